@@ -1,0 +1,1 @@
+"""Options, the config loader and the presets."""

@@ -1,0 +1,74 @@
+"""Reads a preset or a YAML file, and applies overrides."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from sparring.configs.options import parse_pairs
+from sparring.configs.text import locate, read_text, shipped
+from sparring.errors import UserError
+
+PRESETS = shipped(Path(__file__).parent / "presets", ".yaml")
+MAX_VALUES = 10_000
+
+
+def load_config(config: str | Path | Mapping[str, Any], overrides: Iterable[str] = ()) -> dict[str, Any]:
+    """The values of a config, not yet validated. An override is `key=value`, with dots for nesting."""
+    values = (
+        _extended(dict(config), Path(), ()) if isinstance(config, Mapping) else _read(str(config), Path(), ())
+    )
+    for key, text in parse_pairs(list(overrides), "override").items():
+        value: Any = _parse_yaml(text, key) if text.startswith(("[", "{")) else text
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        values = merged(values, value)
+    return values
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in changes.items():
+        both_sections = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both_sections else value
+    return result
+
+
+def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+    path = locate("preset", str(folder / name) if (folder / name).is_file() and chain else name, PRESETS)
+    if path.resolve() in chain:
+        raise UserError(f"{path} extends itself")
+    values = _parse_yaml(read_text(path), str(path))
+    if not isinstance(values, dict):
+        raise UserError(f"{path}: a config is lines of `key: value`")
+    return _extended(values, path.parent, (*chain, path.resolve()))
+
+
+def _extended(values: dict[str, Any], folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+    base = values.pop("extends", None)
+    return merged(_read(str(base), folder, chain), values) if base else values
+
+
+def _parse_yaml(text: str, source: str) -> Any:
+    """Every scalar stays text, for its field's type to interpret. Keys count in either case."""
+    budget = iter(range(MAX_VALUES))  # aliases can make a short file huge
+
+    def tidy(value: Any) -> Any:
+        if next(budget, None) is None:
+            raise UserError(f"{source}: over the limit of {MAX_VALUES:,} values")
+        if not isinstance(value, dict):
+            return [tidy(item) for item in value] if isinstance(value, list) else value
+        keys = [str(key).lower() for key in value]
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            raise UserError(f"{source}: {repeated[0]!r} is given twice")
+        return dict(zip(keys, map(tidy, value.values()), strict=True))
+
+    try:
+        return tidy(YAML(typ="base", pure=True).load("\n".join(line.rstrip() for line in text.splitlines())))
+    except RecursionError:
+        raise UserError(f"{source}: nested too deeply") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise UserError(f"{source}{place}: {getattr(error, 'problem', None) or error}") from None

@@ -1,0 +1,49 @@
+"""What the Gymnasium and Stable-Baselines3 adapters share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from sparring.envs.contract import PLAYING, TIMEOUT
+from sparring.envs.playable import Playable, Positions
+from sparring.envs.registry import make_game
+
+
+class Adapter:
+    """A batch of games, seen through one observation (an array) or several (a dict of arrays)."""
+
+    def __init__(
+        self, game: str | Playable, size: int, observation: str | Sequence[str], threads: int, **options: Any
+    ) -> None:
+        self.game: Playable = make_game(game, **options)
+        self.batch, self.threads = self.game.batch(size, threads), threads
+        self.views = self.game.select((observation,) if isinstance(observation, str) else tuple(observation))
+        boxes = {
+            view.name: spaces.Box(view.low, view.high, view.shape, np.dtype(view.dtype).type)
+            for view in self.views
+        }
+        self.observation_space: spaces.Space = (
+            boxes[self.views[0].name] if len(boxes) == 1 else spaces.Dict(list(boxes.items()))
+        )
+        self.action_space: spaces.Discrete = spaces.Discrete(len(self.game.actions))
+
+    def observe(self, positions: Positions | None = None) -> Any:
+        """New arrays on every call, because callers keep them."""
+        positions = self.batch.positions() if positions is None else positions
+        arrays = {
+            view.name: self.game.observe(view.name, positions, threads=self.threads) for view in self.views
+        }
+        return arrays[self.views[0].name] if len(arrays) == 1 else arrays
+
+    def endings(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which games have really ended, and which have only run out of steps."""
+        truncated = self.batch.results == TIMEOUT
+        return (self.batch.results != PLAYING) & ~truncated, truncated
+
+
+def row_of(observations: Any, row: int) -> Any:
+    if isinstance(observations, dict):
+        return {name: array[row] for name, array in observations.items()}
+    return observations[row]

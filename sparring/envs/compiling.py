@@ -1,0 +1,112 @@
+"""Compiles a game's rules into code that is written once for all games.
+
+A *rule* is a game's function. A *template* is generic code that calls the placeholders of `contract`.
+`specialise` copies a template with the placeholders bound to one game's rules, so that the compiler inlines
+them, and caches the machine code under a hash of all that went into it.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_templates: set[Callable[..., Any]] = set()
+_LIBRARIES = ("numpy", "numba", "math")
+
+
+def rule(function: F) -> F:
+    """Compiles a function of a game."""
+    return cast(F, numba.njit(_nrt=True, forceinline=True, error_model="numpy")(function))
+
+
+def lean_rule(function: F) -> F:
+    """As `rule`, without reference counting: it may neither return an array nor handle a newly made one."""
+    return cast(F, numba.njit(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+def template(function: F) -> F:
+    """Marks generic code for `specialise`. It is lean, so its caller makes the arrays that it needs."""
+    _templates.add(function)
+    return function
+
+
+@cache
+def specialise(function: Callable[..., Any], salt: str = "", **rules: Any) -> Callable[..., Any]:
+    """The template `function`, compiled on first call with each placeholder in `rules` replaced.
+
+    `salt` describes whatever else the machine code depends on, such as the field names of an argument.
+    """
+    parts = [salt, str(numba.config.BOUNDSCHECK), *_fingerprint((function, *sorted(rules.items())), set())]
+    tag = hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
+    kernel = _bind(function, rules, tag, inline=False)
+    # Numba raises this where no folder is writable; the kernel then compiles in every process.
+    with suppress(RuntimeError):
+        if not numba.config.DISABLE_JIT:
+            kernel.enable_caching()
+    return kernel
+
+
+def _bind(function: Callable[..., Any], rules: dict[str, Any], tag: str, inline: bool) -> Any:
+    namespace = dict(function.__globals__)
+    names = _names(function.__code__)
+    copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__)
+    copy.__qualname__ = f"{function.__name__}_{tag}"  # Numba names the cache file after this
+    compiled = numba.njit(
+        _nrt=False,
+        forceinline=inline and function.__name__ not in names,
+        nogil=True,
+        error_model="numpy",
+    )(copy)
+    for name in names:
+        value = namespace.get(name)
+        if name in rules:
+            namespace[name] = rules[name]
+        elif value is function:
+            namespace[name] = compiled
+        elif isinstance(value, FunctionType) and value in _templates:
+            namespace[name] = _bind(value, rules, tag, inline=True)
+    return compiled
+
+
+def _names(code: CodeType) -> list[str]:
+    nested = (name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner))
+    return sorted({*code.co_names, *nested})
+
+
+def _fingerprint(value: Any, seen: set[Any], attributes: tuple[str, ...] = ()) -> Iterator[str]:
+    """Everything that the compiler bakes in: code, and the constants and callees it reaches in any file."""
+    yield str(sorted(getattr(value, "targetoptions", {}).items()))
+    value = getattr(value, "py_func", value)
+    if isinstance(value, FunctionType):
+        yield value.__qualname__
+        if value not in seen:
+            seen.add(value)
+            names = _names(value.__code__)
+            reached = [value.__globals__[name] for name in names if name in value.__globals__]
+            closure = [cell.cell_contents for cell in value.__closure__ or ()]
+            for part in (value.__code__, value.__defaults__, *reached, *closure):
+                yield from _fingerprint(part, seen, tuple(names))
+    elif isinstance(value, CodeType):
+        yield value.co_code.hex()
+        yield from _fingerprint((value.co_names, value.co_consts), seen)
+    elif isinstance(value, ModuleType):
+        yield value.__name__
+        if value.__name__.partition(".")[0] not in _LIBRARIES and (value, attributes) not in seen:
+            seen.add((value, attributes))
+            for name in attributes:
+                yield from _fingerprint(getattr(value, name, None), seen, attributes)
+    elif isinstance(value, np.ndarray):
+        yield f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
+    elif isinstance(value, tuple):
+        yield f"{len(value)}{getattr(value, '_fields', '')}"
+        for item in value:
+            yield from _fingerprint(item, seen)
+    else:
+        yield f"{value!r}{getattr(value, '_fields', '')}{list(getattr(value, '__members__', {}).values())}"

@@ -1,0 +1,211 @@
+"""The only source of chance in a game.
+
+Random dice give play. Listing dice follow a script, which `next_outcome` advances like an odometer, so that
+calling `step` again and again visits every outcome with its exact probability.
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numba
+import numpy as np
+
+from sparring.envs.compiling import lean_rule
+
+Dice: TypeAlias = Any  # one record of DICE
+Weights: TypeAlias = Sequence[float] | np.ndarray
+
+MAX_CHOICES = 32
+MAX_SEED = 2**63 - 1
+NOBODY = -1
+
+DICE = np.dtype(
+    [
+        ("stream", np.uint64),
+        ("listing", np.bool_),
+        ("unlistable", np.bool_),  # a step drew a real number, or made over MAX_CHOICES choices
+        ("made", np.int32),  # choices made so far in this step
+        ("scripted", np.int32),  # choices that the script already fixes
+        ("probability", np.float64),
+        ("picks", np.int32, MAX_CHOICES),
+        ("next_picks", np.int32, MAX_CHOICES),  # the next option with any weight, or NOBODY
+        ("chances", np.float64, MAX_CHOICES),
+        ("hostile", np.uint8, MAX_CHOICES),  # 1 where the choice belongs to the opposing seat
+        ("orders", np.int8, MAX_CHOICES),  # by unit: what an agent in that seat chose, or NOBODY
+    ],
+    align=True,
+)
+
+
+class Purpose(IntEnum):
+    """Each purpose has its own episodes, so none that trains or picks a checkpoint ever reports on it."""
+
+    EVALUATE = 0
+    TRAIN = 1
+    SELECT = 2
+    RECORD = 3
+
+
+class Stream(IntEnum):
+    """Who draws within an episode."""
+
+    GAME = 0
+    AGENT = 1
+    NOISE = 2
+
+
+def make_dice(count: int) -> np.ndarray:
+    dice = np.zeros(count, (np.record, DICE))  # records have attributes in plain Python too
+    dice["orders"] = NOBODY
+    return dice
+
+
+def luck_key(seed: int, purpose: Purpose, stream: Stream = Stream.GAME) -> np.uint64:
+    """With an episode's number, this fixes the episode's luck."""
+    return np.random.SeedSequence(seed, spawn_key=(int(purpose), int(stream))).generate_state(1, np.uint64)[0]
+
+
+def episode_dice(key: np.uint64, episodes: np.ndarray) -> np.ndarray:
+    """Random dice for each of these episodes."""
+    dice = make_dice(len(episodes))
+    _seed_each(dice, key, episodes)
+    return dice
+
+
+@lean_rule
+def _scramble(bits: np.uint64) -> np.uint64:
+    """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@lean_rule
+def seed_dice(dice: Dice, key: np.uint64, episode: int) -> None:
+    dice.stream = _scramble(key + _scramble(np.uint64(episode)))
+
+
+@lean_rule
+def uniform(dice: Dice) -> float:
+    """A real number in [0, 1). A game that draws one can be played and sampled, but not listed."""
+    if dice.listing:
+        dice.unlistable = True
+    dice.stream += np.uint64(0x9E3779B97F4A7C15)
+    return float(_scramble(dice.stream) >> np.uint64(11)) * 2.0**-53
+
+
+@lean_rule
+def roll(dice: Dice, sides: int) -> int:
+    """One of 0 to `sides - 1`, each as likely."""
+    if not dice.listing:
+        return int(uniform(dice) * sides)
+    pick = max(_scripted_pick(dice), 0)
+    _note(dice, pick, pick + 1 if pick + 1 < sides else NOBODY, 1.0 / sides, False)
+    return pick
+
+
+@lean_rule
+def choose(dice: Dice, weights: Weights) -> int:
+    """An index into `weights`, a tuple or array of floats, as likely as its share of their sum."""
+    return _listed(dice, weights, False) if dice.listing else _drawn(dice, weights)
+
+
+@lean_rule
+def decide(dice: Dice, unit: int, weights: Weights) -> int:
+    """A choice that belongs to `unit` of the opposing seat, among the options that have weight.
+
+    Minimax assumes the worst of it, an agent in that seat may order it, and otherwise the weights decide.
+    """
+    if dice.listing:
+        return _listed(dice, weights, True)
+    drawn = _drawn(dice, weights)  # drawn even when ordered, so that later luck stays the same
+    order = int(dice.orders[unit]) if unit < MAX_CHOICES else NOBODY
+    return order if 0 <= order < len(weights) and weights[order] > 0 else drawn
+
+
+@lean_rule
+def _total(weights: Weights) -> float:
+    total = 0.0
+    for option in range(len(weights)):
+        total += weights[option]
+    return total
+
+
+@lean_rule
+def _drawn(dice: Dice, weights: Weights) -> int:
+    remaining = uniform(dice) * _total(weights)
+    pick = 0
+    for option in range(len(weights)):
+        if weights[option] > 0 and remaining >= 0:
+            pick = option
+        remaining -= weights[option]
+    return pick
+
+
+@lean_rule
+def _listed(dice: Dice, weights: Weights, hostile: bool) -> int:
+    earliest = _scripted_pick(dice)
+    pick, next_pick = NOBODY, NOBODY
+    for option in range(len(weights) - 1, -1, -1):
+        if option >= earliest and weights[option] > 0:
+            pick, next_pick = option, pick
+    pick = max(pick, 0)
+    _note(dice, pick, next_pick, weights[pick] / _total(weights), hostile)
+    return pick
+
+
+@lean_rule
+def _scripted_pick(dice: Dice) -> int:
+    return int(dice.picks[dice.made]) if dice.made < dice.scripted else NOBODY
+
+
+@lean_rule
+def _note(dice: Dice, pick: int, next_pick: int, chance: float, hostile: bool) -> None:
+    if dice.made == MAX_CHOICES:
+        dice.unlistable = True
+        return
+    dice.picks[dice.made] = pick
+    dice.next_picks[dice.made] = next_pick
+    dice.chances[dice.made] = chance
+    dice.hostile[dice.made] = hostile
+    dice.probability *= chance
+    dice.made += 1
+
+
+@lean_rule
+def first_outcome(dice: Dice) -> None:
+    """Scripts the dice for the first outcome of a step."""
+    dice.listing = True
+    dice.made = dice.scripted = 0
+    dice.probability = 1.0
+
+
+@lean_rule
+def next_outcome(dice: Dice) -> bool:
+    """After a step, scripts the dice for its next outcome. False if there is none, or no listing them."""
+    last = dice.made - 1
+    while last >= 0 and dice.next_picks[last] == NOBODY:
+        last -= 1
+    if last < 0 or dice.unlistable:
+        return False
+    dice.picks[last] = dice.next_picks[last]
+    dice.scripted = last + 1
+    dice.made = 0
+    dice.probability = 1.0
+    return True
+
+
+@numba.njit(cache=True)
+def _seed_each(dice: np.ndarray, key: np.uint64, episodes: np.ndarray) -> None:
+    for row in range(len(dice)):
+        seed_dice(dice[row], key, episodes[row])
+
+
+@numba.njit(cache=True)
+def choose_each(dice: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each i, a choice among `weights[i]` made with `dice[rows[i]]`."""
+    picks = np.empty(len(rows), np.int64)
+    for index in range(len(rows)):
+        picks[index] = _drawn(dice[rows[index]], weights[index])
+    return picks

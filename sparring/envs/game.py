@@ -1,0 +1,171 @@
+"""The base class of every game whose rules are known."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from pydantic import Field
+
+from sparring.configs.options import Options
+from sparring.envs import kernels
+from sparring.envs.batch import GAMES_PER_THREAD, RulesBatch
+from sparring.envs.compiling import specialise
+from sparring.envs.contract import RESULT_NAMES, Rules, State
+from sparring.envs.dice import MAX_CHOICES, Purpose, make_dice
+from sparring.envs.playable import GameRecord, Observation, Playable, Positions
+from sparring.errors import UserError, unknown
+from sparring.threads import run_split
+
+
+class GameOptions(Options):
+    max_steps: int | None = Field(None, ge=1, le=10**9)
+    """Steps after which an episode is a timeout. By default, the game's own limit."""
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A rule `encode(state, data, out)` and the array it fills: a vector, or planes [channel, y, x]."""
+
+    encode: Callable[..., None]
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    low: float = 0.0
+    high: float = 1.0
+    version: int = 1
+
+
+class Outcome(NamedTuple):
+    probability: float
+    reward: float
+    result: str | None
+    state: State
+
+
+class Game(Playable):
+    """A game's rules, observations and players.
+
+    A subclass gives the attributes below, in its body or, where they depend on its options, in `setup`.
+    """
+
+    rules: Rules
+    state_size: int
+    encoders: Mapping[str, Encoder]
+    state_dtype: str = "int32"
+    data: Any = ()  # what the rules get as `data`: numbers and arrays, in a named tuple
+    scripts: Mapping[str, Callable[..., float]] = {}  # scripted players, as `rate` rules by name
+    fallback: int = 0  # played in place of an illegal action from outside code
+    max_steps: int = 1000
+    version: int = 1  # raised whenever play, or the layout of the state, changes
+    Options: type[GameOptions] = GameOptions
+
+    def __init__(self, files: Mapping[str, str] | None = None, /, **options: Any) -> None:
+        self.name = getattr(self, "name", type(self).__name__)
+        self.options: Any = self.Options.parse(options, self.name)
+        self.files = self.read_files() if files is None else dict(files)
+        self.setup()
+        self.max_steps = self.options.max_steps or self.max_steps
+        self.batch_limit = max(1, min(self.batch_limit, 2**22 // self.state_size))
+
+    def read_files(self) -> dict[str, str]:
+        """The text of the files that the options name. Runs and traces keep it, and so outlive the files."""
+        return {}
+
+    def setup(self) -> None:
+        """Sets what depends on `self.options` and `self.files`."""
+
+    def to_dict(self, state: State) -> dict[str, Any]:
+        """The state as plain data."""
+        return {"state": state.tolist()}
+
+    def from_dict(self, position: Mapping[str, Any]) -> State:
+        """The inverse of `to_dict`."""
+        return self.checked(np.array(position["state"], self.state_dtype))
+
+    def text(self, state: State) -> str:
+        """The state, drawn in characters."""
+        return str(self.to_dict(state))
+
+    def initial_state(self, seed: int = 0, episode: int = 0) -> State:
+        """The start of that episode of an evaluation."""
+        batch = self.batch(1)
+        batch.start(seed, Purpose.EVALUATE, episode)
+        return batch.games.states[0]
+
+    def mask(self, state: State) -> np.ndarray:
+        mask = np.zeros(len(self.actions), np.bool_)
+        self.compile(kernels.write_mask)(self.checked(state), self.data, mask)
+        return mask
+
+    def legal_actions(self, state: State) -> list[str]:
+        return [action for action, legal in zip(self.actions, self.mask(state), strict=True) if legal]
+
+    def outcomes(self, state: State, action: str) -> list[Outcome]:
+        """Everything that can follow the action, each distinct outcome once."""
+        if action not in self.actions:
+            raise unknown("action", action, self.actions)
+        if action not in self.legal_actions(state):
+            raise UserError(f"{action!r} is illegal here; choose from {', '.join(self.legal_actions(state))}")
+        play, dice, more = self.compile(kernels.play_outcome), make_dice(1), True
+        found: dict[tuple[bytes, float, int], Outcome] = {}
+        while more:
+            after = self.checked(state).copy()
+            probability, reward, result, more = play(after, self.data, self.actions.index(action), dice)
+            key = (after.tobytes(), reward, result)
+            probability += found[key].probability if key in found else 0.0
+            found[key] = Outcome(probability, float(reward), RESULT_NAMES[result], after)
+        self.require_listed(dice)
+        return list(found.values())
+
+    def require_listed(self, dice: np.ndarray) -> None:
+        """Refuses a result for which these dice failed to list every outcome."""
+        if dice["unlistable"].any():
+            raise UserError(
+                f"the outcomes of {self.name} can't be listed: a step draws a real number "
+                f"or makes over {MAX_CHOICES} choices"
+            )
+
+    def checked(self, state: State) -> State:
+        """The state as the rules expect it. They check no bounds, so its size must be right."""
+        if np.shape(state) != (self.state_size,):
+            raise UserError(f"a state of this game has {self.state_size} numbers, not {np.shape(state)}")
+        return np.ascontiguousarray(state, self.state_dtype)
+
+    def compile(self, function: Callable[..., Any], **rules: Any) -> Callable[..., Any]:
+        """The template `function`, specialised to this game's rules and to any further `rules`."""
+        return specialise(function, self._data_layout, **(self.rules._asdict() | rules))
+
+    @cached_property
+    def _data_layout(self) -> str:
+        return f"{type(self).__module__}{numba.typeof(self.data)}{getattr(self.data, '_fields', '')}"
+
+    @cached_property
+    def observations(self) -> dict[str, Observation]:
+        return {name: Observation(name=name, **vars(encoder)) for name, encoder in self.encoders.items()}
+
+    def batch(self, size: int, threads: int = 1) -> RulesBatch:
+        return RulesBatch(self, size, threads)
+
+    def observe(
+        self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1
+    ) -> np.ndarray:
+        states, observation = positions["states"], self.observation(name)
+        out = observation.empty(len(states)) if out is None else out
+        kernel = self.compile(kernels.observe_states, encode=self.encoders[observation.name].encode)
+        run_split(kernel, len(states), min(threads, len(states) // GAMES_PER_THREAD), states, self.data, out)
+        return out
+
+    def record(self) -> GameRecord:
+        options = self.options.model_dump(mode="json")
+        return GameRecord(
+            name=self.name, version=self.version, options=options, files=self.files, actions=self.actions
+        )
+
+
+def with_rules(game: Playable, user: str) -> Game:
+    """The game, if `user` can look ahead in it."""
+    if not isinstance(game, Game):
+        raise UserError(f"{user} needs the game's rules, and {game.name} can only be played")
+    return game

@@ -1,0 +1,117 @@
+"""Templates that play and observe a batch of games."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparring.envs.compiling import template
+from sparring.envs.contract import PLAYING, TIMEOUT, State, encode, legal, reset, step
+from sparring.envs.dice import Dice, first_outcome, next_outcome, seed_dice
+
+
+class Games(NamedTuple):
+    """A row for each game."""
+
+    states: np.ndarray
+    dice: np.ndarray
+    keys: np.ndarray
+    episodes: np.ndarray
+    steps: np.ndarray
+    scores: np.ndarray
+    rewards: np.ndarray
+    results: np.ndarray
+    masks: np.ndarray
+
+
+@template
+def write_mask(state: State, data: Any, mask: np.ndarray) -> None:
+    for action in range(len(mask)):
+        mask[action] = legal(state, data, action)
+
+
+@template
+def begin_episode(state: State, data: Any, dice: Dice) -> None:
+    for index in range(len(state)):
+        state[index] = 0
+    reset(state, data, dice)
+
+
+@template
+def restart_one(row: int, games: Games, data: Any) -> None:
+    games.episodes[row] += len(games.episodes)
+    seed_dice(games.dice[row], games.keys[row], games.episodes[row])
+    begin_episode(games.states[row], data, games.dice[row])
+    write_mask(games.states[row], data, games.masks[row])
+    games.steps[row] = 0
+    games.scores[row] = games.rewards[row] = 0.0
+    games.results[row] = PLAYING
+
+
+@template
+def playable_action(mask: np.ndarray, action: int, fallback: int) -> int:
+    """The action if it is legal, else the fallback if that is, else the first that is."""
+    if 0 <= action < len(mask) and mask[action]:
+        return action
+    if not mask[fallback]:
+        for other in range(len(mask)):
+            if mask[other]:
+                return other
+    return fallback
+
+
+@template
+def step_one(
+    row: int, games: Games, data: Any, actions: np.ndarray, fallback: int, max_steps: int, restart: bool
+) -> None:
+    if games.results[row] != PLAYING:
+        games.rewards[row] = 0.0
+        if restart:
+            restart_one(row, games, data)
+        return
+    action = playable_action(games.masks[row], actions[row], fallback)
+    reward, result = step(games.states[row], data, action, games.dice[row])
+    write_mask(games.states[row], data, games.masks[row])
+    games.steps[row] += 1
+    games.scores[row] += reward
+    games.rewards[row] = reward
+    games.results[row] = TIMEOUT if result == PLAYING and games.steps[row] >= max_steps else result
+
+
+@template
+def step_games(
+    start: int,
+    stop: int,
+    games: Games,
+    data: Any,
+    actions: np.ndarray,
+    fallback: int,
+    max_steps: int,
+    restart: bool,
+) -> None:
+    for row in range(start, stop):
+        step_one(row, games, data, actions, fallback, max_steps, restart)
+
+
+@template
+def restart_games(games: Games, data: Any) -> None:
+    for row in range(len(games.results)):
+        if games.results[row] != PLAYING:
+            restart_one(row, games, data)
+
+
+@template
+def observe_states(start: int, stop: int, states: np.ndarray, data: Any, out: np.ndarray) -> None:
+    for row in range(start, stop):
+        cells = out[row].flat
+        for index in range(out[row].size):
+            cells[index] = 0
+        encode(states[row], data, out[row])
+
+
+@template
+def play_outcome(state: State, data: Any, action: int, dice: np.ndarray) -> tuple[float, float, int, bool]:
+    """Plays the outcome that `dice[0]` is at: its probability, reward and result, and whether more follow."""
+    if not dice[0].listing:
+        first_outcome(dice[0])
+    reward, result = step(state, data, action, dice[0])
+    return dice[0].probability, reward, result, next_outcome(dice[0])

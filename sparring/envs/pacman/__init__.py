@@ -1,0 +1,1 @@
+"""Pac-Man, by the rules of the UC Berkeley teaching framework."""

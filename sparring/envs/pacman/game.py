@@ -1,0 +1,73 @@
+"""Pac-Man's options, and its parts put together."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from sparring.configs.text import locate, read_text, shipped
+from sparring.envs.contract import Rules, State
+from sparring.envs.game import Encoder, Game, GameOptions
+from sparring.envs.pacman import features, images, players, positions
+from sparring.envs.pacman.layout import parse_layout
+from sparring.envs.pacman.maze import DIRECTIONS, STOP, build_mazes, state_size
+from sparring.envs.pacman.rules import legal, reset, step
+from sparring.errors import UserError
+
+MAZES = shipped(Path(__file__).parent / "mazes", ".lay")
+STEPS_PER_CELL = 6
+
+
+class PacmanOptions(GameOptions):
+    layout: str = Field(
+        "medium",
+        description=f"A .lay file, a folder of them (each episode draws one), or one of {', '.join(MAZES)}.",
+    )
+    ghosts: Literal["random", "directional"] = "random"
+    """How the ghosts choose: random, or directional (mostly towards Pac-Man, and away when scared)."""
+    num_ghosts: int | None = Field(None, ge=0)
+    """Only this many of the maze's ghosts play. By default all do."""
+
+
+class Pacman(Game):
+    """Eat every dot and avoid the ghosts, or eat them after a capsule."""
+
+    name = "pacman"
+    actions = DIRECTIONS
+    fallback = STOP
+    state_dtype = "int16"
+    rules = Rules(reset, step, legal, players.heuristic)
+    scripts = {"reflex": players.reflex}
+    Options = PacmanOptions
+
+    def read_files(self) -> dict[str, str]:
+        path = locate("maze", self.options.layout, MAZES)
+        if not path.is_dir():
+            return {self.options.layout: read_text(path)}
+        files = sorted(file for file in path.iterdir() if file.suffix.lower() == ".lay")
+        if not files:
+            raise UserError(f"{path}: the folder holds no .lay file")
+        return {str(file): read_text(file) for file in files}
+
+    def setup(self) -> None:
+        layouts = [parse_layout(text, name) for name, text in self.files.items()]
+        self.data = build_mazes(layouts, self.options.num_ghosts, self.options.ghosts == "directional")
+        self.state_size = state_size(self.data)
+        self.max_steps = max(self.max_steps, STEPS_PER_CELL * int(self.data.cell_at.max()))
+        self.encoders = {
+            "features": Encoder(features.features, (features.SIZE,)),
+            "image": Encoder(images.centred_image, (images.VIEW_PLANES, images.VIEW, images.VIEW), "uint8"),
+            "board": Encoder(
+                images.board_image, (images.BOARD_PLANES, *self.data.cell_at.shape[1:]), "uint8"
+            ),
+        }
+
+    def to_dict(self, state: State) -> dict[str, Any]:
+        return positions.to_dict(self.checked(state), self.data)
+
+    def from_dict(self, position: Mapping[str, Any]) -> State:
+        return positions.from_dict(position, self.data)
+
+    def text(self, state: State) -> str:
+        return positions.text(self.checked(state), self.data)

@@ -1,0 +1,71 @@
+"""What Pac-Man knows about good play: the heuristic for searches, and the reflex player."""
+
+import numpy as np
+
+from sparring.envs.compiling import lean_rule
+from sparring.envs.contract import PLAYING, State
+from sparring.envs.pacman.maze import (
+    CAPSULE,
+    DOT,
+    FAR,
+    PACMAN,
+    STOP,
+    TIMER,
+    Maze,
+    ghost_cell,
+    ghost_of,
+    items_of,
+    maze_of,
+)  # fmt: skip
+from sparring.envs.pacman.rules import DOT_POINTS, GHOST_POINTS, move_pacman
+
+CAPSULE_PULL = 2.0  # for each ghost
+CHASE_COST = 7.0  # for each cell between Pac-Man and a scared ghost
+DANGER_RANGE = 4
+DANGER_COST = 12.0
+HOME_COST = 250.0  # an eaten ghost comes back at once, so its home is deadly while it is scared
+
+
+@lean_rule
+def nearest(item: int, items: np.ndarray, distances: np.ndarray) -> int:
+    """The walking distance to the nearest such item, or FAR."""
+    least = np.int16(FAR)
+    for cell in range(len(distances)):
+        least = min(least, max(distances[cell], np.int16(0 if items[cell] == item else FAR)))
+    return int(least)
+
+
+@lean_rule
+def heuristic(state: State, mazes: Maze) -> float:
+    maze = maze_of(state, mazes)
+    items, distances = items_of(state, maze), maze.distances[state[PACMAN]]
+    # Worth less than a dot, so that eating one always beats standing next to it.
+    to_dot = nearest(DOT, items, distances)
+    value = -0.9 * DOT_POINTS * to_dot / (to_dot + 8)
+    to_capsule = nearest(CAPSULE, items, distances)
+    if to_capsule < FAR:
+        value -= CAPSULE_PULL * maze.ghosts * to_capsule / (to_capsule + 8)
+    for index in range(maze.ghosts):
+        ghost = ghost_of(state, maze, index)
+        gap = distances[ghost_cell(ghost, maze)]
+        if ghost[TIMER] > gap:
+            value += max(0.0, GHOST_POINTS - CHASE_COST * (gap + 1))
+            if distances[maze.homes[index]] <= 1 and gap <= 2:
+                value -= HOME_COST
+        elif gap < DANGER_RANGE:
+            value -= DANGER_COST * (DANGER_RANGE - gap)
+    return value
+
+
+@lean_rule
+def reflex(state: State, mazes: Maze, action: int) -> float:
+    """Judges Pac-Man's own next move, as if the ghosts stood still, and keeps out of their reach."""
+    maze = maze_of(state, mazes)
+    reward, result = move_pacman(state, maze, action)
+    if result != PLAYING:
+        return reward
+    for index in range(maze.ghosts):
+        ghost = ghost_of(state, maze, index)
+        if ghost[TIMER] <= 1 and maze.distances[state[PACMAN], ghost_cell(ghost, maze)] <= 1:
+            reward -= GHOST_POINTS
+    return reward + heuristic(state, mazes) - (action == STOP)

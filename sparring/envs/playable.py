@@ -1,0 +1,117 @@
+"""What matches, recordings and learners need of a game, whether or not its rules are known."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from sparring.envs.dice import Purpose
+from sparring.errors import unknown
+
+# Several moments of a game, a row each: enough to make any of its observations later.
+Positions: TypeAlias = Mapping[str, np.ndarray]
+
+
+class Observation(BaseModel):
+    """One way to see a game. Checkpoints record this, so a changed meaning needs a new name or version."""
+
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+    name: str
+    version: int
+    shape: tuple[int, ...]
+    dtype: str
+    low: float
+    high: float
+
+    def empty(self, *leading: int) -> np.ndarray:
+        return np.zeros((*leading, *self.shape), self.dtype)
+
+
+class GameRecord(BaseModel):
+    """A game as stored files describe it. `files` holds the text of its mazes or grids."""
+
+    name: str
+    version: int
+    options: dict[str, Any]
+    files: dict[str, str]
+    actions: tuple[str, ...]
+
+
+class Batch(ABC):
+    """Many games in step. Row i plays episode `first + i`, then `first + i + size`, and so on.
+
+    The arrays are overwritten in place, so copy what you keep.
+    """
+
+    size: int
+    masks: np.ndarray  # [size, actions]: what is legal now
+    rewards: np.ndarray  # of the last step
+    results: np.ndarray  # PLAYING, or how the episode has ended
+    scores: np.ndarray  # of the episode so far
+    steps: np.ndarray  # of the episode so far
+
+    @abstractmethod
+    def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
+        """Begins a new episode in every row."""
+
+    @abstractmethod
+    def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        """Plays one action in each game. One that had ended stays so, or with `restart` begins anew."""
+
+    @abstractmethod
+    def restart(self) -> None:
+        """Begins the next episode of every game that has ended."""
+
+    @abstractmethod
+    def positions(self) -> Positions:
+        """Where the games stand."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that `restore` needs to go on from here."""
+
+    @abstractmethod
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Goes on from where `arrays` was called."""
+
+
+class Playable(ABC):
+    """A game that can be played in batches."""
+
+    name: str
+    actions: tuple[str, ...]
+    max_steps: int
+    discount: float = 1.0
+    has_wins: bool = True
+    batch_limit: int = 4096  # the most games that a match plays at once
+
+    @property
+    @abstractmethod
+    def observations(self) -> dict[str, Observation]:
+        """The observations on offer, by name."""
+
+    @abstractmethod
+    def batch(self, size: int, threads: int = 1) -> Batch:
+        """`size` copies of the game. Call `start` before playing them."""
+
+    @abstractmethod
+    def observe(
+        self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1
+    ) -> np.ndarray:
+        """The observation called `name` of each position."""
+
+    @abstractmethod
+    def record(self) -> GameRecord:
+        """The description that goes into checkpoints, traces and runs."""
+
+    def observation(self, name: str) -> Observation:
+        if name.lower() not in self.observations:
+            raise unknown(f"observation of {self.name}", name, self.observations)
+        return self.observations[name.lower()]
+
+    def select(self, names: tuple[str, ...]) -> tuple[Observation, ...]:
+        """The observations with these names, or with no names the game's first."""
+        return tuple(self.observation(name) for name in names or list(self.observations)[:1])

@@ -1,0 +1,78 @@
+"""Any game as a Stable-Baselines3 `VecEnv`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from sparring.envs.adapter import Adapter, row_of
+from sparring.envs.contract import WIN
+from sparring.envs.dice import MAX_SEED, Purpose
+from sparring.envs.playable import Playable
+
+
+class GameVecEnv(VecEnv):
+    """Many games in one compiled loop. Keywords other than those named are the game's options."""
+
+    render_mode = None
+
+    def __init__(
+        self,
+        game: str | Playable,
+        num_envs: int = 1,
+        observation: str | Sequence[str] = (),
+        threads: int = 1,
+        **options: Any,
+    ) -> None:
+        self.adapter = Adapter(game, num_envs, observation, threads, **options)
+        self._seeder = np.random.default_rng()
+        super().__init__(num_envs, self.adapter.observation_space, self.adapter.action_space)
+
+    def reset(self) -> Any:
+        if self._seeds[0] is not None:
+            self._seeder = np.random.default_rng(self._seeds[0])
+        self._reset_seeds()
+        self.adapter.batch.start(int(self._seeder.integers(MAX_SEED)), Purpose.TRAIN)
+        return self.adapter.observe()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        adapter, batch = self.adapter, self.adapter.batch
+        batch.step(self._actions)
+        terminated, truncated = adapter.endings()
+        rewards, dones = batch.rewards.astype(np.float32), terminated | truncated
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        if len(ended := np.flatnonzero(dones)):
+            last_seen = adapter.observe({name: array[ended] for name, array in batch.positions().items()})
+            for index, row in enumerate(ended):
+                infos[row] = {
+                    "terminal_observation": row_of(last_seen, index),
+                    "TimeLimit.truncated": bool(truncated[row]),
+                    "episode": {"r": float(batch.scores[row]), "l": int(batch.steps[row])},
+                } | ({"is_success": bool(batch.results[row] == WIN)} if adapter.game.has_wins else {})
+            batch.restart()
+        return adapter.observe(), rewards, dones, infos
+
+    def action_masks(self) -> np.ndarray:
+        return self.adapter.batch.masks.copy()
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> Any:
+        """Calls a method of this class that answers with a row for each game, as `action_masks` does."""
+        rows = getattr(self, method_name)(*args, **kwargs)
+        return rows if indices is None else rows[list(self._get_indices(indices))]
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False] * len(list(self._get_indices(indices)))
+
+    def close(self) -> None:
+        """There is nothing to release."""

@@ -1,0 +1,17 @@
+"""Errors that the user can mend. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """Bad input. The message says what is wrong and where."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
+    """The error for a name that doesn't exist, with the nearest one that does."""
+    names = sorted(known)
+    if nearest := get_close_matches(name.lower(), names, n=1):
+        return UserError(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
+    choices = f"choose from {', '.join(names)}" if names else "there are none"
+    return UserError(f"unknown {kind} {name!r}; {choices}")

@@ -1,0 +1,37 @@
+"""Runs kernels that release the GIL on several threads."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+MAX_THREADS = 256
+
+
+def default_threads() -> int:
+    """OMP_NUM_THREADS if set, or else this process's cores, up to 8: small networks get slower on more."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return max(1, int(asked))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 8)
+
+
+@cache
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a forked child inherits the pool but not its threads.
+    return ThreadPoolExecutor(workers, thread_name_prefix="sparring")
+
+
+def run_split(kernel: Callable[..., Any], count: int, threads: int, *arguments: Any) -> None:
+    """Calls `kernel(start, stop, *arguments)` on ranges that together cover `range(count)`."""
+    parts = min(threads, count)
+    if parts <= 1:
+        kernel(0, count, *arguments)
+        return
+    edges = [count * part // parts for part in range(parts + 1)]
+    pool = _pool(threads - 1, os.getpid())
+    others = [pool.submit(kernel, edges[part], edges[part + 1], *arguments) for part in range(1, parts)]
+    kernel(0, edges[1], *arguments)
+    for other in others:
+        other.result()
