@@ -1,0 +1,61 @@
+"""A trained agent in one file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sparring.checkpoints.files import Arrays, Header
+from sparring.envs.playable import GameRecord, Observation, Playable
+from sparring.envs.rewards import Reward
+from sparring.errors import UserError
+
+BEST = Path("checkpoints/best.safetensors")
+
+
+class CheckpointHeader(Header):
+    kind = "checkpoint"
+
+    model: str  # what the arrays are, and so which agent plays them
+    options: dict[str, Any]  # of that model
+    observations: tuple[Observation, ...]
+    game: GameRecord
+    reward: Reward  # the units of its values
+    learner: str
+    steps: int
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    header: CheckpointHeader
+    arrays: Arrays
+
+    def save(self, path: Path) -> None:
+        self.header.write_with(self.arrays, path)
+
+    @classmethod
+    def load(cls, path: Path, game: Playable | None = None) -> "Checkpoint":
+        """Reads a file, or a run folder's best checkpoint, and refuses one that can't play `game`."""
+        if path.is_dir() and not (path / BEST).exists():
+            raise UserError(f"{path} is not a run folder with a checkpoint: it has no {BEST}")
+        checkpoint = cls(*CheckpointHeader.read_with_arrays(path / BEST if path.is_dir() else path))
+        if game is not None and (reason := checkpoint.misfit(game)):
+            raise UserError(f"{path} can't play this game: {reason}")
+        return checkpoint
+
+    def misfit(self, game: Playable) -> str | None:
+        """Why this checkpoint can't play the game, if it can't."""
+        trained_on = self.header.game
+        if trained_on.name != game.name:
+            return f"it was trained on {trained_on.name}, not {game.name}"
+        if trained_on.actions != tuple(game.actions):
+            return f"its actions are {', '.join(trained_on.actions)}, not {', '.join(game.actions)}"
+        for needed in self.header.observations:
+            offered = game.observations.get(needed.name)
+            if offered is None or offered.version != needed.version:
+                return f"it needs version {needed.version} of the observation {needed.name!r}"
+            if (offered.shape, offered.dtype) != (needed.shape, needed.dtype):
+                return (
+                    f"it needs {needed.name!r} as {needed.dtype} {needed.shape}, "
+                    f"and the game gives {offered.dtype} {offered.shape}"
+                )
+        return None

@@ -1,0 +1,134 @@
+"""Versioned files that appear whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from sparring.errors import UserError
+
+Arrays = dict[str, np.ndarray]
+LOCK = ".lock"
+PARTIAL = ".partial"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a temporary path, which takes the place of `path` only once it is safely on disk."""
+    partial = path.with_name(f".{path.name}{PARTIAL}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except (OSError, SafetensorError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UserError(f"can't write {path}: {reason}. What was saved before is intact") from None
+    finally:
+        if partial.is_file():
+            partial.unlink()
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keeps other processes from writing to the folder. The lock dies with its process."""
+    lock = FileLock(folder / LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(f"{folder} is being written by another process") from None
+    except OSError as error:
+        raise UserError(f"can't write to {folder}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_vacant(folder: Path) -> bool:
+    """Whether there is nothing at this path that new files could be mixed up with."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return all(entry.name == LOCK or entry.suffix == PARTIAL for entry in folder.iterdir())
+
+
+class Header(BaseModel):
+    """The JSON that describes a file: all of a `.json` file, or the metadata of a safetensors one."""
+
+    kind: ClassVar[str]
+    format_version: ClassVar[int] = 1
+
+    def _stamped(self) -> str:
+        stamp = {"format": f"sparring {self.kind}", "format_version": self.format_version}
+        return json.dumps(stamp | json.loads(self.model_dump_json()), indent=1)
+
+    @classmethod
+    def _unstamped(cls, text: str | bytes, path: Path) -> Self:
+        try:
+            values = json.loads(text)
+            kind, version = values["format"], int(values["format_version"])
+        except (ValueError, KeyError, TypeError):
+            raise cls._foreign(path) from None
+        if kind != f"sparring {cls.kind}":
+            raise UserError(f"{path} is not a sparring {cls.kind}, but a {kind}")
+        if version > cls.format_version:
+            raise UserError(
+                f"{path} has format version {version}, and this release reads up to {cls.format_version}; "
+                "upgrade sparring"
+            )
+        try:
+            return cls.model_validate(values)
+        except ValidationError:
+            raise cls._foreign(path) from None
+
+    @classmethod
+    def _foreign(cls, path: Path) -> UserError:
+        return UserError(f"{path} is not a sparring {cls.kind}, or is cut short or damaged")
+
+    def write_json(self, path: Path) -> None:
+        with replacing(path) as partial:
+            partial.write_text(self._stamped() + "\n")
+
+    @classmethod
+    def read_json(cls, path: Path) -> Self:
+        try:
+            return cls._unstamped(path.read_bytes(), path)
+        except OSError as error:
+            raise UserError(f"{path}: {error.strerror}") from None
+
+    def write_with(self, arrays: Mapping[str, np.ndarray], path: Path) -> None:
+        with replacing(path) as partial:
+            contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+            save_file(contiguous, partial, {"sparring": self._stamped()})
+
+    @classmethod
+    def read_with_arrays(cls, path: Path, only: tuple[str, ...] | None = None) -> tuple[Self, Arrays]:
+        if not path.is_file():
+            raise UserError(f"{path}: No such file")
+        try:
+            with safe_open(path, "numpy") as file:
+                header = cls._unstamped((file.metadata() or {}).get("sparring", ""), path)
+                return header, {
+                    name: file.get_tensor(name) for name in (file.keys() if only is None else only)
+                }
+        except (SafetensorError, OSError):
+            raise cls._foreign(path) from None
+
+
+def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}

@@ -1,0 +1,122 @@
+"""A run: the folder that holds all of one training."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pydantic import BaseModel
+
+from sparring.checkpoints.checkpoint import BEST, Checkpoint
+from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant
+from sparring.envs.playable import GameRecord
+from sparring.errors import UserError
+
+INDEX = "run.json"
+PACKAGES = ("sparring", "torch", "stable-baselines3", "gymnasium", "numba", "numpy")
+
+
+class RunHeader(Header):
+    kind = "run"
+
+    config: dict[str, Any]
+    game: GameRecord
+    versions: dict[str, str]
+
+
+class Evaluation(BaseModel):
+    """A point of the learning curve, on the episodes that pick the best checkpoint."""
+
+    stage: str
+    steps: int
+    seconds: float
+    win_rate: float | None
+    mean_score: float
+
+
+class Progress(Header):
+    """How far a run has come. With the learner's arrays, this is the resume state."""
+
+    kind = "resume state"
+
+    stage: str = ""
+    steps: int = 0
+    seconds: float = 0.0
+    evaluations: list[Evaluation] = []
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / INDEX).is_file():
+            raise UserError(f"{folder} is not a run folder: it has no {INDEX}")
+        self.folder, self.header = folder, RunHeader.read_json(folder / INDEX)
+        self.best = folder / BEST
+        self.last = self.named("last")
+        self.tensorboard = folder / "tensorboard"
+        self.traces = folder / "traces"
+        self._resume = folder / "resume.safetensors"
+
+    @staticmethod
+    def require_vacant(folder: Path) -> None:
+        if not is_vacant(folder):
+            advice = f", or continue it with `sparring resume {folder}`" if (folder / INDEX).exists() else ""
+            raise UserError(
+                f"{folder} already exists and is never overwritten; choose another folder{advice}"
+            )
+
+    @classmethod
+    @contextmanager
+    def create(
+        cls, folder: Path, config: dict[str, Any], game: GameRecord, start: Checkpoint | None
+    ) -> Iterator["Run"]:
+        """A new run, locked. Its folder appears with all that a resume needs already in it."""
+        versions = {"python": python_version()} | {package: version(package) for package in PACKAGES}
+
+        def fill(place: Path) -> None:
+            if start:
+                start.save(place / BEST.with_stem("start"))
+            RunHeader(config=config, game=game, versions=versions).write_json(place / INDEX)
+
+        cls.require_vacant(folder)
+        is_new = not folder.exists()
+        if is_new:
+            try:
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+                    fill(Path(scratch) / "run")
+                    (Path(scratch) / "run").rename(folder)
+            except OSError as error:
+                raise UserError(f"can't create {folder}: {error.strerror}") from None
+        with exclusive(folder):
+            if not is_new:
+                cls.require_vacant(folder)
+                fill(folder)
+            yield cls(folder)
+
+    def set_config(self, config: dict[str, Any]) -> None:
+        self.header.config = config
+        self.header.write_json(self.folder / INDEX)
+
+    def named(self, name: str) -> Path:
+        """The path of the checkpoint called `name`."""
+        return self.best.with_stem(name)
+
+    def save_periodic(self, checkpoint: Checkpoint, keep: int) -> None:
+        """Saves a checkpoint as the last, and among the newest `keep` of its stage."""
+        stage = checkpoint.header.learner
+        checkpoint.save(self.named(f"{stage}-{checkpoint.header.steps:012}"))
+        checkpoint.save(self.last)
+        for old in sorted(self.best.parent.glob(f"{stage}-{'[0-9]' * 12}.safetensors"), reverse=True)[keep:]:
+            old.unlink()
+
+    def save_progress(self, progress: Progress, arrays: Arrays) -> None:
+        progress.write_with(arrays, self._resume)
+
+    def progress(self) -> Progress:
+        return Progress.read_with_arrays(self._resume, only=())[0] if self._resume.exists() else Progress()
+
+    def learner_arrays(self) -> Arrays:
+        return Progress.read_with_arrays(self._resume)[1]

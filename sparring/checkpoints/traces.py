@@ -1,0 +1,79 @@
+"""Recorded games: a folder of shards, each holding whole episodes.
+
+Positions are stored rather than observations, so one recording serves every observation of the game.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sparring.checkpoints.files import Arrays, Header, prefixed, under
+from sparring.envs.playable import GameRecord
+from sparring.errors import UserError
+
+INDEX = "traces.json"
+
+
+class TracesHeader(Header):
+    kind = "trace set"
+
+    game: GameRecord
+    agent: str
+    seed: int
+    noise: float
+    episodes: int
+    episodes_per_shard: int
+
+
+class ShardHeader(Header):
+    kind = "trace shard"
+
+    first_episode: int
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A row for each position of each episode, in order. An episode's last row is where it ended."""
+
+    first_episode: int
+    positions: Arrays
+    masks: np.ndarray
+    labels: np.ndarray  # what the agent chose
+    actions: np.ndarray  # what was played, which noise may have changed
+    rewards: np.ndarray  # of the step that led to the row
+    results: np.ndarray  # PLAYING in all but each episode's last row
+
+    def save(self, path: Path) -> None:
+        arrays = dict(vars(self))
+        header = ShardHeader(first_episode=arrays.pop("first_episode"))
+        header.write_with(prefixed("positions", arrays.pop("positions")) | arrays, path)
+
+    @classmethod
+    def load(cls, path: Path) -> "Shard":
+        header, arrays = ShardHeader.read_with_arrays(path)
+        columns = (arrays[name] for name in ("masks", "labels", "actions", "rewards", "results"))
+        return cls(header.first_episode, under("positions", arrays), *columns)
+
+    @staticmethod
+    def load_results(path: Path) -> np.ndarray:
+        """One small column, which tells a shard's episodes and their lengths."""
+        return ShardHeader.read_with_arrays(path, only=("results",))[1]["results"]
+
+
+class Traces:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / INDEX).is_file():
+            raise UserError(f"{folder} holds no traces: it has no {INDEX}. `sparring record` makes them")
+        self.folder, self.header = folder, TracesHeader.read_json(folder / INDEX)
+
+    def planned(self) -> dict[Path, range]:
+        """Each shard of the finished recording, and its episodes."""
+        total, size = self.header.episodes, self.header.episodes_per_shard
+        return {
+            self.folder / f"{first // size:06}.safetensors": range(first, min(first + size, total))
+            for first in range(0, total, size)
+        }
+
+    def written(self) -> dict[Path, range]:
+        return {path: episodes for path, episodes in self.planned().items() if path.exists()}

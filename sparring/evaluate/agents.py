@@ -1,0 +1,60 @@
+"""Agents by name or by file."""
+
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from sparring.baselines.agent import Agent
+from sparring.baselines.scripted import Random, Scripted
+from sparring.baselines.search import Expectimax
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.configs.options import Options, parse_spec
+from sparring.envs.game import Game
+from sparring.envs.playable import Playable
+from sparring.errors import UserError, unknown
+
+BASELINES: dict[str, type[Agent]] = {agent.name: agent for agent in (Random, Expectimax)}
+
+# By the `model` of a checkpoint. Named rather than imported, so that baselines play without torch.
+CHECKPOINT_PLAYERS = {"network": "sparring.evaluate.network_agent:NetworkAgent"}
+
+
+def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "cpu", **options: Any) -> Any:
+    """An agent for the game, from a name, a checkpoint file or a run folder, and any `:key=value,...`."""
+    if isinstance(agent, Agent):
+        return agent
+    spec = str(agent)
+    name, written = _split(spec)
+    options = written | options
+    scripts = game.scripts if isinstance(game, Game) else {}
+    made: Agent
+    if kind := BASELINES.get(name.lower()):
+        made = kind(game, kind.Options.parse(options, kind.name), threads)
+    elif isinstance(game, Game) and name.lower() in scripts:
+        Options.parse(options, name)
+        made = Scripted(game, name.lower())
+    elif name and ((path := Path(name).expanduser()).exists() or path.suffix or len(path.parts) > 1):
+        made = checkpoint_agent(Checkpoint.load(path, game), game, threads, device, **options)
+    else:
+        raise unknown("agent", name, [*BASELINES, *scripts])
+    made.name = spec
+    return made
+
+
+def checkpoint_agent(
+    checkpoint: Checkpoint, game: Playable, threads: int, device: str, /, **options: Any
+) -> Agent:
+    if checkpoint.header.model not in CHECKPOINT_PLAYERS:
+        raise UserError(f"this release can't play a {checkpoint.header.model!r} checkpoint; upgrade sparring")
+    kind = resolve_name(CHECKPOINT_PLAYERS[checkpoint.header.model])
+    return kind(game, kind.Options.parse(options, "checkpoint"), threads, checkpoint, device)
+
+
+def _split(spec: str) -> tuple[str, dict[str, str]]:
+    """As `parse_spec`, but a path may hold colons of its own."""
+    path, colon, options = spec.rpartition(":")
+    if Path(spec).expanduser().exists():
+        return spec, {}
+    if colon and Path(path).expanduser().exists():
+        return path, parse_spec(f":{options}")[1]
+    return parse_spec(spec)

@@ -1,0 +1,114 @@
+"""Several agents on the same episodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from sparring.configs.options import Options
+from sparring.envs.contract import TIMEOUT, WIN
+from sparring.envs.dice import MAX_SEED
+from sparring.envs.playable import Playable
+from sparring.envs.registry import make_game
+from sparring.evaluate import statistics
+from sparring.evaluate.agents import make_agent
+from sparring.evaluate.match import Episodes, play
+from sparring.evaluate.statistics import Estimate
+from sparring.progress import progress_bar
+from sparring.threads import MAX_THREADS, default_threads
+
+MAX_EPISODES = 10_000_000
+
+
+class MatchOptions(Options):
+    episodes: int = Field(ge=1, le=MAX_EPISODES)
+    seed: int = Field(ge=0, le=MAX_SEED)
+    threads: int = Field(ge=1, le=MAX_THREADS)
+    device: Literal["auto", "cpu", "cuda"]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One agent's figures. Differences are from the first agent, episode by episode."""
+
+    name: str
+    episodes: Episodes
+    win_rate: Estimate | None  # None in a game that nobody wins
+    timeout_rate: Estimate
+    mean_score: Estimate
+    win_rate_diff: Estimate | None
+    mean_score_diff: Estimate | None
+
+    @classmethod
+    def of(cls, name: str, game: Playable, episodes: Episodes, first: Episodes | None = None) -> "Standing":
+        wins = episodes.results == WIN
+        return cls(
+            name,
+            episodes,
+            statistics.rate(wins) if game.has_wins else None,
+            statistics.rate(episodes.results == TIMEOUT),
+            statistics.mean(episodes.scores),
+            statistics.rate_difference(wins, first.results == WIN) if first and game.has_wins else None,
+            statistics.mean(episodes.scores - first.scores) if first else None,
+        )
+
+    @property
+    def mean_steps(self) -> float:
+        return float(self.episodes.steps.mean())
+
+    @property
+    def ms_per_move(self) -> float:
+        return 1000 * self.episodes.seconds / int(self.episodes.steps.sum())
+
+    def to_dict(self) -> dict[str, Any]:
+        figures: dict[str, Any] = {"name": self.name}
+        for key, estimate in list(vars(self).items())[2:]:
+            value, interval = estimate or (None, None)
+            figures |= {key: value, f"{key}_ci": interval and list(interval)}
+        return figures | {"mean_steps": self.mean_steps, "ms_per_move": self.ms_per_move}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    game: str
+    episodes: int
+    seed: int
+    agents: list[Standing]
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"agents": [agent.to_dict() for agent in self.agents]}
+
+
+def evaluate(
+    game: str | Playable,
+    agents: Sequence[Any] | str | Path,
+    episodes: int = 1000,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    quiet: bool = False,
+) -> Comparison:
+    """Plays every agent on the same episodes."""
+    threads = default_threads() if threads is None else threads
+    settings = MatchOptions.parse(
+        {"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "evaluate"
+    )
+    played = make_game(game)
+    agents = agents if isinstance(agents, list | tuple) else [agents]
+    contestants = [make_agent(agent, played, threads=threads, device=settings.device) for agent in agents]
+    standings: list[Standing] = []
+    with progress_bar(quiet) as bar:
+        for agent in contestants:
+            task = bar.add_task(agent.name, total=settings.episodes, status="")
+            outcome = play(
+                played, agent, settings.episodes, settings.seed, on_finished=partial(bar.advance, task)
+            )
+            standings.append(
+                Standing.of(agent.name, played, outcome, standings[0].episodes if standings else None)
+            )
+    return Comparison(
+        game if isinstance(game, str) else played.name, settings.episodes, settings.seed, standings
+    )
