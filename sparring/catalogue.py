@@ -1,0 +1,57 @@
+"""Everything that can be named on the command line, with its options."""
+
+from collections.abc import Iterator
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from sparring.configs.loader import PRESETS
+from sparring.configs.options import Options
+from sparring.configs.text import read_text
+from sparring.envs import BUILT_IN_GAMES
+from sparring.envs.registry import game_class
+from sparring.evaluate.agents import BASELINES
+from sparring.evaluate.network_agent import PlayOptions
+from sparring.train.config import TrainConfig
+
+
+def catalogue() -> dict[str, list[tuple[str, str]]]:
+    """Names and their help, by section. Options are indented under their owner."""
+    games, agents = [], []
+    for name, baseline in BASELINES.items():
+        agents += [(name, _summary(baseline)), *_options(baseline.Options)]
+    for name in BUILT_IN_GAMES:
+        game = game_class(name)
+        observations = ", ".join(game().observations)
+        games += [(name, f"{_summary(game)} Observations: {observations}."), *_options(game.Options)]
+        agents += [(script, f"For {name}. {_summary(rule)}") for script, rule in game.scripts.items()]
+    agents += [("FILE or RUN", "A checkpoint, or a run folder's best one."), *_options(PlayOptions)]
+    presets = [(name, read_text(path).splitlines()[0].lstrip("# ")) for name, path in PRESETS.items()]
+    return {
+        "Games": games,
+        "Agents": agents,
+        "Presets": presets,
+        "Config keys": list(_options(TrainConfig, "")),
+    }
+
+
+def catalogue_tables() -> Group:
+    parts: list[Text | Table] = []
+    for title, rows in catalogue().items():
+        table = Table(box=None, show_header=False)
+        table.add_column(no_wrap=True)
+        for row in rows:
+            table.add_row(*map(Text, row))
+        parts += [Text(f"\n{title}", "bold"), table]
+    return Group(*parts)
+
+
+def _summary(described: object) -> str:
+    return (described.__doc__ or "").partition("\n")[0]
+
+
+def _options(options: type[Options], indent: str = "  ") -> Iterator[tuple[str, str]]:
+    for name, default, text in options.describe():
+        value = f"[{','.join(map(str, default))}]" if isinstance(default, tuple) else default
+        yield indent + (name if default in ("", None) else f"{name}={value}"), text

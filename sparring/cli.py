@@ -1,0 +1,127 @@
+"""The command line: parse, call, print. Commands import what they need, so that `--help` is quick."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sparring.errors import UserError
+
+app = typer.Typer(
+    help="Deep RL for games: fast environments, classic opponents, deep learners and a fair comparison.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+GameArgument = Annotated[str, typer.Argument(metavar="GAME", help="name or name:key=value,key=value")]
+AGENT_HELP = "name, name:key=value,key=value, a checkpoint file or a run folder"
+Overrides = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")
+]
+Seed = Annotated[int, typer.Option(help="Fixes the episodes.")]
+Threads = Annotated[int | None, typer.Option(help="CPU threads.  [default: all cores, up to 8]")]
+Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def show(renderable: Any) -> None:
+    from rich.console import Console
+
+    # A pipe has no width, and folding lines there would only get in the way.
+    Console(width=None if sys.stdout.isatty() else 160).print(renderable)
+
+
+def say_how_to_watch(folder: Path) -> None:
+    beside_python = Path(sys.executable).with_name("tensorboard")
+    program = beside_python if beside_python.exists() else "tensorboard"
+    print(f"To see the curves: {shlex.join([str(program), '--logdir', str(folder)])}")
+
+
+@app.command()
+def demo(
+    overrides: Overrides = None,
+    out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/demo]")] = None,
+) -> None:
+    """Record an expert, clone it, fine-tune the clone, and compare them all."""
+    from sparring.evaluate.table import comparison_tables
+    from sparring.train import demo
+
+    folder, comparison = demo(out, overrides or [])
+    show(comparison_tables(comparison))
+    say_how_to_watch(folder)
+
+
+@app.command("list")
+def list_names() -> None:
+    """List the games, agents and presets, and their options."""
+    from sparring.catalogue import catalogue_tables
+
+    show(catalogue_tables())
+
+
+@app.command()
+def train(
+    config: Annotated[str, typer.Argument(metavar="CONFIG", help="A preset's name or a YAML file.")],
+    overrides: Overrides = None,
+    out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/CONFIG]")] = None,
+) -> None:
+    """Train an agent."""
+    from sparring.train import train
+
+    run = train(config, *overrides or [], out=out)
+    print(f"Best checkpoint: {run.best}")
+    say_how_to_watch(run.folder)
+
+
+@app.command()
+def record(
+    game: GameArgument,
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)],
+    episodes: Annotated[int, typer.Option(help="How many games.")],
+    out: Annotated[Path, typer.Option(help="A new folder, or one that this command left unfinished.")],
+    noise: Annotated[
+        float, typer.Option(help="The chance of a random move. Labels stay the agent's own.")
+    ] = 0.0,
+    seed: Seed = 0,
+    threads: Threads = None,
+    device: Device = "auto",
+) -> None:
+    """Record an agent's games as traces."""
+    from sparring.train import record
+
+    record(game, agent, episodes, out, seed, noise, threads, device)
+    print(f"Recorded {episodes:,} episodes in {out}")
+
+
+@app.command()
+def evaluate(
+    game: GameArgument,
+    agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
+    episodes: Annotated[int, typer.Option(help="How many games each agent plays.")] = 1000,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    threads: Threads = None,
+    device: Device = "auto",
+) -> None:
+    """Compare agents on the same episodes."""
+    from sparring.evaluate import evaluate
+    from sparring.evaluate.table import comparison_tables
+
+    comparison = evaluate(game, agents, episodes, seed, threads, device)
+    if as_json:
+        print(json.dumps(comparison.to_dict()))
+    else:
+        show(comparison_tables(comparison))
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

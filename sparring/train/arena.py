@@ -1,0 +1,124 @@
+"""A batch of games as tensors on the training device."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.checkpoints.files import Arrays
+from sparring.envs.adapter import Adapter
+from sparring.envs.contract import PLAYING, TIMEOUT, WIN
+from sparring.envs.dice import Purpose
+from sparring.envs.playable import Observation
+
+
+class Arena:
+    """Games that restart on the step after their end, so a learner sees each final position.
+
+    `tensors` holds each observation and the masks, rewards, results, scores and steps. They are overwritten
+    in place.
+    """
+
+    def __init__(self, adapter: Adapter, views: Sequence[Observation], device: torch.device) -> None:
+        self.game, self.batch, self.threads, self.device = (
+            adapter.game,
+            adapter.batch,
+            adapter.threads,
+            device,
+        )
+        self.views = {view.name: view.empty(self.batch.size) for view in views}
+        columns = {
+            name: getattr(self.batch, name) for name in ("masks", "rewards", "results", "scores", "steps")
+        }
+        self._host = [torch.from_numpy(array) for array in (*columns.values(), *self.views.values())]
+        self._copies = [tensor.to(device) for tensor in self._host]
+        self.masks, self.rewards, self.results, self.scores, self.steps, *observations = self._copies
+        self.observations = dict(zip(self.views, observations, strict=True))
+
+    def start(self, seed: int) -> None:
+        self.batch.start(seed, Purpose.TRAIN)
+        self._refresh()
+
+    def step(self, actions: Tensor) -> None:
+        self.batch.step(actions.cpu().numpy(), restart=True)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        for name, out in self.views.items():
+            self.game.observe(name, self.batch.positions(), out, self.threads)
+        if self.device.type != "cpu":
+            for copy, host in zip(self._copies, self._host, strict=True):
+                copy.copy_(host, non_blocking=True)
+
+    def arrays(self) -> Arrays:
+        return self.batch.arrays()
+
+    def restore(self, arrays: Arrays) -> None:
+        self.batch.restore(arrays)
+        self._refresh()
+
+
+class Timeline:
+    """Positions shaped [time, game], with the action played from each.
+
+    A row's reward and result belong to the step that led to it. A row whose game has ended starts no
+    transition, so none ever spans two episodes.
+    """
+
+    def __init__(self, arena: Arena, length: int) -> None:
+        def column(like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+            return like.new_zeros((length, *like.shape), dtype=dtype)
+
+        self.observations = {name: column(tensor) for name, tensor in arena.observations.items()}
+        self.masks, self.results = column(arena.masks), column(arena.results)
+        self.rewards = column(arena.rewards, torch.float32)
+        self.actions = column(arena.rewards, torch.int64)
+
+    def write(self, time: int, arena: Arena) -> None:
+        for name, tensor in arena.observations.items():
+            self.observations[name][time] = tensor
+        self.masks[time], self.results[time], self.rewards[time] = arena.masks, arena.results, arena.rewards
+
+    def observe(self, rows: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        """The observations and masks of these rows, counted through time and games."""
+        observations = {name: take(column, rows) for name, column in self.observations.items()}
+        return observations, take(self.masks, rows)
+
+
+def take(column: Tensor, rows: Tensor) -> Tensor:
+    return column.flatten(0, 1).index_select(0, rows)
+
+
+class Tally:
+    """Sums up the episodes that end, without waiting for the device."""
+
+    def __init__(self, arena: Arena, length: int) -> None:
+        self.arena = arena
+        self.recent = torch.zeros((3, length, len(arena.results)), device=arena.device)
+        self.sums = torch.zeros(5, dtype=torch.float64, device=arena.device)
+
+    def write(self, time: int) -> None:
+        self.recent[0, time], self.recent[1, time] = self.arena.results, self.arena.scores
+        self.recent[2, time] = self.arena.steps
+
+    def add_recent(self) -> None:
+        results, scores, steps = self.recent
+        ended = results != PLAYING
+        self.sums += torch.stack(
+            [ended, results == WIN, results == TIMEOUT, ended * scores, ended * steps]
+        ).sum((1, 2))
+
+    def drain(self) -> dict[str, float]:
+        sums = self.sums.cpu().numpy().copy()
+        self.sums.zero_()
+        return episode_figures(sums, self.arena.game.has_wins)
+
+
+def episode_figures(sums: np.ndarray, has_wins: bool) -> dict[str, float]:
+    """Means under SB3's names, from the sums of episodes, wins, timeouts, scores and steps."""
+    if not sums[0]:
+        return {}
+    wins, timeouts, score, steps = (sums[1:] / sums[0]).tolist()
+    figures = {"rollout/timeout_rate": timeouts, "rollout/ep_rew_mean": score, "rollout/ep_len_mean": steps}
+    return figures | ({"rollout/win_rate": wins} if has_wins else {})

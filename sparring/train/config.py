@@ -1,0 +1,84 @@
+"""A training config. Its stages are the sections that it has, and they run in the order below."""
+
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from sparring.configs.options import Options
+from sparring.envs.dice import MAX_SEED
+from sparring.envs.rewards import Reward
+from sparring.evaluate.comparison import MAX_EPISODES
+from sparring.models.device import Device
+from sparring.models.network import NetworkOptions
+from sparring.threads import MAX_THREADS, default_threads
+from sparring.train.cloning import CloneOptions, Cloning
+from sparring.train.learner import Job, Learner
+from sparring.train.ppo import PPO, PPOOptions
+from sparring.train.recording import RecordOptions
+
+LEARNERS: dict[str, Callable[[Job, Any], Learner]] = {"clone": Cloning, "ppo": PPO.from_job}
+
+
+class EvaluationOptions(Options):
+    times: int = Field(10, ge=1, le=10_000)
+    """How often each stage is evaluated and checkpointed, at even steps, besides once at its start."""
+    episodes: int = Field(500, ge=1, le=MAX_EPISODES)
+    """Games in each evaluation. `sparring evaluate` never plays these."""
+    best_by: Literal["score", "wins"] = "score"
+    """What picks the best checkpoint. The other breaks ties."""
+    baselines: tuple[str, ...] = ()
+    """Agents whose results on the same games are TensorBoard's reference lines."""
+
+
+class SavingOptions(Options):
+    seconds: float = Field(60.0, ge=0)
+    """Resume state is saved this often, and at every evaluation."""
+    keep: int = Field(10, ge=0)
+    """How many of each stage's newest periodic checkpoints are kept. Best and last always are."""
+
+
+class TrainConfig(Options):
+    game: str
+    """The game, as `name` or `name:key=value,...`."""
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    """Fixes all chance in the run."""
+    steps: int = Field(1_000_000, ge=1, lt=10**12)
+    """The budget of each stage: moves played, or examples cloned."""
+    device: Device = "auto"
+    """auto, cpu or cuda."""
+    threads: int = Field(default_factory=default_threads, ge=1, le=MAX_THREADS)
+    """CPU threads for games, search and torch. By default all cores, up to 8."""
+    start: str | None = None
+    """A checkpoint or run to start from. Its network takes the place of `network`."""
+    traces: str | None = None
+    """A folder from `sparring record`. It takes the place of the `record` stage."""
+    network: NetworkOptions = NetworkOptions()
+    """The shape of the network."""
+    reward: Reward = Reward()
+    """What the learners maximise."""
+    evaluation: EvaluationOptions = EvaluationOptions()
+    """Periodic evaluation."""
+    saving: SavingOptions = SavingOptions()
+    """Checkpoints and resume state."""
+    record: RecordOptions | None = None
+    """Stage: record an expert."""
+    clone: CloneOptions | None = None
+    """Stage: supervised pretraining on traces."""
+    ppo: PPOOptions | None = None
+    """Stage: PPO."""
+
+    @property
+    def stages(self) -> dict[str, Options]:
+        """The stages that learn, and their options."""
+        return {name: getattr(self, name) for name in LEARNERS if getattr(self, name)}
+
+    @model_validator(mode="after")
+    def _check_stages(self) -> Self:
+        if not self.stages:
+            raise ValueError(f"nothing to train; add one of the sections {', '.join(LEARNERS)}")
+        if self.clone and not (self.record or self.traces):
+            raise ValueError("cloning needs `traces` or a `record` section")
+        if self.ppo and self.ppo.kl_coef and not (self.clone or self.start):
+            raise ValueError("ppo.kl_coef needs a policy to stay near: give `start` or a `clone` section")
+        return self

@@ -1,0 +1,53 @@
+"""What a run needs of a learner, and what it gives one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.files import Arrays
+from sparring.envs.playable import Playable
+from sparring.envs.rewards import Reward
+from sparring.models.network import NetworkOptions
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the stages of a run share."""
+
+    game: Playable
+    seed: int
+    steps: int
+    device: torch.device
+    threads: int
+    network: NetworkOptions
+    reward: Reward
+    start: Checkpoint | None  # the previous stage's result, or the config's `start`
+    traces: Path | None
+
+
+class Learner(Protocol):
+    num_timesteps: int
+
+    def planned_steps(self, steps: int) -> int:
+        """How many of a run's `steps` this learner will take."""
+
+    def iterate(self, total: int, callbacks: Sequence[BaseCallback]) -> Iterator[None]:
+        """Learns until `total` steps, pausing wherever `arrays` would capture everything."""
+
+    def set_logger(self, logger: Logger) -> None: ...
+
+    def dump_logs(self) -> None:
+        """Logs what has happened since the last call."""
+
+    def checkpoint(self) -> Checkpoint: ...
+
+    def arrays(self) -> Arrays:
+        """All that `restore` needs to go on as if never stopped."""
+
+    def restore(self, arrays: Arrays, steps: int) -> None: ...

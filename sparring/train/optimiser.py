@@ -1,0 +1,96 @@
+"""A network under training, as all deep learners hold one."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
+from sparring.checkpoints.files import Arrays, prefixed, under
+from sparring.envs.playable import Playable
+from sparring.envs.rewards import Reward
+from sparring.evaluate.network_agent import load_network
+from sparring.models.network import Network, NetworkOptions
+
+
+def initial_network(game: Playable, source: NetworkOptions | Checkpoint, seed: int) -> Network:
+    if isinstance(source, Checkpoint):
+        return load_network(source)
+    return Network.fresh(game.select(source.observation), len(game.actions), source, seed)
+
+
+def network_checkpoint(
+    network: Network, game: Playable, reward: Reward, learner: str, steps: int
+) -> Checkpoint:
+    header = CheckpointHeader(
+        model="network",
+        options=network.options.model_dump(mode="json"),
+        observations=network.observations,
+        game=game.record(),
+        reward=reward,
+        learner=learner,
+        steps=steps,
+    )
+    return Checkpoint(header, network.weights())
+
+
+class Optimiser:
+    """Adam with gradient clipping, on all of a network's parameters as one flat tensor.
+
+    With small networks, a call for each parameter costs more than the arithmetic.
+    """
+
+    def __init__(self, network: Network, max_grad_norm: float) -> None:
+        self.parameters, self.max_grad_norm = list(network.parameters()), max_grad_norm
+        self.flat = torch.nn.utils.parameters_to_vector(self.parameters).detach()
+        torch.nn.utils.vector_to_parameters(self.flat, self.parameters)  # each becomes a view of `flat`
+        self.flat.grad = self.gradient = torch.zeros_like(self.flat)
+        self.rate = torch.zeros((), device=self.flat.device)
+        self.adam = torch.optim.Adam(
+            [self.flat], self.rate, eps=1e-5, fused=True, capturable=self.flat.is_cuda
+        )
+        self.adam.step()  # creates the state, and at a rate of 0 moves nothing
+        self.adam.state[self.flat]["step"].zero_()
+
+    def descend(self, loss: Tensor) -> None:
+        gradients = torch.autograd.grad(loss, self.parameters)
+        torch.cat([gradient.reshape(-1) for gradient in gradients], out=self.gradient)
+        self.gradient *= (self.max_grad_norm / (self.gradient.norm() + 1e-6)).clamp_(max=1.0)
+        self.adam.step()
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {"weights": self.flat, **self.adam.state[self.flat]}
+
+
+def to_arrays(**groups: dict[str, Tensor]) -> Arrays:
+    """Groups of tensors as resume state."""
+    arrays: Arrays = {}
+    for group, tensors in groups.items():
+        arrays |= prefixed(group, {name: tensor.cpu().numpy() for name, tensor in tensors.items()})
+    return arrays
+
+
+def from_arrays(arrays: Arrays, **groups: dict[str, Tensor]) -> None:
+    """The inverse of `to_arrays`, in place."""
+    for group, tensors in groups.items():
+        stored = under(group, arrays)
+        for name, tensor in tensors.items():
+            tensor.copy_(torch.from_numpy(np.asarray(stored[name])))
+
+
+class Averages:
+    """Means of named figures, kept on the device until they are read."""
+
+    def __init__(self, names: tuple[str, ...], device: torch.device) -> None:
+        self.names = names
+        self.sums = torch.zeros(len(names), device=device)
+        self.count = torch.zeros((), device=device)
+
+    def add(self, *figures: Tensor) -> None:
+        self.sums += torch.stack(figures).detach()
+        self.count += 1
+
+    def drain(self) -> dict[str, float]:
+        means = dict(zip(self.names, (self.sums / self.count).tolist(), strict=True)) if self.count else {}
+        self.sums.zero_()
+        self.count.zero_()
+        return means

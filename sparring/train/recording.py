@@ -1,0 +1,128 @@
+"""Records any agent's games as traces."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from sparring.baselines.agent import Agent
+from sparring.checkpoints.files import exclusive, is_vacant, prefixed, under
+from sparring.checkpoints.traces import INDEX, Shard, Traces, TracesHeader
+from sparring.configs.options import Options
+from sparring.envs.contract import PLAYING
+from sparring.envs.dice import Purpose, Stream, choose_each, episode_dice, luck_key
+from sparring.envs.playable import Playable
+from sparring.envs.registry import make_game
+from sparring.errors import UserError
+from sparring.evaluate.agents import make_agent
+from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
+from sparring.evaluate.match import Match
+from sparring.progress import progress_bar
+from sparring.threads import default_threads
+from sparring.train.interruption import Interrupted, deferred_signals
+
+EPISODES_PER_SHARD = 250
+SHARD_BYTES = 2**27  # even if every episode lasts to the step limit
+
+
+class RecordOptions(Options):
+    expert: str = "expectimax:depth=2"
+    """The agent whose games are recorded."""
+    episodes: int = Field(1000, ge=1, le=MAX_EPISODES)
+    """How many games to record."""
+    noise: float = Field(0.0, ge=0, le=1)
+    """The chance that a random move is played instead. The label is still the expert's own choice."""
+
+
+def record(
+    game: str | Playable,
+    agent: Any,
+    episodes: int,
+    out: str | Path,
+    seed: int = 0,
+    noise: float = 0.0,
+    threads: int | None = None,
+    device: str = "auto",
+    quiet: bool = False,
+) -> Traces:
+    """Records into the folder `out`. The same call again finishes a recording that was cut short."""
+    threads = default_threads() if threads is None else threads
+    settings = MatchOptions.parse(
+        {"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "record"
+    )
+    played, folder = make_game(game), Path(out)
+    expert = make_agent(agent, played, threads=threads, device=settings.device)
+    header = TracesHeader(
+        game=played.record(),
+        agent=expert.name,
+        seed=settings.seed,
+        noise=RecordOptions.parse({"noise": noise}, "record").noise,
+        episodes=settings.episodes,
+        episodes_per_shard=_episodes_per_shard(played),
+    )
+    if not is_vacant(folder) and not ((folder / INDEX).exists() and Traces(folder).header == header):
+        raise UserError(
+            f"{folder} already holds something else and is never overwritten; choose another folder"
+        )
+    with exclusive(folder):
+        header.write_json(folder / INDEX)
+        traces = Traces(folder)
+        finish_recording(traces, played, expert, quiet)
+    return traces
+
+
+def finish_recording(traces: Traces, game: Playable, expert: Agent, quiet: bool) -> None:
+    """Writes the shards that are missing."""
+    header, written = traces.header, traces.written()
+    with progress_bar(quiet) as bar, deferred_signals() as signals:
+        done = sum(map(len, written.values()))
+        task = bar.add_task(f"record {header.agent}", total=header.episodes, completed=done, status="")
+        for path, episodes in traces.planned().items():
+            if path not in written:
+                _play_shard(game, expert, header, episodes, partial(bar.advance, task)).save(path)
+            if signals:
+                raise Interrupted(traces.folder, signals[0])
+
+
+def _episodes_per_shard(game: Playable) -> int:
+    row_bytes = sum(array.nbytes for array in game.batch(1).positions().values())
+    return max(1, min(EPISODES_PER_SHARD, game.batch_limit, SHARD_BYTES // (row_bytes * game.max_steps)))
+
+
+def _play_shard(
+    game: Playable, expert: Agent, header: TracesHeader, episodes: range, on_finished: Callable[[int], object]
+) -> Shard:
+    match = Match(game, expert, header.seed, Purpose.RECORD, episodes)
+    batch = match.batch
+    noise_dice = episode_dice(luck_key(header.seed, Purpose.RECORD, Stream.NOISE), np.array(episodes))
+    columns: dict[str, list[np.ndarray]] = defaultdict(list)
+
+    def keep(rows: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> None:
+        current = prefixed("positions", batch.positions()) | {
+            "masks": batch.masks, "rewards": batch.rewards, "results": batch.results
+        }  # fmt: skip
+        for name, array in current.items():
+            columns[name].append(array[rows])
+        for name, array in {"rows": rows, "labels": labels, "actions": actions}.items():
+            columns[name].append(array.astype(np.int16))
+
+    while len(rows := match.waiting()):
+        turn = match.turn(rows)
+        labels = expert.act(turn)
+        chances = header.noise * turn.masks / turn.masks.sum(axis=1, keepdims=True)
+        chances[np.arange(len(rows)), labels] += 1 - header.noise
+        actions = choose_each(noise_dice, rows, chances)
+        keep(rows, labels, actions)
+        match.step(rows, actions)
+        ended = rows[batch.results[rows] != PLAYING]
+        keep(ended, np.zeros_like(ended), np.zeros_like(ended))
+        on_finished(len(ended))
+
+    order = np.argsort(np.concatenate(columns.pop("rows")), kind="stable")
+    arrays = {name: np.concatenate(parts)[order] for name, parts in columns.items()}
+    plain = {name: array for name, array in arrays.items() if "." not in name}
+    return Shard(episodes.start, under("positions", arrays), **plain)

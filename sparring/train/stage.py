@@ -1,0 +1,177 @@
+"""Watches over one learner: logs, evaluations, checkpoints and resume state."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import KVWriter, Logger
+
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.run import Evaluation, Progress, Run
+from sparring.envs.dice import Purpose
+from sparring.errors import UserError
+from sparring.evaluate.agents import checkpoint_agent
+from sparring.evaluate.comparison import Standing
+from sparring.evaluate.match import play
+from sparring.progress import console, progress_bar
+from sparring.train.board import SCORE, WIN_RATE, Board
+from sparring.train.config import TrainConfig
+from sparring.train.interruption import Interrupted, deferred_signals
+from sparring.train.learner import Job, Learner
+
+LOG_SECONDS = 0.5
+
+
+class Latest(KVWriter):
+    """Remembers the last value of everything logged."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = {}
+
+    def write(self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0) -> None:
+        self.values |= key_values
+
+
+class Stage:
+    def __init__(
+        self, name: str, learner: Learner, job: Job, config: TrainConfig, run: Run, quiet: bool
+    ) -> None:
+        self.name, self.learner, self.job, self.config, self.run, self.quiet = (
+            name,
+            learner,
+            job,
+            config,
+            run,
+            quiet,
+        )
+        self.total = learner.planned_steps(job.steps)
+        before = run.progress()
+        self.is_resumed = before.stage == name
+        if self.is_resumed:
+            learner.restore(run.learner_arrays(), before.steps)
+        self.evaluations, self.seconds_before = before.evaluations, before.seconds
+        self.latest = Latest()
+        self.began = self.saved_at = self.logged_at = time.perf_counter()
+        self.logged_steps = self.evaluated_steps = learner.num_timesteps
+
+    def train(self, baselines: Mapping[str, Standing], callbacks: Sequence[BaseCallback]) -> None:
+        learner, resumed_at = self.learner, self.learner.num_timesteps if self.is_resumed else None
+        with ExitStack() as stack:
+
+            def board(name: str) -> Board:
+                return stack.enter_context(closing(Board(self.run.tensorboard / name, resumed_at)))
+
+            own = board(self.name)
+            self.references = [
+                (board(f"{self.name}-{name}"), standing) for name, standing in baselines.items()
+            ]
+            self.logger = Logger(str(self.run.folder), [own, self.latest])
+            learner.set_logger(self.logger)
+            bar, signals = (
+                stack.enter_context(progress_bar(self.quiet)),
+                stack.enter_context(deferred_signals()),
+            )
+            task = bar.add_task(self.name, total=self.total, completed=learner.num_timesteps, status="")
+            if not self.is_resumed:
+                own.write_config(self.config.model_dump(mode="json"))
+                self._evaluate()
+                self.logger.dump(0)
+                self._save()
+            self.logged_at = time.perf_counter()
+            for _ in learner.iterate(self.total, callbacks):
+                self._pause(must_save=bool(signals))
+                bar.update(task, completed=learner.num_timesteps, status=self._status())
+                if signals:
+                    raise Interrupted(self.run.folder, signals[0])
+            if self.evaluated_steps != learner.num_timesteps:  # a callback has stopped it early
+                self._evaluate()
+                self.logger.dump(learner.num_timesteps)
+
+    def _pause(self, must_save: bool) -> None:
+        now, steps, times = time.perf_counter(), self.learner.num_timesteps, self.config.evaluation.times
+        must_evaluate = (
+            min(steps, self.total) * times // self.total > self.evaluated_steps * times // self.total
+        )
+        must_save |= must_evaluate or now - self.saved_at >= self.config.saving.seconds
+        # Long runs log less often, which bounds the size of their event files.
+        if must_save or now - self.logged_at >= max(LOG_SECONDS, (now - self.began) / 1000):
+            checkpoint = self._sound_checkpoint()
+            self.logger.record(
+                "time/fps", (steps - self.logged_steps) / (time.perf_counter() - self.logged_at)
+            )
+            if must_evaluate:
+                self._evaluate(checkpoint)
+            self.learner.dump_logs()
+            if must_save:
+                checkpoint.save(self.run.last)
+                self._save()
+            self.logged_at, self.logged_steps = time.perf_counter(), steps
+
+    def _sound_checkpoint(self) -> Checkpoint:
+        checkpoint = self.learner.checkpoint()
+        if not all(
+            np.isfinite(array).all() for array in checkpoint.arrays.values() if array.dtype.kind == "f"
+        ):
+            raise UserError(
+                f"{self.name} diverged: the loss became NaN or infinite by step {checkpoint.header.steps:,}. "
+                f"The last good checkpoint is {self.run.last}. Try a lower learning rate or reward.scale"
+            )
+        return checkpoint
+
+    def _evaluate(self, checkpoint: Checkpoint | None = None) -> None:
+        job, options, checkpoint = self.job, self.config.evaluation, checkpoint or self._sound_checkpoint()
+        steps = self.evaluated_steps = checkpoint.header.steps
+        agent = checkpoint_agent(checkpoint, job.game, job.threads, job.device.type)
+        standing = Standing.of(
+            self.name, job.game, play(job.game, agent, options.episodes, job.seed, Purpose.SELECT)
+        )
+        figures = _figures(standing)
+        for name, value in figures.items():
+            self.logger.record(name, value)
+        for board, reference in self.references:
+            board.write(_figures(reference), dict.fromkeys(figures, ()), steps)
+
+        def merit(point: Evaluation) -> tuple[float, float]:
+            score, wins = point.mean_score, point.win_rate or 0.0
+            return (score, wins) if options.best_by == "score" else (wins, score)
+
+        point = Evaluation(
+            stage=self.name,
+            steps=steps,
+            seconds=self._seconds(),
+            win_rate=figures.get(WIN_RATE),
+            mean_score=figures[SCORE],
+        )
+        if all(merit(point) >= merit(earlier) for earlier in self.evaluations):
+            checkpoint.save(self.run.best)
+        self.run.save_periodic(checkpoint, self.config.saving.keep)
+        self.evaluations.append(point)
+        if not self.quiet:
+            wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
+            console.print(
+                f"{self.name} {steps:>13,} steps {point.seconds:5.0f} s  {wins}score {point.mean_score:,.5g}"
+            )
+
+    def _save(self) -> None:
+        steps = self.learner.num_timesteps
+        progress = Progress(
+            stage=self.name, steps=steps, seconds=self._seconds(), evaluations=self.evaluations
+        )
+        self.run.save_progress(progress, self.learner.arrays())
+        self.saved_at = time.perf_counter()
+
+    def _seconds(self) -> float:
+        return self.seconds_before + time.perf_counter() - self.began
+
+    def _status(self) -> str:
+        values = self.latest.values
+        wins = values.get("rollout/win_rate", values.get(WIN_RATE))
+        return f"{values.get('time/fps', 0):,.0f} steps/s" + ("" if wins is None else f"  wins {wins:.0%}")
+
+
+def _figures(standing: Standing) -> dict[str, float]:
+    figures = {SCORE: standing.mean_score.value, "eval/timeout_rate": standing.timeout_rate.value}
+    return figures | ({WIN_RATE: standing.win_rate.value} if standing.win_rate else {})
