@@ -1,0 +1,62 @@
+"""Playing, observing and searching."""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks.timing import per_second, report
+from sparring import make_agent
+from sparring.baselines.agent import Turn
+from sparring.envs.contract import PLAYING
+from sparring.envs.dice import Purpose, make_dice
+from sparring.envs.game import Game
+
+GAMES = 8192
+
+
+def steps_per_second(game: Game, observation: str | None, threads: int) -> float:
+    batch = game.batch(GAMES, threads)
+    batch.start(0, Purpose.TRAIN)
+    actions = np.random.default_rng(0).integers(len(game.actions), size=(100, GAMES))
+    out = game.observation(observation).empty(GAMES) if observation else None
+
+    def work() -> int:
+        for row in actions:
+            batch.step(row, restart=True)
+            if observation:
+                game.observe(observation, batch.positions(), out, threads)
+        return actions.size
+
+    return per_second(work)
+
+
+def positions_of_good_play(game: Game, count: int) -> Turn:
+    """Moments from all through expectimax's games."""
+    batch, rows, dice = game.batch(count), np.arange(count), make_dice(count)
+    batch.start(0, Purpose.TRAIN)
+    agent, kept = make_agent("expectimax", game), batch.games.states.copy()
+    moments = np.random.default_rng(0).integers(150, size=count)
+    for moment in range(150):
+        take = (moments == moment) & (batch.results == PLAYING)
+        kept[take] = batch.games.states[take]
+        batch.step(agent.act(Turn(batch.positions(), batch.masks, rows, dice)), restart=True)
+    return Turn({"states": kept}, np.array([game.mask(state) for state in kept]), rows, dice)
+
+
+def decisions_per_second(game: Game, agent: str, turn: Turn, threads: int) -> float:
+    player = make_agent(agent, game, threads=threads)
+    return per_second(lambda: len(player.act(turn)))
+
+
+def run(game: Game) -> None:
+    turn = positions_of_good_play(game, 8000)
+    cases = [
+        (f"game, {view or 'no observation'}", "steps/s", partial(steps_per_second, game, view))
+        for view in (None, "features", "image")
+    ] + [
+        (agent, "decisions/s", partial(decisions_per_second, game, agent, turn))
+        for agent in ("expectimax:depth=3", "expectimax:depth=3,evaluation=score")
+    ]
+    for label, unit, measure in cases:
+        one = measure(1)
+        report(label, one, unit, f"on one thread; {measure(2) / one:.2f} times that on two")

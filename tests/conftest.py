@@ -1,0 +1,54 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import sparring
+
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and would fight over cores
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=40,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def berkeley():
+    """The folder of mazes and exact answers from the original framework."""
+    if not os.environ.get("SPARRING_BERKELEY"):
+        pytest.skip("set SPARRING_BERKELEY to the folder of Berkeley reference data")
+    return Path(os.environ["SPARRING_BERKELEY"])
+
+
+@pytest.fixture
+def maze(tmp_path):
+    """Makes Pac-Man on a maze drawn as rows, with a border added."""
+
+    def make(*rows, **options):
+        wall = "%" * (len(rows[0]) + 2)
+        path = tmp_path / "drawn.lay"
+        path.write_text("\n".join([wall, *(f"%{row}%" for row in rows), wall]))
+        return sparring.make_game("pacman", layout=path, **options)
+
+    return make
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs a command line in this process: its exit code, standard output and standard error."""
+    from sparring.cli import main
+
+    def run(*words):
+        monkeypatch.setattr("sys.argv", ["sparring", *map(str, words)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run

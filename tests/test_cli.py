@@ -1,0 +1,104 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.run import Run
+from tests.boards import scalars
+
+SMALL = ("steps=20000", "evaluation.times=2", "evaluation.episodes=20", "game=pacman:layout=small")
+
+
+def test_evaluate_prints_one_json_object_with_the_agents_in_order(cli):
+    code, out, _ = cli(
+        "evaluate", "pacman:layout=tiny", "reflex", "Random", "--episodes", 40, "--seed", 3, "--json"
+    )
+    report = json.loads(out)
+    assert (code, report["game"], report["episodes"], report["seed"]) == (0, "pacman:layout=tiny", 40, 3)
+    assert [agent["name"] for agent in report["agents"]] == ["reflex", "Random"]
+    for agent in report["agents"]:
+        assert 0 <= agent["win_rate_ci"][0] <= agent["win_rate"] <= agent["win_rate_ci"][1] <= 1
+        assert agent["mean_score_ci"][0] <= agent["mean_score"] <= agent["mean_score_ci"][1]
+        assert agent["ms_per_move"] > 0 and agent["mean_steps"] > 1 and agent["timeout_rate"] < 1
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("evaluate pacmen random", "unknown game 'pacmen'; did you mean 'pacman'"),
+        ("evaluate pacman:layot=tiny random", "did you mean 'layout'"),
+        ("evaluate pacman:layout=mediun random", "did you mean 'medium'"),
+        ("evaluate pacman:layout=gone.lay random", "gone.lay: No such file"),
+        ("evaluate pacman:ghosts=smart random", "'random' or 'directional'"),
+        ("evaluate pacman expectimx", "did you mean 'expectimax'"),
+        ("evaluate pacman expectimax:depth=0", "depth='0'"),
+        ("evaluate pacman expectimax:2", "expected key=value"),
+        ("evaluate pacman runs/gone", "runs/gone: No such file"),
+        ("evaluate pacman .", "not a run folder"),
+        ("evaluate pacman random --episodes 0", "episodes=0"),
+        ("train pacman-pp", "did you mean 'pacman-ppo'"),
+        ("train pacman-ppo step=5", "did you mean 'steps'"),
+        ("train pacman-ppo network.observation=imag", "did you mean 'image'"),
+        ("train pacman-finetune record.expert=reflx", "did you mean 'reflex'"),
+        ("train pacman-clone traces=gone", "holds no traces"),
+        ("record pacman random --episodes 5 --noise 2 --out t", "noise=2"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing_behind(cli, tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    code, out, err = cli(*words.split())
+    assert (code, out, len(err.splitlines())) == (2, "", 1)
+    assert message in err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_run_explains_itself_and_is_never_overwritten(cli, tmp_path):
+    folder = tmp_path / "[bold]run"
+    words = ("train", "pacman-ppo", *SMALL, "ppo.n_envs=64", "saving.keep=2", "--out", folder)
+    assert cli(*words)[0] == 0
+    run = Run(folder)
+    assert (run.header.config["ppo"]["n_envs"], run.header.config["ppo"]["n_epochs"]) == (64, 2)
+    assert sorted(path.stem for path in run.best.parent.iterdir()) == [
+        "best", "last", "ppo", "ppo-000000010240", "ppo-000000020480"
+    ]  # fmt: skip
+    best = max(run.progress().evaluations, key=lambda point: point.mean_score)
+    assert Checkpoint.load(folder).header.steps == best.steps
+
+    logged = scalars(run.tensorboard / "ppo")
+    assert {"rollout/ep_rew_mean", "rollout/win_rate", "time/fps"} <= set(logged)
+    for figure in ("policy_loss", "value_loss", "approx_kl", "entropy", "explained_variance"):
+        assert f"train/{figure}" in logged
+    reference = scalars(run.tensorboard / "ppo-reflex")["eval/win_rate"]
+    assert (
+        [step for step, _ in reference] == [step for step, _ in logged["eval/win_rate"]] == [0, 10240, 20480]
+    )
+
+    before = run.last.read_bytes()
+    code, _, err = cli(*words, "seed=1")
+    assert (code, run.last.read_bytes()) == (2, before)
+    assert "never overwritten" in err
+    assert "[bold]run" in cli("evaluate", "pacman", folder, "--episodes", 2)[1]
+
+
+def test_the_demo_records_clones_fine_tunes_and_compares(cli, tmp_path):
+    code, out, _ = cli("demo", *SMALL[:-1], "game=pacman:layout=tiny,max_steps=50", "--out", tmp_path)
+    assert code == 0
+    assert all(word in out for word in ("expectimax", "clone", "Paired differences", "tensorboard --logdir"))
+
+
+def test_list_names_games_agents_presets_and_options(cli):
+    out = cli("list")[1]
+    assert all(
+        word in out for word in ("layout=medium", "depth=2", "reflex", "pacman-ppo-cnn", "ppo.kl_coef")
+    )
+
+
+def test_help_games_and_baselines_load_without_torch():
+    script = (
+        "import sys, sparring.cli; assert 'numba' not in sys.modules;"
+        "from sparring.evaluate import evaluate; from sparring.train import record;"
+        "evaluate('pacman', ['expectimax'], 1); assert 'torch' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -1,0 +1,111 @@
+"""Tiny games whose right answers are known."""
+
+from sparring.envs.compiling import rule
+from sparring.envs.contract import DRAW, LOSS, PLAYING, WIN, Rules
+from sparring.envs.dice import choose, decide, roll, uniform
+from sparring.envs.game import Encoder, Game
+
+
+@rule
+def blank(state, data, dice):
+    pass
+
+
+@rule
+def constant(state, data, out):
+    out[0] = 1
+
+
+@rule
+def whole_state(state, data, out):
+    for index in range(len(state)):
+        out[index] = state[index]
+
+
+class Toy(Game):
+    actions = ("left", "right")
+    state_size = 2
+    encoders = {"features": Encoder(constant, (1,))}
+
+
+@rule
+def earn(state, data, action, dice):
+    state[0] += 1
+    return 1.0, WIN if state[0] == data else PLAYING
+
+
+class Treadmill(Toy):
+    """Pays 1 a step for ever, and shows no clock."""
+
+    rules = Rules(blank, earn)
+    data = 0
+    max_steps = 8
+
+
+class LastStepWin(Treadmill):
+    data = 8
+
+
+@rule
+def guess(state, data, action, dice):
+    return (1.0, WIN) if roll(dice, 2) == action else (0.0, LOSS)
+
+
+class Coin(Toy):
+    rules = Rules(blank, guess)
+
+
+@rule
+def draw_length(state, data, dice):
+    state[0] = 1 if roll(dice, 2) else 100
+
+
+@rule
+def count_down(state, data, action, dice):
+    state[0] -= 1
+    return 1.0, PLAYING if state[0] else DRAW
+
+
+class ShortOrLong(Toy):
+    rules = Rules(draw_length, count_down)
+
+
+@rule
+def draw_name(state, data, dice):
+    state[0] = roll(dice, 1_000_000)
+
+
+@rule
+def tick(state, data, action, dice):
+    state[1] += 1
+    return 1.0, LOSS if roll(dice, 4) == 0 else PLAYING
+
+
+class Stamped(Toy):
+    """Shows a name for its episode, and the step."""
+
+    rules = Rules(draw_name, tick)
+    max_steps = 6
+    encoders = {"features": Encoder(whole_state, (2,), high=1e6)}
+
+
+@rule
+def mixed_choices(state, data, action, dice):
+    state[0] = choose(dice, (1.0, 0.0, 3.0))
+    state[1] = decide(dice, 0, (1.0, 1.0)) if state[0] else roll(dice, 3)
+    return 10.0 * state[0] + state[1], DRAW
+
+
+class Mixed(Toy):
+    """Weighted chance, then either a die or the opponent's choice."""
+
+    rules = Rules(blank, mixed_choices)
+
+
+@rule
+def spin(state, data, action, dice):
+    return uniform(dice), DRAW
+
+
+class Spinner(Toy):
+    rules = Rules(blank, spin)
