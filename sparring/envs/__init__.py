@@ -2,4 +2,7 @@
 
 BUILT_IN_GAMES = {
     "pacman": "sparring.envs.pacman.game:Pacman",
+    "gridworld": "sparring.envs.gridworld.game:Gridworld",
+    "battle": "sparring.envs.battle:Battle",
+    "chase": "sparring.envs.chase:Chase",
 }

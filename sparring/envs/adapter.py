@@ -21,8 +21,7 @@ class Adapter:
         self.batch, self.threads = self.game.batch(size, threads), threads
         self.views = self.game.select((observation,) if isinstance(observation, str) else tuple(observation))
         boxes = {
-            view.name: spaces.Box(view.low, view.high, view.shape, np.dtype(view.dtype).type)
-            for view in self.views
+            view.name: spaces.Box(view.low, view.high, view.shape, np.dtype(view.dtype).type) for view in self.views
         }
         self.observation_space: spaces.Space = (
             boxes[self.views[0].name] if len(boxes) == 1 else spaces.Dict(list(boxes.items()))
@@ -32,9 +31,7 @@ class Adapter:
     def observe(self, positions: Positions | None = None) -> Any:
         """New arrays on every call, because callers keep them."""
         positions = self.batch.positions() if positions is None else positions
-        arrays = {
-            view.name: self.game.observe(view.name, positions, threads=self.threads) for view in self.views
-        }
+        arrays = {view.name: self.game.observe(view.name, positions, threads=self.threads) for view in self.views}
         return arrays[self.views[0].name] if len(arrays) == 1 else arrays
 
     def endings(self) -> tuple[np.ndarray, np.ndarray]:

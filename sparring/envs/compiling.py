@@ -65,13 +65,13 @@ def _bind(function: Callable[..., Any], rules: dict[str, Any], tag: str, inline:
         error_model="numpy",
     )(copy)
     for name in names:
-        value = namespace.get(name)
-        if name in rules:
-            namespace[name] = rules[name]
-        elif value is function:
+        value = rules.get(name, namespace.get(name))
+        if value is function:
             namespace[name] = compiled
         elif isinstance(value, FunctionType) and value in _templates:
             namespace[name] = _bind(value, rules, tag, inline=True)
+        elif name in rules:
+            namespace[name] = value
     return compiled
 
 

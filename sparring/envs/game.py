@@ -23,6 +23,8 @@ from sparring.threads import run_split
 class GameOptions(Options):
     max_steps: int | None = Field(None, ge=1, le=10**9)
     """Steps after which an episode is a timeout. By default, the game's own limit."""
+    discount: float | None = Field(None, gt=0, le=1)
+    """The discount that searches and solvers use. By default, the game's own."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Encoder:
     low: float = 0.0
     high: float = 1.0
     version: int = 1
+    labels: tuple[str, ...] = ()  # names along the last axis, for showing a linear learner's weights
 
 
 class Outcome(NamedTuple):
@@ -67,6 +70,7 @@ class Game(Playable):
         self.files = self.read_files() if files is None else dict(files)
         self.setup()
         self.max_steps = self.options.max_steps or self.max_steps
+        self.discount = self.options.discount or self.discount
         self.batch_limit = max(1, min(self.batch_limit, 2**22 // self.state_size))
 
     def read_files(self) -> dict[str, str]:
@@ -87,6 +91,18 @@ class Game(Playable):
     def text(self, state: State) -> str:
         """The state, drawn in characters."""
         return str(self.to_dict(state))
+
+    def narrate(self, before: State, action: int, after: State) -> str:
+        """What happened in a step, in words."""
+        return self.actions[action]
+
+    def cells(self) -> dict[tuple[int, int], State]:
+        """The state for each (x, y), in a game whose state is just a place."""
+        return {}
+
+    def lesson(self) -> list[tuple[State, int]]:
+        """Positions and the right action in each, to be cloned in place of an expert's games."""
+        raise UserError(f"{self.name} has no lesson; record an expert instead")
 
     def initial_state(self, seed: int = 0, episode: int = 0) -> State:
         """The start of that episode of an evaluation."""
@@ -145,12 +161,18 @@ class Game(Playable):
     def observations(self) -> dict[str, Observation]:
         return {name: Observation(name=name, **vars(encoder)) for name, encoder in self.encoders.items()}
 
+    @property
+    def state_view(self) -> Observation:
+        """The state itself, as a table that is keyed by it records."""
+        shape, limit = (self.state_size,), float("inf")
+        return Observation(
+            name="state", version=self.version, shape=shape, dtype=self.state_dtype, low=-limit, high=limit
+        )
+
     def batch(self, size: int, threads: int = 1) -> RulesBatch:
         return RulesBatch(self, size, threads)
 
-    def observe(
-        self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1
-    ) -> np.ndarray:
+    def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
         states, observation = positions["states"], self.observation(name)
         out = observation.empty(len(states)) if out is None else out
         kernel = self.compile(kernels.observe_states, encode=self.encoders[observation.name].encode)
@@ -159,9 +181,7 @@ class Game(Playable):
 
     def record(self) -> GameRecord:
         options = self.options.model_dump(mode="json")
-        return GameRecord(
-            name=self.name, version=self.version, options=options, files=self.files, actions=self.actions
-        )
+        return GameRecord(name=self.name, version=self.version, options=options, files=self.files, actions=self.actions)
 
 
 def with_rules(game: Playable, user: str) -> Game:

@@ -100,12 +100,17 @@ def restart_games(games: Games, data: Any) -> None:
 
 
 @template
+def observe_one(state: State, data: Any, out: np.ndarray) -> None:
+    cells = out.flat
+    for index in range(out.size):
+        cells[index] = 0
+    encode(state, data, out)
+
+
+@template
 def observe_states(start: int, stop: int, states: np.ndarray, data: Any, out: np.ndarray) -> None:
     for row in range(start, stop):
-        cells = out[row].flat
-        for index in range(out[row].size):
-            cells[index] = 0
-        encode(states[row], data, out[row])
+        observe_one(states[row], data, out[row])
 
 
 @template

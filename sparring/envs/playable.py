@@ -39,6 +39,14 @@ class GameRecord(BaseModel):
     files: dict[str, str]
     actions: tuple[str, ...]
 
+    def has_same_files(self, other: "GameRecord") -> bool:
+        """Whether the mazes or grids are the same, however they were named or saved."""
+
+        def contents(record: GameRecord) -> list[list[str]]:
+            return [[row.strip().upper() for row in text.splitlines() if row.strip()] for text in record.files.values()]
+
+        return contents(self) == contents(other)
+
 
 class Batch(ABC):
     """Many games in step. Row i plays episode `first + i`, then `first + i + size`, and so on.
@@ -98,9 +106,7 @@ class Playable(ABC):
         """`size` copies of the game. Call `start` before playing them."""
 
     @abstractmethod
-    def observe(
-        self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1
-    ) -> np.ndarray:
+    def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
         """The observation called `name` of each position."""
 
     @abstractmethod

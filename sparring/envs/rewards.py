@@ -10,9 +10,9 @@ from sparring.envs.contract import LOSS, WIN
 
 class Reward(Options):
     discount: float = Field(0.99, gt=0, le=1)
-    """The discount per step."""
+    """The discount per step. Left unset in a config, it is the game's own if that is below 1."""
     scale: float = Field(1.0, gt=0)
-    """Multiplies every reward. Networks learn best when returns are of the order of 1 to 10."""
+    """Multiplies every reward. Left unset for a network, it brings random play's returns to about 2."""
     win: float = 0.0
     """Extra points for a win, before scaling."""
     loss: float = 0.0

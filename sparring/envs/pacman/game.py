@@ -9,7 +9,7 @@ from pydantic import Field
 from sparring.configs.text import locate, read_text, shipped
 from sparring.envs.contract import Rules, State
 from sparring.envs.game import Encoder, Game, GameOptions
-from sparring.envs.pacman import features, images, players, positions
+from sparring.envs.pacman import action_features, features, images, players, positions
 from sparring.envs.pacman.layout import parse_layout
 from sparring.envs.pacman.maze import DIRECTIONS, STOP, build_mazes, state_size
 from sparring.envs.pacman.rules import legal, reset, step
@@ -58,9 +58,9 @@ class Pacman(Game):
         self.encoders = {
             "features": Encoder(features.features, (features.SIZE,)),
             "image": Encoder(images.centred_image, (images.VIEW_PLANES, images.VIEW, images.VIEW), "uint8"),
-            "board": Encoder(
-                images.board_image, (images.BOARD_PLANES, *self.data.cell_at.shape[1:]), "uint8"
-            ),
+            "board": Encoder(images.board_image, (images.BOARD_PLANES, *self.data.cell_at.shape[1:]), "uint8"),
+            "simple": action_features.SIMPLE,
+            "better": action_features.BETTER,
         }
 
     def to_dict(self, state: State) -> dict[str, Any]:

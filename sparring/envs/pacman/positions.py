@@ -94,9 +94,7 @@ def from_dict(values: Mapping[str, Any], mazes: Maze) -> State:
         (x, y), heading = ghost.at, DIRECTIONS.index(ghost.heading)
         reach = 0.5 if ghost.scared and (x % 1 or y % 1) else 0.0  # only a scared ghost is between cells
         for sign in (-reach, reach):
-            if not maze.neighbours[
-                cell("a ghost", x + sign * DX[heading], y + sign * DY[heading]), :STOP
-            ].any():
+            if not maze.neighbours[cell("a ghost", x + sign * DX[heading], y + sign * DY[heading]), :STOP].any():
                 raise UserError(f"position: the ghost at ({x:g}, {y:g}) is walled in")
         row[:] = 2 * x, 2 * y, heading, ghost.scared
     return state

@@ -141,9 +141,7 @@ def only(direction: int) -> tuple[float, float, float, float]:
 
 
 @lean_rule
-def aimed(
-    moves: tuple[float, ...], ghost: np.ndarray, pacman: np.ndarray
-) -> tuple[float, float, float, float]:
+def aimed(moves: tuple[float, ...], ghost: np.ndarray, pacman: np.ndarray) -> tuple[float, float, float, float]:
     """The chances of a directional ghost's moves."""
     north, south = appeal(moves, NORTH, ghost, pacman), appeal(moves, SOUTH, ghost, pacman)
     east, west = appeal(moves, EAST, ghost, pacman), appeal(moves, WEST, ghost, pacman)

@@ -1,0 +1,1 @@
+"""Slippery walks to an exit: the textbook Markov decision processes."""
