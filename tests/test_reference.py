@@ -1,4 +1,4 @@
-"""Pac-Man against answers computed by the original framework."""
+"""The games and searches against answers computed by the original framework."""
 
 import json
 from functools import cache
@@ -6,6 +6,7 @@ from functools import cache
 import pytest
 
 import sparring
+from sparring.train import values
 
 
 @cache
@@ -36,7 +37,9 @@ def test_every_transition_agrees(berkeley):
         assert found == pytest.approx(expected, abs=1e-12), row
 
 
-@pytest.mark.parametrize(("agent", "column"), [("expectimax", "expectimax")])
+@pytest.mark.parametrize(
+    ("agent", "column"), [("expectimax", "expectimax"), ("minimax", "minimax"), ("alphabeta", "minimax")]
+)
 def test_every_search_value_agrees(berkeley, agent, column):
     positions = rows(berkeley / "search_values.jsonl")
     assert len(positions) == 300
@@ -44,3 +47,29 @@ def test_every_search_value_agrees(berkeley, agent, column):
         game = game_for(berkeley, row["layout"])
         search = sparring.make_agent(agent, game, depth=row["depth"], evaluation="score")
         assert search.action_values(game.from_dict(row["state"])) == pytest.approx(row[column], abs=1e-9), row
+
+
+@pytest.mark.parametrize("method", ["value", "policy"])
+@pytest.mark.parametrize(
+    ("layout", "states", "value", "wins"),
+    [("smallGrid", 1504, 504, 1), ("mediumGrid", 26_979, 527.824404, 1), ("trappedClassic", 19, 15, 0.5)],
+)
+def test_the_exact_optima_agree(berkeley, method, layout, states, value, wins):
+    found = sparring.solve(game_for(berkeley, layout), method).to_dict()
+    assert (found["states"], found["value"], found["win_rate"]) == pytest.approx((states, value, wins), abs=1e-6)
+
+
+def test_every_gridworld_value_agrees(berkeley):
+    cases = json.loads((berkeley / "gridworld_values.json").read_text())["cases"]
+    assert len(cases) == 44
+    for case in cases:
+        game = sparring.make_game(
+            "gridworld", **{key: case[key] for key in ("grid", "discount", "noise", "living_reward")}
+        )
+        (ours,) = values(game, f"optimal:sweeps={case['iterations']}")
+        assert len(ours.cells) == len(case["cells"])
+        for expected in case["cells"]:
+            cell = ours.cells[tuple(expected["at"])]
+            assert cell.value == pytest.approx(expected["v"], abs=1e-9)
+            assert cell.q == pytest.approx(expected["q"], abs=1e-9)
+            assert cell.action in expected["best"]

@@ -30,8 +30,8 @@ class Toy(Game):
 
 @rule
 def earn(state, data, action, dice):
-    state[0] += 1
-    return 1.0, WIN if state[0] == data else PLAYING
+    state[0] += data > 0
+    return 1.0, WIN if 0 < data == state[0] else PLAYING
 
 
 class Treadmill(Toy):
@@ -109,3 +109,19 @@ def spin(state, data, action, dice):
 
 class Spinner(Toy):
     rules = Rules(blank, spin)
+
+
+@rule
+def bet(state, data, action, dice):
+    if state[0] == 0:
+        state[0] = 1 + action
+        return (0.0, PLAYING) if action else (0.6 * data, DRAW)
+    return (data if action else -data) * (0.0 + (roll(dice, 10) < 9)), DRAW
+
+
+class Detour(Toy):
+    """Left pays 0.6 at once. Right leads on to a choice of 0.9 or -0.9 on average. All are times `data`."""
+
+    rules = Rules(blank, bet)
+    data = 1.0
+    encoders = {"features": Encoder(whole_state, (2,), high=2)}

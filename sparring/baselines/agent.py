@@ -48,6 +48,8 @@ class Agent(ABC):
 class ValueAgent(Agent):
     """Plays the action that it values most, and breaks ties at random."""
 
+    unit: float | None = None  # what a point of score counts for in its values, if they are returns
+
     @abstractmethod
     def values(self, turn: Turn) -> np.ndarray:
         """The value of each action in each game. Those of illegal actions are ignored."""

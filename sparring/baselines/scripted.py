@@ -34,9 +34,7 @@ class Scripted(ValueAgent):
 
 
 @template
-def rate_actions(
-    states: np.ndarray, data: Any, masks: np.ndarray, scratch: np.ndarray, values: np.ndarray
-) -> None:
+def rate_actions(states: np.ndarray, data: Any, masks: np.ndarray, scratch: np.ndarray, values: np.ndarray) -> None:
     for row in range(len(states)):
         for action in range(masks.shape[1]):
             if masks[row, action]:

@@ -1,6 +1,5 @@
 """Depth-limited search, for any game whose outcomes can be listed."""
 
-from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from sparring.baselines.agent import Turn, ValueAgent
 from sparring.configs.options import Options
 from sparring.envs.compiling import template
 from sparring.envs.contract import PLAYING, copy_state, heuristic, legal, no_heuristic, step
-from sparring.envs.dice import first_outcome, make_dice, next_outcome
+from sparring.envs.dice import MAX_CHOICES, first_outcome, make_dice, next_outcome
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.threads import run_split
@@ -30,6 +29,8 @@ class Path(NamedTuple):
 
     states: np.ndarray
     dice: np.ndarray
+    partial: np.ndarray  # for minimax: the value so far of each choice within a step, or NaN
+    nodes: np.ndarray  # [1]: steps played
     actions: int
     discount: float
 
@@ -43,6 +44,7 @@ def expected_value(path: Path, data: Any, depth: int, action: int) -> float:
     while more:
         copy_state(path.states[depth], after)
         reward, result = step(after, data, action, dice)
+        path.nodes[0] += 1
         future = 0.0
         if result == PLAYING and depth == 1:
             future = heuristic(after, data)
@@ -56,37 +58,51 @@ def expected_value(path: Path, data: Any, depth: int, action: int) -> float:
     return total
 
 
+action_value = expected_value  # a placeholder: each kind of search binds its own
+
+
 @template
-def expectimax(states: np.ndarray, masks: np.ndarray, path: Path, data: Any, values: np.ndarray) -> None:
+def search(states: np.ndarray, masks: np.ndarray, path: Path, data: Any, values: np.ndarray) -> None:
     depth = len(path.states) - 1
     for row in range(len(states)):
         copy_state(states[row], path.states[depth])
         for action in range(path.actions):
             if masks[row, action]:
-                values[row, action] = expected_value(path, data, depth, action)
+                values[row, action] = action_value(path, data, depth, action)
 
 
-class Expectimax(ValueAgent):
-    """Looks a few steps ahead, averaging over chance and the opponents' scripted choices."""
-
-    name = "expectimax"
+class Search(ValueAgent):
     Options = SearchOptions
-    search: Callable[..., None] = staticmethod(expectimax)
+    unit = 1.0
+    bindings: dict[str, Any]
 
     def __init__(self, game: Playable, options: SearchOptions, threads: int = 1) -> None:
         super().__init__(game, options, threads)
         self.ruled, self.depth = with_rules(game, self.name), options.depth
         leaves = self.ruled.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
-        self._search = self.ruled.compile(self.search, heuristic=leaves)
+        self._search = self.ruled.compile(search, heuristic=leaves, **self.bindings)
+        self.nodes = 0  # steps played in the last call of `values`
 
     def values(self, turn: Turn) -> np.ndarray:
-        values = np.zeros(turn.masks.shape)
-        run_split(self._search_rows, len(values), self.threads, turn, values)
+        values, nodes = np.zeros(turn.masks.shape), np.zeros(len(turn.rows), np.int64)
+        run_split(self._search_rows, len(values), self.threads, turn, values, nodes)
+        self.nodes = int(nodes.sum())
         return values
 
-    def _search_rows(self, start: int, stop: int, turn: Turn, values: np.ndarray) -> None:
-        game, rows = self.ruled, slice(start, stop)
-        states = np.zeros((self.depth + 1, game.state_size), game.state_dtype)
-        path = Path(states, make_dice(self.depth + 1), len(game.actions), float(game.discount))
+    def _search_rows(self, start: int, stop: int, turn: Turn, values: np.ndarray, nodes: np.ndarray) -> None:
+        game, rows, levels = self.ruled, slice(start, stop), self.depth + 1
+        states, partial = (
+            np.zeros((levels, game.state_size), game.state_dtype),
+            np.zeros((levels, MAX_CHOICES)),
+        )
+        path = Path(states, make_dice(levels), partial, np.zeros(1, np.int64), len(game.actions), float(game.discount))
         self._search(turn.positions["states"][rows], turn.masks[rows], path, game.data, values[rows])
         game.require_listed(path.dice)
+        nodes[start] = path.nodes[0]
+
+
+class Expectimax(Search):
+    """Looks a few steps ahead, averaging over chance and the opponents' scripted choices."""
+
+    name = "expectimax"
+    bindings = {"action_value": expected_value}

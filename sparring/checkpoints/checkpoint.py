@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from sparring.checkpoints.files import Arrays, Header
+from sparring.envs.game import Game
 from sparring.envs.playable import GameRecord, Observation, Playable
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 
 BEST = Path("checkpoints/best.safetensors")
+
+# What a model's preferences mean: a policy's logits, Q-values, or advantages to be added to the state's value.
+Outputs: TypeAlias = Literal["policy", "q", "dueling"]
 
 
 class CheckpointHeader(Header):
@@ -17,6 +21,7 @@ class CheckpointHeader(Header):
 
     model: str  # what the arrays are, and so which agent plays them
     options: dict[str, Any]  # of that model
+    outputs: Outputs = "policy"
     observations: tuple[Observation, ...]
     game: GameRecord
     reward: Reward  # the units of its values
@@ -49,8 +54,12 @@ class Checkpoint:
             return f"it was trained on {trained_on.name}, not {game.name}"
         if trained_on.actions != tuple(game.actions):
             return f"its actions are {', '.join(trained_on.actions)}, not {', '.join(game.actions)}"
+        if self.header.model == "table" and not trained_on.has_same_files(game.record()):
+            return f"its table holds the positions of {', '.join(trained_on.files)}"
         for needed in self.header.observations:
             offered = game.observations.get(needed.name)
+            if needed.name == "state" and offered is None and isinstance(game, Game):
+                offered = game.state_view
             if offered is None or offered.version != needed.version:
                 return f"it needs version {needed.version} of the observation {needed.name!r}"
             if (offered.shape, offered.dtype) != (needed.shape, needed.dtype):

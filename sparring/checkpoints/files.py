@@ -117,9 +117,7 @@ class Header(BaseModel):
         try:
             with safe_open(path, "numpy") as file:
                 header = cls._unstamped((file.metadata() or {}).get("sparring", ""), path)
-                return header, {
-                    name: file.get_tensor(name) for name in (file.keys() if only is None else only)
-                }
+                return header, {name: file.get_tensor(name) for name in (file.keys() if only is None else only)}
         except (SafetensorError, OSError):
             raise cls._foreign(path) from None
 

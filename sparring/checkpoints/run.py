@@ -63,9 +63,7 @@ class Run:
     def require_vacant(folder: Path) -> None:
         if not is_vacant(folder):
             advice = f", or continue it with `sparring resume {folder}`" if (folder / INDEX).exists() else ""
-            raise UserError(
-                f"{folder} already exists and is never overwritten; choose another folder{advice}"
-            )
+            raise UserError(f"{folder} already exists and is never overwritten; choose another folder{advice}")
 
     @classmethod
     @contextmanager
@@ -109,8 +107,12 @@ class Run:
         stage = checkpoint.header.learner
         checkpoint.save(self.named(f"{stage}-{checkpoint.header.steps:012}"))
         checkpoint.save(self.last)
-        for old in sorted(self.best.parent.glob(f"{stage}-{'[0-9]' * 12}.safetensors"), reverse=True)[keep:]:
+        for old in self.periodic(stage)[::-1][keep:]:
             old.unlink()
+
+    def periodic(self, stage: str = "*") -> list[Path]:
+        """The periodic checkpoints that are kept, by stage and then oldest first."""
+        return sorted(self.best.parent.glob(f"{stage}-{'[0-9]' * 12}.safetensors"))
 
     def save_progress(self, progress: Progress, arrays: Arrays) -> None:
         progress.write_with(arrays, self._resume)

@@ -5,18 +5,27 @@ from pkgutil import resolve_name
 from typing import Any
 
 from sparring.baselines.agent import Agent
+from sparring.baselines.mcts import MCTS
+from sparring.baselines.minimax import AlphaBeta, Minimax
 from sparring.baselines.scripted import Random, Scripted
 from sparring.baselines.search import Expectimax
+from sparring.baselines.solver import Optimal
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options, parse_spec
 from sparring.envs.game import Game
 from sparring.envs.playable import Playable
 from sparring.errors import UserError, unknown
 
-BASELINES: dict[str, type[Agent]] = {agent.name: agent for agent in (Random, Expectimax)}
+BASELINES: dict[str, type[Agent]] = {
+    agent.name: agent for agent in (Random, Expectimax, Minimax, AlphaBeta, MCTS, Optimal)
+}
 
 # By the `model` of a checkpoint. Named rather than imported, so that baselines play without torch.
-CHECKPOINT_PLAYERS = {"network": "sparring.evaluate.network_agent:NetworkAgent"}
+CHECKPOINT_PLAYERS = {
+    "network": "sparring.evaluate.network_agent:NetworkAgent",
+    "table": "sparring.evaluate.q_agents:TableAgent",
+    "linear": "sparring.evaluate.q_agents:LinearAgent",
+}
 
 
 def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "cpu", **options: Any) -> Any:
@@ -41,13 +50,13 @@ def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "c
     return made
 
 
-def checkpoint_agent(
-    checkpoint: Checkpoint, game: Playable, threads: int, device: str, /, **options: Any
-) -> Agent:
+def checkpoint_agent(checkpoint: Checkpoint, game: Playable, threads: int, device: str, /, **options: Any) -> Agent:
     if checkpoint.header.model not in CHECKPOINT_PLAYERS:
         raise UserError(f"this release can't play a {checkpoint.header.model!r} checkpoint; upgrade sparring")
     kind = resolve_name(CHECKPOINT_PLAYERS[checkpoint.header.model])
-    return kind(game, kind.Options.parse(options, "checkpoint"), threads, checkpoint, device)
+    agent = kind(game, kind.Options.parse(options, "checkpoint"), threads, checkpoint, device)
+    agent.unit = None if checkpoint.header.outputs == "policy" else checkpoint.header.reward.scale
+    return agent
 
 
 def _split(spec: str) -> tuple[str, dict[str, str]]:

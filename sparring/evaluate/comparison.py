@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from sparring.baselines.solver import Optimal, solve
 from sparring.configs.options import Options
 from sparring.envs.contract import TIMEOUT, WIN
 from sparring.envs.dice import MAX_SEED
@@ -15,7 +16,7 @@ from sparring.envs.playable import Playable
 from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
 from sparring.evaluate.agents import make_agent
-from sparring.evaluate.match import Episodes, play
+from sparring.evaluate.match import Episodes, play, rehearse
 from sparring.evaluate.statistics import Estimate
 from sparring.progress import progress_bar
 from sparring.threads import MAX_THREADS, default_threads
@@ -41,6 +42,7 @@ class Standing:
     mean_score: Estimate
     win_rate_diff: Estimate | None
     mean_score_diff: Estimate | None
+    gap: Estimate | None  # the optimal return less this agent's, under the game's discount
 
     @classmethod
     def of(cls, name: str, game: Playable, episodes: Episodes, first: Episodes | None = None) -> "Standing":
@@ -53,6 +55,7 @@ class Standing:
             statistics.mean(episodes.scores),
             statistics.rate_difference(wins, first.results == WIN) if first and game.has_wins else None,
             statistics.mean(episodes.scores - first.scores) if first else None,
+            None if episodes.gaps is None else statistics.mean(episodes.gaps),
         )
 
     @property
@@ -89,9 +92,10 @@ def evaluate(
     seed: int = 0,
     threads: int | None = None,
     device: str = "auto",
+    gap: bool = False,
     quiet: bool = False,
 ) -> Comparison:
-    """Plays every agent on the same episodes."""
+    """Plays every agent on the same episodes. With `gap`, or beside `optimal`, each gets its gap to the optimum."""
     threads = default_threads() if threads is None else threads
     settings = MatchOptions.parse(
         {"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "evaluate"
@@ -99,16 +103,21 @@ def evaluate(
     played = make_game(game)
     agents = agents if isinstance(agents, list | tuple) else [agents]
     contestants = [make_agent(agent, played, threads=threads, device=settings.device) for agent in agents]
+    for agent in contestants:
+        rehearse(played, agent)
+    is_solved = any(isinstance(agent, Optimal) and agent.options.sweeps is None for agent in contestants)
+    solution = solve(played) if gap or is_solved else None
     standings: list[Standing] = []
     with progress_bar(quiet) as bar:
         for agent in contestants:
             task = bar.add_task(agent.name, total=settings.episodes, status="")
             outcome = play(
-                played, agent, settings.episodes, settings.seed, on_finished=partial(bar.advance, task)
+                played,
+                agent,
+                settings.episodes,
+                settings.seed,
+                on_finished=partial(bar.advance, task),
+                solution=solution,
             )
-            standings.append(
-                Standing.of(agent.name, played, outcome, standings[0].episodes if standings else None)
-            )
-    return Comparison(
-        game if isinstance(game, str) else played.name, settings.episodes, settings.seed, standings
-    )
+            standings.append(Standing.of(agent.name, played, outcome, standings[0].episodes if standings else None))
+    return Comparison(game if isinstance(game, str) else played.name, settings.episodes, settings.seed, standings)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparring.baselines.agent import Agent, Turn
-from sparring.envs.contract import PLAYING
+from sparring.baselines.solver import Solution
+from sparring.envs.contract import PLAYING, TIMEOUT
 from sparring.envs.dice import Purpose, Stream, episode_dice, luck_key
 from sparring.envs.playable import Playable
 
@@ -43,6 +44,13 @@ class Episodes:
     scores: np.ndarray
     steps: np.ndarray
     seconds: float
+    gaps: np.ndarray | None  # to the optimum, where it is known
+
+
+def rehearse(game: Playable, agent: Agent) -> None:
+    """Asks for one move, which compiles the agent and shows whether it can play this game at all."""
+    match = Match(game, agent, 0, Purpose.TRAIN, range(1))
+    agent.act(match.turn(match.waiting()))
 
 
 def play(
@@ -52,22 +60,36 @@ def play(
     seed: int,
     purpose: Purpose = Purpose.EVALUATE,
     on_finished: Callable[[int], object] = lambda count: None,
+    solution: Solution | None = None,
 ) -> Episodes:
     """Plays episodes 0 to `episodes - 1` of the seed."""
-    rehearsal = Match(game, agent, seed, purpose, range(1))
-    agent.act(rehearsal.turn(rehearsal.waiting()))  # compiling is not thinking
+    rehearse(game, agent)
     columns, seconds = [], 0.0
     for first in range(0, episodes, game.batch_limit):
         match = Match(game, agent, seed, purpose, range(first, min(first + game.batch_limit, episodes)))
-        rows = match.waiting()
+        rows, gaps = match.waiting(), np.zeros(match.batch.size)
         while playing := len(rows):
             turn = match.turn(rows)
             began = time.perf_counter()
             actions = agent.act(turn)
             seconds += time.perf_counter() - began
+            if solution:
+                gaps[rows] += _forgone(solution, match, rows, actions)
             match.step(rows, actions)
             rows = match.waiting()
             on_finished(playing - len(rows))
-        columns.append((match.batch.results, match.batch.scores, match.batch.steps))
-    results, scores, steps = map(np.concatenate, zip(*columns, strict=True))
-    return Episodes(results, scores, steps, seconds)
+        if solution and len(cut_short := np.flatnonzero(match.batch.results == TIMEOUT)):
+            gaps[cut_short] += _forgone(solution, match, cut_short, None)
+        columns.append((match.batch.results, match.batch.scores, match.batch.steps, gaps))
+    results, scores, steps, gaps = map(np.concatenate, zip(*columns, strict=True))
+    return Episodes(results, scores, steps, seconds, gaps if solution else None)
+
+
+def _forgone(solution: Solution, match: Match, rows: np.ndarray, actions: np.ndarray | None) -> np.ndarray:
+    """What these moves give up against the best ones, or with none what a timeout does, discounted to the start.
+
+    Over an episode it sums, on average, to the optimal return less the agent's, but without the noise of luck.
+    """
+    q = solution.q[solution.numbers(match.batch.positions()["states"][rows])]
+    kept = 0.0 if actions is None else q[np.arange(len(rows)), actions]
+    return solution.game.discount ** match.batch.steps[rows] * (q.max(axis=1) - kept)

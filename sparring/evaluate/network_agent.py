@@ -9,7 +9,7 @@ from sparring.configs.options import Options
 from sparring.envs.playable import Playable
 from sparring.errors import UserError
 from sparring.models.device import pick_device
-from sparring.models.network import Network, NetworkOptions
+from sparring.models.network import Network, NetworkOptions, q_values
 
 
 class PlayOptions(Options):
@@ -26,15 +26,16 @@ def load_network(checkpoint: Checkpoint) -> Network:
 
 
 class NetworkAgent(ValueAgent):
-    """Its action values are the network's preferences: the logits of its policy."""
+    """Its action values are a policy's logits, or a Q-network's values in the units of its reward."""
 
     Options = PlayOptions
 
-    def __init__(
-        self, game: Playable, options: PlayOptions, threads: int, checkpoint: Checkpoint, device: str
-    ) -> None:
+    def __init__(self, game: Playable, options: PlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(game, options, threads)
         self.sample, self.device = options.sample, pick_device(device)
+        self.is_dueling = checkpoint.header.outputs == "dueling"
+        if self.sample and checkpoint.header.outputs != "policy":
+            raise UserError("sample=true needs a policy, and this checkpoint holds Q-values")
         self.network = load_network(checkpoint).to(self.device)
         torch.set_num_threads(threads)
 
@@ -44,7 +45,8 @@ class NetworkAgent(ValueAgent):
             view.name: torch.from_numpy(self.game.observe(view.name, turn.positions)).to(self.device)
             for view in self.network.observations
         }
-        return self.network(observations)[0].cpu().numpy()
+        masks = torch.from_numpy(turn.masks).to(self.device)
+        return q_values(self.network(observations), masks, self.is_dueling).cpu().numpy()
 
     def act(self, turn: Turn) -> np.ndarray:
         values = np.where(turn.masks, self.values(turn), -np.inf)

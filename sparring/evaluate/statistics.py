@@ -19,9 +19,7 @@ def rate(hits: np.ndarray) -> Estimate:
     count, share = len(hits), float(np.mean(hits))
     centre = (share + Z**2 / (2 * count)) / (1 + Z**2 / count)
     margin = Z * sqrt(share * (1 - share) / count + Z**2 / (4 * count**2)) / (1 + Z**2 / count)
-    return Estimate(
-        share, (float(np.clip(centre - margin, 0, share)), float(np.clip(centre + margin, share, 1)))
-    )
+    return Estimate(share, (float(np.clip(centre - margin, 0, share)), float(np.clip(centre + margin, share, 1))))
 
 
 def mean(values: np.ndarray) -> Estimate:

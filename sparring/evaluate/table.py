@@ -20,9 +20,7 @@ def show(estimate: Estimate | None, style: str, factor: float = 1.0) -> str:
 
 
 def plain_table(title: str, *columns: str) -> Table:
-    table = Table(
-        title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
-    )
+    table = Table(title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, column in enumerate(columns):
         table.add_column(column, justify="right" if index else "left", overflow="fold")
     return table
@@ -32,10 +30,10 @@ def comparison_tables(comparison: Comparison) -> Group:
     agents = comparison.agents
     largest = max(abs(agent.mean_score.value) for agent in agents)
     score = f",.{min(3, max(0, 2 - floor(log10(largest or 1))))}f"
-    title = (
-        f"{comparison.game}: {comparison.episodes:,} episodes of seed {comparison.seed}, with 95% intervals"
-    )
+    title = f"{comparison.game}: {comparison.episodes:,} episodes of seed {comparison.seed}, with 95% intervals"
     figures = plain_table(title, "Agent", "Wins %", "Timeouts %", "Score", "Steps", "ms/move")
+    if agents[0].gap:
+        figures.add_column("Gap to optimum", justify="right", overflow="fold")
     differences = plain_table(f"Paired differences from {agents[0].name}", "Agent", "Wins %", "Score")
     for agent in agents:
         figures.add_row(
@@ -45,6 +43,7 @@ def comparison_tables(comparison: Comparison) -> Group:
             show(agent.mean_score, score),
             f"{agent.mean_steps:.1f}",
             f"{agent.ms_per_move:.2g}",
+            *([show(agent.gap, "z" + score if largest < 100 else "z,.1f")] if agent.gap else []),
         )
     for agent in agents[1:]:
         differences.add_row(

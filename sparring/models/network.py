@@ -61,9 +61,7 @@ class Input(nn.Module):
             stride = 1 if small or index == 0 else 2
             # A side is padded where the last row or column would otherwise go unseen.
             rows, columns = (int(small or (side - 3) % stride != 0) for side in shape[1:])
-            self.layers.extend(
-                [Convolution(shape[0], channels, 3, stride, (rows, columns)), _activation(options)]
-            )
+            self.layers.extend([Convolution(shape[0], channels, 3, stride, (rows, columns)), _activation(options)])
             shape = (
                 channels,
                 (shape[1] + 2 * rows - 3) // stride + 1,
@@ -94,18 +92,14 @@ class Network(nn.Module):
         self.head = nn.Linear(widths[-1], actions + 1)
 
     def forward(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
-        parts = [
-            part(observations[view.name]) for part, view in zip(self.inputs, self.observations, strict=True)
-        ]
+        parts = [part(observations[view.name]) for part, view in zip(self.inputs, self.observations, strict=True)]
         hidden = self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, 1))
         # Laid out [output, batch], so that work over a few actions runs in vector registers across the batch.
         outputs = torch.addmm(self.head.bias[:, None], self.head.weight, hidden.T).float()
         return outputs[:-1].T, outputs[-1]
 
     @classmethod
-    def fresh(
-        cls, observations: Sequence[Observation], actions: int, options: NetworkOptions, seed: int
-    ) -> "Network":
+    def fresh(cls, observations: Sequence[Observation], actions: int, options: NetworkOptions, seed: int) -> "Network":
         """Orthogonal weights and a nearly uniform policy, fixed by the seed alone."""
         with torch.device("meta"):
             network = cls(observations, actions, options)
@@ -129,9 +123,7 @@ class Network(nn.Module):
         with torch.device("meta"):
             network = cls(observations, actions, options)
         try:
-            network.load_state_dict(
-                {name: torch.tensor(array) for name, array in weights.items()}, assign=True
-            )
+            network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, assign=True)
         except RuntimeError:
             raise UserError("the checkpoint's weights don't fit the network that it describes") from None
         return network
@@ -151,3 +143,11 @@ def masked(preferences: Tensor, masks: Tensor) -> Tensor:
 def log_policy(preferences: Tensor, masks: Tensor) -> Tensor:
     """The log-probability of each action, shaped [batch, action]. Illegal actions get no probability."""
     return masked(preferences.T, masks.T).log_softmax(0).T
+
+
+def q_values(outputs: tuple[Tensor, Tensor], masks: Tensor, dueling: bool) -> Tensor:
+    """Dueling, the best legal action is worth the state's value, so that head means the same to every learner."""
+    preferences, values = outputs
+    if not dueling:
+        return preferences
+    return (preferences.T + (values - masked(preferences.T, masks.T).amax(0))).T
