@@ -5,7 +5,7 @@ from importlib import import_module
 
 from sparring import make_game
 
-PARTS = ("games", "ppo", "memory")
+PARTS = ("games", "ppo", "q_learning", "memory")
 
 parser = argparse.ArgumentParser(usage=__doc__)
 parser.add_argument("parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)}")

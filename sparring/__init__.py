@@ -8,10 +8,14 @@ import gymnasium
 from sparring.envs import BUILT_IN_GAMES
 from sparring.errors import UserError
 
-__all__ = ["UserError", "make_agent", "make_game"]
+__all__ = ["UserError", "make_agent", "make_game", "solve"]
 
 # Loaded on first use, so that `sparring --help` waits for neither Numba nor torch.
-_HOMES = {"make_game": "sparring.envs.registry", "make_agent": "sparring.evaluate.agents"}
+_HOMES = {
+    "make_game": "sparring.envs.registry",
+    "make_agent": "sparring.evaluate.agents",
+    "solve": "sparring.baselines.solver",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,9 +21,7 @@ app = typer.Typer(
 
 GameArgument = Annotated[str, typer.Argument(metavar="GAME", help="name or name:key=value,key=value")]
 AGENT_HELP = "name, name:key=value,key=value, a checkpoint file or a run folder"
-Overrides = Annotated[
-    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")
-]
+Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
 Seed = Annotated[int, typer.Option(help="Fixes the episodes.")]
 Threads = Annotated[int | None, typer.Option(help="CPU threads.  [default: all cores, up to 8]")]
 Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
@@ -71,9 +70,13 @@ def train(
     out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/CONFIG]")] = None,
 ) -> None:
     """Train an agent."""
+    from sparring.checkpoints.checkpoint import Checkpoint
+    from sparring.evaluate.q_agents import named_weights
     from sparring.train import train
 
     run = train(config, *overrides or [], out=out)
+    if (best := Checkpoint.load(run.best)).header.model == "linear":
+        print(*(f"{weight:12.4f}  {name}" for name, weight in named_weights(best).items()), sep="\n")
     print(f"Best checkpoint: {run.best}")
     say_how_to_watch(run.folder)
 
@@ -84,9 +87,7 @@ def record(
     agent: Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)],
     episodes: Annotated[int, typer.Option(help="How many games.")],
     out: Annotated[Path, typer.Option(help="A new folder, or one that this command left unfinished.")],
-    noise: Annotated[
-        float, typer.Option(help="The chance of a random move. Labels stay the agent's own.")
-    ] = 0.0,
+    noise: Annotated[float, typer.Option(help="The chance of a random move. Labels stay the agent's own.")] = 0.0,
     seed: Seed = 0,
     threads: Threads = None,
     device: Device = "auto",
@@ -104,6 +105,7 @@ def evaluate(
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
     episodes: Annotated[int, typer.Option(help="How many games each agent plays.")] = 1000,
     seed: Seed = 0,
+    gap: Annotated[bool, typer.Option("--gap", help="Solve the game; show each gap to the optimum.")] = False,
     as_json: AsJson = False,
     threads: Threads = None,
     device: Device = "auto",
@@ -112,11 +114,86 @@ def evaluate(
     from sparring.evaluate import evaluate
     from sparring.evaluate.table import comparison_tables
 
-    comparison = evaluate(game, agents, episodes, seed, threads, device)
+    comparison = evaluate(game, agents, episodes, seed, threads, device, gap)
     if as_json:
         print(json.dumps(comparison.to_dict()))
     else:
         show(comparison_tables(comparison))
+
+
+@app.command()
+def solve(
+    game: GameArgument,
+    method: Annotated[str, typer.Option(help="Iterate on the value, or on the policy.")] = "value",
+    sweeps: Annotated[int | None, typer.Option(help="Stop after this many.  [default: at convergence]")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the optimal value and policy of a small game."""
+    from sparring import solve
+
+    solution = solve(game, method, sweeps)
+    figures = solution.to_dict()
+    if as_json:
+        print(json.dumps(figures))
+        return
+    print(f"{figures['states']:,} states, {figures['sweeps']:,} sweeps, discount {solution.game.discount:g}")
+    print(f"Value of the start: {figures['value']:.9g}")
+    if figures["win_rate"] is not None:
+        print(f"Wins: {figures['win_rate']:.4%}")
+
+
+@app.command()
+def values(
+    game: GameArgument,
+    agent: Annotated[str, typer.Argument(metavar="[AGENT]", help=AGENT_HELP)] = "optimal",
+    each: Annotated[bool, typer.Option("--each", help="Every sweep of optimal, or checkpoint of a run.")] = False,
+    picture: Annotated[Path | None, typer.Option(help="Also draw them: a .png, or with --each a .gif.")] = None,
+    method: Annotated[str | None, typer.Option(help="Learn V by watching the agent: monte-carlo or td.")] = None,
+    episodes: Annotated[int, typer.Option(help="How many games are watched.")] = 1000,
+    seed: Seed = 0,
+) -> None:
+    """Show an agent's V, Q and policy: on every cell of a gridworld, and at the start of other games."""
+    from sparring.evaluate.value_map import save_pictures
+    from sparring.train import values
+
+    maps = values(game, agent, each, method, episodes, seed)
+    if picture:
+        save_pictures(maps, picture)
+    print(*(value_map.text() for value_map in maps), sep="\n\n")
+
+
+@app.command()
+def watch(
+    game: GameArgument,
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)],
+    seed: Seed = 0,
+    episode: Annotated[int, typer.Option(min=0, help="Which episode of an evaluation with that seed.")] = 0,
+    speed: Annotated[float, typer.Option(min=0.1, help="Steps a second, in a terminal.")] = 8.0,
+) -> None:
+    """Show one game as text."""
+    from sparring.evaluate import watch
+
+    for moment in watch(game, agent, seed, episode):
+        print(moment, end="\n\n")
+        time.sleep(1 / speed if sys.stdout.isatty() else 0)
+
+
+@app.command()
+def reproduce(
+    mazes: Annotated[Path | None, typer.Option(help="A folder of Berkeley's .lay files, for Pac-Man's claims.")] = None,
+    seeds: Annotated[int, typer.Option(help="How many times each experiment runs.")] = 10,
+    out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/reproduce]")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rerun published claims, and say whether our figures agree."""
+    from sparring.train import reproduce
+
+    lab = reproduce(mazes, seeds, out)
+    if as_json:
+        print(json.dumps(lab.to_dict()))
+    else:
+        show(lab.tables())
+        print(f"Learning curves: {lab.folder / 'curves.png'}")
 
 
 def main() -> None:

@@ -16,9 +16,7 @@ from sparring.train import PPO
 
 @pytest.fixture
 def saved(tmp_path):
-    PPO("CnnPolicy", GameVecEnv("pacman", 1, "board", layout="small"), device="cpu").save(
-        tmp_path / "a.safetensors"
-    )
+    PPO("CnnPolicy", GameVecEnv("pacman", 1, "board", layout="small"), device="cpu").save(tmp_path / "a.safetensors")
     return tmp_path / "a.safetensors"
 
 
@@ -33,15 +31,11 @@ def test_the_file_alone_plays_the_same_in_a_new_process(saved):
     words = ["pacman:layout=small", f"{saved}:sample=true", "--episodes", "30", "--json"]
     printed = subprocess.check_output([sys.executable, "-m", "sparring", "evaluate", *words])
     here = evaluate(words[0], [words[1], saved], 30).agents
-    assert (
-        json.loads(printed)["agents"][0]["mean_score"] == here[0].mean_score.value != here[1].mean_score.value
-    )
+    assert json.loads(printed)["agents"][0]["mean_score"] == here[0].mean_score.value != here[1].mean_score.value
 
 
 def test_a_checkpoint_that_does_not_fit_is_refused_with_the_reason(saved):
-    with pytest.raises(
-        sparring.UserError, match=r"needs 'board' as uint8 \(9, 9, 15\).*gives uint8 \(9, 11, 21\)"
-    ):
+    with pytest.raises(sparring.UserError, match=r"needs 'board' as uint8 \(9, 9, 15\).*gives uint8 \(9, 11, 21\)"):
         evaluate("pacman", [saved])
 
 
@@ -92,7 +86,5 @@ def test_a_save_that_fails_halfway_leaves_the_last_checkpoint(saved, monkeypatch
     monkeypatch.setattr(files, "save_file", fill_the_disk)
     with pytest.raises(sparring.UserError, match="No space left on device"):
         before.save(saved)
-    assert all(
-        np.array_equal(array, before.arrays[name]) for name, array in Checkpoint.load(saved).arrays.items()
-    )
+    assert all(np.array_equal(array, before.arrays[name]) for name, array in Checkpoint.load(saved).arrays.items())
     assert list(saved.parent.iterdir()) == [saved]

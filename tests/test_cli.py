@@ -12,9 +12,7 @@ SMALL = ("steps=20000", "evaluation.times=2", "evaluation.episodes=20", "game=pa
 
 
 def test_evaluate_prints_one_json_object_with_the_agents_in_order(cli):
-    code, out, _ = cli(
-        "evaluate", "pacman:layout=tiny", "reflex", "Random", "--episodes", 40, "--seed", 3, "--json"
-    )
+    code, out, _ = cli("evaluate", "pacman:layout=tiny", "reflex", "Random", "--episodes", 40, "--seed", 3, "--json")
     report = json.loads(out)
     assert (code, report["game"], report["episodes"], report["seed"]) == (0, "pacman:layout=tiny", 40, 3)
     assert [agent["name"] for agent in report["agents"]] == ["reflex", "Random"]
@@ -70,10 +68,8 @@ def test_a_run_explains_itself_and_is_never_overwritten(cli, tmp_path):
     assert {"rollout/ep_rew_mean", "rollout/win_rate", "time/fps"} <= set(logged)
     for figure in ("policy_loss", "value_loss", "approx_kl", "entropy", "explained_variance"):
         assert f"train/{figure}" in logged
-    reference = scalars(run.tensorboard / "ppo-reflex")["eval/win_rate"]
-    assert (
-        [step for step, _ in reference] == [step for step, _ in logged["eval/win_rate"]] == [0, 10240, 20480]
-    )
+    reference = scalars(run.tensorboard / "ppo-expectimax-depth=2")["eval/win_rate"]
+    assert [step for step, _ in reference] == [step for step, _ in logged["eval/win_rate"]] == [0, 10240, 20480]
 
     before = run.last.read_bytes()
     code, _, err = cli(*words, "seed=1")
@@ -90,9 +86,7 @@ def test_the_demo_records_clones_fine_tunes_and_compares(cli, tmp_path):
 
 def test_list_names_games_agents_presets_and_options(cli):
     out = cli("list")[1]
-    assert all(
-        word in out for word in ("layout=medium", "depth=2", "reflex", "pacman-ppo-cnn", "ppo.kl_coef")
-    )
+    assert all(word in out for word in ("layout=medium", "depth=2", "reflex", "pacman-ppo-cnn", "ppo.kl_coef"))
 
 
 def test_help_games_and_baselines_load_without_torch():

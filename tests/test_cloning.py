@@ -44,9 +44,7 @@ def test_traces_follow_the_rules_and_noise_keeps_the_experts_label(traces):
         values = expert.action_values(states[row])
         assert values[game.actions[shard.labels[row]]] == pytest.approx(max(values.values()))
         outcomes = game.outcomes(states[row], game.actions[shard.actions[row]])
-        assert any(
-            np.array_equal(o.state, states[row + 1]) and o.reward == shard.rewards[row + 1] for o in outcomes
-        )
+        assert any(np.array_equal(o.state, states[row + 1]) and o.reward == shard.rewards[row + 1] for o in outcomes)
 
 
 def test_recording_again_writes_only_what_is_missing_and_the_same(tmp_path):

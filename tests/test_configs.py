@@ -7,9 +7,7 @@ from sparring.configs.loader import PRESETS, load_config
 from sparring.configs.options import parse_spec
 from sparring.train.config import TrainConfig
 
-CLEAN = (
-    "game: pacman\nsteps: 1e6\nseed: 1_000_000\nstart: 695e0514\ndevice: cpu\nppo:\n  learning_rate: 1e-4\n"
-)
+CLEAN = "game: pacman\nsteps: 1e6\nseed: 1_000_000\nstart: 695e0514\ndevice: cpu\nppo:\n  learning_rate: 1e-4\n"
 
 
 def read(tmp_path, text, *overrides):
@@ -44,9 +42,7 @@ def test_a_config_as_people_save_it_loads_like_a_clean_one(tmp_path, saved):
 
 
 def test_a_config_extends_a_preset_and_overrides_merge_into_sections(tmp_path):
-    config = read(
-        tmp_path, "extends: pacman-finetune\nclone:\nreward: {loss: -7}", "network.hidden=[8, 9]", "ppo=null"
-    )
+    config = read(tmp_path, "extends: pacman-finetune\nclone:\nreward: {loss: -7}", "network.hidden=[8, 9]", "ppo=null")
     assert (config.reward.loss, config.reward.scale, config.network.hidden) == (-7, 0.01, (8, 9))
     assert list(config.stages) == ["clone"]
 
@@ -74,7 +70,7 @@ def test_a_bad_config_gets_one_message(tmp_path, text, message):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_is_valid_and_survives_being_stored(preset):
-    config = TrainConfig.parse(load_config(preset), preset)
+    config = TrainConfig.parse(load_config(preset, ["game=pacman"]), preset)
     assert TrainConfig.parse(config.model_dump(mode="json"), "stored") == config
 
 

@@ -53,10 +53,5 @@ def test_an_option_without_weight_is_never_drawn(weights):
 
 
 def test_seeds_purposes_and_streams_all_have_their_own_luck():
-    keys = {
-        dice.luck_key(seed, purpose, stream)
-        for seed in range(5)
-        for purpose in Purpose
-        for stream in dice.Stream
-    }
+    keys = {dice.luck_key(seed, purpose, stream) for seed in range(5) for purpose in Purpose for stream in dice.Stream}
     assert len(keys) == 5 * len(Purpose) * len(dice.Stream)

@@ -83,16 +83,13 @@ def test_a_rates_interval_is_wilsons(wins):
 
 def test_a_means_interval_is_students():
     values = np.array([3.0, 9, 4, 1, 12])
-    assert statistics.mean(values).interval == pytest.approx(
-        tuple(stats.ttest_1samp(values, 0).confidence_interval())
-    )
+    assert statistics.mean(values).interval == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
     assert statistics.mean(values[:1]) == (3, None)
 
 
 def test_a_paired_rates_interval_covers_the_truth_95_times_in_100():
     luck = np.random.default_rng(0).random((2000, 2, 200))
     intervals = [
-        statistics.rate_difference(a < 0.9, np.where(b < 0.5, a, b - 0.5 + b - 0.5) < 0.8).interval
-        for a, b in luck
+        statistics.rate_difference(a < 0.9, np.where(b < 0.5, a, b - 0.5 + b - 0.5) < 0.8).interval for a, b in luck
     ]
     assert np.mean([low < 0.1 < high for low, high in intervals]) == pytest.approx(0.95, abs=0.015)

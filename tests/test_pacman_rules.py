@@ -18,17 +18,13 @@ def placed(game, *ghosts):
 
 def only_outcome(game, state, action):
     (outcome,) = game.outcomes(state, action)
-    ghosts = [
-        (*ghost["at"], ghost["heading"], ghost["scared"]) for ghost in game.to_dict(outcome.state)["ghosts"]
-    ]
+    ghosts = [(*ghost["at"], ghost["heading"], ghost["scared"]) for ghost in game.to_dict(outcome.state)["ghosts"]]
     return outcome.reward, outcome.result, ghosts
 
 
 def test_a_move_costs_one_and_a_dot_pays_ten(maze):
     game = maze(" P..")
-    rewards = {
-        action: game.outcomes(game.initial_state(), action)[0].reward for action in ("west", "stop", "east")
-    }
+    rewards = {action: game.outcomes(game.initial_state(), action)[0].reward for action in ("west", "stop", "east")}
     assert rewards == {"west": -1, "stop": -1, "east": 9}
 
 
@@ -60,9 +56,7 @@ def test_a_ghost_eaten_on_a_capsule_still_moves_from_its_home(maze):
 def test_each_ghost_walked_into_counts(maze, timers, reward, result):
     game = maze(".P    GG")
     state = placed(game, *((3, 1, "west", timer) for timer in timers))
-    assert {(outcome.reward, outcome.result) for outcome in game.outcomes(state, "east")} == {
-        (reward, result)
-    }
+    assert {(outcome.reward, outcome.result) for outcome in game.outcomes(state, "east")} == {(reward, result)}
 
 
 def test_the_first_killer_ends_the_step(maze):
@@ -96,9 +90,7 @@ def test_a_ghost_turns_back_only_in_a_dead_end(maze):
 def test_the_chances_of_a_ghosts_moves(maze, ghosts, timer, towards, away):
     game = maze("P.  ", "    ", "  G ", "    ", ghosts=ghosts)
     outcomes = game.outcomes(placed(game, (3, 3, "stop", timer)), "stop")
-    chances = {
-        game.to_dict(outcome.state)["ghosts"][0]["heading"]: outcome.probability for outcome in outcomes
-    }
+    chances = {game.to_dict(outcome.state)["ghosts"][0]["heading"]: outcome.probability for outcome in outcomes}
     assert chances == pytest.approx({"north": towards, "west": towards, "south": away, "east": away})
 
 

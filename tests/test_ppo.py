@@ -25,9 +25,9 @@ def test_advantages_match_a_case_worked_by_hand():
 @pytest.mark.parametrize(("game", "value"), [(Treadmill, 50), (LastStepWin, 4.3)])
 def test_a_time_limit_is_not_an_ending_but_a_win_on_the_last_step_is(game, value):
     env, reward = GameVecEnv(game(), 8), Reward(discount=0.98, scale=0.1)
-    model = PPO(
-        "MlpPolicy", env, reward=reward, n_steps=18, gae_lambda=1, learning_rate=0.01, device="cpu"
-    ).learn(40_000)
+    model = PPO("MlpPolicy", env, reward=reward, n_steps=18, gae_lambda=1, learning_rate=0.01, device="cpu").learn(
+        40_000
+    )
     assert 10 * model.network({"features": torch.ones(1, 1)})[1].item() == pytest.approx(value, rel=0.05)
 
 
@@ -60,9 +60,7 @@ def test_it_learns_pacman_and_behaves_as_an_sb3_algorithm(tmp_path):
         asked.append(remaining)
         return 3e-3
 
-    model = PPO(
-        "MlpPolicy", env, reward=Reward(scale=0.01), batch_size=1024, learning_rate=schedule, device="cpu"
-    )
+    model = PPO("MlpPolicy", env, reward=Reward(scale=0.01), batch_size=1024, learning_rate=schedule, device="cpu")
     model.set_logger(Logger(None, []))
     assert isinstance(model.learn(400_000, counter), BaseAlgorithm)
     assert model.num_timesteps == counter.n_calls * 128 == 200_064
@@ -73,8 +71,6 @@ def test_it_learns_pacman_and_behaves_as_an_sb3_algorithm(tmp_path):
     assert evaluate("pacman:layout=small", [tmp_path / "model"], 200).agents[0].win_rate.value > 0.7
     observations, masks = env.reset(), env.action_masks()
     actions, _ = model.predict(observations, deterministic=True, action_masks=masks)
-    again, _ = PPO.load(tmp_path / "model").predict(
-        observations[0], deterministic=True, action_masks=masks[0]
-    )
+    again, _ = PPO.load(tmp_path / "model").predict(observations[0], deterministic=True, action_masks=masks[0])
     assert again == actions[0]
     assert masks[np.arange(128), model.predict(observations, action_masks=masks)[0]].all()

@@ -4,7 +4,16 @@ from importlib import import_module
 from typing import Any
 
 # Loaded on first use, so that recording a baseline doesn't wait for torch.
-_HOMES = {"train": "runner", "record": "recording", "demo": "showcase", "PPO": "ppo"}
+_HOMES = {
+    "train": "runner",
+    "record": "recording",
+    "demo": "showcase",
+    "PPO": "ppo",
+    "DQN": "dqn",
+    "evaluate_policy": "passive",
+    "values": "inspection",
+    "reproduce": "reproduction",
+}
 __all__ = list(_HOMES)
 
 

@@ -17,7 +17,7 @@ from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 
-from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.checkpoint import Checkpoint, Outputs
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
 from sparring.envs.contract import PLAYING
@@ -55,18 +55,22 @@ class AlgorithmOptions(Options):
 class Policy(BasePolicy):
     """A network behind SB3's `predict`."""
 
-    def __init__(self, observation_space: spaces.Space, action_space: spaces.Space, network: Network) -> None:
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        network: Network,
+        is_stochastic: bool,
+    ) -> None:
         super().__init__(observation_space, action_space)
-        self.network = network
+        self.network, self.is_stochastic = network, is_stochastic
 
     def _predict(self, observation: Any, deterministic: bool = False, masks: Tensor | None = None) -> Tensor:
         if not isinstance(observation, dict):
             observation = {self.network.observations[0].name: observation}
         preferences, _ = self.network(observation)
-        masks = (
-            torch.ones_like(preferences, dtype=torch.bool) if masks is None else masks.view(preferences.shape)
-        )
-        if deterministic:
+        masks = torch.ones_like(preferences, dtype=torch.bool) if masks is None else masks.view(preferences.shape)
+        if deterministic or not self.is_stochastic:
             return masked(preferences, masks).argmax(1)
         return log_policy(preferences, masks).exp().multinomial(1)[:, 0]
 
@@ -96,31 +100,25 @@ class Algorithm(BaseAlgorithm):
         **options: Any,
     ) -> None:
         if not isinstance(env, GameVecEnv):
-            raise UserError(
-                f"{type(self).__name__} trains on a GameVecEnv, such as GameVecEnv('pacman', 512)"
-            )
+            raise UserError(f"{type(self).__name__} trains on a GameVecEnv, such as GameVecEnv('pacman', 512)")
         if isinstance(policy, str):
             if policy not in POLICY_NAMES:
                 raise unknown("policy", policy, POLICY_NAMES)
             policy = NetworkOptions(observation=tuple(view.name for view in env.adapter.views))
-        schedule: Schedule | None = (
-            options.pop("learning_rate") if callable(options.get("learning_rate")) else None
-        )
+        schedule: Schedule | None = options.pop("learning_rate") if callable(options.get("learning_rate")) else None
         self.options: Any = self.Options.parse(options | {"n_envs": env.num_envs}, self.name)
-        schedule = schedule or LinearSchedule(
-            self.options.learning_rate, self.options.final_learning_rate, 1.0
-        )
+        schedule = schedule or LinearSchedule(self.options.learning_rate, self.options.final_learning_rate, 1.0)
         super().__init__(
             Policy, env, schedule, None, 100, tensorboard_log, verbose, pick_device(device), True, seed=seed
         )
-        self.game, self.reward = env.adapter.game, reward
+        self.game, self.reward, self.is_pretrained = env.adapter.game, reward, isinstance(policy, Checkpoint)
         self.network = initial_network(self.game, policy, seed).to(self.device)
-        self.policy = Policy(self.observation_space, self.action_space, self.network)
+        self.policy = Policy(self.observation_space, self.action_space, self.network, self.outputs == "policy")
         self.optimiser = Optimiser(self.network, self.options.max_grad_norm)
         self.generator = torch.Generator(self.device).manual_seed(seed)
         self.arena = Arena(env.adapter, self.network.observations, self.device)
         self.arena.start(seed)
-        self.tally = Tally(self.arena, self.n_steps)
+        self.tally = Tally(self.arena, self.rollout_length)
         self.averages = Averages(self.figures, self.device)
         self._last_obs = env.adapter.observe()  # or `_setup_learn` would reset the games
         self._setup_lr_schedule()
@@ -128,11 +126,7 @@ class Algorithm(BaseAlgorithm):
 
     @classmethod
     def from_job(cls, job: Job, options: AlgorithmOptions) -> Self:
-        views = (
-            tuple(view.name for view in job.start.header.observations)
-            if job.start
-            else job.network.observation
-        )
+        views = tuple(view.name for view in job.start.header.observations) if job.start else job.network.observation
         env = GameVecEnv(job.game, options.n_envs, views, job.threads)
         policy = job.start or job.network
         return cls(policy, env, reward=job.reward, seed=job.seed, device=job.device.type, **dict(options))
@@ -143,13 +137,17 @@ class Algorithm(BaseAlgorithm):
         return env
 
     @property
-    def n_steps(self) -> int:
+    @abstractmethod
+    def rollout_length(self) -> int:
         """Steps of each game between two calls of `train`."""
-        return self.options.n_steps
+
+    @property
+    def outputs(self) -> Outputs:
+        return "policy"
 
     @abstractmethod
     def collect_rollouts(self, callback: BaseCallback) -> bool:
-        """Plays `n_steps` steps of each game. False if the callback asks to stop."""
+        """Plays `rollout_length` steps of each game. False if the callback asks to stop."""
 
     @abstractmethod
     def train(self) -> None:
@@ -186,9 +184,7 @@ class Algorithm(BaseAlgorithm):
         for iteration, _ in enumerate(self._iterations(total, callback), 1):
             if log_interval and iteration % log_interval == 0:
                 seconds = max(time.time_ns() - self.start_time, 1) / 1e9
-                self.logger.record(
-                    "time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds)
-                )
+                self.logger.record("time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds))
                 self.logger.record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
                 self.dump_logs()
         return self
@@ -236,7 +232,7 @@ class Algorithm(BaseAlgorithm):
         return (actions if is_batch else actions.squeeze(0)), state
 
     def checkpoint(self) -> Checkpoint:
-        return network_checkpoint(self.network, self.game, self.reward, self.name, self.num_timesteps)
+        return network_checkpoint(self.network, self.game, self.reward, self.name, self.num_timesteps, self.outputs)
 
     def save(self, path: Any, exclude: Any = None, include: Any = None) -> None:
         """Writes an ordinary checkpoint, not SB3's zip of pickles."""

@@ -11,6 +11,7 @@ from sparring.envs.adapter import Adapter
 from sparring.envs.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.dice import Purpose
 from sparring.envs.playable import Observation
+from sparring.memory import require_memory
 
 
 class Arena:
@@ -28,9 +29,7 @@ class Arena:
             device,
         )
         self.views = {view.name: view.empty(self.batch.size) for view in views}
-        columns = {
-            name: getattr(self.batch, name) for name in ("masks", "rewards", "results", "scores", "steps")
-        }
+        columns = {name: getattr(self.batch, name) for name in ("masks", "rewards", "results", "scores", "steps")}
         self._host = [torch.from_numpy(array) for array in (*columns.values(), *self.views.values())]
         self._copies = [tensor.to(device) for tensor in self._host]
         self.masks, self.rewards, self.results, self.scores, self.steps, *observations = self._copies
@@ -66,7 +65,15 @@ class Timeline:
     transition, so none ever spans two episodes.
     """
 
-    def __init__(self, arena: Arena, length: int) -> None:
+    def __init__(self, arena: Arena, length: int, sized_by: str) -> None:
+        row = (
+            sum(tensor.nbytes for tensor in arena.observations.values())
+            + 9 * arena.masks.numel()
+            + 48 * len(arena.masks)
+        )
+        on_gpu = torch.cuda.mem_get_info(arena.device)[1] if arena.device.type == "cuda" else None
+        require_memory(length * row, sized_by, on_gpu)
+
         def column(like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
             return like.new_zeros((length, *like.shape), dtype=dtype)
 
@@ -105,9 +112,7 @@ class Tally:
     def add_recent(self) -> None:
         results, scores, steps = self.recent
         ended = results != PLAYING
-        self.sums += torch.stack(
-            [ended, results == WIN, results == TIMEOUT, ended * scores, ended * steps]
-        ).sum((1, 2))
+        self.sums += torch.stack([ended, results == WIN, results == TIMEOUT, ended * scores, ended * steps]).sum((1, 2))
 
     def drain(self) -> dict[str, float]:
         sums = self.sums.cpu().numpy().copy()

@@ -16,7 +16,6 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Traces
 from sparring.configs.options import Options
-from sparring.errors import UserError
 from sparring.models.network import log_policy
 from sparring.train.examples import Examples, Window, recorded_game
 from sparring.train.learner import Job
@@ -66,18 +65,13 @@ class Cloning:
         assert job.traces is not None  # the config insists
         traces = Traces(job.traces)
         self.job, self.options, self.num_timesteps = job, options, 0
-        self.recorded_game = recorded_game(traces, job.game)
         self.examples = Examples(traces, job.reward, options.validation)
         self.network = initial_network(job.game, job.start or job.network, job.seed).to(job.device)
-        for view in self.network.observations:
-            if (shape := self.recorded_game.observation(view.name).shape) != view.shape:
-                raise UserError(f"{job.traces} gives {view.name!r} as {shape}, and the game as {view.shape}")
+        self.recorded_game = recorded_game(traces, job.game, self.network.options.observation)
         self.optimiser = Optimiser(self.network, max_grad_norm=5.0)
         self.averages = Averages(FIGURES, job.device)
         numbers = sum(prod(view.shape) for view in self.network.observations)
-        self.chunk_size = options.batch_size * min(
-            64, max(1, CHUNK_NUMBERS // (numbers * options.batch_size))
-        )
+        self.chunk_size = options.batch_size * min(64, max(1, CHUNK_NUMBERS // (numbers * options.batch_size)))
 
     def planned_steps(self, steps: int) -> int:
         return min(steps, self.options.epochs * self.examples.training_size)
@@ -114,9 +108,7 @@ class Cloning:
                 view.name: sent(self.recorded_game.observe(view.name, positions, threads=self.job.threads))
                 for view in self.network.observations
             }
-            yield Chunk(
-                observations, sent(window.masks[rows]), sent(window.labels[rows]), sent(window.returns[rows])
-            )
+            yield Chunk(observations, sent(window.masks[rows]), sent(window.labels[rows]), sent(window.returns[rows]))
 
     def _figures(self, batch: Chunk) -> tuple[Tensor, Tensor, Tensor]:
         preferences, values = self.network(batch.observations)

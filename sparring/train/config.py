@@ -12,12 +12,21 @@ from sparring.evaluate.comparison import MAX_EPISODES
 from sparring.models.device import Device
 from sparring.models.network import NetworkOptions
 from sparring.threads import MAX_THREADS, default_threads
+from sparring.train.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.cloning import CloneOptions, Cloning
+from sparring.train.dqn import DQN, DQNOptions
 from sparring.train.learner import Job, Learner
 from sparring.train.ppo import PPO, PPOOptions
 from sparring.train.recording import RecordOptions
+from sparring.train.tabular import TabularOptions, TabularQ
 
-LEARNERS: dict[str, Callable[[Job, Any], Learner]] = {"clone": Cloning, "ppo": PPO.from_job}
+LEARNERS: dict[str, Callable[[Job, Any], Learner]] = {
+    "clone": Cloning,
+    "ppo": PPO.from_job,
+    "dqn": DQN.from_job,
+    "tabular": TabularQ,
+    "approx": ApproximateQ,
+}
 
 
 class EvaluationOptions(Options):
@@ -29,6 +38,8 @@ class EvaluationOptions(Options):
     """What picks the best checkpoint. The other breaks ties."""
     baselines: tuple[str, ...] = ()
     """Agents whose results on the same games are TensorBoard's reference lines."""
+    regret: bool = False
+    """Solve the game, and log how far each evaluation falls short of the optimum."""
 
 
 class SavingOptions(Options):
@@ -67,16 +78,29 @@ class TrainConfig(Options):
     """Stage: supervised pretraining on traces."""
     ppo: PPOOptions | None = None
     """Stage: PPO."""
+    dqn: DQNOptions | None = None
+    """Stage: DQN."""
+    tabular: TabularOptions | None = None
+    """Stage: tabular Q-learning."""
+    approx: ApproximateOptions | None = None
+    """Stage: approximate Q-learning."""
 
     @property
     def stages(self) -> dict[str, Options]:
         """The stages that learn, and their options."""
         return {name: getattr(self, name) for name in LEARNERS if getattr(self, name)}
 
+    @property
+    def has_network(self) -> bool:
+        return not (self.tabular or self.approx)
+
     @model_validator(mode="after")
     def _check_stages(self) -> Self:
         if not self.stages:
             raise ValueError(f"nothing to train; add one of the sections {', '.join(LEARNERS)}")
+        if (self.tabular or self.approx) and len(self.stages) > 1:
+            first, second = list(self.stages)[-2:]
+            raise ValueError(f"{second} can't go on from what {first} learns; remove one, as with {first}=null")
         if self.clone and not (self.record or self.traces):
             raise ValueError("cloning needs `traces` or a `record` section")
         if self.ppo and self.ppo.kl_coef and not (self.clone or self.start):

@@ -19,14 +19,17 @@ from sparring.errors import UserError
 WINDOW_BYTES = 2**27  # shards that fit in this are shuffled together
 
 
-def recorded_game(traces: Traces, game: Playable) -> Playable:
+def recorded_game(traces: Traces, game: Playable, observations: tuple[str, ...]) -> Playable:
     """The game that makes sense of these traces' positions, if they can teach `game`."""
-    recorded = traces.header.game
-    if recorded == game.record():
-        return game
-    if recorded.name != game.name:
-        raise UserError(f"{traces.folder} holds games of {recorded.name}, not {game.name}")
-    return restore_game(recorded)
+    record = traces.header.game
+    if (record.name, record.actions) != (game.name, tuple(game.actions)):
+        raise UserError(f"{traces.folder} holds games of {record.name}, not {game.name}")
+    recorded = game if record == game.record() else restore_game(record)
+    for name in observations:
+        theirs, ours = recorded.observation(name).shape, game.observation(name).shape
+        if theirs != ours:
+            raise UserError(f"{traces.folder} gives {name!r} as {theirs}, and the game as {ours}")
+    return recorded
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,10 @@ class Examples:
         results = np.concatenate([shard.results for shard in shards])
         rewards = self.reward.shaped(np.concatenate([shard.rewards for shard in shards]), results)
         return Window(
-            {
-                name: np.concatenate([shard.positions[name] for shard in shards])
-                for name in shards[0].positions
-            },
+            {name: np.concatenate([shard.positions[name] for shard in shards]) for name in shards[0].positions},
             np.concatenate([shard.masks for shard in shards]),
             np.concatenate([shard.labels for shard in shards]).astype(np.int64),
-            discounted_returns(rewards, results, self.reward.discount),
+            discounted_returns(rewards, results, self.reward.discount).astype(np.float32),
             np.concatenate([self._held_out(shard.results, shard.first_episode) for shard in shards]),
             results == PLAYING,
         )
@@ -86,7 +86,7 @@ class Examples:
 @numba.njit(cache=True)
 def discounted_returns(rewards: np.ndarray, results: np.ndarray, discount: float) -> np.ndarray:
     """The return from each row of a shard on."""
-    returns = np.zeros(len(results), np.float32)
+    returns = np.zeros(len(results))
     for row in range(len(results) - 1, -1, -1):
         if results[row] == PLAYING:
             returns[row] = rewards[row + 1] + discount * returns[row + 1]

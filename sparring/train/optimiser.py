@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
+from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader, Outputs
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
@@ -19,11 +19,12 @@ def initial_network(game: Playable, source: NetworkOptions | Checkpoint, seed: i
 
 
 def network_checkpoint(
-    network: Network, game: Playable, reward: Reward, learner: str, steps: int
+    network: Network, game: Playable, reward: Reward, learner: str, steps: int, outputs: Outputs = "policy"
 ) -> Checkpoint:
     header = CheckpointHeader(
         model="network",
         options=network.options.model_dump(mode="json"),
+        outputs=outputs,
         observations=network.observations,
         game=game.record(),
         reward=reward,
@@ -31,6 +32,13 @@ def network_checkpoint(
         steps=steps,
     )
     return Checkpoint(header, network.weights())
+
+
+def flatten_parameters(network: Network) -> Tensor:
+    """One tensor of all the network's parameters, each of which becomes a view of it."""
+    flat = torch.nn.utils.parameters_to_vector(network.parameters()).detach()
+    torch.nn.utils.vector_to_parameters(flat, network.parameters())
+    return flat
 
 
 class Optimiser:
@@ -41,13 +49,10 @@ class Optimiser:
 
     def __init__(self, network: Network, max_grad_norm: float) -> None:
         self.parameters, self.max_grad_norm = list(network.parameters()), max_grad_norm
-        self.flat = torch.nn.utils.parameters_to_vector(self.parameters).detach()
-        torch.nn.utils.vector_to_parameters(self.flat, self.parameters)  # each becomes a view of `flat`
+        self.flat = flatten_parameters(network)
         self.flat.grad = self.gradient = torch.zeros_like(self.flat)
         self.rate = torch.zeros((), device=self.flat.device)
-        self.adam = torch.optim.Adam(
-            [self.flat], self.rate, eps=1e-5, fused=True, capturable=self.flat.is_cuda
-        )
+        self.adam = torch.optim.Adam([self.flat], self.rate, eps=1e-5, fused=True, capturable=self.flat.is_cuda)
         self.adam.step()  # creates the state, and at a rate of 0 moves nothing
         self.adam.state[self.flat]["step"].zero_()
 

@@ -40,9 +40,13 @@ class PPO(Algorithm):
     Options = PPOOptions
     figures = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction", "anchor_kl")
 
+    @property
+    def rollout_length(self) -> int:
+        return self.options.n_steps
+
     def _setup_model(self) -> None:
-        steps, games = self.n_steps, self.n_envs
-        self.rollout = Timeline(self.arena, steps + 1)
+        steps, games = self.rollout_length, self.n_envs
+        self.rollout = Timeline(self.arena, steps + 1, "ppo.n_envs x ppo.n_steps")
         self.values = torch.zeros((steps + 1, games), device=self.device)
         self.preferences = torch.zeros((steps, games, len(self.game.actions)), device=self.device)
         self.noise = torch.zeros_like(self.preferences)
@@ -58,11 +62,11 @@ class PPO(Algorithm):
     def collect_rollouts(self, callback: BaseCallback) -> bool:
         # The largest preference after adding Gumbel noise is a sample of the policy.
         self.noise.uniform_(1e-20, 1 - 1e-7, generator=self.generator).log_().neg_().log_().neg_()
-        for time in range(self.n_steps):
+        for time in range(self.rollout_length):
             self._play(time)
             if not self._stepped(callback, self.rollout.actions[time]):
                 return False
-        self.rollout.write(self.n_steps, self.arena)
+        self.rollout.write(self.rollout_length, self.arena)
         self.values[-1] = self.network(self.arena.observations)[1]
         return True
 
@@ -75,10 +79,8 @@ class PPO(Algorithm):
         self.tally.write(time)
 
     def train(self) -> None:
-        options, size = self.options, self.n_steps * self.n_envs
-        self.kl_weight.fill_(
-            options.kl_coef * max(0, 1 - (1 - self._current_progress_remaining) / options.kl_fraction)
-        )
+        options, size = self.options, self.rollout_length * self.n_envs
+        self.kl_weight.fill_(options.kl_coef * max(0, 1 - (1 - self._current_progress_remaining) / options.kl_fraction))
         self._set_targets()
         for _ in range(options.n_epochs):
             order = torch.randperm(size, generator=self.generator, device=self.device)
@@ -89,9 +91,7 @@ class PPO(Algorithm):
         """For each step: its log-probability when played, advantage, return, and weight in a mean."""
         rollout, values = self.rollout, self.values[:-1]
         rewards = self.reward.shaped(rollout.rewards[1:], rollout.results[1:])
-        gains = advantages(
-            rewards, self.values, rollout.results[1:], self.reward.discount, self.options.gae_lambda
-        )
+        gains = advantages(rewards, self.values, rollout.results[1:], self.reward.discount, self.options.gae_lambda)
         valid = rollout.results[:-1] == PLAYING
         weights = valid / valid.float().mean().clamp(min=1e-9)
         returns = values + gains

@@ -13,8 +13,9 @@ from sparring.baselines.agent import Agent
 from sparring.checkpoints.files import exclusive, is_vacant, prefixed, under
 from sparring.checkpoints.traces import INDEX, Shard, Traces, TracesHeader
 from sparring.configs.options import Options
-from sparring.envs.contract import PLAYING
+from sparring.envs.contract import PLAYING, TIMEOUT
 from sparring.envs.dice import Purpose, Stream, choose_each, episode_dice, luck_key
+from sparring.envs.game import Game
 from sparring.envs.playable import Playable
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
@@ -25,13 +26,14 @@ from sparring.progress import progress_bar
 from sparring.threads import default_threads
 from sparring.train.interruption import Interrupted, deferred_signals
 
+LESSON = "lesson"
 EPISODES_PER_SHARD = 250
 SHARD_BYTES = 2**27  # even if every episode lasts to the step limit
 
 
 class RecordOptions(Options):
     expert: str = "expectimax:depth=2"
-    """The agent whose games are recorded."""
+    """The agent whose games are recorded, or `lesson` for the examples that a game comes with."""
     episodes: int = Field(1000, ge=1, le=MAX_EPISODES)
     """How many games to record."""
     noise: float = Field(0.0, ge=0, le=1)
@@ -51,9 +53,7 @@ def record(
 ) -> Traces:
     """Records into the folder `out`. The same call again finishes a recording that was cut short."""
     threads = default_threads() if threads is None else threads
-    settings = MatchOptions.parse(
-        {"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "record"
-    )
+    settings = MatchOptions.parse({"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "record")
     played, folder = make_game(game), Path(out)
     expert = make_agent(agent, played, threads=threads, device=settings.device)
     header = TracesHeader(
@@ -62,17 +62,26 @@ def record(
         seed=settings.seed,
         noise=RecordOptions.parse({"noise": noise}, "record").noise,
         episodes=settings.episodes,
-        episodes_per_shard=_episodes_per_shard(played),
+        episodes_per_shard=episodes_per_shard(played),
     )
     if not is_vacant(folder) and not ((folder / INDEX).exists() and Traces(folder).header == header):
-        raise UserError(
-            f"{folder} already holds something else and is never overwritten; choose another folder"
-        )
+        raise UserError(f"{folder} already holds something else and is never overwritten; choose another folder")
     with exclusive(folder):
         header.write_json(folder / INDEX)
         traces = Traces(folder)
         finish_recording(traces, played, expert, quiet)
     return traces
+
+
+def write_lesson(game: Game, folder: Path) -> None:
+    """Stores a game's lesson as traces: each example is an episode cut short after one step."""
+    states, labels = (np.repeat(column, 2, axis=0) for column in zip(*game.lesson(), strict=True))
+    count, masks = len(labels) // 2, np.array([game.mask(state) for state in states])
+    header = TracesHeader(game=game.record(), agent=LESSON, seed=0, noise=0, episodes=count, episodes_per_shard=count)
+    header.write_json(folder / INDEX)
+    results = np.tile(np.array([PLAYING, TIMEOUT], np.int8), count)
+    (path,) = Traces(folder).planned()
+    Shard(0, {"states": states}, masks, labels, labels, np.zeros(2 * count), results).save(path)
 
 
 def finish_recording(traces: Traces, game: Playable, expert: Agent, quiet: bool) -> None:
@@ -83,22 +92,27 @@ def finish_recording(traces: Traces, game: Playable, expert: Agent, quiet: bool)
         task = bar.add_task(f"record {header.agent}", total=header.episodes, completed=done, status="")
         for path, episodes in traces.planned().items():
             if path not in written:
-                _play_shard(game, expert, header, episodes, partial(bar.advance, task)).save(path)
+                play_shard(game, expert, header.seed, header.noise, episodes, partial(bar.advance, task)).save(path)
             if signals:
                 raise Interrupted(traces.folder, signals[0])
 
 
-def _episodes_per_shard(game: Playable) -> int:
+def episodes_per_shard(game: Playable) -> int:
     row_bytes = sum(array.nbytes for array in game.batch(1).positions().values())
     return max(1, min(EPISODES_PER_SHARD, game.batch_limit, SHARD_BYTES // (row_bytes * game.max_steps)))
 
 
-def _play_shard(
-    game: Playable, expert: Agent, header: TracesHeader, episodes: range, on_finished: Callable[[int], object]
+def play_shard(
+    game: Playable,
+    expert: Agent,
+    seed: int,
+    noise: float,
+    episodes: range,
+    on_finished: Callable[[int], object] = lambda count: None,
 ) -> Shard:
-    match = Match(game, expert, header.seed, Purpose.RECORD, episodes)
+    match = Match(game, expert, seed, Purpose.RECORD, episodes)
     batch = match.batch
-    noise_dice = episode_dice(luck_key(header.seed, Purpose.RECORD, Stream.NOISE), np.array(episodes))
+    noise_dice = episode_dice(luck_key(seed, Purpose.RECORD, Stream.NOISE), np.array(episodes))
     columns: dict[str, list[np.ndarray]] = defaultdict(list)
 
     def keep(rows: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> None:
@@ -113,8 +127,8 @@ def _play_shard(
     while len(rows := match.waiting()):
         turn = match.turn(rows)
         labels = expert.act(turn)
-        chances = header.noise * turn.masks / turn.masks.sum(axis=1, keepdims=True)
-        chances[np.arange(len(rows)), labels] += 1 - header.noise
+        chances = noise * turn.masks / turn.masks.sum(axis=1, keepdims=True)
+        chances[np.arange(len(rows)), labels] += 1 - noise
         actions = choose_each(noise_dice, rows, chances)
         keep(rows, labels, actions)
         match.step(rows, actions)

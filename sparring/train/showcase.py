@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from sparring.checkpoints.run import Run
 from sparring.evaluate import Comparison, evaluate
@@ -9,6 +10,11 @@ from sparring.progress import console
 from sparring.train.runner import train, unused_folder
 
 EPISODES = 2000
+RIVALS: dict[str, dict[str, Any]] = {
+    "dqn": {"extends": "pacman-dqn", "steps": 2_000_000, "evaluation": {"times": 4}},
+    "approx": {"extends": "pacman-approx", "evaluation": {"times": 2}},
+    "tabular": {"extends": "pacman-tabular", "steps": 200_000, "evaluation": {"times": 2}},
+}
 
 
 def demo(out: str | Path | None = None, overrides: Sequence[str] = ()) -> tuple[Path, Comparison]:
@@ -16,10 +22,13 @@ def demo(out: str | Path | None = None, overrides: Sequence[str] = ()) -> tuple[
     folder = Path(out) if out else unused_folder("demo")
     Run.require_vacant(folder)
     console.print("Recording expectimax, cloning it, and fine-tuning the clone with PPO")
-    run = train("pacman-finetune", *overrides, out=folder / "finetune")
-    config = run.header.config
+    main = train("pacman-finetune", *overrides, out=folder / "finetune")
+    config = main.header.config
+    agents = [config["record"]["expert"], str(main.named("clone")), str(main.folder)]
+    for name, settings in RIVALS.items():
+        console.print(f"Training {name} from scratch")
+        shared = {key: config[key] for key in ("game", "seed", "device", "threads")}
+        agents.append(str(train(settings | shared, *overrides, out=folder / name).folder))
     console.print("Comparing them on games that none has seen")
-    agents = [config["record"]["expert"], str(run.named("clone")), str(run.folder), "reflex", "random"]
-    return folder, evaluate(
-        config["game"], agents, EPISODES, config["seed"], config["threads"], config["device"]
-    )
+    contestants = [*agents, "reflex", "random"]
+    return folder, evaluate(config["game"], contestants, EPISODES, config["seed"], config["threads"], config["device"])

@@ -9,6 +9,8 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
 
+from sparring.baselines.agent import Agent
+from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Evaluation, Progress, Run
 from sparring.envs.dice import Purpose
@@ -18,7 +20,7 @@ from sparring.evaluate.comparison import Standing
 from sparring.evaluate.match import play
 from sparring.progress import console, progress_bar
 from sparring.train.board import SCORE, WIN_RATE, Board
-from sparring.train.config import TrainConfig
+from sparring.train.config import EvaluationOptions, TrainConfig
 from sparring.train.interruption import Interrupted, deferred_signals
 from sparring.train.learner import Job, Learner
 
@@ -36,9 +38,7 @@ class Latest(KVWriter):
 
 
 class Stage:
-    def __init__(
-        self, name: str, learner: Learner, job: Job, config: TrainConfig, run: Run, quiet: bool
-    ) -> None:
+    def __init__(self, name: str, learner: Learner, job: Job, config: TrainConfig, run: Run, quiet: bool) -> None:
         self.name, self.learner, self.job, self.config, self.run, self.quiet = (
             name,
             learner,
@@ -65,9 +65,7 @@ class Stage:
                 return stack.enter_context(closing(Board(self.run.tensorboard / name, resumed_at)))
 
             own = board(self.name)
-            self.references = [
-                (board(f"{self.name}-{name}"), standing) for name, standing in baselines.items()
-            ]
+            self.references = [(board(f"{self.name}-{name}"), standing) for name, standing in baselines.items()]
             self.logger = Logger(str(self.run.folder), [own, self.latest])
             learner.set_logger(self.logger)
             bar, signals = (
@@ -92,16 +90,12 @@ class Stage:
 
     def _pause(self, must_save: bool) -> None:
         now, steps, times = time.perf_counter(), self.learner.num_timesteps, self.config.evaluation.times
-        must_evaluate = (
-            min(steps, self.total) * times // self.total > self.evaluated_steps * times // self.total
-        )
+        must_evaluate = min(steps, self.total) * times // self.total > self.evaluated_steps * times // self.total
         must_save |= must_evaluate or now - self.saved_at >= self.config.saving.seconds
         # Long runs log less often, which bounds the size of their event files.
         if must_save or now - self.logged_at >= max(LOG_SECONDS, (now - self.began) / 1000):
             checkpoint = self._sound_checkpoint()
-            self.logger.record(
-                "time/fps", (steps - self.logged_steps) / (time.perf_counter() - self.logged_at)
-            )
+            self.logger.record("time/fps", (steps - self.logged_steps) / (time.perf_counter() - self.logged_at))
             if must_evaluate:
                 self._evaluate(checkpoint)
             self.learner.dump_logs()
@@ -112,9 +106,7 @@ class Stage:
 
     def _sound_checkpoint(self) -> Checkpoint:
         checkpoint = self.learner.checkpoint()
-        if not all(
-            np.isfinite(array).all() for array in checkpoint.arrays.values() if array.dtype.kind == "f"
-        ):
+        if not all(np.isfinite(array).all() for array in checkpoint.arrays.values() if array.dtype.kind == "f"):
             raise UserError(
                 f"{self.name} diverged: the loss became NaN or infinite by step {checkpoint.header.steps:,}. "
                 f"The last good checkpoint is {self.run.last}. Try a lower learning rate or reward.scale"
@@ -125,9 +117,7 @@ class Stage:
         job, options, checkpoint = self.job, self.config.evaluation, checkpoint or self._sound_checkpoint()
         steps = self.evaluated_steps = checkpoint.header.steps
         agent = checkpoint_agent(checkpoint, job.game, job.threads, job.device.type)
-        standing = Standing.of(
-            self.name, job.game, play(job.game, agent, options.episodes, job.seed, Purpose.SELECT)
-        )
+        standing = selection_standing(self.name, agent, job, options)
         figures = _figures(standing)
         for name, value in figures.items():
             self.logger.record(name, value)
@@ -151,15 +141,11 @@ class Stage:
         self.evaluations.append(point)
         if not self.quiet:
             wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
-            console.print(
-                f"{self.name} {steps:>13,} steps {point.seconds:5.0f} s  {wins}score {point.mean_score:,.5g}"
-            )
+            console.print(f"{self.name} {steps:>13,} steps {point.seconds:5.0f} s  {wins}score {point.mean_score:,.5g}")
 
     def _save(self) -> None:
         steps = self.learner.num_timesteps
-        progress = Progress(
-            stage=self.name, steps=steps, seconds=self._seconds(), evaluations=self.evaluations
-        )
+        progress = Progress(stage=self.name, steps=steps, seconds=self._seconds(), evaluations=self.evaluations)
         self.run.save_progress(progress, self.learner.arrays())
         self.saved_at = time.perf_counter()
 
@@ -172,6 +158,15 @@ class Stage:
         return f"{values.get('time/fps', 0):,.0f} steps/s" + ("" if wins is None else f"  wins {wins:.0%}")
 
 
+def selection_standing(name: str, agent: Agent, job: Job, options: EvaluationOptions) -> Standing:
+    """How the agent does on the episodes that pick the best checkpoint."""
+    solution = solve(job.game) if options.regret else None
+    return Standing.of(
+        name, job.game, play(job.game, agent, options.episodes, job.seed, Purpose.SELECT, solution=solution)
+    )
+
+
 def _figures(standing: Standing) -> dict[str, float]:
     figures = {SCORE: standing.mean_score.value, "eval/timeout_rate": standing.timeout_rate.value}
+    figures |= {"eval/regret": standing.gap.value} if standing.gap else {}
     return figures | ({WIN_RATE: standing.win_rate.value} if standing.win_rate else {})

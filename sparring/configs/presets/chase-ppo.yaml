@@ -1,0 +1,5 @@
+# The same network and sensor as chase-lesson, trained by PPO.
+game: chase
+steps: 1e6
+network: {observation: sensor, hidden: [50]}
+ppo: {n_envs: 256, batch_size: 1024}

@@ -1,0 +1,3 @@
+# DQN for any game: add game=...
+steps: 1e6
+dqn: {}

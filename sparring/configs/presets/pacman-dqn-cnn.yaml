@@ -1,0 +1,5 @@
+# The same DQN on the image centred on Pac-Man.
+extends: pacman-dqn
+steps: 4e6
+network: {observation: image, channels: [16, 32], hidden: [128]}
+dqn: {}

@@ -1,0 +1,89 @@
+"""Approximate Q-learning: Q is a weighted sum of features."""
+
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from sparring.checkpoints.files import Arrays
+from sparring.envs.compiling import template
+from sparring.envs.contract import State
+from sparring.envs.kernels import observe_one
+from sparring.evaluate.q_agents import named_weights
+from sparring.train.q_learning import QLearner, QOptions, no_bonus
+
+MAX_LOGGED_WEIGHTS = 40
+
+
+class ApproximateOptions(QOptions):
+    features: str | None = None
+    """An observation. One shaped [action, feature] shares its weights between actions. By default the first."""
+
+
+class Linear(NamedTuple):
+    """`features` and `weights` are both [action, feature]; one of them is the same row over and over."""
+
+    observation: np.ndarray  # shares its memory with `features`
+    features: np.ndarray
+    weights: np.ndarray
+
+
+@template
+def estimate(linear: Linear, state: State, data: Any, q: np.ndarray) -> None:
+    observe_one(state, data, linear.observation)
+    for action in range(len(q)):
+        q[action] = 0.0
+        for feature in range(linear.features.shape[1]):
+            q[action] += linear.weights[action, feature] * linear.features[action, feature]
+
+
+@template
+def adjust(linear: Linear, state: State, data: Any, action: int, change: float) -> None:
+    observe_one(state, data, linear.observation)
+    for feature in range(linear.features.shape[1]):
+        linear.weights[action, feature] += change * linear.features[action, feature]
+
+
+def repeated(row: np.ndarray, times: int) -> np.ndarray:
+    return as_strided(row, (times, len(row)), (0, row.itemsize))
+
+
+class ApproximateQ(QLearner):
+    name = "approx"
+    kind = "linear"
+    options: ApproximateOptions
+
+    def build(self) -> None:
+        actions = len(self.game.actions)
+        (self.view,) = self.game.select((self.options.features,) if self.options.features else ())
+        encoder, shape = self.game.encoders[self.view.name], self.view.shape
+        if len(shape) == 2 and shape[0] == actions:
+            features, self.weights = self.view.empty(), np.zeros(shape[1])
+            self.model = Linear(features, features, repeated(self.weights, actions))
+            self.labels = encoder.labels or tuple(f"feature {index}" for index in range(shape[1]))
+        else:
+            with_bias, self.weights = (
+                np.ones(prod(shape) + 1, self.view.dtype),
+                np.zeros((actions, prod(shape) + 1)),
+            )
+            self.model = Linear(with_bias[:-1].reshape(shape), repeated(with_bias, actions), self.weights)
+            named = len(encoder.labels) == prod(shape)
+            self.labels = (
+                *(encoder.labels if named else (f"feature {index}" for index in range(prod(shape)))),
+                "bias",
+            )
+        self.bindings = {"encode": encoder.encode, "estimate": estimate, "entice": no_bonus, "adjust": adjust}
+
+    def model_options(self) -> dict[str, Any]:
+        return {"labels": list(self.labels)}
+
+    def learnt(self) -> Arrays:
+        return {"weights": self.weights.copy()}
+
+    def load(self, arrays: Arrays) -> None:
+        self.weights[:] = arrays["weights"]
+
+    def figures(self) -> dict[str, float]:
+        weights = named_weights(self.checkpoint()) if self.weights.size <= MAX_LOGGED_WEIGHTS else {}
+        return {f"weights/{name}": weight for name, weight in weights.items()}

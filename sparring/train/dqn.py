@@ -1,0 +1,172 @@
+"""Masked DQN (Mnih et al., 2015): double, dueling, n-step and, if asked, prioritised."""
+
+from copy import deepcopy
+from math import ceil
+from typing import Self
+
+import numpy as np
+import torch
+from pydantic import Field
+from stable_baselines3.common.callbacks import BaseCallback
+from torch import Tensor
+from torch.nn import functional
+
+from sparring.checkpoints.checkpoint import Outputs
+from sparring.checkpoints.files import Arrays
+from sparring.checkpoints.traces import Traces
+from sparring.models.network import masked, q_values
+from sparring.train.algorithm import Algorithm, AlgorithmOptions
+from sparring.train.arena import take
+from sparring.train.learner import Job
+from sparring.train.optimiser import flatten_parameters
+from sparring.train.replay import Replay
+
+UPDATES_PER_ROLLOUT = 4
+
+
+class DQNOptions(AlgorithmOptions):
+    """Every count is of steps in all games together, so `n_envs` changes no cadence."""
+
+    n_envs: int = Field(256, ge=1, le=2**20)
+    """Games played at once."""
+    learning_rate: float = Field(1e-3, ge=0)
+    """Adam's rate at the start."""
+    max_grad_norm: float = Field(10.0, gt=0)
+    """Longer gradients are shortened to this length."""
+    buffer_size: int = Field(200_000, ge=1)
+    """Steps that the replay buffer holds. A run's traces go into it first."""
+    learning_starts: int = Field(5000, ge=0)
+    """Steps played before the first update."""
+    batch_size: int = Field(512, ge=1, le=2**20)
+    """Transitions in an update."""
+    train_freq: int = Field(256, ge=1)
+    """Steps played for each update."""
+    target_update_interval: int = Field(10_000, ge=1)
+    """Steps between copies of the network to its target."""
+    n_steps: int = Field(3, ge=1, le=100)
+    """Real rewards in a target, before it turns to the target network."""
+    double: bool = True
+    """The network picks the next action, and its target values it."""
+    dueling: bool = True
+    """Q is the state's value plus an advantage."""
+    prioritised_alpha: float = Field(0.0, ge=0, le=1)
+    """Transitions are replayed in proportion to their error to this power. 0 is uniform; 0.5 is usual."""
+    prioritised_beta: float = Field(0.4, ge=0, le=1)
+    """How far weights undo that bias at the start. It rises to 1."""
+    exploration_initial_eps: float | None = Field(None, ge=0, le=1)
+    """Each game's first chance of a random move. By default 1, or from a checkpoint the final chance."""
+    exploration_final_eps: float = Field(0.01, ge=0, le=1)
+    """That chance in the end."""
+    exploration_fraction: float = Field(0.1, gt=0)
+    """The share of the run over which it falls."""
+
+
+class DQN(Algorithm):
+    name = "dqn"
+    Options = DQNOptions
+    figures = ("loss", "q_mean")
+
+    @classmethod
+    def from_job(cls, job: Job, options: AlgorithmOptions) -> Self:
+        model = super().from_job(job, options)
+        if job.traces:
+            model.replay_buffer.fill(Traces(job.traces), model.arena)
+        return model
+
+    @property
+    def rollout_length(self) -> int:
+        return ceil(UPDATES_PER_ROLLOUT * self.options.train_freq / self.n_envs)
+
+    @property
+    def outputs(self) -> Outputs:
+        return "dueling" if self.options.dueling else "q"
+
+    def _setup_model(self) -> None:
+        options = self.options
+        self.replay_buffer = Replay(self.arena, options.buffer_size, options.n_steps, options.prioritised_alpha > 0)
+        self.target = deepcopy(self.network).requires_grad_(False)
+        self.target_weights = flatten_parameters(self.target)
+        self.target_copies = 0
+        self.exploration_rate = 0.0
+
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        return super()._tensors() | {
+            "target": {"weights": self.target_weights},
+            "replay": self.replay_buffer.tensors(),
+        }
+
+    def arrays(self) -> Arrays:
+        return super().arrays() | {
+            "counts": np.array([self.replay_buffer.written, self._n_updates, self.target_copies])
+        }
+
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        self.replay_buffer.written, self._n_updates, self.target_copies = arrays["counts"].tolist()
+        super().restore(arrays, steps)
+
+    @torch.no_grad()
+    def collect_rollouts(self, callback: BaseCallback) -> bool:
+        options, arena = self.options, self.arena
+        first, final = options.exploration_initial_eps, options.exploration_final_eps
+        first = first if first is not None else final if self.is_pretrained else 1.0
+        share = min(1.0, (1 - self._current_progress_remaining) / options.exploration_fraction)
+        self.exploration_rate = first + share * (final - first)
+        draws = torch.rand(
+            (self.rollout_length, len(self.game.actions) + 1, self.n_envs),
+            generator=self.generator,
+            device=self.device,
+        )
+        for time, draw in enumerate(draws):
+            preferences = torch.where(draw[0] < self.exploration_rate, draw[1:], self.network(arena.observations)[0].T)
+            actions = masked(preferences.T, arena.masks).argmax(1)
+            self.replay_buffer.add(arena, actions)
+            arena.step(actions)
+            self.tally.write(time)
+            if not self._stepped(callback, actions):
+                return False
+        return True
+
+    def train(self) -> None:
+        options = self.options
+        due = (self.num_timesteps - options.learning_starts) // options.train_freq - self._n_updates
+        if due <= 0 or self.replay_buffer.ready <= 0:
+            return
+        beta = 1 - (1 - options.prioritised_beta) * self._current_progress_remaining
+        for rows, weights in zip(
+            *self.replay_buffer.sample((due, options.batch_size), self.generator, beta), strict=True
+        ):
+            self._update(rows, weights)
+            self._n_updates += 1
+            if (copies := self._n_updates * options.train_freq // options.target_update_interval) > self.target_copies:
+                self.target_weights.copy_(self.optimiser.flat)
+                self.target_copies = copies
+
+    @torch.no_grad()
+    def targets(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """What each row's Q-value should be, and whether the row starts a transition."""
+        jumps = self.replay_buffer.jumps(rows, self.reward)
+        observations, masks = self.replay_buffer.observe(jumps.landing)
+        values = q_values(self.target(observations), masks, self.options.dueling)
+        choices = masked(self.network(observations)[0] if self.options.double else values, masks).argmax(
+            1, keepdim=True
+        )
+        future = torch.where(jumps.discounts > 0, values.gather(1, choices)[:, 0], 0)
+        return jumps.rewards + jumps.discounts * future, jumps.valid
+
+    def _update(self, rows: Tensor, weights: Tensor) -> None:
+        replay, options = self.replay_buffer, self.options
+        targets, valid = self.targets(rows)
+        observations, masks = replay.observe(rows)
+        values = q_values(self.network(observations), masks, options.dueling)
+        played = torch.where(valid > 0, values.gather(1, take(replay.actions, rows)[:, None])[:, 0], targets)
+        # Squared, not Huber: rare deaths must count in full, or Q tends to the median return.
+        loss = (weights * functional.mse_loss(played, targets, reduction="none")).mean()
+        self.optimiser.descend(loss)
+        self.averages.add(loss, played.mean())
+        if options.prioritised_alpha:
+            replay.prioritise(rows, valid * ((played.detach() - targets).abs() + 1e-3) ** options.prioritised_alpha)
+
+    def dump_logs(self) -> None:
+        self.logger.record("rollout/exploration_rate", self.exploration_rate)
+        self.logger.record("train/n_updates", self._n_updates)
+        super().dump_logs()

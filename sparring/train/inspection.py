@@ -1,0 +1,54 @@
+"""What an agent thinks a game's states are worth, or what they turn out to be worth to it."""
+
+from pathlib import Path
+
+from sparring.baselines.solver import Optimal
+from sparring.checkpoints.run import INDEX, Run
+from sparring.envs.contract import State
+from sparring.envs.game import with_rules
+from sparring.envs.playable import Playable
+from sparring.envs.registry import make_game
+from sparring.errors import UserError
+from sparring.evaluate.agents import make_agent
+from sparring.evaluate.value_map import Cell, ValueMap, judge_by
+from sparring.train.passive import evaluate_policy
+
+MAX_FRAMES = 200
+
+
+def values(
+    game: str | Playable,
+    agent: str | Path = "optimal",
+    each: bool = False,
+    method: str | None = None,
+    episodes: int = 1000,
+    seed: int = 0,
+) -> list[ValueMap]:
+    """The agent's own values, or with a `method` (or if it has none) those learnt by watching it play.
+
+    With `each`, there is a map for every sweep of `optimal`, or every periodic checkpoint of a run.
+    """
+    ruled = with_rules(make_game(game), "showing values")
+    player = make_agent(agent, ruled)
+    agents = [str(agent)]
+    if each and isinstance(player, Optimal):
+        sweeps = range(min(player.solution.sweeps, MAX_FRAMES) + 1)
+        agents = [f"optimal:method={player.options.method},sweeps={sweep}" for sweep in sweeps]
+    elif each and (Path(agent) / INDEX).exists():
+        agents = [str(path) for path in Run(Path(agent)).periodic()] or agents
+    elif each:
+        raise UserError("--each needs the agent optimal, or a run folder")
+
+    def map_of(name: str) -> ValueMap:
+        player = make_agent(name, ruled)
+        if method is None and getattr(player, "unit", None):
+            return ValueMap.of(name, ruled, judge_by(player, ruled))
+        learnt = evaluate_policy(ruled, player, method or "monte-carlo", episodes, seed)
+
+        def judge(state: State) -> Cell | None:
+            value = learnt.of(state)
+            return None if value is None else Cell(value, {}, None)
+
+        return ValueMap.of(f"{name}, by {method or 'monte-carlo'} over {episodes:,} episodes", ruled, judge)
+
+    return [map_of(name) for name in agents]
