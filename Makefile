@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo lint test bench
+.PHONY: install demo lint test bench gpu-check
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,cuda]'
 	touch $@
 
 demo: $(INSTALLED)
@@ -24,3 +24,6 @@ test: lint
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+gpu-check: $(INSTALLED)
+	PYTHON=$(BIN)/python benchmarks/gpu-check.sh

@@ -8,7 +8,7 @@ from sparring import make_game
 PARTS = ("games", "ppo", "q_learning", "memory")
 
 parser = argparse.ArgumentParser(usage=__doc__)
-parser.add_argument("parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)}")
+parser.add_argument("parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)}, or gpu")
 parser.add_argument("--layout", default="medium")
 arguments = parser.parse_args()
 for part in arguments.parts:

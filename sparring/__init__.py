@@ -8,6 +8,7 @@ import gymnasium
 from sparring.envs import BUILT_IN_GAMES
 from sparring.errors import UserError
 
+__version__ = "0.1.0"
 __all__ = ["UserError", "make_agent", "make_game", "solve"]
 
 # Loaded on first use, so that `sparring --help` waits for neither Numba nor torch.

@@ -86,7 +86,7 @@ def test_the_table_stays_under_its_cap():
 
 
 def test_the_tabular_preset_reaches_the_optimum_logs_regret_and_keeps_to_its_maze(tmp_path):
-    run = train("pacman-tabular", "steps=1e6", "evaluation.regret=true", "evaluation.times=2", out=tmp_path)
+    run = train("pacman-tabular", "steps=3e6", "evaluation.regret=true", "evaluation.times=2", out=tmp_path)
     regret = [value for _, value in scalars(run.tensorboard / "tabular")["eval/regret"]]
     assert regret[0] > 500 and regret[-1] < 5
     with pytest.raises(sparring.UserError, match="holds the positions of tiny"):

@@ -10,7 +10,7 @@ from sparring.baselines.agent import TIE, Turn, ValueAgent
 from sparring.configs.options import Options
 from sparring.envs.compiling import lean_rule, template
 from sparring.envs.contract import PLAYING, State, copy_state, heuristic, legal, no_heuristic, rate, step
-from sparring.envs.dice import Dice, roll
+from sparring.envs.dice import Dice, make_dice, roll, seed_dice
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.errors import unknown
@@ -33,8 +33,8 @@ class MCTSOptions(Options):
     """The weight of exploration, as a share of the range of the returns seen from a node."""
     rollout: str | None = None
     """The default policy: random, or one of the game's scripted players. By default its first, if it has one."""
-    horizon: int = Field(10, ge=1, le=10_000)
-    """A simulation stops this many steps after the root."""
+    horizon: int | None = Field(None, ge=1, le=10_000)
+    """A simulation stops this many steps after the root. By default 6 with a heuristic, and 50 without."""
     evaluation: Literal["heuristic", "score"] = "heuristic"
     """Whether the game's heuristic is added there."""
     final: Literal["max", "robust", "max-robust", "secure"] = "max"
@@ -49,7 +49,8 @@ class Tree(NamedTuple):
     bounds: np.ndarray  # [node, 2]: the least and the greatest return
     first_child: np.ndarray  # [node, action]
     sibling: np.ndarray
-    digests: np.ndarray
+    digests: np.ndarray  # of each node's state; the root's is a random key for `luck`
+    luck: np.ndarray  # [1]: the dice of the imagined games
     size: np.ndarray  # [1]
     trail: np.ndarray  # [step, 2]: the nodes and actions of this simulation
     rewards: np.ndarray  # [step]
@@ -125,7 +126,9 @@ def simulate(tree: Tree, data: Any, dice: Dice, c: float, discount: float) -> No
         action = default_action(tree, -1 if has_left else node, data, dice)
         if action < 0:
             action = most_promising(tree, node, c)
-        tree.rewards[steps], result = step(state, data, action, dice)
+        if steps == 0:  # the nth try of every move meets the same luck, so that few tries tell them apart
+            seed_dice(tree.luck[0], tree.digests[ROOT], tree.visits[ROOT, action])
+        tree.rewards[steps], result = step(state, data, action, tree.luck[0])
         steps += 1
         if not has_left:
             tree.trail[in_tree, 0], tree.trail[in_tree, 1] = node, action
@@ -152,7 +155,7 @@ def grow(
 ) -> int:
     """Simulates until either budget is spent, and returns how often."""
     if tree.size[0] == 0:
-        new_node(tree, digest(root))
+        new_node(tree, np.uint64(roll(dice, 2**52)))
     for done in range(simulations):
         if tree.size[0] >= nodes:
             return done
@@ -177,6 +180,7 @@ class MCTS(ValueAgent):
             raise unknown("rollout", policy, policies)
         leaves = self.ruled.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._grow = self.ruled.compile(grow, rate=policies[policy], heuristic=leaves)
+        self.horizon = options.horizon or (50 if leaves is no_heuristic else 6)
         # A small game's tree may never reach a budget of nodes.
         implied = 10**12 if options.ms else 10 * options.nodes if options.nodes else DEFAULT_SIMULATIONS
         self.simulations = options.simulations or implied
@@ -231,7 +235,7 @@ class MCTS(ValueAgent):
                 more(max(1, done // 10), 10**12)
 
     def _new_tree(self) -> Tree:
-        game, horizon = self.ruled, self.options.horizon
+        game, horizon = self.ruled, self.horizon
         nodes = min(self.options.nodes or MAX_NODES, 2 * self.simulations + 11)
         edges = (nodes, len(game.actions))
         return Tree(
@@ -241,6 +245,7 @@ class MCTS(ValueAgent):
             first_child=np.empty(edges, np.int64),
             sibling=np.empty(nodes, np.int64),
             digests=np.empty(nodes, np.uint64),
+            luck=make_dice(1),
             size=np.zeros(1, np.int64),
             trail=np.empty((horizon, 2), np.int64),
             rewards=np.empty(horizon),

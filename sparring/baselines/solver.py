@@ -171,7 +171,7 @@ def _steps_to_end(mdp: MDP) -> np.ndarray:
     any_action = csr_array(
         (moves.data, moves.indices, moves.indptr[:: mdp.legal.shape[1]]), (states, states), copy=True
     )
-    return _distances(any_action, (mdp.ends > 0).any(axis=1))
+    return _distances(any_action, mdp.ends.sum(axis=1) > 0)
 
 
 def _trapped(mdp: MDP, policy: np.ndarray, exits: Any = False) -> np.ndarray:

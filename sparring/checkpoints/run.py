@@ -10,13 +10,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from sparring import __version__
 from sparring.checkpoints.checkpoint import BEST, Checkpoint
 from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant
 from sparring.envs.playable import GameRecord
 from sparring.errors import UserError
 
 INDEX = "run.json"
-PACKAGES = ("sparring", "torch", "stable-baselines3", "gymnasium", "numba", "numpy")
+PACKAGES = ("torch", "stable-baselines3", "gymnasium", "numba", "numpy")
 
 
 class RunHeader(Header):
@@ -71,7 +72,7 @@ class Run:
         cls, folder: Path, config: dict[str, Any], game: GameRecord, start: Checkpoint | None
     ) -> Iterator["Run"]:
         """A new run, locked. Its folder appears with all that a resume needs already in it."""
-        versions = {"python": python_version()} | {package: version(package) for package in PACKAGES}
+        versions = {"sparring": __version__, "python": python_version()} | {package: version(package) for package in PACKAGES}
 
         def fill(place: Path) -> None:
             if start:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from math import prod, sqrt
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import numpy as np
 import torch
@@ -30,19 +30,27 @@ class NetworkOptions(Options):
     """What follows each layer."""
 
 
+class Dense(nn.Linear):
+    """Computes in its input's dtype."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return functional.linear(values, self.weight.to(values.dtype), self.bias.to(values.dtype))
+
+
 class Convolution(nn.Conv2d):
     """A 3x3 convolution of images shaped [batch, y, x, channel]."""
 
     def forward(self, images: Tensor) -> Tensor:
+        weight, bias = self.weight.to(images.dtype), cast(Tensor, self.bias).to(images.dtype)
         if images.is_cuda:
-            return super().forward(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+            return self._conv_forward(images.permute(0, 3, 1, 2), weight, bias).permute(0, 2, 3, 1)
         # On small images, a CPU trains faster on one matrix product over the patches.
         if any(self.padding):
             rows, columns = map(int, self.padding)
             images = functional.pad(images, (0, 0, columns, columns, rows, rows))
         patches = images.unfold(1, 3, self.stride[0]).unfold(2, 3, self.stride[1]).permute(0, 1, 2, 4, 5, 3)
         outputs = functional.linear(
-            patches.reshape(-1, 9 * self.in_channels), self.weight.permute(0, 2, 3, 1).flatten(1), self.bias
+            patches.reshape(-1, 9 * self.in_channels), weight.permute(0, 2, 3, 1).flatten(1), bias
         )
         return outputs.view(*patches.shape[:3], -1)
 
@@ -69,10 +77,10 @@ class Input(nn.Module):
             )
         self.size = prod(shape)
 
-    def forward(self, values: Tensor) -> Tensor:
+    def forward(self, values: Tensor, dtype: torch.dtype) -> Tensor:
         if self.is_image:
             values = values.permute(0, 2, 3, 1).contiguous()
-        values = values.float() if self.scale == 1 else values * self.scale
+        values = values.to(dtype) if self.scale == 1 else values.to(dtype) * self.scale
         return self.layers(values).flatten(1)
 
 
@@ -88,14 +96,18 @@ class Network(nn.Module):
         self.inputs = nn.ModuleList(inputs)
         self.trunk = nn.Sequential()
         for before, after in pairwise(widths):
-            self.trunk.extend([nn.Linear(before, after), _activation(options)])
+            self.trunk.extend([Dense(before, after), _activation(options)])
+        self.hidden_dtype = torch.float32  # the weights and the head always are
         self.head = nn.Linear(widths[-1], actions + 1)
 
     def forward(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
-        parts = [part(observations[view.name]) for part, view in zip(self.inputs, self.observations, strict=True)]
-        hidden = self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, 1))
+        parts = [
+            part(observations[view.name], self.hidden_dtype)
+            for part, view in zip(self.inputs, self.observations, strict=True)
+        ]
+        hidden = self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, 1)).float()
         # Laid out [output, batch], so that work over a few actions runs in vector registers across the batch.
-        outputs = torch.addmm(self.head.bias[:, None], self.head.weight, hidden.T).float()
+        outputs = torch.addmm(self.head.bias[:, None], self.head.weight, hidden.T)
         return outputs[:-1].T, outputs[-1]
 
     @classmethod

@@ -28,6 +28,7 @@ from sparring.errors import UserError, unknown
 from sparring.models.device import pick_device
 from sparring.models.network import Network, NetworkOptions, log_policy, masked
 from sparring.train.arena import Arena, Tally
+from sparring.train.gpu import GPUOptions
 from sparring.train.learner import Job
 from sparring.train.optimiser import (
     Averages,
@@ -93,6 +94,7 @@ class Algorithm(BaseAlgorithm):
         env: GameVecEnv,
         *,
         reward: Reward = Reward(),  # noqa: B008 (frozen)
+        gpu: GPUOptions = GPUOptions(),  # noqa: B008
         seed: int = 0,
         device: str = "auto",
         verbose: int = 0,
@@ -112,11 +114,14 @@ class Algorithm(BaseAlgorithm):
             Policy, env, schedule, None, 100, tensorboard_log, verbose, pick_device(device), True, seed=seed
         )
         self.game, self.reward, self.is_pretrained = env.adapter.game, reward, isinstance(policy, Checkpoint)
-        self.network = initial_network(self.game, policy, seed).to(self.device)
+        self.network = initial_network(self.game, policy, seed, self.device, gpu)
         self.policy = Policy(self.observation_space, self.action_space, self.network, self.outputs == "policy")
         self.optimiser = Optimiser(self.network, self.options.max_grad_norm)
         self.generator = torch.Generator(self.device).manual_seed(seed)
-        self.arena = Arena(env.adapter, self.network.observations, self.device)
+        on_gpu = self.device.type == "cuda"
+        self.arena = Arena(env.adapter, self.network.observations, self.device, on_gpu and gpu.plays_on_card(self.game))
+        self.graphs_updates = on_gpu and gpu.graphs
+        self.graphs_steps = self.graphs_updates and self.arena.card is not None
         self.arena.start(seed)
         self.tally = Tally(self.arena, self.rollout_length)
         self.averages = Averages(self.figures, self.device)
@@ -129,7 +134,7 @@ class Algorithm(BaseAlgorithm):
         views = tuple(view.name for view in job.start.header.observations) if job.start else job.network.observation
         env = GameVecEnv(job.game, options.n_envs, views, job.threads)
         policy = job.start or job.network
-        return cls(policy, env, reward=job.reward, seed=job.seed, device=job.device.type, **dict(options))
+        return cls(policy, env, reward=job.reward, gpu=job.gpu, seed=job.seed, device=job.device.type, **dict(options))
 
     @staticmethod
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> Any:

@@ -1,6 +1,7 @@
 """A batch of games as tensors on the training device."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -12,50 +13,77 @@ from sparring.envs.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.dice import Purpose
 from sparring.envs.playable import Observation
 from sparring.memory import require_memory
+from sparring.progress import console
+
+if TYPE_CHECKING:
+    from sparring.envs.cuda_batch import CudaBatch
+
+COLUMNS = ("masks", "rewards", "results", "scores", "steps")
 
 
 class Arena:
-    """Games that restart on the step after their end, so a learner sees each final position.
+    """Games that restart on the step after their end, so that a learner sees each final position.
 
-    `tensors` holds each observation and the masks, rewards, results, scores and steps. They are overwritten
-    in place.
+    Their tensors are overwritten in place. With `on_card` the games are played on the GPU too.
     """
 
-    def __init__(self, adapter: Adapter, views: Sequence[Observation], device: torch.device) -> None:
-        self.game, self.batch, self.threads, self.device = (
-            adapter.game,
-            adapter.batch,
-            adapter.threads,
-            device,
-        )
-        self.views = {view.name: view.empty(self.batch.size) for view in views}
-        columns = {name: getattr(self.batch, name) for name in ("masks", "rewards", "results", "scores", "steps")}
-        self._host = [torch.from_numpy(array) for array in (*columns.values(), *self.views.values())]
-        self._copies = [tensor.to(device) for tensor in self._host]
-        self.masks, self.rewards, self.results, self.scores, self.steps, *observations = self._copies
-        self.observations = dict(zip(self.views, observations, strict=True))
+    def __init__(self, adapter: Adapter, views: Sequence[Observation], device: torch.device, on_card: bool) -> None:
+        self.game, self.batch, self.threads, self.device = adapter.game, adapter.batch, adapter.threads, device
+        self.card = _on_card(self.batch, views) if on_card else None
+        if self.card:
+            tensors = [*(self.card.tensors[name] for name in COLUMNS), *self.card.observations.values()]
+        else:
+            # A GPU fetches from pinned memory while the CPU goes on.
+            pinned = device.type == "cuda"
+            seen = [torch.from_numpy(view.empty(self.batch.size)) for view in views]
+            seen = [tensor.pin_memory() if pinned else tensor for tensor in seen]
+            self._views = {view.name: tensor.numpy() for view, tensor in zip(views, seen, strict=True)}
+            self._host = [*(torch.from_numpy(getattr(self.batch, name)) for name in COLUMNS), *seen]
+            self._copies = tensors = [tensor.to(device) for tensor in self._host]
+        self.masks, self.rewards, self.results, self.scores, self.steps, *observations = tensors
+        self.observations = {view.name: tensor for view, tensor in zip(views, observations, strict=True)}
 
-    def start(self, seed: int) -> None:
-        self.batch.start(seed, Purpose.TRAIN)
+    def start(self, seed: int, first_episode: int = 0) -> None:
+        self.batch.start(seed, Purpose.TRAIN, first_episode)
         self._refresh()
 
     def step(self, actions: Tensor) -> None:
-        self.batch.step(actions.cpu().numpy(), restart=True)
-        self._refresh()
+        if self.card:
+            self.card.step(actions)
+        else:
+            self.batch.step(actions.cpu().numpy(), restart=True)
+            self._refresh()
 
     def _refresh(self) -> None:
-        for name, out in self.views.items():
+        """Brings the tensors up to date with the CPU's games."""
+        if self.card:
+            self.card.upload()
+            return
+        for name, out in self._views.items():
             self.game.observe(name, self.batch.positions(), out, self.threads)
         if self.device.type != "cpu":
             for copy, host in zip(self._copies, self._host, strict=True):
                 copy.copy_(host, non_blocking=True)
 
     def arrays(self) -> Arrays:
+        if self.card:
+            self.card.download()
         return self.batch.arrays()
 
     def restore(self, arrays: Arrays) -> None:
         self.batch.restore(arrays)
         self._refresh()
+
+
+def _on_card(batch: Any, views: Sequence[Observation]) -> "CudaBatch | None":
+    from sparring.envs.cuda_batch import CudaBatch
+
+    try:
+        return CudaBatch(batch, views)
+    except Exception as error:  # Numba has many kinds, for the many things that CUDA lacks
+        reason = next((line for line in str(error).splitlines() if line and not line.startswith("Failed in")), "")
+        console.print(f"{batch.game.name} does not compile for the GPU, so the CPU plays it: {reason}")
+        return None
 
 
 class Timeline:

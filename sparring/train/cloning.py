@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import count
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,6 +17,7 @@ from sparring.checkpoints.traces import Traces
 from sparring.configs.options import Options
 from sparring.models.network import log_policy
 from sparring.train.examples import Examples, Window, recorded_game
+from sparring.train.gpu import graphed
 from sparring.train.learner import Job
 from sparring.train.optimiser import (
     Averages,
@@ -45,17 +45,6 @@ class CloneOptions(Options):
     """The share of episodes that is held out."""
 
 
-class Chunk(NamedTuple):
-    observations: dict[str, Tensor]
-    masks: Tensor
-    labels: Tensor
-    returns: Tensor
-
-    def part(self, rows: slice) -> "Chunk":
-        observations = {name: tensor[rows] for name, tensor in self.observations.items()}
-        return Chunk(observations, self.masks[rows], self.labels[rows], self.returns[rows])
-
-
 class Cloning:
     """Counts one step for each example that it trains on."""
 
@@ -66,10 +55,11 @@ class Cloning:
         traces = Traces(job.traces)
         self.job, self.options, self.num_timesteps = job, options, 0
         self.examples = Examples(traces, job.reward, options.validation)
-        self.network = initial_network(job.game, job.start or job.network, job.seed).to(job.device)
+        self.network = initial_network(job.game, job.start or job.network, job.seed, job.device, job.gpu)
         self.recorded_game = recorded_game(traces, job.game, self.network.options.observation)
         self.optimiser = Optimiser(self.network, max_grad_norm=5.0)
         self.averages = Averages(FIGURES, job.device)
+        self.update = graphed(self._update, job.device.type == "cuda" and job.gpu.graphs)
         numbers = sum(prod(view.shape) for view in self.network.observations)
         self.chunk_size = options.batch_size * min(64, max(1, CHUNK_NUMBERS // (numbers * options.batch_size)))
 
@@ -89,48 +79,52 @@ class Cloning:
                 remaining = order[max(0, self.num_timesteps - position) : max(0, total - position)]
                 position += len(order)
                 for chunk in self._chunks(window, remaining):
-                    for first in range(0, len(chunk.labels), batch_size):
-                        self._update(chunk.part(slice(first, first + batch_size)), total)
+                    for first in range(0, len(chunk[0]), batch_size):
+                        batch = [column[first : first + batch_size] for column in chunk]
+                        self.optimiser.rate.fill_(self.options.learning_rate * (1 - self.num_timesteps / total))
+                        self.update(*batch)
+                        self.num_timesteps += len(batch[0])
                     if self.num_timesteps >= total or self.num_timesteps % size == 0:
                         self._validate()
                     yield
                 if self.num_timesteps >= total:
                     return
 
-    def _chunks(self, window: Window, order: np.ndarray) -> Iterator[Chunk]:
-        def sent(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array).to(self.job.device)
-
+    def _chunks(self, window: Window, order: np.ndarray) -> Iterator[list[Tensor]]:
+        """These examples' labels, masks, returns and observations, on the device."""
+        device = self.job.device
         for first in range(0, len(order), self.chunk_size):
             rows = order[first : first + self.chunk_size]
-            positions = {name: array[rows] for name, array in window.positions.items()}
-            observations = {
-                view.name: sent(self.recorded_game.observe(view.name, positions, threads=self.job.threads))
-                for view in self.network.observations
-            }
-            yield Chunk(observations, sent(window.masks[rows]), sent(window.labels[rows]), sent(window.returns[rows]))
+            positions = {name: array.take(rows, 0) for name, array in window.positions.items()}
+            names = self.network.options.observation
+            observations = (self.recorded_game.observe(name, positions, threads=self.job.threads) for name in names)
+            chunk = map(
+                torch.from_numpy, (window.labels[rows], window.masks[rows], window.returns[rows], *observations)
+            )
+            yield [
+                column if device.type == "cpu" else column.pin_memory().to(device, non_blocking=True)
+                for column in chunk
+            ]
 
-    def _figures(self, batch: Chunk) -> tuple[Tensor, Tensor, Tensor]:
-        preferences, values = self.network(batch.observations)
-        policy = log_policy(preferences, batch.masks)
-        errors = (values - batch.returns.nan_to_num()) * batch.returns.isfinite()
-        chosen = policy.gather(1, batch.labels[:, None])
-        return -chosen.mean(), errors.square().mean(), (policy.argmax(1) == batch.labels).float().mean()
+    def _figures(self, labels: Tensor, masks: Tensor, returns: Tensor, *seen: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        preferences, values = self.network(dict(zip(self.network.options.observation, seen, strict=True)))
+        policy = log_policy(preferences, masks).T
+        errors = (values - returns.nan_to_num()) * returns.isfinite()
+        chosen = policy.gather(0, labels[None])[0]
+        return -chosen.mean(), errors.square().mean(), (chosen >= policy.amax(0)).float().mean()
 
-    def _update(self, batch: Chunk, total: int) -> None:
-        self.optimiser.rate.fill_(self.options.learning_rate * (1 - self.num_timesteps / total))
-        policy_loss, value_loss, accuracy = self._figures(batch)
+    def _update(self, *batch: Tensor) -> None:
+        policy_loss, value_loss, accuracy = self._figures(*batch)
         self.optimiser.descend(policy_loss + self.options.vf_coef * value_loss)
         self.averages.add(policy_loss, value_loss, accuracy)
-        self.num_timesteps += len(batch.labels)
 
     @torch.no_grad()
     def _validate(self) -> None:
         sums, examples = np.zeros(len(FIGURES)), 0
         for window in self.examples.windows() if self.options.validation else ():
             for chunk in self._chunks(window, np.flatnonzero(window.decisions & window.held_out)):
-                sums += len(chunk.labels) * torch.stack(self._figures(chunk)).cpu().numpy()
-                examples += len(chunk.labels)
+                sums += len(chunk[0]) * torch.stack(self._figures(*chunk)).cpu().numpy()
+                examples += len(chunk[0])
         if examples:
             for name, total in zip(FIGURES, sums, strict=True):
                 self.logger.record(f"validation/{name}", total / examples)

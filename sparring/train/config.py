@@ -15,6 +15,7 @@ from sparring.threads import MAX_THREADS, default_threads
 from sparring.train.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.cloning import CloneOptions, Cloning
 from sparring.train.dqn import DQN, DQNOptions
+from sparring.train.gpu import GPUOptions
 from sparring.train.learner import Job, Learner
 from sparring.train.ppo import PPO, PPOOptions
 from sparring.train.recording import RecordOptions
@@ -72,6 +73,8 @@ class TrainConfig(Options):
     """Periodic evaluation."""
     saving: SavingOptions = SavingOptions()
     """Checkpoints and resume state."""
+    gpu: GPUOptions = GPUOptions()
+    """How a GPU is used."""
     record: RecordOptions | None = None
     """Stage: record an expert."""
     clone: CloneOptions | None = None

@@ -17,6 +17,7 @@ from sparring.checkpoints.traces import Traces
 from sparring.models.network import masked, q_values
 from sparring.train.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.arena import take
+from sparring.train.gpu import graphed
 from sparring.train.learner import Job
 from sparring.train.optimiser import flatten_parameters
 from sparring.train.replay import Replay
@@ -87,7 +88,9 @@ class DQN(Algorithm):
         self.target = deepcopy(self.network).requires_grad_(False)
         self.target_weights = flatten_parameters(self.target)
         self.target_copies = 0
-        self.exploration_rate = 0.0
+        self.exploration_rate = torch.zeros((), device=self.device)
+        self.play = graphed(self._play, self.graphs_steps)
+        self.update = graphed(self._update, self.graphs_updates)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         return super()._tensors() | {
@@ -106,25 +109,27 @@ class DQN(Algorithm):
 
     @torch.no_grad()
     def collect_rollouts(self, callback: BaseCallback) -> bool:
-        options, arena = self.options, self.arena
+        options = self.options
         first, final = options.exploration_initial_eps, options.exploration_final_eps
         first = first if first is not None else final if self.is_pretrained else 1.0
         share = min(1.0, (1 - self._current_progress_remaining) / options.exploration_fraction)
-        self.exploration_rate = first + share * (final - first)
-        draws = torch.rand(
-            (self.rollout_length, len(self.game.actions) + 1, self.n_envs),
-            generator=self.generator,
-            device=self.device,
-        )
-        for time, draw in enumerate(draws):
-            preferences = torch.where(draw[0] < self.exploration_rate, draw[1:], self.network(arena.observations)[0].T)
-            actions = masked(preferences.T, arena.masks).argmax(1)
-            self.replay_buffer.add(arena, actions)
-            arena.step(actions)
+        self.exploration_rate.fill_(first + share * (final - first))
+        shape = (self.rollout_length, len(self.game.actions) + 1, self.n_envs)
+        for time, draws in enumerate(torch.rand(shape, generator=self.generator, device=self.device)):
+            actions = self.replay_buffer.add(self.arena)
+            actions.copy_(self.play(draws))
             self.tally.write(time)
             if not self._stepped(callback, actions):
                 return False
         return True
+
+    def _play(self, draws: Tensor) -> Tensor:
+        """`draws` has a row that decides which games explore, then a random preference for each action."""
+        arena = self.arena
+        preferences = torch.where(draws[0] < self.exploration_rate, draws[1:], self.network(arena.observations)[0].T)
+        actions = masked(preferences.T, arena.masks).argmax(1)
+        arena.step(actions)
+        return actions
 
     def train(self) -> None:
         options = self.options
@@ -135,7 +140,7 @@ class DQN(Algorithm):
         for rows, weights in zip(
             *self.replay_buffer.sample((due, options.batch_size), self.generator, beta), strict=True
         ):
-            self._update(rows, weights)
+            self.update(rows, weights)
             self._n_updates += 1
             if (copies := self._n_updates * options.train_freq // options.target_update_interval) > self.target_copies:
                 self.target_weights.copy_(self.optimiser.flat)
@@ -167,6 +172,6 @@ class DQN(Algorithm):
             replay.prioritise(rows, valid * ((played.detach() - targets).abs() + 1e-3) ** options.prioritised_alpha)
 
     def dump_logs(self) -> None:
-        self.logger.record("rollout/exploration_rate", self.exploration_rate)
+        self.logger.record("rollout/exploration_rate", self.exploration_rate.item())
         self.logger.record("train/n_updates", self._n_updates)
         super().dump_logs()

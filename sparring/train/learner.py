@@ -14,6 +14,7 @@ from sparring.checkpoints.files import Arrays
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
 from sparring.models.network import NetworkOptions
+from sparring.train.gpu import GPUOptions
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Job:
     reward: Reward
     start: Checkpoint | None  # the previous stage's result, or the config's `start`
     traces: Path | None
+    gpu: GPUOptions = GPUOptions()  # noqa: RUF009 (frozen)
 
 
 class Learner(Protocol):

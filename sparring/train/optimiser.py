@@ -10,12 +10,19 @@ from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
 from sparring.evaluate.network_agent import load_network
 from sparring.models.network import Network, NetworkOptions
+from sparring.train.gpu import GPUOptions
 
 
-def initial_network(game: Playable, source: NetworkOptions | Checkpoint, seed: int) -> Network:
+def initial_network(
+    game: Playable, source: NetworkOptions | Checkpoint, seed: int, device: torch.device, gpu: GPUOptions
+) -> Network:
     if isinstance(source, Checkpoint):
-        return load_network(source)
-    return Network.fresh(game.select(source.observation), len(game.actions), source, seed)
+        network = load_network(source)
+    else:
+        network = Network.fresh(game.select(source.observation), len(game.actions), source, seed)
+    if device.type == "cuda" and gpu.bf16 and torch.cuda.is_bf16_supported(including_emulation=False):
+        network.hidden_dtype = torch.bfloat16
+    return network.to(device)
 
 
 def network_checkpoint(

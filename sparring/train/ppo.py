@@ -11,6 +11,7 @@ from sparring.envs.contract import PLAYING
 from sparring.models.network import log_policy, masked
 from sparring.train.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.arena import Timeline, take
+from sparring.train.gpu import graphed
 from sparring.train.returns import advantages
 
 
@@ -54,6 +55,9 @@ class PPO(Algorithm):
         self.explained_variance = torch.zeros((), device=self.device)
         self.anchor = deepcopy(self.network).requires_grad_(False) if self.options.kl_coef else None
         self.kl_weight = torch.zeros((), device=self.device)
+        self.play = graphed(self._play, self.graphs_steps)
+        self.set_targets = graphed(self._set_targets, self.graphs_updates)
+        self.update = graphed(self._update, self.graphs_updates)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         return super()._tensors() | {"anchor": self.anchor.state_dict() if self.anchor else {}}
@@ -63,7 +67,7 @@ class PPO(Algorithm):
         # The largest preference after adding Gumbel noise is a sample of the policy.
         self.noise.uniform_(1e-20, 1 - 1e-7, generator=self.generator).log_().neg_().log_().neg_()
         for time in range(self.rollout_length):
-            self._play(time)
+            self.play(time)
             if not self._stepped(callback, self.rollout.actions[time]):
                 return False
         self.rollout.write(self.rollout_length, self.arena)
@@ -81,11 +85,11 @@ class PPO(Algorithm):
     def train(self) -> None:
         options, size = self.options, self.rollout_length * self.n_envs
         self.kl_weight.fill_(options.kl_coef * max(0, 1 - (1 - self._current_progress_remaining) / options.kl_fraction))
-        self._set_targets()
+        self.set_targets()
         for _ in range(options.n_epochs):
             order = torch.randperm(size, generator=self.generator, device=self.device)
             for rows in order.tensor_split(max(1, round(size / options.batch_size))):
-                self._update(rows)
+                self.update(rows)
 
     def _set_targets(self) -> None:
         """For each step: its log-probability when played, advantage, return, and weight in a mean."""

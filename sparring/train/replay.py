@@ -33,13 +33,14 @@ class Replay(Timeline):
         self.priorities = torch.zeros((self.length if prioritised else 0, self.games), device=self.device)
         self.top_priority = torch.ones((), device=self.device)
 
-    def add(self, arena: Arena, actions: Tensor) -> None:
+    def add(self, arena: Arena) -> Tensor:
+        """Stores where the games stand, and returns the place for the actions played from there."""
         time = self.written % self.length
         self.write(time, arena)
-        self.actions[time] = actions
         if len(self.priorities):
             self.priorities[time] = self.top_priority * (arena.results == PLAYING)
         self.written += 1
+        return self.actions[time]
 
     @property
     def ready(self) -> int:

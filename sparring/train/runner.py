@@ -62,7 +62,18 @@ def unused_folder(name: str) -> Path:
 def _job(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Job:
     torch.set_num_threads(config.threads)
     device, traces = pick_device(config.device), Path(config.traces) if config.traces else None
-    return Job(game, config.seed, config.steps, device, config.threads, config.network, config.reward, start, traces)
+    return Job(
+        game,
+        config.seed,
+        config.steps,
+        device,
+        config.threads,
+        config.network,
+        config.reward,
+        start,
+        traces,
+        config.gpu,
+    )
 
 
 def _fitted_reward(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Reward:

@@ -16,8 +16,8 @@ from sparring.envs.pacman.maze import (
     WALL,
     Maze,
     ghost_cell,
-    ghost_of,
-    items_of,
+    ghost_span,
+    item_span,
     maze_of,
 )  # fmt: skip
 from sparring.envs.pacman.players import nearest
@@ -31,14 +31,14 @@ UNIT = 0.1
 def describe_actions(state: State, mazes: Maze, out: np.ndarray) -> None:
     """The simple set fears every ghost. The better one, with two more columns, tells the scared apart."""
     maze = maze_of(state, mazes)
-    items, is_better = items_of(state, maze), out.shape[1] > SCARED_GHOSTS
+    items, is_better = state[item_span(maze)], out.shape[1] > SCARED_GHOSTS
     for action in range(len(out)):
         cell, row = maze.neighbours[state[PACMAN], action], out[action]
         if cell == WALL:
             continue
         row[BIAS] = UNIT
         for index in range(maze.ghosts):
-            ghost = ghost_of(state, maze, index)
+            ghost = state[ghost_span(maze, index)]
             if maze.distances[cell, ghost_cell(ghost, maze)] <= 1:
                 row[SCARED_GHOSTS if is_better and ghost[TIMER] > 0 else GHOSTS] += UNIT
         if row[GHOSTS] == 0 and items[cell] == DOT:

@@ -15,8 +15,8 @@ from sparring.envs.pacman.maze import (
     WALL,
     Maze,
     ghost_cell,
-    ghost_of,
-    items_of,
+    ghost_span,
+    item_span,
     maze_of,
 )  # fmt: skip
 from sparring.envs.pacman.rules import SCARED_STEPS, ghost_moves
@@ -63,7 +63,7 @@ def nearness(distance: int) -> float:
 @lean_rule
 def features(state: State, mazes: Maze, out: np.ndarray) -> None:
     maze = maze_of(state, mazes)
-    here, items = maze.distances[state[PACMAN]], items_of(state, maze)
+    here, items = maze.distances[state[PACMAN]], state[item_span(maze)]
     first, second, third = nearest_dangers(state, maze)
     threats = (maze.distances[first], maze.distances[second], maze.distances[third])
     nearest_dot = 0.0
@@ -93,7 +93,7 @@ def nearest_dangers(state: State, maze: Maze) -> tuple[int, int, int]:
     here = maze.distances[state[PACMAN]]
     first = second = third = WALL
     for index in range(maze.ghosts):
-        ghost = ghost_of(state, maze, index)
+        ghost = state[ghost_span(maze, index)]
         if ghost[TIMER] <= LAST_MOMENTS:
             cell = ghost_cell(ghost, maze)
             if here[cell] < here[first]:
@@ -135,7 +135,7 @@ def survey(
 
 @lean_rule
 def watch_ghost(state: State, maze: Maze, index: int, out: np.ndarray) -> None:
-    ghost, pacman = ghost_of(state, maze, index), state[PACMAN]
+    ghost, pacman = state[ghost_span(maze, index)], state[PACMAN]
     cell, here = ghost_cell(ghost, maze), maze.distances[pacman]
     gap, exits = here[cell], maze.neighbours[cell]
     moves = ghost_moves(ghost, maze)

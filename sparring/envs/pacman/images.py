@@ -17,8 +17,8 @@ from sparring.envs.pacman.maze import (
     X,
     Y,
     ghost_cell,
-    ghost_of,
-    items_of,
+    ghost_span,
+    item_span,
     maze_of,
 )  # fmt: skip
 
@@ -60,12 +60,12 @@ def paint(state: State, maze: Maze, left: int, top: int, out: np.ndarray) -> Non
     for y in range(max(top, 0), min(top + out.shape[1], height)):
         for x in range(max(left, 0), min(left + out.shape[2], width)):
             out[FLOOR, y - top, x - left] = maze.cell_at[y, x] != WALL
-    items = items_of(state, maze)
+    items = state[item_span(maze)]
     for cell in range(len(items)):
         if items[cell] != EMPTY:
             mark(out[DOTS if items[cell] == DOT else CAPSULES], maze.places[cell], left, top)
     for index in range(maze.ghosts):
-        ghost = ghost_of(state, maze, index)
+        ghost = state[ghost_span(maze, index)]
         cell = ghost_cell(ghost, maze)
         mark(out[DANGER if ghost[TIMER] <= LAST_MOMENTS else SCARED], maze.places[cell], left, top)
         if ghost[TIMER] > LONG_FRIGHT:

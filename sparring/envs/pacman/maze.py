@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from sparring.envs.compiling import lean_rule, rule
+from sparring.envs.compiling import lean_rule
 from sparring.envs.contract import State
 from sparring.envs.pacman.layout import Layout
 from sparring.errors import UserError
@@ -46,7 +46,7 @@ class Maze(NamedTuple):
     directional: Any
 
 
-@rule
+@lean_rule
 def maze_of(state: State, mazes: Maze) -> Maze:
     index = state[MAZE]
     return Maze(
@@ -63,15 +63,16 @@ def maze_of(state: State, mazes: Maze) -> Maze:
     )
 
 
-@rule
-def items_of(state: State, maze: Maze) -> np.ndarray:
-    return state[ITEMS : ITEMS + len(maze.items)]
+@lean_rule
+def item_span(maze: Maze) -> slice:
+    """Where the state holds the items. A slice, because a rule on a GPU can't return an array."""
+    return slice(ITEMS, ITEMS + len(maze.items))
 
 
-@rule
-def ghost_of(state: State, maze: Maze, index: int) -> np.ndarray:
+@lean_rule
+def ghost_span(maze: Maze, index: int) -> slice:
     first = ITEMS + len(maze.items) + GHOST_SIZE * index
-    return state[first : first + GHOST_SIZE]
+    return slice(first, first + GHOST_SIZE)
 
 
 @lean_rule

@@ -13,8 +13,8 @@ from sparring.envs.pacman.maze import (
     TIMER,
     Maze,
     ghost_cell,
-    ghost_of,
-    items_of,
+    ghost_span,
+    item_span,
     maze_of,
 )  # fmt: skip
 from sparring.envs.pacman.rules import DOT_POINTS, GHOST_POINTS, move_pacman
@@ -38,7 +38,7 @@ def nearest(item: int, items: np.ndarray, distances: np.ndarray) -> int:
 @lean_rule
 def heuristic(state: State, mazes: Maze) -> float:
     maze = maze_of(state, mazes)
-    items, distances = items_of(state, maze), maze.distances[state[PACMAN]]
+    items, distances = state[item_span(maze)], maze.distances[state[PACMAN]]
     # Worth less than a dot, so that eating one always beats standing next to it.
     to_dot = nearest(DOT, items, distances)
     value = -0.9 * DOT_POINTS * to_dot / (to_dot + 8)
@@ -46,7 +46,7 @@ def heuristic(state: State, mazes: Maze) -> float:
     if to_capsule < FAR:
         value -= CAPSULE_PULL * maze.ghosts * to_capsule / (to_capsule + 8)
     for index in range(maze.ghosts):
-        ghost = ghost_of(state, maze, index)
+        ghost = state[ghost_span(maze, index)]
         gap = distances[ghost_cell(ghost, maze)]
         if ghost[TIMER] > gap:
             value += max(0.0, GHOST_POINTS - CHASE_COST * (gap + 1))
@@ -65,7 +65,7 @@ def reflex(state: State, mazes: Maze, action: int) -> float:
     if result != PLAYING:
         return reward
     for index in range(maze.ghosts):
-        ghost = ghost_of(state, maze, index)
+        ghost = state[ghost_span(maze, index)]
         if ghost[TIMER] <= 1 and maze.distances[state[PACMAN], ghost_cell(ghost, maze)] <= 1:
             reward -= GHOST_POINTS
     return reward + heuristic(state, mazes) - (action == STOP)

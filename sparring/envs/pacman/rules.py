@@ -28,8 +28,8 @@ from sparring.envs.pacman.maze import (
     X,
     Y,
     ghost_cell,
-    ghost_of,
-    items_of,
+    ghost_span,
+    item_span,
     maze_of,
 )  # fmt: skip
 
@@ -48,9 +48,9 @@ def reset(state: State, mazes: Maze, dice: Dice) -> None:
     maze = maze_of(state, mazes)
     state[PACMAN] = maze.start
     state[DOTS_LEFT] = maze.dots
-    copy_state(maze.items, items_of(state, maze))
+    copy_state(maze.items, state[item_span(maze)])
     for index in range(maze.ghosts):
-        send_home(ghost_of(state, maze, index), maze, index)
+        send_home(state[ghost_span(maze, index)], maze, index)
 
 
 @lean_rule
@@ -83,7 +83,7 @@ def move_pacman(state: State, maze: Maze, action: int) -> tuple[float, int]:
             reward, result = reward + WIN_POINTS, WIN
     elif state[ITEMS + cell] == CAPSULE:
         for index in range(maze.ghosts):
-            ghost_of(state, maze, index)[TIMER] = SCARED_STEPS
+            state[ghost_span(maze, index)][TIMER] = SCARED_STEPS
     state[ITEMS + cell] = EMPTY
     for index in range(maze.ghosts):
         points, result = meet(state, maze, index, result)
@@ -93,7 +93,7 @@ def move_pacman(state: State, maze: Maze, action: int) -> tuple[float, int]:
 
 @lean_rule
 def move_ghost(state: State, maze: Maze, index: int, dice: Dice) -> None:
-    ghost = ghost_of(state, maze, index)
+    ghost = state[ghost_span(maze, index)]
     weights = ghost_moves(ghost, maze)
     if maze.directional:
         weights = aimed(weights, ghost, maze.places[state[PACMAN]])
@@ -174,7 +174,7 @@ def half_cells_apart(x: int, y: int, pacman: np.ndarray) -> int:
 @lean_rule
 def meet(state: State, maze: Maze, index: int, result: int) -> tuple[float, int]:
     """Settles any contact between Pac-Man and one ghost: the points, and the result from then on."""
-    ghost = ghost_of(state, maze, index)
+    ghost = state[ghost_span(maze, index)]
     if half_cells_apart(ghost[X], ghost[Y], maze.places[state[PACMAN]]) > 1:
         return 0.0, result
     if ghost[TIMER] > 0:

@@ -1,0 +1,103 @@
+"""A batch of games on a GPU: the same rules and templates, compiled as kernels with a thread for each game."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from numba import cuda
+
+from sparring.envs.batch import RulesBatch
+from sparring.envs.compiling import template
+from sparring.envs.contract import encode
+from sparring.envs.dice import Purpose
+from sparring.envs.kernels import Games, step_one
+from sparring.envs.playable import Observation
+
+BLOCK = 64
+
+# Small batches leave most of a card idle, which is no news to whoever chose them.
+warnings.filterwarnings("ignore", message=".*will likely result in GPU under-utilization")
+
+
+@template
+def step_kernel(games: Games, data: Any, actions: np.ndarray, fallback: int, max_steps: int) -> None:
+    row = cuda.grid(1)
+    if row < len(actions):
+        step_one(row, games, data, actions, fallback, max_steps, True)
+
+
+@template
+def observe_kernel(states: np.ndarray, data: Any, out: np.ndarray) -> None:
+    row = cuda.grid(1)
+    if row < len(states):
+        encode(states[row], data, out[row])
+
+
+@cache
+def _for_cuda(specialised: Any) -> Any:
+    kernel = cuda.jit(specialised.py_func)
+    with suppress(RuntimeError):  # no folder is writable
+        kernel.enable_caching()
+    return kernel
+
+
+def _on_device(value: Any) -> Any:
+    if isinstance(value, tuple):
+        items = [_on_device(item) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    return cuda.to_device(np.ascontiguousarray(value)) if isinstance(value, np.ndarray) else value
+
+
+class CudaBatch:
+    """Plays a CPU batch's games between `upload` and `download`. `tensors` shares its memory with the kernels."""
+
+    def __init__(self, host: RulesBatch, views: Sequence[Observation]) -> None:
+        game, self.host = host.game, host
+        cuda.select_device(torch.cuda.current_device())
+        self._games, self._data = _on_device(host.games), _on_device(game.data)
+        self._step = _for_cuda(game.compile(step_kernel))
+        self._actions = cuda.to_device(np.zeros(host.size, np.int64))
+        self._views = {view.name: cuda.to_device(view.empty(host.size)) for view in views}
+        self._observers = {
+            name: _for_cuda(game.compile(observe_kernel, encode=game.encoders[name].encode)) for name in self._views
+        }
+        shared = {name: array for name, array in self._games._asdict().items() if name != "dice"}
+        self.tensors = {name: torch.as_tensor(array, device="cuda") for name, array in shared.items()}
+        self.observations = {name: torch.as_tensor(array, device="cuda") for name, array in self._views.items()}
+        self._action_tensor = torch.as_tensor(self._actions, device="cuda")
+        host.start(0, Purpose.TRAIN)
+        self.upload()
+        self.step(self._action_tensor)  # compiles now, so that a game that can't is found out at once
+
+    def _launch(self, kernel: Any) -> Callable[..., None]:
+        # On torch's stream, so that the two stay in order without waiting, and a CUDA graph records both.
+        stream = cuda.external_stream(torch.cuda.current_stream().cuda_stream)
+        return kernel[-(-self.host.size // BLOCK), BLOCK, stream]
+
+    def step(self, actions: torch.Tensor) -> None:
+        game = self.host.game
+        self._action_tensor.copy_(actions)
+        self._launch(self._step)(self._games, self._data, self._actions, game.fallback, game.max_steps)
+        self._observe()
+
+    def _observe(self) -> None:
+        for name, observer in self._observers.items():
+            self.observations[name].zero_()
+            self._launch(observer)(self._games.states, self._data, self._views[name])
+
+    def upload(self) -> None:
+        """Goes on from where the CPU's batch stands."""
+        torch.cuda.synchronize()
+        for device, host in zip(self._games, self.host.games, strict=True):
+            device.copy_to_device(host)
+        self._observe()
+
+    def download(self) -> None:
+        """Brings the CPU's batch up to date."""
+        torch.cuda.synchronize()
+        for device, host in zip(self._games, self.host.games, strict=True):
+            device.copy_to_host(host)

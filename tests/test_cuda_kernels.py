@@ -1,0 +1,81 @@
+"""The games' CUDA kernels, checked without a GPU."""
+
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numba
+import numpy as np
+import pytest
+
+import sparring
+from sparring.envs import BUILT_IN_GAMES
+from sparring.envs.dice import Purpose
+
+pytest.importorskip("numba_cuda", reason="needs the extra `cuda`")
+
+GAMES = [*BUILT_IN_GAMES, "pacman:ghosts=directional"]
+
+
+@pytest.mark.parametrize("name", BUILT_IN_GAMES)
+def test_every_kernel_compiles_for_an_h100(name, monkeypatch):
+    from numba import cuda
+
+    from sparring.envs.cuda_batch import observe_kernel, step_kernel
+
+    # Numba asks the card for its kind when it compiles a kernel's callees.
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
+    game = sparring.make_game(name)
+    games = game.batch(1).games
+    calls = [(game.compile(step_kernel), (games, game.data, np.zeros(1, np.int64), 0, 1))]
+    for view, encoder in game.encoders.items():
+        arguments = (games.states, game.data, game.observation(view).empty(1))
+        calls.append((game.compile(observe_kernel, encode=encoder.encode), arguments))
+    for kernel, arguments in calls:
+        ptx, _ = cuda.compile_ptx(kernel.py_func, tuple(map(numba.typeof, arguments)), cc=(9, 0), device=False)
+        assert ".target sm_90" in ptx and ".entry" in ptx
+
+
+def played(name, step, observe):
+    game = sparring.make_game(name, max_steps=9)
+    batch, seen = game.batch(5), []
+    batch.start(0, Purpose.TRAIN)
+    for actions in np.random.default_rng(0).integers(len(game.actions), size=(24, 5)):
+        step(game, batch, actions)
+        seen += [batch.rewards.copy(), batch.results.copy(), batch.masks.copy()]
+        seen += [observe(game, batch, view) for view in game.encoders]
+    return np.concatenate([array.ravel() for array in seen])
+
+
+def simulate(path):
+    """Runs in a process of its own, because Numba reads its settings once."""
+    from numba import cuda
+
+    from sparring.envs.cuda_batch import observe_kernel, step_kernel
+
+    def step(game, batch, actions):
+        cuda.jit(game.compile(step_kernel))[2, 3](batch.games, game.data, actions, game.fallback, game.max_steps)
+
+    def observe(game, batch, view):
+        out, kernel = game.observation(view).empty(5), game.compile(observe_kernel, encode=game.encoders[view].encode)
+        cuda.jit(kernel)[2, 3](batch.games.states, game.data, out)
+        return out
+
+    np.savez(path, *(played(name, step, observe) for name in GAMES))
+
+
+def test_the_kernels_agree_with_the_cpu_in_the_simulator(tmp_path):
+    script = f"from tests.test_cuda_kernels import simulate; simulate({str(tmp_path / 'seen.npz')!r})"
+    subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1", "NUMBA_DISABLE_JIT": "1"},
+        check=True,
+    )
+    for name, simulated in zip(GAMES, np.load(tmp_path / "seen.npz").values(), strict=True):
+        expected = played(
+            name,
+            lambda _, batch, actions: batch.step(actions, restart=True),
+            lambda game, batch, view: game.observe(view, batch.positions()),
+        )
+        assert np.allclose(simulated, expected, atol=1e-6), name

@@ -1,0 +1,94 @@
+"""Runs only where there is a CUDA device."""
+
+import numpy as np
+import pytest
+import torch
+
+import sparring
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.envs import BUILT_IN_GAMES
+from sparring.envs.sb3_env import GameVecEnv
+from sparring.evaluate import evaluate
+from sparring.train import DQN, PPO, train
+from sparring.train.arena import Arena
+from sparring.train.gpu import GPUOptions
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+LEARNERS = [
+    (PPO, {"n_steps": 8}),
+    (DQN, {"learning_starts": 0}),
+    (DQN, {"learning_starts": 0, "prioritised_alpha": 0.5}),
+]
+
+
+def learner(kind, options, **gpu):
+    return kind("MlpPolicy", GameVecEnv("pacman", 512), device="cuda", gpu=GPUOptions(**gpu), **options)
+
+
+@pytest.mark.parametrize("name", [*BUILT_IN_GAMES, "pacman:layout=hard,ghosts=directional"])
+def test_the_card_plays_the_same_games_as_the_cpu(name):
+    game = sparring.make_game(name, max_steps=150)
+    views = list(game.observations.values())
+    host, card = (Arena(GameVecEnv(game, 1000).adapter, views, torch.device("cuda"), on) for on in (False, True))
+    assert card.card is not None
+    for arena in (host, card):
+        arena.start(0)
+    for actions in torch.randint(len(game.actions), (300, 1000), device="cuda"):
+        for arena in (host, card):
+            arena.step(actions)
+        for column in ("masks", "rewards", "results", "scores", "steps"):
+            assert torch.equal(getattr(host, column), getattr(card, column))
+        for view, seen in host.observations.items():
+            assert torch.allclose(seen.float(), card.observations[view].float(), atol=1e-6)
+    assert all(np.array_equal(array, card.arrays()[key]) for key, array in host.arrays().items())
+
+
+@pytest.mark.parametrize(("kind", "options"), LEARNERS)
+def test_graphs_change_nothing(kind, options):
+    plain, replayed = (learner(kind, options, graphs=graphs).learn(40_000).optimiser.flat for graphs in (False, True))
+    assert torch.allclose(plain, replayed, atol=1e-5)
+    assert not torch.allclose(plain, learner(kind, options).optimiser.flat, atol=1e-3)
+
+
+@pytest.mark.parametrize(("kind", "options"), LEARNERS)
+def test_rollouts_and_updates_never_wait_for_the_card(kind, options):
+    iterations = learner(kind, options).iterate(10**6, [])
+    for _ in range(6):
+        next(iterations)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        next(iterations)
+        with pytest.raises(RuntimeError, match="synchroniz"):
+            torch.ones(1, device="cuda").item()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
+@pytest.mark.parametrize(("kind", "options"), LEARNERS[:2])
+def test_a_learner_goes_on_from_its_arrays_on_the_card_and_on_a_cpu(kind, options):
+    whole, again = learner(kind, options), learner(kind, options)
+    on_cpu = kind("MlpPolicy", GameVecEnv("pacman", 512), device="cpu", **options)
+    for _ in whole.iterate(40_960, []):
+        if whole.num_timesteps == 20_480:
+            for other in (again, on_cpu):
+                other.restore(whole.arrays(), 20_480)
+    for other in (again, on_cpu):
+        list(other.iterate(40_960, []))
+    assert torch.allclose(whole.optimiser.flat, again.optimiser.flat, atol=1e-5)
+    assert on_cpu.optimiser.flat.isfinite().all()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "pacman-finetune steps=1e6 record.episodes=500",
+        "pacman-ppo steps=1e6 gpu.kernels=false gpu.bf16=false",
+        "pacman-ppo-cnn steps=3e6",
+        "pacman-dqn steps=1e6",
+    ],
+)
+def test_it_learns_on_the_card_and_the_checkpoint_plays_on_a_cpu(tmp_path, words):
+    run = train(*words.split(), "device=cuda", "game=pacman:layout=small", "evaluation.times=1", out=tmp_path)
+    assert Checkpoint.load(run.last).header.steps >= 10**6
+    assert evaluate("pacman:layout=small", [run.last], 300, device="cpu").agents[0].win_rate.value > 0.8
