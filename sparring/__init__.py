@@ -6,17 +6,24 @@ from typing import Any
 import gymnasium
 
 from sparring.envs import BUILT_IN_GAMES
-from sparring.errors import UserError
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "make_agent", "make_game", "solve"]
 
 # Loaded on first use, so that `sparring --help` waits for neither Numba nor torch.
-_HOMES = {
-    "make_game": "sparring.envs.registry",
-    "make_agent": "sparring.evaluate.agents",
-    "solve": "sparring.baselines.solver",
+_MODULES = {
+    "errors": "UserError",
+    "envs.registry": "make_game",
+    "evaluate.agents": "make_agent",
+    "baselines.solver": "solve",
+    "envs.checking": "check",
+    # What a game's author needs:
+    "envs.game": "Game GameOptions Encoder",
+    "envs.contract": "Rules PLAYING WIN LOSS DRAW",
+    "envs.compiling": "rule",
+    "envs.dice": "roll choose decide uniform",
 }
+_HOMES = {name: f"sparring.{module}" for module, names in _MODULES.items() for name in names.split()}
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

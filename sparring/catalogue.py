@@ -10,6 +10,7 @@ from sparring.configs.loader import PRESETS
 from sparring.configs.options import Options
 from sparring.configs.text import read_text
 from sparring.envs import BUILT_IN_GAMES
+from sparring.envs.foreign import GymOptions
 from sparring.envs.registry import game_class
 from sparring.evaluate.agents import BASELINES
 from sparring.evaluate.network_agent import PlayOptions
@@ -26,14 +27,11 @@ def catalogue() -> dict[str, list[tuple[str, str]]]:
         observations = ", ".join(game().observations)
         games += [(name, f"{_summary(game)} Observations: {observations}."), *_options(game.Options)]
         agents += [(script, f"For {name}. {_summary(rule)}") for script, rule in game.scripts.items()]
+    games += [("gym:ID", "A Gymnasium environment. Its options follow a comma."), *_options(GymOptions)]
+    games += [("FILE.py:CLASS", "A game of your own. Its options follow a comma.")]
     agents += [("FILE or RUN", "A checkpoint, or a run folder's best one."), *_options(PlayOptions)]
     presets = [(name, read_text(path).splitlines()[0].lstrip("# ")) for name, path in PRESETS.items()]
-    return {
-        "Games": games,
-        "Agents": agents,
-        "Presets": presets,
-        "Config keys": list(_options(TrainConfig, "")),
-    }
+    return {"Games": games, "Agents": agents, "Presets": presets, "Config keys": list(_options(TrainConfig, ""))}
 
 
 def catalogue_tables() -> Group:

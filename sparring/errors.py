@@ -8,6 +8,10 @@ class UserError(ValueError):
     """Bad input. The message says what is wrong and where."""
 
 
+class MissingFile(UserError):
+    """A file that the user named is not there."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """The error for a name that doesn't exist, with the nearest one that does."""
     names = sorted(known)

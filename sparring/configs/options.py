@@ -17,11 +17,7 @@ class Options(BaseModel):
     """
 
     model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        use_attribute_docstrings=True,
-        allow_inf_nan=False,
-        str_strip_whitespace=True,
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, str_strip_whitespace=True
     )
 
     @field_validator("*", mode="before")
@@ -84,7 +80,7 @@ class Options(BaseModel):
 def parse_pairs(pairs: list[str], source: str) -> dict[str, str]:
     """`["a=1", "b=2"]` as a dict."""
     values: dict[str, str] = {}
-    for pair in pairs:
+    for pair in filter(str.strip, pairs):
         key, equals, value = pair.partition("=")
         key = key.strip().lower()
         if not equals or not key:
@@ -98,4 +94,4 @@ def parse_pairs(pairs: list[str], source: str) -> dict[str, str]:
 def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     """`name:key=value,key=value` as the name and its options."""
     name, _, options = spec.partition(":")
-    return name.strip(), parse_pairs([pair for pair in options.split(",") if pair.strip()], spec)
+    return name.strip(), parse_pairs(options.split(","), spec)

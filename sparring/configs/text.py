@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sparring.errors import UserError, unknown
+from sparring.errors import MissingFile, UserError, unknown
 
 MAX_BYTES = 1_000_000
 
@@ -13,7 +13,9 @@ def read_text(path: Path) -> str:
             raise UserError(f"{path}: the file is over the limit of {MAX_BYTES:,} bytes")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
+        raise (MissingFile if isinstance(error, FileNotFoundError) else UserError)(
+            f"{path}: {error.strerror}"
+        ) from None
     except UnicodeDecodeError:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
 

@@ -1,14 +1,14 @@
 """The one batched core under every environment, match and learner."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sparring.envs import kernels
 from sparring.envs.contract import DRAW
-from sparring.envs.dice import Purpose, luck_key, make_dice
+from sparring.envs.dice import DICE, Purpose, luck_key, make_dice
 from sparring.envs.playable import Batch, Positions
+from sparring.memory import require_memory
 from sparring.threads import run_split
 
 if TYPE_CHECKING:
@@ -22,13 +22,11 @@ class RulesBatch(Batch):
     """A batch that runs a game's compiled rules."""
 
     def __init__(self, game: "Game", size: int, threads: int = 1) -> None:
-        self.game, self.size = game, size
-        self.threads = min(threads, size // GAMES_PER_THREAD)
-        self.steps = np.zeros(size, np.int32)
-        self.scores = np.zeros(size)
-        self.rewards = np.zeros(size)
-        self.results = np.zeros(size, np.int8)
-        self.masks = np.zeros((size, len(game.actions)), np.bool_)
+        require_memory(
+            size * (game.state_size * np.dtype(game.state_dtype).itemsize + DICE.itemsize), f"{size:,} games"
+        )
+        super().__init__(size, len(game.actions))
+        self.game, self.threads = game, min(threads, size // GAMES_PER_THREAD)
         self.games = kernels.Games(
             states=np.zeros((size, game.state_size), game.state_dtype),
             dice=make_dice(size),
@@ -64,7 +62,3 @@ class RulesBatch(Batch):
     def arrays(self) -> dict[str, np.ndarray]:
         # Between steps, the stream is all that random dice hold.
         return self.games._asdict() | {"dice": self.games.dice["stream"]}
-
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        for name, array in self.arrays().items():
-            array[:] = arrays[name]

@@ -136,21 +136,14 @@ class Battle(Game):
         slower = chance_of_lower_draw(stats.hero_agility, stats.demon_agility)
         self.data = Duel(
             full=(stats.hero_hp, stats.demon_hp),
-            damage=(
-                max(0, stats.hero_attack - stats.demon_defence),
-                max(0, stats.demon_attack - stats.hero_defence),
-            ),
+            damage=(max(0, stats.hero_attack - stats.demon_defence), max(0, stats.demon_attack - stats.hero_defence)),
             healing=stats.hero_intelligence,
             hero_first=slower if stats.first == "slower" else 1 - slower,
             binned=stats.hp == "binned",
         )
 
     def to_dict(self, state: State) -> dict[str, Any]:
-        return {
-            "hero": int(state[HERO]),
-            "demon": int(state[DEMON]),
-            "hero_was_first": bool(state[FIRST] == HERO),
-        }
+        return {"hero": int(state[HERO]), "demon": int(state[DEMON]), "hero_was_first": bool(state[FIRST] == HERO)}
 
     def from_dict(self, position: Mapping[str, Any]) -> State:
         hp = (position["hero"], position["demon"])

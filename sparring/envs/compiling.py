@@ -59,10 +59,7 @@ def _bind(function: Callable[..., Any], rules: dict[str, Any], tag: str, inline:
     copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__)
     copy.__qualname__ = f"{function.__name__}_{tag}"  # Numba names the cache file after this
     compiled = numba.njit(
-        _nrt=False,
-        forceinline=inline and function.__name__ not in names,
-        nogil=True,
-        error_model="numpy",
+        _nrt=False, forceinline=inline and function.__name__ not in names, nogil=True, error_model="numpy"
     )(copy)
     for name in names:
         value = rules.get(name, namespace.get(name))

@@ -4,6 +4,7 @@ Random dice give play. Listing dice follow a script, which `next_outcome` advanc
 calling `step` again and again visits every outcome with its exact probability.
 """
 
+import warnings
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, TypeAlias
@@ -15,6 +16,9 @@ from sparring.envs.compiling import lean_rule
 
 Dice: TypeAlias = Any  # one record of DICE
 Weights: TypeAlias = Sequence[float] | np.ndarray
+
+# Run as plain Python, NumPy would warn of the wrapping that the generator and the hashes rely on.
+warnings.filterwarnings("ignore", "overflow encountered in scalar", module=r"sparring\.(envs\.dice|models\.index)")
 
 MAX_CHOICES = 32
 MAX_SEED = 2**63 - 1

@@ -1,5 +1,6 @@
 """The base class of every game whose rules are known."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from sparring.configs.options import Options
-from sparring.envs import kernels
+from sparring.envs import BUILT_IN_GAMES, kernels
 from sparring.envs.batch import GAMES_PER_THREAD, RulesBatch
 from sparring.envs.compiling import specialise
 from sparring.envs.contract import RESULT_NAMES, Rules, State
@@ -59,16 +60,23 @@ class Game(Playable):
     state_dtype: str = "int32"
     data: Any = ()  # what the rules get as `data`: numbers and arrays, in a named tuple
     scripts: Mapping[str, Callable[..., float]] = {}  # scripted players, as `rate` rules by name
-    fallback: int = 0  # played in place of an illegal action from outside code
     max_steps: int = 1000
     version: int = 1  # raised whenever play, or the layout of the state, changes
     Options: type[GameOptions] = GameOptions
 
     def __init__(self, files: Mapping[str, str] | None = None, /, **options: Any) -> None:
-        self.name = getattr(self, "name", type(self).__name__)
+        self.name = vars(type(self)).get("name", type(self).__name__)
         self.options: Any = self.Options.parse(options, self.name)
         self.files = self.read_files() if files is None else dict(files)
         self.setup()
+        if missing := [
+            name for name in ("actions", "rules", "state_size", "encoders") if not getattr(self, name, None)
+        ]:
+            raise UserError(f"{self.name} must set {' and '.join(missing)}")
+        for function in (*self.rules, *self.scripts.values(), *(encoder.encode for encoder in self.encoders.values())):
+            if not (hasattr(function, "py_func") or numba.config.DISABLE_JIT):
+                raise UserError(f"{self.name}: {getattr(function, '__name__', function)} needs the decorator @rule")
+        self.encoders = {name.lower(): encoder for name, encoder in self.encoders.items()}
         self.max_steps = self.options.max_steps or self.max_steps
         self.discount = self.options.discount or self.discount
         self.batch_limit = max(1, min(self.batch_limit, 2**22 // self.state_size))
@@ -180,8 +188,16 @@ class Game(Playable):
         return out
 
     def record(self) -> GameRecord:
-        options = self.options.model_dump(mode="json")
-        return GameRecord(name=self.name, version=self.version, options=options, files=self.files, actions=self.actions)
+        kind = type(self)
+        return GameRecord(
+            name=self.name,
+            origin="built-in" if f"{kind.__module__}:{kind.__name__}" in BUILT_IN_GAMES.values() else "file",
+            version=self.version,
+            digest=getattr(sys.modules.get(kind.__module__), "RULES_DIGEST", ""),
+            options=self.options.model_dump(mode="json"),
+            files=self.files,
+            actions=self.actions,
+        )
 
 
 def with_rules(game: Playable, user: str) -> Game:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.envs.compiling import template
-from sparring.envs.contract import PLAYING, TIMEOUT, State, encode, legal, reset, step
+from sparring.envs.contract import PLAYING, TIMEOUT, State, encode, heuristic, legal, reset, step
 from sparring.envs.dice import Dice, first_outcome, next_outcome, seed_dice
 
 
@@ -79,14 +79,7 @@ def step_one(
 
 @template
 def step_games(
-    start: int,
-    stop: int,
-    games: Games,
-    data: Any,
-    actions: np.ndarray,
-    fallback: int,
-    max_steps: int,
-    restart: bool,
+    start: int, stop: int, games: Games, data: Any, actions: np.ndarray, fallback: int, max_steps: int, restart: bool
 ) -> None:
     for row in range(start, stop):
         step_one(row, games, data, actions, fallback, max_steps, restart)
@@ -111,6 +104,11 @@ def observe_one(state: State, data: Any, out: np.ndarray) -> None:
 def observe_states(start: int, stop: int, states: np.ndarray, data: Any, out: np.ndarray) -> None:
     for row in range(start, stop):
         observe_one(states[row], data, out[row])
+
+
+@template
+def judge(state: State, data: Any) -> float:
+    return 1.0 * heuristic(state, data)
 
 
 @template

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -34,10 +34,20 @@ class GameRecord(BaseModel):
     """A game as stored files describe it. `files` holds the text of its mazes or grids."""
 
     name: str
+    origin: Literal["built-in", "file", "gym"]
     version: int
+    digest: str = ""  # of the code in a user's file
     options: dict[str, Any]
     files: dict[str, str]
     actions: tuple[str, ...]
+
+    def has_same_options(self, other: "GameRecord") -> bool:
+        """Whether the options agree, apart from where the files are."""
+
+        def settings(record: GameRecord) -> dict[str, Any]:
+            return {key: value for key, value in record.options.items() if str(value) not in record.files}
+
+        return settings(self) == settings(other) and self.has_same_files(other)
 
     def has_same_files(self, other: "GameRecord") -> bool:
         """Whether the mazes or grids are the same, however they were named or saved."""
@@ -54,12 +64,13 @@ class Batch(ABC):
     The arrays are overwritten in place, so copy what you keep.
     """
 
-    size: int
-    masks: np.ndarray  # [size, actions]: what is legal now
-    rewards: np.ndarray  # of the last step
-    results: np.ndarray  # PLAYING, or how the episode has ended
-    scores: np.ndarray  # of the episode so far
-    steps: np.ndarray  # of the episode so far
+    def __init__(self, size: int, actions: int) -> None:
+        self.size = size
+        self.masks = np.zeros((size, actions), np.bool_)  # what is legal now
+        self.rewards = np.zeros(size)  # of the last step
+        self.results = np.zeros(size, np.int8)  # PLAYING, or how the episode has ended
+        self.scores = np.zeros(size)  # of the episode so far
+        self.steps = np.zeros(size, np.int32)
 
     @abstractmethod
     def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
@@ -79,11 +90,12 @@ class Batch(ABC):
 
     @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:
-        """All that `restore` needs to go on from here."""
+        """Views of all that `restore` needs to go on from here."""
 
-    @abstractmethod
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Goes on from where `arrays` was called."""
+        for name, array in self.arrays().items():
+            array[:] = arrays[name]
 
 
 class Playable(ABC):
@@ -94,6 +106,7 @@ class Playable(ABC):
     max_steps: int
     discount: float = 1.0
     has_wins: bool = True
+    fallback: int = 0  # played in place of an illegal action from outside code
     batch_limit: int = 4096  # the most games that a match plays at once
 
     @property
@@ -112,6 +125,12 @@ class Playable(ABC):
     @abstractmethod
     def record(self) -> GameRecord:
         """The description that goes into checkpoints, traces and runs."""
+
+    def playable(self, actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Each action if it is legal, else the fallback if that is, else the first that is."""
+        actions = actions.astype(np.int64)
+        is_legal = (masks & (np.arange(masks.shape[1]) == actions[:, None])).any(axis=1)
+        return np.where(is_legal, actions, np.where(masks[:, self.fallback], self.fallback, masks.argmax(axis=1)))
 
     def observation(self, name: str) -> Observation:
         if name.lower() not in self.observations:

@@ -1,13 +1,18 @@
 """Games by name."""
 
+import re
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from sparring.configs.options import parse_spec
-from sparring.envs import BUILT_IN_GAMES
+from sparring.configs.options import parse_pairs, parse_spec
+from sparring.envs import BUILT_IN_GAMES, user_games
+from sparring.envs.foreign import GymGame
 from sparring.envs.game import Game
 from sparring.envs.playable import GameRecord, Playable
 from sparring.errors import UserError, unknown
+
+USERS_FILE = re.compile(r"(.+?\.py)(?::([^,]*))?(?:,(.*))?", re.IGNORECASE)
 
 
 def game_class(name: str) -> type[Game]:
@@ -17,21 +22,70 @@ def game_class(name: str) -> type[Game]:
 
 
 def make_game(game: str | Playable, /, **options: Any) -> Any:
-    """The game called `name` or `name:key=value,key=value`, with any further options as keywords."""
+    """The game `name:key=value,...`, `gym:ID,key=value,...` or `file.py:Class,key=value,...`.
+
+    Keywords are further options.
+    """
     if isinstance(game, Playable):
         if options:
             raise UserError(f"{game.name} is already made, so it takes no options: {', '.join(options)}")
         return game
-    name, written = parse_spec(game)
-    return game_class(name)(**(written | options))
+    spec = str(game).strip()
+    if spec.lower().startswith("gym:"):
+        env_id, *pairs = spec[4:].split(",")
+        return GymGame(env_id.strip(), **parse_pairs(pairs, spec) | options)
+    if spec.partition(":")[0].lower() not in BUILT_IN_GAMES and (found := USERS_FILE.fullmatch(spec)):
+        path, name = Path(found[1]).expanduser(), (found[2] or "").strip()
+        kind = user_games.load_class(path, name)
+        with user_games.blaming(path):
+            made = kind(**parse_pairs((found[3] or "").split(","), spec) | options)
+            user_games.compile_everything(made)
+        return made
+    name, written = parse_spec(spec)
+    return game_class(name)(**written | options)
 
 
-def restore_game(record: GameRecord) -> Playable:
-    """The game that a stored file describes, from the mazes stored with it."""
-    kind = game_class(record.name)
+def restore_game(record: GameRecord, like: Playable | None = None) -> Playable:
+    """The game that a stored file describes, with the mazes stored in it.
+
+    No stored name is ever run as code: a game that isn't ours takes its code from `like`, which the user named.
+    """
+    is_plain_id = record.origin == "gym" and not record.options and record.name.count(":") == 1
+    if like is None and record.origin != "built-in" and not is_plain_id:
+        form = "FILE.py:CLASS" if record.origin == "file" else "gym:ID"
+        raise UserError(
+            f"{record.name!r} is not one of our games, so its code runs only if you name it: add game={form}"
+        )
+    if like is not None and like.name != record.name:
+        raise UserError(f"this was made with the game {record.name}, not {like.name}")
+    if record.origin == "gym":
+        return like or GymGame(record.name.removeprefix("gym:"))
+    kind = type(like) if record.origin == "file" and isinstance(like, Game) else game_class(record.name)
     if kind.version != record.version:
         raise UserError(
-            f"made under version {record.version} of the rules of {record.name}, "
-            f"which are now at version {kind.version}"
+            f"this was made with version {record.version} of the rules of {record.name}, not today's {kind.version}"
         )
     return kind(record.files, **record.options)
+
+
+def resume_game(record: GameRecord, named_again: str | None) -> Playable:
+    """As `restore_game`, for work that goes on: a game whose rules or mazes have changed since is refused."""
+    named = make_game(named_again) if named_again else None
+    game = restore_game(record, named)
+    now = (named or game).record()
+    if now.digest != record.digest:
+        raise UserError(
+            f"the code of {record.name} has changed since this began; undo that, or start anew with start=RUN"
+        )
+    if named and ("=" in str(named_again) or record.origin == "gym") and not now.has_same_options(record):
+        raise UserError(f"this began with other options for {record.name}: {record.options}")
+    try:
+        files = game.read_files() if isinstance(game, Game) else {}
+    except UserError:  # gone, and the stored text serves
+        return game
+    if not record.has_same_files(record.model_copy(update={"files": files})):
+        raise UserError(
+            f"{', '.join(record.files)} has changed since this began; undo that, "
+            "or move the file away to go on with the stored copy"
+        )
+    return game

@@ -8,9 +8,20 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from sparring.envs.adapter import Adapter, row_of
-from sparring.envs.contract import WIN
+from sparring.envs.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.dice import MAX_SEED, Purpose
 from sparring.envs.playable import Playable
+
+
+def episode_infos(results: np.ndarray, scores: np.ndarray, steps: np.ndarray, has_wins: bool) -> list[dict[str, Any]]:
+    """SB3's `infos`, which are empty until an episode ends."""
+    infos: list[dict[str, Any]] = [{} for _ in range(len(results))]
+    for row in np.flatnonzero(results != PLAYING):
+        infos[row] = {
+            "TimeLimit.truncated": bool(results[row] == TIMEOUT),
+            "episode": {"r": float(scores[row]), "l": int(steps[row])},
+        } | ({"is_success": bool(results[row] == WIN)} if has_wins else {})
+    return infos
 
 
 class GameVecEnv(VecEnv):
@@ -43,17 +54,12 @@ class GameVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         adapter, batch = self.adapter, self.adapter.batch
         batch.step(self._actions)
-        terminated, truncated = adapter.endings()
-        rewards, dones = batch.rewards.astype(np.float32), terminated | truncated
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        rewards, dones = batch.rewards.astype(np.float32), batch.results != PLAYING
+        infos = episode_infos(batch.results, batch.scores, batch.steps, adapter.game.has_wins)
         if len(ended := np.flatnonzero(dones)):
             last_seen = adapter.observe({name: array[ended] for name, array in batch.positions().items()})
             for index, row in enumerate(ended):
-                infos[row] = {
-                    "terminal_observation": row_of(last_seen, index),
-                    "TimeLimit.truncated": bool(truncated[row]),
-                    "episode": {"r": float(batch.scores[row]), "l": int(batch.steps[row])},
-                } | ({"is_success": bool(batch.results[row] == WIN)} if adapter.game.has_wins else {})
+                infos[row]["terminal_observation"] = row_of(last_seen, index)
             batch.restart()
         return adapter.observe(), rewards, dones, infos
 

@@ -1,5 +1,6 @@
 """Agents by name or by file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -14,7 +15,10 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options, parse_spec
 from sparring.envs.game import Game
 from sparring.envs.playable import Playable
-from sparring.errors import UserError, unknown
+from sparring.envs.registry import game_class, make_game
+from sparring.errors import MissingFile, UserError, unknown
+from sparring.evaluate.outsiders import Function, Predictor
+from sparring.progress import console
 
 BASELINES: dict[str, type[Agent]] = {
     agent.name: agent for agent in (Random, Expectimax, Minimax, AlphaBeta, MCTS, Optimal)
@@ -29,9 +33,16 @@ CHECKPOINT_PLAYERS = {
 
 
 def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "cpu", **options: Any) -> Any:
-    """An agent for the game, from a name, a checkpoint file or a run folder, and any `:key=value,...`."""
+    """An agent for the game, from a name, a checkpoint file or a run folder, and any `:key=value,...`.
+
+    An object with SB3's `predict` works too, and so does a function; these take the option `observation`.
+    """
     if isinstance(agent, Agent):
         return agent
+    if hasattr(agent, "predict"):
+        return Predictor(agent, game, **options)
+    if callable(agent):
+        return Function(agent, game, **options)
     spec = str(agent)
     name, written = _split(spec)
     options = written | options
@@ -57,6 +68,20 @@ def checkpoint_agent(checkpoint: Checkpoint, game: Playable, threads: int, devic
     agent = kind(game, kind.Options.parse(options, "checkpoint"), threads, checkpoint, device)
     agent.unit = None if checkpoint.header.outputs == "policy" else checkpoint.header.reward.scale
     return agent
+
+
+def game_for(game: str | Playable, agents: Sequence[Any]) -> Playable:
+    """The game. If its maze file is gone, a checkpoint among the agents that stores that file stands in."""
+    try:
+        return make_game(game)
+    except MissingFile:
+        name, options = parse_spec(str(game))
+        paths = [Path(_split(str(agent))[0]) for agent in agents if isinstance(agent, str | Path)]
+        for record in (Checkpoint.load(path).header.game for path in paths if path.exists()):
+            if record.name == name.lower() and record.files and record.files.keys() <= set(options.values()):
+                console.print(f"{', '.join(record.files)} is gone; using the copy in the checkpoint")
+                return game_class(name)(record.files, **options)
+        raise
 
 
 def _split(spec: str) -> tuple[str, dict[str, str]]:

@@ -13,9 +13,8 @@ from sparring.configs.options import Options
 from sparring.envs.contract import TIMEOUT, WIN
 from sparring.envs.dice import MAX_SEED
 from sparring.envs.playable import Playable
-from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
-from sparring.evaluate.agents import make_agent
+from sparring.evaluate.agents import game_for, make_agent
 from sparring.evaluate.match import Episodes, play, rehearse
 from sparring.evaluate.statistics import Estimate
 from sparring.progress import progress_bar
@@ -100,8 +99,8 @@ def evaluate(
     settings = MatchOptions.parse(
         {"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "evaluate"
     )
-    played = make_game(game)
     agents = agents if isinstance(agents, list | tuple) else [agents]
+    played = game_for(game, agents)
     contestants = [make_agent(agent, played, threads=threads, device=settings.device) for agent in agents]
     for agent in contestants:
         rehearse(played, agent)

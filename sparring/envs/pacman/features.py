@@ -39,16 +39,9 @@ from sparring.envs.pacman.rules import SCARED_STEPS, ghost_moves
     HOME_NEAR,  # the cell where a scared ghost would come back to life
 ) = range(14)
 PER_WAY = 14
-(
-    DOTS_SHARE,
-    LAST_DOTS,
-    CAPSULES,
-    FRIGHT,
-    SCARED_SHARE,
-    NEAREST_DANGER,
-    SECOND_DANGER,
-    DEADLY_HERE,
-) = range(STOP * PER_WAY, STOP * PER_WAY + 8)
+(DOTS_SHARE, LAST_DOTS, CAPSULES, FRIGHT, SCARED_SHARE, NEAREST_DANGER, SECOND_DANGER, DEADLY_HERE) = range(
+    STOP * PER_WAY, STOP * PER_WAY + 8
+)
 SIZE = DEADLY_HERE + 1
 
 LAST_MOMENTS = 2  # a ghost with no more fright than this counts as dangerous

@@ -21,8 +21,7 @@ STEPS_PER_CELL = 6
 
 class PacmanOptions(GameOptions):
     layout: str = Field(
-        "medium",
-        description=f"A .lay file, a folder of them (each episode draws one), or one of {', '.join(MAZES)}.",
+        "medium", description=f"A .lay file, a folder of them (each episode draws one), or one of {', '.join(MAZES)}."
     )
     ghosts: Literal["random", "directional"] = "random"
     """How the ghosts choose: random, or directional (mostly towards Pac-Man, and away when scared)."""

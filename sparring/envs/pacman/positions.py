@@ -55,11 +55,7 @@ def to_dict(state: State, mazes: Maze) -> dict[str, Any]:
     return {
         "pacman": maze.places[state[PACMAN]].tolist(),
         "ghosts": [
-            {
-                "at": [n / 2 if n % 2 else n // 2 for n in (x, y)],
-                "heading": DIRECTIONS[heading],
-                "scared": timer,
-            }
+            {"at": [n / 2 if n % 2 else n // 2 for n in (x, y)], "heading": DIRECTIONS[heading], "scared": timer}
             for x, y, heading, timer in ghosts.tolist()
         ],
         "food": f"{sum(1 << (y * width + x) for x, y in maze.places[items == DOT].tolist()):x}",

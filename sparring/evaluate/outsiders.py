@@ -1,0 +1,84 @@
+"""Agents from outside: anything with Stable-Baselines3's `predict`, and plain functions."""
+
+from collections.abc import Callable
+from inspect import Parameter, signature
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from sparring.baselines.agent import Agent, Turn
+from sparring.envs.adapter import row_of
+from sparring.envs.foreign import GymGame
+from sparring.envs.playable import Playable, Positions
+from sparring.errors import UserError
+
+
+class Outsider(Agent):
+    """Sees what the game's Gymnasium environment would show it. An illegal choice becomes the fallback."""
+
+    def __init__(self, game: Playable, observation: str | None, space: spaces.Space | None) -> None:
+        super().__init__(game)
+        self.is_dict = isinstance(space, spaces.Dict)
+        if observation or space is None or isinstance(game, GymGame):
+            self.views = game.select((observation,) if observation else ())
+        elif isinstance(space, spaces.Dict):
+            self.views = game.select(tuple(space.keys()))
+        else:
+            self.views = tuple(view for view in game.observations.values() if view.shape == space.shape)[:1]
+            if not self.views:
+                raise UserError(f"the model sees {space}, and {game.name} has no observation of that shape")
+
+    def see(self, positions: Positions) -> Any:
+        if isinstance(self.game, GymGame):
+            return self.game.parts.native(positions)
+        seen = {view.name: self.game.observe(view.name, positions) for view in self.views}
+        return seen if self.is_dict else seen[self.views[0].name]
+
+
+class Predictor(Outsider):
+    def __init__(self, model: Any, game: Playable, observation: str | None = None) -> None:
+        super().__init__(game, observation, getattr(model, "observation_space", None))
+        self.name, self.model, self.accepted = type(model).__name__, model, signature(model.predict).parameters
+
+    def begin(self, episodes: int) -> None:
+        self.memory: Any = None
+        self.everyone: dict[str, np.ndarray] = {}
+
+    def act(self, turn: Turn) -> np.ndarray:
+        current, rows = {**turn.positions, "": turn.masks}, slice(None)
+        is_first = not self.everyone
+        if is_first:
+            self.everyone = {name: array.copy() for name, array in current.items()}
+        elif self.memory is not None:  # a recurrent model's state has a row for each episode, finished or not
+            for name, array in current.items():
+                self.everyone[name][turn.rows] = array
+            current, rows = dict(self.everyone), turn.rows  # type: ignore[assignment]
+        masks = current.pop("")
+        offered = {
+            "state": self.memory,
+            "episode_start": np.full(len(masks), is_first),
+            "deterministic": True,
+            "action_masks": masks,
+        }
+        keywords = {name: value for name, value in offered.items() if name in self.accepted}
+        actions, self.memory = self.model.predict(self.see(current), **keywords)
+        return self.game.playable(np.reshape(actions, len(masks))[rows], turn.masks)
+
+
+class Function(Outsider):
+    """`function(observation)` or `function(observation, mask)` gives one game's action."""
+
+    def __init__(self, function: Callable[..., Any], game: Playable, observation: str | None = None) -> None:
+        super().__init__(game, observation, None)
+        self.name, self.function = getattr(function, "__name__", type(function).__name__), function
+        self.arguments = min(
+            2, sum(each.default is Parameter.empty for each in signature(function).parameters.values())
+        )
+
+    def act(self, turn: Turn) -> np.ndarray:
+        seen = self.see(turn.positions)
+        actions = [
+            self.function(*(row_of(seen, row), mask.copy())[: self.arguments]) for row, mask in enumerate(turn.masks)
+        ]
+        return self.game.playable(np.array(actions), turn.masks)
