@@ -21,10 +21,5 @@ def peak_megabytes(*words: str) -> float:
 
 def run(game: Game) -> None:
     for preset, steps in (("pacman-finetune", 500_000), ("pacman-ppo-cnn", 50_000)):
-        words = (
-            f"game=pacman:layout={game.options.layout}",
-            f"steps={steps}",
-            "evaluation.times=1",
-            "device=cpu",
-        )
+        words = (f"game=pacman:layout={game.options.layout}", f"steps={steps}", "evaluation.times=1", "device=cpu")
         report(f"{preset}, peak memory", peak_megabytes("train", preset, *words), "MB")

@@ -13,25 +13,13 @@ from sparring.envs.sb3_env import GameVecEnv
 from sparring.train import PPO
 
 GAMES = 512
-SETTINGS = {
-    "n_steps": 32,
-    "batch_size": 2048,
-    "n_epochs": 2,
-    "learning_rate": 3e-3,
-    "ent_coef": 0.01,
-    "device": "cpu",
-}
+SETTINGS = {"n_steps": 32, "batch_size": 2048, "n_epochs": 2, "learning_rate": 3e-3, "ent_coef": 0.01, "device": "cpu"}
 
 
 class SharedTrunk(BaseFeaturesExtractor):
     def __init__(self, space) -> None:
         super().__init__(space, 64)
-        layers = (
-            torch.nn.Linear(space.shape[0], 64),
-            torch.nn.ReLU(),
-            torch.nn.Linear(64, 64),
-            torch.nn.ReLU(),
-        )
+        layers = (torch.nn.Linear(space.shape[0], 64), torch.nn.ReLU(), torch.nn.Linear(64, 64), torch.nn.ReLU())
         self.forward = torch.nn.Sequential(*layers).forward
         self.layers = torch.nn.ModuleList(layers)
 

@@ -19,7 +19,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-GameArgument = Annotated[str, typer.Argument(metavar="GAME", help="name or name:key=value,key=value")]
+GameArgument = Annotated[
+    str, typer.Argument(metavar="GAME", help="name:key=value,... or gym:ID,... or file.py:Class,...")
+]
 AGENT_HELP = "name, name:key=value,key=value, a checkpoint file or a run folder"
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
 Seed = Annotated[int, typer.Option(help="Fixes the episodes.")]
@@ -79,6 +81,31 @@ def train(
         print(*(f"{weight:12.4f}  {name}" for name, weight in named_weights(best).items()), sep="\n")
     print(f"Best checkpoint: {run.best}")
     say_how_to_watch(run.folder)
+
+
+@app.command()
+def resume(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run, or a recording.")],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="steps (more extends the run), device, threads or game."),
+    ] = None,
+) -> None:
+    """Continue a run or a recording that was stopped or killed."""
+    from sparring.train import resume
+
+    print(f"{folder} is finished" if resume(folder, *overrides or []) else f"{folder} was already finished")
+
+
+@app.command()
+def check(game: GameArgument) -> None:
+    """Test a game against the contract. Exits with 1 if there is something to mend."""
+    from sparring import check
+
+    faults = check(game)
+    for name, fault in faults.items():
+        print(f"FAIL  {name}: {fault}" if fault else f"ok    {name}")
+    raise typer.Exit(int(any(faults.values())))
 
 
 @app.command()

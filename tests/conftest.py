@@ -9,12 +9,7 @@ import sparring
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and would fight over cores
 
 settings.register_profile(
-    "quick",
-    derandomize=True,
-    max_examples=40,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
+    "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
 

@@ -15,13 +15,7 @@ from sparring.train import PPO, examples, record, train
 from tests.boards import scalars
 
 GAME = "pacman:layout=small"
-QUICK = (
-    f"game={GAME}",
-    "evaluation.times=1",
-    "evaluation.episodes=20",
-    "evaluation.baselines=[]",
-    "device=cpu",
-)
+QUICK = (f"game={GAME}", "evaluation.times=1", "evaluation.episodes=20", "evaluation.baselines=[]", "device=cpu")
 
 
 @pytest.fixture(scope="module")
@@ -86,21 +80,13 @@ def test_the_clones_value_is_its_experts_return(clone, traces):
     (window,) = examples.Examples(traces, checkpoint.header.reward, validation=0.1).windows()
     unseen = window.held_out & window.decisions
     features = torch.from_numpy(game.observe("features", window.positions)[unseen])
-    values, returns = (
-        load_network(checkpoint)({"features": features})[1].detach().numpy(),
-        window.returns[unseen],
-    )
+    values, returns = (load_network(checkpoint)({"features": features})[1].detach().numpy(), window.returns[unseen])
     assert np.mean((values - returns) ** 2) < 0.5 * returns.var()
 
 
 def test_one_recording_also_teaches_a_cnn(traces, tmp_path):
     run = train(
-        "pacman-clone",
-        *QUICK,
-        f"traces={traces.folder}",
-        "network.observation=image",
-        "clone.epochs=2",
-        out=tmp_path,
+        "pacman-clone", *QUICK, f"traces={traces.folder}", "network.observation=image", "clone.epochs=2", out=tmp_path
     )
     assert scalars(run.tensorboard / "clone")["validation/accuracy"][-1][1] > 0.7
 
@@ -124,12 +110,7 @@ def test_the_anchor_holds_the_policy_near_the_clone(clone):
     def drift(weight):
         start = Checkpoint.load(clone.folder)
         model = PPO(
-            start,
-            GameVecEnv(GAME, 128),
-            reward=start.header.reward,
-            kl_coef=weight,
-            kl_fraction=9,
-            device="cpu",
+            start, GameVecEnv(GAME, 128), reward=start.header.reward, kl_coef=weight, kl_fraction=9, device="cpu"
         )
         return model.learn(40_000, log_interval=0).averages.drain()["anchor_kl"]
 

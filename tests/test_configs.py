@@ -18,12 +18,7 @@ def read(tmp_path, text, *overrides):
 def test_text_gets_its_fields_type_in_files_and_overrides(tmp_path):
     overrides = ("steps=1e6", "seed=1_000_000", "start=695e0514", "device=cpu", "ppo.learning_rate=1e-4")
     config = read(tmp_path, CLEAN)
-    assert (config.steps, config.seed, config.start, config.ppo.learning_rate) == (
-        10**6,
-        10**6,
-        "695e0514",
-        1e-4,
-    )
+    assert (config.steps, config.seed, config.start, config.ppo.learning_rate) == (10**6, 10**6, "695e0514", 1e-4)
     assert read(tmp_path, "game: pacman", *overrides) == config
 
 
@@ -76,7 +71,4 @@ def test_every_preset_is_valid_and_survives_being_stored(preset):
 
 @given(st.dictionaries(st.text("abc_", min_size=1), st.text("aB1./:=-")))
 def test_a_spec_parses_to_the_options_that_it_was_written_from(options):
-    assert parse_spec("name:" + ",".join(f"{key}={value}" for key, value in options.items())) == (
-        "name",
-        options,
-    )
+    assert parse_spec("name:" + ",".join(f"{key}={value}" for key, value in options.items())) == ("name", options)

@@ -75,12 +75,7 @@ def test_the_number_of_games_changes_no_cadence(tmp_path):
     def counts(games):
         model = dqn("gridworld", games, train_freq=50, target_update_interval=1000, learning_starts=0, batch_size=8)
         model.learn(10_000)
-        words = (
-            f"dqn.n_envs={games}",
-            "dqn.learning_starts=1e9",
-            "evaluation.times=5",
-            "evaluation.episodes=1",
-        )
+        words = (f"dqn.n_envs={games}", "dqn.learning_starts=1e9", "evaluation.times=5", "evaluation.episodes=1")
         run = train("dqn", "game=battle", "steps=10000", "device=cpu", *words, out=tmp_path / str(games))
         return model._n_updates, model.target_copies, len(run.periodic())
 
@@ -131,18 +126,10 @@ def test_it_starts_from_a_clone_and_from_traces_without_collapsing(tmp_path):
     decisions = (replay.results[: replay.written] == PLAYING).flatten().nonzero()[:, 0]
     assert replay.observe(decisions)[1].gather(1, replay.actions.flatten()[decisions, None]).all()
     assert np.isin(
-        replay.jumps(decisions, Reward(discount=1e-9)).rewards.round(),
-        (-1, 9, 199, 209, 509, 709, -491, -501, -301),
+        replay.jumps(decisions, Reward(discount=1e-9)).rewards.round(), (-1, 9, 199, 209, 509, 709, -491, -501, -301)
     ).all()
 
 
 def test_it_learns_pacman(tmp_path):
-    run = train(
-        "pacman-dqn",
-        "game=pacman:layout=small",
-        "steps=4e5",
-        "evaluation.times=1",
-        "device=cpu",
-        out=tmp_path,
-    )
+    run = train("pacman-dqn", "game=pacman:layout=small", "steps=4e5", "evaluation.times=1", "device=cpu", out=tmp_path)
     assert evaluate("pacman:layout=small", [run.last], 200).agents[0].win_rate.value > 0.7

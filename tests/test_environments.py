@@ -41,13 +41,7 @@ def test_the_vector_env_restarts_on_the_step_after_the_end():
     env = gymnasium.wrappers.vector.RecordEpisodeStatistics(GameVectorEnv(Treadmill(max_steps=2), 3))
     env.reset(seed=0)
     steps = [env.step(np.zeros(3, int)) for _ in range(5)]
-    assert [(step[1][0], step[3][0]) for step in steps] == [
-        (1, False),
-        (1, True),
-        (0, False),
-        (1, False),
-        (1, True),
-    ]
+    assert [(step[1][0], step[3][0]) for step in steps] == [(1, False), (1, True), (0, False), (1, False), (1, True)]
     assert steps[-1][4]["episode"]["r"].tolist() == [2, 2, 2]
 
 

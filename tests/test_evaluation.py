@@ -55,12 +55,7 @@ def test_searching_leaves_the_games_luck_alone():
 def test_an_agent_that_idles_for_ever_times_out_rather_than_loses():
     game = make_game("pacman:num_ghosts=0,max_steps=30")
     (idler,) = evaluate(game, [Idler(game)], 5).to_dict()["agents"]
-    assert (idler["timeout_rate"], idler["win_rate"], idler["mean_score"], idler["mean_steps"]) == (
-        1,
-        0,
-        -30,
-        30,
-    )
+    assert (idler["timeout_rate"], idler["win_rate"], idler["mean_score"], idler["mean_steps"]) == (1, 0, -30, 30)
 
 
 def test_differences_are_paired():

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 import sparring
 from sparring.envs.pacman.layout import parse_layout
+from sparring.evaluate import evaluate
 
 CLEAN = "%%%%%%\n%P.o %\n% .G %\n%%%%%%\n"
 
@@ -67,3 +68,9 @@ def test_any_text_is_a_maze_or_a_clear_error(rows):
     else:
         assert len(layout.ghosts) == text.count("G") + text.count("2")
         assert layout.marks[layout.pacman[::-1]] == "P"
+
+
+def test_a_maze_of_100_by_100_plays(maze):
+    game = maze("P" + "." * 96 + "G", *["." * 98] * 97, max_steps=40)
+    (search,) = evaluate(game, ["expectimax"], 2).agents
+    assert search.mean_score.value == 40 * 9

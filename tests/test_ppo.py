@@ -51,7 +51,7 @@ def test_it_learns_pacman_and_behaves_as_an_sb3_algorithm(tmp_path):
         episodes = 0
 
         def _on_step(self):
-            self.episodes += int(self.locals["dones"].sum())
+            self.episodes += sum("episode" in info for info in self.locals["infos"])
             return self.num_timesteps < 200_000
 
     env, counter, asked = GameVecEnv("pacman", 128, layout="small"), Counter(), []

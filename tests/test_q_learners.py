@@ -21,8 +21,7 @@ KINDS = [(TabularQ, TabularOptions), (ApproximateQ, ApproximateOptions)]
 
 def trained(kind, options, game, steps, discount):
     learner = kind(
-        Job(game, 0, steps, torch.device("cpu"), 1, NetworkOptions(), Reward(discount=discount), None, None),
-        options,
+        Job(game, 0, steps, torch.device("cpu"), 1, NetworkOptions(), Reward(discount=discount), None, None), options
     )
     list(learner.iterate(steps))
     return learner

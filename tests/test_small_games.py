@@ -32,8 +32,7 @@ def test_a_walker_slips_sideways_bumps_into_walls_and_is_paid_on_leaving(tmp_pat
 
 
 @pytest.mark.parametrize(
-    "saved",
-    [GRID.replace("\n", " \r\n\r\n"), "\ufeff" + GRID.lower(), ". . 1.5 / S # -1", GRID.replace(" ", "\t")],
+    "saved", [GRID.replace("\n", " \r\n\r\n"), "\ufeff" + GRID.lower(), ". . 1.5 / S # -1", GRID.replace(" ", "\t")]
 )
 def test_a_grid_as_people_save_it_loads_like_a_clean_one(tmp_path, saved):
     game = grid_game(tmp_path, saved)

@@ -91,10 +91,7 @@ class Search(ValueAgent):
 
     def _search_rows(self, start: int, stop: int, turn: Turn, values: np.ndarray, nodes: np.ndarray) -> None:
         game, rows, levels = self.ruled, slice(start, stop), self.depth + 1
-        states, partial = (
-            np.zeros((levels, game.state_size), game.state_dtype),
-            np.zeros((levels, MAX_CHOICES)),
-        )
+        states, partial = (np.zeros((levels, game.state_size), game.state_dtype), np.zeros((levels, MAX_CHOICES)))
         path = Path(states, make_dice(levels), partial, np.zeros(1, np.int64), len(game.actions), float(game.discount))
         self._search(turn.positions["states"][rows], turn.masks[rows], path, game.data, values[rows])
         game.require_listed(path.dice)

@@ -73,12 +73,7 @@ class Solution:
         return find_each(self.mdp.index, states)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "states": len(self.values),
-            "value": self.value,
-            "win_rate": self.win_rate,
-            "sweeps": self.sweeps,
-        }
+        return {"states": len(self.values), "value": self.value, "win_rate": self.win_rate, "sweeps": self.sweeps}
 
 
 def solve(game: str | Playable, method: str = "value", sweeps: int | None = None) -> Solution:

@@ -49,6 +49,8 @@ def exclusive(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise UserError(f"can't write to {folder}: {error.strerror}") from None
     try:
+        for leftover in (*folder.rglob(f".*{PARTIAL}"), *folder.rglob(".tmp??????")):  # of a writer that was killed
+            leftover.unlink()
         yield
     finally:
         lock.release()

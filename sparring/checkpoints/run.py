@@ -47,6 +47,7 @@ class Progress(Header):
     steps: int = 0
     seconds: float = 0.0
     evaluations: list[Evaluation] = []
+    references: dict[str, dict[str, float]] = {}  # each baseline's figures on the same episodes
 
 
 class Run:
@@ -72,7 +73,9 @@ class Run:
         cls, folder: Path, config: dict[str, Any], game: GameRecord, start: Checkpoint | None
     ) -> Iterator["Run"]:
         """A new run, locked. Its folder appears with all that a resume needs already in it."""
-        versions = {"sparring": __version__, "python": python_version()} | {package: version(package) for package in PACKAGES}
+        versions = {"sparring": __version__, "python": python_version()} | {
+            package: version(package) for package in PACKAGES
+        }
 
         def fill(place: Path) -> None:
             if start:

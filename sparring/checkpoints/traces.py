@@ -75,5 +75,8 @@ class Traces:
             for first in range(0, total, size)
         }
 
+    def is_finished(self) -> bool:
+        return len(self.written()) == len(self.planned())
+
     def written(self) -> dict[Path, range]:
         return {path: episodes for path, episodes in self.planned().items() if path.exists()}

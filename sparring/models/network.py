@@ -70,11 +70,7 @@ class Input(nn.Module):
             # A side is padded where the last row or column would otherwise go unseen.
             rows, columns = (int(small or (side - 3) % stride != 0) for side in shape[1:])
             self.layers.extend([Convolution(shape[0], channels, 3, stride, (rows, columns)), _activation(options)])
-            shape = (
-                channels,
-                (shape[1] + 2 * rows - 3) // stride + 1,
-                (shape[2] + 2 * columns - 3) // stride + 1,
-            )
+            shape = (channels, (shape[1] + 2 * rows - 3) // stride + 1, (shape[2] + 2 * columns - 3) // stride + 1)
         self.size = prod(shape)
 
     def forward(self, values: Tensor, dtype: torch.dtype) -> Tensor:

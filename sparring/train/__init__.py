@@ -6,6 +6,7 @@ from typing import Any
 # Loaded on first use, so that recording a baseline doesn't wait for torch.
 _HOMES = {
     "train": "runner",
+    "resume": "runner",
     "record": "recording",
     "demo": "showcase",
     "PPO": "ppo",

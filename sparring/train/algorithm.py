@@ -23,7 +23,7 @@ from sparring.configs.options import Options
 from sparring.envs.contract import PLAYING
 from sparring.envs.registry import restore_game
 from sparring.envs.rewards import Reward
-from sparring.envs.sb3_env import GameVecEnv
+from sparring.envs.sb3_env import GameVecEnv, episode_infos
 from sparring.errors import UserError, unknown
 from sparring.models.device import pick_device
 from sparring.models.network import Network, NetworkOptions, log_policy, masked
@@ -57,11 +57,7 @@ class Policy(BasePolicy):
     """A network behind SB3's `predict`."""
 
     def __init__(
-        self,
-        observation_space: spaces.Space,
-        action_space: spaces.Space,
-        network: Network,
-        is_stochastic: bool,
+        self, observation_space: spaces.Space, action_space: spaces.Space, network: Network, is_stochastic: bool
     ) -> None:
         super().__init__(observation_space, action_space)
         self.network, self.is_stochastic = network, is_stochastic
@@ -161,16 +157,27 @@ class Algorithm(BaseAlgorithm):
     def _stepped(self, callback: BaseCallback, actions: Tensor) -> bool:
         """Counts a step of every game, and tells the callback."""
         self.num_timesteps += self.n_envs
+        if not self._is_watched:  # a GPU would wait here on every step
+            return True
         arena = self.arena
+        results, scores, steps = (column.cpu().numpy() for column in (arena.results, arena.scores, arena.steps))
+        seen = {name: tensor.cpu().numpy().copy() for name, tensor in arena.observations.items()}
+        dones, infos = results != PLAYING, episode_infos(results, scores, steps, self.game.has_wins)
+        self._update_info_buffer(infos, dones)
         callback.update_locals(
             {
-                "actions": actions,
-                "new_obs": arena.observations,
-                "rewards": arena.rewards,
-                "dones": arena.results != PLAYING,
+                "actions": actions.cpu().numpy().copy(),
+                "new_obs": seen if len(seen) > 1 else next(iter(seen.values())),
+                "rewards": arena.rewards.cpu().numpy().copy(),
+                "dones": dones,
+                "infos": infos,
             }
         )
         return callback.on_step()
+
+    def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
+        self._is_watched = bool(callback) or progress_bar
+        return super()._init_callback(callback, progress_bar)
 
     def learn(
         self,

@@ -63,16 +63,10 @@ class ApproximateQ(QLearner):
             self.model = Linear(features, features, repeated(self.weights, actions))
             self.labels = encoder.labels or tuple(f"feature {index}" for index in range(shape[1]))
         else:
-            with_bias, self.weights = (
-                np.ones(prod(shape) + 1, self.view.dtype),
-                np.zeros((actions, prod(shape) + 1)),
-            )
+            with_bias, self.weights = (np.ones(prod(shape) + 1, self.view.dtype), np.zeros((actions, prod(shape) + 1)))
             self.model = Linear(with_bias[:-1].reshape(shape), repeated(with_bias, actions), self.weights)
             named = len(encoder.labels) == prod(shape)
-            self.labels = (
-                *(encoder.labels if named else (f"feature {index}" for index in range(prod(shape)))),
-                "bias",
-            )
+            self.labels = (*(encoder.labels if named else (f"feature {index}" for index in range(prod(shape)))), "bias")
         self.bindings = {"encode": encoder.encode, "estimate": estimate, "entice": no_bonus, "adjust": adjust}
 
     def model_options(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from sparring.configs.options import Options
 from sparring.models.network import log_policy
 from sparring.train.examples import Examples, Window, recorded_game
 from sparring.train.gpu import graphed
-from sparring.train.learner import Job
+from sparring.train.learner import Job, with_callbacks
 from sparring.train.optimiser import (
     Averages,
     Optimiser,
@@ -70,6 +70,9 @@ class Cloning:
         self.logger = logger
 
     def iterate(self, total: int, callbacks: Sequence[BaseCallback]) -> Iterator[None]:
+        return with_callbacks(self, self._iterations(total), callbacks)
+
+    def _iterations(self, total: int) -> Iterator[None]:
         size, batch_size = self.examples.training_size, self.options.batch_size
         for epoch in count(self.num_timesteps // size):
             random, position = np.random.default_rng([self.job.seed, epoch]), epoch * size

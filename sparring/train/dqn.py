@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from math import ceil
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -66,12 +67,12 @@ class DQN(Algorithm):
     name = "dqn"
     Options = DQNOptions
     figures = ("loss", "q_mean")
+    traces: Path | None = None  # these go into the buffer before the first step
 
     @classmethod
     def from_job(cls, job: Job, options: AlgorithmOptions) -> Self:
         model = super().from_job(job, options)
-        if job.traces:
-            model.replay_buffer.fill(Traces(job.traces), model.arena)
+        model.traces = job.traces
         return model
 
     @property
@@ -93,10 +94,7 @@ class DQN(Algorithm):
         self.update = graphed(self._update, self.graphs_updates)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
-        return super()._tensors() | {
-            "target": {"weights": self.target_weights},
-            "replay": self.replay_buffer.tensors(),
-        }
+        return super()._tensors() | {"target": {"weights": self.target_weights}, "replay": self.replay_buffer.tensors()}
 
     def arrays(self) -> Arrays:
         return super().arrays() | {
@@ -110,6 +108,8 @@ class DQN(Algorithm):
     @torch.no_grad()
     def collect_rollouts(self, callback: BaseCallback) -> bool:
         options = self.options
+        if self.traces and not self.replay_buffer.written:
+            self.replay_buffer.fill(Traces(self.traces), self.arena)
         first, final = options.exploration_initial_eps, options.exploration_final_eps
         first = first if first is not None else final if self.is_pretrained else 1.0
         share = min(1.0, (1 - self._current_progress_remaining) / options.exploration_fraction)

@@ -11,6 +11,7 @@ import numpy as np
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Shard, Traces
 from sparring.envs.contract import PLAYING, TIMEOUT
+from sparring.envs.game import Game
 from sparring.envs.playable import Playable
 from sparring.envs.registry import restore_game
 from sparring.envs.rewards import Reward
@@ -24,7 +25,10 @@ def recorded_game(traces: Traces, game: Playable, observations: tuple[str, ...])
     record = traces.header.game
     if (record.name, record.actions) != (game.name, tuple(game.actions)):
         raise UserError(f"{traces.folder} holds games of {record.name}, not {game.name}")
-    recorded = game if record == game.record() else restore_game(record)
+    recorded = game if record == game.record() else restore_game(record, game)
+    if isinstance(recorded, Game):
+        for path in list(traces.written())[:1]:
+            recorded.checked(Shard.load(path).positions["states"][0])
     for name in observations:
         theirs, ours = recorded.observation(name).shape, game.observation(name).shape
         if theirs != ours:

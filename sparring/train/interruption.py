@@ -1,31 +1,24 @@
-"""Turns Ctrl-C and SIGTERM into a request to stop at the next safe point."""
+"""Holds Ctrl-C and SIGTERM back until work has been saved."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from shlex import quote
 from types import FrameType
+
+from sparring.progress import console
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-class Interrupted(KeyboardInterrupt):
-    """Work stopped on a signal, after saving."""
-
-    def __init__(self, folder: Path, number: int) -> None:
-        super().__init__(f"Stopped and saved. Continue with: sparring resume {folder}")
-        self.exit_code = 128 + number
-
-
 @contextmanager
-def deferred_signals() -> Iterator[list[int]]:
-    """Gives a list that receives the first signal. A second one acts as usual, at once."""
+def deferred_signals(folder: Path) -> Iterator[list[int]]:
+    """Gives a list that receives the first signal, which acts once the block is left. A second acts at once."""
     received: list[int] = []
-    if threading.current_thread() is not threading.main_thread():
-        yield received
-        return
-    usual = {number: signal.getsignal(number) for number in SIGNALS}
+    is_main = threading.current_thread() is threading.main_thread()
+    usual = {number: signal.getsignal(number) for number in SIGNALS if is_main}
 
     def restore() -> None:
         for number, handler in usual.items():
@@ -35,9 +28,13 @@ def deferred_signals() -> Iterator[list[int]]:
         received.append(number)
         restore()
 
-    for number in SIGNALS:
+    for number in usual:
         signal.signal(number, defer)
     try:
         yield received
     finally:
         restore()
+    if received:
+        console.print(f"Stopped and saved. Continue with: sparring resume {quote(str(folder))}")
+        signal.raise_signal(received[0])
+        raise KeyboardInterrupt  # if the usual handler lets the program go on, this work has still stopped

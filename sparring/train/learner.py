@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import Logger
 
 from sparring.checkpoints.checkpoint import Checkpoint
@@ -53,3 +53,16 @@ class Learner(Protocol):
         """All that `restore` needs to go on as if never stopped."""
 
     def restore(self, arrays: Arrays, steps: int) -> None: ...
+
+
+def with_callbacks(learner: Any, iterations: Iterator[None], callbacks: Sequence[BaseCallback]) -> Iterator[None]:
+    """Runs SB3's callbacks for a learner that is no SB3 algorithm, with each iteration as their step."""
+    callback = CallbackList(list(callbacks))
+    callback.init_callback(learner)
+    callback.on_training_start({}, {})
+    for _ in iterations:
+        goes_on = callback.on_step()
+        yield
+        if not goes_on:
+            break
+    callback.on_training_end()

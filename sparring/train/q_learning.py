@@ -20,7 +20,7 @@ from sparring.envs.kernels import Games, restart_one, step_one
 from sparring.envs.playable import Observation
 from sparring.errors import UserError
 from sparring.train.arena import episode_figures
-from sparring.train.learner import Job
+from sparring.train.learner import Job, with_callbacks
 
 UNLIMITED = 2**62
 
@@ -98,15 +98,7 @@ def tally(sums: np.ndarray, result: int, score: float, steps: int) -> None:
 
 @template
 def q_learn(
-    first: int,
-    last: int,
-    model: Any,
-    games: Games,
-    data: Any,
-    plan: Plan,
-    dice: Dice,
-    work: Any,
-    sums: np.ndarray,
+    first: int, last: int, model: Any, games: Games, data: Any, plan: Plan, dice: Dice, work: Any, sums: np.ndarray
 ) -> int:
     """Plays and learns from step `first` to `last`, or to the plan's last episode. Returns the step reached."""
     state, mask = games.states[0], games.masks[0]
@@ -143,11 +135,7 @@ class QLearner(ABC):
     bindings: dict[str, Any]
 
     def __init__(self, job: Job, options: QOptions) -> None:
-        self.game, self.reward, self.options = (
-            with_rules(job.game, f"{self.name} Q-learning"),
-            job.reward,
-            options,
-        )
+        self.game, self.reward, self.options = (with_rules(job.game, f"{self.name} Q-learning"), job.reward, options)
         self.batch = self.game.batch(1)
         self.batch.start(job.seed, Purpose.TRAIN)
         self.dice = episode_dice(luck_key(job.seed, Purpose.TRAIN, Stream.AGENT), np.arange(1))
@@ -187,6 +175,9 @@ class QLearner(ABC):
         self.logger = logger
 
     def iterate(self, total: int, callbacks: Sequence[BaseCallback] = ()) -> Iterator[None]:
+        return with_callbacks(self, self._iterations(total), callbacks)
+
+    def _iterations(self, total: int) -> Iterator[None]:
         game, options = self.game, self.options
 
         def ends(first: float, final: float | None) -> tuple[float, float]:
@@ -200,11 +191,7 @@ class QLearner(ABC):
             game.max_steps,
             **dict(self.reward),
         )
-        work = (
-            np.zeros(game.state_size, game.state_dtype),
-            np.zeros(len(game.actions)),
-            np.zeros(1, np.int64),
-        )
+        work = (np.zeros(game.state_size, game.state_dtype), np.zeros(len(game.actions)), np.zeros(1, np.int64))
         learn, games = game.compile(q_learn, **self.bindings), self.batch.games
         while self.num_timesteps < total and games.episodes[0] < plan.episodes:
             last = min(total, self.num_timesteps + min(50_000, max(1, total // 100)))

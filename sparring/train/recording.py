@@ -21,10 +21,10 @@ from sparring.envs.registry import make_game
 from sparring.errors import UserError
 from sparring.evaluate.agents import make_agent
 from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
-from sparring.evaluate.match import Match
+from sparring.evaluate.match import Match, rehearse
 from sparring.progress import progress_bar
 from sparring.threads import default_threads
-from sparring.train.interruption import Interrupted, deferred_signals
+from sparring.train.interruption import deferred_signals
 
 LESSON = "lesson"
 EPISODES_PER_SHARD = 250
@@ -56,21 +56,25 @@ def record(
     settings = MatchOptions.parse({"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "record")
     played, folder = make_game(game), Path(out)
     expert = make_agent(agent, played, threads=threads, device=settings.device)
-    header = TracesHeader(
-        game=played.record(),
-        agent=expert.name,
-        seed=settings.seed,
-        noise=RecordOptions.parse({"noise": noise}, "record").noise,
-        episodes=settings.episodes,
-        episodes_per_shard=episodes_per_shard(played),
-    )
+    rehearse(played, expert)
+    noise = RecordOptions.parse({"noise": noise}, "record").noise
+    header = traces_header(played, expert.name, settings.seed, noise, settings.episodes)
     if not is_vacant(folder) and not ((folder / INDEX).exists() and Traces(folder).header == header):
         raise UserError(f"{folder} already holds something else and is never overwritten; choose another folder")
     with exclusive(folder):
+        if (folder / INDEX).exists() and Traces(folder).header != header:  # another process was quicker
+            raise UserError(f"{folder} already holds other traces")
         header.write_json(folder / INDEX)
         traces = Traces(folder)
         finish_recording(traces, played, expert, quiet)
     return traces
+
+
+def traces_header(game: Playable, agent: str, seed: int, noise: float, episodes: int) -> TracesHeader:
+    size = episodes_per_shard(game)
+    return TracesHeader(
+        game=game.record(), agent=agent, seed=seed, noise=noise, episodes=episodes, episodes_per_shard=size
+    )
 
 
 def write_lesson(game: Game, folder: Path) -> None:
@@ -84,17 +88,15 @@ def write_lesson(game: Game, folder: Path) -> None:
     Shard(0, {"states": states}, masks, labels, labels, np.zeros(2 * count), results).save(path)
 
 
-def finish_recording(traces: Traces, game: Playable, expert: Agent, quiet: bool) -> None:
+def finish_recording(traces: Traces, game: Playable, expert: Agent, quiet: bool, resumable: Path | None = None) -> None:
     """Writes the shards that are missing."""
     header, written = traces.header, traces.written()
-    with progress_bar(quiet) as bar, deferred_signals() as signals:
+    with deferred_signals(resumable or traces.folder) as signals, progress_bar(quiet) as bar:
         done = sum(map(len, written.values()))
         task = bar.add_task(f"record {header.agent}", total=header.episodes, completed=done, status="")
         for path, episodes in traces.planned().items():
-            if path not in written:
+            if path not in written and not signals:
                 play_shard(game, expert, header.seed, header.noise, episodes, partial(bar.advance, task)).save(path)
-            if signals:
-                raise Interrupted(traces.folder, signals[0])
 
 
 def episodes_per_shard(game: Playable) -> int:

@@ -1,32 +1,35 @@
 """Starts a run, and takes it through its stages."""
 
-import re
+import errno
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
-from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.files import exclusive
 from sparring.checkpoints.run import Run
+from sparring.checkpoints.traces import INDEX as TRACES_INDEX
+from sparring.checkpoints.traces import Traces
 from sparring.configs.loader import load_config
-from sparring.envs.dice import Purpose
+from sparring.configs.options import parse_pairs
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
-from sparring.envs.registry import make_game
-from sparring.envs.rewards import Reward
+from sparring.envs.registry import make_game, resume_game
+from sparring.errors import UserError
 from sparring.evaluate.agents import make_agent
-from sparring.evaluate.match import play, rehearse
+from sparring.evaluate.comparison import MatchOptions
 from sparring.models.device import pick_device
+from sparring.threads import default_threads
 from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.learner import Job
-from sparring.train.recording import LESSON, record, write_lesson
-from sparring.train.stage import Stage, selection_standing
+from sparring.train.preflight import fitted_reward, try_everything
+from sparring.train.recording import LESSON, RecordOptions, finish_recording, traces_header, write_lesson
+from sparring.train.stage import Stage
 
 
 def train(
@@ -45,12 +48,54 @@ def train(
     start = Checkpoint.load(Path(settings.start).expanduser(), game) if settings.start else None
     if settings.traces:
         settings = settings.model_copy(update={"traces": str(Path(settings.traces).expanduser().resolve())})
-    settings = settings.model_copy(update={"reward": _fitted_reward(settings, game, start)})
+    settings = settings.model_copy(update={"reward": fitted_reward(settings, game, start)})
     job = _job(settings, game, start)
-    _rehearse(settings, job)
+    try_everything(settings, job)
     with Run.create(folder, settings.model_dump(mode="json"), game.record(), start) as run:
         _proceed(run, settings, job, callbacks, quiet)
     return run
+
+
+def resume(folder: str | Path, *overrides: str, callbacks: Sequence[BaseCallback] = (), quiet: bool = False) -> bool:
+    """Continues a run or a recording, and says whether there was anything left to do.
+
+    The overrides may be `steps` (more extends a run), `device`, `threads`, and `game` to name its code again.
+    """
+    folder, changes = Path(folder), parse_pairs(list(overrides), "resume")
+    if fixed := sorted(changes.keys() - {"steps", "device", "threads", "game"}):
+        raise UserError(f"a resume can change only steps, device, threads and game, not {fixed[0]!r}")
+    named_again = changes.pop("game", None)
+    if (folder / TRACES_INDEX).exists():
+        return _resume_recording(Traces(folder), changes, named_again, quiet)
+    run = Run(folder)
+    config = TrainConfig.parse(run.header.config | changes, "resume")
+    finished = run.named(list(config.stages)[-1])
+    if config.steps == run.header.config["steps"] and finished.exists():
+        return False
+    with exclusive(folder):
+        done = run.progress().steps
+        if config.steps < min(done, run.header.config["steps"]):
+            raise UserError(f"steps={config.steps:,}, but the run has already taken {done:,}")
+        game = resume_game(run.header.game, named_again)
+        job = _job(config, game, Checkpoint.load(run.named("start")) if config.start else None)
+        if config.steps > run.header.config["steps"]:
+            finished.unlink(missing_ok=True)
+        run.set_config(config.model_dump(mode="json"))
+        _proceed(run, config, job, callbacks, quiet)
+    return True
+
+
+def _resume_recording(traces: Traces, changes: dict[str, str], named_again: str | None, quiet: bool) -> bool:
+    header = traces.header
+    usual = {"episodes": header.episodes, "seed": header.seed, "threads": default_threads(), "device": "auto"}
+    settings = MatchOptions.parse(usual | changes, "resume")
+    if traces.is_finished():
+        return False
+    with exclusive(traces.folder):
+        game = resume_game(header.game, named_again)
+        expert = make_agent(header.agent, game, threads=settings.threads, device=settings.device)
+        finish_recording(traces, game, expert, quiet)
+    return True
 
 
 def unused_folder(name: str) -> Path:
@@ -76,55 +121,30 @@ def _job(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Job:
     )
 
 
-def _fitted_reward(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Reward:
-    """The config's reward, with what it leaves unset taken from the starting checkpoint or from the game."""
-    given = config.reward.model_dump(exclude_unset=True)
-    if start:
-        return start.header.reward.model_copy(update=given)
-    reward = Reward(**({"discount": game.discount} if game.discount < 1 else {}) | given)
-    if "scale" in given or not config.has_network:
-        return reward
-    episodes = play(game, make_agent("random", game), 64, 0, Purpose.TRAIN)
-    # Only about 1 / (1 - discount) of a long episode's steps count towards a return.
-    returns = episodes.scores / np.maximum(1, episodes.steps * (1 - reward.discount))
-    size = float(np.sqrt(np.mean(returns**2)))
-    return reward.model_copy(update={"scale": float(f"{2 / size:.0e}") if size > 2 else 1.0})
-
-
-def _rehearse(config: TrainConfig, job: Job) -> None:
-    """Meets whatever would be refused later, before any folder is made or long work starts."""
-    expert = config.record.expert if config.record and not config.traces else None
-    if expert == LESSON:
-        with_rules(job.game, "a lesson").lesson()
-    for agent in (*config.evaluation.baselines, *([expert] if expert and expert != LESSON else [])):
-        rehearse(job.game, make_agent(agent, job.game))
-    if config.evaluation.regret:
-        solve(job.game)
-    if config.has_network:
-        job.game.select(config.network.observation)
-    for name, options in config.stages.items():
-        if not (expert and name == "clone"):
-            LEARNERS[name](job, options)
-
-
 def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], quiet: bool) -> None:
-    game, device = job.game, job.device.type
-    if config.record and not config.traces:
-        expert, noise = config.record.expert, config.record.noise
-        if expert == LESSON:
-            write_lesson(with_rules(game, "a lesson"), run.traces)
-        else:
-            # An episode usually has dozens of steps, so a small `steps` needs few of them.
-            episodes = min(config.record.episodes, max(10, config.steps // 20))
-            record(game, expert, episodes, run.traces, job.seed, noise, job.threads, device, quiet)
-        job = replace(job, traces=run.traces)
-    baselines = {}
-    for spec in config.evaluation.baselines:
-        agent = make_agent(spec, game, threads=job.threads, device=device)
-        baselines[re.sub(r"[^\w=.]+", "-", spec)[-100:]] = selection_standing(spec, agent, job, config.evaluation)
-    for name, options in config.stages.items():
-        if not run.named(name).exists():
-            learner = LEARNERS[name](job, options)
-            Stage(name, learner, job, config, run, quiet).train(baselines, callbacks)
-            learner.checkpoint().save(run.named(name))
-        job = replace(job, start=Checkpoint.load(run.named(name)))
+    """Does whatever the run has not done yet."""
+    try:
+        if config.record and not config.traces:
+            if not run.progress().stage:
+                _record(run, config.record, job, quiet)
+            job = replace(job, traces=run.traces)
+        for name, options in config.stages.items():
+            if not run.named(name).exists():
+                Stage(name, LEARNERS[name](job, options), job, config, run, quiet).train(callbacks)
+            job = replace(job, start=Checkpoint.load(run.named(name)))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise UserError(f"can't write to {run.folder}: {error.strerror}. What was saved before is intact") from None
+
+
+def _record(run: Run, options: RecordOptions, job: Job, quiet: bool) -> None:
+    if options.expert == LESSON:
+        write_lesson(with_rules(job.game, "a lesson"), run.traces)
+        return
+    if not (run.traces / TRACES_INDEX).exists():
+        # An episode usually has dozens of steps, so a small `steps` needs few of them.
+        episodes = min(options.episodes, max(10, job.steps // 20))
+        traces_header(job.game, options.expert, job.seed, options.noise, episodes).write_json(run.traces / TRACES_INDEX)
+    expert = make_agent(options.expert, job.game, threads=job.threads, device=job.device.type)
+    finish_recording(Traces(run.traces), job.game, expert, quiet, run.folder)

@@ -1,7 +1,8 @@
 """Watches over one learner: logs, evaluations, checkpoints and resume state."""
 
+import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -12,16 +13,16 @@ from stable_baselines3.common.logger import KVWriter, Logger
 from sparring.baselines.agent import Agent
 from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.checkpoints.run import Evaluation, Progress, Run
+from sparring.checkpoints.run import Evaluation, Run
 from sparring.envs.dice import Purpose
 from sparring.errors import UserError
-from sparring.evaluate.agents import checkpoint_agent
+from sparring.evaluate.agents import checkpoint_agent, make_agent
 from sparring.evaluate.comparison import Standing
 from sparring.evaluate.match import play
 from sparring.progress import console, progress_bar
 from sparring.train.board import SCORE, WIN_RATE, Board
-from sparring.train.config import EvaluationOptions, TrainConfig
-from sparring.train.interruption import Interrupted, deferred_signals
+from sparring.train.config import TrainConfig
+from sparring.train.interruption import deferred_signals
 from sparring.train.learner import Job, Learner
 
 LOG_SECONDS = 0.5
@@ -39,39 +40,32 @@ class Latest(KVWriter):
 
 class Stage:
     def __init__(self, name: str, learner: Learner, job: Job, config: TrainConfig, run: Run, quiet: bool) -> None:
-        self.name, self.learner, self.job, self.config, self.run, self.quiet = (
-            name,
-            learner,
-            job,
-            config,
-            run,
-            quiet,
-        )
+        self.name, self.learner, self.job = name, learner, job
+        self.config, self.run, self.quiet = config, run, quiet
         self.total = learner.planned_steps(job.steps)
-        before = run.progress()
-        self.is_resumed = before.stage == name
+        self.progress = run.progress()
+        self.is_resumed = self.progress.stage == name
         if self.is_resumed:
-            learner.restore(run.learner_arrays(), before.steps)
-        self.evaluations, self.seconds_before = before.evaluations, before.seconds
-        self.latest = Latest()
+            learner.restore(run.learner_arrays(), self.progress.steps)
+        if not self.progress.stage:
+            for spec in config.evaluation.baselines:
+                baseline = make_agent(spec, job.game, threads=job.threads, device=job.device.type)
+                self.progress.references[re.sub(r"[^\w=.]+", "-", spec)[-100:]] = self._figures(baseline)
+        self.latest, self.seconds_before = Latest(), self.progress.seconds
         self.began = self.saved_at = self.logged_at = time.perf_counter()
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
 
-    def train(self, baselines: Mapping[str, Standing], callbacks: Sequence[BaseCallback]) -> None:
+    def train(self, callbacks: Sequence[BaseCallback]) -> None:
         learner, resumed_at = self.learner, self.learner.num_timesteps if self.is_resumed else None
-        with ExitStack() as stack:
+        with deferred_signals(self.run.folder) as signals, progress_bar(self.quiet) as bar, ExitStack() as boards:
 
             def board(name: str) -> Board:
-                return stack.enter_context(closing(Board(self.run.tensorboard / name, resumed_at)))
+                return boards.enter_context(closing(Board(self.run.tensorboard / name, resumed_at)))
 
             own = board(self.name)
-            self.references = [(board(f"{self.name}-{name}"), standing) for name, standing in baselines.items()]
+            self.references = [(board(f"{self.name}-{name}"), line) for name, line in self.progress.references.items()]
             self.logger = Logger(str(self.run.folder), [own, self.latest])
             learner.set_logger(self.logger)
-            bar, signals = (
-                stack.enter_context(progress_bar(self.quiet)),
-                stack.enter_context(deferred_signals()),
-            )
             task = bar.add_task(self.name, total=self.total, completed=learner.num_timesteps, status="")
             if not self.is_resumed:
                 own.write_config(self.config.model_dump(mode="json"))
@@ -80,13 +74,16 @@ class Stage:
                 self._save()
             self.logged_at = time.perf_counter()
             for _ in learner.iterate(self.total, callbacks):
-                self._pause(must_save=bool(signals))
+                must_stop = bool(signals)
+                self._pause(must_save=must_stop)
                 bar.update(task, completed=learner.num_timesteps, status=self._status())
-                if signals:
-                    raise Interrupted(self.run.folder, signals[0])
-            if self.evaluated_steps != learner.num_timesteps:  # a callback has stopped it early
+                if must_stop:
+                    return
+            if self.evaluated_steps != learner.num_timesteps:  # it has stopped early
                 self._evaluate()
                 self.logger.dump(learner.num_timesteps)
+                self._save()
+            learner.checkpoint().save(self.run.named(self.name))
 
     def _pause(self, must_save: bool) -> None:
         now, steps, times = time.perf_counter(), self.learner.num_timesteps, self.config.evaluation.times
@@ -117,12 +114,11 @@ class Stage:
         job, options, checkpoint = self.job, self.config.evaluation, checkpoint or self._sound_checkpoint()
         steps = self.evaluated_steps = checkpoint.header.steps
         agent = checkpoint_agent(checkpoint, job.game, job.threads, job.device.type)
-        standing = selection_standing(self.name, agent, job, options)
-        figures = _figures(standing)
+        figures = self._figures(agent)
         for name, value in figures.items():
             self.logger.record(name, value)
         for board, reference in self.references:
-            board.write(_figures(reference), dict.fromkeys(figures, ()), steps)
+            board.write(reference, dict.fromkeys(figures, ()), steps)
 
         def merit(point: Evaluation) -> tuple[float, float]:
             score, wins = point.mean_score, point.win_rate or 0.0
@@ -135,17 +131,31 @@ class Stage:
             win_rate=figures.get(WIN_RATE),
             mean_score=figures[SCORE],
         )
-        if all(merit(point) >= merit(earlier) for earlier in self.evaluations):
+        if all(merit(point) >= merit(earlier) for earlier in self.progress.evaluations):
             checkpoint.save(self.run.best)
         self.run.save_periodic(checkpoint, self.config.saving.keep)
-        self.evaluations.append(point)
+        self.progress.evaluations.append(point)
         if not self.quiet:
             wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
             console.print(f"{self.name} {steps:>13,} steps {point.seconds:5.0f} s  {wins}score {point.mean_score:,.5g}")
 
+    def _figures(self, agent: Agent) -> dict[str, float]:
+        """How the agent does on the episodes that pick the best checkpoint."""
+        game, options = self.job.game, self.config.evaluation
+        solution = solve(game) if options.regret else None
+        episodes = play(game, agent, options.episodes, self.job.seed, Purpose.SELECT, solution=solution)
+        standing = Standing.of(agent.name, game, episodes)
+        figures = {
+            SCORE: standing.mean_score,
+            WIN_RATE: standing.win_rate,
+            "eval/timeout_rate": standing.timeout_rate,
+            "eval/regret": standing.gap,
+        }
+        return {name: estimate.value for name, estimate in figures.items() if estimate}
+
     def _save(self) -> None:
-        steps = self.learner.num_timesteps
-        progress = Progress(stage=self.name, steps=steps, seconds=self._seconds(), evaluations=self.evaluations)
+        progress = self.progress
+        progress.stage, progress.steps, progress.seconds = self.name, self.learner.num_timesteps, self._seconds()
         self.run.save_progress(progress, self.learner.arrays())
         self.saved_at = time.perf_counter()
 
@@ -156,17 +166,3 @@ class Stage:
         values = self.latest.values
         wins = values.get("rollout/win_rate", values.get(WIN_RATE))
         return f"{values.get('time/fps', 0):,.0f} steps/s" + ("" if wins is None else f"  wins {wins:.0%}")
-
-
-def selection_standing(name: str, agent: Agent, job: Job, options: EvaluationOptions) -> Standing:
-    """How the agent does on the episodes that pick the best checkpoint."""
-    solution = solve(job.game) if options.regret else None
-    return Standing.of(
-        name, job.game, play(job.game, agent, options.episodes, job.seed, Purpose.SELECT, solution=solution)
-    )
-
-
-def _figures(standing: Standing) -> dict[str, float]:
-    figures = {SCORE: standing.mean_score.value, "eval/timeout_rate": standing.timeout_rate.value}
-    figures |= {"eval/regret": standing.gap.value} if standing.gap else {}
-    return figures | ({WIN_RATE: standing.win_rate.value} if standing.win_rate else {})

@@ -87,11 +87,7 @@ class TabularQ(QLearner):
 
     def learnt(self) -> Arrays:
         keys = self.model.rows.known
-        return {
-            "keys": keys,
-            "q": self.model.q[: len(keys)].copy(),
-            "visits": self.model.visits[: len(keys)].copy(),
-        }
+        return {"keys": keys, "q": self.model.q[: len(keys)].copy(), "visits": self.model.visits[: len(keys)].copy()}
 
     def load(self, arrays: Arrays) -> None:
         if len(arrays["keys"]) > len(self.model.q):

@@ -47,11 +47,7 @@ def book(lab: Lab) -> None:
     game = make_game("gridworld", grid="bookgrid")
     five, six = (solve(game, sweeps=sweeps) for sweeps in (5, 6))
     ours = f"start value {five.value:.4f} after 5 and {six.value:.4f} after 6, when it wins {six.win_rate:.1%}"
-    lab.find(
-        "6 sweeps of value iteration give a working policy",
-        ours,
-        six.value > 0 and (six.win_rate or 0) > SUCCESS,
-    )
+    lab.find("6 sweeps of value iteration give a working policy", ours, six.value > 0 and (six.win_rate or 0) > SUCCESS)
 
 
 def bridge(lab: Lab) -> None:
@@ -67,9 +63,7 @@ def bridge(lab: Lab) -> None:
     lab.find("crossed only with noise <= 0.01", f"at noise up to {max(noises)}, {extent}", max(noises) <= 0.01)
     lab.find("crossed only with discount >= 0.8", f"at a discount down to {min(rates)}", min(rates) >= 0.8)
     lab.find(
-        "crossed only with living reward >= -0.2",
-        f"at a living reward down to {min(livings)}",
-        min(livings) >= -0.2,
+        "crossed only with living reward >= -0.2", f"at a living reward down to {min(livings)}", min(livings) >= -0.2
     )
 
     game = make_game("gridworld", grid="bridgegrid", noise=0)

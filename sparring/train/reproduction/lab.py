@@ -129,22 +129,10 @@ class Lab:
         """Trains with each seed. Gives the curve, and at each point the test games and the model's mean bytes."""
         kind = ApproximateQ if isinstance(options, ApproximateOptions) else TabularQ
         games: list[list[Episodes]] = [[] for _ in points]
-        shares, sizes, seconds = (
-            np.zeros((self.seeds, len(points))),
-            np.zeros(len(points)),
-            np.zeros(self.seeds),
-        )
+        shares, sizes, seconds = (np.zeros((self.seeds, len(points))), np.zeros(len(points)), np.zeros(self.seeds))
         for seed in range(self.seeds):
             job = Job(
-                game,
-                seed,
-                UNLIMITED,
-                torch.device("cpu"),
-                1,
-                NetworkOptions(),
-                Reward(discount=discount),
-                None,
-                None,
+                game, seed, UNLIMITED, torch.device("cpu"), 1, NetworkOptions(), Reward(discount=discount), None, None
             )
             learner = kind(job, options)
             for point, learner.episode_limit in enumerate(points):
@@ -174,10 +162,7 @@ class Lab:
             column.justify = "left"
         for finding in self.findings:
             findings.add_row(
-                *map(
-                    Text,
-                    (finding.subject, finding.claim, finding.ours, "agrees" if finding.agrees else "differs"),
-                )
+                *map(Text, (finding.subject, finding.claim, finding.ours, "agrees" if finding.agrees else "differs"))
             )
         costs = plain_table("Costs", "Agent", "On", "Training s", "ms/move", "Memory kB")
         for cost in self.costs:
@@ -197,11 +182,7 @@ class Lab:
             chart.plot(curve.episodes, means, ".-", label=curve.agent)
             chart.fill_between(curve.episodes, *zip(*intervals, strict=True), alpha=0.2)
             chart.set(
-                title=curve.subject,
-                xscale="log",
-                xlabel="training episodes",
-                ylabel=curve.label,
-                ylim=(-0.02, 1.02),
+                title=curve.subject, xscale="log", xlabel="training episodes", ylabel=curve.label, ylim=(-0.02, 1.02)
             )
             chart.legend(fontsize=8)
         with replacing(self.folder / "curves.png") as partial:

@@ -33,24 +33,14 @@ def battle(lab: Lab) -> None:
         our_low, our_high = share.interval or (0, 1)
         ours = turns_of_wins(episodes, lab.seeds)
         agrees = our_low <= high and low <= our_high and ours and abs(ours.value - turns) <= 0.05 * turns
-        lab.find(
-            f"{agent} wins {published:.1%}, in {turns} turns",
-            f"{percent(share)}, in {show(ours, '.1f')}",
-            agrees,
-        )
+        lab.find(f"{agent} wins {published:.1%}, in {turns} turns", f"{percent(share)}, in {show(ours, '.1f')}", agrees)
 
     random = lab.play(game, "random", games=20 * FIGHTS)
     compare("random play", wins(random), random, 0.009, 64.89)
     points = [10, 50, 150, 500, 1500, 5000]
     curve, tests, _ = lab.learn(game, "tabular", TabularOptions(learning_rate=0.1, exploration=0.2), 0.9, points)
     for fights, published, turns in ((50, 0.426, 56.19), (500, 1, 55), (5000, 1, 54)):
-        compare(
-            f"Q-learning after {fights:,} fights",
-            curve.at(fights),
-            tests[points.index(fights)],
-            published,
-            turns,
-        )
+        compare(f"Q-learning after {fights:,} fights", curve.at(fights), tests[points.index(fights)], published, turns)
     best = lab.play(game, "optimal")
     compare("the fastest policy that never loses", wins(best), best, 1, 52)
 
@@ -63,8 +53,7 @@ def chase(lab: Lab) -> None:
     for seed in range(lab.seeds):
         with TemporaryDirectory() as folder:
             agent = make_agent(
-                train("chase-lesson", f"seed={seed}", "device=cpu", "threads=1", out=folder, quiet=True).last,
-                game,
+                train("chase-lesson", f"seed={seed}", "device=cpu", "threads=1", out=folder, quiet=True).last, game
             )
         policies = [(softmax(list(agent.action_values(state).values())), label) for state, label in game.lesson()]
         errors.append(np.mean([np.sum((policy - np.eye(9)[label]) ** 2) for policy, label in policies]))

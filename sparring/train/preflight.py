@@ -1,0 +1,50 @@
+"""What is settled or refused before a run's folder is made."""
+
+import numpy as np
+
+from sparring.baselines.solver import solve
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.traces import Traces
+from sparring.envs.dice import Purpose
+from sparring.envs.game import with_rules
+from sparring.envs.playable import Playable
+from sparring.envs.rewards import Reward
+from sparring.evaluate.agents import make_agent
+from sparring.evaluate.match import play, rehearse
+from sparring.train.config import LEARNERS, TrainConfig
+from sparring.train.examples import recorded_game
+from sparring.train.learner import Job
+from sparring.train.recording import LESSON
+
+
+def fitted_reward(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Reward:
+    """The config's reward, with what it leaves unset taken from the starting checkpoint or from the game."""
+    given = config.reward.model_dump(exclude_unset=True)
+    if start:
+        return start.header.reward.model_copy(update=given)
+    reward = Reward(**({"discount": game.discount} if game.discount < 1 else {}) | given)
+    if "scale" in given or not config.has_network:
+        return reward
+    episodes = play(game, make_agent("random", game), 16, 0, Purpose.TRAIN)
+    # Only about 1 / (1 - discount) of a long episode's steps count towards a return.
+    returns = episodes.scores / np.maximum(1, episodes.steps * (1 - reward.discount))
+    size = float(np.sqrt(np.mean(returns**2)))
+    return reward.model_copy(update={"scale": float(f"{2 / size:.0e}") if size > 2 else 1.0})
+
+
+def try_everything(config: TrainConfig, job: Job) -> None:
+    """Meets whatever would otherwise be refused after long work."""
+    expert = config.record.expert if config.record and not config.traces else None
+    if expert == LESSON:
+        with_rules(job.game, "a lesson").lesson()
+    for agent in (*config.evaluation.baselines, *([expert] if expert and expert != LESSON else [])):
+        rehearse(job.game, make_agent(agent, job.game))
+    if config.evaluation.regret:
+        solve(job.game)
+    if config.has_network:
+        views = job.start.header.observations if job.start else job.game.select(config.network.observation)
+        if job.traces:
+            recorded_game(Traces(job.traces), job.game, tuple(view.name for view in views))
+    for name, options in config.stages.items():
+        if not (expert and name == "clone"):
+            LEARNERS[name](job, options)
