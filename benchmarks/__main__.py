@@ -5,10 +5,13 @@ from importlib import import_module
 
 from sparring import make_game
 
-PARTS = ("games", "ppo", "q_learning", "memory")
+PARTS = ("games", "ppo", "q_learning", "memory", "scaling")
+EXTRAS = ("race", "acrobot", "endurance", "gpu")
 
 parser = argparse.ArgumentParser(usage=__doc__)
-parser.add_argument("parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)}, or gpu")
+parser.add_argument(
+    "parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)} (the default), {', '.join(EXTRAS)}"
+)
 parser.add_argument("--layout", default="medium")
 arguments = parser.parse_args()
 for part in arguments.parts:

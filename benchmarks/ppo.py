@@ -1,15 +1,24 @@
-"""Our PPO beside stock MaskablePPO, with the same game, network and settings."""
+"""Our PPO beside stock MaskablePPO with the same game, network and settings, and beside the limit."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from itertools import pairwise
 
 import torch
+from gymnasium import spaces
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv
+from torch import nn
 
 from benchmarks.timing import per_second, report
 from sparring.envs.game import Game
 from sparring.envs.gymnasium_env import GameEnv
 from sparring.envs.sb3_env import GameVecEnv
+from sparring.models.device import plain_matrix_products
+from sparring.models.network import NetworkOptions
 from sparring.train import PPO
 
 GAMES = 512
@@ -17,11 +26,18 @@ SETTINGS = {"n_steps": 32, "batch_size": 2048, "n_epochs": 2, "learning_rate": 3
 
 
 class SharedTrunk(BaseFeaturesExtractor):
-    def __init__(self, space) -> None:
-        super().__init__(space, 64)
-        layers = (torch.nn.Linear(space.shape[0], 64), torch.nn.ReLU(), torch.nn.Linear(64, 64), torch.nn.ReLU())
-        self.forward = torch.nn.Sequential(*layers).forward
-        self.layers = torch.nn.ModuleList(layers)
+    """The networks of pacman-ppo and pacman-ppo-cnn, in stock layers."""
+
+    def __init__(self, space: spaces.Box) -> None:
+        super().__init__(space, 64 if len(space.shape) == 1 else 128)
+        if len(space.shape) == 1:
+            self.layers = nn.Sequential(nn.Linear(space.shape[0], 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU())
+        else:
+            convolutions = nn.Conv2d(space.shape[0], 16, 3), nn.ReLU(), nn.Conv2d(16, 32, 3, 2), nn.ReLU()
+            self.layers = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(512, 128), nn.ReLU())
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        return self.layers(observations)
 
 
 def training_speed(model: BaseAlgorithm, steps: int) -> float:
@@ -32,15 +48,63 @@ def training_speed(model: BaseAlgorithm, steps: int) -> float:
     return per_second(work, repeats=3)
 
 
+def stock(env: DummyVecEnv | GameVecEnv) -> MaskablePPO:
+    return MaskablePPO(
+        "MlpPolicy", env, policy_kwargs={"features_extractor_class": SharedTrunk, "net_arch": []}, **SETTINGS
+    )
+
+
+@plain_matrix_products()
+def limit(widths: list[int]) -> float:
+    """Steps a second if training were nothing but the network's matrix products."""
+    batch = SETTINGS["batch_size"]
+    layers = [(torch.rand(batch, a), torch.rand(a, b), torch.rand(batch, b)) for a, b in pairwise(widths)]
+
+    def work() -> int:
+        for _ in range(20):
+            for index, (inputs, weights, gradients) in enumerate(layers):
+                inputs @ weights  # playing
+                for _ in range(SETTINGS["n_epochs"]):
+                    inputs @ weights, inputs.T @ gradients, index and gradients @ weights.T
+        return 20 * batch
+
+    return per_second(work)
+
+
+def split(model: PPO) -> str:
+    seconds: Counter[str] = Counter()
+
+    def timed(name: str, function: Callable) -> Callable:
+        def call(*arguments):
+            began, result = time.perf_counter(), function(*arguments)
+            seconds[name] += time.perf_counter() - began
+            return result
+
+        return call
+
+    model.arena.step, model.train = timed("game", model.arena.step), timed("learning", model.train)
+    timed("all", model.learn)(300_000)
+    seconds["inference"] = seconds["all"] - seconds["game"] - seconds["learning"]
+    return ", ".join(f"{name} {seconds[name] / seconds['all']:.0%}" for name in ("game", "inference", "learning"))
+
+
 def run(game: Game) -> None:
     torch.set_num_threads(1)
-    network = {"features_extractor_class": SharedTrunk, "net_arch": []}
-    envs = DummyVecEnv([lambda: GameEnv(game)] * GAMES)
-    stock = training_speed(MaskablePPO("MlpPolicy", envs, policy_kwargs=network, **SETTINGS), 30_000)
-    batched = training_speed(
-        MaskablePPO("MlpPolicy", GameVecEnv(game, GAMES), policy_kwargs=network, **SETTINGS), 60_000
-    )
-    ours = training_speed(PPO("MlpPolicy", GameVecEnv(game, GAMES), **SETTINGS), 200_000)
-    report("MaskablePPO on a DummyVecEnv", stock, "steps/s")
+    looped = training_speed(stock(DummyVecEnv([lambda: GameEnv(game)] * GAMES)), 16_000)
+    batched = training_speed(stock(GameVecEnv(game, GAMES)), 60_000)
+    model = PPO("MlpPolicy", GameVecEnv(game, GAMES), **SETTINGS)
+    ours, ceiling = training_speed(model, 200_000), limit([*game.observation("features").shape, 64, 64, 6])
+    report("MaskablePPO on a DummyVecEnv", looped, "steps/s")
     report("MaskablePPO on GameVecEnv", batched, "steps/s")
-    report("our PPO", ours, "steps/s", f"{ours / stock:.1f} and {ours / batched:.1f} times those")
+    report("our PPO", ours, "steps/s", f"{ours / looped:.1f} and {ours / batched:.1f} times those; {split(model)}")
+    report("the matrix products alone", ceiling, "steps/s", f"we reach {ours / ceiling:.0%}")
+    torch.set_num_threads(2)
+    both = training_speed(PPO("MlpPolicy", GameVecEnv(game, GAMES, threads=2), **SETTINGS), 200_000)
+    report("our PPO on two threads", both, "steps/s", f"{both / ours:.2f} times one")
+
+    torch.set_num_threads(1)
+    looped = training_speed(stock(DummyVecEnv([lambda: GameEnv(game, "image")] * GAMES)), 16_000)
+    network = NetworkOptions(observation=("image",), hidden=(128,))
+    ours = training_speed(PPO(network, GameVecEnv(game, GAMES, "image"), **SETTINGS), 16_000)
+    report("MaskablePPO with a CNN", looped, "steps/s")
+    report("our PPO with that CNN", ours, "steps/s", f"{ours / looped:.1f} times that")

@@ -78,26 +78,22 @@ def step(state, goal, action, dice):
 
 @rule
 def heuristic(state, goal):
-    """Room to move is good, and so are lines that only rise or only fall."""
-    value = 3000.0 + 20.0 * empty_cells(state)
+    """Room to move is good, and so are lines that only rise or only fall. No board beats the winning merge."""
+    disorder = 20.0 * (16 - empty_cells(state))
     for action in (0, 2):
         for line in range(4):
             rises = falls = 0.0
             for place in range(1, 4):
-                change = 1.0 * state[LINES[action, line, place]] ** 3 - 1.0 * state[LINES[action, line, place - 1]] ** 3
+                change = state[LINES[action, line, place]] ** 3 - state[LINES[action, line, place - 1]] ** 3
                 rises, falls = rises + max(change, 0.0), falls + max(-change, 0.0)
-            value -= 0.5 * min(rises, falls)
-    return value
+            disorder += 0.5 * min(rises, falls)
+    return 2.0**goal * 1000 / (1000 + disorder)
 
 
 @rule
 def features(state, goal, out):
-    """Each cell's tile, then for each pair of neighbours whether they are equal."""
     for cell in range(16):
-        out[cell] = state[cell] / goal
-    for pair in range(24):
-        line, place = LINES[pair // 12 * 2, pair // 3 % 4], pair % 3
-        out[16 + pair] = state[line[place]] == state[line[place + 1]] != 0
+        out[PLANES * cell + min(state[cell], PLANES - 1)] = 1
 
 
 @rule
@@ -113,7 +109,7 @@ class Game2048(Game):
     state_size = 16
     max_steps = 100_000
     rules = Rules(reset, step, legal, heuristic)
-    encoders = {"features": Encoder(features, (40,)), "image": Encoder(image, (PLANES, 4, 4), "uint8")}
+    encoders = {"features": Encoder(features, (16 * PLANES,)), "image": Encoder(image, (PLANES, 4, 4), "uint8")}
 
     class Options(GameOptions):
         goal: int = 2048

@@ -29,6 +29,7 @@ def catalogue() -> dict[str, list[tuple[str, str]]]:
         agents += [(script, f"For {name}. {_summary(rule)}") for script, rule in game.scripts.items()]
     games += [("gym:ID", "A Gymnasium environment. Its options follow a comma."), *_options(GymOptions)]
     games += [("FILE.py:CLASS", "A game of your own. Its options follow a comma.")]
+    agents += [("pretrained", "For pacman. A network trained on generated mazes, by the preset pacman-general.")]
     agents += [("FILE or RUN", "A checkpoint, or a run folder's best one."), *_options(PlayOptions)]
     presets = [(name, read_text(path).splitlines()[0].lstrip("# ")) for name, path in PRESETS.items()]
     return {"Games": games, "Agents": agents, "Presets": presets, "Config keys": list(_options(TrainConfig, ""))}

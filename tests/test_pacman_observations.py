@@ -55,3 +55,10 @@ def test_the_board_shows_everything_where_it_is(maze):
     assert board.shape[1:] == (4, 5)
     planes = (images.HERO, images.DOTS, images.CAPSULES, images.DANGER)
     assert [marked(board[plane]) for plane in planes] == [[(2, 1)], [(1, 2)], [(1, 1)], [(3, 2)]]
+
+
+def test_features_show_a_junction_that_a_ghost_reaches_first(maze):
+    game = maze("   P      G", "%.%%%%%%.%%")
+    west, east = (way(seen(game, "features"), direction) for direction in (WEST, EAST))
+    assert (west[features.ESCAPE], west[features.LEAD]) == (1, 1)
+    assert (east[features.ESCAPE], east[features.LEAD]) == (0, 0.5 - 3 / 12)

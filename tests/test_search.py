@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from sparring import UserError, make_agent, make_game
 from sparring.baselines.agent import Turn
+from sparring.baselines.mcts import empty_tree
 from sparring.envs.compiling import rule
 from sparring.envs.contract import PLAYING, Rules
 from sparring.envs.dice import decide, make_dice, roll
@@ -91,7 +92,7 @@ def test_the_final_rules_differ_as_defined(monkeypatch):
 def test_mcts_keeps_to_its_budget(budget, simulations, nodes):
     game = make_game("pacman")
     agent = make_agent(f"mcts:{budget}", game)
-    tree = agent._new_tree()
+    tree = empty_tree(game, 200, 6)
     agent._search(tree, game.initial_state(), make_dice(1)[0])
     assert tree.visits[0].sum() == simulations or tree.size[0] == nodes
 

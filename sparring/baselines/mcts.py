@@ -11,7 +11,7 @@ from sparring.configs.options import Options
 from sparring.envs.compiling import lean_rule, template
 from sparring.envs.contract import PLAYING, State, copy_state, heuristic, legal, no_heuristic, rate, step
 from sparring.envs.dice import Dice, make_dice, roll, seed_dice
-from sparring.envs.game import with_rules
+from sparring.envs.game import Game, with_rules
 from sparring.envs.playable import Playable
 from sparring.errors import unknown
 from sparring.models.index import digest
@@ -37,6 +37,8 @@ class MCTSOptions(Options):
     """A simulation stops this many steps after the root. By default 6 with a heuristic, and 50 without."""
     evaluation: Literal["heuristic", "score"] = "heuristic"
     """Whether the game's heuristic is added there."""
+    guide: str | None = None
+    """A checkpoint or run whose policy is the prior and whose value replaces rollouts. `c` is then in its units."""
     final: Literal["max", "robust", "max-robust", "secure"] = "max"
     """The move played: max (value), robust (visits), max-robust (both) or secure (best lower bound)."""
 
@@ -137,10 +139,18 @@ def simulate(tree: Tree, data: Any, dice: Dice, c: float, discount: float) -> No
                 node, has_left = child_for(tree, node, action, state)
 
     earned = heuristic(state, data) if result == PLAYING else 0.0
+    back_up(tree, tree.trail, tree.rewards, in_tree, steps, earned, discount)
+
+
+@lean_rule
+def back_up(
+    tree: Tree, trail: np.ndarray, rewards: np.ndarray, in_tree: int, steps: int, earned: float, discount: float
+) -> None:
+    """Adds to each of the first `in_tree` of a simulation's steps the return from there on."""
     for moment in range(steps - 1, -1, -1):
-        earned = tree.rewards[moment] + discount * earned
+        earned = rewards[moment] + discount * earned
         if moment < in_tree:
-            node, action = tree.trail[moment, 0], tree.trail[moment, 1]
+            node, action = trail[moment, 0], trail[moment, 1]
             tree.visits[node, action] += 1
             tree.totals[node, action] += earned
             tree.bounds[node, 0], tree.bounds[node, 1] = (
@@ -162,6 +172,23 @@ def grow(
         copy_state(root, tree.states[0])
         simulate(tree, data, dice, c, discount)
     return simulations
+
+
+def empty_tree(game: Game, nodes: int, horizon: int) -> Tree:
+    edges = (nodes, len(game.actions))
+    return Tree(
+        visits=np.empty(edges, np.int64),
+        totals=np.empty(edges),
+        bounds=np.empty((nodes, 2)),
+        first_child=np.empty(edges, np.int64),
+        sibling=np.empty(nodes, np.int64),
+        digests=np.empty(nodes, np.uint64),
+        luck=make_dice(1),
+        size=np.zeros(1, np.int64),
+        trail=np.empty((horizon, 2), np.int64),
+        rewards=np.empty(horizon),
+        states=np.empty((2, game.state_size), game.state_dtype),
+    )
 
 
 class MCTS(ValueAgent):
@@ -203,15 +230,19 @@ class MCTS(ValueAgent):
         return turn.choose(best)
 
     def _search_rows(self, start: int, stop: int, turn: Turn, figures: np.ndarray) -> None:
-        tree = self._new_tree()
+        nodes = min(self.options.nodes or MAX_NODES, 2 * self.simulations + 11)
+        tree = empty_tree(self.ruled, nodes, self.horizon)
         for row in range(start, stop):
             tree.size[0] = 0
             self._search(tree, turn.positions["states"][row], turn.dice[turn.rows[row]])
-            tried = np.flatnonzero(tree.visits[ROOT])
-            visits = tree.visits[ROOT, tried]
-            means = tree.totals[ROOT, tried] / visits
-            doubt = self.options.c * np.ptp(tree.bounds[ROOT]) * np.sqrt(2 * np.log(visits.sum()) / visits)
-            figures[:, row, tried] = visits, means, means - doubt
+            self.summarise(tree, ROOT, figures[:, row])
+
+    def summarise(self, tree: Tree, root: int, figures: np.ndarray) -> None:
+        tried = np.flatnonzero(tree.visits[root])
+        visits = tree.visits[root, tried]
+        means = tree.totals[root, tried] / visits
+        doubt = self.options.c * np.ptp(tree.bounds[root]) * np.sqrt(2 * np.log(visits.sum()) / visits)
+        figures[:, tried] = visits, means, means - doubt
 
     def _search(self, tree: Tree, root: State, dice: Dice) -> None:
         options, game, began = self.options, self.ruled, time.perf_counter()
@@ -233,21 +264,3 @@ class MCTS(ValueAgent):
                 if visits[means.argmax()] == visits.max():
                     break
                 more(max(1, done // 10), 10**12)
-
-    def _new_tree(self) -> Tree:
-        game, horizon = self.ruled, self.horizon
-        nodes = min(self.options.nodes or MAX_NODES, 2 * self.simulations + 11)
-        edges = (nodes, len(game.actions))
-        return Tree(
-            visits=np.empty(edges, np.int64),
-            totals=np.empty(edges),
-            bounds=np.empty((nodes, 2)),
-            first_child=np.empty(edges, np.int64),
-            sibling=np.empty(nodes, np.int64),
-            digests=np.empty(nodes, np.uint64),
-            luck=make_dice(1),
-            size=np.zeros(1, np.int64),
-            trail=np.empty((horizon, 2), np.int64),
-            rewards=np.empty(horizon),
-            states=np.empty((2, game.state_size), game.state_dtype),
-        )

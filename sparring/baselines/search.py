@@ -8,10 +8,11 @@ from pydantic import Field
 from sparring.baselines.agent import Turn, ValueAgent
 from sparring.configs.options import Options
 from sparring.envs.compiling import template
-from sparring.envs.contract import PLAYING, copy_state, heuristic, legal, no_heuristic, step
+from sparring.envs.contract import LOSS, PLAYING, WIN, State, copy_state, heuristic, legal, no_heuristic, step
 from sparring.envs.dice import MAX_CHOICES, first_outcome, make_dice, next_outcome
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
+from sparring.envs.rewards import Reward
 from sparring.threads import run_split
 
 MAX_DEPTH = 12
@@ -24,6 +25,13 @@ class SearchOptions(Options):
     """How leaves are judged: by the score alone, or by the score plus the game's heuristic."""
 
 
+class ExpectimaxOptions(SearchOptions):
+    guide: str | None = None
+    """A checkpoint or run whose value judges the leaves instead, with the reward and discount that it learnt."""
+    prior: float = Field(0.1, ge=0)
+    """With a guide, this times its log-probability of a move is added to the move's value, in the guide's units."""
+
+
 class Path(NamedTuple):
     """The line of play being searched: a state and listing dice for each number of steps left."""
 
@@ -31,8 +39,19 @@ class Path(NamedTuple):
     dice: np.ndarray
     partial: np.ndarray  # for minimax: the value so far of each choice within a step, or NaN
     nodes: np.ndarray  # [1]: steps played
+    leaves: np.ndarray  # for a guide: the leaves in the order met, their values, and [1] how many there were
+    leaf_values: np.ndarray
+    leaf_count: np.ndarray
     actions: int
     discount: float
+    win: float  # extra points
+    loss: float
+
+
+@template
+def leaf_value(path: Path, state: State, data: Any) -> float:
+    """A placeholder too: a guided search binds its own."""
+    return heuristic(state, data)
 
 
 @template
@@ -45,9 +64,10 @@ def expected_value(path: Path, data: Any, depth: int, action: int) -> float:
         copy_state(path.states[depth], after)
         reward, result = step(after, data, action, dice)
         path.nodes[0] += 1
+        reward += path.win * (result == WIN) + path.loss * (result == LOSS)
         future = 0.0
         if result == PLAYING and depth == 1:
-            future = heuristic(after, data)
+            future = leaf_value(path, after, data)
         elif result == PLAYING:
             future = -np.inf
             for reply in range(path.actions):
@@ -72,7 +92,7 @@ def search(states: np.ndarray, masks: np.ndarray, path: Path, data: Any, values:
 
 
 class Search(ValueAgent):
-    Options = SearchOptions
+    Options: type[SearchOptions] = SearchOptions
     unit = 1.0
     bindings: dict[str, Any]
 
@@ -81,6 +101,7 @@ class Search(ValueAgent):
         self.ruled, self.depth = with_rules(game, self.name), options.depth
         leaves = self.ruled.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._search = self.ruled.compile(search, heuristic=leaves, **self.bindings)
+        self.reward = Reward(discount=game.discount)
         self.nodes = 0  # steps played in the last call of `values`
 
     def values(self, turn: Turn) -> np.ndarray:
@@ -90,16 +111,29 @@ class Search(ValueAgent):
         return values
 
     def _search_rows(self, start: int, stop: int, turn: Turn, values: np.ndarray, nodes: np.ndarray) -> None:
-        game, rows, levels = self.ruled, slice(start, stop), self.depth + 1
-        states, partial = (np.zeros((levels, game.state_size), game.state_dtype), np.zeros((levels, MAX_CHOICES)))
-        path = Path(states, make_dice(levels), partial, np.zeros(1, np.int64), len(game.actions), float(game.discount))
+        game, rows, path = self.ruled, slice(start, stop), self.new_path(0)
         self._search(turn.positions["states"][rows], turn.masks[rows], path, game.data, values[rows])
         game.require_listed(path.dice)
         nodes[start] = path.nodes[0]
+
+    def new_path(self, leaves: int) -> Path:
+        game, levels = self.ruled, self.depth + 1
+        return Path(
+            states=np.zeros((levels, game.state_size), game.state_dtype),
+            dice=make_dice(levels),
+            partial=np.zeros((levels, MAX_CHOICES)),
+            nodes=np.zeros(1, np.int64),
+            leaves=np.empty((leaves, game.state_size), game.state_dtype),
+            leaf_values=np.zeros(leaves),
+            leaf_count=np.zeros(1, np.int64),
+            actions=len(game.actions),
+            **self.reward.model_dump(exclude={"scale"}),
+        )
 
 
 class Expectimax(Search):
     """Looks a few steps ahead, averaging over chance and the opponents' scripted choices."""
 
     name = "expectimax"
+    Options = ExpectimaxOptions
     bindings = {"action_value": expected_value}

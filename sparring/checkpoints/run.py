@@ -58,7 +58,6 @@ class Run:
         self.best = folder / BEST
         self.last = self.named("last")
         self.tensorboard = folder / "tensorboard"
-        self.traces = folder / "traces"
         self._resume = folder / "resume.safetensors"
 
     @staticmethod
@@ -106,9 +105,8 @@ class Run:
         """The path of the checkpoint called `name`."""
         return self.best.with_stem(name)
 
-    def save_periodic(self, checkpoint: Checkpoint, keep: int) -> None:
+    def save_periodic(self, stage: str, checkpoint: Checkpoint, keep: int) -> None:
         """Saves a checkpoint as the last, and among the newest `keep` of its stage."""
-        stage = checkpoint.header.learner
         checkpoint.save(self.named(f"{stage}-{checkpoint.header.steps:012}"))
         checkpoint.save(self.last)
         for old in self.periodic(stage)[::-1][keep:]:

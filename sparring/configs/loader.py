@@ -15,9 +15,9 @@ MAX_VALUES = 10_000
 
 
 def load_config(config: str | Path | Mapping[str, Any], overrides: Iterable[str] = ()) -> dict[str, Any]:
-    """The values of a config, not yet validated. An override is `key=value`, with dots for nesting."""
+    """A config's values, unvalidated. An override is `key=value`, with dots for nesting; the last of a key wins."""
     values = _extended(dict(config), Path(), ()) if isinstance(config, Mapping) else _read(str(config), Path(), ())
-    for key, text in parse_pairs(list(overrides), "override").items():
+    for key, text in (pair for override in overrides for pair in parse_pairs([override], "override").items()):
         value: Any = _parse_yaml(text, key) if text.startswith(("[", "{")) else text
         for part in reversed(key.split(".")):
             value = {part: value}

@@ -29,7 +29,11 @@ def locate(kind: str, name: str, built_in: dict[str, Path]) -> Path:
     """The built-in file called `name`, or else the user's file at that path."""
     if name.lower() in built_in:
         return built_in[name.lower()]
-    path = Path(name).expanduser()
-    if name and (path.exists() or path.suffix or len(path.parts) > 1):
-        return path
+    if looks_like_path(name):
+        return Path(name).expanduser()
     raise unknown(kind, name, built_in)
+
+
+def looks_like_path(name: str) -> bool:
+    path = Path(name).expanduser()
+    return bool(name) and (path.exists() or bool(path.suffix) or len(path.parts) > 1)

@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from sparring.baselines.agent import Agent
+from sparring.baselines.guided import GuidedExpectimax, GuidedMCTS
 from sparring.baselines.mcts import MCTS
 from sparring.baselines.minimax import AlphaBeta, Minimax
 from sparring.baselines.scripted import Random, Scripted
@@ -13,7 +14,8 @@ from sparring.baselines.search import Expectimax
 from sparring.baselines.solver import Optimal
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options, parse_spec
-from sparring.envs.game import Game
+from sparring.configs.text import looks_like_path
+from sparring.envs.game import Game, with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.registry import game_class, make_game
 from sparring.errors import MissingFile, UserError, unknown
@@ -23,6 +25,10 @@ from sparring.progress import console
 BASELINES: dict[str, type[Agent]] = {
     agent.name: agent for agent in (Random, Expectimax, Minimax, AlphaBeta, MCTS, Optimal)
 }
+
+GUIDED: dict[str, Any] = {agent.name: agent for agent in (GuidedExpectimax, GuidedMCTS)}
+PRETRAINED = "pretrained"
+SHIPPED = Path(__file__).with_name("pretrained.safetensors")
 
 # By the `model` of a checkpoint. Named rather than imported, so that baselines play without torch.
 CHECKPOINT_PLAYERS = {
@@ -49,16 +55,32 @@ def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "c
     scripts = game.scripts if isinstance(game, Game) else {}
     made: Agent
     if kind := BASELINES.get(name.lower()):
-        made = kind(game, kind.Options.parse(options, kind.name), threads)
+        settings = kind.Options.parse(options, kind.name)
+        if guide := getattr(settings, "guide", None):
+            made = GUIDED[kind.name](game, settings, threads, _guide(guide, game, threads, device))
+        else:
+            made = kind(game, settings, threads)
     elif isinstance(game, Game) and name.lower() in scripts:
         Options.parse(options, name)
         made = Scripted(game, name.lower())
-    elif name and ((path := Path(name).expanduser()).exists() or path.suffix or len(path.parts) > 1):
-        made = checkpoint_agent(Checkpoint.load(path, game), game, threads, device, **options)
+    elif name.lower() == PRETRAINED or looks_like_path(name):
+        made = checkpoint_agent(load_checkpoint(name, game), game, threads, device, **options)
     else:
-        raise unknown("agent", name, [*BASELINES, *scripts])
+        raise unknown("agent", name, [*BASELINES, *scripts, PRETRAINED])
     made.name = spec
     return made
+
+
+def load_checkpoint(name: str, game: Playable) -> Checkpoint:
+    """A checkpoint file, a run's best checkpoint, or the one that comes with the package."""
+    return Checkpoint.load(SHIPPED if name.lower() == PRETRAINED else Path(name).expanduser(), game)
+
+
+def _guide(name: str, game: Playable, threads: int, device: str) -> Any:
+    checkpoint = load_checkpoint(name, with_rules(game, "a guided search"))
+    if checkpoint.header.outputs == "q":
+        raise UserError(f"{name} has no value of a state to guide a search; cloning, PPO and dueling DQN learn one")
+    return checkpoint_agent(checkpoint, game, threads, device)
 
 
 def checkpoint_agent(checkpoint: Checkpoint, game: Playable, threads: int, device: str, /, **options: Any) -> Agent:

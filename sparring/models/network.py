@@ -60,7 +60,7 @@ class Input(nn.Module):
 
     def __init__(self, observation: Observation, options: NetworkOptions) -> None:
         super().__init__()
-        self.is_image = len(observation.shape) == 3
+        self.is_image = sees_images([observation])
         self.scale = 1 / observation.high if observation.dtype == "uint8" and observation.high else 1.0
         self.layers = nn.Sequential()
         shape = observation.shape
@@ -159,3 +159,7 @@ def q_values(outputs: tuple[Tensor, Tensor], masks: Tensor, dueling: bool) -> Te
     if not dueling:
         return preferences
     return (preferences.T + (values - masked(preferences.T, masks.T).amax(0))).T
+
+
+def sees_images(observations: Sequence[Observation]) -> bool:
+    return any(len(view.shape) == 3 for view in observations)

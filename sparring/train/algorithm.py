@@ -25,8 +25,9 @@ from sparring.envs.registry import restore_game
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv, episode_infos
 from sparring.errors import UserError, unknown
-from sparring.models.device import pick_device
+from sparring.models.device import plain_matrix_products
 from sparring.models.network import Network, NetworkOptions, log_policy, masked
+from sparring.train import team
 from sparring.train.arena import Arena, Tally
 from sparring.train.gpu import GPUOptions
 from sparring.train.learner import Job
@@ -39,6 +40,7 @@ from sparring.train.optimiser import (
     to_arrays,
 )  # fmt: skip
 
+FAR_APART = 10**15  # between the episodes, and the seeds, of the processes of a team
 POLICY_NAMES = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")
 
 
@@ -106,19 +108,27 @@ class Algorithm(BaseAlgorithm):
         schedule: Schedule | None = options.pop("learning_rate") if callable(options.get("learning_rate")) else None
         self.options: Any = self.Options.parse(options | {"n_envs": env.num_envs}, self.name)
         schedule = schedule or LinearSchedule(self.options.learning_rate, self.options.final_learning_rate, 1.0)
+        chosen = gpu.device_for(device, env.adapter.game, policy)
         super().__init__(
-            Policy, env, schedule, None, 100, tensorboard_log, verbose, pick_device(device), True, seed=seed
+            Policy,
+            env,
+            schedule,
+            tensorboard_log=tensorboard_log,
+            verbose=verbose,
+            device=chosen,
+            support_multi_env=True,
+            seed=seed,
         )
         self.game, self.reward, self.is_pretrained = env.adapter.game, reward, isinstance(policy, Checkpoint)
         self.network = initial_network(self.game, policy, seed, self.device, gpu)
         self.policy = Policy(self.observation_space, self.action_space, self.network, self.outputs == "policy")
         self.optimiser = Optimiser(self.network, self.options.max_grad_norm)
-        self.generator = torch.Generator(self.device).manual_seed(seed)
+        self.generator = torch.Generator(self.device).manual_seed(seed + FAR_APART * team.rank())
         on_gpu = self.device.type == "cuda"
         self.arena = Arena(env.adapter, self.network.observations, self.device, on_gpu and gpu.plays_on_card(self.game))
-        self.graphs_updates = on_gpu and gpu.graphs
-        self.graphs_steps = self.graphs_updates and self.arena.card is not None
-        self.arena.start(seed)
+        self.graphs_updates = on_gpu and gpu.graphs and team.size() == 1
+        self.graphs_steps = on_gpu and gpu.graphs and self.arena.card is not None
+        self.arena.start(seed, FAR_APART * team.rank())
         self.tally = Tally(self.arena, self.rollout_length)
         self.averages = Averages(self.figures, self.device)
         self._last_obs = env.adapter.observe()  # or `_setup_learn` would reset the games
@@ -156,7 +166,7 @@ class Algorithm(BaseAlgorithm):
 
     def _stepped(self, callback: BaseCallback, actions: Tensor) -> bool:
         """Counts a step of every game, and tells the callback."""
-        self.num_timesteps += self.n_envs
+        self.num_timesteps += self.n_envs * team.size()
         if not self._is_watched:  # a GPU would wait here on every step
             return True
         arena = self.arena
@@ -179,6 +189,7 @@ class Algorithm(BaseAlgorithm):
         self._is_watched = bool(callback) or progress_bar
         return super()._init_callback(callback, progress_bar)
 
+    @plain_matrix_products()
     def learn(
         self,
         total_timesteps: int,
@@ -192,7 +203,7 @@ class Algorithm(BaseAlgorithm):
             total_timesteps, callback, reset_num_timesteps, tb_log_name or type(self).__name__, progress_bar
         )
         if reset_num_timesteps:
-            self.arena.start(self.seed or 0)
+            self.arena.start(self.seed or 0, FAR_APART * team.rank())
         for iteration, _ in enumerate(self._iterations(total, callback), 1):
             if log_interval and iteration % log_interval == 0:
                 seconds = max(time.time_ns() - self.start_time, 1) / 1e9

@@ -65,6 +65,8 @@ class TrainConfig(Options):
     """A checkpoint or run to start from. Its network takes the place of `network`."""
     traces: str | None = None
     """A folder from `sparring record`. It takes the place of the `record` stage."""
+    rounds: int = Field(1, ge=1, le=100)
+    """How often the stages run, each round going on from the last. Later ones are named clone-2, ppo-2, ..."""
     network: NetworkOptions = NetworkOptions()
     """The shape of the network."""
     reward: Reward = Reward()
@@ -92,6 +94,11 @@ class TrainConfig(Options):
     def stages(self) -> dict[str, Options]:
         """The stages that learn, and their options."""
         return {name: getattr(self, name) for name in LEARNERS if getattr(self, name)}
+
+    @property
+    def suffixes(self) -> list[str]:
+        """What each round adds to the names of its stages."""
+        return ["", *(f"-{number}" for number in range(2, self.rounds + 1))]
 
     @property
     def has_network(self) -> bool:

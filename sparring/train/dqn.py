@@ -16,6 +16,7 @@ from sparring.checkpoints.checkpoint import Outputs
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Traces
 from sparring.models.network import masked, q_values
+from sparring.train import team
 from sparring.train.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.arena import take
 from sparring.train.gpu import graphed
@@ -77,7 +78,7 @@ class DQN(Algorithm):
 
     @property
     def rollout_length(self) -> int:
-        return ceil(UPDATES_PER_ROLLOUT * self.options.train_freq / self.n_envs)
+        return ceil(UPDATES_PER_ROLLOUT * self.options.train_freq / (self.n_envs * team.size()))
 
     @property
     def outputs(self) -> Outputs:

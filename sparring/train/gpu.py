@@ -7,9 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options
 from sparring.envs.game import Game
 from sparring.envs.playable import Playable
+from sparring.models.device import pick_device
+from sparring.models.network import NetworkOptions, sees_images
 
 WARM_UP_CALLS = 2
 
@@ -24,6 +27,14 @@ class GPUOptions(Options):
 
     def plays_on_card(self, game: Playable) -> bool:
         return self.kernels and isinstance(game, Game) and find_spec("numba_cuda") is not None
+
+    def device_for(self, name: str, game: Playable, network: NetworkOptions | Checkpoint) -> torch.device:
+        """The device that `name` means for training this network on this game."""
+        if isinstance(network, Checkpoint):
+            views, hidden = network.header.observations, network.header.options.get("hidden", ())
+        else:
+            views, hidden = game.select(network.observation), network.hidden
+        return pick_device(name, self.plays_on_card(game) or sees_images(views) or max(hidden, default=0) >= 256)
 
 
 def graphed(function: Callable[..., Any], enabled: bool) -> Callable[..., Any]:

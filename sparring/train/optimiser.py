@@ -10,6 +10,7 @@ from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
 from sparring.evaluate.network_agent import load_network
 from sparring.models.network import Network, NetworkOptions
+from sparring.train import team
 from sparring.train.gpu import GPUOptions
 
 
@@ -66,6 +67,7 @@ class Optimiser:
     def descend(self, loss: Tensor) -> None:
         gradients = torch.autograd.grad(loss, self.parameters)
         torch.cat([gradient.reshape(-1) for gradient in gradients], out=self.gradient)
+        team.average(self.gradient)
         self.gradient *= (self.max_grad_norm / (self.gradient.norm() + 1e-6)).clamp_(max=1.0)
         self.adam.step()
 

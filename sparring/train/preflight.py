@@ -5,11 +5,13 @@ import numpy as np
 from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Traces
+from sparring.configs.options import parse_spec
 from sparring.envs.dice import Purpose
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
-from sparring.evaluate.agents import make_agent
+from sparring.errors import UserError
+from sparring.evaluate.agents import GUIDED, make_agent
 from sparring.evaluate.match import play, rehearse
 from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.examples import recorded_game
@@ -39,6 +41,8 @@ def try_everything(config: TrainConfig, job: Job) -> None:
         with_rules(job.game, "a lesson").lesson()
     for agent in (*config.evaluation.baselines, *([expert] if expert and expert != LESSON else [])):
         rehearse(job.game, make_agent(agent, job.game))
+    if expert and config.record and config.record.guided and parse_spec(expert)[0].lower() not in GUIDED:
+        raise UserError(f"record.guided needs an expert that a checkpoint can guide: {' or '.join(GUIDED)}")
     if config.evaluation.regret:
         solve(job.game)
     if config.has_network:

@@ -36,6 +36,8 @@ class RecordOptions(Options):
     """The agent whose games are recorded, or `lesson` for the examples that a game comes with."""
     episodes: int = Field(1000, ge=1, le=MAX_EPISODES)
     """How many games to record."""
+    guided: bool = False
+    """The expert is a search, and the run's latest checkpoint guides it once there is one."""
     noise: float = Field(0.0, ge=0, le=1)
     """The chance that a random move is played instead. The label is still the expert's own choice."""
 

@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -21,10 +22,10 @@ from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.registry import make_game, resume_game
 from sparring.errors import UserError
-from sparring.evaluate.agents import make_agent
+from sparring.evaluate.agents import load_checkpoint, make_agent
 from sparring.evaluate.comparison import MatchOptions
-from sparring.models.device import pick_device
 from sparring.threads import default_threads
+from sparring.train import team
 from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.learner import Job
 from sparring.train.preflight import fitted_reward, try_everything
@@ -43,16 +44,26 @@ def train(
     source = "config" if isinstance(config, Mapping) else str(config)
     settings = TrainConfig.parse(load_config(config, overrides), source)
     folder = Path(out) if out else unused_folder(Path(source).stem)
-    Run.require_vacant(folder)
-    game = make_game(settings.game)
-    start = Checkpoint.load(Path(settings.start).expanduser(), game) if settings.start else None
-    if settings.traces:
-        settings = settings.model_copy(update={"traces": str(Path(settings.traces).expanduser().resolve())})
-    settings = settings.model_copy(update={"reward": fitted_reward(settings, game, start)})
-    job = _job(settings, game, start)
-    try_everything(settings, job)
-    with Run.create(folder, settings.model_dump(mode="json"), game.record(), start) as run:
-        _proceed(run, settings, job, callbacks, quiet)
+    with team.joined():
+        if team.size() > 1 and (
+            list(settings.stages) not in (["ppo"], ["dqn"]) or settings.record or settings.rounds > 1
+        ):
+            raise UserError(
+                "several processes train one stage, ppo or dqn; run any other first, and give it as `start`"
+            )
+        if team.rank() == 0:
+            Run.require_vacant(folder)
+        game = make_game(settings.game)
+        start = load_checkpoint(settings.start, game) if settings.start else None
+        traces = settings.traces and str(Path(settings.traces).expanduser().resolve())
+        settings = settings.model_copy(update={"traces": traces, "reward": fitted_reward(settings, game, start)})
+        job = _job(settings, game, start)
+        if team.rank():
+            _follow(settings, job, None)
+            raise SystemExit
+        try_everything(settings, job)
+        with Run.create(folder, settings.model_dump(mode="json"), game.record(), start) as run:
+            _proceed(run, settings, job, callbacks, quiet)
     return run
 
 
@@ -69,15 +80,18 @@ def resume(folder: str | Path, *overrides: str, callbacks: Sequence[BaseCallback
         return _resume_recording(Traces(folder), changes, named_again, quiet)
     run = Run(folder)
     config = TrainConfig.parse(run.header.config | changes, "resume")
-    finished = run.named(list(config.stages)[-1])
+    finished = run.named(list(config.stages)[-1] + config.suffixes[-1])
     if config.steps == run.header.config["steps"] and finished.exists():
         return False
-    with exclusive(folder):
+    with team.joined(), nullcontext() if team.rank() else exclusive(folder):
         done = run.progress().steps
         if config.steps < min(done, run.header.config["steps"]):
             raise UserError(f"steps={config.steps:,}, but the run has already taken {done:,}")
         game = resume_game(run.header.game, named_again)
         job = _job(config, game, Checkpoint.load(run.named("start")) if config.start else None)
+        if team.rank():
+            _follow(config, job, run)
+            raise SystemExit
         if config.steps > run.header.config["steps"]:
             finished.unlink(missing_ok=True)
         run.set_config(config.model_dump(mode="json"))
@@ -106,7 +120,8 @@ def unused_folder(name: str) -> Path:
 
 def _job(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Job:
     torch.set_num_threads(config.threads)
-    device, traces = pick_device(config.device), Path(config.traces) if config.traces else None
+    traces = Path(config.traces) if config.traces else None
+    device = config.gpu.device_for(config.device if config.has_network else "cpu", game, start or config.network)
     return Job(
         game,
         config.seed,
@@ -124,27 +139,43 @@ def _job(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Job:
 def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], quiet: bool) -> None:
     """Does whatever the run has not done yet."""
     try:
-        if config.record and not config.traces:
-            if not run.progress().stage:
-                _record(run, config.record, job, quiet)
-            job = replace(job, traces=run.traces)
-        for name, options in config.stages.items():
-            if not run.named(name).exists():
-                Stage(name, LEARNERS[name](job, options), job, config, run, quiet).train(callbacks)
-            job = replace(job, start=Checkpoint.load(run.named(name)))
+        latest = run.named("start") if job.start else None
+        for suffix in config.suffixes:
+            if config.record and not config.traces:
+                job = replace(job, traces=run.folder / f"traces{suffix}")
+                if not run.named(next(iter(config.stages)) + suffix).exists():
+                    _record(run, config.record, job, latest, quiet)
+            for kind, options in config.stages.items():
+                latest = run.named(kind + suffix)
+                if not latest.exists():
+                    with team.leading(LEARNERS[kind](job, options)) as learner:
+                        Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks)
+                job = replace(job, start=Checkpoint.load(latest))
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         raise UserError(f"can't write to {run.folder}: {error.strerror}. What was saved before is intact") from None
 
 
-def _record(run: Run, options: RecordOptions, job: Job, quiet: bool) -> None:
+def _record(run: Run, options: RecordOptions, job: Job, latest: Path | None, quiet: bool) -> None:
+    assert job.traces
     if options.expert == LESSON:
-        write_lesson(with_rules(job.game, "a lesson"), run.traces)
+        write_lesson(with_rules(job.game, "a lesson"), job.traces)
         return
-    if not (run.traces / TRACES_INDEX).exists():
+    if not (job.traces / TRACES_INDEX).exists():
         # An episode usually has dozens of steps, so a small `steps` needs few of them.
         episodes = min(options.episodes, max(10, job.steps // 20))
-        traces_header(job.game, options.expert, job.seed, options.noise, episodes).write_json(run.traces / TRACES_INDEX)
-    expert = make_agent(options.expert, job.game, threads=job.threads, device=job.device.type)
-    finish_recording(Traces(run.traces), job.game, expert, quiet, run.folder)
+        traces_header(job.game, options.expert, job.seed, options.noise, episodes).write_json(job.traces / TRACES_INDEX)
+    if not (traces := Traces(job.traces)).is_finished():
+        guide = {"guide": latest} if options.guided and latest else {}
+        expert = make_agent(options.expert, job.game, threads=job.threads, device=job.device.type, **guide)
+        finish_recording(traces, job.game, expert, quiet, run.folder)
+
+
+def _follow(config: TrainConfig, job: Job, run: Run | None) -> None:
+    """Learns beside the leader of a team, which alone writes the run."""
+    ((kind, options),) = config.stages.items()
+    learner = LEARNERS[kind](job, options)
+    if run and (progress := run.progress()).stage:
+        learner.restore(team.own_share(run.learner_arrays()), progress.steps)
+    team.follow(learner, job.steps)

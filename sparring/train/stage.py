@@ -19,7 +19,9 @@ from sparring.errors import UserError
 from sparring.evaluate.agents import checkpoint_agent, make_agent
 from sparring.evaluate.comparison import Standing
 from sparring.evaluate.match import play
+from sparring.models.device import plain_matrix_products
 from sparring.progress import console, progress_bar
+from sparring.train import team
 from sparring.train.board import SCORE, WIN_RATE, Board
 from sparring.train.config import TrainConfig
 from sparring.train.interruption import deferred_signals
@@ -46,7 +48,7 @@ class Stage:
         self.progress = run.progress()
         self.is_resumed = self.progress.stage == name
         if self.is_resumed:
-            learner.restore(run.learner_arrays(), self.progress.steps)
+            learner.restore(team.own_share(run.learner_arrays()), self.progress.steps)
         if not self.progress.stage:
             for spec in config.evaluation.baselines:
                 baseline = make_agent(spec, job.game, threads=job.threads, device=job.device.type)
@@ -55,6 +57,7 @@ class Stage:
         self.began = self.saved_at = self.logged_at = time.perf_counter()
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
 
+    @plain_matrix_products()
     def train(self, callbacks: Sequence[BaseCallback]) -> None:
         learner, resumed_at = self.learner, self.learner.num_timesteps if self.is_resumed else None
         with deferred_signals(self.run.folder) as signals, progress_bar(self.quiet) as bar, ExitStack() as boards:
@@ -133,7 +136,7 @@ class Stage:
         )
         if all(merit(point) >= merit(earlier) for earlier in self.progress.evaluations):
             checkpoint.save(self.run.best)
-        self.run.save_periodic(checkpoint, self.config.saving.keep)
+        self.run.save_periodic(self.name, checkpoint, self.config.saving.keep)
         self.progress.evaluations.append(point)
         if not self.quiet:
             wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "

@@ -31,14 +31,17 @@ from sparring.envs.pacman.rules import SCARED_STEPS, ghost_moves
     CAPSULE_SAFE,
     ROOM,  # how many cells that way are safe; a low count shows a trap
     WIDE_ROOM,
+    ESCAPE,  # whether a junction that way is safe; with none, two ghosts can close the corridor
+    ESCAPES,
+    LEAD,  # his best lead over the ghosts to a junction that way, from 0 for 6 behind to 1 for 6 ahead
     PREY_NEAR,
     PREY_TIME,  # how much of its fright would be left on reaching it
     DANGER_NEAR,
     DANGER_COMING,  # as DANGER_NEAR, for ghosts that can move towards Pac-Man
     DEADLY,  # the chance that a random ghost is on that cell after its next move
     HOME_NEAR,  # the cell where a scared ghost would come back to life
-) = range(14)
-PER_WAY = 14
+) = range(17)
+PER_WAY = 17
 (DOTS_SHARE, LAST_DOTS, CAPSULES, FRIGHT, SCARED_SHARE, NEAREST_DANGER, SECOND_DANGER, DEADLY_HERE) = range(
     STOP * PER_WAY, STOP * PER_WAY + 8
 )
@@ -64,7 +67,7 @@ def features(state: State, mazes: Maze, out: np.ndarray) -> None:
         cell = maze.neighbours[state[PACMAN], direction]
         if cell != WALL:
             way = out[direction * PER_WAY : (direction + 1) * PER_WAY]
-            survey(items, here, maze.distances[cell], threats, way)
+            survey(items, maze.junctions, here, maze.distances[cell], threats, way)
             nearest_dot = max(nearest_dot, way[DOT_NEAR])
     for direction in range(STOP):
         out[direction * PER_WAY + DOT_NEAREST] = out[direction * PER_WAY + DOT_NEAR] == nearest_dot
@@ -100,23 +103,32 @@ def nearest_dangers(state: State, maze: Maze) -> tuple[int, int, int]:
 
 @lean_rule
 def survey(
-    items: np.ndarray, here: np.ndarray, there: np.ndarray, threats: tuple[np.ndarray, ...], way: np.ndarray
+    items: np.ndarray,
+    junctions: np.ndarray,
+    here: np.ndarray,
+    there: np.ndarray,
+    threats: tuple[np.ndarray, ...],
+    way: np.ndarray,
 ) -> None:
     """Fills in the items and the room that lie one way. `there` holds the distances from the next cell."""
     # Narrow integers and no branches, so that the loop runs in vector registers.
     far = np.int16(FAR)
     dot = safe_dot = capsule = safe_capsule = far
-    room = np.int16(0)
+    room = escapes = np.int16(0)
+    lead = np.int16(-FAR)
     for cell in range(len(here)):
         distance = there[cell]
         ahead = distance < here[cell]
-        safe = ahead & (here[cell] < min(threats[0][cell], min(threats[1][cell], threats[2][cell])))
+        margin = np.int16(min(threats[0][cell], min(threats[1][cell], threats[2][cell])) - here[cell])
+        safe, is_junction = ahead & (margin > 0), junctions[cell] != 0
         is_dot, is_capsule = items[cell] == DOT, items[cell] == CAPSULE
         dot = min(dot, distance if ahead & is_dot else far)
         safe_dot = min(safe_dot, distance if safe & is_dot else far)
         capsule = min(capsule, distance if ahead & is_capsule else far)
         safe_capsule = min(safe_capsule, distance if safe & is_capsule else far)
         room = np.int16(room + safe)
+        escapes = np.int16(escapes + (safe & is_junction))
+        lead = max(lead, margin if ahead & is_junction else np.int16(-FAR))
     way[OPEN] = 1
     way[DOT_NEAR] = nearness(int(dot))
     way[SAFE_DOT_NEAR] = nearness(int(safe_dot))
@@ -124,6 +136,9 @@ def survey(
     way[CAPSULE_SAFE] = safe_capsule < far
     way[ROOM] = min(1.0, room * (1 / 10))
     way[WIDE_ROOM] = min(1.0, room * (1 / 50))
+    way[ESCAPE] = escapes > 0
+    way[ESCAPES] = min(1.0, escapes * (1 / 5))
+    way[LEAD] = min(1.0, max(0.0, 0.5 + lead * (1 / 12)))
 
 
 @lean_rule

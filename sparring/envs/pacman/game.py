@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from sparring.configs.text import locate, read_text, shipped
 from sparring.envs.contract import Rules, State
 from sparring.envs.game import Encoder, Game, GameOptions
 from sparring.envs.pacman import action_features, features, images, players, positions
+from sparring.envs.pacman.generator import generate_maze
 from sparring.envs.pacman.layout import parse_layout
 from sparring.envs.pacman.maze import DIRECTIONS, STOP, build_mazes, state_size
 from sparring.envs.pacman.rules import legal, reset, step
@@ -21,10 +23,15 @@ STEPS_PER_CELL = 6
 
 class PacmanOptions(GameOptions):
     layout: str = Field(
-        "medium", description=f"A .lay file, a folder of them (each episode draws one), or one of {', '.join(MAZES)}."
+        "medium",
+        description=f"A .lay file, a folder of them (each episode draws one), generated, or one of {', '.join(MAZES)}.",
     )
-    ghosts: Literal["random", "directional"] = "random"
-    """How the ghosts choose: random, or directional (mostly towards Pac-Man, and away when scared)."""
+    mazes: int = Field(200, ge=1, le=2000)
+    """How many mazes layout=generated makes."""
+    maze_seed: int = Field(0, ge=0)
+    """Which ones."""
+    ghosts: Literal["random", "directional", "mixed"] = "random"
+    """random, directional (mostly towards Pac-Man, and away when scared), or mixed (each episode draws a kind)."""
     num_ghosts: int | None = Field(None, ge=0)
     """Only this many of the maze's ghosts play. By default all do."""
 
@@ -41,6 +48,9 @@ class Pacman(Game):
     Options = PacmanOptions
 
     def read_files(self) -> dict[str, str]:
+        if self.options.layout.lower() == "generated":
+            numbers = range(self.options.mazes)
+            return {f"generated {number}": generate_maze(self.options.maze_seed, number) for number in numbers}
         path = locate("maze", self.options.layout, MAZES)
         if not path.is_dir():
             return {self.options.layout: read_text(path)}
@@ -51,7 +61,8 @@ class Pacman(Game):
 
     def setup(self) -> None:
         layouts = [parse_layout(text, name) for name, text in self.files.items()]
-        self.data = build_mazes(layouts, self.options.num_ghosts, self.options.ghosts == "directional")
+        kinds = {"random": [False], "directional": [True], "mixed": [False, True]}[self.options.ghosts]
+        self.data = build_mazes(layouts * len(kinds), self.options.num_ghosts, np.repeat(kinds, len(layouts)))
         self.state_size = state_size(self.data)
         self.max_steps = max(self.max_steps, STEPS_PER_CELL * int(self.data.cell_at.max()))
         self.encoders = {

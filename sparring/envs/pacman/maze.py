@@ -38,6 +38,7 @@ class Maze(NamedTuple):
     places: np.ndarray  # [cell, X or Y]
     neighbours: np.ndarray  # [cell, direction]
     distances: np.ndarray  # [cell, cell], on foot
+    junctions: np.ndarray  # [cell]: 1 where three or four ways meet
     items: np.ndarray  # [cell], at the start
     homes: np.ndarray  # [ghost]: the cell it starts on
     start: Any  # Pac-Man's cell
@@ -54,6 +55,7 @@ def maze_of(state: State, mazes: Maze) -> Maze:
         mazes.places[index],
         mazes.neighbours[index],
         mazes.distances[index],
+        mazes.junctions[index],
         mazes.items[index],
         mazes.homes[index],
         mazes.start[index],
@@ -85,7 +87,7 @@ def state_size(mazes: Maze) -> int:
     return ITEMS + mazes.items.shape[1] + GHOST_SIZE * mazes.homes.shape[1]
 
 
-def build_mazes(layouts: list[Layout], max_ghosts: int | None, directional: bool) -> Maze:
+def build_mazes(layouts: list[Layout], max_ghosts: int | None, directional: np.ndarray) -> Maze:
     """The tables of these mazes, padded to one size."""
     count = len(layouts)
     height, width = np.max([layout.marks.shape for layout in layouts], axis=0)
@@ -98,12 +100,13 @@ def build_mazes(layouts: list[Layout], max_ghosts: int | None, directional: bool
         places=np.zeros((count, cells, 2), np.int16),
         neighbours=np.zeros((count, cells, len(DIRECTIONS)), np.int16),
         distances=np.full((count, cells, cells), FAR, np.int16),
+        junctions=np.zeros((count, cells), np.int16),
         items=np.zeros((count, cells), np.int16),
         homes=np.zeros((count, ghosts.max()), np.int16),
         start=np.zeros(count, np.int64),
         ghosts=ghosts,
         dots=np.array([(layout.marks == ".").sum() for layout in layouts]),
-        directional=np.full(count, directional),
+        directional=directional,
     )
     for index, layout in enumerate(layouts):
         ys, xs = np.nonzero(layout.marks != "%")
@@ -111,6 +114,7 @@ def build_mazes(layouts: list[Layout], max_ghosts: int | None, directional: bool
         cell_at[ys, xs] = floor
         mazes.places[index, floor] = np.column_stack([xs, ys])
         mazes.neighbours[index, floor] = cell_at[ys[:, None] + DY, xs[:, None] + DX]
+        mazes.junctions[index] = np.count_nonzero(mazes.neighbours[index, :, :STOP], axis=1) > 2
         mazes.items[index, floor] = DOT * (marks == ".") + CAPSULE * (marks == "O")
         mazes.homes[index, : ghosts[index]] = [cell_at[y, x] for x, y in layout.ghosts[:max_ghosts]]
         mazes.start[index] = cell_at[layout.pacman[::-1]]
