@@ -11,6 +11,7 @@ from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate, statistics
 from sparring.evaluate.agents import checkpoint_agent
 from sparring.evaluate.table import show
+from sparring.models.network import NetworkOptions
 from sparring.train import PPO
 
 TASK, GAMES, STEPS, SEEDS = "Acrobot-v1", 16, 100_000, 5
@@ -30,7 +31,8 @@ def run(_: Game) -> None:
     for seed in range(SEEDS):
         stock = stable_baselines3.PPO("MlpPolicy", make_vec_env(TASK, GAMES), seed=seed, device="cpu", **SETTINGS)
         env, reward = GameVecEnv(f"gym:{TASK}", GAMES), Reward(scale=0.02)  # the scale that `train` would choose
-        ours = PPO("MlpPolicy", env, reward=reward, seed=seed, device="cpu", final_learning_rate=1e-3, **SETTINGS)
+        network = NetworkOptions(activation="tanh")  # as SB3's
+        ours = PPO(network, env, reward=reward, seed=seed, device="cpu", final_learning_rate=1e-3, **SETTINGS)
         agents = [stock.learn(STEPS), checkpoint_agent(ours.learn(STEPS).checkpoint(), ours.game, 1, "cpu")]
         scores.append([agent.mean_score.value for agent in evaluate(ours.game, agents, 100, threads=1).agents])
     for name, column in zip(("SB3's PPO", "our PPO"), np.transpose(scores), strict=True):

@@ -88,3 +88,8 @@ def test_a_save_that_fails_halfway_leaves_the_last_checkpoint(saved, monkeypatch
         before.save(saved)
     assert all(np.array_equal(array, before.arrays[name]) for name, array in Checkpoint.load(saved).arrays.items())
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_checkpoint_is_as_readable_as_any_other_new_file(saved):
+    (saved.parent / "plain").touch()
+    assert saved.stat().st_mode == (saved.parent / "plain").stat().st_mode

@@ -26,7 +26,10 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}{PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch()
+        usual_mode = partial.stat().st_mode
         yield partial
+        partial.chmod(usual_mode)  # safetensors makes its files private, whatever the umask
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)

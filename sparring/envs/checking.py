@@ -122,8 +122,14 @@ def round_trip(trial: Trial) -> Iterator[str]:
 
 
 CHECKS: tuple[Callable[[Trial], Iterator[str]], ...] = (
-    determinism, steps, masks, probabilities, observations, heuristic, round_trip,
-)  # fmt: skip
+    determinism,
+    steps,
+    masks,
+    probabilities,
+    observations,
+    heuristic,
+    round_trip,
+)
 
 
 def faults(game: Game) -> dict[str, str | None]:

@@ -31,14 +31,7 @@ from sparring.train import team
 from sparring.train.arena import Arena, Tally
 from sparring.train.gpu import GPUOptions
 from sparring.train.learner import Job
-from sparring.train.optimiser import (
-    Averages,
-    Optimiser,
-    from_arrays,
-    initial_network,
-    network_checkpoint,
-    to_arrays,
-)  # fmt: skip
+from sparring.train.optimiser import Averages, Optimiser, from_arrays, initial_network, network_checkpoint, to_arrays
 
 FAR_APART = 10**15  # between the episodes, and the seeds, of the processes of a team
 POLICY_NAMES = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")

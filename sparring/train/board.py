@@ -7,21 +7,56 @@ from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.logger import TensorBoardOutputFormat
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import FileWriter, SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
 SCORE, WIN_RATE = "eval/mean_score", "eval/win_rate"
 
 
+class EventFile(FileWriter):
+    """Writes each event at once. TensorBoard's own writer does so in a thread, which a full disk kills noisily."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        number = len(list(folder.iterdir()))  # files are read in the order of their names
+        self.folder, self.records = folder, RecordWriter((folder / f"events.out.tfevents.{number:06}").open("wb"))
+        self.add_event(Event(file_version="brain.Event:2"))
+
+    def add_event(self, event: Event, step: int | None = None, walltime: float | None = None) -> None:
+        event.wall_time, event.step = walltime or time.time(), step or 0
+        self.records.write(event.SerializeToString())
+
+    def get_logdir(self) -> str:
+        return str(self.folder)
+
+    def flush(self) -> None:
+        self.records.flush()
+
+    def close(self) -> None:
+        self.records.close()
+
+
+class Writer(SummaryWriter):
+    def __init__(self, folder: Path) -> None:
+        self.events = EventFile(folder)
+        super().__init__(folder)
+        self.file_writer, self.all_writers = self.events, {str(folder): self.events}  # type: ignore[assignment]
+
+    def _get_file_writer(self) -> FileWriter:
+        return self.events
+
+
 class Board(TensorBoardOutputFormat):
     """One curve in each chart. Whatever an earlier process logged after `resumed_at` is dropped."""
 
+    writer: Writer
+
     def __init__(self, folder: Path, resumed_at: int | None) -> None:
-        # Files are read in the order of their names, which begin with the second in which they were made.
-        if any(folder.glob(f"events.out.tfevents.{int(time.time())}.*")):
-            time.sleep(1)
-        self.writer = SummaryWriter(folder, purge_step=0 if resumed_at is None else resumed_at + 1)
-        self._is_closed = False
+        self.writer, self._is_closed = Writer(folder), False
+        restart = Event(session_log=SessionLog(status=SessionLog.START))
+        self.writer.events.add_event(restart, 0 if resumed_at is None else resumed_at + 1)
 
     def write_config(self, config: Mapping[str, Any]) -> None:
         """Fills the Text and HParams tabs."""
@@ -29,10 +64,8 @@ class Board(TensorBoardOutputFormat):
         self.writer.add_text(
             "config", "\n".join(f"    {line}" for line in json.dumps(config, indent=2).splitlines()), 0
         )
-        file = self.writer.file_writer
         for summary in hparams(_flattened(config), {SCORE: 0, WIN_RATE: 0}):
-            assert file is not None
-            file.add_summary(summary)
+            self.writer.events.add_summary(summary)
 
 
 def _flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -19,14 +19,7 @@ from sparring.models.network import log_policy
 from sparring.train.examples import Examples, Window, recorded_game
 from sparring.train.gpu import graphed
 from sparring.train.learner import Job, with_callbacks
-from sparring.train.optimiser import (
-    Averages,
-    Optimiser,
-    from_arrays,
-    initial_network,
-    network_checkpoint,
-    to_arrays,
-)  # fmt: skip
+from sparring.train.optimiser import Averages, Optimiser, from_arrays, initial_network, network_checkpoint, to_arrays
 
 FIGURES = ("policy_loss", "value_loss", "accuracy")
 CHUNK_NUMBERS = 2**22  # observations are made, and sent to the device, about this many numbers at a time

@@ -19,7 +19,7 @@ from sparring.envs.pacman.maze import (
     ghost_span,
     item_span,
     maze_of,
-)  # fmt: skip
+)
 from sparring.envs.pacman.players import nearest
 
 LABELS = ("bias", "nearby ghosts", "eats a dot", "nearest dot", "nearby scared ghosts", "eats a capsule")

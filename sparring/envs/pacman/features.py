@@ -18,7 +18,7 @@ from sparring.envs.pacman.maze import (
     ghost_span,
     item_span,
     maze_of,
-)  # fmt: skip
+)
 from sparring.envs.pacman.rules import SCARED_STEPS, ghost_moves
 
 # For each of north, south, east and west. A cell lies "that way" if a shortest walk to it starts so.

@@ -13,7 +13,7 @@ def generate_maze(seed: int, number: int) -> str:
         columns, rows = random.integers(5, 15), random.integers(2, 9)
         if random.random() < 0.1:
             columns = rows = random.integers(9, 14)
-        floor = _corridors(columns, rows, random)
+        floor = _corridors(int(columns), int(rows), random)
         if random.random() < 0.5:
             floor[:, columns + 1 :] = floor[:, columns - 1 :: -1]
         marks = _furnish(floor.T if random.random() < 0.25 else floor, random)

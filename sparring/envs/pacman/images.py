@@ -20,7 +20,7 @@ from sparring.envs.pacman.maze import (
     ghost_span,
     item_span,
     maze_of,
-)  # fmt: skip
+)
 
 (
     FLOOR,

@@ -16,7 +16,7 @@ from sparring.envs.pacman.maze import (
     ghost_span,
     item_span,
     maze_of,
-)  # fmt: skip
+)
 from sparring.envs.pacman.rules import DOT_POINTS, GHOST_POINTS, move_pacman
 
 CAPSULE_PULL = 2.0  # for each ghost

@@ -23,7 +23,7 @@ from sparring.envs.pacman.maze import (
     WALL,
     Maze,
     state_size,
-)  # fmt: skip
+)
 from sparring.envs.pacman.rules import SCARED_STEPS
 from sparring.errors import UserError
 

@@ -31,7 +31,7 @@ from sparring.envs.pacman.maze import (
     ghost_span,
     item_span,
     maze_of,
-)  # fmt: skip
+)
 
 MOVE_POINTS = -1.0
 DOT_POINTS = 10.0
