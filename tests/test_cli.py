@@ -41,6 +41,9 @@ def test_evaluate_prints_one_json_object_with_the_agents_in_order(cli):
         ("train pacman-ppo network.observation=imag", "did you mean 'image'"),
         ("train pacman-finetune record.expert=reflx", "did you mean 'reflex'"),
         ("train pacman-clone traces=gone", "holds no traces"),
+        ("evaluate pacman ~run", "unknown agent"),
+        ("train pacman-ppo traces=gone", "only clone and dqn learn from traces"),
+        ("train pacman-ppo start=pretrained network.hidden=8,8", "network.hidden can't change"),
         ("record pacman random --episodes 5 --noise 2 --out t", "noise=2"),
     ],
 )
@@ -82,6 +85,12 @@ def test_the_demo_records_clones_fine_tunes_and_compares(cli, tmp_path):
     code, out, _ = cli("demo", *SMALL[:-1], "game=pacman:layout=tiny,max_steps=50", "--out", tmp_path)
     assert code == 0
     assert all(word in out for word in ("expectimax", "clone", "Paired differences", "tensorboard --logdir"))
+
+
+def test_a_tilde_in_a_folder_is_the_home_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    cli("record", "battle", "random", "--episodes", 1, "--out=~/traces")
+    assert (tmp_path / "traces" / "traces.json").exists()
 
 
 def test_list_names_games_agents_presets_and_options(cli):

@@ -140,7 +140,7 @@ def test_what_cannot_work_is_refused(cli, tmp_path, monkeypatch, words, message)
 
 def test_a_stored_id_that_could_import_code_is_not_made(tmp_path):
     train("cartpole-ppo", "game=gym:json:CartPole-v1", "steps=100", *QUICK, out=tmp_path)
-    with pytest.raises(sparring.UserError, match="add game=gym:ID"):
+    with pytest.raises(sparring.UserError, match="add game=gym:json:CartPole-v1"):
         resume(tmp_path, "steps=3000")
     assert resume(tmp_path, "steps=3000", "game=gym:json:CartPole-v1")
 

@@ -32,6 +32,7 @@ class Agent(ABC):
     """Plays many games at once."""
 
     name = "agent"
+    digest = ""  # of what it has learnt, since a file of the same name may later hold something else
     Options: type[Options] = Options
 
     def __init__(self, game: Playable, options: object = None, threads: int = 1) -> None:

@@ -39,8 +39,9 @@ class MCTSOptions(Options):
     """Whether the game's heuristic is added there."""
     guide: str | None = None
     """A checkpoint or run whose policy is the prior and whose value replaces rollouts. `c` is then in its units."""
-    final: Literal["max", "robust", "max-robust", "secure"] = "max"
-    """The move played: max (value), robust (visits), max-robust (both) or secure (best lower bound)."""
+    final: Literal["max", "robust", "max-robust", "secure"] | None = None
+    """The move played: max (value), robust (visits), max-robust (both) or secure (best lower bound).
+    By default max, or with a guide robust, since its prior leaves some moves too little tried to trust."""
 
 
 class Tree(NamedTuple):
@@ -208,6 +209,7 @@ class MCTS(ValueAgent):
         leaves = self.ruled.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._grow = self.ruled.compile(grow, rate=policies[policy], heuristic=leaves)
         self.horizon = options.horizon or (50 if leaves is no_heuristic else 6)
+        self.final = options.final or ("robust" if options.guide else "max")
         # A small game's tree may never reach a budget of nodes.
         implied = 10**12 if options.ms else 10 * options.nodes if options.nodes else DEFAULT_SIMULATIONS
         self.simulations = options.simulations or implied
@@ -224,7 +226,7 @@ class MCTS(ValueAgent):
     def act(self, turn: Turn) -> np.ndarray:
         visits, means, lower_bounds = self.statistics(turn)
         best = np.isfinite(means)
-        for figure in {"max": [means], "secure": [lower_bounds]}.get(self.options.final, [visits, means]):
+        for figure in {"max": [means], "secure": [lower_bounds]}.get(self.final, [visits, means]):
             figure = np.where(best, figure, -np.inf)
             best &= figure >= figure.max(axis=1, keepdims=True) - TIE
         return turn.choose(best)

@@ -28,7 +28,7 @@ class SearchOptions(Options):
 class ExpectimaxOptions(SearchOptions):
     guide: str | None = None
     """A checkpoint or run whose value judges the leaves instead, with the reward and discount that it learnt."""
-    prior: float = Field(0.1, ge=0)
+    prior: float = Field(0.02, ge=0)
     """With a guide, this times its log-probability of a move is added to the move's value, in the guide's units."""
 
 

@@ -1,5 +1,6 @@
 """A trained agent in one file."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -40,12 +41,20 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path, game: Playable | None = None) -> "Checkpoint":
         """Reads a file, or a run folder's best checkpoint, and refuses one that can't play `game`."""
+        if not path.exists() and (suffixed := path.with_name(f"{path.name}.safetensors")).exists():
+            path = suffixed
         if path.is_dir() and not (path / BEST).exists():
             raise UserError(f"{path} is not a run folder with a checkpoint: it has no {BEST}")
         checkpoint = cls(*CheckpointHeader.read_with_arrays(path / BEST if path.is_dir() else path))
         if game is not None and (reason := checkpoint.misfit(game)):
             raise UserError(f"{path} can't play this game: {reason}")
         return checkpoint
+
+    def digest(self) -> str:
+        hasher = hashlib.sha256()
+        for name in sorted(self.arrays):
+            hasher.update(self.arrays[name].tobytes())
+        return hasher.hexdigest()[:16]
 
     def misfit(self, game: Playable) -> str | None:
         """Why this checkpoint can't play the game, if it can't."""

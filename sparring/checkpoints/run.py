@@ -120,7 +120,16 @@ class Run:
         progress.write_with(arrays, self._resume)
 
     def progress(self) -> Progress:
-        return Progress.read_with_arrays(self._resume, only=())[0] if self._resume.exists() else Progress()
+        advice = f"To go on from its weights, train a new run with start={self.folder}"
+        if self._resume.exists():
+            try:
+                return Progress.read_with_arrays(self._resume, only=())[0]
+            except UserError as error:
+                raise UserError(f"{error}. {advice}") from None
+        # Starting over would replace what the run has learnt.
+        if any(Checkpoint.load(path).header.steps for path in (self.last, self.best) if path.exists()):
+            raise UserError(f"{self._resume} is missing, so the run can't be resumed. {advice}")
+        return Progress()
 
     def learner_arrays(self) -> Arrays:
         return Progress.read_with_arrays(self._resume)[1]

@@ -20,6 +20,7 @@ class TracesHeader(Header):
 
     game: GameRecord
     agent: str
+    agent_digest: str = ""
     seed: int
     noise: float
     episodes: int
@@ -76,7 +77,14 @@ class Traces:
         }
 
     def is_finished(self) -> bool:
-        return len(self.written()) == len(self.planned())
+        return not self.missing()
+
+    def missing(self) -> dict[Path, range]:
+        """The shards still to be recorded. One that is there but damaged is refused, not replaced."""
+        written = self.written()
+        for path in written:
+            ShardHeader.read_with_arrays(path, only=())
+        return {path: episodes for path, episodes in self.planned().items() if path not in written}
 
     def written(self) -> dict[Path, range]:
         return {path: episodes for path, episodes in self.planned().items() if path.exists()}

@@ -32,7 +32,8 @@ class Options(BaseModel):
             if any(get_origin(kind) is Literal for kind in types):
                 return word
             if get_origin(annotation) is tuple:
-                return (value,) if word else ()
+                # A list needs no brackets, unless an item has commas of its own, as an agent's options do.
+                return (value,) if ":" in word else tuple(filter(None, value.split(",")))
             if not word and cls.section(str(info.field_name)):
                 return {}
             if int in types and "e" in word:

@@ -1,5 +1,6 @@
 """Reads the text files that users write: mazes, grids and configs."""
 
+import os
 from pathlib import Path
 
 from sparring.errors import MissingFile, UserError, unknown
@@ -30,10 +31,15 @@ def locate(kind: str, name: str, built_in: dict[str, Path]) -> Path:
     if name.lower() in built_in:
         return built_in[name.lower()]
     if looks_like_path(name):
-        return Path(name).expanduser()
+        return user_path(name)
     raise unknown(kind, name, built_in)
 
 
+def user_path(name: str | Path) -> Path:
+    """With `~` for the home folder, which a shell doesn't expand after `=`."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for a name such as ~run)
+
+
 def looks_like_path(name: str) -> bool:
-    path = Path(name).expanduser()
+    path = user_path(name)
     return bool(name) and (path.exists() or bool(path.suffix) or len(path.parts) > 1)

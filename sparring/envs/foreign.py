@@ -47,6 +47,8 @@ class GymGame(Playable):
             self.max_steps = own.max_steps or (env.spec and env.spec.max_episode_steps) or 10_000
 
     def make(self) -> gymnasium.Env:
+        if self._keywords.get("render_mode") == "human":
+            raise UserError(f"{self.name}: render_mode=human would open a window for each of many games at once")
         try:
             spec = gymnasium.registry.get(self.env_id)
             if spec and not spec.entry_point:

@@ -1,11 +1,12 @@
 """Games by name."""
 
 import re
-from pathlib import Path
+import shlex
 from pkgutil import resolve_name
 from typing import Any
 
 from sparring.configs.options import parse_pairs, parse_spec
+from sparring.configs.text import user_path
 from sparring.envs import BUILT_IN_GAMES, user_games
 from sparring.envs.foreign import GymGame
 from sparring.envs.game import Game
@@ -35,7 +36,7 @@ def make_game(game: str | Playable, /, **options: Any) -> Any:
         env_id, *pairs = spec[4:].split(",")
         return GymGame(env_id.strip(), **parse_pairs(pairs, spec) | options)
     if spec.partition(":")[0].lower() not in BUILT_IN_GAMES and (found := USERS_FILE.fullmatch(spec)):
-        path, name = Path(found[1]).expanduser(), (found[2] or "").strip()
+        path, name = user_path(found[1]), (found[2] or "").strip()
         kind = user_games.load_class(path, name)
         with user_games.blaming(path):
             made = kind(**parse_pairs((found[3] or "").split(","), spec) | options)
@@ -52,7 +53,8 @@ def restore_game(record: GameRecord, like: Playable | None = None) -> Playable:
     """
     is_plain_id = record.origin == "gym" and not record.options and record.name.count(":") == 1
     if like is None and record.origin != "built-in" and not is_plain_id:
-        form = "FILE.py:CLASS" if record.origin == "file" else "gym:ID"
+        written = [record.name, *(f"{key}={value}" for key, value in record.options.items())]
+        form = "FILE.py:CLASS" if record.origin == "file" else shlex.quote(",".join(written))
         raise UserError(
             f"{record.name!r} is not one of our games, so its code runs only if you name it: add game={form}"
         )
@@ -78,7 +80,8 @@ def resume_game(record: GameRecord, named_again: str | None) -> Playable:
             f"the code of {record.name} has changed since this began; undo that, or start anew with start=RUN"
         )
     if named and ("=" in str(named_again) or record.origin == "gym") and not now.has_same_options(record):
-        raise UserError(f"this began with other options for {record.name}: {record.options}")
+        others = [f"{key}={value}" for key, value in record.options.items() if now.options.get(key) != value]
+        raise UserError(f"this began with other options for {record.name}: {', '.join(others) or 'fewer'}")
     try:
         files = game.read_files() if isinstance(game, Game) else {}
     except UserError:  # gone, and the stored text serves

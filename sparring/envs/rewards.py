@@ -18,6 +18,6 @@ class Reward(Options):
     loss: float = 0.0
     """Extra points for a loss, before scaling: a negative number buys wins with a little score."""
 
-    def shaped(self, rewards: Any, results: Any) -> Any:
-        """The rewards of steps that led to `results`, as arrays or tensors."""
-        return self.scale * (rewards + self.win * (results == WIN) + self.loss * (results == LOSS))
+    def shaped(self, rewards: Any, results: Any, fear: Any = 1.0) -> Any:
+        """The rewards of steps that led to `results`, as arrays or tensors, with `fear` times `loss`."""
+        return self.scale * (rewards + self.win * (results == WIN) + fear * self.loss * (results == LOSS))

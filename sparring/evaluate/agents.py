@@ -14,7 +14,7 @@ from sparring.baselines.search import Expectimax
 from sparring.baselines.solver import Optimal
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options, parse_spec
-from sparring.configs.text import looks_like_path
+from sparring.configs.text import looks_like_path, user_path
 from sparring.envs.game import Game, with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.registry import game_class, make_game
@@ -57,7 +57,9 @@ def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "c
     if kind := BASELINES.get(name.lower()):
         settings = kind.Options.parse(options, kind.name)
         if guide := getattr(settings, "guide", None):
-            made = GUIDED[kind.name](game, settings, threads, _guide(guide, game, threads, device))
+            judge = _guide(guide, game, threads, device)
+            made = GUIDED[kind.name](game, settings, threads, judge)
+            made.digest = judge.digest
         else:
             made = kind(game, settings, threads)
     elif isinstance(game, Game) and name.lower() in scripts:
@@ -73,7 +75,7 @@ def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "c
 
 def load_checkpoint(name: str, game: Playable) -> Checkpoint:
     """A checkpoint file, a run's best checkpoint, or the one that comes with the package."""
-    return Checkpoint.load(SHIPPED if name.lower() == PRETRAINED else Path(name).expanduser(), game)
+    return Checkpoint.load(SHIPPED if name.lower() == PRETRAINED else user_path(name), game)
 
 
 def _guide(name: str, game: Playable, threads: int, device: str) -> Any:
@@ -88,6 +90,7 @@ def checkpoint_agent(checkpoint: Checkpoint, game: Playable, threads: int, devic
         raise UserError(f"this release can't play a {checkpoint.header.model!r} checkpoint; upgrade sparring")
     kind = resolve_name(CHECKPOINT_PLAYERS[checkpoint.header.model])
     agent = kind(game, kind.Options.parse(options, "checkpoint"), threads, checkpoint, device)
+    agent.digest = checkpoint.digest()
     agent.unit = None if checkpoint.header.outputs == "policy" else checkpoint.header.reward.scale
     return agent
 
@@ -109,8 +112,8 @@ def game_for(game: str | Playable, agents: Sequence[Any]) -> Playable:
 def _split(spec: str) -> tuple[str, dict[str, str]]:
     """As `parse_spec`, but a path may hold colons of its own."""
     path, colon, options = spec.rpartition(":")
-    if Path(spec).expanduser().exists():
+    if user_path(spec).exists():
         return spec, {}
-    if colon and Path(path).expanduser().exists():
+    if colon and user_path(path).exists():
         return path, parse_spec(f":{options}")[1]
     return parse_spec(spec)

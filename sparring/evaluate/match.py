@@ -11,6 +11,7 @@ from sparring.baselines.solver import Solution
 from sparring.envs.contract import PLAYING, TIMEOUT
 from sparring.envs.dice import Purpose, Stream, episode_dice, luck_key
 from sparring.envs.playable import Playable
+from sparring.errors import UserError
 
 
 class Match:
@@ -82,6 +83,8 @@ def play(
             gaps[cut_short] += _forgone(solution, match, cut_short, None)
         columns.append((match.batch.results, match.batch.scores, match.batch.steps, gaps))
     results, scores, steps, gaps = map(np.concatenate, zip(*columns, strict=True))
+    if not np.isfinite(scores).all():
+        raise UserError(f"{game.name} gave a reward that is not a finite number; `sparring check` tests a game's rules")
     return Episodes(results, scores, steps, seconds, gaps if solution else None)
 
 

@@ -14,6 +14,7 @@ from torch.nn import functional
 from sparring.configs.options import Options
 from sparring.envs.playable import Observation
 from sparring.errors import UserError
+from sparring.memory import require_memory
 
 Width = Annotated[int, Field(ge=1, le=16_384)]
 ILLEGAL = -1e30  # finite, so that a state with no legal action gives no NaN
@@ -111,6 +112,8 @@ class Network(nn.Module):
         """Orthogonal weights and a nearly uniform policy, fixed by the seed alone."""
         with torch.device("meta"):
             network = cls(observations, actions, options)
+        # Besides the weights, training holds their gradient, two moments, a frozen copy and a checkpoint.
+        require_memory(6 * sum(parameter.nbytes for parameter in network.parameters()), "this network")
         generator = torch.Generator().manual_seed(seed)
         for name, parameter in network.to_empty(device="cpu").named_parameters():
             if name.endswith("bias"):

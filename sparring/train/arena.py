@@ -82,7 +82,7 @@ def _on_card(batch: Any, views: Sequence[Observation]) -> "CudaBatch | None":
         return CudaBatch(batch, views)
     except Exception as error:  # Numba has many kinds, for the many things that CUDA lacks
         reason = next((line for line in str(error).splitlines() if line and not line.startswith("Failed in")), "")
-        console.print(f"{batch.game.name} does not compile for the GPU, so the CPU plays it: {reason}")
+        console.print(f"{batch.game.name} can't run on the GPU, so the CPU plays it: {reason}")
         return None
 
 

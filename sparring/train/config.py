@@ -111,6 +111,8 @@ class TrainConfig(Options):
         if (self.tabular or self.approx) and len(self.stages) > 1:
             first, second = list(self.stages)[-2:]
             raise ValueError(f"{second} can't go on from what {first} learns; remove one, as with {first}=null")
+        if (self.record or self.traces) and not (self.clone or self.dqn):
+            raise ValueError("only clone and dqn learn from traces; add a stage, as with clone={}, or record=null")
         if self.clone and not (self.record or self.traces):
             raise ValueError("cloning needs `traces` or a `record` section")
         if self.ppo and self.ppo.kl_coef and not (self.clone or self.start):

@@ -1,5 +1,6 @@
 """What keeps a GPU busy."""
 
+import gc
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
@@ -53,10 +54,16 @@ def graphed(function: Callable[..., Any], enabled: bool) -> Callable[..., Any]:
         graph = torch.cuda.CUDAGraph()
         inputs = [argument.clone() if isinstance(argument, Tensor) else argument for argument in arguments]
         torch.cuda.synchronize()
+        collects = gc.isenabled()
+        gc.disable()  # freeing a dead object's memory on the card would end the capture
         with torch.cuda.stream(stream):
             graph.capture_begin(pool, capture_error_mode="thread_local")
-            output = function(*inputs)
-            graph.capture_end()
+            try:
+                output = function(*inputs)
+            finally:
+                graph.capture_end()
+                if collects:
+                    gc.enable()
         return graph, inputs, output
 
     def replay(*arguments: Any) -> Any:

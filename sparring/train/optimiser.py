@@ -1,5 +1,7 @@
 """A network under training, as all deep learners hold one."""
 
+import warnings
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -61,7 +63,8 @@ class Optimiser:
         self.flat.grad = self.gradient = torch.zeros_like(self.flat)
         self.rate = torch.zeros((), device=self.flat.device)
         self.adam = torch.optim.Adam([self.flat], self.rate, eps=1e-5, fused=True, capturable=self.flat.is_cuda)
-        self.adam.step()  # creates the state, and at a rate of 0 moves nothing
+        with warnings.catch_warnings(action="ignore"):  # torch warns once of a capturable step outside a graph
+            self.adam.step()  # creates the state, and at a rate of 0 moves nothing
         self.adam.state[self.flat]["step"].zero_()
 
     def descend(self, loss: Tensor) -> None:

@@ -34,6 +34,8 @@ class PPOOptions(AlgorithmOptions):
     """The first weight of KL(starting policy || policy), which keeps early updates from erasing a clone."""
     kl_fraction: float = Field(0.5, gt=0)
     """The share of the run over which that weight falls to 0."""
+    fear_fraction: float = Field(0.0, ge=0)
+    """The share of the run over which reward.loss grows from 0. A player that fears at once may never dare to win."""
 
 
 class PPO(Algorithm):
@@ -55,6 +57,7 @@ class PPO(Algorithm):
         self.explained_variance = torch.zeros((), device=self.device)
         self.anchor = deepcopy(self.network).requires_grad_(False) if self.options.kl_coef else None
         self.kl_weight = torch.zeros((), device=self.device)
+        self.fear = torch.ones((), device=self.device)
         self.play = graphed(self._play, self.graphs_steps)
         self.set_targets = graphed(self._set_targets, self.graphs_updates)
         self.update = graphed(self._update, self.graphs_updates)
@@ -84,7 +87,9 @@ class PPO(Algorithm):
 
     def train(self) -> None:
         options, size = self.options, self.rollout_length * self.n_envs
-        self.kl_weight.fill_(options.kl_coef * max(0, 1 - (1 - self._current_progress_remaining) / options.kl_fraction))
+        progress = 1 - self._current_progress_remaining
+        self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
+        self.fear.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
         self.set_targets()
         for _ in range(options.n_epochs):
             order = torch.randperm(size, generator=self.generator, device=self.device)
@@ -94,7 +99,7 @@ class PPO(Algorithm):
     def _set_targets(self) -> None:
         """For each step: its log-probability when played, advantage, return, and weight in a mean."""
         rollout, values = self.rollout, self.values[:-1]
-        rewards = self.reward.shaped(rollout.rewards[1:], rollout.results[1:])
+        rewards = self.reward.shaped(rollout.rewards[1:], rollout.results[1:], self.fear)
         gains = advantages(rewards, self.values, rollout.results[1:], self.reward.discount, self.options.gae_lambda)
         valid = rollout.results[:-1] == PLAYING
         weights = valid / valid.float().mean().clamp(min=1e-9)

@@ -1,5 +1,8 @@
 """What is settled or refused before a run's folder is made."""
 
+import gc
+from typing import Any
+
 import numpy as np
 
 from sparring.baselines.solver import solve
@@ -13,6 +16,8 @@ from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.evaluate.agents import GUIDED, make_agent
 from sparring.evaluate.match import play, rehearse
+from sparring.evaluate.network_agent import load_network
+from sparring.models.network import NetworkOptions
 from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.examples import recorded_game
 from sparring.train.learner import Job
@@ -34,6 +39,15 @@ def fitted_reward(config: TrainConfig, game: Playable, start: Checkpoint | None)
     return reward.model_copy(update={"scale": float(f"{2 / size:.0e}") if size > 2 else 1.0})
 
 
+def network_of(start: Checkpoint, overrides: dict[str, Any]) -> NetworkOptions:
+    """The starting checkpoint's network, which takes the place of a preset's but must not contradict the user."""
+    network = load_network(start).options
+    asked = overrides.get("network") or {}
+    if NetworkOptions.parse(network.model_dump() | asked, "network") != network:
+        raise UserError(f"`start` fixes the network as {network}, so network.{next(iter(asked))} can't change")
+    return network
+
+
 def try_everything(config: TrainConfig, job: Job) -> None:
     """Meets whatever would otherwise be refused after long work."""
     expert = config.record.expert if config.record and not config.traces else None
@@ -52,3 +66,4 @@ def try_everything(config: TrainConfig, job: Job) -> None:
     for name, options in config.stages.items():
         if not (expert and name == "clone"):
             LEARNERS[name](job, options)
+            gc.collect()  # a learner refers to itself, and its buffers must not outlive this

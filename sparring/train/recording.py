@@ -13,13 +13,13 @@ from sparring.baselines.agent import Agent
 from sparring.checkpoints.files import exclusive, is_vacant, prefixed, under
 from sparring.checkpoints.traces import INDEX, Shard, Traces, TracesHeader
 from sparring.configs.options import Options
+from sparring.configs.text import user_path
 from sparring.envs.contract import PLAYING, TIMEOUT
 from sparring.envs.dice import Purpose, Stream, choose_each, episode_dice, luck_key
 from sparring.envs.game import Game
 from sparring.envs.playable import Playable
-from sparring.envs.registry import make_game
 from sparring.errors import UserError
-from sparring.evaluate.agents import make_agent
+from sparring.evaluate.agents import game_for, make_agent
 from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
 from sparring.evaluate.match import Match, rehearse
 from sparring.progress import progress_bar
@@ -56,11 +56,11 @@ def record(
     """Records into the folder `out`. The same call again finishes a recording that was cut short."""
     threads = default_threads() if threads is None else threads
     settings = MatchOptions.parse({"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "record")
-    played, folder = make_game(game), Path(out)
+    played, folder = game_for(game, [agent]), user_path(out)
     expert = make_agent(agent, played, threads=threads, device=settings.device)
     rehearse(played, expert)
     noise = RecordOptions.parse({"noise": noise}, "record").noise
-    header = traces_header(played, expert.name, settings.seed, noise, settings.episodes)
+    header = traces_header(played, expert, settings.seed, noise, settings.episodes)
     if not is_vacant(folder) and not ((folder / INDEX).exists() and Traces(folder).header == header):
         raise UserError(f"{folder} already holds something else and is never overwritten; choose another folder")
     with exclusive(folder):
@@ -72,10 +72,16 @@ def record(
     return traces
 
 
-def traces_header(game: Playable, agent: str, seed: int, noise: float, episodes: int) -> TracesHeader:
+def traces_header(game: Playable, agent: Agent, seed: int, noise: float, episodes: int) -> TracesHeader:
     size = episodes_per_shard(game)
     return TracesHeader(
-        game=game.record(), agent=agent, seed=seed, noise=noise, episodes=episodes, episodes_per_shard=size
+        game=game.record(),
+        agent=agent.name,
+        agent_digest=agent.digest,
+        seed=seed,
+        noise=noise,
+        episodes=episodes,
+        episodes_per_shard=size,
     )
 
 
@@ -92,12 +98,14 @@ def write_lesson(game: Game, folder: Path) -> None:
 
 def finish_recording(traces: Traces, game: Playable, expert: Agent, quiet: bool, resumable: Path | None = None) -> None:
     """Writes the shards that are missing."""
-    header, written = traces.header, traces.written()
+    header, missing = traces.header, traces.missing()
+    if expert.digest != header.agent_digest:
+        raise UserError(f"the checkpoint behind {header.agent} has changed since {traces.folder} was begun")
     with deferred_signals(resumable or traces.folder) as signals, progress_bar(quiet) as bar:
-        done = sum(map(len, written.values()))
+        done = header.episodes - sum(map(len, missing.values()))
         task = bar.add_task(f"record {header.agent}", total=header.episodes, completed=done, status="")
-        for path, episodes in traces.planned().items():
-            if path not in written and not signals:
+        for path, episodes in missing.items():
+            if not signals:
                 play_shard(game, expert, header.seed, header.noise, episodes, partial(bar.advance, task)).save(path)
 
 

@@ -1,6 +1,7 @@
 """Starts a run, and takes it through its stages."""
 
 import errno
+import gc
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -18,17 +19,19 @@ from sparring.checkpoints.traces import INDEX as TRACES_INDEX
 from sparring.checkpoints.traces import Traces
 from sparring.configs.loader import load_config
 from sparring.configs.options import parse_pairs
+from sparring.configs.text import user_path
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.registry import make_game, resume_game
 from sparring.errors import UserError
 from sparring.evaluate.agents import load_checkpoint, make_agent
 from sparring.evaluate.comparison import MatchOptions
+from sparring.progress import console
 from sparring.threads import default_threads
 from sparring.train import team
 from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.learner import Job
-from sparring.train.preflight import fitted_reward, try_everything
+from sparring.train.preflight import fitted_reward, network_of, try_everything
 from sparring.train.recording import LESSON, RecordOptions, finish_recording, traces_header, write_lesson
 from sparring.train.stage import Stage
 
@@ -43,7 +46,7 @@ def train(
     """Trains by a preset, a YAML file or a dict, with `key=value` overrides, into the new folder `out`."""
     source = "config" if isinstance(config, Mapping) else str(config)
     settings = TrainConfig.parse(load_config(config, overrides), source)
-    folder = Path(out) if out else unused_folder(Path(source).stem)
+    folder = user_path(out) if out else unused_folder(Path(source).stem)
     with team.joined():
         if team.size() > 1 and (
             list(settings.stages) not in (["ppo"], ["dqn"]) or settings.record or settings.rounds > 1
@@ -55,13 +58,18 @@ def train(
             Run.require_vacant(folder)
         game = make_game(settings.game)
         start = load_checkpoint(settings.start, game) if settings.start else None
-        traces = settings.traces and str(Path(settings.traces).expanduser().resolve())
+        traces = settings.traces and str(user_path(settings.traces).resolve())
         settings = settings.model_copy(update={"traces": traces, "reward": fitted_reward(settings, game, start)})
+        if start and settings.has_network:
+            settings = settings.model_copy(update={"network": network_of(start, load_config({}, overrides))})
         job = _job(settings, game, start)
         if team.rank():
             _follow(settings, job, None)
             raise SystemExit
         try_everything(settings, job)
+        if not quiet:
+            stages = ["record"] * bool(settings.record and not settings.traces) + list(settings.stages)
+            console.print(f"Training on {settings.game} into {folder}: {', then '.join(stages)}, on {job.device.type}")
         with Run.create(folder, settings.model_dump(mode="json"), game.record(), start) as run:
             _proceed(run, settings, job, callbacks, quiet)
     return run
@@ -72,7 +80,7 @@ def resume(folder: str | Path, *overrides: str, callbacks: Sequence[BaseCallback
 
     The overrides may be `steps` (more extends a run), `device`, `threads`, and `game` to name its code again.
     """
-    folder, changes = Path(folder), parse_pairs(list(overrides), "resume")
+    folder, changes = user_path(folder), parse_pairs(list(overrides), "resume")
     if fixed := sorted(changes.keys() - {"steps", "device", "threads", "game"}):
         raise UserError(f"a resume can change only steps, device, threads and game, not {fixed[0]!r}")
     named_again = changes.pop("game", None)
@@ -89,10 +97,15 @@ def resume(folder: str | Path, *overrides: str, callbacks: Sequence[BaseCallback
             raise UserError(f"steps={config.steps:,}, but the run has already taken {done:,}")
         game = resume_game(run.header.game, named_again)
         job = _job(config, game, Checkpoint.load(run.named("start")) if config.start else None)
+        is_longer = config.steps > run.header.config["steps"]
+        if is_longer and finished.exists() and finished.stem.startswith("clone") and done < run.header.config["steps"]:
+            raise UserError(
+                f"clone.epochs ended this run, so more steps can't extend it; train a new one with start={folder}"
+            )
         if team.rank():
             _follow(config, job, run)
             raise SystemExit
-        if config.steps > run.header.config["steps"]:
+        if is_longer:
             finished.unlink(missing_ok=True)
         run.set_config(config.model_dump(mode="json"))
         _proceed(run, config, job, callbacks, quiet)
@@ -150,7 +163,8 @@ def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCa
                 if not latest.exists():
                     with team.leading(LEARNERS[kind](job, options)) as learner:
                         Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks)
-                job = replace(job, start=Checkpoint.load(latest))
+                job, learner = replace(job, start=Checkpoint.load(latest)), None
+                gc.collect()  # a learner refers to itself, and its buffers must go before the next one's come
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -162,14 +176,15 @@ def _record(run: Run, options: RecordOptions, job: Job, latest: Path | None, qui
     if options.expert == LESSON:
         write_lesson(with_rules(job.game, "a lesson"), job.traces)
         return
+    if (job.traces / TRACES_INDEX).exists() and Traces(job.traces).is_finished():
+        return
+    guide = {"guide": latest} if options.guided and latest else {}
+    expert = make_agent(options.expert, job.game, threads=job.threads, device=job.device.type, **guide)
     if not (job.traces / TRACES_INDEX).exists():
         # An episode usually has dozens of steps, so a small `steps` needs few of them.
         episodes = min(options.episodes, max(10, job.steps // 20))
-        traces_header(job.game, options.expert, job.seed, options.noise, episodes).write_json(job.traces / TRACES_INDEX)
-    if not (traces := Traces(job.traces)).is_finished():
-        guide = {"guide": latest} if options.guided and latest else {}
-        expert = make_agent(options.expert, job.game, threads=job.threads, device=job.device.type, **guide)
-        finish_recording(traces, job.game, expert, quiet, run.folder)
+        traces_header(job.game, expert, job.seed, options.noise, episodes).write_json(job.traces / TRACES_INDEX)
+    finish_recording(Traces(job.traces), job.game, expert, quiet, run.folder)
 
 
 def _follow(config: TrainConfig, job: Job, run: Run | None) -> None:

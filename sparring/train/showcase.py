@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.checkpoints.run import Run
+from sparring.configs.text import user_path
 from sparring.evaluate import Comparison, evaluate
 from sparring.progress import console
 from sparring.train.runner import train, unused_folder
@@ -19,7 +20,7 @@ RIVALS: dict[str, dict[str, Any]] = {
 
 def demo(out: str | Path | None = None, overrides: Sequence[str] = ()) -> tuple[Path, Comparison]:
     """Trains into the new folder `out`. The overrides reach every run."""
-    folder = Path(out) if out else unused_folder("demo")
+    folder = user_path(out) if out else unused_folder("demo")
     Run.require_vacant(folder)
     console.print("Recording expectimax, cloning it, and fine-tuning the clone with PPO")
     main = train("pacman-finetune", *overrides, out=folder / "finetune")

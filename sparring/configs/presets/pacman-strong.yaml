@@ -1,6 +1,6 @@
-# The strongest player of one maze: a longer PPO run that fears death more.
+# The strongest player of one maze: a longer PPO run that learns to fear death.
 extends: pacman-ppo
-steps: 5e7
-reward: {scale: 0.005, discount: 0.995, loss: -3000}
-evaluation: {episodes: 1000, best_by: wins, baselines: []}
-ppo: {}
+steps: 6e7
+reward: {scale: 0.002, discount: 0.997, loss: -6000, win: 1500}
+evaluation: {episodes: 2000, times: 10, best_by: wins, baselines: []}
+ppo: {n_envs: 2048, batch_size: 4096, n_epochs: 1, learning_rate: 4e-3, gae_lambda: 0.85, ent_coef: 0.003, fear_fraction: 0.4}

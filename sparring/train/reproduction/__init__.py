@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sparring.checkpoints.run import Run
+from sparring.configs.text import user_path
 from sparring.errors import UserError
 from sparring.progress import console
 from sparring.train.reproduction import gridworlds, pacman, tutorials
@@ -14,7 +15,7 @@ def reproduce(mazes: str | Path | None = None, seeds: int = 10, out: str | Path 
     """`mazes` is a folder of the Berkeley framework's layouts. Without it, the Pac-Man claims are left out."""
     if not 2 <= seeds <= 1000:
         raise UserError(f"reproduce: seeds={seeds}: an interval needs from 2 to 1,000")
-    lab = Lab(seeds, Path(out) if out else unused_folder("reproduce"))
+    lab = Lab(seeds, user_path(out) if out else unused_folder("reproduce"))
     Run.require_vacant(lab.folder)
     if mazes:
         pacman.check(lab, Path(mazes))
