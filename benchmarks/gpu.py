@@ -23,7 +23,7 @@ CASES = [
 
 
 def speed(game: Game, preset: str, *overrides: str) -> float:
-    config = TrainConfig.parse(load_config(preset, overrides), preset)
+    config = TrainConfig.parse(load_config(preset, ["gpu.kernels=true", "gpu.graphs=true", *overrides]), preset)
     torch.set_num_threads(config.threads)
     device = torch.device("cpu" if config.device == "cpu" else "cuda")
     job = Job(game, 0, 10**11, device, config.threads, config.network, config.reward, None, None, config.gpu)

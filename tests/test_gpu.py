@@ -23,7 +23,13 @@ LEARNERS = [
 
 
 def learner(kind, options, **gpu):
-    return kind("MlpPolicy", GameVecEnv("pacman", 512), device="cuda", gpu=GPUOptions(**gpu), **options)
+    return kind(
+        "MlpPolicy",
+        GameVecEnv("pacman", 512),
+        device="cuda",
+        gpu=GPUOptions(**{"kernels": True, "graphs": True} | gpu),
+        **options,
+    )
 
 
 @pytest.mark.parametrize("name", [*BUILT_IN_GAMES, "pacman:layout=hard,ghosts=directional"])
@@ -89,6 +95,16 @@ def test_a_learner_goes_on_from_its_arrays_on_the_card_and_on_a_cpu(kind, option
     ],
 )
 def test_it_learns_on_the_card_and_the_checkpoint_plays_on_a_cpu(tmp_path, words):
-    run = train(*words.split(), "device=cuda", "game=pacman:layout=small", "evaluation.times=1", out=tmp_path)
+    preset, *overrides = words.split()
+    run = train(
+        preset,
+        "gpu.kernels=true",
+        "gpu.graphs=true",
+        *overrides,
+        "device=cuda",
+        "game=pacman:layout=small",
+        "evaluation.times=1",
+        out=tmp_path,
+    )
     assert Checkpoint.load(run.last).header.steps >= 10**6
     assert evaluate("pacman:layout=small", [run.last], 300, device="cpu").agents[0].win_rate.value > 0.8

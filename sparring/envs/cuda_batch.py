@@ -65,7 +65,7 @@ class CudaBatch:
         self._observers = {
             name: _for_cuda(game.compile(observe_kernel, encode=game.encoders[name].encode)) for name in self._views
         }
-        shared = {name: array for name, array in self._games._asdict().items() if name != "dice"}
+        shared = {name: array for name, array in self._games._asdict().items() if name not in ("dice", "keys")}
         self.tensors = {name: torch.as_tensor(array, device="cuda") for name, array in shared.items()}
         self.observations = {name: torch.as_tensor(array, device="cuda") for name, array in self._views.items()}
         self._action_tensor = torch.as_tensor(self._actions, device="cuda")

@@ -19,9 +19,11 @@ WARM_UP_CALLS = 2
 
 
 class GPUOptions(Options):
-    kernels: bool = True
+    """Kernels and graphs are opt-in until `make gpu-check` has passed on a real card."""
+
+    kernels: bool = False
     """Play the games on the card too, if the extra `cuda` is installed and their rules compile for it."""
-    graphs: bool = True
+    graphs: bool = False
     """Replay each step and update as a CUDA graph."""
     bf16: bool = True
     """Run the network's hidden layers in bfloat16, on cards that have it."""
