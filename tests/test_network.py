@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from sparring.envs.playable import Observation
-from sparring.models.network import Convolution, Network, NetworkOptions, log_policy
+from sparring.models.layers import Convolution
+from sparring.models.network import Network, NetworkOptions, log_policy
 
 
 def planes(shape):
@@ -22,9 +23,12 @@ def test_a_small_grid_reaches_the_network_unchanged(shape):
 
 @pytest.mark.parametrize(("stride", "padding"), [(1, (0, 0)), (2, (0, 1)), (1, (1, 1))])
 def test_the_cpus_convolution_equals_torchs(stride, padding):
-    layer, images = Convolution(3, 4, 3, stride, padding), torch.rand(2, 3, 7, 6)
+    layer, images = Convolution(3, 4, 3, stride, padding), torch.rand(2, 3, 7, 6, requires_grad=True)
     expected = torch.nn.functional.conv2d(images, layer.weight, layer.bias, stride, padding)
-    assert torch.allclose(layer(images.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), expected, atol=1e-5)
+    found = layer(images.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+    assert torch.allclose(found, expected, atol=1e-5)
+    ours, theirs = (torch.autograd.grad(outputs.square().sum(), images)[0] for outputs in (found, expected))
+    assert torch.allclose(ours, theirs, atol=1e-5)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from math import prod, sqrt
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional
 
 from sparring.configs.options import Options
 from sparring.envs.playable import Observation
 from sparring.errors import UserError
 from sparring.memory import require_memory
+from sparring.models.layers import Convolution, Dense
 
 Width = Annotated[int, Field(ge=1, le=16_384)]
 ILLEGAL = -1e30  # finite, so that a state with no legal action gives no NaN
@@ -29,31 +29,6 @@ class NetworkOptions(Options):
     """The fully connected layers, shared by the policy and the value."""
     activation: Literal["relu", "tanh"] = "relu"
     """What follows each layer."""
-
-
-class Dense(nn.Linear):
-    """Computes in its input's dtype."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        return functional.linear(values, self.weight.to(values.dtype), self.bias.to(values.dtype))
-
-
-class Convolution(nn.Conv2d):
-    """A 3x3 convolution of images shaped [batch, y, x, channel]."""
-
-    def forward(self, images: Tensor) -> Tensor:
-        weight, bias = self.weight.to(images.dtype), cast(Tensor, self.bias).to(images.dtype)
-        if images.is_cuda:
-            return self._conv_forward(images.permute(0, 3, 1, 2), weight, bias).permute(0, 2, 3, 1)
-        # On small images, a CPU trains faster on one matrix product over the patches.
-        if any(self.padding):
-            rows, columns = map(int, self.padding)
-            images = functional.pad(images, (0, 0, columns, columns, rows, rows))
-        patches = images.unfold(1, 3, self.stride[0]).unfold(2, 3, self.stride[1]).permute(0, 1, 2, 4, 5, 3)
-        outputs = functional.linear(
-            patches.reshape(-1, 9 * self.in_channels), weight.permute(0, 2, 3, 1).flatten(1), bias
-        )
-        return outputs.view(*patches.shape[:3], -1)
 
 
 class Input(nn.Module):

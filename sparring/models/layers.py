@@ -1,0 +1,48 @@
+"""torch's layers, made to compute in their input's dtype and to train faster on a CPU."""
+
+from itertools import product
+from typing import Any, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Dense(nn.Linear):
+    def forward(self, values: Tensor) -> Tensor:
+        return functional.linear(values, self.weight.to(values.dtype), self.bias.to(values.dtype))
+
+
+class Patches(torch.autograd.Function):
+    """Every 3x3 patch, shaped [batch, y, x, 3, 3, channel]. torch's own gradient of `unfold` is far slower."""
+
+    @staticmethod
+    def forward(context: Any, images: Tensor, stride: int) -> Tensor:
+        context.shape, context.stride = images.shape, stride
+        return images.unfold(1, 3, stride).unfold(2, 3, stride).permute(0, 1, 2, 4, 5, 3).contiguous()
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        (patches,), stride = gradients, context.stride
+        images, (height, width) = patches.new_zeros(context.shape), patches.shape[1:3]
+        for y, x in product(range(3), repeat=2):
+            images[:, y : y + stride * height : stride, x : x + stride * width : stride].add_(patches[:, :, :, y, x])
+        return images, None
+
+
+class Convolution(nn.Conv2d):
+    """A 3x3 convolution of images shaped [batch, y, x, channel]."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        weight, bias = self.weight.to(images.dtype), cast(Tensor, self.bias).to(images.dtype)
+        if images.is_cuda:
+            return self._conv_forward(images.permute(0, 3, 1, 2), weight, bias).permute(0, 2, 3, 1)
+        # On small images, a CPU trains faster on one matrix product over the patches.
+        if any(self.padding):
+            rows, columns = map(int, self.padding)
+            images = functional.pad(images, (0, 0, columns, columns, rows, rows))
+        patches = Patches.apply(images, self.stride[0])
+        outputs = functional.linear(
+            patches.reshape(-1, 9 * self.in_channels), weight.permute(0, 2, 3, 1).flatten(1), bias
+        )
+        return outputs.view(*patches.shape[:3], -1)
