@@ -1,20 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: install demo lint test bench gpu-check
 
-install: $(INSTALLED)
+install: .venv/.installed
 
-$(INSTALLED): pyproject.toml constraints.txt
+.venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,cuda]'
+	$(INSTALL) .
 	touch $@
 
-demo: $(INSTALLED)
+.venv/.installed-dev: .venv/.installed
+	$(INSTALL) '.[dev,cuda]'
+	touch $@
+
+demo: install
 	$(BIN)/sparring demo
 
-lint: $(INSTALLED)
+lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -22,8 +26,8 @@ lint: $(INSTALLED)
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-bench: $(INSTALLED)
+bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
-gpu-check: $(INSTALLED)
-	PYTHON=$(BIN)/python benchmarks/gpu-check.sh
+gpu-check: .venv/.installed-dev
+	PYTHON=$(BIN)/python benchmarks/gpu-check.sh $(ARGS)

@@ -52,6 +52,12 @@ def test_alphabeta_needs_fewer_nodes():
     assert 0 < pruned.nodes < full.nodes / 2
 
 
+@pytest.mark.parametrize("name", ["expectimax", "minimax"])
+def test_a_search_that_would_take_for_ever_is_refused(name):
+    with pytest.raises(UserError, match="lower the depth"):
+        start_values(make_game("gridworld"), name, depth=12)
+
+
 def test_search_to_depth_k_equals_k_sweeps():
     game = make_game("gridworld")
     assert start_values(game, "expectimax", depth=6) == pytest.approx(start_values(game, "optimal", sweeps=5))

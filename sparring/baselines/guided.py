@@ -56,7 +56,7 @@ class GuidedExpectimax(Expectimax):
             arguments = (states[rows], turn.masks[rows], path, self.ruled.data, values[rows])
             path.leaf_count[0] = 0
             self._search(*arguments)
-            self.ruled.require_listed(path.dice)
+            self.require_complete(path)
             leaves = int(path.leaf_count[0])
             if leaves <= len(path.leaves):
                 path.leaf_values[:leaves], path.leaf_count[0] = self.guide.judge(path.leaves[:leaves], None)[0], 0

@@ -40,7 +40,7 @@ def worst_value(path: Path, data: Any, depth: int, action: int, alpha: float, be
         if bounded and value <= alpha:
             return value
         value = fold(dice, partial, value)
-        if not next_outcome(dice):
+        if not next_outcome(dice) or path.nodes[0] >= path.nodes[1]:
             return value
 
 

@@ -13,9 +13,11 @@ from sparring.envs.dice import MAX_CHOICES, first_outcome, make_dice, next_outco
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
+from sparring.errors import UserError
 from sparring.threads import run_split
 
 MAX_DEPTH = 12
+MAX_NODES = 100_000_000  # for one move: about ten seconds
 
 
 class SearchOptions(Options):
@@ -38,7 +40,7 @@ class Path(NamedTuple):
     states: np.ndarray
     dice: np.ndarray
     partial: np.ndarray  # for minimax: the value so far of each choice within a step, or NaN
-    nodes: np.ndarray  # [1]: steps played
+    nodes: np.ndarray  # [2]: steps played, and the count at which to give up
     leaves: np.ndarray  # for a guide: the leaves in the order met, their values, and [1] how many there were
     leaf_values: np.ndarray
     leaf_count: np.ndarray
@@ -74,7 +76,7 @@ def expected_value(path: Path, data: Any, depth: int, action: int) -> float:
                 if legal(after, data, reply):
                     future = max(future, expected_value(path, data, depth - 1, reply))
         total += dice.probability * (reward + path.discount * future)
-        more = next_outcome(dice)
+        more = next_outcome(dice) and path.nodes[0] < path.nodes[1]
     return total
 
 
@@ -85,6 +87,9 @@ action_value = expected_value  # a placeholder: each kind of search binds its ow
 def search(states: np.ndarray, masks: np.ndarray, path: Path, data: Any, values: np.ndarray) -> None:
     depth = len(path.states) - 1
     for row in range(len(states)):
+        if path.nodes[0] >= path.nodes[1]:
+            return
+        path.nodes[1] = path.nodes[0] + MAX_NODES
         copy_state(states[row], path.states[depth])
         for action in range(path.actions):
             if masks[row, action]:
@@ -113,8 +118,15 @@ class Search(ValueAgent):
     def _search_rows(self, start: int, stop: int, turn: Turn, values: np.ndarray, nodes: np.ndarray) -> None:
         game, rows, path = self.ruled, slice(start, stop), self.new_path(0)
         self._search(turn.positions["states"][rows], turn.masks[rows], path, game.data, values[rows])
-        game.require_listed(path.dice)
+        self.require_complete(path)
         nodes[start] = path.nodes[0]
+
+    def require_complete(self, path: Path) -> None:
+        self.ruled.require_listed(path.dice)
+        if path.nodes[0] >= path.nodes[1]:
+            raise UserError(
+                f"{self.name}: a move takes over {MAX_NODES:,} nodes at depth {self.depth}; lower the depth"
+            )
 
     def new_path(self, leaves: int) -> Path:
         game, levels = self.ruled, self.depth + 1
@@ -122,7 +134,7 @@ class Search(ValueAgent):
             states=np.zeros((levels, game.state_size), game.state_dtype),
             dice=make_dice(levels),
             partial=np.zeros((levels, MAX_CHOICES)),
-            nodes=np.zeros(1, np.int64),
+            nodes=np.array([0, MAX_NODES]),
             leaves=np.empty((leaves, game.state_size), game.state_dtype),
             leaf_values=np.zeros(leaves),
             leaf_count=np.zeros(1, np.int64),
