@@ -84,7 +84,10 @@ def test_a_run_explains_itself_and_is_never_overwritten(cli, tmp_path):
 def test_the_demo_records_clones_fine_tunes_and_compares(cli, tmp_path):
     code, out, _ = cli("demo", *SMALL[:-1], "game=pacman:layout=tiny,max_steps=50", "--out", tmp_path)
     assert code == 0
-    assert all(word in out for word in ("expectimax", "clone", "Paired differences", "tensorboard --logdir"))
+    assert all(
+        word in out
+        for word in ("expectimax", "clone", "dqn", "tabular", "approx", "Paired differences", "tensorboard --logdir")
+    )
 
 
 def test_a_tilde_in_a_folder_is_the_home_folder(cli, tmp_path, monkeypatch):

@@ -78,12 +78,12 @@ class Options(BaseModel):
                 yield from ((f"{key}.{name}", value, text) for name, value, text in section.describe())
 
 
-def parse_pairs(pairs: list[str], source: str) -> dict[str, str]:
+def parse_pairs(pairs: list[str], source: str, keep_case: bool = False) -> dict[str, str]:
     """`["a=1", "b=2"]` as a dict."""
     values: dict[str, str] = {}
     for pair in filter(str.strip, pairs):
         key, equals, value = pair.partition("=")
-        key = key.strip().lower()
+        key = key.strip() if keep_case else key.strip().lower()
         if not equals or not key:
             raise UserError(f"{source}: expected key=value, got {pair!r}")
         if key in values:

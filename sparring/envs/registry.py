@@ -34,7 +34,7 @@ def make_game(game: str | Playable, /, **options: Any) -> Any:
     spec = str(game).strip()
     if spec.lower().startswith("gym:"):
         env_id, *pairs = spec[4:].split(",")
-        return GymGame(env_id.strip(), **parse_pairs(pairs, spec) | options)
+        return GymGame(env_id.strip(), **parse_pairs(pairs, spec, keep_case=True) | options)
     if spec.partition(":")[0].lower() not in BUILT_IN_GAMES and (found := USERS_FILE.fullmatch(spec)):
         path, name = user_path(found[1]), (found[2] or "").strip()
         kind = user_games.load_class(path, name)

@@ -53,8 +53,13 @@ def try_everything(config: TrainConfig, job: Job) -> None:
     expert = config.record.expert if config.record and not config.traces else None
     if expert == LESSON:
         with_rules(job.game, "a lesson").lesson()
-    for agent in (*config.evaluation.baselines, *([expert] if expert and expert != LESSON else [])):
-        rehearse(job.game, make_agent(agent, job.game))
+    agents = {"evaluation.baselines": config.evaluation.baselines, "record.expert": {expert} - {None, LESSON}}
+    for key, specs in agents.items():
+        for spec in specs:
+            try:
+                rehearse(job.game, make_agent(spec, job.game))
+            except UserError as error:
+                raise UserError(f"{key}: {error}") from None
     if expert and config.record and config.record.guided and parse_spec(expert)[0].lower() not in GUIDED:
         raise UserError(f"record.guided needs an expert that a checkpoint can guide: {' or '.join(GUIDED)}")
     if config.evaluation.regret:
