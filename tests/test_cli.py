@@ -29,7 +29,7 @@ def test_evaluate_prints_one_json_object_with_the_agents_in_order(cli):
         ("evaluate pacman:layot=tiny random", "did you mean 'layout'"),
         ("evaluate pacman:layout=mediun random", "did you mean 'medium'"),
         ("evaluate pacman:layout=gone.lay random", "gone.lay: No such file"),
-        ("evaluate pacman:ghosts=smart random", "'random' or 'directional'"),
+        ("evaluate pacman:ghosts=smart random", "'directional' or 'mixed'"),
         ("evaluate pacman expectimx", "did you mean 'expectimax'"),
         ("evaluate pacman expectimax:depth=0", "depth='0'"),
         ("evaluate pacman expectimax:2", "expected key=value"),

@@ -185,7 +185,7 @@ class GuidedMCTS(MCTS):
         judge(slice(None))
         down, up = game.compile(descend), game.compile(ascend)
         for _ in range(self.simulations):
-            down(forest, roots, game.data, self.options.c / reward.scale, reward.win, reward.loss)
+            down(forest, roots, game.data, self.c / reward.scale, reward.win, reward.loss)
             judge(forest.nodes != NONE)
             up(forest, reward.discount)
             if self.options.ms and 1000 * (time.perf_counter() - began) > self.options.ms * count:

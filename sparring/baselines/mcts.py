@@ -29,8 +29,9 @@ class MCTSOptions(Options):
     """A budget of tree nodes."""
     ms: float | None = Field(None, gt=0, le=600_000)
     """A budget of milliseconds. Unlike the others, it makes results depend on the machine."""
-    c: float = Field(0.3, ge=0)
-    """The weight of exploration, as a share of the range of the returns seen from a node."""
+    c: float | None = Field(None, ge=0)
+    """The weight of exploration, as a share of the range of the returns seen from a node.
+    By default 1, or 0.3 with a heuristic or a guide."""
     rollout: str | None = None
     """The default policy: random, or one of the game's scripted players. By default its first, if it has one."""
     horizon: int | None = Field(None, ge=1, le=10_000)
@@ -209,6 +210,7 @@ class MCTS(ValueAgent):
         leaves = self.ruled.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._grow = self.ruled.compile(grow, rate=policies[policy], heuristic=leaves)
         self.horizon = options.horizon or (50 if leaves is no_heuristic else 6)
+        self.c = options.c if options.c is not None else 1.0 if leaves is no_heuristic and not options.guide else 0.3
         self.final = options.final or ("robust" if options.guide else "max")
         # A small game's tree may never reach a budget of nodes.
         implied = 10**12 if options.ms else 10 * options.nodes if options.nodes else DEFAULT_SIMULATIONS
@@ -243,14 +245,14 @@ class MCTS(ValueAgent):
         tried = np.flatnonzero(tree.visits[root])
         visits = tree.visits[root, tried]
         means = tree.totals[root, tried] / visits
-        doubt = self.options.c * np.ptp(tree.bounds[root]) * np.sqrt(2 * np.log(visits.sum()) / visits)
+        doubt = self.c * np.ptp(tree.bounds[root]) * np.sqrt(2 * np.log(visits.sum()) / visits)
         figures[:, tried] = visits, means, means - doubt
 
     def _search(self, tree: Tree, root: State, dice: Dice) -> None:
         options, game, began = self.options, self.ruled, time.perf_counter()
 
         def more(simulations: int, nodes: int = options.nodes or 10**12) -> int:
-            return self._grow(tree, root, game.data, dice, simulations, nodes, options.c, float(game.discount))
+            return self._grow(tree, root, game.data, dice, simulations, nodes, self.c, float(game.discount))
 
         done, burst = 0, min(self.simulations, 8) if options.ms else self.simulations
         while burst > 0 and (added := more(burst)):
