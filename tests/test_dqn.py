@@ -131,5 +131,5 @@ def test_it_starts_from_a_clone_and_from_traces_without_collapsing(tmp_path):
 
 
 def test_it_learns_pacman(tmp_path):
-    run = train("pacman-dqn", "game=pacman:layout=small", "steps=1e6", "evaluation.times=1", "device=cpu", out=tmp_path)
+    run = train("pacman-dqn", "game=pacman:layout=small", "steps=6e5", "evaluation.times=1", "device=cpu", out=tmp_path)
     assert evaluate("pacman:layout=small", [run.last], 200).agents[0].win_rate.value > 0.7

@@ -58,10 +58,10 @@ class DQNOptions(AlgorithmOptions):
     """How far weights undo that bias at the start. It rises to 1."""
     exploration_initial_eps: float | None = Field(None, ge=0, le=1)
     """Each game's first chance of a random move. By default 1, or from a checkpoint the final chance."""
-    exploration_final_eps: float = Field(0.01, ge=0, le=1)
+    exploration_final_eps: float = Field(0.02, ge=0, le=1)
     """That chance in the end."""
-    exploration_fraction: float = Field(0.1, gt=0)
-    """The share of the run over which it falls."""
+    exploration_fraction: float = Field(0.5, gt=0)
+    """The share of the run over which it falls. Too short a fall can leave it stuck on its first habits."""
 
 
 class DQN(Algorithm):

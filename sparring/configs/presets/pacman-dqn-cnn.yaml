@@ -2,4 +2,4 @@
 extends: pacman-dqn
 steps: 4e6
 network: {observation: image, channels: [16, 32], hidden: [128]}
-dqn: {}
+dqn: {exploration_fraction: 0.1, exploration_final_eps: 0.01}

@@ -1,5 +1,5 @@
 # Double dueling 3-step DQN on Pac-Man's features.
 extends: pacman-ppo
-steps: 7e6
+steps: 6e6
 ppo: null
 dqn: {}
