@@ -22,7 +22,9 @@ def start_values(model):
     return {action: value / agent.unit for action, value in agent.action_values(model.game.initial_state()).items()}
 
 
-@pytest.mark.parametrize("options", [{}, {"double": False, "dueling": False}, {"prioritised_alpha": 0.5}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"dueling": True}, {"double": False, "dueling": False}, {"prioritised_alpha": 0.5}], ids=str
+)
 def test_q_converges_to_the_exact_values(options):
     settings = {"n_steps": 1, "exploration_final_eps": 1, "train_freq": 64, "target_update_interval": 2000}
     model = dqn("gridworld", 64, reward=Reward(discount=0.9), batch_size=256, **settings, **options).learn(100_000)
@@ -131,5 +133,5 @@ def test_it_starts_from_a_clone_and_from_traces_without_collapsing(tmp_path):
 
 
 def test_it_learns_pacman(tmp_path):
-    run = train("pacman-dqn", "game=pacman:layout=small", "steps=6e5", "evaluation.times=1", "device=cpu", out=tmp_path)
+    run = train("pacman-dqn", "game=pacman:layout=small", "steps=5e5", "evaluation.times=1", "device=cpu", out=tmp_path)
     assert evaluate("pacman:layout=small", [run.last], 200).agents[0].win_rate.value > 0.7

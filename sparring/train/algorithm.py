@@ -113,6 +113,7 @@ class Algorithm(BaseAlgorithm):
             seed=seed,
         )
         self.game, self.reward, self.is_pretrained = env.adapter.game, reward, isinstance(policy, Checkpoint)
+        self.has_start_value = isinstance(policy, Checkpoint) and policy.header.outputs != "q"
         self.network = initial_network(self.game, policy, seed, self.device, gpu)
         self.policy = Policy(self.observation_space, self.action_space, self.network, self.outputs == "policy")
         self.optimiser = Optimiser(self.network, self.options.max_grad_norm)

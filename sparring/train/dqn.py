@@ -1,4 +1,4 @@
-"""Masked DQN (Mnih et al., 2015): double, dueling, n-step and, if asked, prioritised."""
+"""Masked DQN (Mnih et al., 2015): double, n-step and, if asked, dueling and prioritised."""
 
 from copy import deepcopy
 from math import ceil
@@ -50,8 +50,8 @@ class DQNOptions(AlgorithmOptions):
     """Real rewards in a target, before it turns to the target network."""
     double: bool = True
     """The network picks the next action, and its target values it."""
-    dueling: bool = True
-    """Q is the state's value plus an advantage."""
+    dueling: bool | None = None
+    """Q is the state's value plus an advantage. By default only from a checkpoint: from scratch it starts slowly."""
     prioritised_alpha: float = Field(0.0, ge=0, le=1)
     """Transitions are replayed in proportion to their error to this power. 0 is uniform; 0.5 is usual."""
     prioritised_beta: float = Field(0.4, ge=0, le=1)
@@ -60,7 +60,7 @@ class DQNOptions(AlgorithmOptions):
     """Each game's first chance of a random move. By default 1, or from a checkpoint the final chance."""
     exploration_final_eps: float = Field(0.02, ge=0, le=1)
     """That chance in the end."""
-    exploration_fraction: float = Field(0.5, gt=0)
+    exploration_fraction: float = Field(0.2, gt=0)
     """The share of the run over which it falls. Too short a fall can leave it stuck on its first habits."""
 
 
@@ -82,7 +82,8 @@ class DQN(Algorithm):
 
     @property
     def outputs(self) -> Outputs:
-        return "dueling" if self.options.dueling else "q"
+        is_dueling = self.has_start_value if self.options.dueling is None else self.options.dueling
+        return "dueling" if is_dueling else "q"
 
     def _setup_model(self) -> None:
         options = self.options
@@ -152,7 +153,7 @@ class DQN(Algorithm):
         """What each row's Q-value should be, and whether the row starts a transition."""
         jumps = self.replay_buffer.jumps(rows, self.reward)
         observations, masks = self.replay_buffer.observe(jumps.landing)
-        values = q_values(self.target(observations), masks, self.options.dueling)
+        values = q_values(self.target(observations), masks, self.outputs == "dueling")
         choices = masked(self.network(observations)[0] if self.options.double else values, masks).argmax(
             1, keepdim=True
         )
@@ -163,7 +164,7 @@ class DQN(Algorithm):
         replay, options = self.replay_buffer, self.options
         targets, valid = self.targets(rows)
         observations, masks = replay.observe(rows)
-        values = q_values(self.network(observations), masks, options.dueling)
+        values = q_values(self.network(observations), masks, self.outputs == "dueling")
         played = torch.where(valid > 0, values.gather(1, take(replay.actions, rows)[:, None])[:, 0], targets)
         # Squared, not Huber: rare deaths must count in full, or Q tends to the median return.
         loss = (weights * functional.mse_loss(played, targets, reduction="none")).mean()

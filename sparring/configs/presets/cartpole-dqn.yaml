@@ -8,6 +8,7 @@ dqn:
   n_envs: 32
   train_freq: 32
   batch_size: 128
+  dueling: true
   n_steps: 10
   learning_starts: 1000
   target_update_interval: 500
