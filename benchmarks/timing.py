@@ -1,9 +1,11 @@
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from statistics import median
+
+import psutil
 
 
 def per_second(work: Callable[[], float], repeats: int = 5) -> float:
@@ -27,7 +29,12 @@ def command(words: str) -> tuple[float, float]:
     process = subprocess.Popen(
         [sys.executable, "-m", "sparring", *words.split()], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    # Sampled, because the kernel's own peak for a child starts at its parent's size.
+    child, peak = psutil.Process(process.pid), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, child.memory_info().rss)
+        time.sleep(0.005)
+    if process.returncode:
         raise RuntimeError(f"failed: sparring {words}")
-    return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return time.perf_counter() - began, peak / 1e6
