@@ -17,7 +17,10 @@ _MODULES = {
     "baselines.solver": "solve",
     "envs.checking": "check",
     # What a game's author needs:
-    "envs.game": "Game GameOptions Encoder",
+    "envs.game": "Game GameOptions",
+    "envs.compiled": "Encoder",
+    "envs.seats": "Seat",
+    "envs.tactics": "Tactics",
     "envs.contract": "Rules PLAYING WIN LOSS DRAW",
     "envs.compiling": "rule",
     "envs.dice": "roll choose decide uniform",

@@ -23,10 +23,19 @@ def catalogue() -> dict[str, list[tuple[str, str]]]:
     for name, baseline in BASELINES.items():
         agents += [(name, _summary(baseline)), *_options(baseline.Options)]
     for name in BUILT_IN_GAMES:
-        game = game_class(name)
-        observations = ", ".join(game().observations)
-        games += [(name, f"{_summary(game)} Observations: {observations}."), *_options(game.Options)]
-        agents += [(script, f"For {name}. {_summary(rule)}") for script, rule in game.scripts.items()]
+        game = game_class(name)()
+        sides = [game.seated(side) for side in game.sides]
+        seen = "; ".join(f"{side.side}: {', '.join(side.observations)}" for side in sides)
+        games += [(name, f"{_summary(game)} Observations of the {seen}."), *_options(game.Options)]
+        for side in sides:
+            owner = f"For {name}{f':side={side.side}' * (side is not sides[0])}."
+            agents += [(script, f"{owner} {_summary(rule)}") for script, rule in side.scripts.items()]
+            for script, brain in side.brains.items():
+                agents += [(script, f"{owner} {_summary(brain.think)}"), *_options(brain.Options)]
+            if tactics := side.tactics:
+                domains = "; ".join(f"{kind}: {', '.join(files)}" for kind, files in tactics.domains.items())
+                agents += [("htn, goap", f"{owner} Domains of {domains}.")]
+                agents += [("  facts", ", ".join(tactics.facts)), ("  primitives", ", ".join(tactics.primitives))]
     games += [("gym:ID", "A Gymnasium environment. Its options follow a comma."), *_options(GymOptions)]
     games += [("FILE.py:CLASS", "A game of your own. Its options follow a comma.")]
     agents += [("pretrained", "For pacman. A network trained on generated mazes, by the preset pacman-general.")]

@@ -27,6 +27,7 @@ Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...",
 Seed = Annotated[int, typer.Option(help="Fixes the episodes.")]
 Threads = Annotated[int | None, typer.Option(help="CPU threads.  [default: all cores, up to 8]")]
 Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
+Opponent = Annotated[str | None, typer.Option(metavar="AGENT", help="Plays the other side, in place of its script.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -115,6 +116,7 @@ def record(
     episodes: Annotated[int, typer.Option(help="How many games.")],
     out: Annotated[Path, typer.Option(help="A new folder, or one that this command left unfinished.")],
     noise: Annotated[float, typer.Option(help="The chance of a random move. Labels stay the agent's own.")] = 0.0,
+    opponent: Opponent = None,
     seed: Seed = 0,
     threads: Threads = None,
     device: Device = "auto",
@@ -122,7 +124,7 @@ def record(
     """Record an agent's games as traces."""
     from sparring.train import record
 
-    record(game, agent, episodes, out, seed, noise, threads, device)
+    record(game, agent, episodes, out, seed, noise, threads, device, opponent=opponent)
     print(f"Recorded {episodes:,} episodes in {out}")
 
 
@@ -132,6 +134,7 @@ def evaluate(
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
     episodes: Annotated[int, typer.Option(help="How many games each agent plays.")] = 1000,
     seed: Seed = 0,
+    opponent: Opponent = None,
     gap: Annotated[bool, typer.Option("--gap", help="Solve the game; show each gap to the optimum.")] = False,
     as_json: AsJson = False,
     threads: Threads = None,
@@ -141,7 +144,7 @@ def evaluate(
     from sparring.evaluate import evaluate
     from sparring.evaluate.table import comparison_tables
 
-    comparison = evaluate(game, agents, episodes, seed, threads, device, gap)
+    comparison = evaluate(game, agents, episodes, seed, threads, device, gap, opponent=opponent)
     if as_json:
         print(json.dumps(comparison.to_dict()))
     else:

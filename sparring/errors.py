@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class UserError(ValueError):
@@ -10,6 +11,13 @@ class UserError(ValueError):
 
 class MissingFile(UserError):
     """A file that the user named is not there."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Refuses to go on without the modules that an extra installs."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise UserError(f"this needs {module}; in sparring's folder, run: pip install '.[{extra}]'")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:

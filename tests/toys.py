@@ -1,9 +1,10 @@
 """Tiny games whose right answers are known."""
 
+from sparring.envs.compiled import Encoder
 from sparring.envs.compiling import rule
 from sparring.envs.contract import DRAW, LOSS, PLAYING, WIN, Rules
 from sparring.envs.dice import choose, decide, roll, uniform
-from sparring.envs.game import Encoder, Game
+from sparring.envs.game import Game
 
 
 @rule

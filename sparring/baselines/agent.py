@@ -1,7 +1,8 @@
 """The one interface of everything that plays."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,19 +10,27 @@ from sparring.configs.options import Options
 from sparring.envs.contract import State
 from sparring.envs.dice import Purpose, Stream, choose_each, episode_dice, luck_key
 from sparring.envs.game import with_rules
-from sparring.envs.playable import Playable, Positions
+from sparring.envs.playable import Batch, Playable, Positions
 
 TIE = 1e-9
+
+Reasons: TypeAlias = dict[str, float] | str  # scored options, or a plan
 
 
 @dataclass(frozen=True)
 class Turn:
-    """The games that wait for a move. It holds none of their dice, so no agent can see their luck."""
+    """The games, or units, that wait for a move. It holds none of their dice, so no agent can see their luck."""
 
     positions: Positions
     masks: np.ndarray
-    rows: np.ndarray  # which of the episodes announced by `Agent.begin` these are
-    dice: np.ndarray  # the agent's own, for each of those episodes
+    rows: np.ndarray  # which of the rows announced by `Agent.begin` these are
+    dice: np.ndarray  # the agent's own, for each of those rows
+    orders: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # a brain writes its finer orders here
+
+    @classmethod
+    def of(cls, batch: Batch, rows: np.ndarray, dice: np.ndarray) -> "Turn":
+        positions = {name: array[rows] for name, array in batch.positions().items()}
+        return cls(positions, batch.masks[rows], rows, dice, batch.orders[rows])
 
     def choose(self, weights: np.ndarray) -> np.ndarray:
         """A random action in each game, in proportion to its row of `weights`."""
@@ -37,13 +46,23 @@ class Agent(ABC):
 
     def __init__(self, game: Playable, options: object = None, threads: int = 1) -> None:
         self.game, self.threads = game, threads
+        self.memory: dict[str, np.ndarray] = {}  # all that it keeps between moves, by row; zeros at first
 
-    def begin(self, episodes: int) -> None:  # noqa: B027
-        """Announces new episodes, so that an agent with memory can clear it."""
+    def begin(self, rows: int) -> None:  # noqa: B027
+        """Announces new episodes, with a row for each unit in each. An agent with memory makes it afresh."""
+
+    def forget(self, rows: np.ndarray) -> None:
+        """These rows begin another episode."""
+        for column in self.memory.values():
+            column[rows] = 0
 
     @abstractmethod
     def act(self, turn: Turn) -> np.ndarray:
         """A legal action in each game."""
+
+    def reasons(self, index: int) -> Reasons:
+        """Why it chose as it did at that index of its last turn."""
+        return {}
 
 
 class ValueAgent(Agent):
@@ -56,8 +75,15 @@ class ValueAgent(Agent):
         """The value of each action in each game. Those of illegal actions are ignored."""
 
     def act(self, turn: Turn) -> np.ndarray:
-        values = np.where(turn.masks, self.values(turn), -np.inf)
+        self._values = np.where(turn.masks, self.values(turn), -np.inf)
+        return self.pick(turn, self._values)
+
+    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         return turn.choose(turn.masks & (values >= values.max(axis=1, keepdims=True) - TIE))
+
+    def reasons(self, index: int) -> Reasons:
+        pairs = zip(self.game.actions, self._values[index].tolist(), strict=True)
+        return {action: value for action, value in pairs if value > -np.inf}
 
     def action_values(self, state: State) -> dict[str, float]:
         """The value of each legal action in one position."""

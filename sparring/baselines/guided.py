@@ -69,9 +69,9 @@ class GuidedExpectimax(Expectimax):
             count = max(1, min(8 * count, count * len(path.leaves) // (2 * leaves + 1)))
         return values
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         policy = self.guide.judge(turn.positions["states"], turn.masks)[1]
-        merits = self.values(turn) + self.prior / self.reward.scale * policy
+        merits = values + self.prior / self.reward.scale * policy
         return np.where(turn.masks, merits, -np.inf).argmax(axis=1)
 
 

@@ -223,10 +223,11 @@ class MCTS(ValueAgent):
         return figures
 
     def values(self, turn: Turn) -> np.ndarray:
-        return self.statistics(turn)[1]
+        self._figures = self.statistics(turn)
+        return self._figures[1]
 
-    def act(self, turn: Turn) -> np.ndarray:
-        visits, means, lower_bounds = self.statistics(turn)
+    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
+        visits, means, lower_bounds = self._figures
         best = np.isfinite(means)
         for figure in {"max": [means], "secure": [lower_bounds]}.get(self.final, [visits, means]):
             figure = np.where(best, figure, -np.inf)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from sparring.baselines.agent import Agent, Turn, ValueAgent
+from sparring.baselines.agent import Agent, Reasons, Turn, ValueAgent
+from sparring.envs.compiled import Brain, BrainOptions, Compiled
 from sparring.envs.compiling import template
-from sparring.envs.contract import copy_state, rate
-from sparring.envs.game import Game
+from sparring.envs.contract import think
 
 
 class Random(Agent):
@@ -20,23 +20,47 @@ class Random(Agent):
 
 
 class Scripted(ValueAgent):
-    """One of a game's own scripted players."""
+    """One of a game's own scripted players, which rates each action."""
 
-    def __init__(self, game: Game, name: str) -> None:
+    game: Compiled
+
+    def __init__(self, game: Compiled, script: str) -> None:
         super().__init__(game)
-        self.name, self.data = name, game.data
-        self._rate_actions = game.compile(rate_actions, rate=game.scripts[name])
+        self.name = self.script = script
 
     def values(self, turn: Turn) -> np.ndarray:
-        states, values = turn.positions["states"], np.zeros(turn.masks.shape)
-        self._rate_actions(states, self.data, turn.masks, states[0].copy(), values)
-        return values
+        return self.game.ratings(self.script, turn.positions["states"], turn.masks)
+
+
+class Thinker(Agent):
+    """One of a game's own brains, which gives orders."""
+
+    def __init__(self, game: Compiled, brain: Brain, options: BrainOptions) -> None:
+        super().__init__(game)
+        self.brain, self.data, self.weights = brain, game.data, np.array(options.numbers(), np.float64)
+        self._think = game.compile(think_each, think=brain.think)
+
+    def act(self, turn: Turn) -> np.ndarray:
+        actions = np.zeros(len(turn.rows), np.int64)
+        self._scores = np.zeros((len(actions), max(self.brain.scratch, len(self.brain.scored))), np.float32)
+        views = turn.positions["states"]
+        self._think(views, self.data, self.weights, turn.dice, turn.rows, turn.orders, self._scores, actions)
+        return actions
+
+    def reasons(self, index: int) -> Reasons:
+        return dict(zip(self.brain.scored, self._scores[index].tolist(), strict=False))
 
 
 @template
-def rate_actions(states: np.ndarray, data: Any, masks: np.ndarray, scratch: np.ndarray, values: np.ndarray) -> None:
-    for row in range(len(states)):
-        for action in range(masks.shape[1]):
-            if masks[row, action]:
-                copy_state(states[row], scratch)
-                values[row, action] = rate(scratch, data, action)
+def think_each(
+    views: np.ndarray,
+    data: Any,
+    weights: np.ndarray,
+    dice: np.ndarray,
+    rows: np.ndarray,
+    orders: np.ndarray,
+    scores: np.ndarray,
+    actions: np.ndarray,
+) -> None:
+    for index in range(len(views)):
+        actions[index] = think(views[index], data, weights, dice[rows[index]], orders[index], scores[index])

@@ -211,5 +211,5 @@ class Optimal(ValueAgent):
     def values(self, turn: Turn) -> np.ndarray:
         return self.solution.q[self.solution.numbers(turn.positions["states"])]
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         return self.solution.policy[self.solution.numbers(turn.positions["states"])]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from sparring.checkpoints.files import Arrays, Header
+from sparring.envs.compiled import Compiled
 from sparring.envs.game import Game
 from sparring.envs.playable import GameRecord, Observation, Playable
 from sparring.envs.rewards import Reward
@@ -61,6 +62,8 @@ class Checkpoint:
         trained_on = self.header.game
         if trained_on.name != game.name:
             return f"it was trained on {trained_on.name}, not {game.name}"
+        if isinstance(game, Compiled) and (side := trained_on.seat or game.world.side) != game.side:
+            return f"it plays the side {side}, not {game.side}; give the game side={side}, or name it as the opponent"
         if trained_on.actions != tuple(game.actions):
             return f"its actions are {', '.join(trained_on.actions)}, not {', '.join(game.actions)}"
         if self.header.model == "table" and not trained_on.has_same_files(game.record()):

@@ -116,13 +116,15 @@ class Header(BaseModel):
             save_file(contiguous, partial, {"sparring": self._stamped()})
 
     @classmethod
-    def read_with_arrays(cls, path: Path, only: tuple[str, ...] | None = None) -> tuple[Self, Arrays]:
+    def read_with_arrays(cls, path: Path, skip: str | None = None) -> tuple[Self, Arrays]:
+        """Leaves out the arrays whose names start with `skip`."""
         if not path.is_file():
             raise UserError(f"{path}: No such file")
         try:
             with safe_open(path, "numpy") as file:
                 header = cls._unstamped((file.metadata() or {}).get("sparring", ""), path)
-                return header, {name: file.get_tensor(name) for name in (file.keys() if only is None else only)}
+                names = (name for name in file.keys() if skip is None or not name.startswith(skip))  # noqa: SIM118
+                return header, {name: file.get_tensor(name) for name in names}
         except (SafetensorError, OSError):
             raise cls._foreign(path) from None
 

@@ -123,7 +123,7 @@ class Run:
         advice = f"To go on from its weights, train a new run with start={self.folder}"
         if self._resume.exists():
             try:
-                return Progress.read_with_arrays(self._resume, only=())[0]
+                return Progress.read_with_arrays(self._resume, skip="")[0]
             except UserError as error:
                 raise UserError(f"{error}. {advice}") from None
         # Starting over would replace what the run has learnt.

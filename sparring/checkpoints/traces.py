@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring.checkpoints.files import Arrays, Header, prefixed, under
+from sparring.envs.contract import PLAYING
 from sparring.envs.playable import GameRecord
 from sparring.errors import UserError
 
@@ -21,6 +22,7 @@ class TracesHeader(Header):
     game: GameRecord
     agent: str
     agent_digest: str = ""
+    opponent: str | None = None
     seed: int
     noise: float
     episodes: int
@@ -35,7 +37,10 @@ class ShardHeader(Header):
 
 @dataclass(frozen=True)
 class Shard:
-    """A row for each position of each episode, in order. An episode's last row is where it ended."""
+    """A row for each position of each episode, in order. An episode's last row is where it ended.
+
+    In a game of many units, each unit's part in an episode is stored in the same way, one after another.
+    """
 
     first_episode: int
     positions: Arrays
@@ -44,22 +49,24 @@ class Shard:
     actions: np.ndarray  # what was played, which noise may have changed
     rewards: np.ndarray  # of the step that led to the row
     results: np.ndarray  # PLAYING in all but each episode's last row
+    places: np.ndarray | None = None  # with many units: each row's episode, unit and step
+
+    @property
+    def episodes(self) -> np.ndarray:
+        """The number of each row's episode."""
+        ends = self.results != PLAYING
+        return self.first_episode + np.cumsum(ends) - ends if self.places is None else self.places[:, 0]
 
     def save(self, path: Path) -> None:
-        arrays = dict(vars(self))
+        arrays = {name: value for name, value in vars(self).items() if value is not None}
         header = ShardHeader(first_episode=arrays.pop("first_episode"))
         header.write_with(prefixed("positions", arrays.pop("positions")) | arrays, path)
 
     @classmethod
-    def load(cls, path: Path) -> "Shard":
-        header, arrays = ShardHeader.read_with_arrays(path)
+    def load(cls, path: Path, positions: bool = True) -> "Shard":
+        header, arrays = ShardHeader.read_with_arrays(path, skip=None if positions else "positions.")
         columns = (arrays[name] for name in ("masks", "labels", "actions", "rewards", "results"))
-        return cls(header.first_episode, under("positions", arrays), *columns)
-
-    @staticmethod
-    def load_results(path: Path) -> np.ndarray:
-        """One small column, which tells a shard's episodes and their lengths."""
-        return ShardHeader.read_with_arrays(path, only=("results",))[1]["results"]
+        return cls(header.first_episode, under("positions", arrays), *columns, arrays.get("places"))
 
 
 class Traces:
@@ -83,7 +90,7 @@ class Traces:
         """The shards still to be recorded. One that is there but damaged is refused, not replaced."""
         written = self.written()
         for path in written:
-            ShardHeader.read_with_arrays(path, only=())
+            ShardHeader.read_with_arrays(path, skip="")
         return {path: episodes for path, episodes in self.planned().items() if path not in written}
 
     def written(self) -> dict[Path, range]:

@@ -37,10 +37,14 @@ def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
     path = locate("preset", str(folder / name) if (folder / name).is_file() and chain else name, PRESETS)
     if path.resolve() in chain:
         raise UserError(f"{path} extends itself")
+    return _extended(read_yaml(path), path.parent, (*chain, path.resolve()))
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
     values = _parse_yaml(read_text(path), str(path))
     if not isinstance(values, dict):
-        raise UserError(f"{path}: a config is lines of `key: value`")
-    return _extended(values, path.parent, (*chain, path.resolve()))
+        raise UserError(f"{path}: the file must be lines of `key: value`")
+    return values
 
 
 def _extended(values: dict[str, Any], folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:

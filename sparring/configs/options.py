@@ -5,7 +5,7 @@ from contextlib import suppress
 from types import NoneType
 from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 
 from sparring.errors import UserError, unknown
 
@@ -19,6 +19,11 @@ class Options(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, str_strip_whitespace=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_blank(cls, values: Any) -> Any:
+        return {} if values == "" else values
 
     @field_validator("*", mode="before")
     @classmethod
@@ -34,8 +39,6 @@ class Options(BaseModel):
             if get_origin(annotation) is tuple:
                 # A list needs no brackets, unless an item has commas of its own, as an agent's options do.
                 return (value,) if ":" in word else tuple(filter(None, value.split(",")))
-            if not word and cls.section(str(info.field_name)):
-                return {}
             if int in types and "e" in word:
                 with suppress(ValueError):
                     return float(word)
@@ -45,8 +48,7 @@ class Options(BaseModel):
     def section(cls, key: str) -> type["Options"] | None:
         """The options nested under `key`, if it holds some."""
         annotation = cls.model_fields[key].annotation
-        kinds = (annotation, *get_args(annotation))
-        return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Options)), None)
+        return None if get_origin(annotation) in (dict, list) else next(_options_in(annotation), None)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], source: str) -> Self:
@@ -58,7 +60,7 @@ class Options(BaseModel):
             error = next((error for error in errors if error["type"] == "extra_forbidden"), errors[0])
             key = ".".join(map(str, error["loc"]))
             if error["type"] == "extra_forbidden":
-                problem = str(unknown("key", key, (name for name, _, _ in cls.describe())))
+                problem = str(unknown("key", key, cls._keys_near(error["loc"])))
             elif error["type"] == "value_error":
                 problem = f"{key}: " * bool(key) + str(error["ctx"]["error"])
             elif error["type"] == "missing":
@@ -66,6 +68,16 @@ class Options(BaseModel):
             else:
                 problem = f"{key}={error['input']!r}: {error['msg'][0].lower()}{error['msg'][1:]}"
             raise UserError(f"{source}: {problem}") from None
+
+    @classmethod
+    def _keys_near(cls, place: tuple[int | str, ...]) -> list[str]:
+        """Every dotted name, with those of the entry at `place` if that is in a list or a table."""
+        owner, prefix = cls, ".".join(map(str, place[:-1]))
+        for part in place[:-1]:
+            if part in owner.model_fields:
+                owner = next(_options_in(owner.model_fields[str(part)].annotation), owner)
+        beside = [f"{prefix}.{name}" for name in owner.model_fields if prefix]
+        return list({*beside, *(name for name, _, _ in cls.describe())})
 
     @classmethod
     def describe(cls) -> Iterator[tuple[str, Any, str]]:
@@ -76,6 +88,13 @@ class Options(BaseModel):
             yield key, default, " ".join((field.description or "").split())
             if section:
                 yield from ((f"{key}.{name}", value, text) for name, value, text in section.describe())
+
+
+def _options_in(annotation: Any) -> Iterator[type[Options]]:
+    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Options):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _options_in(argument)
 
 
 def parse_pairs(pairs: list[str], source: str, keep_case: bool = False) -> dict[str, str]:

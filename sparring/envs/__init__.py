@@ -5,4 +5,5 @@ BUILT_IN_GAMES = {
     "gridworld": "sparring.envs.gridworld.game:Gridworld",
     "battle": "sparring.envs.battle:Battle",
     "chase": "sparring.envs.chase:Chase",
+    "zombies": "sparring.envs.zombies.game:Zombies",
 }

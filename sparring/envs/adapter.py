@@ -7,18 +7,15 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring.envs.contract import PLAYING, TIMEOUT
-from sparring.envs.playable import Playable, Positions
+from sparring.envs.playable import Batch, Playable, Positions
 from sparring.envs.registry import make_game
 
 
 class Adapter:
-    """A batch of games, seen through one observation (an array) or several (a dict of arrays)."""
+    """A batch of games, with each row seen through one observation (an array) or several (a dict of arrays)."""
 
-    def __init__(
-        self, game: str | Playable, size: int, observation: str | Sequence[str], threads: int, **options: Any
-    ) -> None:
-        self.game: Playable = make_game(game, **options)
-        self.batch, self.threads = self.game.batch(size, threads), threads
+    def __init__(self, game: Playable, batch: Batch, observation: str | Sequence[str], threads: int = 1) -> None:
+        self.game, self.batch, self.threads = game, batch, threads
         self.views = self.game.select((observation,) if isinstance(observation, str) else tuple(observation))
         boxes = {
             view.name: spaces.Box(view.low, view.high, view.shape, np.dtype(view.dtype).type) for view in self.views
@@ -28,6 +25,13 @@ class Adapter:
         )
         self.action_space: spaces.Discrete = spaces.Discrete(len(self.game.actions))
 
+    @classmethod
+    def of(
+        cls, game: str | Playable, size: int, observation: str | Sequence[str], threads: int, **options: Any
+    ) -> "Adapter":
+        made = make_game(game, **options)
+        return cls(made, made.batch(size, threads), observation, threads)
+
     def observe(self, positions: Positions | None = None) -> Any:
         """New arrays on every call, because callers keep them."""
         positions = self.batch.positions() if positions is None else positions
@@ -36,11 +40,11 @@ class Adapter:
 
     def endings(self) -> tuple[np.ndarray, np.ndarray]:
         """Which games have really ended, and which have only run out of steps."""
-        truncated = self.batch.results == TIMEOUT
-        return (self.batch.results != PLAYING) & ~truncated, truncated
+        truncated = self.batch.outcomes == TIMEOUT
+        return (self.batch.outcomes != PLAYING) & ~truncated, truncated
 
 
-def row_of(observations: Any, row: int) -> Any:
+def row_of(observations: Any, row: int | np.ndarray) -> Any:
     if isinstance(observations, dict):
         return {name: array[row] for name, array in observations.items()}
     return observations[row]

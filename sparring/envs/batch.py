@@ -1,6 +1,7 @@
 """The one batched core under every environment, match and learner."""
 
-from typing import TYPE_CHECKING
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -18,15 +19,45 @@ if TYPE_CHECKING:
 GAMES_PER_THREAD = 1024
 
 
-class RulesBatch(Batch):
+class Rival(Protocol):
+    """Whoever holds the other side of a batch's games."""
+
+    def play(self) -> None:
+        """Commands its units for the step to come."""
+
+    def arrays(self) -> dict[str, np.ndarray]: ...
+
+
+class SideBatch(Batch):
+    """One side's rows in the games of `world`, which the other side may share."""
+
+    world: "RulesBatch"
+
+    @abstractmethod
+    def command(self, actions: np.ndarray) -> None:
+        """Fixes this side's actions for the world's next step."""
+
+    def refresh(self) -> None:
+        """Brings the rows up to date with the world, once after each of its steps."""
+
+    def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        self.command(np.ascontiguousarray(actions, np.int64).reshape(self.rows))
+        self.world.advance(restart)
+        self.refresh()
+
+
+class RulesBatch(SideBatch):
     """A batch that runs a game's compiled rules."""
+
+    rival: Rival | None = None
 
     def __init__(self, game: "Game", size: int, threads: int = 1) -> None:
         require_memory(
             size * (game.state_size * np.dtype(game.state_dtype).itemsize + DICE.itemsize), f"{size:,} games"
         )
         super().__init__(size, len(game.actions))
-        self.game, self.threads = game, min(threads, size // GAMES_PER_THREAD)
+        self.game, self.threads = game, min(threads, size * game.step_cost // GAMES_PER_THREAD)
+        self.actions = np.zeros(size, np.int64)
         self.games = kernels.Games(
             states=np.zeros((size, game.state_size), game.state_dtype),
             dice=make_dice(size),
@@ -47,10 +78,19 @@ class RulesBatch(Batch):
         self.results[:] = DRAW
         self.restart()
 
-    def step(self, actions: np.ndarray, restart: bool = False) -> None:
-        actions = np.ascontiguousarray(actions, np.int64).reshape(self.size)
+    @property
+    def world(self) -> "RulesBatch":  # type: ignore[override]
+        return self
+
+    def command(self, actions: np.ndarray) -> None:
+        self.actions = actions
+
+    def advance(self, restart: bool) -> None:
+        """Plays a step of what both sides have commanded."""
+        if self.rival:
+            self.rival.play()
         game = self.game
-        arguments = (self.games, game.data, actions, game.fallback, game.max_steps, restart)
+        arguments = (self.games, game.data, self.actions, game.fallback, game.max_steps, restart)
         run_split(self._step, self.size, self.threads, *arguments)
 
     def restart(self) -> None:
@@ -61,4 +101,5 @@ class RulesBatch(Batch):
 
     def arrays(self) -> dict[str, np.ndarray]:
         # Between steps, the stream is all that random dice hold.
-        return self.games._asdict() | {"dice": self.games.dice["stream"]}
+        own = self.games._asdict() | {"dice": self.games.dice["stream"]}
+        return own | {f"rival.{name}": array for name, array in (self.rival.arrays() if self.rival else {}).items()}

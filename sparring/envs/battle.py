@@ -6,10 +6,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from sparring.envs.compiled import Encoder
 from sparring.envs.compiling import lean_rule
 from sparring.envs.contract import LOSS, PLAYING, WIN, Rules, State
 from sparring.envs.dice import Dice, choose
-from sparring.envs.game import Encoder, Game, GameOptions
+from sparring.envs.game import Game, GameOptions
 from sparring.errors import UserError
 
 HERO, DEMON, FIRST = range(3)  # the state: each fighter's HP, and who acted first in the last turn

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from sparring.envs.compiled import Encoder
 from sparring.envs.compiling import lean_rule
 from sparring.envs.contract import LOSS, PLAYING, Rules, State
 from sparring.envs.dice import Dice, decide, roll
-from sparring.envs.game import Encoder, Game, GameOptions
+from sparring.envs.game import Game, GameOptions
 from sparring.errors import UserError
 
 STAMINA, PREY, CHASERS = 0, 1, 3  # the state: stamina, then an (x, y) for the prey and for each chaser

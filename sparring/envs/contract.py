@@ -50,6 +50,37 @@ def rate(state: State, data: Any, action: int) -> float:
     raise NotImplementedError
 
 
+def perceive(state: State, data: Any, unit: int, view: State) -> bool:
+    """Whether a seat's unit is in play. If so, fills `view` with all that the unit knows."""
+    raise NotImplementedError
+
+
+def command(state: State, data: Any, dice: Dice, unit: int, action: int, order: np.ndarray) -> None:
+    """Tells a unit what to do in the next step: the order, or if that is all NaN the action."""
+    raise NotImplementedError
+
+
+def earned(state: State, data: Any, unit: int, points: float) -> float:
+    """A unit's reward for the last step, in which its side scored `points`."""
+    raise NotImplementedError
+
+
+def think(view: State, data: Any, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
+    """Writes a scripted unit's order and how it scored its options. Returns the nearest legal action."""
+    raise NotImplementedError
+
+
+@lean_rule
+def through_dice(state: State, data: Any, dice: Dice, unit: int, action: int, order: np.ndarray) -> None:
+    """The `command` of a seat whose choices the game makes with `decide`."""
+    dice.orders[unit] = action
+
+
+@lean_rule
+def shared_points(state: State, data: Any, unit: int, points: float) -> float:
+    return points
+
+
 @lean_rule
 def always_legal(state: State, data: Any, action: int) -> bool:
     return True

@@ -67,6 +67,7 @@ class CudaBatch:
         }
         shared = {name: array for name, array in self._games._asdict().items() if name not in ("dice", "keys")}
         self.tensors = {name: torch.as_tensor(array, device="cuda") for name, array in shared.items()}
+        self.tensors["outcomes"] = self.tensors["results"]
         self.observations = {name: torch.as_tensor(array, device="cuda") for name, array in self._views.items()}
         self._action_tensor = torch.as_tensor(self._actions, device="cuda")
         host.start(0, Purpose.TRAIN)

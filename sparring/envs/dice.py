@@ -73,7 +73,7 @@ def luck_key(seed: int, purpose: Purpose, stream: Stream = Stream.GAME) -> np.ui
 def episode_dice(key: np.uint64, episodes: np.ndarray) -> np.ndarray:
     """Random dice for each of these episodes."""
     dice = make_dice(len(episodes))
-    _seed_each(dice, key, episodes)
+    seed_each(dice, np.arange(len(dice)), key, episodes)
     return dice
 
 
@@ -201,9 +201,9 @@ def next_outcome(dice: Dice) -> bool:
 
 
 @numba.njit(cache=True)
-def _seed_each(dice: np.ndarray, key: np.uint64, episodes: np.ndarray) -> None:
-    for row in range(len(dice)):
-        seed_dice(dice[row], key, episodes[row])
+def seed_each(dice: np.ndarray, rows: np.ndarray, key: np.uint64, episodes: np.ndarray) -> None:
+    for index in range(len(rows)):
+        seed_dice(dice[rows[index]], key, episodes[index])
 
 
 @numba.njit(cache=True)

@@ -1,9 +1,8 @@
 """The base class of every game whose rules are known."""
 
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping
+from copy import copy
 from typing import Any, NamedTuple
 
 import numba
@@ -12,13 +11,13 @@ from pydantic import Field
 
 from sparring.configs.options import Options
 from sparring.envs import BUILT_IN_GAMES, kernels
-from sparring.envs.batch import GAMES_PER_THREAD, RulesBatch
-from sparring.envs.compiling import specialise
+from sparring.envs.batch import RulesBatch
+from sparring.envs.compiled import Compiled
 from sparring.envs.contract import RESULT_NAMES, Rules, State
 from sparring.envs.dice import MAX_CHOICES, Purpose, make_dice
-from sparring.envs.playable import GameRecord, Observation, Playable, Positions
+from sparring.envs.playable import GameRecord, Observation, Playable
+from sparring.envs.seats import Seat, SeatGame
 from sparring.errors import UserError, unknown
-from sparring.threads import run_split
 
 
 class GameOptions(Options):
@@ -26,19 +25,8 @@ class GameOptions(Options):
     """Steps after which an episode is a timeout. By default, the game's own limit."""
     discount: float | None = Field(None, gt=0, le=1)
     """The discount that searches and solvers use. By default, the game's own."""
-
-
-@dataclass(frozen=True)
-class Encoder:
-    """A rule `encode(state, data, out)` and the array it fills: a vector, or planes [channel, y, x]."""
-
-    encode: Callable[..., None]
-    shape: tuple[int, ...]
-    dtype: str = "float32"
-    low: float = 0.0
-    high: float = 1.0
-    version: int = 1
-    labels: tuple[str, ...] = ()  # names along the last axis, for showing a linear learner's weights
+    side: str | None = None
+    """The side that agents play. By default, the game's first."""
 
 
 class Outcome(NamedTuple):
@@ -48,18 +36,16 @@ class Outcome(NamedTuple):
     state: State
 
 
-class Game(Playable):
+class Game(Compiled):
     """A game's rules, observations and players.
 
     A subclass gives the attributes below, in its body or, where they depend on its options, in `setup`.
     """
 
     rules: Rules
-    state_size: int
-    encoders: Mapping[str, Encoder]
-    state_dtype: str = "int32"
-    data: Any = ()  # what the rules get as `data`: numbers and arrays, in a named tuple
-    scripts: Mapping[str, Callable[..., float]] = {}  # scripted players, as `rate` rules by name
+    side: str = "player"  # whose action `step` plays; nobody's if all sides are seats
+    seats: Mapping[str, Seat] = {}  # sides of many units, by name
+    step_cost: int = 1  # in steps of a simple game, which decides when threads pay
     max_steps: int = 1000
     version: int = 1  # raised whenever play, or the layout of the state, changes
     Options: type[GameOptions] = GameOptions
@@ -69,14 +55,14 @@ class Game(Playable):
         self.options: Any = self.Options.parse(options, self.name)
         self.files = self.read_files() if files is None else dict(files)
         self.setup()
-        if missing := [
-            name for name in ("actions", "rules", "state_size", "encoders") if not getattr(self, name, None)
-        ]:
+        required = ("actions", "rules", "state_size", "encoders" if self.side else "seats")
+        if missing := [name for name in required if not getattr(self, name, None)]:
             raise UserError(f"{self.name} must set {' and '.join(missing)}")
         for function in (*self.rules, *self.scripts.values(), *(encoder.encode for encoder in self.encoders.values())):
             if not (hasattr(function, "py_func") or numba.config.DISABLE_JIT):
                 raise UserError(f"{self.name}: {getattr(function, '__name__', function)} needs the decorator @rule")
         self.encoders = {name.lower(): encoder for name, encoder in self.encoders.items()}
+        self.bindings = self.rules._asdict()
         self.max_steps = self.options.max_steps or self.max_steps
         self.discount = self.options.discount or self.discount
         self.batch_limit = max(1, min(self.batch_limit, 2**22 // self.state_size))
@@ -118,11 +104,6 @@ class Game(Playable):
         batch.start(seed, Purpose.EVALUATE, episode)
         return batch.games.states[0]
 
-    def mask(self, state: State) -> np.ndarray:
-        mask = np.zeros(len(self.actions), np.bool_)
-        self.compile(kernels.write_mask)(self.checked(state), self.data, mask)
-        return mask
-
     def legal_actions(self, state: State) -> list[str]:
         return [action for action, legal in zip(self.actions, self.mask(state), strict=True) if legal]
 
@@ -151,24 +132,6 @@ class Game(Playable):
                 f"or makes over {MAX_CHOICES} choices"
             )
 
-    def checked(self, state: State) -> State:
-        """The state as the rules expect it. They check no bounds, so its size must be right."""
-        if np.shape(state) != (self.state_size,):
-            raise UserError(f"a state of this game has {self.state_size} numbers, not {np.shape(state)}")
-        return np.ascontiguousarray(state, self.state_dtype)
-
-    def compile(self, function: Callable[..., Any], **rules: Any) -> Callable[..., Any]:
-        """The template `function`, specialised to this game's rules and to any further `rules`."""
-        return specialise(function, self._data_layout, **(self.rules._asdict() | rules))
-
-    @cached_property
-    def _data_layout(self) -> str:
-        return f"{type(self).__module__}{numba.typeof(self.data)}{getattr(self.data, '_fields', '')}"
-
-    @cached_property
-    def observations(self) -> dict[str, Observation]:
-        return {name: Observation(name=name, **vars(encoder)) for name, encoder in self.encoders.items()}
-
     @property
     def state_view(self) -> Observation:
         """The state itself, as a table that is keyed by it records."""
@@ -178,14 +141,31 @@ class Game(Playable):
         )
 
     def batch(self, size: int, threads: int = 1) -> RulesBatch:
-        return RulesBatch(self, size, threads)
+        batch = RulesBatch(self, size, threads)
+        batch.rival = self.opposition and self.opposition(batch)
+        return batch
 
-    def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
-        states, observation = positions["states"], self.observation(name)
-        out = observation.empty(len(states)) if out is None else out
-        kernel = self.compile(kernels.observe_states, encode=self.encoders[observation.name].encode)
-        run_split(kernel, len(states), min(threads, len(states) // GAMES_PER_THREAD), states, self.data, out)
-        return out
+    def join(self, world: RulesBatch) -> RulesBatch:
+        return world
+
+    def seated(self, side: str | None = None) -> Compiled:
+        """The game as one of its sides plays it: by default that of the option `side`, or else the first."""
+        side = (side or self.options.side or self.sides[0]).lower()
+        if side not in self.sides:
+            raise unknown(f"side of {self.name}", side, self.sides)
+        game = self
+        if side != (self.options.side or self.sides[0]):
+            game = copy(self)
+            game.options, game.opposition = self.options.model_copy(update={"side": side}), None
+        return SeatGame(game, side) if side in self.seats else game
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.side, *self.seats)))
+
+    @property
+    def world(self) -> "Game":
+        return self
 
     def record(self) -> GameRecord:
         kind = type(self)
@@ -202,6 +182,8 @@ class Game(Playable):
 
 def with_rules(game: Playable, user: str) -> Game:
     """The game, if `user` can look ahead in it."""
+    if isinstance(game, SeatGame):
+        raise UserError(f"{user} needs a side of one unit, and the {game.side} of {game.name} are many")
     if not isinstance(game, Game):
         raise UserError(f"{user} needs the game's rules, and {game.name} can only be played")
     return game

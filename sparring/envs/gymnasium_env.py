@@ -9,20 +9,49 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from sparring.envs.adapter import Adapter, row_of
-from sparring.envs.contract import WIN
+from sparring.envs.compiled import compiled
+from sparring.envs.contract import PLAYING, WIN
 from sparring.envs.dice import MAX_SEED, Purpose
-from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 
 
-def _info(adapter: Adapter) -> dict[str, np.ndarray]:
-    batch = adapter.batch
-    # The mask is int8 because `Discrete.sample` takes nothing else.
-    return {"action_mask": batch.masks.astype(np.int8), "is_success": batch.results == WIN}
+class Sides:
+    """A batch with a whole side as Gymnasium's one agent. With many units, spaces gain an axis for them."""
 
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter, self.batch, units = adapter, adapter.batch, adapter.game.units
+        self.observation_space: gymnasium.Space = adapter.observation_space
+        self.action_space: gymnasium.Space = adapter.action_space
+        self.rows = np.arange(self.batch.rows)  # by game, and then by unit
+        if units > 1:
+            self.observation_space = batch_space(self.observation_space, units)
+            self.action_space = batch_space(self.action_space, units)
+            self.rows = self.rows.reshape(-1, units)
 
-def _texts(adapter: Adapter) -> tuple[str, ...]:
-    return tuple(map(with_rules(adapter.game, "render").text, adapter.batch.positions()["states"]))
+    def start(self, random: np.random.Generator) -> None:
+        self.batch.start(int(random.integers(MAX_SEED)), Purpose.TRAIN)
+
+    def step(self, actions: Any, restart: bool) -> np.ndarray:
+        """Returns the change in each game's score."""
+        before = self.batch.scores.copy()
+        self.batch.step(actions, restart)
+        if self.rows.ndim == 1:
+            return self.batch.rewards.copy()
+        return np.where(self.batch.steps > 0, self.batch.scores - before, 0.0)
+
+    def observe(self) -> Any:
+        seen = self.adapter.observe()
+        return seen if self.rows.ndim == 1 else row_of(seen, self.rows)
+
+    def info(self) -> dict[str, np.ndarray]:
+        batch = self.batch
+        # The mask is int8 because `Discrete.sample` takes nothing else.
+        info = {"action_mask": batch.masks.astype(np.int8)[self.rows], "is_success": batch.outcomes == WIN}
+        return info | ({"in_play": batch.results[self.rows] == PLAYING} if self.rows.ndim > 1 else {})
+
+    def texts(self) -> tuple[str, ...]:
+        world = compiled(self.adapter.game, "render").world
+        return tuple(map(world.text, self.batch.world.games.states))  # type: ignore[attr-defined]
 
 
 class GameEnv(gymnasium.Env):
@@ -37,28 +66,27 @@ class GameEnv(gymnasium.Env):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self.adapter = Adapter(game, 1, observation, 1, **options)
-        self.observation_space, self.action_space = self.adapter.observation_space, self.adapter.action_space
+        self.adapter = Adapter.of(game, 1, observation, 1, **options)
+        self.sides = Sides(self.adapter)
+        self.observation_space, self.action_space = self.sides.observation_space, self.sides.action_space
         self.render_mode = render_mode
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
-        self.adapter.batch.start(int(self.np_random.integers(MAX_SEED)), Purpose.TRAIN)
-        return row_of(self.adapter.observe(), 0), row_of(_info(self.adapter), 0)
+        self.sides.start(self.np_random)
+        return row_of(self.sides.observe(), 0), row_of(self.sides.info(), 0)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
-        adapter = self.adapter
-        adapter.batch.step(action)
-        terminated, truncated = (bool(flags[0]) for flags in adapter.endings())
-        reward = float(adapter.batch.rewards[0])
-        return row_of(adapter.observe(), 0), reward, terminated, truncated, row_of(_info(adapter), 0)
+        reward = float(self.sides.step(action, restart=False)[0])
+        terminated, truncated = (bool(flags[0]) for flags in self.adapter.endings())
+        return row_of(self.sides.observe(), 0), reward, terminated, truncated, row_of(self.sides.info(), 0)
 
     def action_masks(self) -> np.ndarray:
         """The legal actions, where sb3-contrib looks for them."""
-        return self.adapter.batch.masks[0].copy()
+        return self.adapter.batch.masks.flatten()
 
     def render(self) -> Any:
-        return _texts(self.adapter)[0] if self.render_mode else None
+        return self.sides.texts()[0] if self.render_mode else None
 
 
 class GameVectorEnv(VectorEnv):
@@ -77,26 +105,26 @@ class GameVectorEnv(VectorEnv):
     ) -> None:
         if "max_episode_steps" in options:  # Gymnasium's name for it
             options["max_steps"] = options.pop("max_episode_steps")
-        self.adapter = Adapter(game, num_envs, observation, threads, **options)
+        self.adapter = Adapter.of(game, num_envs, observation, threads, **options)
+        self.sides = Sides(self.adapter)
         self.num_envs, self.render_mode = num_envs, render_mode
-        self.single_observation_space = self.adapter.observation_space
-        self.single_action_space = self.adapter.action_space
+        self.single_observation_space = self.sides.observation_space
+        self.single_action_space = self.sides.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
-        self.adapter.batch.start(int(self.np_random.integers(MAX_SEED)), Purpose.TRAIN)
-        return self.adapter.observe(), self._info()
+        self.sides.start(self.np_random)
+        return self.sides.observe(), self._info()
 
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
-        adapter = self.adapter
-        adapter.batch.step(actions, restart=True)
-        return adapter.observe(), adapter.batch.rewards.copy(), *adapter.endings(), self._info()
+        rewards = self.sides.step(actions, restart=True)
+        return self.sides.observe(), rewards, *self.adapter.endings(), self._info()
 
     def _info(self) -> dict[str, np.ndarray]:
-        info = _info(self.adapter)
+        info = self.sides.info()
         return info | {f"_{key}": np.ones(self.num_envs, np.bool_) for key in info}
 
     def render(self) -> Any:
-        return _texts(self.adapter) if self.render_mode else None
+        return self.sides.texts() if self.render_mode else None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.envs.compiling import template
-from sparring.envs.contract import PLAYING, TIMEOUT, State, encode, heuristic, legal, reset, step
+from sparring.envs.contract import PLAYING, TIMEOUT, State, copy_state, encode, heuristic, legal, rate, reset, step
 from sparring.envs.dice import Dice, first_outcome, next_outcome, seed_dice
 
 
@@ -104,6 +104,15 @@ def observe_one(state: State, data: Any, out: np.ndarray) -> None:
 def observe_states(start: int, stop: int, states: np.ndarray, data: Any, out: np.ndarray) -> None:
     for row in range(start, stop):
         observe_one(states[row], data, out[row])
+
+
+@template
+def rate_actions(states: np.ndarray, data: Any, masks: np.ndarray, scratch: np.ndarray, values: np.ndarray) -> None:
+    for row in range(len(states)):
+        for action in range(masks.shape[1]):
+            if masks[row, action]:
+                copy_state(states[row], scratch)
+                values[row, action] = rate(scratch, data, action)
 
 
 @template

@@ -25,6 +25,7 @@ class Observation(BaseModel):
     dtype: str
     low: float
     high: float
+    entities: bool = False  # a list in no order, a row each, whose first column is 0 in the padding
 
     def empty(self, *leading: int) -> np.ndarray:
         return np.zeros((*leading, *self.shape), self.dtype)
@@ -40,6 +41,7 @@ class GameRecord(BaseModel):
     options: dict[str, Any]
     files: dict[str, str]
     actions: tuple[str, ...]
+    seat: str = ""  # the side, if it is one of many units
 
     def has_same_options(self, other: "GameRecord") -> bool:
         """Whether the options agree, apart from where the files are."""
@@ -59,16 +61,20 @@ class GameRecord(BaseModel):
 
 
 class Batch(ABC):
-    """Many games in step. Row i plays episode `first + i`, then `first + i + size`, and so on.
+    """Many games in step. Game i plays episode `first + i`, then `first + i + size`, and so on.
+
+    A row is one unit of one game, and most games have a single unit. Only a row that is PLAYING acts.
 
     The arrays are overwritten in place, so copy what you keep.
     """
 
-    def __init__(self, size: int, actions: int) -> None:
-        self.size = size
-        self.masks = np.zeros((size, actions), np.bool_)  # what is legal now
-        self.rewards = np.zeros(size)  # of the last step
-        self.results = np.zeros(size, np.int8)  # PLAYING, or how the episode has ended
+    def __init__(self, size: int, actions: int, units: int = 1) -> None:
+        self.size, self.rows = size, size * units
+        self.masks = np.zeros((self.rows, actions), np.bool_)  # what is legal now
+        self.rewards = np.zeros(self.rows)  # of the last step
+        self.results = np.zeros(self.rows, np.int8)  # PLAYING, or how the row's part in the episode has ended
+        self.orders = np.zeros((self.rows, 0))  # for the next step: a finer order than the action, or NaN
+        self.outcomes = self.results  # as `results`, but for each game, like the arrays below
         self.scores = np.zeros(size)  # of the episode so far
         self.steps = np.zeros(size, np.int32)
 
@@ -78,7 +84,7 @@ class Batch(ABC):
 
     @abstractmethod
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
-        """Plays one action in each game. One that had ended stays so, or with `restart` begins anew."""
+        """Plays one action in each row. A game that had ended stays so, or with `restart` begins anew."""
 
     @abstractmethod
     def restart(self) -> None:
@@ -108,6 +114,8 @@ class Playable(ABC):
     has_wins: bool = True
     fallback: int = 0  # played in place of an illegal action from outside code
     batch_limit: int = 4096  # the most games that a match plays at once
+    units: int = 1  # rows for each game
+    order_size: int = 0  # numbers in an order that is finer than an action, such as a turn by any angle
 
     @property
     @abstractmethod

@@ -8,6 +8,7 @@ from typing import Any
 from sparring.configs.options import parse_pairs, parse_spec
 from sparring.configs.text import user_path
 from sparring.envs import BUILT_IN_GAMES, user_games
+from sparring.envs.compiled import Compiled
 from sparring.envs.foreign import GymGame
 from sparring.envs.game import Game
 from sparring.envs.playable import GameRecord, Playable
@@ -41,9 +42,9 @@ def make_game(game: str | Playable, /, **options: Any) -> Any:
         with user_games.blaming(path):
             made = kind(**parse_pairs((found[3] or "").split(","), spec) | options)
             user_games.compile_everything(made)
-        return made
+        return made.seated()
     name, written = parse_spec(spec)
-    return game_class(name)(**written | options)
+    return game_class(name)(**written | options).seated()
 
 
 def restore_game(record: GameRecord, like: Playable | None = None) -> Playable:
@@ -62,12 +63,12 @@ def restore_game(record: GameRecord, like: Playable | None = None) -> Playable:
         raise UserError(f"this was made with the game {record.name}, not {like.name}")
     if record.origin == "gym":
         return like or GymGame(record.name.removeprefix("gym:"))
-    kind = type(like) if record.origin == "file" and isinstance(like, Game) else game_class(record.name)
+    kind = type(like.world) if record.origin == "file" and isinstance(like, Compiled) else game_class(record.name)
     if kind.version != record.version:
         raise UserError(
             f"this was made with version {record.version} of the rules of {record.name}, not today's {kind.version}"
         )
-    return kind(record.files, **record.options)
+    return kind(record.files, **record.options).seated()
 
 
 def resume_game(record: GameRecord, named_again: str | None) -> Playable:
@@ -75,6 +76,8 @@ def resume_game(record: GameRecord, named_again: str | None) -> Playable:
     named = make_game(named_again) if named_again else None
     game = restore_game(record, named)
     now = (named or game).record()
+    if record.origin != "gym":  # restored, it has the defaults of any options that the game has gained since
+        record = record.model_copy(update={"options": game.record().options})
     if now.digest != record.digest:
         raise UserError(
             f"the code of {record.name} has changed since this began; undo that, or start anew with start=RUN"
@@ -83,7 +86,7 @@ def resume_game(record: GameRecord, named_again: str | None) -> Playable:
         others = [f"{key}={value}" for key, value in record.options.items() if now.options.get(key) != value]
         raise UserError(f"this began with other options for {record.name}: {', '.join(others) or 'fewer'}")
     try:
-        files = game.read_files() if isinstance(game, Game) else {}
+        files = game.world.read_files() if isinstance(game, Compiled) else {}
     except UserError:  # gone, and the stored text serves
         return game
     if not record.has_same_files(record.model_copy(update={"files": files})):

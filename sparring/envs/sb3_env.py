@@ -13,19 +13,25 @@ from sparring.envs.dice import MAX_SEED, Purpose
 from sparring.envs.playable import Playable
 
 
-def episode_infos(results: np.ndarray, scores: np.ndarray, steps: np.ndarray, has_wins: bool) -> list[dict[str, Any]]:
-    """SB3's `infos`, which are empty until an episode ends."""
+def episode_infos(
+    results: np.ndarray, outcomes: np.ndarray, scores: np.ndarray, steps: np.ndarray, has_wins: bool
+) -> list[dict[str, Any]]:
+    """SB3's `infos`, which are empty until a row ends. A game's figures go to the first of its rows."""
     infos: list[dict[str, Any]] = [{} for _ in range(len(results))]
     for row in np.flatnonzero(results != PLAYING):
-        infos[row] = {
-            "TimeLimit.truncated": bool(results[row] == TIMEOUT),
-            "episode": {"r": float(scores[row]), "l": int(steps[row])},
-        } | ({"is_success": bool(results[row] == WIN)} if has_wins else {})
+        infos[row]["TimeLimit.truncated"] = bool(results[row] == TIMEOUT)
+    for game in np.flatnonzero(outcomes != PLAYING):
+        info = infos[game * len(results) // len(outcomes)]
+        info["episode"] = {"r": float(scores[game]), "l": int(steps[game])}
+        info |= {"is_success": bool(outcomes[game] == WIN)} if has_wins else {}
     return infos
 
 
 class GameVecEnv(VecEnv):
-    """Many games in one compiled loop. Keywords other than those named are the game's options."""
+    """Many games in one compiled loop. Keywords other than those named are the game's options.
+
+    Each unit of a game is an environment of its own. While it is out of play, it is done on every step.
+    """
 
     render_mode = None
 
@@ -37,9 +43,9 @@ class GameVecEnv(VecEnv):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        self.adapter = Adapter(game, num_envs, observation, threads, **options)
+        self.adapter = Adapter.of(game, num_envs, observation, threads, **options)
         self._seeder = np.random.default_rng()
-        super().__init__(num_envs, self.adapter.observation_space, self.adapter.action_space)
+        super().__init__(self.adapter.batch.rows, self.adapter.observation_space, self.adapter.action_space)
 
     def reset(self) -> Any:
         if self._seeds[0] is not None:
@@ -55,7 +61,7 @@ class GameVecEnv(VecEnv):
         adapter, batch = self.adapter, self.adapter.batch
         batch.step(self._actions)
         rewards, dones = batch.rewards.astype(np.float32), batch.results != PLAYING
-        infos = episode_infos(batch.results, batch.scores, batch.steps, adapter.game.has_wins)
+        infos = episode_infos(batch.results, batch.outcomes, batch.scores, batch.steps, adapter.game.has_wins)
         if len(ended := np.flatnonzero(dones)):
             last_seen = adapter.observe({name: array[ended] for name, array in batch.positions().items()})
             for index, row in enumerate(ended):

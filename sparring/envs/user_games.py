@@ -89,12 +89,13 @@ def _digest(texts: list[str]) -> str:
 
 def compile_everything(game: Game) -> None:
     """Runs each rule once, so that any that Numba can't compile is found before other work starts."""
-    batch = game.batch(1)
-    batch.start(0, Purpose.TRAIN)
-    for name in game.encoders:
-        game.observe(name, batch.positions())
-    game.compile(kernels.judge)(batch.games.states[0], game.data)
-    batch.step(np.zeros(1))
+    for side in map(game.seated, game.sides):
+        batch = side.batch(1)
+        batch.start(0, Purpose.TRAIN)
+        for name in side.encoders:
+            side.observe(name, batch.positions())
+        game.compile(kernels.judge)(batch.world.games.states[0], game.data)
+        batch.step(np.zeros(batch.rows))
 
 
 @contextmanager

@@ -9,13 +9,16 @@ from sparring.baselines.agent import Agent
 from sparring.baselines.guided import GuidedExpectimax, GuidedMCTS
 from sparring.baselines.mcts import MCTS
 from sparring.baselines.minimax import AlphaBeta, Minimax
-from sparring.baselines.scripted import Random, Scripted
+from sparring.baselines.opposition import against
+from sparring.baselines.planning.runner import GOAPPlanner, HTNPlanner
+from sparring.baselines.scripted import Random, Scripted, Thinker
 from sparring.baselines.search import Expectimax
 from sparring.baselines.solver import Optimal
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options, parse_spec
 from sparring.configs.text import looks_like_path, user_path
-from sparring.envs.game import Game, with_rules
+from sparring.envs.compiled import Compiled, compiled
+from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.registry import game_class, make_game
 from sparring.errors import MissingFile, UserError, unknown
@@ -23,7 +26,7 @@ from sparring.evaluate.outsiders import Function, Predictor
 from sparring.progress import console
 
 BASELINES: dict[str, type[Agent]] = {
-    agent.name: agent for agent in (Random, Expectimax, Minimax, AlphaBeta, MCTS, Optimal)
+    agent.name: agent for agent in (Random, Expectimax, Minimax, AlphaBeta, MCTS, Optimal, HTNPlanner, GOAPPlanner)
 }
 
 GUIDED: dict[str, Any] = {agent.name: agent for agent in (GuidedExpectimax, GuidedMCTS)}
@@ -52,7 +55,7 @@ def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "c
     spec = str(agent)
     name, written = _split(spec)
     options = written | options
-    scripts = game.scripts if isinstance(game, Game) else {}
+    scripts = [*game.scripts, *game.brains] if isinstance(game, Compiled) else []
     made: Agent
     if kind := BASELINES.get(name.lower()):
         settings = kind.Options.parse(options, kind.name)
@@ -62,7 +65,9 @@ def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "c
             made.digest = judge.digest
         else:
             made = kind(game, settings, threads)
-    elif isinstance(game, Game) and name.lower() in scripts:
+    elif isinstance(game, Compiled) and (brain := game.brains.get(name.lower())):
+        made = Thinker(game, brain, brain.Options.parse(options, name))
+    elif isinstance(game, Compiled) and name.lower() in scripts:
         Options.parse(options, name)
         made = Scripted(game, name.lower())
     elif name.lower() == PRETRAINED or looks_like_path(name):
@@ -95,6 +100,17 @@ def checkpoint_agent(checkpoint: Checkpoint, game: Playable, threads: int, devic
     return agent
 
 
+def opposed(game: Playable, opponent: Any, threads: int = 1, device: str = "cpu") -> Playable:
+    """The game with that agent on its other side, or with None as it is."""
+    if opponent is None:
+        return game
+    other = compiled(game, "an opponent").other_side()
+    try:
+        return against(game, make_agent(opponent, other, threads=threads, device=device))
+    except UserError as error:
+        raise UserError(f"the opponent, as the {other.side}: {error}") from None
+
+
 def game_for(game: str | Playable, agents: Sequence[Any]) -> Playable:
     """The game. If its maze file is gone, a checkpoint among the agents that stores that file stands in."""
     try:
@@ -105,7 +121,7 @@ def game_for(game: str | Playable, agents: Sequence[Any]) -> Playable:
         for record in (Checkpoint.load(path).header.game for path in paths if path.exists()):
             if record.name == name.lower() and record.files and record.files.keys() <= set(options.values()):
                 console.print(f"{', '.join(record.files)} is gone; using the copy in the checkpoint")
-                return game_class(name)(record.files, **options)
+                return game_class(name)(record.files, **options).seated()
         raise
 
 

@@ -13,8 +13,9 @@ from sparring.configs.options import Options
 from sparring.envs.contract import TIMEOUT, WIN
 from sparring.envs.dice import MAX_SEED
 from sparring.envs.playable import Playable
+from sparring.errors import UserError
 from sparring.evaluate import statistics
-from sparring.evaluate.agents import game_for, make_agent
+from sparring.evaluate.agents import game_for, make_agent, opposed
 from sparring.evaluate.match import Episodes, play, rehearse
 from sparring.evaluate.statistics import Estimate
 from sparring.progress import progress_bar
@@ -76,9 +77,15 @@ class Standing:
 @dataclass(frozen=True)
 class Comparison:
     game: str
+    opponent: str | None
     episodes: int
     seed: int
     agents: list[Standing]
+
+    @property
+    def title(self) -> str:
+        rival = f" against {self.opponent}" if self.opponent else ""
+        return f"{self.game}{rival}: {self.episodes:,} episodes of seed {self.seed}"
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"agents": [agent.to_dict() for agent in self.agents]}
@@ -93,19 +100,25 @@ def evaluate(
     device: str = "auto",
     gap: bool = False,
     quiet: bool = False,
+    opponent: Any = None,
 ) -> Comparison:
-    """Plays every agent on the same episodes. With `gap`, or beside `optimal`, each gets its gap to the optimum."""
+    """Plays every agent on the same episodes. With `gap`, or beside `optimal`, each gets its gap to the optimum.
+
+    `opponent` is an agent that plays the other side, in place of the game's own script.
+    """
     threads = default_threads() if threads is None else threads
     settings = MatchOptions.parse(
         {"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "evaluate"
     )
     agents = agents if isinstance(agents, list | tuple) else [agents]
-    played = game_for(game, agents)
+    played = opposed(game_for(game, agents), opponent, threads, settings.device)
     contestants = [make_agent(agent, played, threads=threads, device=settings.device) for agent in agents]
     for agent in contestants:
         rehearse(played, agent)
     is_solved = any(isinstance(agent, Optimal) and agent.options.sweeps is None for agent in contestants)
-    solution = solve(played) if gap or is_solved else None
+    if gap and opponent is not None:
+        raise UserError("the optimum is that against the game's own script, so --gap takes no opponent")
+    solution = solve(played) if gap or (is_solved and opponent is None) else None
     standings: list[Standing] = []
     with progress_bar(quiet) as bar:
         for agent in contestants:
@@ -119,4 +132,5 @@ def evaluate(
                 solution=solution,
             )
             standings.append(Standing.of(agent.name, played, outcome, standings[0].episodes if standings else None))
-    return Comparison(game if isinstance(game, str) else played.name, settings.episodes, settings.seed, standings)
+    name, rival = game if isinstance(game, str) else played.name, opponent and str(getattr(opponent, "name", opponent))
+    return Comparison(name, rival, settings.episodes, settings.seed, standings)

@@ -20,20 +20,26 @@ class Match:
     def __init__(self, game: Playable, agent: Agent, seed: int, purpose: Purpose, episodes: range) -> None:
         self.batch = game.batch(len(episodes))
         self.batch.start(seed, purpose, episodes.start)
-        self._dice = episode_dice(luck_key(seed, purpose, Stream.AGENT), np.array(episodes))
-        agent.begin(len(episodes))
+        # Each unit of each episode has a number, which fixes its own luck.
+        self.numbers = np.arange(episodes.start * game.units, episodes.stop * game.units)
+        self._dice = episode_dice(luck_key(seed, purpose, Stream.AGENT), self.numbers)
+        agent.begin(self.batch.rows)
 
     def turn(self, rows: np.ndarray) -> Turn:
-        positions = {name: array[rows] for name, array in self.batch.positions().items()}
-        return Turn(positions, self.batch.masks[rows], rows, self._dice)
+        return Turn.of(self.batch, rows, self._dice)
 
     def waiting(self) -> np.ndarray:
-        """The rows whose games go on."""
-        return np.flatnonzero(self.batch.results == PLAYING)
+        """The rows that are to move. There are none only when every game has ended."""
+        while not len(rows := np.flatnonzero(self.batch.results == PLAYING)) and self.unfinished():
+            self.batch.step(np.zeros(self.batch.rows, np.int64))
+        return rows
 
-    def step(self, rows: np.ndarray, actions: np.ndarray) -> None:
-        everyone = np.zeros(self.batch.size, np.int64)
-        everyone[rows] = actions
+    def unfinished(self) -> int:
+        return int(np.count_nonzero(self.batch.outcomes == PLAYING))
+
+    def step(self, turn: Turn, actions: np.ndarray) -> None:
+        everyone = np.zeros(self.batch.rows, np.int64)
+        everyone[turn.rows], self.batch.orders[turn.rows] = actions, turn.orders
         self.batch.step(everyone)
 
 
@@ -49,9 +55,10 @@ class Episodes:
 
 
 def rehearse(game: Playable, agent: Agent) -> None:
-    """Asks for one move, which compiles the agent and shows whether it can play this game at all."""
+    """Plays one move, which compiles the agent and any opponent, and shows whether they can play this game at all."""
     match = Match(game, agent, 0, Purpose.TRAIN, range(1))
-    agent.act(match.turn(match.waiting()))
+    turn = match.turn(match.waiting())
+    match.step(turn, agent.act(turn))
 
 
 def play(
@@ -69,19 +76,19 @@ def play(
     for first in range(0, episodes, game.batch_limit):
         match = Match(game, agent, seed, purpose, range(first, min(first + game.batch_limit, episodes)))
         rows, gaps = match.waiting(), np.zeros(match.batch.size)
-        while playing := len(rows):
-            turn = match.turn(rows)
+        while len(rows):
+            turn, playing = match.turn(rows), match.unfinished()
             began = time.perf_counter()
             actions = agent.act(turn)
             seconds += time.perf_counter() - began
             if solution:
                 gaps[rows] += _forgone(solution, match, rows, actions)
-            match.step(rows, actions)
+            match.step(turn, actions)
             rows = match.waiting()
-            on_finished(playing - len(rows))
+            on_finished(playing - match.unfinished())
         if solution and len(cut_short := np.flatnonzero(match.batch.results == TIMEOUT)):
             gaps[cut_short] += _forgone(solution, match, cut_short, None)
-        columns.append((match.batch.results, match.batch.scores, match.batch.steps, gaps))
+        columns.append((match.batch.outcomes, match.batch.scores, match.batch.steps, gaps))
     results, scores, steps, gaps = map(np.concatenate, zip(*columns, strict=True))
     if not np.isfinite(scores).all():
         raise UserError(f"{game.name} gave a reward that is not a finite number; `sparring check` tests a game's rules")

@@ -58,8 +58,7 @@ class NetworkAgent(ValueAgent):
         policy = preferences if masks is None else log_policy(preferences, torch.from_numpy(masks).to(self.device))
         return values.cpu().numpy() / self.reward.scale, policy.cpu().numpy()
 
-    def act(self, turn: Turn) -> np.ndarray:
-        values = np.where(turn.masks, self.values(turn), -np.inf)
+    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         if self.sample:
             return turn.choose(np.exp(values - values.max(axis=1, keepdims=True)))
         return values.argmax(axis=1)

@@ -41,28 +41,27 @@ class Predictor(Outsider):
         super().__init__(game, observation, getattr(model, "observation_space", None))
         self.name, self.model, self.accepted = type(model).__name__, model, signature(model.predict).parameters
 
-    def begin(self, episodes: int) -> None:
-        self.memory: Any = None
+    def begin(self, rows: int) -> None:
+        self.state: Any = None
+        self.size, self.memory = rows, {"has_moved": np.zeros(rows, np.bool_)}
         self.everyone: dict[str, np.ndarray] = {}
 
     def act(self, turn: Turn) -> np.ndarray:
         current, rows = {**turn.positions, "": turn.masks}, slice(None)
-        is_first = not self.everyone
+        is_first, starts = not self.everyone, ~self.memory["has_moved"]
+        self.memory["has_moved"][turn.rows] = True
         if is_first:
-            self.everyone = {name: array.copy() for name, array in current.items()}
-        elif self.memory is not None:  # a recurrent model's state has a row for each episode, finished or not
+            self.everyone = {name: array[np.zeros(self.size, int)] for name, array in current.items()}
+        if is_first or self.state is not None:  # a recurrent model's state has every row, playing or not
             for name, array in current.items():
                 self.everyone[name][turn.rows] = array
             current, rows = dict(self.everyone), turn.rows  # type: ignore[assignment]
+        else:
+            starts = starts[turn.rows]
         masks = current.pop("")
-        offered = {
-            "state": self.memory,
-            "episode_start": np.full(len(masks), is_first),
-            "deterministic": True,
-            "action_masks": masks,
-        }
+        offered = {"state": self.state, "episode_start": starts, "deterministic": True, "action_masks": masks}
         keywords = {name: value for name, value in offered.items() if name in self.accepted}
-        actions, self.memory = self.model.predict(self.see(current), **keywords)
+        actions, self.state = self.model.predict(self.see(current), **keywords)
         return self.game.playable(np.reshape(actions, len(masks))[rows], turn.masks)
 
 

@@ -30,8 +30,9 @@ def comparison_tables(comparison: Comparison) -> Group:
     agents = comparison.agents
     largest = max(abs(agent.mean_score.value) for agent in agents)
     score = f",.{min(3, max(0, 2 - floor(log10(largest or 1))))}f"
-    title = f"{comparison.game}: {comparison.episodes:,} episodes of seed {comparison.seed}, with 95% intervals"
-    figures = plain_table(title, "Agent", "Wins %", "Timeouts %", "Score", "Steps", "ms/move")
+    figures = plain_table(
+        f"{comparison.title}, with 95% intervals", "Agent", "Wins %", "Timeouts %", "Score", "Steps", "ms/move"
+    )
     if agents[0].gap:
         figures.add_column("Gap to optimum", justify="right", overflow="fold")
     differences = plain_table(f"Paired differences from {agents[0].name}", "Agent", "Wins %", "Score")

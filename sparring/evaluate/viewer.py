@@ -24,8 +24,9 @@ def watch(game: str | Playable, agent: Any, seed: int = 0, episode: int = 0) -> 
     (state,) = batch.positions()["states"]
     yield drawn(state)
     while len(rows := match.waiting()):
-        before, actions = state.copy(), player.act(match.turn(rows))
-        match.step(rows, actions)
+        turn = match.turn(rows)
+        before, actions = state.copy(), player.act(turn)
+        match.step(turn, actions)
         story = ruled.narrate(before, int(actions[0]), state)
         yield f"Step {batch.steps[0]}. {story}\n{drawn(state)}\nScore {batch.scores[0]:g}"
     yield f"Result: {RESULT_NAMES[batch.results[0]]}"

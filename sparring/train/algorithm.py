@@ -39,7 +39,7 @@ POLICY_NAMES = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")
 
 class AlgorithmOptions(Options):
     n_envs: int = Field(512, ge=1, le=2**20)
-    """Games played at once."""
+    """Games played at once, or units if a side has many."""
     learning_rate: float = Field(3e-3, ge=0)
     """Adam's rate at the start."""
     final_learning_rate: float = Field(0.0, ge=0)
@@ -120,7 +120,7 @@ class Algorithm(BaseAlgorithm):
         self.generator = torch.Generator(self.device).manual_seed(seed + FAR_APART * team.rank())
         on_gpu = self.device.type == "cuda"
         self.arena = Arena(env.adapter, self.network.observations, self.device, on_gpu and gpu.plays_on_card(self.game))
-        self.graphs_updates = on_gpu and gpu.graphs and team.size() == 1
+        self.graphs_updates = on_gpu and gpu.graphs and team.size() == 1 and self.game.units == 1
         self.graphs_steps = on_gpu and gpu.graphs and self.arena.card is not None
         self.arena.start(seed, FAR_APART * team.rank())
         self.tally = Tally(self.arena, self.rollout_length)
@@ -132,7 +132,7 @@ class Algorithm(BaseAlgorithm):
     @classmethod
     def from_job(cls, job: Job, options: AlgorithmOptions) -> Self:
         views = tuple(view.name for view in job.start.header.observations) if job.start else job.network.observation
-        env = GameVecEnv(job.game, options.n_envs, views, job.threads)
+        env = GameVecEnv(job.game, max(1, options.n_envs // job.game.units), views, job.threads)
         policy = job.start or job.network
         return cls(policy, env, reward=job.reward, gpu=job.gpu, seed=job.seed, device=job.device.type, **dict(options))
 
@@ -164,9 +164,11 @@ class Algorithm(BaseAlgorithm):
         if not self._is_watched:  # a GPU would wait here on every step
             return True
         arena = self.arena
-        results, scores, steps = (column.cpu().numpy() for column in (arena.results, arena.scores, arena.steps))
+        results, *games = (
+            column.cpu().numpy() for column in (arena.results, arena.outcomes, arena.scores, arena.steps)
+        )
         seen = {name: tensor.cpu().numpy().copy() for name, tensor in arena.observations.items()}
-        dones, infos = results != PLAYING, episode_infos(results, scores, steps, self.game.has_wins)
+        dones, infos = results != PLAYING, episode_infos(results, *games, has_wins=self.game.has_wins)
         self._update_info_buffer(infos, dones)
         callback.update_locals(
             {

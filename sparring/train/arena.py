@@ -18,7 +18,7 @@ from sparring.progress import console
 if TYPE_CHECKING:
     from sparring.envs.cuda_batch import CudaBatch
 
-COLUMNS = ("masks", "rewards", "results", "scores", "steps")
+COLUMNS = ("masks", "rewards", "results", "outcomes", "scores", "steps")
 
 
 class Arena:
@@ -35,12 +35,12 @@ class Arena:
         else:
             # A GPU fetches from pinned memory while the CPU goes on.
             pinned = device.type == "cuda"
-            seen = [torch.from_numpy(view.empty(self.batch.size)) for view in views]
+            seen = [torch.from_numpy(view.empty(self.batch.rows)) for view in views]
             seen = [tensor.pin_memory() if pinned else tensor for tensor in seen]
             self._views = {view.name: tensor.numpy() for view, tensor in zip(views, seen, strict=True)}
             self._host = [*(torch.from_numpy(getattr(self.batch, name)) for name in COLUMNS), *seen]
             self._copies = tensors = [tensor.to(device) for tensor in self._host]
-        self.masks, self.rewards, self.results, self.scores, self.steps, *observations = tensors
+        self.masks, self.rewards, self.results, self.outcomes, self.scores, self.steps, *observations = tensors
         self.observations = {view.name: tensor for view, tensor in zip(views, observations, strict=True)}
 
     def start(self, seed: int, first_episode: int = 0) -> None:
@@ -130,11 +130,11 @@ class Tally:
 
     def __init__(self, arena: Arena, length: int) -> None:
         self.arena = arena
-        self.recent = torch.zeros((3, length, len(arena.results)), device=arena.device)
+        self.recent = torch.zeros((3, length, len(arena.outcomes)), device=arena.device)
         self.sums = torch.zeros(5, dtype=torch.float64, device=arena.device)
 
     def write(self, time: int) -> None:
-        self.recent[0, time], self.recent[1, time] = self.arena.results, self.arena.scores
+        self.recent[0, time], self.recent[1, time] = self.arena.outcomes, self.arena.scores
         self.recent[2, time] = self.arena.steps
 
     def add_recent(self) -> None:

@@ -53,6 +53,8 @@ class SavingOptions(Options):
 class TrainConfig(Options):
     game: str
     """The game, as `name` or `name:key=value,...`."""
+    opponent: str | None = None
+    """An agent that plays the other side, in place of the game's own script."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """Fixes all chance in the run."""
     steps: int = Field(1_000_000, ge=1, lt=10**12)

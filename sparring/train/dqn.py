@@ -31,7 +31,7 @@ class DQNOptions(AlgorithmOptions):
     """Every count is of steps in all games together, so `n_envs` changes no cadence."""
 
     n_envs: int = Field(256, ge=1, le=2**20)
-    """Games played at once."""
+    """Games played at once, or units if a side has many."""
     learning_rate: float = Field(1e-3, ge=0)
     """Adam's rate at the start."""
     max_grad_norm: float = Field(10.0, gt=0)

@@ -10,8 +10,8 @@ import numpy as np
 
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Shard, Traces
+from sparring.envs.compiled import Compiled
 from sparring.envs.contract import PLAYING, TIMEOUT
-from sparring.envs.game import Game
 from sparring.envs.playable import Playable
 from sparring.envs.registry import restore_game
 from sparring.envs.rewards import Reward
@@ -23,16 +23,18 @@ WINDOW_BYTES = 2**27  # shards that fit in this are shuffled together
 def recorded_game(traces: Traces, game: Playable, observations: tuple[str, ...]) -> Playable:
     """The game that makes sense of these traces' positions, if they can teach `game`."""
     record = traces.header.game
-    if (record.name, record.actions) != (game.name, tuple(game.actions)):
-        raise UserError(f"{traces.folder} holds games of {record.name}, not {game.name}")
-    recorded = game if record == game.record() else restore_game(record, game)
-    if isinstance(recorded, Game):
+    own = game.record()
+    if (record.name, record.seat, record.actions) != (own.name, own.seat, own.actions):
+        theirs, ours = (f"{each.name}:side={each.seat}".removesuffix(":side=") for each in (record, own))
+        raise UserError(f"{traces.folder} holds games of {theirs}, not {ours}")
+    recorded = game if record == own else restore_game(record, game)
+    if isinstance(recorded, Compiled):
         for path in list(traces.written())[:1]:
             recorded.checked(Shard.load(path).positions["states"][0])
     for name in observations:
-        theirs, ours = recorded.observation(name).shape, game.observation(name).shape
-        if theirs != ours:
-            raise UserError(f"{traces.folder} gives {name!r} as {theirs}, and the game as {ours}")
+        given, needed = recorded.observation(name).shape, game.observation(name).shape
+        if given != needed:
+            raise UserError(f"{traces.folder} gives {name!r} as {given}, and the game as {needed}")
     return recorded
 
 
@@ -54,9 +56,9 @@ class Examples:
     def __init__(self, traces: Traces, reward: Reward, validation: float) -> None:
         self.shards, self.reward, self.validation = traces.written(), reward, validation
         self.training_size = 0
-        for path, episodes in self.shards.items():
-            results = Shard.load_results(path)
-            self.training_size += int(np.sum((results == PLAYING) & ~self._held_out(results, episodes.start)))
+        for path in self.shards:
+            shard = Shard.load(path, positions=False)
+            self.training_size += int(np.sum((shard.results == PLAYING) & ~self._held_out(shard.episodes)))
         if not self.training_size:
             raise UserError(f"{traces.folder} holds no finished episode to train on")
 
@@ -77,13 +79,11 @@ class Examples:
             np.concatenate([shard.masks for shard in shards]),
             np.concatenate([shard.labels for shard in shards]).astype(np.int64),
             discounted_returns(rewards, results, self.reward.discount).astype(np.float32),
-            np.concatenate([self._held_out(shard.results, shard.first_episode) for shard in shards]),
+            np.concatenate([self._held_out(shard.episodes) for shard in shards]),
             results == PLAYING,
         )
 
-    def _held_out(self, results: np.ndarray, first_episode: int) -> np.ndarray:
-        ends = results != PLAYING
-        episodes = first_episode + np.cumsum(ends) - ends
+    def _held_out(self, episodes: np.ndarray) -> np.ndarray:
         return np.floor((episodes + 1) * self.validation) > np.floor(episodes * self.validation)
 
 

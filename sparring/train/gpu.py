@@ -29,7 +29,8 @@ class GPUOptions(Options):
     """Run the network's hidden layers in bfloat16, on cards that have it."""
 
     def plays_on_card(self, game: Playable) -> bool:
-        return self.kernels and isinstance(game, Game) and find_spec("numba_cuda") is not None
+        is_alone = isinstance(game, Game) and not game.opposition
+        return self.kernels and is_alone and find_spec("numba_cuda") is not None
 
     def device_for(self, name: str, game: Playable, network: NetworkOptions | Checkpoint) -> torch.device:
         """The device that `name` means for training this network on this game."""

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sparring.envs.contract import PLAYING
 from sparring.models.network import log_policy, masked
+from sparring.train import team
 from sparring.train.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.arena import Timeline, take
 from sparring.train.gpu import graphed
@@ -93,7 +94,9 @@ class PPO(Algorithm):
         self.set_targets()
         for _ in range(options.n_epochs):
             order = torch.randperm(size, generator=self.generator, device=self.device)
-            for rows in order.tensor_split(max(1, round(size / options.batch_size))):
+            if self.game.units > 1 and team.size() == 1:  # so many may be out of play that it pays to skip them
+                order = order[take(self.rollout.results, order) == PLAYING]
+            for rows in order.tensor_split(max(1, round(len(order) / options.batch_size))) if len(order) else ():
                 self.update(rows)
 
     def _set_targets(self) -> None:
@@ -119,7 +122,7 @@ class PPO(Algorithm):
         options = self.options
         observations, masks = self.rollout.observe(rows)
         old, gains, returns, weights = take(self.targets, rows).T.contiguous()
-        weights = weights / len(rows)
+        weights = weights / weights.sum().clamp(min=1e-9)
 
         preferences, values = self.network(observations)
         policy = log_policy(preferences, masks).T

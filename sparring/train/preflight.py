@@ -9,10 +9,12 @@ from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Traces
 from sparring.configs.options import parse_spec
+from sparring.envs.contract import shared_points
 from sparring.envs.dice import Purpose
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
+from sparring.envs.seats import SeatGame
 from sparring.errors import UserError
 from sparring.evaluate.agents import GUIDED, make_agent
 from sparring.evaluate.match import play, rehearse
@@ -30,7 +32,8 @@ def fitted_reward(config: TrainConfig, game: Playable, start: Checkpoint | None)
     if start:
         return start.header.reward.model_copy(update=given)
     reward = Reward(**({"discount": game.discount} if game.discount < 1 else {}) | given)
-    if "scale" in given or not config.has_network:
+    has_own_rewards = isinstance(game, SeatGame) and game.seat.earned is not shared_points  # the score is no guide
+    if "scale" in given or not config.has_network or has_own_rewards:
         return reward
     episodes = play(game, make_agent("random", game), 16, 0, Purpose.TRAIN)
     # Only about 1 / (1 - discount) of a long episode's steps count towards a return.

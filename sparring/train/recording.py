@@ -19,7 +19,7 @@ from sparring.envs.dice import Purpose, Stream, choose_each, episode_dice, luck_
 from sparring.envs.game import Game
 from sparring.envs.playable import Playable
 from sparring.errors import UserError
-from sparring.evaluate.agents import game_for, make_agent
+from sparring.evaluate.agents import game_for, make_agent, opposed
 from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
 from sparring.evaluate.match import Match, rehearse
 from sparring.progress import progress_bar
@@ -52,15 +52,16 @@ def record(
     threads: int | None = None,
     device: str = "auto",
     quiet: bool = False,
+    opponent: str | None = None,
 ) -> Traces:
     """Records into the folder `out`. The same call again finishes a recording that was cut short."""
     threads = default_threads() if threads is None else threads
     settings = MatchOptions.parse({"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "record")
-    played, folder = game_for(game, [agent]), user_path(out)
+    played, folder = opposed(game_for(game, [agent]), opponent, threads, settings.device), user_path(out)
     expert = make_agent(agent, played, threads=threads, device=settings.device)
     rehearse(played, expert)
     noise = RecordOptions.parse({"noise": noise}, "record").noise
-    header = traces_header(played, expert, settings.seed, noise, settings.episodes)
+    header = traces_header(played, expert, settings.seed, noise, settings.episodes, opponent)
     if not is_vacant(folder) and not ((folder / INDEX).exists() and Traces(folder).header == header):
         raise UserError(f"{folder} already holds something else and is never overwritten; choose another folder")
     with exclusive(folder):
@@ -72,12 +73,15 @@ def record(
     return traces
 
 
-def traces_header(game: Playable, agent: Agent, seed: int, noise: float, episodes: int) -> TracesHeader:
+def traces_header(
+    game: Playable, agent: Agent, seed: int, noise: float, episodes: int, opponent: str | None
+) -> TracesHeader:
     size = episodes_per_shard(game)
     return TracesHeader(
         game=game.record(),
         agent=agent.name,
         agent_digest=agent.digest,
+        opponent=opponent,
         seed=seed,
         noise=noise,
         episodes=episodes,
@@ -124,7 +128,7 @@ def play_shard(
 ) -> Shard:
     match = Match(game, expert, seed, Purpose.RECORD, episodes)
     batch = match.batch
-    noise_dice = episode_dice(luck_key(seed, Purpose.RECORD, Stream.NOISE), np.array(episodes))
+    noise_dice = episode_dice(luck_key(seed, Purpose.RECORD, Stream.NOISE), match.numbers)
     columns: dict[str, list[np.ndarray]] = defaultdict(list)
 
     def keep(rows: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> None:
@@ -133,20 +137,25 @@ def play_shard(
         }  # fmt: skip
         for name, array in current.items():
             columns[name].append(array[rows])
-        for name, array in {"rows": rows, "labels": labels, "actions": actions}.items():
+        for name, array in {"labels": labels, "actions": actions}.items():
             columns[name].append(array.astype(np.int16))
+        columns["rows"].append(rows)
+        if game.units > 1:
+            places = (*np.divmod(match.numbers[rows], game.units), batch.steps[rows // game.units])
+            columns["places"].append(np.column_stack(places).astype(np.int32))
 
     while len(rows := match.waiting()):
-        turn = match.turn(rows)
+        turn, playing = match.turn(rows), match.unfinished()
         labels = expert.act(turn)
         chances = noise * turn.masks / turn.masks.sum(axis=1, keepdims=True)
         chances[np.arange(len(rows)), labels] += 1 - noise
         actions = choose_each(noise_dice, rows, chances)
         keep(rows, labels, actions)
-        match.step(rows, actions)
+        turn.orders[actions != labels] = np.nan
+        match.step(turn, actions)
         ended = rows[batch.results[rows] != PLAYING]
         keep(ended, np.zeros_like(ended), np.zeros_like(ended))
-        on_finished(len(ended))
+        on_finished(playing - match.unfinished())
 
     order = np.argsort(np.concatenate(columns.pop("rows")), kind="stable")
     arrays = {name: np.concatenate(parts)[order] for name, parts in columns.items()}

@@ -24,7 +24,7 @@ from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.registry import make_game, resume_game
 from sparring.errors import UserError
-from sparring.evaluate.agents import load_checkpoint, make_agent
+from sparring.evaluate.agents import load_checkpoint, make_agent, opposed
 from sparring.evaluate.comparison import MatchOptions
 from sparring.progress import console
 from sparring.threads import default_threads
@@ -56,7 +56,7 @@ def train(
             )
         if team.rank() == 0:
             Run.require_vacant(folder)
-        game = make_game(settings.game)
+        game = opposed(make_game(settings.game), settings.opponent)
         start = load_checkpoint(settings.start, game) if settings.start else None
         traces = settings.traces and str(user_path(settings.traces).resolve())
         settings = settings.model_copy(update={"traces": traces, "reward": fitted_reward(settings, game, start)})
@@ -95,7 +95,7 @@ def resume(folder: str | Path, *overrides: str, callbacks: Sequence[BaseCallback
         done = run.progress().steps
         if config.steps < min(done, run.header.config["steps"]):
             raise UserError(f"steps={config.steps:,}, but the run has already taken {done:,}")
-        game = resume_game(run.header.game, named_again)
+        game = opposed(resume_game(run.header.game, named_again), config.opponent)
         job = _job(config, game, Checkpoint.load(run.named("start")) if config.start else None)
         is_longer = config.steps > run.header.config["steps"]
         if is_longer and finished.exists() and finished.stem.startswith("clone") and done < run.header.config["steps"]:
@@ -119,7 +119,7 @@ def _resume_recording(traces: Traces, changes: dict[str, str], named_again: str 
     if traces.is_finished():
         return False
     with exclusive(traces.folder):
-        game = resume_game(header.game, named_again)
+        game = opposed(resume_game(header.game, named_again), header.opponent)
         expert = make_agent(header.agent, game, threads=settings.threads, device=settings.device)
         finish_recording(traces, game, expert, quiet)
     return True
@@ -182,8 +182,9 @@ def _record(run: Run, options: RecordOptions, job: Job, latest: Path | None, qui
     expert = make_agent(options.expert, job.game, threads=job.threads, device=job.device.type, **guide)
     if not (job.traces / TRACES_INDEX).exists():
         # An episode usually has dozens of steps, so a small `steps` needs few of them.
-        episodes = min(options.episodes, max(10, job.steps // 20))
-        traces_header(job.game, expert, job.seed, options.noise, episodes).write_json(job.traces / TRACES_INDEX)
+        episodes = min(options.episodes, max(10, job.steps // (20 * job.game.units)))
+        header = traces_header(job.game, expert, job.seed, options.noise, episodes, run.header.config["opponent"])
+        header.write_json(job.traces / TRACES_INDEX)
     finish_recording(Traces(job.traces), job.game, expert, quiet, run.folder)
 
 

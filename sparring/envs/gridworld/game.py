@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from sparring.configs.text import locate, read_text, shipped
+from sparring.envs.compiled import Encoder
 from sparring.envs.compiling import lean_rule
 from sparring.envs.contract import DRAW, LOSS, PLAYING, WIN, Rules, State
 from sparring.envs.dice import Dice, choose
-from sparring.envs.game import Encoder, Game, GameOptions
+from sparring.envs.game import Game, GameOptions
 from sparring.envs.gridworld.grid import EXIT, WALL, Grid, parse_grid
 from sparring.errors import UserError
 

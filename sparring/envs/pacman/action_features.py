@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sparring.envs.compiled import Encoder
 from sparring.envs.compiling import lean_rule
 from sparring.envs.contract import State
-from sparring.envs.game import Encoder
 from sparring.envs.pacman.layout import MAX_GHOSTS
 from sparring.envs.pacman.maze import (
     CAPSULE,

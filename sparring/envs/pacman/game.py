@@ -8,13 +8,15 @@ import numpy as np
 from pydantic import Field
 
 from sparring.configs.text import locate, read_text, shipped
+from sparring.envs.compiled import Encoder
 from sparring.envs.contract import Rules, State
-from sparring.envs.game import Encoder, Game, GameOptions
-from sparring.envs.pacman import action_features, features, images, players, positions
+from sparring.envs.game import Game, GameOptions
+from sparring.envs.pacman import action_features, features, images, players, positions, regions
 from sparring.envs.pacman.generator import generate_maze
 from sparring.envs.pacman.layout import parse_layout
-from sparring.envs.pacman.maze import DIRECTIONS, STOP, build_mazes, state_size
+from sparring.envs.pacman.maze import DIRECTIONS, FAR, STOP, build_mazes, state_size
 from sparring.envs.pacman.rules import legal, reset, step
+from sparring.envs.pacman.tactics import PacmanTactics
 from sparring.errors import UserError
 
 MAZES = shipped(Path(__file__).parent / "mazes", ".lay")
@@ -34,17 +36,20 @@ class PacmanOptions(GameOptions):
     """random, directional (mostly towards Pac-Man, and away when scared), or mixed (each episode draws a kind)."""
     num_ghosts: int | None = Field(None, ge=0)
     """Only this many of the maze's ghosts play. By default all do."""
+    sight: int | None = Field(None, ge=1, lt=FAR)
+    """Observations show only the dots, capsules and ghosts within this walking distance. By default all."""
 
 
 class Pacman(Game):
     """Eat every dot and avoid the ghosts, or eat them after a capsule."""
 
-    name = "pacman"
+    name = side = "pacman"
     actions = DIRECTIONS
     fallback = STOP
     state_dtype = "int16"
     rules = Rules(reset, step, legal, players.heuristic)
     scripts = {"reflex": players.reflex}
+    tactics = PacmanTactics
     Options = PacmanOptions
 
     def read_files(self) -> dict[str, str]:
@@ -62,13 +67,15 @@ class Pacman(Game):
     def setup(self) -> None:
         layouts = [parse_layout(text, name) for name, text in self.files.items()]
         kinds = {"random": [False], "directional": [True], "mixed": [False, True]}[self.options.ghosts]
-        self.data = build_mazes(layouts * len(kinds), self.options.num_ghosts, np.repeat(kinds, len(layouts)))
+        directional, sight = np.repeat(kinds, len(layouts)), self.options.sight or FAR
+        self.data = build_mazes(layouts * len(kinds), self.options.num_ghosts, directional, sight)
         self.state_size = state_size(self.data)
         self.max_steps = max(self.max_steps, STEPS_PER_CELL * int(self.data.cell_at.max()))
         self.encoders = {
             "features": Encoder(features.features, (features.SIZE,)),
             "image": Encoder(images.centred_image, (images.VIEW_PLANES, images.VIEW, images.VIEW), "uint8"),
             "board": Encoder(images.board_image, (images.BOARD_PLANES, *self.data.cell_at.shape[1:]), "uint8"),
+            "regions": Encoder(regions.regions, (regions.SIZE,)),
             "simple": action_features.SIMPLE,
             "better": action_features.BETTER,
         }

@@ -39,12 +39,14 @@ class Maze(NamedTuple):
     neighbours: np.ndarray  # [cell, direction]
     distances: np.ndarray  # [cell, cell], on foot
     junctions: np.ndarray  # [cell]: 1 where three or four ways meet
+    regions: np.ndarray  # [cell]: its quarter of the maze, in reading order
     items: np.ndarray  # [cell], at the start
     homes: np.ndarray  # [ghost]: the cell it starts on
     start: Any  # Pac-Man's cell
     ghosts: Any
     dots: Any
     directional: Any
+    sight: Any  # how far Pac-Man's observations reach, on foot
 
 
 @lean_rule
@@ -56,12 +58,14 @@ def maze_of(state: State, mazes: Maze) -> Maze:
         mazes.neighbours[index],
         mazes.distances[index],
         mazes.junctions[index],
+        mazes.regions[index],
         mazes.items[index],
         mazes.homes[index],
         mazes.start[index],
         mazes.ghosts[index],
         mazes.dots[index],
         mazes.directional[index],
+        mazes.sight[index],
     )
 
 
@@ -87,7 +91,7 @@ def state_size(mazes: Maze) -> int:
     return ITEMS + mazes.items.shape[1] + GHOST_SIZE * mazes.homes.shape[1]
 
 
-def build_mazes(layouts: list[Layout], max_ghosts: int | None, directional: np.ndarray) -> Maze:
+def build_mazes(layouts: list[Layout], max_ghosts: int | None, directional: np.ndarray, sight: int) -> Maze:
     """The tables of these mazes, padded to one size."""
     count = len(layouts)
     height, width = np.max([layout.marks.shape for layout in layouts], axis=0)
@@ -101,12 +105,14 @@ def build_mazes(layouts: list[Layout], max_ghosts: int | None, directional: np.n
         neighbours=np.zeros((count, cells, len(DIRECTIONS)), np.int16),
         distances=np.full((count, cells, cells), FAR, np.int16),
         junctions=np.zeros((count, cells), np.int16),
+        regions=np.zeros((count, cells), np.int16),
         items=np.zeros((count, cells), np.int16),
         homes=np.zeros((count, ghosts.max()), np.int16),
         start=np.zeros(count, np.int64),
         ghosts=ghosts,
         dots=np.array([(layout.marks == ".").sum() for layout in layouts]),
         directional=directional,
+        sight=np.full(count, sight, np.int16),
     )
     for index, layout in enumerate(layouts):
         ys, xs = np.nonzero(layout.marks != "%")
@@ -115,6 +121,7 @@ def build_mazes(layouts: list[Layout], max_ghosts: int | None, directional: np.n
         mazes.places[index, floor] = np.column_stack([xs, ys])
         mazes.neighbours[index, floor] = cell_at[ys[:, None] + DY, xs[:, None] + DX]
         mazes.junctions[index] = np.count_nonzero(mazes.neighbours[index, :, :STOP], axis=1) > 2
+        mazes.regions[index, floor] = 2 * (2 * ys >= layout.marks.shape[0]) + (2 * xs >= layout.marks.shape[1])
         mazes.items[index, floor] = DOT * (marks == ".") + CAPSULE * (marks == "O")
         mazes.homes[index, : ghosts[index]] = [cell_at[y, x] for x, y in layout.ghosts[:max_ghosts]]
         mazes.start[index] = cell_at[layout.pacman[::-1]]

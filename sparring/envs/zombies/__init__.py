@@ -1,0 +1,1 @@
+"""Zombies against humans: many units on a torus, each knowing only what it senses or remembers."""
