@@ -5,7 +5,7 @@ from importlib import import_module
 
 from sparring import make_game
 
-PARTS = ("games", "ppo", "q_learning", "memory", "scaling")
+PARTS = ("games", "ppo", "q_learning", "zombies", "memory", "scaling")
 EXTRAS = ("race", "acrobot", "endurance", "gpu")
 
 parser = argparse.ArgumentParser(usage=__doc__)

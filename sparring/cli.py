@@ -210,6 +210,9 @@ def watch(
 
 @app.command()
 def reproduce(
+    parts: Annotated[
+        list[str] | None, typer.Argument(help="Any of pacman, gridworlds, tutorials and zombies.  [default: all]")
+    ] = None,
     mazes: Annotated[Path | None, typer.Option(help="A folder of Berkeley's .lay files, for Pac-Man's claims.")] = None,
     seeds: Annotated[int, typer.Option(help="How many times each experiment runs.")] = 10,
     out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/reproduce]")] = None,
@@ -218,12 +221,12 @@ def reproduce(
     """Rerun published claims, and say whether our figures agree."""
     from sparring.train import reproduce
 
-    lab = reproduce(mazes, seeds, out)
+    lab = reproduce(mazes, seeds, out, parts or ())
     if as_json:
         print(json.dumps(lab.to_dict()))
     else:
         show(lab.tables())
-        print(f"Learning curves: {lab.folder / 'curves.png'}")
+        print(f"Pictures: {', '.join(map(str, sorted(lab.folder.glob('*.png'))))}")
 
 
 def main() -> None:

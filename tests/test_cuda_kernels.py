@@ -15,10 +15,11 @@ from sparring.envs.dice import Purpose
 
 pytest.importorskip("numba_cuda", reason="needs the extra `cuda`")
 
-GAMES = [*BUILT_IN_GAMES, "pacman:ghosts=directional"]
+ONE_UNIT = [name for name in BUILT_IN_GAMES if sparring.make_game(name).units == 1]
+GAMES = [*ONE_UNIT, "pacman:ghosts=directional"]
 
 
-@pytest.mark.parametrize("name", BUILT_IN_GAMES)
+@pytest.mark.parametrize("name", ONE_UNIT)
 def test_every_kernel_compiles_for_an_h100(name, monkeypatch):
     from numba import cuda
 

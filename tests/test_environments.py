@@ -15,6 +15,7 @@ from sparring.envs.sb3_env import GameVecEnv
 from tests.toys import LastStepWin, Stamped, Treadmill
 
 VIEWS = [(game, view) for game in BUILT_IN_GAMES for view in sparring.make_game(game).observations]
+SMALL = {"zombies": {"population": 10}}
 
 
 @pytest.mark.filterwarnings("error")
@@ -26,7 +27,7 @@ def test_gymnasiums_checker_passes(game, observation):
 @pytest.mark.parametrize(("game", "observation"), VIEWS)
 def test_the_vector_env_is_native_repeatable_and_within_its_spaces(game, observation):
     def run():
-        env = gymnasium.make_vec(f"sparring/{game.capitalize()}-v0", 32, observation=observation)
+        env = gymnasium.make_vec(f"sparring/{game.capitalize()}-v0", 32, observation=observation, **SMALL.get(game, {}))
         assert isinstance(env, GameVectorEnv)
         env.reset(seed=3)
         env.action_space.seed(0)

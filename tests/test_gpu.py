@@ -32,7 +32,9 @@ def learner(kind, options, **gpu):
     )
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN_GAMES, "pacman:layout=hard,ghosts=directional"])
+@pytest.mark.parametrize(
+    "name", [*(name for name in BUILT_IN_GAMES if name != "zombies"), "pacman:layout=hard,ghosts=directional"]
+)
 def test_the_card_plays_the_same_games_as_the_cpu(name):
     game = sparring.make_game(name, max_steps=150)
     views = list(game.observations.values())

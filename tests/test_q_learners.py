@@ -113,7 +113,7 @@ def test_a_table_cannot_go_on_from_a_network(tmp_path):
 
 
 def test_reproduce_judges_every_claim_and_draws_the_curves(berkeley, tmp_path):
-    lab = reproduce(berkeley / "layouts", 2, tmp_path)
+    lab = reproduce(berkeley / "layouts", 2, tmp_path, ["pacman", "gridworlds", "tutorials"])
     verdicts = {finding.claim: finding.agrees for finding in lab.findings}
     assert verdicts["minimax rushes to its death"] and verdicts["6 sweeps of value iteration give a working policy"]
     assert not verdicts["crossed only with discount >= 0.8"]  # 10 * 0.7**5 is above 1 * 0.7

@@ -66,7 +66,13 @@ def command(*words, **environment):
 
 
 @pytest.mark.parametrize(
-    "game", [*BUILT_IN_GAMES, "pacman:layout=hard,ghosts=directional", "chase:chasers=2,stamina=3", EXAMPLE]
+    "game",
+    [
+        *({"zombies": "zombies:population=12"}.get(name, name) for name in BUILT_IN_GAMES),
+        "pacman:layout=hard,ghosts=directional",
+        "chase:chasers=2,stamina=3",
+        EXAMPLE,
+    ],
 )
 def test_our_games_keep_the_contract(game):
     assert set(faults(sparring.make_game(game)).values()) == {None}

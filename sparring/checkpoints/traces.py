@@ -65,8 +65,8 @@ class Shard:
     @classmethod
     def load(cls, path: Path, positions: bool = True) -> "Shard":
         header, arrays = ShardHeader.read_with_arrays(path, skip=None if positions else "positions.")
-        columns = (arrays[name] for name in ("masks", "labels", "actions", "rewards", "results"))
-        return cls(header.first_episode, under("positions", arrays), *columns, arrays.get("places"))
+        columns = {name: array for name, array in arrays.items() if name in cls.__annotations__}
+        return cls(header.first_episode, under("positions", arrays), **columns)
 
 
 class Traces:

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.special import bdtr, bdtrc
 
 from sparring.envs import kernels
+from sparring.envs.compiled import Compiled, compiled
 from sparring.envs.contract import DRAW, PLAYING, RESULT_NAMES, TIMEOUT
 from sparring.envs.dice import Purpose
-from sparring.envs.game import Game, with_rules
+from sparring.envs.game import Game
 from sparring.envs.registry import make_game
 from sparring.envs.user_games import blaming
 from sparring.errors import UserError
@@ -91,16 +92,28 @@ def probabilities(trial: Trial) -> Iterator[str]:
 
 
 def observations(trial: Trial) -> Iterator[str]:
-    states = trial.states[:: 1 + len(trial.states) // 2000]
-    for name, view in trial.game.observations.items():
-        seen = trial.game.observe(name, {"states": (after := states.copy())})
-        if not np.array_equal(states, after):
-            yield f"the encoder {name!r} changes the state; it may only read it"
-        if not (np.isfinite(seen).all() and view.low <= seen.min() and seen.max() <= view.high):
-            yield (
-                f"the encoder {name!r} wrote from {seen.min():g} to {seen.max():g}, "
-                f"outside its low={view.low:g} and high={view.high:g}"
-            )
+    for side in map(trial.game.seated, trial.game.sides):
+        states = _views(side) if side.side in trial.game.seats else trial.states
+        states = states[:: 1 + len(states) // 2000]
+        for name, view in side.observations.items():
+            seen = side.observe(name, {"states": (after := states.copy())})
+            if not np.array_equal(states, after):
+                yield f"the encoder {name!r} changes the state; it may only read it"
+            if not (np.isfinite(seen).all() and view.low <= seen.min() and seen.max() <= view.high):
+                yield (
+                    f"the encoder {name!r} wrote from {seen.min():g} to {seen.max():g}, "
+                    f"outside its low={view.low:g} and high={view.high:g}"
+                )
+
+
+def _views(seat: Compiled) -> np.ndarray:
+    """What a seat's units know during random play."""
+    batch, random, views = seat.batch(max(1, GAMES // seat.units)), np.random.default_rng(0), []
+    batch.start(0, Purpose.TRAIN)
+    for _ in range(STEPS):
+        views.append(batch.positions()["states"][:GAMES].copy())
+        batch.step((random.random(batch.masks.shape) * batch.masks).argmax(axis=1), restart=True)
+    return np.concatenate(views)
 
 
 def heuristic(trial: Trial) -> Iterator[str]:
@@ -160,7 +173,7 @@ def check(game: str) -> dict[str, str | None]:
 def _answer(game: str) -> str | dict[str, str | None]:
     try:
         with blaming(Path(game)):
-            return faults(with_rules(make_game(game), "check"))
+            return faults(compiled(make_game(game), "check").world)
     except UserError as error:
         is_index = isinstance(error.__cause__, IndexError) and not os.environ.get("NUMBA_DISABLE_JIT")
         return {"bounds": f"{error}; check again with NUMBA_DISABLE_JIT=1 to find the line"} if is_index else str(error)

@@ -22,7 +22,7 @@ class Sides:
         self.adapter, self.batch, units = adapter, adapter.batch, adapter.game.units
         self.observation_space: gymnasium.Space = adapter.observation_space
         self.action_space: gymnasium.Space = adapter.action_space
-        self.rows = np.arange(self.batch.rows)  # by game, and then by unit
+        self.rows: np.ndarray = np.arange(self.batch.rows)  # by game, and then by unit
         if units > 1:
             self.observation_space = batch_space(self.observation_space, units)
             self.action_space = batch_space(self.action_space, units)

@@ -43,7 +43,8 @@ class GameParallelEnv(ParallelEnv):
             for side, adapter in zip((own, other), self.sides, strict=True)
             for unit in range(side.units)
         }
-        self.possible_agents, self.agents = list(self.seats), []
+        self.possible_agents = list(self.seats)
+        self.agents: list[str] = []
         self.observation_spaces = {name: deepcopy(side.observation_space) for name, (side, _) in self.seats.items()}
         self.action_spaces = {name: deepcopy(side.action_space) for name, (side, _) in self.seats.items()}
         self._seeder = np.random.default_rng()

@@ -184,7 +184,7 @@ class SeatBatch(SideBatch):
         return {"states": self.units.views}
 
     def own_arrays(self) -> dict[str, np.ndarray]:
-        own = self.units._asdict() | {"outcomes": self.outcomes, "scores": self.scores}
+        own = {**self.units._asdict(), "outcomes": self.outcomes, "scores": self.scores}
         return {f"units.{name}": array for name, array in own.items()}
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from sparring.baselines.agent import Agent
 from sparring.baselines.solver import Optimal, solve
 from sparring.configs.options import Options
 from sparring.envs.contract import TIMEOUT, WIN
@@ -132,5 +133,8 @@ def evaluate(
                 solution=solution,
             )
             standings.append(Standing.of(agent.name, played, outcome, standings[0].episodes if standings else None))
-    name, rival = game if isinstance(game, str) else played.name, opponent and str(getattr(opponent, "name", opponent))
+    name, rival = (
+        game if isinstance(game, str) else played.name,
+        opponent and str(opponent.name if isinstance(opponent, Agent) else opponent),
+    )
     return Comparison(name, rival, settings.episodes, settings.seed, standings)

@@ -164,11 +164,10 @@ class Algorithm(BaseAlgorithm):
         if not self._is_watched:  # a GPU would wait here on every step
             return True
         arena = self.arena
-        results, *games = (
-            column.cpu().numpy() for column in (arena.results, arena.outcomes, arena.scores, arena.steps)
-        )
+        columns = (arena.results, arena.outcomes, arena.scores, arena.steps)
+        results, outcomes, scores, steps = (column.cpu().numpy() for column in columns)
         seen = {name: tensor.cpu().numpy().copy() for name, tensor in arena.observations.items()}
-        dones, infos = results != PLAYING, episode_infos(results, *games, has_wins=self.game.has_wins)
+        dones, infos = results != PLAYING, episode_infos(results, outcomes, scores, steps, self.game.has_wins)
         self._update_info_buffer(infos, dones)
         callback.update_locals(
             {

@@ -30,4 +30,4 @@ def regions(state: State, mazes: Maze, out: np.ndarray) -> None:
         for direction in range(STOP if dots else 0):
             cell = maze.neighbours[state[PACMAN], direction]
             if cell != WALL and to_dot[cell] < distance:
-                out[region * STOP + direction] = (1 + nearness(distance - 1)) / 2
+                out[region * STOP + direction] = (1 + nearness(int(distance) - 1)) / 2

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from rich.console import Group
 from rich.text import Text
 
@@ -28,6 +27,7 @@ from sparring.progress import console
 from sparring.train.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.learner import Job
 from sparring.train.q_learning import UNLIMITED, QOptions
+from sparring.train.reproduction.plots import Series, save_pictures
 from sparring.train.tabular import TabularQ
 
 GAMES = 400  # for each seed
@@ -64,6 +64,9 @@ class Curve:
         value, (low, high) = statistics.mean(np.array(self.shares)[:, self.episodes.index(episodes)])  # type: ignore[misc]
         return Estimate(value, (max(0.0, low), min(1.0, high)))
 
+    def line(self) -> tuple[list[float], list[Estimate]]:
+        return list(self.episodes), list(map(self.at, self.episodes))
+
     def first_reaching(self, share: float) -> int | None:
         return next((episodes for episodes in self.episodes if self.at(episodes).value >= share), None)
 
@@ -97,6 +100,7 @@ class Lab:
     findings: list[Finding] = field(default_factory=list)
     costs: list[Cost] = field(default_factory=list)
     curves: list[Curve] = field(default_factory=list)
+    series: list[Series] = field(default_factory=list)
     subject: str = ""
 
     def study(self, subject: str) -> None:
@@ -154,7 +158,9 @@ class Lab:
         return self.curves[-1], tests, sizes.tolist()
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: [asdict(row) for row in getattr(self, name)] for name in ("findings", "costs", "curves")}
+        return {
+            name: [asdict(row) for row in getattr(self, name)] for name in ("findings", "costs", "curves", "series")
+        }
 
     def tables(self) -> Group:
         findings = plain_table(f"Claims, over {self.seeds} seeds, with 95% intervals", "On", "Claim", "Ours", "Verdict")
@@ -168,22 +174,13 @@ class Lab:
         for cost in self.costs:
             training = "-" if cost.training_seconds is None else f"{cost.training_seconds:.2g}"
             costs.add_row(cost.agent, cost.subject, training, f"{cost.ms_per_move:.2g}", f"{cost.kilobytes:,.2f}")
-        return Group(findings, costs)
+        return Group(findings, costs) if self.costs else Group(findings)
 
     def save(self) -> None:
         with replacing(self.folder / "results.json") as partial:
             partial.write_text(json.dumps(self.to_dict(), indent=1))
-        subjects = list(dict.fromkeys(curve.subject for curve in self.curves))
-        figure = Figure((3.6 * len(subjects), 3.4), layout="constrained")
-        charts = dict(zip(subjects, figure.subplots(1, len(subjects), squeeze=False)[0], strict=True))
-        for curve in self.curves:
-            means, intervals = zip(*map(curve.at, curve.episodes), strict=True)
-            chart = charts[curve.subject]
-            chart.plot(curve.episodes, means, ".-", label=curve.agent)
-            chart.fill_between(curve.episodes, *zip(*intervals, strict=True), alpha=0.2)
-            chart.set(
-                title=curve.subject, xscale="log", xlabel="training episodes", ylabel=curve.label, ylim=(-0.02, 1.02)
-            )
-            chart.legend(fontsize=8)
-        with replacing(self.folder / "curves.png") as partial:
-            figure.savefig(partial, format="png", dpi=110)
+        curves = [
+            Series("curves", f"{c.subject}: training episodes", "share", f"{c.agent}: {c.label}", *c.line(), "log")
+            for c in self.curves
+        ]
+        save_pictures([*curves, *self.series], self.folder)
