@@ -11,7 +11,7 @@ from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate, statistics
 from sparring.evaluate.agents import checkpoint_agent
 from sparring.evaluate.table import show
-from sparring.models.network import NetworkOptions
+from sparring.models.options import NetworkOptions
 from sparring.train import PPO
 
 TASK, GAMES, STEPS, SEEDS = "Acrobot-v1", 16, 100_000, 5

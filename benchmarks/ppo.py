@@ -18,7 +18,7 @@ from sparring.envs.game import Game
 from sparring.envs.gymnasium_env import GameEnv
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.models.device import plain_matrix_products
-from sparring.models.network import NetworkOptions
+from sparring.models.options import NetworkOptions
 from sparring.train import PPO
 
 GAMES = 512

@@ -10,7 +10,7 @@ from sparring.envs.game import Game
 from sparring.envs.gymnasium_env import GameEnv
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
-from sparring.models.network import NetworkOptions
+from sparring.models.options import NetworkOptions
 from sparring.train import DQN
 from sparring.train.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.learner import Job

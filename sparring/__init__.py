@@ -20,6 +20,7 @@ _MODULES = {
     "envs.game": "Game GameOptions",
     "envs.compiled": "Encoder",
     "envs.seats": "Seat",
+    "envs.styles": "Statistic",
     "envs.tactics": "Tactics",
     "envs.contract": "Rules PLAYING WIN LOSS DRAW",
     "envs.compiling": "rule",

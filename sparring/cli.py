@@ -85,6 +85,21 @@ def train(
 
 
 @app.command()
+def league(
+    config: Annotated[str, typer.Argument(metavar="CONFIG", help="A preset's name or a YAML file.")],
+    overrides: Overrides = None,
+    out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/CONFIG]")] = None,
+) -> None:
+    """Train both sides of a game against each other."""
+    from sparring.train import train_league
+
+    run = train_league(config, *overrides or [], out=out)
+    print(f"Snapshots: {run.best.parent}. As an agent or an opponent, {run.folder} is that side's main agent.")
+    print(f"Payoffs: {run.folder / 'payoffs.png'}")
+    say_how_to_watch(run.folder)
+
+
+@app.command()
 def resume(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run, or a recording.")],
     overrides: Annotated[

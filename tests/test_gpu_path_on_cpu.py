@@ -62,7 +62,7 @@ def graphed_on_cpu(function, enabled):
 def test_replayed_updates_wait_for_nothing_and_learn_the_same(words, tmp_path, monkeypatch):
     quick = (*words.split(), "steps=8000", "evaluation.times=1", "evaluation.episodes=2", "device=cpu")
     plain = train(*quick, out=tmp_path / "plain")
-    for module in ("ppo", "dqn", "cloning"):
+    for module in ("ppo", "vtrace", "dqn", "cloning"):
         monkeypatch.setattr(f"sparring.train.{module}.graphed", graphed_on_cpu)
     replayed = train(*quick, out=tmp_path / "replayed")
     assert Checkpoint.load(replayed.last).digest() == Checkpoint.load(plain.last).digest()

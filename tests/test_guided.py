@@ -11,6 +11,7 @@ from sparring.checkpoints.traces import Shard, Traces
 from sparring.configs.loader import load_config
 from sparring.envs.pacman.generator import generate_maze
 from sparring.envs.pacman.layout import parse_layout
+from sparring.envs.registry import restore_game
 from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.evaluate.agents import SHIPPED
@@ -86,6 +87,6 @@ def test_generated_mazes_are_repeatable_valid_varied_and_have_loops():
 def test_pretrained_is_small_was_made_by_its_preset_and_plays_mazes_that_it_never_saw():
     header, config = Checkpoint.load(SHIPPED).header, TrainConfig.parse(load_config("pacman-general"), "preset")
     assert SHIPPED.stat().st_size < 1_000_000
-    assert (header.game, header.reward) == (make_game(config.game).record(), config.reward)
+    assert (restore_game(header.game).record(), header.reward) == (make_game(config.game).record(), config.reward)
     for layout in ("small", "medium"):
         assert evaluate(f"pacman:layout={layout}", ["pretrained"], 300).agents[0].win_rate.value > 0.95

@@ -3,7 +3,8 @@ import torch
 
 from sparring.envs.playable import Observation
 from sparring.models.layers import Convolution
-from sparring.models.network import Network, NetworkOptions, log_policy
+from sparring.models.network import Network, log_policy
+from sparring.models.options import NetworkOptions
 
 
 def planes(shape):

@@ -8,7 +8,7 @@ from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.evaluate.agents import checkpoint_agent
 from sparring.evaluate.q_agents import named_weights
-from sparring.models.network import NetworkOptions
+from sparring.models.options import NetworkOptions
 from sparring.train import reproduce, train
 from sparring.train.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.learner import Job

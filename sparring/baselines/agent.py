@@ -32,6 +32,11 @@ class Turn:
         positions = {name: array[rows] for name, array in batch.positions().items()}
         return cls(positions, batch.masks[rows], rows, dice, batch.orders[rows])
 
+    def part(self, indices: np.ndarray) -> "Turn":
+        """Some of these games, for an agent that gives no orders."""
+        positions = {name: array[indices] for name, array in self.positions.items()}
+        return Turn(positions, self.masks[indices], self.rows[indices], self.dice)
+
     def choose(self, weights: np.ndarray) -> np.ndarray:
         """A random action in each game, in proportion to its row of `weights`."""
         return choose_each(self.dice, self.rows, weights.astype(np.float64))

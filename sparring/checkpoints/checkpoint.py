@@ -10,12 +10,17 @@ from sparring.envs.compiled import Compiled
 from sparring.envs.game import Game
 from sparring.envs.playable import GameRecord, Observation, Playable
 from sparring.envs.rewards import Reward
+from sparring.envs.styles import Styles
 from sparring.errors import UserError
 
 BEST = Path("checkpoints/best.safetensors")
 
 # What a model's preferences mean: a policy's logits, Q-values, or advantages to be added to the state's value.
 Outputs: TypeAlias = Literal["policy", "q", "dueling"]
+
+
+def checkpoint_path(run: Path, name: str) -> Path:
+    return run / BEST.with_stem(name)
 
 
 class CheckpointHeader(Header):
@@ -29,6 +34,7 @@ class CheckpointHeader(Header):
     reward: Reward  # the units of its values
     learner: str
     steps: int
+    styles: Styles = {}
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,12 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path, game: Playable | None = None) -> "Checkpoint":
-        """Reads a file, or a run folder's best checkpoint, and refuses one that can't play `game`."""
+        """Reads a file, or a run folder's best checkpoint, and refuses one that can't play `game`.
+
+        A league's folder stands for the main agent of the game's side.
+        """
+        if isinstance(game, Compiled) and (main := checkpoint_path(path, f"{game.side}-main")).is_file():
+            path = main
         if not path.exists() and (suffixed := path.with_name(f"{path.name}.safetensors")).exists():
             path = suffixed
         if path.is_dir() and not (path / BEST).exists():

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from sparring import __version__
-from sparring.checkpoints.checkpoint import BEST, Checkpoint
+from sparring.checkpoints.checkpoint import BEST, Checkpoint, checkpoint_path
 from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant
 from sparring.envs.playable import GameRecord
 from sparring.errors import UserError
@@ -78,7 +78,7 @@ class Run:
 
         def fill(place: Path) -> None:
             if start:
-                start.save(place / BEST.with_stem("start"))
+                start.save(checkpoint_path(place, "start"))
             RunHeader(config=config, game=game, versions=versions).write_json(place / INDEX)
 
         cls.require_vacant(folder)
@@ -103,7 +103,7 @@ class Run:
 
     def named(self, name: str) -> Path:
         """The path of the checkpoint called `name`."""
-        return self.best.with_stem(name)
+        return checkpoint_path(self.folder, name)
 
     def save_periodic(self, stage: str, checkpoint: Checkpoint, keep: int) -> None:
         """Saves a checkpoint as the last, and among the newest `keep` of its stage."""

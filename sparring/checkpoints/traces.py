@@ -75,6 +75,22 @@ class Traces:
             raise UserError(f"{folder} holds no traces: it has no {INDEX}. `sparring record` makes them")
         self.folder, self.header = folder, TracesHeader.read_json(folder / INDEX)
 
+    @classmethod
+    def by_expert(cls, folder: Path) -> dict[str, "Traces"]:
+        """The traces in the folder or, each named after its own, in the folders inside it."""
+        inside = (
+            {}
+            if (folder / INDEX).exists()
+            else {index.parent.name.lower(): cls(index.parent) for index in sorted(folder.glob(f"*/{INDEX}"))}
+        )
+        experts = inside or {"expert": cls(folder)}
+        first, *others = experts.values()
+        for other in others:
+            theirs, ours = other.header.game, first.header.game
+            if (theirs.name, theirs.seat) != (ours.name, ours.seat) or not theirs.has_same_options(ours):
+                raise UserError(f"{other.folder} and {first.folder} hold different games")
+        return experts
+
     def planned(self) -> dict[Path, range]:
         """Each shard of the finished recording, and its episodes."""
         total, size = self.header.episodes, self.header.episodes_per_shard

@@ -8,9 +8,10 @@ from pydantic import Field
 
 from sparring.envs.compiled import Encoder
 from sparring.envs.compiling import lean_rule
-from sparring.envs.contract import LOSS, PLAYING, Rules, State
+from sparring.envs.contract import LOSS, PLAYING, Rules, State, copy_state
 from sparring.envs.dice import Dice, decide, roll
 from sparring.envs.game import Game, GameOptions
+from sparring.envs.seats import Seat
 from sparring.errors import UserError
 
 STAMINA, PREY, CHASERS = 0, 1, 3  # the state: stamina, then an (x, y) for the prey and for each chaser
@@ -153,6 +154,35 @@ def image(state: State, yard: Yard, out: np.ndarray) -> None:
         out[2, y, x] = energy(state, yard)
 
 
+@lean_rule
+def reflex(state: State, yard: Yard, action: int) -> float:
+    """Keeps as far from the nearest chaser as it can, and away from the walls."""
+    state[PREY + X] += action % 3 - 1
+    state[PREY + Y] += action // 3 - 1
+    return nearest_gap(state) - 0.1 * gap(state, yard.size // 2, yard.size // 2)
+
+
+@lean_rule
+def perceive(state: State, yard: Yard, unit: int, view: State) -> bool:
+    """A chaser's view is the state, and then where in it the chaser stands."""
+    copy_state(state, view)
+    view[-1] = CHASERS + 2 * unit
+    return True
+
+
+@lean_rule
+def chaser_may(view: State, yard: Yard, action: int) -> bool:
+    return options_of(view, yard, view[-1], action)[0] > 0
+
+
+@lean_rule
+def chaser_features(view: State, yard: Yard, out: np.ndarray) -> None:
+    for axis in (X, Y):
+        offset = view[PREY + axis] - view[view[-1] + axis]
+        out[axis], out[2 + axis] = offset / yard.size, max(-1, min(1, offset))
+        out[4 + axis] = view[PREY + axis] / yard.size
+
+
 class ChaseOptions(GameOptions):
     size: int = Field(7, ge=5, le=128)
     """The side of the grid."""
@@ -171,6 +201,8 @@ class Chase(Game):
 
     name = "chase"
     actions = ("northwest", "north", "northeast", "west", "stay", "east", "southwest", "south", "southeast")
+    side = "prey"
+    scripts = {"reflex": reflex}
     fallback = STAY
     has_wins = False
     discount = 0.99
@@ -181,6 +213,8 @@ class Chase(Game):
     def setup(self) -> None:
         self.data = Yard(*(getattr(self.options, name) for name in Yard._fields))
         self.state_size = CHASERS + 2 * self.data.chasers
+        ways, sights = ("north", "south", "east", "west"), {"features": Encoder(chaser_features, (6,), low=-1)}
+        self.seats = {"chasers": Seat(ways, self.data.chasers, self.state_size + 1, perceive, sights, chaser_may)}
         side = 2 * self.data.radius + 1
         seen = Encoder(features, (2 * side**2 + 1,))
         self.encoders = {

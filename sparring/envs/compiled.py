@@ -16,6 +16,7 @@ from sparring.envs.batch import GAMES_PER_THREAD, Rival, RulesBatch, SideBatch
 from sparring.envs.compiling import specialise
 from sparring.envs.contract import State
 from sparring.envs.playable import Observation, Playable, Positions
+from sparring.envs.styles import Statistic
 from sparring.errors import UserError
 from sparring.threads import run_split
 
@@ -58,6 +59,7 @@ class Compiled(Playable):
     """Its players' positions are flat arrays: the game's state, or in a seat what one unit knows of it."""
 
     side: str
+    options: Any
     state_size: int
     state_dtype: str = "int32"
     data: Any = ()  # what the rules get as `data`: numbers and arrays, in a named tuple
@@ -65,6 +67,7 @@ class Compiled(Playable):
     scripts: Mapping[str, Callable[..., float]] = {}  # scripted players, as `rate` rules by name
     brains: Mapping[str, Brain] = {}
     tactics: "type[Tactics] | None" = None  # what planners can know and do
+    statistic: Statistic | None = None
     bindings: dict[str, Any]  # the rules, by their placeholders' names
     opposition: Callable[[RulesBatch], Rival] | None = None
 

@@ -70,6 +70,11 @@ def think(view: State, data: Any, weights: np.ndarray, dice: Dice, order: np.nda
     raise NotImplementedError
 
 
+def note(before: State, after: State, data: Any, out: np.ndarray) -> None:
+    """Writes how often each of the game's events happened in a step into `out`, which holds zeros."""
+    raise NotImplementedError
+
+
 @lean_rule
 def through_dice(state: State, data: Any, dice: Dice, unit: int, action: int, order: np.ndarray) -> None:
     """The `command` of a seat whose choices the game makes with `decide`."""

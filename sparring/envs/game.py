@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numba
 import numpy as np
@@ -12,15 +12,18 @@ from pydantic import Field
 from sparring.configs.options import Options
 from sparring.envs import BUILT_IN_GAMES, kernels
 from sparring.envs.batch import RulesBatch
-from sparring.envs.compiled import Compiled
+from sparring.envs.compiled import Compiled, Encoder
 from sparring.envs.contract import RESULT_NAMES, Rules, State
 from sparring.envs.dice import MAX_CHOICES, Purpose, make_dice
 from sparring.envs.playable import GameRecord, Observation, Playable
 from sparring.envs.seats import Seat, SeatGame
+from sparring.envs.styles import STYLE, no_style
 from sparring.errors import UserError, unknown
 
 
 class GameOptions(Options):
+    observing: ClassVar[tuple[str, ...]] = ()  # the options that change only what is observed
+
     max_steps: int | None = Field(None, ge=1, le=10**9)
     """Steps after which an episode is a timeout. By default, the game's own limit."""
     discount: float | None = Field(None, gt=0, le=1)
@@ -52,7 +55,7 @@ class Game(Compiled):
 
     def __init__(self, files: Mapping[str, str] | None = None, /, **options: Any) -> None:
         self.name = vars(type(self)).get("name", type(self).__name__)
-        self.options: Any = self.Options.parse(options, self.name)
+        self.options = self.Options.parse(options, self.name)
         self.files = self.read_files() if files is None else dict(files)
         self.setup()
         required = ("actions", "rules", "state_size", "encoders" if self.side else "seats")
@@ -62,6 +65,8 @@ class Game(Compiled):
             if not (hasattr(function, "py_func") or numba.config.DISABLE_JIT):
                 raise UserError(f"{self.name}: {getattr(function, '__name__', function)} needs the decorator @rule")
         self.encoders = {name.lower(): encoder for name, encoder in self.encoders.items()}
+        if self.statistic:
+            self.encoders[STYLE] = Encoder(no_style, (self.statistic.observation_size,))
         self.bindings = self.rules._asdict()
         self.max_steps = self.options.max_steps or self.max_steps
         self.discount = self.options.discount or self.discount

@@ -54,7 +54,8 @@ class Seat:
     scripts: Mapping[str, Callable[..., float]] = field(default_factory=dict)
     brains: Mapping[str, Brain] = field(default_factory=dict)
     tactics: type[Tactics] | None = None
-    # A state that shows what the units with these numbers and views know, for replaying their traces.
+    # For replaying traces: a state that shows what the units with these numbers and views know. By default, a view
+    # is taken to begin with the whole state.
     reassemble: Callable[[np.ndarray, np.ndarray], State] | None = None
 
 

@@ -87,6 +87,8 @@ def _guide(name: str, game: Playable, threads: int, device: str) -> Any:
     checkpoint = load_checkpoint(name, with_rules(game, "a guided search"))
     if checkpoint.header.outputs == "q":
         raise UserError(f"{name} has no value of a state to guide a search; cloning, PPO and dueling DQN learn one")
+    if checkpoint.header.options.get("lstm"):
+        raise UserError(f"{name} has a memory, so it can't judge a search's positions on their own")
     return checkpoint_agent(checkpoint, game, threads, device)
 
 

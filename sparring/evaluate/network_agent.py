@@ -1,5 +1,7 @@
 """Plays a checkpoint of any deep learner."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,15 +9,20 @@ from torch import Tensor
 from sparring.baselines.agent import Turn, ValueAgent
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options
+from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable, Positions
-from sparring.errors import UserError
+from sparring.envs.styles import STYLE
+from sparring.errors import UserError, unknown
 from sparring.models.device import pick_device, plain_matrix_products
-from sparring.models.network import Network, NetworkOptions, log_policy, q_values, sees_images
+from sparring.models.network import Network, log_policy, q_values, sees_images
+from sparring.models.options import NetworkOptions
 
 
 class PlayOptions(Options):
     sample: bool = False
     """Draw each action from the policy, instead of playing the likeliest."""
+    style: str | None = None
+    """For a network that learnt styles: an expert's name, or events in order and counts, as in a+b+ghosts*2."""
 
 
 def load_network(checkpoint: Checkpoint) -> Network:
@@ -23,7 +30,9 @@ def load_network(checkpoint: Checkpoint) -> Network:
     if header.model != "network":
         raise UserError(f"this checkpoint holds a {header.model}, not a network")
     options = NetworkOptions.parse(header.options, "the checkpoint's network")
-    return Network.loaded(header.observations, len(header.game.actions), options, checkpoint.arrays)
+    network = Network.loaded(header.observations, len(header.game.actions), options, checkpoint.arrays)
+    network.styles = header.styles
+    return network
 
 
 class NetworkAgent(ValueAgent):
@@ -39,22 +48,37 @@ class NetworkAgent(ValueAgent):
         if self.sample and checkpoint.header.outputs != "policy":
             raise UserError("sample=true needs a policy, and this checkpoint holds Q-values")
         self.network = load_network(checkpoint).to(self.device)
+        self.style = options.style and _Style(game, self.network, options.style)
         torch.set_num_threads(threads)
 
+    def begin(self, rows: int) -> None:
+        core = {"core": self.network.blank_memory(rows).cpu().numpy()} if self.network.core else {}
+        self.memory = core | (self.style.blank_memory(rows) if self.style else {})
+
+    def observe(self, positions: Positions) -> dict[str, np.ndarray]:
+        return {name: self.game.observe(name, positions) for name in self.network.options.observation}
+
+    def _on_device(self, arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
+        return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
+
+    @torch.inference_mode()
     @plain_matrix_products()
-    def _outputs(self, positions: Positions) -> tuple[Tensor, Tensor]:
-        seen = {name: self.game.observe(name, positions, threads=1) for name in self.network.options.observation}
-        return self.network({name: torch.from_numpy(array).to(self.device) for name, array in seen.items()})
-
-    @torch.inference_mode()
     def values(self, turn: Turn) -> np.ndarray:
-        masks = torch.from_numpy(turn.masks).to(self.device)
-        return q_values(self._outputs(turn.positions), masks, self.outputs == "dueling").cpu().numpy()
+        self.seen = self.observe(turn.positions) | (
+            {STYLE: self.style.observe(turn, self.memory)} if self.style else {}
+        )
+        memory = self.memory["core"][turn.rows] if self.network.core else np.zeros(0)
+        tensors = self._on_device(self.seen | {"masks": turn.masks, "core": memory})
+        preferences, values, recalled = self.network.unroll(tensors, tensors["core"])
+        if self.network.core:
+            self.memory["core"][turn.rows] = recalled.cpu().numpy()
+        return q_values((preferences, values[0]), tensors["masks"], self.outputs == "dueling").cpu().numpy()
 
     @torch.inference_mode()
+    @plain_matrix_products()
     def judge(self, states: np.ndarray, masks: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Makes it a search's `Guide`. A dueling network's policy is the softmax of its advantages."""
-        preferences, values = self._outputs({"states": states})
+        preferences, values = self.network(self._on_device(self.observe({"states": states})))
         policy = preferences if masks is None else log_policy(preferences, torch.from_numpy(masks).to(self.device))
         return values.cpu().numpy() / self.reward.scale, policy.cpu().numpy()
 
@@ -62,3 +86,32 @@ class NetworkAgent(ValueAgent):
         if self.sample:
             return turn.choose(np.exp(values - values.max(axis=1, keepdims=True)))
         return values.argmax(axis=1)
+
+
+class _Style:
+    """Shows a network the z that it is to follow, and how far each of its games has come with it."""
+
+    def __init__(self, game: Playable, network: Network, name: str) -> None:
+        self.game = with_rules(game, "a style")
+        if STYLE not in network.options.observation or not self.game.statistic:
+            raise UserError(f"style={name} needs a network that was trained on the observation {STYLE!r}")
+        self.statistic, taught = self.game.statistic, network.styles.get(name.lower())
+        if not taught and not {"+", "*"} & set(name) and name.lower() not in self.statistic.names:
+            raise unknown("style", name, network.styles)
+        self.wanted = np.array(taught[0], np.int16) if taught else self.statistic.parse(name)
+
+    def blank_memory(self, rows: int) -> dict[str, np.ndarray]:
+        before = np.zeros((rows, self.game.state_size), self.game.state_dtype)
+        return {
+            "has_moved": np.zeros(rows, np.bool_),
+            "before": before,
+            "z": np.zeros((rows, len(self.wanted)), np.int16),
+        }
+
+    def observe(self, turn: Turn, memory: dict[str, np.ndarray]) -> np.ndarray:
+        states, rows = turn.positions["states"], turn.rows
+        later = memory["has_moved"][rows]
+        events = self.statistic.events(self.game, memory["before"][rows[later]], states[later])
+        memory["z"][rows[later]] = self.statistic.advanced(memory["z"][rows[later]], events)
+        memory["has_moved"][rows], memory["before"][rows] = True, states
+        return self.statistic.observe(np.tile(self.wanted, (len(rows), 1)), memory["z"][rows])

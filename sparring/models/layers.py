@@ -46,3 +46,32 @@ class Convolution(nn.Conv2d):
             patches.reshape(-1, 9 * self.in_channels), weight.permute(0, 2, 3, 1).flatten(1), bias
         )
         return outputs.view(*patches.shape[:3], -1)
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int, nonlinearity: nn.Module) -> None:
+        super().__init__()
+        self.first, self.last = (Convolution(channels, channels, 3, 1, (1, 1)) for _ in range(2))
+        self.nonlinearity = nonlinearity
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.nonlinearity(images + self.last(self.nonlinearity(self.first(images))))
+
+
+class LSTM(nn.Module):
+    """Unlike torch's, it can forget in the middle of a sequence. Its memory is the output and then the cell."""
+
+    def __init__(self, inputs: int, size: int) -> None:
+        super().__init__()
+        self.size, self.seen, self.recalled = size, nn.Linear(inputs, 4 * size), nn.Linear(size, 4 * size, bias=False)
+
+    def forward(self, inputs: Tensor, memory: Tensor, goes_on: Tensor) -> tuple[Tensor, Tensor]:
+        """`inputs` is [time, row, input]. After a time at which `goes_on` is false, the row's memory is cleared."""
+        (output, cell), outputs, weight = memory.chunk(2, 1), [], self.recalled.weight.T
+        for seen, kept in zip(self.seen(inputs).unbind(), goes_on[:, :, None].float().unbind(), strict=True):
+            gates, news = torch.addmm(seen, output, weight).split([3 * self.size, self.size], 1)
+            write, keep, read = gates.sigmoid().chunk(3, 1)
+            cell = torch.addcmul(keep * cell, write, news.tanh())
+            outputs.append(read * cell.tanh())
+            output, cell = outputs[-1] * kept, cell * kept
+        return torch.stack(outputs), torch.cat([output, cell], 1)

@@ -2,58 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from math import prod, sqrt
-from typing import Annotated, Literal
+from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from sparring.configs.options import Options
 from sparring.envs.playable import Observation
+from sparring.envs.styles import STYLE, Styles
 from sparring.errors import UserError
 from sparring.memory import require_memory
-from sparring.models.layers import Convolution, Dense
+from sparring.models.inputs import input_for
+from sparring.models.layers import LSTM, Dense
+from sparring.models.options import NetworkOptions
 
-Width = Annotated[int, Field(ge=1, le=16_384)]
 ILLEGAL = -1e30  # finite, so that a state with no legal action gives no NaN
+# Of first weights, by a part of their name. A branch that is added to its input starts small.
+GAINS = {"head": 1.0, "core": 1.0, "in_proj": 1.0, "out_proj": 0.1, "linear2": 0.1, "last": 0.1}
 
 
-class NetworkOptions(Options):
-    observation: tuple[str, ...] = ()
-    """What the network sees: one of the game's observations, or a list. By default, the game's first."""
-    channels: tuple[Width, ...] = Field((16, 32), max_length=16)
-    """The 3x3 convolutions over an image. Each after the first halves its sides, while they are 5 or more."""
-    hidden: tuple[Width, ...] = Field((64, 64), max_length=16)
-    """The fully connected layers, shared by the policy and the value."""
-    activation: Literal["relu", "tanh"] = "relu"
-    """What follows each layer."""
-
-
-class Input(nn.Module):
-    """Turns one observation into a vector of `size` numbers."""
-
-    def __init__(self, observation: Observation, options: NetworkOptions) -> None:
-        super().__init__()
-        self.is_image = sees_images([observation])
-        self.scale = 1 / observation.high if observation.dtype == "uint8" and observation.high else 1.0
-        self.layers = nn.Sequential()
-        shape = observation.shape
-        for index, channels in enumerate(options.channels if self.is_image else ()):
-            small = min(shape[1:]) < 5
-            stride = 1 if small or index == 0 else 2
-            # A side is padded where the last row or column would otherwise go unseen.
-            rows, columns = (int(small or (side - 3) % stride != 0) for side in shape[1:])
-            self.layers.extend([Convolution(shape[0], channels, 3, stride, (rows, columns)), _activation(options)])
-            shape = (channels, (shape[1] + 2 * rows - 3) // stride + 1, (shape[2] + 2 * columns - 3) // stride + 1)
-        self.size = prod(shape)
-
-    def forward(self, values: Tensor, dtype: torch.dtype) -> Tensor:
-        if self.is_image:
-            values = values.permute(0, 2, 3, 1).contiguous()
-        values = values.to(dtype) if self.scale == 1 else values.to(dtype) * self.scale
-        return self.layers(values).flatten(1)
+class Outputs(NamedTuple):
+    preferences: Tensor  # [step, action]
+    values: Tensor  # [head, step]: of the game's reward and, with a style, of its two pseudo-rewards
+    memory: Tensor  # [row, ...], after the last time
 
 
 class Network(nn.Module):
@@ -63,24 +35,44 @@ class Network(nn.Module):
         super().__init__()
         self.observations = tuple(observations)
         self.options = options.model_copy(update={"observation": tuple(view.name for view in observations)})
-        inputs = [Input(observation, options) for observation in observations]
+        self.styles: Styles = {}  # those that it was taught
+        inputs = [input_for(observation, options) for observation in observations]
         widths = [sum(part.size for part in inputs), *options.hidden]
         self.inputs = nn.ModuleList(inputs)
         self.trunk = nn.Sequential()
         for before, after in pairwise(widths):
-            self.trunk.extend([Dense(before, after), _activation(options)])
-        self.hidden_dtype = torch.float32  # the weights and the head always are
-        self.head = nn.Linear(widths[-1], actions + 1)
+            self.trunk.extend([Dense(before, after), options.nonlinearity()])
+        self.core = LSTM(widths[-1], options.lstm) if options.lstm else None
+        self.hidden_dtype = torch.float32  # the weights, the core and the head always are
+        self.heads = 3 if STYLE in self.options.observation else 1
+        self.head = nn.Linear(widths[-1] + options.lstm, actions + self.heads)
 
     def forward(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """The preferences and the value, as at the start of an episode."""
+        rows = len(observations[self.observations[0].name])
+        preferences, values, _ = self.unroll(observations, self.blank_memory(rows))
+        return preferences, values[0]
+
+    def blank_memory(self, rows: int) -> Tensor:
+        return self.head.bias.new_zeros((rows, 2 * self.options.lstm))
+
+    def unroll(self, observations: Mapping[str, Tensor], memory: Tensor, goes_on: Tensor | None = None) -> Outputs:
+        """The steps are the rows of `memory` at one time or, flattened, those of `goes_on`, shaped [time, row].
+
+        Where that is false, an episode ends and the memory is cleared.
+        """
         parts = [
             part(observations[view.name], self.hidden_dtype)
             for part, view in zip(self.inputs, self.observations, strict=True)
         ]
         hidden = self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, 1)).float()
+        if self.core:
+            goes_on = torch.ones_like(memory[None, :, 0]) if goes_on is None else goes_on
+            recalled, memory = self.core(hidden.unflatten(0, goes_on.shape), memory, goes_on)
+            hidden = torch.cat([hidden, recalled.flatten(0, 1)], 1)  # the head also sees the present directly
         # Laid out [output, batch], so that work over a few actions runs in vector registers across the batch.
         outputs = torch.addmm(self.head.bias[:, None], self.head.weight, hidden.T)
-        return outputs[:-1].T, outputs[-1]
+        return Outputs(outputs[: -self.heads].T, outputs[-self.heads :], memory)
 
     @classmethod
     def fresh(cls, observations: Sequence[Observation], actions: int, options: NetworkOptions, seed: int) -> "Network":
@@ -93,9 +85,14 @@ class Network(nn.Module):
         for name, parameter in network.to_empty(device="cpu").named_parameters():
             if name.endswith("bias"):
                 nn.init.zeros_(parameter)
+            elif parameter.dim() == 1:  # a normalisation's
+                nn.init.ones_(parameter)
             else:
-                nn.init.orthogonal_(parameter, 1.0 if name.startswith("head") else sqrt(2), generator)
-        network.head.weight.data[:-1] *= 0.01
+                gain = next((gain for part, gain in GAINS.items() if part in name), sqrt(2))
+                nn.init.orthogonal_(parameter, gain, generator)
+        network.head.weight.data[:actions] *= 0.01
+        if network.core:  # it starts out inclined to keep what it holds
+            network.core.seen.bias.data[options.lstm : 2 * options.lstm] = 1
         return network
 
     @classmethod
@@ -116,10 +113,6 @@ class Network(nn.Module):
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
-
-
-def _activation(options: NetworkOptions) -> nn.Module:
-    return nn.ReLU(inplace=True) if options.activation == "relu" else nn.Tanh()
 
 
 def masked(preferences: Tensor, masks: Tensor) -> Tensor:

@@ -6,10 +6,12 @@ from typing import Any
 # Loaded on first use, so that recording a baseline doesn't wait for torch.
 _HOMES = {
     "train": "runner",
+    "train_league": "runner",
     "resume": "runner",
     "record": "recording",
     "demo": "showcase",
     "PPO": "ppo",
+    "VTrace": "vtrace",
     "DQN": "dqn",
     "evaluate_policy": "passive",
     "values": "inspection",

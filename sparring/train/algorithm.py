@@ -1,4 +1,4 @@
-"""What PPO and DQN share as Stable-Baselines3 algorithms."""
+"""What PPO, DQN and the V-trace learner share as Stable-Baselines3 algorithms."""
 
 import time
 from abc import abstractmethod
@@ -26,7 +26,8 @@ from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv, episode_infos
 from sparring.errors import UserError, unknown
 from sparring.models.device import plain_matrix_products
-from sparring.models.network import Network, NetworkOptions, log_policy, masked
+from sparring.models.network import Network, log_policy, masked
+from sparring.models.options import NetworkOptions
 from sparring.train import team
 from sparring.train.arena import Arena, Tally
 from sparring.train.gpu import GPUOptions
@@ -57,14 +58,21 @@ class Policy(BasePolicy):
         super().__init__(observation_space, action_space)
         self.network, self.is_stochastic = network, is_stochastic
 
-    def _predict(self, observation: Any, deterministic: bool = False, masks: Tensor | None = None) -> Tensor:
+    def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
+        return self.choose(observation, deterministic, None, None)[0]
+
+    def choose(
+        self, observation: Any, deterministic: bool, masks: Tensor | None, memory: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The actions, and the memory after them."""
         if not isinstance(observation, dict):
             observation = {self.network.observations[0].name: observation}
-        preferences, _ = self.network(observation)
+        memory = self.network.blank_memory(len(next(iter(observation.values())))) if memory is None else memory
+        preferences, _, memory = self.network.unroll(observation, memory)
         masks = torch.ones_like(preferences, dtype=torch.bool) if masks is None else masks.view(preferences.shape)
         if deterministic or not self.is_stochastic:
-            return masked(preferences, masks).argmax(1)
-        return log_policy(preferences, masks).exp().multinomial(1)[:, 0]
+            return masked(preferences, masks).argmax(1), memory
+        return log_policy(preferences, masks).exp().multinomial(1)[:, 0], memory
 
 
 class Algorithm(BaseAlgorithm):
@@ -119,15 +127,16 @@ class Algorithm(BaseAlgorithm):
         self.optimiser = Optimiser(self.network, self.options.max_grad_norm)
         self.generator = torch.Generator(self.device).manual_seed(seed + FAR_APART * team.rank())
         on_gpu = self.device.type == "cuda"
-        self.arena = Arena(env.adapter, self.network.observations, self.device, on_gpu and gpu.plays_on_card(self.game))
+        on_card = on_gpu and gpu.plays_on_card(self.game) and not self.reads_states
+        self.arena = Arena(env.adapter, self.network.observations, self.device, on_card)
         self.graphs_updates = on_gpu and gpu.graphs and team.size() == 1 and self.game.units == 1
         self.graphs_steps = on_gpu and gpu.graphs and self.arena.card is not None
-        self.arena.start(seed, FAR_APART * team.rank())
         self.tally = Tally(self.arena, self.rollout_length)
         self.averages = Averages(self.figures, self.device)
-        self._last_obs = env.adapter.observe()  # or `_setup_learn` would reset the games
         self._setup_lr_schedule()
         self._setup_model()
+        self._start_games()
+        self._last_obs = env.adapter.observe()  # or `_setup_learn` would reset the games
 
     @classmethod
     def from_job(cls, job: Job, options: AlgorithmOptions) -> Self:
@@ -149,6 +158,14 @@ class Algorithm(BaseAlgorithm):
     @property
     def outputs(self) -> Outputs:
         return "policy"
+
+    @property
+    def reads_states(self) -> bool:
+        """Whether it needs the games' states on the CPU."""
+        return False
+
+    def _start_games(self) -> None:
+        self.arena.start(self.seed or 0, FAR_APART * team.rank())
 
     @abstractmethod
     def collect_rollouts(self, callback: BaseCallback) -> bool:
@@ -198,7 +215,7 @@ class Algorithm(BaseAlgorithm):
             total_timesteps, callback, reset_num_timesteps, tb_log_name or type(self).__name__, progress_bar
         )
         if reset_num_timesteps:
-            self.arena.start(self.seed or 0, FAR_APART * team.rank())
+            self._start_games()
         for iteration, _ in enumerate(self._iterations(total, callback), 1):
             if log_interval and iteration % log_interval == 0:
                 seconds = max(time.time_ns() - self.start_time, 1) / 1e9
@@ -218,15 +235,25 @@ class Algorithm(BaseAlgorithm):
         while self.num_timesteps < total_timesteps:
             # Taken before the rollout, so that the last update still has a rate above 0.
             self._update_current_progress_remaining(self.num_timesteps, total_timesteps)
-            callback.on_rollout_start()
-            if not self.collect_rollouts(callback):
+            if not self._iteration(callback):
                 break
-            self.tally.add_recent()
-            callback.on_rollout_end()
-            self.optimiser.rate.fill_(self.lr_schedule(self._current_progress_remaining))
-            self.train()
             yield
         callback.on_training_end()
+
+    def _iteration(self, callback: BaseCallback) -> bool:
+        callback.on_rollout_start()
+        if not self.collect_rollouts(callback):
+            return False
+        self.tally.add_recent()
+        callback.on_rollout_end()
+        self.optimiser.rate.fill_(self.lr_schedule(self._current_progress_remaining))
+        self.train()
+        return True
+
+    def practise(self, remaining: float) -> None:
+        """Plays and learns from one rollout, with the schedules at that share of a run left."""
+        self._current_progress_remaining = remaining
+        self._iteration(self._init_callback(None))
 
     def dump_logs(self) -> None:
         figures = self.tally.drain() | {f"train/{name}": mean for name, mean in self.averages.drain().items()}
@@ -243,11 +270,13 @@ class Algorithm(BaseAlgorithm):
         deterministic: bool = False,
         action_masks: np.ndarray | None = None,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
-        """As in sb3-contrib: with `action_masks`, only legal actions."""
+        """As in sb3-contrib: with `action_masks`, only legal actions. `state` is an LSTM's memory."""
         tensors, is_batch = self.policy.obs_to_tensor(observation)
         masks = None if action_masks is None else torch.as_tensor(action_masks, device=self.device).bool()
-        actions = self.policy._predict(tensors, deterministic, masks).cpu().numpy()
-        return (actions if is_batch else actions.squeeze(0)), state
+        kept = 1.0 if episode_start is None else 1.0 - np.reshape(episode_start, (-1, 1))
+        memory = torch.as_tensor(state[0] * kept, device=self.device).float() if state else None
+        actions, after = (each.cpu().numpy() for each in self.policy.choose(tensors, deterministic, masks, memory))
+        return (actions if is_batch else actions.squeeze(0)), (after,) if self.network.core else state
 
     def checkpoint(self) -> Checkpoint:
         return network_checkpoint(self.network, self.game, self.reward, self.name, self.num_timesteps, self.outputs)

@@ -1,8 +1,9 @@
 """Supervised pretraining: the policy fits an expert's choices, and the value fits its returns."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 from math import prod
+from typing import Annotated, TypeAlias
 
 import numpy as np
 import torch
@@ -15,14 +16,18 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Traces
 from sparring.configs.options import Options
+from sparring.envs.styles import STYLE
 from sparring.models.network import log_policy
-from sparring.train.examples import Examples, Window, recorded_game
+from sparring.train.examples import PADDING, Examples, Window
 from sparring.train.gpu import graphed
 from sparring.train.learner import Job, with_callbacks
 from sparring.train.optimiser import Averages, Optimiser, from_arrays, initial_network, network_checkpoint, to_arrays
 
 FIGURES = ("policy_loss", "value_loss", "accuracy")
 CHUNK_NUMBERS = 2**22  # observations are made, and sent to the device, about this many numbers at a time
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+Minibatch: TypeAlias = tuple[int, list[Tensor]]  # how many examples it has, and the arguments of `_figures`
 
 
 class CloneOptions(Options):
@@ -36,6 +41,21 @@ class CloneOptions(Options):
     """The weight of the value loss."""
     validation: float = Field(0.1, ge=0, lt=1)
     """The share of episodes that is held out."""
+    won_only: bool = False
+    """Learn only from games that were won."""
+    sequence_length: int = Field(16, ge=1, le=10_000)
+    """For an LSTM: how many steps its gradient goes back. Its memory goes on through the whole episode."""
+    style_kept: tuple[Chance, Chance] = (0.8, 0.5)
+    """For a network that sees `style`: the chances that it is shown an episode's order, and its counts."""
+
+
+class FinetuneOptions(CloneOptions):
+    epochs: int = Field(1, ge=1)
+    """Passes over the traces, unless the run's `steps` examples come first."""
+    learning_rate: float = Field(3e-4, ge=0)
+    """Adam's rate at the start. It falls to 0 in a straight line."""
+    won_only: bool = True
+    """Learn only from games that were won."""
 
 
 class Cloning:
@@ -45,16 +65,20 @@ class Cloning:
 
     def __init__(self, job: Job, options: CloneOptions) -> None:
         assert job.traces is not None  # the config insists
-        traces = Traces(job.traces)
         self.job, self.options, self.num_timesteps = job, options, 0
-        self.examples = Examples(traces, job.reward, options.validation)
-        self.network = initial_network(job.game, job.start or job.network, job.seed, job.device, job.gpu)
-        self.recorded_game = recorded_game(traces, job.game, self.network.options.observation)
-        self.optimiser = Optimiser(self.network, max_grad_norm=5.0)
+        self.network = network = initial_network(job.game, job.start or job.network, job.seed, job.device, job.gpu)
+        experts, names = Traces.by_expert(job.traces), network.options.observation
+        self.examples = Examples(experts, job.game, names, job.reward, options.validation, options.won_only)
+        network.styles = network.styles | self.examples.styles()
+        self.optimiser = Optimiser(network, max_grad_norm=5.0)
         self.averages = Averages(FIGURES, job.device)
         self.update = graphed(self._update, job.device.type == "cuda" and job.gpu.graphs)
-        numbers = sum(prod(view.shape) for view in self.network.observations)
-        self.chunk_size = options.batch_size * min(64, max(1, CHUNK_NUMBERS // (numbers * options.batch_size)))
+        # With a memory, a minibatch is the next steps of several lanes of whole episodes.
+        self.length = options.sequence_length if network.core else 1
+        self.lanes = max(1, options.batch_size // self.length)
+        self.batch_size, self.memory = self.lanes * self.length, network.blank_memory(self.lanes)
+        numbers = sum(prod(view.shape) for view in network.observations)
+        self.chunk_size = self.batch_size * min(64, max(1, CHUNK_NUMBERS // (numbers * self.batch_size)))
 
     def planned_steps(self, steps: int) -> int:
         return min(steps, self.options.epochs * self.examples.training_size)
@@ -66,64 +90,89 @@ class Cloning:
         return with_callbacks(self, self._iterations(total), callbacks)
 
     def _iterations(self, total: int) -> Iterator[None]:
-        size, batch_size = self.examples.training_size, self.options.batch_size
+        size = self.examples.training_size
         for epoch in count(self.num_timesteps // size):
             random, position = np.random.default_rng([self.job.seed, epoch]), epoch * size
             for window in self.examples.windows(random):
-                order = random.permutation(np.flatnonzero(window.decisions & ~window.held_out))
+                order = self._order(window, window.training, random)
+                counts = position + np.cumsum(order != PADDING)
+                position += int(window.training.sum())
+                order[counts > total] = PADDING
                 # After a resume, the examples already trained on are passed over.
-                remaining = order[max(0, self.num_timesteps - position) : max(0, total - position)]
-                position += len(order)
-                for chunk in self._chunks(window, remaining):
-                    for first in range(0, len(chunk[0]), batch_size):
-                        batch = [column[first : first + batch_size] for column in chunk]
+                first, last = np.searchsorted(counts, [self.num_timesteps + 1, total])
+                if self.network.core:
+                    first, last = first - first % self.batch_size, last - last % self.batch_size + self.batch_size - 1
+                remaining = order[first : (last + 1) * (position > self.num_timesteps)]
+                for batches in self._chunks(window, remaining, random):
+                    for examples, batch in batches:
                         self.optimiser.rate.fill_(self.options.learning_rate * (1 - self.num_timesteps / total))
                         self.update(*batch)
-                        self.num_timesteps += len(batch[0])
+                        self.num_timesteps += examples
                     if self.num_timesteps >= total or self.num_timesteps % size == 0:
                         self._validate()
                     yield
                 if self.num_timesteps >= total:
                     return
 
-    def _chunks(self, window: Window, order: np.ndarray) -> Iterator[list[Tensor]]:
-        """These examples' labels, masks, returns and observations, on the device."""
-        device = self.job.device
+    def _order(self, window: Window, chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        if self.network.core:
+            return window.sequences(chosen, self.lanes, self.length, random)
+        return random.permutation(np.flatnonzero(chosen))
+
+    def _chunks(self, window: Window, order: np.ndarray, random: np.random.Generator) -> Iterator[list[Minibatch]]:
+        """These rows on the device, many minibatches at a time."""
+        device, examples, names = self.job.device, self.examples, self.network.options.observation
+        kept = random.random((len(window.ends) * bool(examples.statistic), 2)) < self.options.style_kept
         for first in range(0, len(order), self.chunk_size):
             rows = order[first : first + self.chunk_size]
             positions = {name: array.take(rows, 0) for name, array in window.positions.items()}
-            names = self.network.options.observation
-            observations = (self.recorded_game.observe(name, positions, threads=self.job.threads) for name in names)
-            chunk = map(
-                torch.from_numpy, (window.labels[rows], window.masks[rows], window.returns[rows], *observations)
-            )
-            yield [
-                column if device.type == "cpu" else column.pin_memory().to(device, non_blocking=True)
-                for column in chunk
-            ]
+            seen = {name: examples.game.observe(name, positions, threads=self.job.threads) for name in names}
+            ends, real = window.ends[rows], rows != PADDING
+            if examples.statistic and window.z is not None:
+                wanted = examples.statistic.kept(window.z[ends], kept[ends])
+                seen[STYLE] = examples.statistic.observe(wanted, window.z[rows])
+            arrays = (window.labels[rows], window.masks[rows], window.returns[rows], real, real & (rows + 1 < ends))
+            columns = [torch.from_numpy(array) for array in (*arrays, *seen.values())]
+            if device.type != "cpu":
+                columns = [column.pin_memory().to(device, non_blocking=True) for column in columns]
+            parts = (slice(start, start + self.batch_size) for start in range(0, len(rows), self.batch_size))
+            yield [(int(real[part].sum()), [column[part] for column in columns]) for part in parts]
 
-    def _figures(self, labels: Tensor, masks: Tensor, returns: Tensor, *seen: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        preferences, values = self.network(dict(zip(self.network.options.observation, seen, strict=True)))
+    def _figures(
+        self,
+        memory: Tensor,
+        labels: Tensor,
+        masks: Tensor,
+        returns: Tensor,
+        real: Tensor,
+        goes_on: Tensor,
+        *seen: Tensor,
+    ) -> Tensor:
+        """The means of FIGURES over a minibatch. Carries `memory` on to the next."""
+        observations = dict(zip(self.network.options.observation, seen, strict=True))
+        preferences, values, after = self.network.unroll(observations, memory.clone(), goes_on.view(self.length, -1))
+        memory.copy_(after.detach())
         policy = log_policy(preferences, masks).T
-        errors = (values - returns.nan_to_num()) * returns.isfinite()
+        errors = (values[0] - returns.nan_to_num()) * returns.isfinite()
         chosen = policy.gather(0, labels[None])[0]
-        return -chosen.mean(), errors.square().mean(), (chosen >= policy.amax(0)).float().mean()
+        return torch.stack([-chosen, errors.square(), (chosen >= policy.amax(0)).float()]) @ (real / real.sum())
 
     def _update(self, *batch: Tensor) -> None:
-        policy_loss, value_loss, accuracy = self._figures(*batch)
+        policy_loss, value_loss, accuracy = self._figures(self.memory, *batch)
         self.optimiser.descend(policy_loss + self.options.vf_coef * value_loss)
         self.averages.add(policy_loss, value_loss, accuracy)
 
     @torch.no_grad()
     def _validate(self) -> None:
-        sums, examples = np.zeros(len(FIGURES)), 0
+        sums, total, random = np.zeros(len(FIGURES)), 0, np.random.default_rng(0)
         for window in self.examples.windows() if self.options.validation else ():
-            for chunk in self._chunks(window, np.flatnonzero(window.decisions & window.held_out)):
-                sums += len(chunk[0]) * torch.stack(self._figures(*chunk)).cpu().numpy()
-                examples += len(chunk[0])
-        if examples:
-            for name, total in zip(FIGURES, sums, strict=True):
-                self.logger.record(f"validation/{name}", total / examples)
+            memory, order = torch.zeros_like(self.memory), self._order(window, window.held_out, random)
+            for examples, batch in chain.from_iterable(self._chunks(window, order, random)):
+                sums += examples * self._figures(memory, *batch).cpu().numpy()
+                total += examples
+        if total:
+            for name, figure in zip(FIGURES, sums, strict=True):
+                self.logger.record(f"validation/{name}", figure / total)
 
     def dump_logs(self) -> None:
         for name, mean in (self.averages.drain() | {"learning_rate": self.optimiser.rate.item()}).items():
@@ -133,9 +182,12 @@ class Cloning:
     def checkpoint(self) -> Checkpoint:
         return network_checkpoint(self.network, self.job.game, self.job.reward, self.name, self.num_timesteps)
 
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        return {"optimiser": self.optimiser.tensors(), "memory": {"network": self.memory} if self.network.core else {}}
+
     def arrays(self) -> Arrays:
-        return to_arrays(optimiser=self.optimiser.tensors())
+        return to_arrays(**self._tensors())
 
     def restore(self, arrays: Arrays, steps: int) -> None:
         self.num_timesteps = steps
-        from_arrays(arrays, optimiser=self.optimiser.tensors())
+        from_arrays(arrays, **self._tensors())

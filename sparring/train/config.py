@@ -10,20 +10,25 @@ from sparring.envs.dice import MAX_SEED
 from sparring.envs.rewards import Reward
 from sparring.evaluate.comparison import MAX_EPISODES
 from sparring.models.device import Device
-from sparring.models.network import NetworkOptions
+from sparring.models.options import NetworkOptions
 from sparring.threads import MAX_THREADS, default_threads
 from sparring.train.approximate import ApproximateOptions, ApproximateQ
-from sparring.train.cloning import CloneOptions, Cloning
+from sparring.train.cloning import CloneOptions, Cloning, FinetuneOptions
 from sparring.train.dqn import DQN, DQNOptions
 from sparring.train.gpu import GPUOptions
+from sparring.train.league.learner import League, LeagueOptions
 from sparring.train.learner import Job, Learner
 from sparring.train.ppo import PPO, PPOOptions
 from sparring.train.recording import RecordOptions
 from sparring.train.tabular import TabularOptions, TabularQ
+from sparring.train.vtrace import VTrace, VTraceOptions
 
 LEARNERS: dict[str, Callable[[Job, Any], Learner]] = {
     "clone": Cloning,
+    "finetune": Cloning,
     "ppo": PPO.from_job,
+    "vtrace": VTrace.from_job,
+    "league": League,
     "dqn": DQN.from_job,
     "tabular": TabularQ,
     "approx": ApproximateQ,
@@ -66,7 +71,7 @@ class TrainConfig(Options):
     start: str | None = None
     """A checkpoint or run to start from. Its network takes the place of `network`."""
     traces: str | None = None
-    """A folder from `sparring record`. It takes the place of the `record` stage."""
+    """A folder from `sparring record`, or a folder with one of those for each style. It replaces `record`."""
     rounds: int = Field(1, ge=1, le=100)
     """How often the stages run, each round going on from the last. Later ones are named clone-2, ppo-2, ..."""
     network: NetworkOptions = NetworkOptions()
@@ -83,8 +88,14 @@ class TrainConfig(Options):
     """Stage: record an expert."""
     clone: CloneOptions | None = None
     """Stage: supervised pretraining on traces."""
+    finetune: FinetuneOptions | None = None
+    """Stage: more of the same, gently, on won games."""
     ppo: PPOOptions | None = None
     """Stage: PPO."""
+    vtrace: VTraceOptions | None = None
+    """Stage: AlphaStar's actor-critic, with V-trace, UPGO and pseudo-rewards for styles."""
+    league: LeagueOptions | None = None
+    """Stage: a league of both sides' players."""
     dqn: DQNOptions | None = None
     """Stage: DQN."""
     tabular: TabularOptions | None = None
@@ -113,10 +124,13 @@ class TrainConfig(Options):
         if (self.tabular or self.approx) and len(self.stages) > 1:
             first, second = list(self.stages)[-2:]
             raise ValueError(f"{second} can't go on from what {first} learns; remove one, as with {first}=null")
-        if (self.record or self.traces) and not (self.clone or self.dqn):
+        if (self.record or self.traces) and not (self.clone or self.finetune or self.dqn):
             raise ValueError("only clone and dqn learn from traces; add a stage, as with clone={}, or record=null")
-        if self.clone and not (self.record or self.traces):
+        if (self.clone or self.finetune) and not (self.record or self.traces):
             raise ValueError("cloning needs `traces` or a `record` section")
-        if self.ppo and self.ppo.kl_coef and not (self.clone or self.start):
-            raise ValueError("ppo.kl_coef needs a policy to stay near: give `start` or a `clone` section")
+        for name, options in self.stages.items():
+            if getattr(options, "kl_coef", 0) and not (self.clone or self.start):
+                raise ValueError(f"{name}.kl_coef needs a policy to stay near: give `start` or a `clone` section")
+        if self.league and (self.opponent or self.rounds > 1 or self.dqn):
+            raise ValueError("a league is the last stage and finds its own opponents; remove opponent, rounds and dqn")
         return self

@@ -15,6 +15,7 @@ from torch.nn import functional
 from sparring.checkpoints.checkpoint import Outputs
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Traces
+from sparring.errors import UserError
 from sparring.models.network import masked, q_values
 from sparring.train import team
 from sparring.train.algorithm import Algorithm, AlgorithmOptions
@@ -87,6 +88,8 @@ class DQN(Algorithm):
 
     def _setup_model(self) -> None:
         options = self.options
+        if self.network.core:
+            raise UserError("DQN replays single steps, so its network can't have an LSTM; use ppo or vtrace")
         self.replay_buffer = Replay(self.arena, options.buffer_size, options.n_steps, options.prioritised_alpha > 0)
         self.target = deepcopy(self.network).requires_grad_(False)
         self.target_weights = flatten_parameters(self.target)
@@ -111,7 +114,8 @@ class DQN(Algorithm):
     def collect_rollouts(self, callback: BaseCallback) -> bool:
         options = self.options
         if self.traces and not self.replay_buffer.written:
-            self.replay_buffer.fill(Traces(self.traces), self.arena)
+            for traces in Traces.by_expert(self.traces).values():
+                self.replay_buffer.fill(traces, self.arena)
         first, final = options.exploration_initial_eps, options.exploration_final_eps
         first = first if first is not None else final if self.is_pretrained else 1.0
         share = min(1.0, (1 - self._current_progress_remaining) / options.exploration_fraction)

@@ -13,7 +13,8 @@ from sparring.configs.options import Options
 from sparring.envs.game import Game
 from sparring.envs.playable import Playable
 from sparring.models.device import pick_device
-from sparring.models.network import NetworkOptions, sees_images
+from sparring.models.network import sees_images
+from sparring.models.options import NetworkOptions
 
 WARM_UP_CALLS = 2
 

@@ -13,7 +13,7 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
-from sparring.models.network import NetworkOptions
+from sparring.models.options import NetworkOptions
 from sparring.train.gpu import GPUOptions
 
 
@@ -31,6 +31,8 @@ class Job:
     start: Checkpoint | None  # the previous stage's result, or the config's `start`
     traces: Path | None
     gpu: GPUOptions = GPUOptions()  # noqa: RUF009 (frozen)
+    folder: Path = Path()  # of the run
+    other_start: Checkpoint | None = None  # of a league's other side
 
 
 class Learner(Protocol):

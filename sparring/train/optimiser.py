@@ -11,7 +11,8 @@ from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
 from sparring.evaluate.network_agent import load_network
-from sparring.models.network import Network, NetworkOptions
+from sparring.models.network import Network
+from sparring.models.options import NetworkOptions
 from sparring.train import team
 from sparring.train.gpu import GPUOptions
 
@@ -40,6 +41,7 @@ def network_checkpoint(
         reward=reward,
         learner=learner,
         steps=steps,
+        styles=network.styles,
     )
     return Checkpoint(header, network.weights())
 
@@ -73,6 +75,12 @@ class Optimiser:
         team.average(self.gradient)
         self.gradient *= (self.max_grad_norm / (self.gradient.norm() + 1e-6)).clamp_(max=1.0)
         self.adam.step()
+
+    def reset(self, start: Checkpoint) -> None:
+        """Starts again from the weights of a network of the same shape."""
+        for tensor in self.tensors().values():
+            tensor.zero_()
+        self.flat.copy_(flatten_parameters(load_network(start)))
 
     def tensors(self) -> dict[str, Tensor]:
         return {"weights": self.flat, **self.adam.state[self.flat]}

@@ -9,6 +9,7 @@ from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Traces
 from sparring.configs.options import parse_spec
+from sparring.envs.compiled import compiled
 from sparring.envs.contract import shared_points
 from sparring.envs.dice import Purpose
 from sparring.envs.game import with_rules
@@ -19,7 +20,8 @@ from sparring.errors import UserError
 from sparring.evaluate.agents import GUIDED, make_agent
 from sparring.evaluate.match import play, rehearse
 from sparring.evaluate.network_agent import load_network
-from sparring.models.network import NetworkOptions
+from sparring.models.options import NetworkOptions
+from sparring.train.cloning import Cloning
 from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.examples import recorded_game
 from sparring.train.learner import Job
@@ -53,25 +55,30 @@ def network_of(start: Checkpoint, overrides: dict[str, Any]) -> NetworkOptions:
 
 def try_everything(config: TrainConfig, job: Job) -> None:
     """Meets whatever would otherwise be refused after long work."""
-    expert = config.record.expert if config.record and not config.traces else None
-    if expert == LESSON:
+    experts = set(config.record.by_name.values()) if config.record and not config.traces else set()
+    if LESSON in experts:
         with_rules(job.game, "a lesson").lesson()
-    agents = {"evaluation.baselines": config.evaluation.baselines, "record.expert": {expert} - {None, LESSON}}
-    for key, specs in agents.items():
-        for spec in specs:
-            try:
-                rehearse(job.game, make_agent(spec, job.game))
-            except UserError as error:
-                raise UserError(f"{key}: {error}") from None
-    if expert and config.record and config.record.guided and parse_spec(expert)[0].lower() not in GUIDED:
+    agents = [("evaluation.baselines", job.game, spec) for spec in config.evaluation.baselines]
+    agents += [("record.expert", job.game, spec) for spec in experts - {LESSON}]
+    if config.league:
+        other, side = config.league.other, compiled(job.game, "a league").other_side()
+        agents += [("league.other", side, spec) for spec in (other.start, other.expert) if spec]
+    for key, game, spec in agents:
+        try:
+            rehearse(game, make_agent(spec, game))
+        except UserError as error:
+            raise UserError(f"{key}: {error}") from None
+    if config.record and config.record.guided and {parse_spec(spec)[0].lower() for spec in experts} - GUIDED.keys():
         raise UserError(f"record.guided needs an expert that a checkpoint can guide: {' or '.join(GUIDED)}")
+    if not job.game.has_wins and any(getattr(options, "won_only", False) for options in config.stages.values()):
+        raise UserError(f"nobody wins {job.game.name}, so there are no won games to learn from")
     if config.evaluation.regret:
         solve(job.game)
     if config.has_network:
         views = job.start.header.observations if job.start else job.game.select(config.network.observation)
-        if job.traces:
-            recorded_game(Traces(job.traces), job.game, tuple(view.name for view in views))
+        for traces in Traces.by_expert(job.traces).values() if job.traces else ():
+            recorded_game(traces, job.game, tuple(view.name for view in views))
     for name, options in config.stages.items():
-        if not (expert and name == "clone"):
+        if not (experts and LEARNERS[name] is Cloning):
             LEARNERS[name](job, options)
             gc.collect()  # a learner refers to itself, and its buffers must not outlive this

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -34,12 +34,19 @@ SHARD_BYTES = 2**27  # even if every episode lasts to the step limit
 class RecordOptions(Options):
     expert: str = "expectimax:depth=2"
     """The agent whose games are recorded, or `lesson` for the examples that a game comes with."""
+    experts: dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")], str] = {}
+    """Several experts in its place, each under the name of its style, as in {hunter: htn}."""
     episodes: int = Field(1000, ge=1, le=MAX_EPISODES)
-    """How many games to record."""
+    """How many games of each expert to record."""
     guided: bool = False
     """The expert is a search, and the run's latest checkpoint guides it once there is one."""
     noise: float = Field(0.0, ge=0, le=1)
     """The chance that a random move is played instead. The label is still the expert's own choice."""
+
+    @property
+    def by_name(self) -> dict[str, str]:
+        """Each expert, by the folder of its traces within the run's."""
+        return self.experts or {"": self.expert}
 
 
 def record(

@@ -13,14 +13,14 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.checkpoints.files import exclusive
+from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.checkpoints.run import Run
 from sparring.checkpoints.traces import INDEX as TRACES_INDEX
 from sparring.checkpoints.traces import Traces
 from sparring.configs.loader import load_config
 from sparring.configs.options import parse_pairs
 from sparring.configs.text import user_path
-from sparring.envs.game import with_rules
+from sparring.envs.compiled import compiled
 from sparring.envs.playable import Playable
 from sparring.envs.registry import make_game, resume_game
 from sparring.errors import UserError
@@ -29,10 +29,12 @@ from sparring.evaluate.comparison import MatchOptions
 from sparring.progress import console
 from sparring.threads import default_threads
 from sparring.train import team
-from sparring.train.config import LEARNERS, TrainConfig
+from sparring.train.cloning import CloneOptions
+from sparring.train.config import LEARNERS, EvaluationOptions, TrainConfig
 from sparring.train.learner import Job
 from sparring.train.preflight import fitted_reward, network_of, try_everything
-from sparring.train.recording import LESSON, RecordOptions, finish_recording, traces_header, write_lesson
+from sparring.train.recording import RecordOptions, finish_recording
+from sparring.train.sources import record_experts
 from sparring.train.stage import Stage
 
 
@@ -49,10 +51,10 @@ def train(
     folder = user_path(out) if out else unused_folder(Path(source).stem)
     with team.joined():
         if team.size() > 1 and (
-            list(settings.stages) not in (["ppo"], ["dqn"]) or settings.record or settings.rounds > 1
+            list(settings.stages) not in (["ppo"], ["vtrace"], ["dqn"]) or settings.record or settings.rounds > 1
         ):
             raise UserError(
-                "several processes train one stage, ppo or dqn; run any other first, and give it as `start`"
+                "several processes train one stage, ppo, vtrace or dqn; run any other first, and give it as `start`"
             )
         if team.rank() == 0:
             Run.require_vacant(folder)
@@ -73,6 +75,15 @@ def train(
         with Run.create(folder, settings.model_dump(mode="json"), game.record(), start) as run:
             _proceed(run, settings, job, callbacks, quiet)
     return run
+
+
+def train_league(config: str | Path | Mapping[str, Any], *overrides: str, **keywords: Any) -> Run:
+    """As `train`, for a config that has a `league` section."""
+    if not TrainConfig.parse(
+        load_config(config, overrides), "config" if isinstance(config, Mapping) else str(config)
+    ).league:
+        raise UserError(f"{config} has no `league` section; see the preset pacman-league")
+    return train(config, *overrides, **keywords)
 
 
 def resume(folder: str | Path, *overrides: str, callbacks: Sequence[BaseCallback] = (), quiet: bool = False) -> bool:
@@ -98,7 +109,12 @@ def resume(folder: str | Path, *overrides: str, callbacks: Sequence[BaseCallback
         game = opposed(resume_game(run.header.game, named_again), config.opponent)
         job = _job(config, game, Checkpoint.load(run.named("start")) if config.start else None)
         is_longer = config.steps > run.header.config["steps"]
-        if is_longer and finished.exists() and finished.stem.startswith("clone") and done < run.header.config["steps"]:
+        if (
+            is_longer
+            and finished.exists()
+            and finished.stem.startswith(("clone", "finetune"))
+            and done < run.header.config["steps"]
+        ):
             raise UserError(
                 f"clone.epochs ended this run, so more steps can't extend it; train a new one with start={folder}"
             )
@@ -152,15 +168,17 @@ def _job(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Job:
 def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], quiet: bool) -> None:
     """Does whatever the run has not done yet."""
     try:
-        latest = run.named("start") if job.start else None
+        latest, job = run.named("start") if job.start else None, replace(job, folder=run.folder)
         for suffix in config.suffixes:
             if config.record and not config.traces:
                 job = replace(job, traces=run.folder / f"traces{suffix}")
                 if not run.named(next(iter(config.stages)) + suffix).exists():
-                    _record(run, config.record, job, latest, quiet)
+                    record_experts(run, config.record, job, latest, quiet)
             for kind, options in config.stages.items():
                 latest = run.named(kind + suffix)
                 if not latest.exists():
+                    if kind == "league":
+                        job = replace(job, other_start=_other_start(run, config, job, quiet))
                     with team.leading(LEARNERS[kind](job, options)) as learner:
                         Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks)
                 job, learner = replace(job, start=Checkpoint.load(latest)), None
@@ -171,21 +189,29 @@ def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCa
         raise UserError(f"can't write to {run.folder}: {error.strerror}. What was saved before is intact") from None
 
 
-def _record(run: Run, options: RecordOptions, job: Job, latest: Path | None, quiet: bool) -> None:
-    assert job.traces
-    if options.expert == LESSON:
-        write_lesson(with_rules(job.game, "a lesson"), job.traces)
-        return
-    if (job.traces / TRACES_INDEX).exists() and Traces(job.traces).is_finished():
-        return
-    guide = {"guide": latest} if options.guided and latest else {}
-    expert = make_agent(options.expert, job.game, threads=job.threads, device=job.device.type, **guide)
-    if not (job.traces / TRACES_INDEX).exists():
-        # An episode usually has dozens of steps, so a small `steps` needs few of them.
-        episodes = min(options.episodes, max(10, job.steps // (20 * job.game.units)))
-        header = traces_header(job.game, expert, job.seed, options.noise, episodes, run.header.config["opponent"])
-        header.write_json(job.traces / TRACES_INDEX)
-    finish_recording(Traces(job.traces), job.game, expert, quiet, run.folder)
+def _other_start(run: Run, config: TrainConfig, job: Job, quiet: bool) -> Checkpoint | None:
+    """The start of a league's other side. Its expert is cloned by a run of its own, inside the league's."""
+    assert config.league
+    other, game = config.league.other, compiled(job.game, "a league").other_side()
+    if (kept := run.named(f"{game.side}-start")).exists():
+        return Checkpoint.load(kept)
+    if other.start or not other.expert:
+        return load_checkpoint(other.start, game) if other.start else None
+    shared = config.model_dump(include={"seed", "steps", "device", "threads", "gpu", "saving"})
+    cloning = TrainConfig(
+        **shared,
+        game=f"{config.game}{',' if ':' in config.game else ':'}side={game.side}",
+        network=other.network,
+        reward=config.reward.model_copy(update={"win": other.win, "loss": other.loss}),
+        evaluation=EvaluationOptions(times=1, episodes=config.evaluation.episodes),
+        record=(config.record or RecordOptions()).model_copy(update={"expert": other.expert, "experts": {}}),
+        clone=config.clone or CloneOptions(),
+    )
+    folder = run.folder / game.side
+    is_new = is_vacant(folder)
+    with Run.create(folder, cloning.model_dump(mode="json"), game.record(), None) if is_new else exclusive(folder):
+        _proceed(Run(folder), cloning, _job(cloning, game, None), (), quiet)
+    return Checkpoint.load(Run(folder).named("clone"))
 
 
 def _follow(config: TrainConfig, job: Job, run: Run | None) -> None:

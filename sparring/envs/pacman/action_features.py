@@ -10,7 +10,6 @@ from sparring.envs.pacman.maze import (
     CAPSULE,
     DIRECTIONS,
     DOT,
-    FAR,
     PACMAN,
     TIMER,
     WALL,
@@ -39,14 +38,15 @@ def describe_actions(state: State, mazes: Maze, out: np.ndarray) -> None:
         row[BIAS] = UNIT
         for index in range(maze.ghosts):
             ghost = state[ghost_span(maze, index)]
-            if maze.distances[cell, ghost_cell(ghost, maze)] <= 1:
+            to_ghost = maze.distances[ghost_cell(ghost, maze)]
+            if to_ghost[cell] <= 1 and to_ghost[state[PACMAN]] <= maze.sight:
                 row[SCARED_GHOSTS if is_better and ghost[TIMER] > 0 else GHOSTS] += UNIT
         if row[GHOSTS] == 0 and items[cell] == DOT:
             row[EATS_DOT] = UNIT
         if row[GHOSTS] == 0 and items[cell] == CAPSULE and is_better:
             row[EATS_CAPSULE] = UNIT
         distance = nearest(DOT, items, maze.distances[cell])
-        if distance < FAR:
+        if distance < maze.sight:
             row[NEAREST_DOT] = UNIT * distance / maze.cell_at.size
 
 

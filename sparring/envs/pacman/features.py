@@ -67,7 +67,7 @@ def features(state: State, mazes: Maze, out: np.ndarray) -> None:
         cell = maze.neighbours[state[PACMAN], direction]
         if cell != WALL:
             way = out[direction * PER_WAY : (direction + 1) * PER_WAY]
-            survey(items, maze.junctions, here, maze.distances[cell], threats, way)
+            survey(items, maze.junctions, here, maze.distances[cell], threats, maze.sight, way)
             nearest_dot = max(nearest_dot, way[DOT_NEAR])
     for direction in range(STOP):
         out[direction * PER_WAY + DOT_NEAREST] = out[direction * PER_WAY + DOT_NEAR] == nearest_dot
@@ -90,8 +90,8 @@ def nearest_dangers(state: State, maze: Maze) -> tuple[int, int, int]:
     first = second = third = WALL
     for index in range(maze.ghosts):
         ghost = state[ghost_span(maze, index)]
-        if ghost[TIMER] <= LAST_MOMENTS:
-            cell = ghost_cell(ghost, maze)
+        cell = ghost_cell(ghost, maze)
+        if ghost[TIMER] <= LAST_MOMENTS and here[cell] <= maze.sight:
             if here[cell] < here[first]:
                 first, second, third = cell, first, second
             elif here[cell] < here[second]:
@@ -108,6 +108,7 @@ def survey(
     here: np.ndarray,
     there: np.ndarray,
     threats: tuple[np.ndarray, ...],
+    sight: int,
     way: np.ndarray,
 ) -> None:
     """Fills in the items and the room that lie one way. `there` holds the distances from the next cell."""
@@ -121,7 +122,8 @@ def survey(
         ahead = distance < here[cell]
         margin = np.int16(min(threats[0][cell], min(threats[1][cell], threats[2][cell])) - here[cell])
         safe, is_junction = ahead & (margin > 0), junctions[cell] != 0
-        is_dot, is_capsule = items[cell] == DOT, items[cell] == CAPSULE
+        in_sight = here[cell] <= sight
+        is_dot, is_capsule = in_sight & (items[cell] == DOT), in_sight & (items[cell] == CAPSULE)
         dot = min(dot, distance if ahead & is_dot else far)
         safe_dot = min(safe_dot, distance if safe & is_dot else far)
         capsule = min(capsule, distance if ahead & is_capsule else far)
@@ -146,6 +148,8 @@ def watch_ghost(state: State, maze: Maze, index: int, out: np.ndarray) -> None:
     ghost, pacman = state[ghost_span(maze, index)], state[PACMAN]
     cell, here = ghost_cell(ghost, maze), maze.distances[pacman]
     gap, exits = here[cell], maze.neighbours[cell]
+    if gap > maze.sight:
+        return
     moves = ghost_moves(ghost, maze)
     each_move = 1 / (moves[0] + moves[1] + moves[2] + moves[3])
     dangerous, coming = ghost[TIMER] <= LAST_MOMENTS, False

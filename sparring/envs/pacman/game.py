@@ -11,8 +11,10 @@ from sparring.configs.text import locate, read_text, shipped
 from sparring.envs.compiled import Encoder
 from sparring.envs.contract import Rules, State
 from sparring.envs.game import Game, GameOptions
-from sparring.envs.pacman import action_features, features, images, players, positions, regions
+from sparring.envs.pacman import action_features, entities, features, images, players, positions, regions
+from sparring.envs.pacman.events import STATISTIC
 from sparring.envs.pacman.generator import generate_maze
+from sparring.envs.pacman.ghosts import ghost_seat
 from sparring.envs.pacman.layout import parse_layout
 from sparring.envs.pacman.maze import DIRECTIONS, FAR, STOP, build_mazes, state_size
 from sparring.envs.pacman.rules import legal, reset, step
@@ -24,6 +26,8 @@ STEPS_PER_CELL = 6
 
 
 class PacmanOptions(GameOptions):
+    observing = ("sight",)
+
     layout: str = Field(
         "medium",
         description=f"A .lay file, a folder of them (each episode draws one), generated, or one of {', '.join(MAZES)}.",
@@ -49,6 +53,7 @@ class Pacman(Game):
     state_dtype = "int16"
     rules = Rules(reset, step, legal, players.heuristic)
     scripts = {"reflex": players.reflex}
+    statistic = STATISTIC
     tactics = PacmanTactics
     Options = PacmanOptions
 
@@ -71,10 +76,12 @@ class Pacman(Game):
         self.data = build_mazes(layouts * len(kinds), self.options.num_ghosts, directional, sight)
         self.state_size = state_size(self.data)
         self.max_steps = max(self.max_steps, STEPS_PER_CELL * int(self.data.cell_at.max()))
+        self.seats = {"ghosts": ghost_seat(self.data)}
         self.encoders = {
             "features": Encoder(features.features, (features.SIZE,)),
             "image": Encoder(images.centred_image, (images.VIEW_PLANES, images.VIEW, images.VIEW), "uint8"),
             "board": Encoder(images.board_image, (images.BOARD_PLANES, *self.data.cell_at.shape[1:]), "uint8"),
+            "entities": Encoder(entities.entities, entities.SHAPE, entities=True),
             "regions": Encoder(regions.regions, (regions.SIZE,)),
             "simple": action_features.SIMPLE,
             "better": action_features.BETTER,

@@ -60,13 +60,15 @@ def paint(state: State, maze: Maze, left: int, top: int, out: np.ndarray) -> Non
     for y in range(max(top, 0), min(top + out.shape[1], height)):
         for x in range(max(left, 0), min(left + out.shape[2], width)):
             out[FLOOR, y - top, x - left] = maze.cell_at[y, x] != WALL
-    items = state[item_span(maze)]
+    items, here = state[item_span(maze)], maze.distances[state[PACMAN]]
     for cell in range(len(items)):
-        if items[cell] != EMPTY:
+        if items[cell] != EMPTY and here[cell] <= maze.sight:
             mark(out[DOTS if items[cell] == DOT else CAPSULES], maze.places[cell], left, top)
     for index in range(maze.ghosts):
         ghost = state[ghost_span(maze, index)]
         cell = ghost_cell(ghost, maze)
+        if here[cell] > maze.sight:
+            continue
         mark(out[DANGER if ghost[TIMER] <= LAST_MOMENTS else SCARED], maze.places[cell], left, top)
         if ghost[TIMER] > LONG_FRIGHT:
             mark(out[LONG_SCARED], maze.places[cell], left, top)

@@ -22,7 +22,7 @@ from sparring.evaluate.agents import checkpoint_agent, make_agent
 from sparring.evaluate.match import Episodes, play, rehearse
 from sparring.evaluate.statistics import Estimate
 from sparring.evaluate.table import plain_table, show
-from sparring.models.network import NetworkOptions
+from sparring.models.options import NetworkOptions
 from sparring.progress import console
 from sparring.train.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.learner import Job

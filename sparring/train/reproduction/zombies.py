@@ -36,7 +36,7 @@ def check(lab: Lab, **options: object) -> None:
 
     def series(picture: str, axis: str, label: str, points: Sequence[float], runs: list[tuple[Compiled, str]]) -> None:
         with ThreadPoolExecutor(default_threads()) as pool:
-            found = list(pool.map(lambda run: ending(*run, episodes), runs))
+            found = list(pool.map(lambda run: ending(run[0], run[1], episodes), runs))
         for measure in ("humans left, %", "zombies left, %", "ticks"):
             estimates = [statistics.mean(figures[measure]) for figures in found]
             lab.series.append(Series(picture, axis, measure, label, list(points), estimates))

@@ -1,0 +1,91 @@
+"""The experiments of docs/alphastar.md: python -m benchmarks.alphastar FOLDER MAZE [SEED [RUN ...]]
+
+With a seed, trains and measures the named runs, or all, on one thread. With none, prints what the folder holds.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from sparring import make_agent, make_game
+from sparring.envs.contract import WIN
+from sparring.evaluate import evaluate, statistics
+from sparring.evaluate.table import show
+from sparring.train import train
+from sparring.train.recording import play_shard
+
+EPISODES = 2000
+# A preset, options of the game, and overrides. The steps make the runs of each experiment take about as long.
+RUNS = {
+    "whole": ("pacman-alphastar", "", ""),
+    "no-kl": ("pacman-alphastar", "", "vtrace.kl_coef=0 steps=2.4e7"),
+    "clone": ("pacman-alphastar", "", "vtrace=null record.episodes=6000 clone.epochs=16 steps=1e8"),
+    "scratch": ("pacman-alphastar", "", "record=null clone=null finetune=null vtrace.kl_coef=0 steps=2.7e7"),
+    "lstm": ("pacman-lstm", ",sight=3", ""),
+    "no-lstm": ("pacman-lstm", ",sight=3", "network.lstm=0 steps=6e7"),
+    "league": ("pacman-league", ",ghosts=directional", ""),
+    "selfplay": ("pacman-selfplay", ",ghosts=directional", ""),
+}
+EXPLOITED = ("whole", "league", "selfplay")
+
+
+def figures(game: str, agents: dict[str, object], **more: object) -> dict[str, float]:
+    standings = evaluate(game, list(agents.values()), EPISODES, threads=1, quiet=True, **more).agents
+    return {
+        f"{label} {name}".strip(): value
+        for label, standing in zip(agents, standings, strict=True)
+        for name, value in {"wins %": 100 * standing.win_rate.value, "score": standing.mean_score.value}.items()
+    }
+
+
+def style_figures(spec: str, checkpoint: Path, style: str | None) -> dict[str, float]:
+    game = make_game(spec)
+    shard = play_shard(game, make_agent(checkpoint, game, style=style), 99, 0.0, range(500))
+    states, ends = shard.positions["states"], shard.results > 0
+    z = game.statistic.running(game.statistic.events(game, np.roll(states, 1, axis=0), states), np.roll(ends, 1))[ends]
+    first_cleared = np.array([next((event for event in order if 0 < event <= 4), 0) for order in z[:, :-2]])
+    measured = {"wins %": shard.results[ends] == WIN, "northwest first %": first_cleared == 1}
+    measured |= {"southeast first %": first_cleared == 4}
+    return {f"{style} {name}": 100 * hits.mean() for name, hits in measured.items()} | {
+        f"{style} ghosts": z[:, -2].mean()
+    }
+
+
+def measure(folder: Path, maze: str, seed: int, name: str) -> None:
+    preset, options, overrides = RUNS[name]
+    plain, out, common = f"pacman:layout={maze}", folder / f"{name}-{seed}", (f"seed={seed}", "threads=1", "device=cpu")
+    began = time.process_time()
+    run = train(preset, f"game={plain}{options}", *common, "evaluation.baselines=", *overrides.split(), out=out)
+    found = {"CPU seconds": time.process_time() - began}
+    if "lstm" in name:
+        found |= figures(plain + options, {"": out, "sampling": f"{out}:sample=true"})
+    else:
+        found |= figures(plain, {"": out}) | figures(f"{plain},ghosts=directional", {"directional": out})
+    if name in ("whole", "clone"):
+        for style in (None, *run.header.config["record"]["experts"]):
+            found |= style_figures(plain, run.best, style)
+    if name in EXPLOITED:
+        ghosts = f"{plain},side=ghosts"
+        exploiter = train("pacman-exploiter", f"game={ghosts}", f"opponent={out}", *common, out=out / "exploiter")
+        found |= figures(ghosts, {"exploiter": exploiter.folder}, opponent=out)
+    (out / "figures.json").write_text(json.dumps(found, indent=1))
+
+
+def summarise(folder: Path) -> None:
+    for name in RUNS:
+        seeds = [json.loads(path.read_text()) for path in sorted(folder.glob(f"{name}-*/figures.json"))]
+        for key in seeds[0] if seeds else ():
+            values = np.array([found[key] for found in seeds])
+            print(f"{name:<9}{key:<34}{show(statistics.mean(values), ',.1f'):<30}{values.round(1).tolist()}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    folder, maze, *rest = sys.argv[1:]
+    for name in (rest[1:] or RUNS) if rest else ():
+        measure(Path(folder), maze, int(rest[0]), name)
+    summarise(Path(folder))

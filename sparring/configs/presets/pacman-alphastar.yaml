@@ -1,0 +1,13 @@
+# AlphaStar's recipe: clone three styles conditioned on z, fine-tune on wins, then V-trace and UPGO near that policy.
+game: pacman
+steps: 1.5e7
+network: {observation: [features, regions, style], hidden: [96, 64]}
+reward: {scale: 0.005, discount: 0.99, loss: -1500}
+evaluation: {episodes: 1000, times: 5, baselines: ["expectimax:depth=2"]}
+record:
+  experts: {hunter: "expectimax:depth=2", clockwise: "htn:domain=clockwise", anticlockwise: "htn:domain=anticlockwise"}
+  episodes: 1000
+  noise: 0.02
+clone: {epochs: 6}
+finetune: {}
+vtrace: {kl_coef: 0.01}

@@ -1,0 +1,7 @@
+# Plain self-play: the league's two main agents alone, each always against the other as it now stands.
+extends: pacman-league
+league:
+  main_exploiters: 0
+  league_exploiters: 0
+  matchmaking: {pfsp: 0, forgotten: 0, struggling: 0}
+  snapshot_steps: 3e6

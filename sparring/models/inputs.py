@@ -1,0 +1,64 @@
+"""Turn each kind of observation into a vector of `size` numbers."""
+
+from math import prod
+
+import torch
+from torch import Tensor, nn
+
+from sparring.envs.playable import Observation
+from sparring.models.layers import Convolution, Dense, Residual
+from sparring.models.options import NetworkOptions
+
+
+def input_for(observation: Observation, options: NetworkOptions) -> "Input | Entities":
+    return Entities(observation, options) if observation.entities else Input(observation, options)
+
+
+class Input(nn.Module):
+    """A vector as it is, or an image through a CNN or a ResNet."""
+
+    def __init__(self, observation: Observation, options: NetworkOptions) -> None:
+        super().__init__()
+        self.is_image = len(observation.shape) == 3
+        self.scale = 1 / observation.high if observation.dtype == "uint8" and observation.high else 1.0
+        self.layers = nn.Sequential()
+        shape = observation.shape
+        for index, channels in enumerate(options.channels if self.is_image else ()):
+            small = min(shape[1:]) < 5
+            stride = 1 if small or index == 0 else 2
+            # A side is padded where the last row or column would otherwise go unseen.
+            rows, columns = (int(small or (side - 3) % stride != 0) for side in shape[1:])
+            self.layers.extend([Convolution(shape[0], channels, 3, stride, (rows, columns)), options.nonlinearity()])
+            self.layers.extend([Residual(channels, options.nonlinearity()) for _ in range(options.residual_blocks)])
+            shape = (channels, (shape[1] + 2 * rows - 3) // stride + 1, (shape[2] + 2 * columns - 3) // stride + 1)
+        self.size = prod(shape)
+
+    def forward(self, values: Tensor, dtype: torch.dtype) -> Tensor:
+        if self.is_image:
+            values = values.permute(0, 2, 3, 1).contiguous()
+        values = values.to(dtype) if self.scale == 1 else values.to(dtype) * self.scale
+        return self.layers(values).flatten(1)
+
+
+class Entities(nn.Module):
+    """A transformer over a list, pooled by mean and maximum. Neither the order nor the padding reaches its output."""
+
+    def __init__(self, observation: Observation, options: NetworkOptions) -> None:
+        super().__init__()
+        width = options.entity_width
+        self.embedding = nn.Sequential(Dense(observation.shape[1], width), options.nonlinearity())
+        self.layers = nn.ModuleList(
+            nn.TransformerEncoderLayer(width, options.entity_heads, 2 * width, 0.0, batch_first=True, norm_first=True)
+            for _ in range(options.entity_layers)
+        )
+        self.size = 2 * width
+
+    def forward(self, values: Tensor, dtype: torch.dtype) -> Tensor:
+        present = values[:, :, :1] != 0
+        count = present.sum(1)
+        hidden = self.embedding(torch.where(present, values.float(), 0.0))
+        for layer in self.layers:  # attention over nothing would be NaN, so an empty list masks nothing
+            hidden = layer(hidden, src_key_padding_mask=~present[:, :, 0] & (count > 0))
+        mean = torch.where(present, hidden, 0.0).sum(1) / count.clamp(min=1)
+        most = torch.where(present, hidden, -1e4).amax(1) * (count > 0)
+        return torch.cat([mean, most], 1).to(dtype)

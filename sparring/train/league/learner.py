@@ -1,0 +1,220 @@
+"""The league as one learner of a run, whose players take turns to train."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+from pydantic import Field
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+
+from sparring.baselines.agent import Agent
+from sparring.baselines.opposition import against
+from sparring.checkpoints.checkpoint import Checkpoint, checkpoint_path
+from sparring.checkpoints.files import Arrays, prefixed, under
+from sparring.configs.options import Options
+from sparring.envs.compiled import compiled
+from sparring.envs.dice import Purpose
+from sparring.evaluate.match import play
+from sparring.evaluate.network_agent import NetworkAgent, PlayOptions
+from sparring.models.options import NetworkOptions
+from sparring.train.league.matchmaking import MatchmakingOptions, is_due_for_snapshot, pick_opponent
+from sparring.train.league.roster import Member, Role, Roster
+from sparring.train.league.rota import Rota, Scorekeeper, points
+from sparring.train.league.standings import Standings
+from sparring.train.learner import Job, with_callbacks
+from sparring.train.optimiser import initial_network, network_checkpoint
+from sparring.train.vtrace import VTrace, VTraceOptions
+
+RESET_CHANCES = {"main-exploiter": 1.0, "league-exploiter": 0.25}
+
+
+class OtherSideOptions(Options):
+    expert: str | None = None
+    """The agent that is recorded and cloned for its start, as the run's `record` and `clone` say. By default none."""
+    start: str | None = None
+    """A checkpoint or run to start from instead."""
+    network: NetworkOptions = NetworkOptions()
+    """The shape of its networks."""
+    win: float = 0.0
+    """Its reward.win. It shares the run's scale and discount."""
+    loss: float = 0.0
+    """Its reward.loss."""
+
+
+class LeagueOptions(Options):
+    other: OtherSideOptions = OtherSideOptions()
+    """The side that the run's game does not name."""
+    main_exploiters: int = Field(1, ge=0, le=16)
+    """On each side, besides its main agent."""
+    league_exploiters: int = Field(1, ge=0, le=16)
+    """Likewise."""
+    matchmaking: MatchmakingOptions = MatchmakingOptions()
+    """Whom the main agents play."""
+    rollouts: int = Field(4, ge=1)
+    """In a player's turn. Its opponent for new games is drawn before each turn."""
+    main_turns: int = Field(2, ge=1, le=100)
+    """A main agent's turns for each of an exploiter's."""
+    snapshot_steps: int = Field(1_000_000, ge=1)
+    """A player's own steps between snapshots: this many if it beats all its targets by then, and at most twice."""
+    payoff_episodes: int = Field(100, ge=1, le=100_000)
+    """Games that a new snapshot plays against each of the other side's, and against the game's script."""
+    learner: VTraceOptions = VTraceOptions()
+    """How every player learns."""
+
+
+class League:
+    """Its checkpoint is the main agent of the run's own side. Its steps are those of all players together."""
+
+    def __init__(self, job: Job, options: LeagueOptions) -> None:
+        self.job, self.options, self.num_timesteps, self.turn = job, options, 0, 0
+        own = compiled(job.game, "a league")
+        self.games = (own, own.other_side())
+        reward = job.reward.model_copy(update={"win": options.other.win, "loss": options.other.loss})
+        other = replace(job, game=self.games[1], network=options.other.network, reward=reward, start=job.other_start)
+        self.starts = [_start_of(each) for each in (job, other)]
+        self.roster = Roster()
+        self.agents: dict[int, Agent] = {}
+        self.learners: dict[int, VTrace] = {}
+        counts: dict[Role, int] = {
+            "main": 1,
+            "main-exploiter": options.main_exploiters,
+            "league-exploiter": options.league_exploiters,
+        }
+        for (side, each), (role, count) in product(enumerate((job, other)), counts.items()):
+            for number in range(count):
+                name = f"{self.games[side].side}-{role}{number + 1 if count > 1 else ''}"
+                self._enrol(Member(name=name, side=side, role=role, is_frozen=False), each)
+        self.schedule = [
+            number
+            for turn in range(options.main_turns)
+            for number in self.learners
+            if not turn or self.roster.members[number].role == "main"
+        ]
+
+    def _enrol(self, member: Member, job: Job) -> None:
+        number, other = len(self.roster.members), 1 - member.side
+        self.roster.members.append(member)
+        like = self._agent(other, self.starts[other])
+        rota = Rota(self.games[other], lambda: self.roster.members[number].opponent, self.agents.__getitem__, like)
+        game = self.games[member.side].opposed_by(
+            partial(Scorekeeper, rota, lambda *result: self.roster.add(number, *result))
+        )
+        seed = int(np.random.SeedSequence([job.seed, number]).generate_state(1)[0])
+        learner = VTrace.from_job(
+            replace(job, game=game, start=self.starts[member.side], seed=seed), self.options.learner
+        )
+        self.learners[number] = learner
+        self.agents[number] = agent = self._agent(member.side, self.starts[member.side])
+        agent.network = learner.network  # so that it plays as it now stands
+
+    def _agent(self, side: int, checkpoint: Checkpoint) -> NetworkAgent:
+        job = self.job
+        return NetworkAgent(self.games[side], PlayOptions(sample=True), job.threads, checkpoint, job.device.type)
+
+    def planned_steps(self, steps: int) -> int:
+        return steps
+
+    def set_logger(self, logger: Logger) -> None:
+        self.logger = logger
+
+    def iterate(self, total: int, callbacks: Sequence[BaseCallback]) -> Iterator[None]:
+        return with_callbacks(self, self._turns(total), callbacks)
+
+    def _turns(self, total: int) -> Iterator[None]:
+        for side, start in enumerate(() if self.num_timesteps else self.starts):
+            self._freeze(Member(name=f"{self.games[side].side}-start", side=side, role="start", is_frozen=True), start)
+        while self.num_timesteps < total:
+            number, random = (
+                self.schedule[self.turn % len(self.schedule)],
+                np.random.default_rng([self.job.seed, self.turn]),
+            )
+            member, learner = self.roster.members[number], self.learners[number]
+            member.opponent = pick_opponent(self.roster, number, self.options.matchmaking, random)
+            for _ in range(self.options.rollouts):
+                learner.practise(remaining=1 - self.num_timesteps / total)
+            member.steps, self.turn = learner.num_timesteps, self.turn + 1
+            self.num_timesteps = sum(each.num_timesteps for each in self.learners.values())
+            if is_due_for_snapshot(self.roster, number, self.options.snapshot_steps):
+                self._snapshot(number)
+                if random.random() < RESET_CHANCES.get(member.role, 0):
+                    learner.optimiser.reset(self.starts[member.side])
+                    self.roster.forget(number)
+            for main in self._mains() if self.num_timesteps >= total else ():
+                if self.roster.members[main].steps > self.roster.members[main].snapshot_at:
+                    self._snapshot(main)
+            yield
+
+    def _mains(self) -> list[int]:
+        return [number for side in (0, 1) for number in self.roster.find(side, False, "main")]
+
+    def _snapshot(self, number: int) -> None:
+        member, checkpoint = self.roster.members[number], self.learners[number].checkpoint()
+        member.snapshot_at = member.steps
+        earlier = sum(each.name.rpartition("-")[0] == member.name for each in self.roster.members if each.is_frozen)
+        frozen = self._freeze(
+            member.model_copy(update={"name": f"{member.name}-{earlier + 1}", "is_frozen": True}), checkpoint
+        )
+        game, episodes = self.games[member.side], self.options.payoff_episodes
+        results = play(game, self.agents[frozen], episodes, self.job.seed, Purpose.SELECT).results
+        self.logger.record(f"against_script/{member.name}", points(results).mean())
+        self.logger.record(
+            f"against_start/{member.name}", self.roster.win_rate(frozen, self.roster.find(1 - member.side, True)[0])
+        )
+        self.logger.record(f"rating/{member.name}", self.roster.ratings()[frozen])
+        if member.role == "main":
+            checkpoint.save(checkpoint_path(self.job.folder, member.name))
+            self._save_standings()
+
+    def _freeze(self, member: Member, checkpoint: Checkpoint) -> int:
+        """Adds a snapshot, and plays it against each of the other side's."""
+        number, episodes = len(self.roster.members), self.options.payoff_episodes
+        checkpoint.save(checkpoint_path(self.job.folder, member.name))
+        self.roster.members.append(member)
+        self.agents[number] = self._agent(member.side, checkpoint)
+        for other in self.roster.find(1 - member.side, True):
+            game = against(self.games[member.side], self.agents[other])
+            results = play(game, self.agents[number], episodes, self.job.seed, Purpose.SELECT).results
+            self.roster.add(number, other, float(points(results).sum()), episodes)
+        return number
+
+    def _save_standings(self) -> None:
+        Standings.of(self.roster, [game.side for game in self.games]).save(self.job.folder)
+
+    def dump_logs(self) -> None:
+        for number, learner in self.learners.items():
+            figures = learner.tally.drain() | learner.averages.drain()
+            for name in figures.keys() & {"rollout/win_rate", "entropy", "anchor_kl"}:
+                self.logger.record(f"{name.removeprefix('rollout/')}/{self.roster.members[number].name}", figures[name])
+        self.logger.dump(self.num_timesteps)
+
+    def checkpoint(self) -> Checkpoint:
+        main = self.learners[self._mains()[0]].checkpoint()
+        return Checkpoint(main.header.model_copy(update={"steps": self.num_timesteps}), main.arrays)
+
+    def arrays(self) -> Arrays:
+        arrays = {
+            "roster": np.frombuffer(self.roster.model_dump_json().encode(), np.uint8),
+            "turn": np.array([self.turn]),
+        }
+        for number, learner in self.learners.items():
+            arrays |= prefixed(f"player{number}", learner.arrays())
+        return arrays
+
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        self.num_timesteps, self.turn = steps, int(arrays["turn"][0])
+        self.roster = Roster.model_validate_json(arrays["roster"].tobytes())
+        for number, member in enumerate(self.roster.members):
+            if member.is_frozen:
+                self.agents[number] = self._agent(
+                    member.side, Checkpoint.load(checkpoint_path(self.job.folder, member.name))
+                )
+            else:
+                self.learners[number].restore(under(f"player{number}", arrays), member.steps)
+
+
+def _start_of(job: Job) -> Checkpoint:
+    network = initial_network(job.game, job.start or job.network, job.seed, job.device, job.gpu)
+    return job.start or network_checkpoint(network, job.game, job.reward, "league", 0)

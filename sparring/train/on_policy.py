@@ -1,0 +1,126 @@
+"""What PPO and the V-trace learner share: rollouts of the current policy, its memory, and a policy to stay near."""
+
+from copy import deepcopy
+
+import torch
+from pydantic import Field
+from stable_baselines3.common.callbacks import BaseCallback
+from torch import Tensor
+
+from sparring.envs.contract import PLAYING
+from sparring.models.network import Outputs, log_policy, masked
+from sparring.train.algorithm import Algorithm, AlgorithmOptions
+from sparring.train.arena import Timeline, take
+from sparring.train.gpu import graphed
+
+
+class OnPolicyOptions(AlgorithmOptions):
+    n_steps: int = Field(32, ge=1, le=2**16)
+    """Steps of each game in a rollout."""
+    batch_size: int = Field(2048, ge=1)
+    """Steps in a minibatch. A rollout is cut into equal parts of about this size."""
+    n_epochs: int = Field(2, ge=1, le=1000)
+    """Passes over each rollout."""
+    ent_coef: float = Field(0.01, ge=0)
+    """The weight of the entropy bonus."""
+    vf_coef: float = Field(0.5, ge=0)
+    """The weight of the value loss."""
+    kl_coef: float = Field(0.0, ge=0)
+    """The first weight of KL(starting policy || policy), which keeps early updates from erasing a clone."""
+    kl_fraction: float = Field(0.5, gt=0)
+    """The share of the run over which that weight falls to 0."""
+    fear_fraction: float = Field(0.0, ge=0)
+    """The share of the run over which reward.loss grows from 0. A player that fears at once may never dare to win."""
+
+
+class OnPolicy(Algorithm):
+    @property
+    def rollout_length(self) -> int:
+        return self.options.n_steps
+
+    def _setup_model(self) -> None:
+        steps, rows = self.rollout_length, self.n_envs
+        self.rollout = Timeline(self.arena, steps + 1, f"{self.name}.n_envs x {self.name}.n_steps")
+        self.values = torch.zeros((steps + 1, rows), device=self.device)
+        self.preferences = torch.zeros((steps, rows, len(self.game.actions)), device=self.device)
+        self.noise, self.anchor_preferences = torch.zeros_like(self.preferences), torch.zeros_like(self.preferences)
+        self.anchor = deepcopy(self.network).requires_grad_(False) if self.options.kl_coef else None
+        # The network's now and at the start of the rollout, and the anchor's now.
+        self.memory, self.first_memory, self.anchor_memory = (self.network.blank_memory(rows) for _ in range(3))
+        self.kl_weight = torch.zeros((), device=self.device)
+        self.fear = torch.ones((), device=self.device)
+        self.play = graphed(self._play, self.graphs_steps)
+
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        memories = {"network": self.memory, "anchor": self.anchor_memory} if self.network.core else {}
+        return super()._tensors() | {"anchor": self.anchor.state_dict() if self.anchor else {}, "memory": memories}
+
+    def _start_games(self) -> None:
+        super()._start_games()
+        self.memory.zero_()
+        self.anchor_memory.zero_()
+
+    @torch.no_grad()
+    def collect_rollouts(self, callback: BaseCallback) -> bool:
+        # The largest preference after adding Gumbel noise is a sample of the policy.
+        self.noise.uniform_(1e-20, 1 - 1e-7, generator=self.generator).log_().neg_().log_().neg_()
+        self.first_memory.copy_(self.memory)
+        for time in range(self.rollout_length):
+            self.play(time)
+            if not self._stepped(callback, self.rollout.actions[time]):
+                return False
+        self.rollout.write(self.rollout_length, self.arena)
+        self.values[-1] = self.network.unroll(self.arena.observations, self.memory).values[0]
+        return True
+
+    def _play(self, time: int) -> None:
+        arena, actions = self.arena, self.rollout.actions[time]
+        self.rollout.write(time, arena)
+        goes_on = (arena.results == PLAYING)[None] if self.network.core else None
+        self.preferences[time], values, self.memory[:] = self.network.unroll(arena.observations, self.memory, goes_on)
+        self.values[time] = values[0]
+        if self.anchor:
+            anchored = self.anchor.unroll(arena.observations, self.anchor_memory, goes_on)
+            self.anchor_preferences[time], _, self.anchor_memory[:] = anchored
+        torch.argmax(masked(self.preferences[time] + self.noise[time], arena.masks), 1, out=actions)
+        arena.step(actions)
+        self.tally.write(time)
+
+    def _set_schedules(self) -> None:
+        options, progress = self.options, 1 - self._current_progress_remaining
+        self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
+        self.fear.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
+
+    def _played_log_policy(self) -> Tensor:
+        """The log-probability that each action had when it was played."""
+        rollout = self.rollout
+        policy = log_policy(self.preferences.flatten(0, 1), rollout.masks[:-1].flatten(0, 1))
+        return policy.gather(1, rollout.actions[:-1].reshape(-1, 1)).view(self.rollout_length, -1)
+
+    def _sequences(self, length: int) -> list[Tensor]:
+        """Minibatches of whole rows, each as indices shaped [time, row]. `length` may include the last position."""
+        order = torch.randperm(self.n_envs, generator=self.generator, device=self.device)
+        parts = min(self.n_envs, max(1, round(self.n_envs * self.rollout_length / self.options.batch_size)))
+        return [
+            self.n_envs * torch.arange(length, device=self.device)[:, None] + rows for rows in order.tensor_split(parts)
+        ]
+
+    def _replayed(self, indices: Tensor) -> tuple[Outputs, Tensor]:
+        """Today's outputs at those indices of the rollout, and the masks. With a memory, they must be sequences."""
+        observations, masks = self.rollout.observe(indices.flatten())
+        if not self.network.core:
+            return self.network.unroll(observations, self.memory), masks
+        goes_on = take(self.rollout.results, indices.flatten()).view_as(indices) == PLAYING
+        return self.network.unroll(observations, self.first_memory[indices[0]], goes_on), masks
+
+    def _regularisers(self, policy: Tensor, masks: Tensor, indices: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """The weighted entropy of a log-policy shaped [action, step], and KL(anchor || policy)."""
+        entropy = -weights @ (policy.exp() * policy).sum(0)
+        if not self.anchor:
+            return entropy, torch.zeros_like(entropy)
+        anchor = log_policy(take(self.anchor_preferences, indices), masks).T
+        return entropy, weights @ (anchor.exp() * (anchor - policy)).sum(0)
+
+    def dump_logs(self) -> None:
+        self.logger.record("train/kl_coef", self.kl_weight.item())
+        super().dump_logs()
