@@ -21,11 +21,11 @@ EPISODES = 2000
 # A preset, options of the game, and overrides. The steps make the runs of each experiment take about as long.
 RUNS = {
     "whole": ("pacman-alphastar", "", ""),
-    "no-kl": ("pacman-alphastar", "", "vtrace.kl_coef=0 steps=2.4e7"),
-    "clone": ("pacman-alphastar", "", "vtrace=null record.episodes=6000 clone.epochs=16 steps=1e8"),
-    "scratch": ("pacman-alphastar", "", "record=null clone=null finetune=null vtrace.kl_coef=0 steps=2.7e7"),
+    "no-kl": ("pacman-alphastar", "", "vtrace.kl_coef=0 steps=2.2e7"),
+    "clone": ("pacman-alphastar", "", "vtrace=null record.episodes=5000 clone.epochs=10 steps=1e8"),
+    "scratch": ("pacman-alphastar", "", "record=null clone=null finetune=null vtrace.kl_coef=0 steps=2.5e7"),
     "lstm": ("pacman-lstm", ",sight=3", ""),
-    "no-lstm": ("pacman-lstm", ",sight=3", "network.lstm=0 steps=6e7"),
+    "no-lstm": ("pacman-lstm", ",sight=3", "network.lstm=0 steps=4e7"),
     "league": ("pacman-league", ",ghosts=directional", ""),
     "selfplay": ("pacman-selfplay", ",ghosts=directional", ""),
 }
@@ -68,9 +68,10 @@ def measure(folder: Path, maze: str, seed: int, name: str) -> None:
         for style in (None, *run.header.config["record"]["experts"]):
             found |= style_figures(plain, run.best, style)
     if name in EXPLOITED:
-        ghosts = f"{plain},side=ghosts"
-        exploiter = train("pacman-exploiter", f"game={ghosts}", f"opponent={out}", *common, out=out / "exploiter")
-        found |= figures(ghosts, {"exploiter": exploiter.folder}, opponent=out)
+        # Sampling, or the exploiter would only have to find the one line that beats a greedy player.
+        ghosts, frozen = f"{plain},side=ghosts", f"{out}:sample=true"
+        exploiter = train("pacman-exploiter", f"game={ghosts}", f"opponent={frozen}", *common, out=out / "exploiter")
+        found |= figures(ghosts, {"exploiter": exploiter.folder}, opponent=frozen)
     (out / "figures.json").write_text(json.dumps(found, indent=1))
 
 

@@ -11,6 +11,7 @@ from sparring.train import DQN, PPO, train
 
 RUNS = {
     "clone and ppo": "pacman-finetune record.episodes=30 ppo.n_envs=32 ppo.fear_fraction=1",
+    "recurrent vtrace": "pacman-alphastar record.episodes=10 network.lstm=4 vtrace.n_envs=32",
     "dqn": "pacman-dqn dqn.prioritised_alpha=0.5 dqn.learning_starts=0 dqn.target_update_interval=999",
 }
 

@@ -2,9 +2,11 @@ import pytest
 import torch
 
 from sparring.envs.playable import Observation
+from sparring.envs.sb3_env import GameVecEnv
 from sparring.models.layers import Convolution
 from sparring.models.network import Network, log_policy
 from sparring.models.options import NetworkOptions
+from sparring.train import PPO
 
 
 def planes(shape):
@@ -41,3 +43,27 @@ def test_masked_extreme_logits_give_finite_losses_and_gradients(dtype):
     loss.backward()
     assert policy.exp()[1].tolist() == [0, 1, 0]
     assert loss.isfinite() and logits.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_the_transformer_ignores_the_order_and_the_padding_of_entities(training):
+    view = Observation(name="e", version=1, shape=(6, 4), dtype="float32", low=0, high=1, entities=True)
+    network = Network.fresh([view], 3, NetworkOptions(entity_layers=2), 0).train(training)
+    entities = torch.rand(5, 6, 4)
+    entities[:, :, 0] = torch.arange(6) < torch.arange(5)[:, None]  # the first list is empty
+    padded = torch.cat([entities, torch.zeros(5, 3, 4)], 1)
+    padded[:, :, 1:][padded[:, :, 0] == 0] = 99
+    changed = entities.clone()
+    changed[:, 0, 1] += 1
+    with torch.set_grad_enabled(training):
+        usual, shuffled, other = (network({"e": each})[1] for each in (entities, padded[:, torch.randperm(9)], changed))
+    assert usual.isfinite().all() and torch.allclose(usual, shuffled, atol=1e-5)
+    assert (usual != other).tolist() == [False, True, True, True, True]
+
+
+def test_any_mix_of_inputs_trains_all_its_weights():
+    options = NetworkOptions(observation=("features", "image", "entities"), residual_blocks=1, lstm=8)
+    model = PPO(options, GameVecEnv("pacman", 4), n_steps=8)
+    before = model.network.weights()
+    assert any("first" in name for name in before)
+    assert all((before[name] != after).any() for name, after in model.learn(32).network.weights().items())

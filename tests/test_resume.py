@@ -32,6 +32,11 @@ RUNS = {
     "ppo": "pacman-ppo steps=20000 ppo.n_envs=32",
     "finetune": "pacman-finetune steps=20000 ppo.n_envs=32 record.episodes=30 clone.batch_size=16",
     "dqn": "pacman-dqn steps=20000 dqn.buffer_size=6000 dqn.prioritised_alpha=0.5 record.episodes=20",
+    "lstm": "pacman-finetune steps=20000 network.lstm=8 ppo.n_envs=32 record.episodes=150 clone.batch_size=64",
+    "opponent": "pacman-exploiter game=pacman:layout=small,side=ghosts opponent=htn steps=20000 ppo.n_envs=32",
+    "alphastar": "pacman-alphastar steps=9000 vtrace.n_envs=32 record.episodes=20 clone.batch_size=32",
+    "league": "pacman-league steps=20000 record.episodes=10 network.lstm=4 league.learner.n_envs=16 league.rollouts=3 "
+    "league.snapshot_steps=1500 league.payoff_episodes=2",
     "tabular": "pacman-tabular steps=20000",
     "approx": "pacman-approx steps=20000",
 }
@@ -80,10 +85,11 @@ def checkpoints(folder):
 
 @pytest.mark.parametrize("words", RUNS.values(), ids=RUNS)
 def test_a_run_that_dies_again_and_again_ends_bit_for_bit_the_same(words, tmp_path, kill_at_pause):
-    train(*words.split(), *QUICK, out=tmp_path / "whole")
+    preset, *overrides = words.split()
+    train(preset, *QUICK, *overrides, out=tmp_path / "whole")
     kill_at_pause(7 if "tabular" not in words and "approx" not in words else 30)
     with pytest.raises(Killed):
-        train(*words.split(), *QUICK, "saving.seconds=0", out=tmp_path / "broken")
+        train(preset, *QUICK, *overrides, "saving.seconds=0", out=tmp_path / "broken")
     deaths = 1
     while True:
         try:

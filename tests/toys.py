@@ -5,6 +5,7 @@ from sparring.envs.compiling import rule
 from sparring.envs.contract import DRAW, LOSS, PLAYING, WIN, Rules
 from sparring.envs.dice import choose, decide, roll, uniform
 from sparring.envs.game import Game
+from sparring.envs.styles import Statistic
 
 
 @rule
@@ -126,3 +127,69 @@ class Detour(Toy):
     rules = Rules(blank, bet)
     data = 1.0
     encoders = {"features": Encoder(whole_state, (2,), high=2)}
+
+
+@rule
+def run_errand(state, data, action, dice):
+    state[0] += 1
+    state[1] = action
+    return 0.0, WIN if state[0] == 3 else PLAYING
+
+
+@rule
+def note_errand(before, after, data, out):
+    out[after[1]] = 1
+    out[3] = after[1] == 1
+
+
+@rule
+def ascending(state, data, action):
+    return 1.0 * (action == state[0])
+
+
+@rule
+def descending(state, data, action):
+    return 1.0 * (action == 2 - state[0])
+
+
+class Errands(Toy):
+    """Three trips, each to a, b or c, for no points."""
+
+    actions = ("a", "b", "c")
+    rules = Rules(blank, run_errand)
+    scripts = {"ascending": ascending, "descending": descending}
+    statistic = Statistic(note_errand, actions, ("trips_to_b",))
+
+
+@rule
+def draw_cue(state, data, dice):
+    state[0], state[1] = roll(dice, 2), 2 + roll(dice, 4)
+
+
+@rule
+def await_question(state, data, action, dice):
+    state[1] -= 1
+    state[2] = 1
+    if state[1]:
+        return 0.0, PLAYING
+    return (1.0, WIN) if action == state[0] else (0.0, LOSS)
+
+
+@rule
+def cue_at_first(state, data, out):
+    out[state[0]] = not state[2]
+    out[2] = state[1] == 1
+
+
+@rule
+def answer(state, data, action):
+    return 1.0 * (action == state[0] * (state[1] == 1))
+
+
+class Recall(Toy):
+    """Shows a cue on its first step only, and asks for it one to four steps later."""
+
+    state_size = 3
+    rules = Rules(draw_cue, await_question)
+    encoders = {"features": Encoder(cue_at_first, (3,))}
+    scripts = {"answer": answer}

@@ -113,13 +113,13 @@ class OnPolicy(Algorithm):
         goes_on = take(self.rollout.results, indices.flatten()).view_as(indices) == PLAYING
         return self.network.unroll(observations, self.first_memory[indices[0]], goes_on), masks
 
-    def _regularisers(self, policy: Tensor, masks: Tensor, indices: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """The weighted entropy of a log-policy shaped [action, step], and KL(anchor || policy)."""
-        entropy = -weights @ (policy.exp() * policy).sum(0)
+    def _regularisers(self, policy: Tensor, masks: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """At each step, the entropy of a log-policy shaped [action, step], and KL(anchor || policy)."""
+        entropy = -(policy.exp() * policy).sum(0)
         if not self.anchor:
             return entropy, torch.zeros_like(entropy)
         anchor = log_policy(take(self.anchor_preferences, indices), masks).T
-        return entropy, weights @ (anchor.exp() * (anchor - policy)).sum(0)
+        return entropy, (anchor.exp() * (anchor - policy)).sum(0)
 
     def dump_logs(self) -> None:
         self.logger.record("train/kl_coef", self.kl_weight.item())

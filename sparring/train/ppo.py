@@ -77,7 +77,7 @@ class PPO(OnPolicy):
         clipped = ratio.clamp(1 - options.clip_range, 1 + options.clip_range)
         policy_loss = -weights @ torch.minimum(ratio * gains, clipped * gains)
         value_loss = weights @ (values[0] - returns).square()
-        entropy, anchor_kl = self._regularisers(policy, masks, rows, weights)
+        entropy, anchor_kl = (weights @ each for each in self._regularisers(policy, masks, rows))
         self.optimiser.descend(
             policy_loss + options.vf_coef * value_loss - options.ent_coef * entropy + self.kl_weight * anchor_kl
         )

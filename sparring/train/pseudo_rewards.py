@@ -54,6 +54,9 @@ class PseudoRewards:
         self._show()
         return torch.from_numpy(rewards).to(self.arena.device)
 
+    def has_style(self) -> Tensor:
+        return torch.from_numpy((self.wanted != UNWANTED).any(axis=1)).to(self.arena.device)
+
     def _draw_styles(self, rows: np.ndarray) -> None:
         seed_each(self.dice, rows, self.games.keys[0] ^ OWN_LUCK, self.games.episodes[rows])
         picks = choose_each(self.dice, rows, np.ones((len(rows), len(self.pool))))

@@ -30,10 +30,14 @@ class VTraceOptions(OnPolicyOptions):
     """The weight of the UPGO loss, beside 1 for V-trace on the game's reward."""
     style_chance: float = Field(0.25, ge=0, le=1)
     """For a network that sees `style`: the chance that an episode wants a z's order, and likewise its counts."""
-    order_coef: float = Field(0.5, ge=0)
+    order_coef: float = Field(2.0, ge=0)
     """The weight of V-trace on the pseudo-reward for following the order."""
-    counts_coef: float = Field(0.5, ge=0)
+    counts_coef: float = Field(4.0, ge=0)
     """The same for the counts."""
+    opening_kl_coef: float = Field(4.0, ge=0)
+    """With kl_coef, a further weight on the KL early in an episode that wants a style."""
+    opening_steps: int = Field(100, ge=0)
+    """How long that lasts."""
     events: dict[str, float] = {}
     """Extra points for each of the game's events, as in {ghosts: 300}."""
 
@@ -53,7 +57,7 @@ class VTrace(OnPolicy):
         super()._setup_model()
         options, heads, shape = self.options, self.network.heads, (self.rollout_length, self.n_envs)
         self.rewards = torch.zeros((heads, *shape), device=self.device)
-        self.played = torch.zeros(shape, device=self.device)
+        self.played, self.openings = (torch.zeros(shape, device=self.device) for _ in range(2))
         self.head_weights = torch.tensor([1, options.order_coef, options.counts_coef][:heads], device=self.device)
         self.pseudo = None
         if self.reads_states:
@@ -66,6 +70,8 @@ class VTrace(OnPolicy):
             self.pseudo.advance()
 
     def _play(self, time: int) -> None:
+        if self.pseudo:
+            self.openings[time] = self.pseudo.has_style() & (self.arena.steps < self.options.opening_steps)
         super()._play(time)
         self.rewards[:, time] = self.pseudo.advance()[: len(self.rewards)] if self.pseudo else 0
 
@@ -100,13 +106,16 @@ class VTrace(OnPolicy):
         policy_loss = -(weights * chosen * (self.head_weights[:, None] * gains).sum(1, keepdim=True)).sum()
         upgo_loss = -(weights * chosen * upgo).sum()
         value_loss = (weights * (values[:-1] - targets).square()).sum()
-        entropy, anchor_kl = self._regularisers(policy, masks, steps, weights.flatten())
+        entropies, divergences = self._regularisers(policy, masks, steps)
+        in_openings = divergences * take(self.openings, steps)
+        entropy, anchor_kl, opening_kl = torch.stack([entropies, divergences, in_openings]) @ weights.flatten()
         self.optimiser.descend(
             policy_loss
             + options.upgo_coef * upgo_loss
             + options.vf_coef * value_loss
             - options.ent_coef * entropy
             + self.kl_weight * anchor_kl
+            + options.opening_kl_coef * opening_kl
         )
         self.averages.add(policy_loss, upgo_loss, value_loss, entropy, anchor_kl, (weights * ratios).sum())
 

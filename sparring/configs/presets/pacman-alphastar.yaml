@@ -1,6 +1,6 @@
 # AlphaStar's recipe: clone three styles conditioned on z, fine-tune on wins, then V-trace and UPGO near that policy.
 game: pacman
-steps: 1.5e7
+steps: 2e7
 network: {observation: [features, regions, style], hidden: [96, 64]}
 reward: {scale: 0.005, discount: 0.99, loss: -1500}
 evaluation: {episodes: 1000, times: 5, baselines: ["expectimax:depth=2"]}
@@ -10,4 +10,4 @@ record:
   noise: 0.02
 clone: {epochs: 6}
 finetune: {}
-vtrace: {kl_coef: 0.01}
+vtrace: {kl_coef: 0.01, n_epochs: 1}

@@ -1,6 +1,6 @@
 # PPO with a memory, for a Pac-Man who sees only three cells far.
 game: pacman:sight=3
-steps: 8e6
+steps: 1.6e7
 network: {observation: features, hidden: [64, 64], lstm: 32}
 reward: {scale: 0.01, discount: 0.99}
 evaluation: {times: 4}
