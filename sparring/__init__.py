@@ -19,6 +19,7 @@ _MODULES = {
     # What a game's author needs:
     "envs.game": "Game GameOptions",
     "envs.compiled": "Encoder",
+    "envs.canvas": "Canvas Spot",
     "envs.seats": "Seat",
     "envs.styles": "Statistic",
     "envs.tactics": "Tactics",

@@ -3,7 +3,6 @@
 import json
 import shlex
 import sys
-import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,6 +27,8 @@ Seed = Annotated[int, typer.Option(help="Fixes the episodes.")]
 Threads = Annotated[int | None, typer.Option(help="CPU threads.  [default: all cores, up to 8]")]
 Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
 Opponent = Annotated[str | None, typer.Option(metavar="AGENT", help="Plays the other side, in place of its script.")]
+InWindow = Annotated[bool, typer.Option("--window", help="Open a window instead of using the terminal.")]
+Zoom = Annotated[float, typer.Option(help="The size of the picture.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -50,11 +51,12 @@ def demo(
     out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/demo]")] = None,
 ) -> None:
     """Record an expert, clone it, fine-tune the clone, and compare them all."""
-    from sparring.evaluate.table import comparison_tables
+    from sparring.evaluate.table import sheets, tables
     from sparring.train import demo
 
     folder, comparison = demo(out, overrides or [])
-    show(comparison_tables(comparison))
+    show(tables(sheets(comparison)))
+    print(f"Report: {folder / 'report.html'}")
     say_how_to_watch(folder)
 
 
@@ -151,19 +153,29 @@ def evaluate(
     seed: Seed = 0,
     opponent: Opponent = None,
     gap: Annotated[bool, typer.Option("--gap", help="Solve the game; show each gap to the optimum.")] = False,
+    each: Annotated[bool, typer.Option("--each", help="Every kept checkpoint of a run plays too.")] = False,
     as_json: AsJson = False,
+    report: Annotated[Path | None, typer.Option(help="Also write a .html page with charts and replays.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Also write the figures as a .csv table.")] = None,
     threads: Threads = None,
     device: Device = "auto",
 ) -> None:
     """Compare agents on the same episodes."""
-    from sparring.evaluate import evaluate
-    from sparring.evaluate.table import comparison_tables
+    import sparring.evaluate as evaluation
+    from sparring.checkpoints.files import output_path
+    from sparring.evaluate.table import sheets, tables
 
-    comparison = evaluate(game, agents, episodes, seed, threads, device, gap, opponent=opponent)
+    report, csv = report and output_path(report, ".html"), csv and output_path(csv, ".csv")
+    comparison = evaluation.evaluate(game, agents, episodes, seed, threads, device, gap, opponent=opponent, each=each)
     if as_json:
         print(json.dumps(comparison.to_dict()))
     else:
-        show(comparison_tables(comparison))
+        show(tables(sheets(comparison)))
+    if csv:
+        evaluation.write_csv(comparison, csv)
+    if report:
+        evaluation.write_report(comparison, report)
+        print(f"Report: {report}", file=sys.stderr)
 
 
 @app.command()
@@ -209,18 +221,76 @@ def values(
 
 @app.command()
 def watch(
-    game: GameArgument,
-    agent: Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)],
+    game: Annotated[str, typer.Argument(metavar="GAME", help="A game, or alone a folder of traces to replay.")],
+    agent: Annotated[str | None, typer.Argument(metavar="[AGENT]", help=AGENT_HELP)] = None,
+    window: InWindow = False,
+    gif: Annotated[Path | None, typer.Option(help="Write an animation instead.")] = None,
+    opponent: Opponent = None,
     seed: Seed = 0,
-    episode: Annotated[int, typer.Option(min=0, help="Which episode of an evaluation with that seed.")] = 0,
-    speed: Annotated[float, typer.Option(min=0.1, help="Steps a second, in a terminal.")] = 8.0,
+    episode: Annotated[int, typer.Option(help="Which episode of the traces, or of an evaluation with that seed.")] = 0,
+    speed: Annotated[float, typer.Option(help="Steps a second.")] = 8.0,
+    zoom: Zoom = 1.0,
+    unit: Annotated[int | None, typer.Option(help="Whose reasons are shown.  [default: the first in play]")] = None,
+    overlay: Annotated[bool, typer.Option(help="Show the agent's action values or plan.")] = True,
 ) -> None:
-    """Show one game as text."""
+    """Show an agent's game in the terminal, in a window, or as a GIF."""
     from sparring.evaluate import watch
 
-    for moment in watch(game, agent, seed, episode):
-        print(moment, end="\n\n")
-        time.sleep(1 / speed if sys.stdout.isatty() else 0)
+    options = {"seed": seed, "episode": episode, "speed": speed, "zoom": zoom, "unit": unit}
+    watch(game, agent, opponent=opponent, gif=gif, window=window, overlay=overlay, **options)
+    if gif:
+        print(f"Wrote {gif}")
+
+
+@app.command()
+def play(
+    game: GameArgument,
+    window: InWindow = False,
+    out: Annotated[Path | None, typer.Option(help="A folder of traces to add each finished game to.")] = None,
+    opponent: Opponent = None,
+    seed: Seed = 0,
+    speed: Annotated[float | None, typer.Option(help="Steps a second.  [default: it waits for each key]")] = None,
+    zoom: Zoom = 1.0,
+) -> None:
+    """Play a game yourself."""
+    from sparring.train import play
+
+    games = play(game, out, opponent, window, seed=seed, speed=speed, zoom=zoom)
+    print(f"Games finished: {games}" + (f", saved in {out}" if out and games else ""))
+
+
+@app.command()
+def sweep(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A YAML file that says what to vary.")],
+    overrides: Overrides = None,
+    out: Annotated[Path | None, typer.Option(help="A new folder, or this sweep's own.  [default: runs/FILE]")] = None,
+    workers: Annotated[int | None, typer.Option(help="Trials at once.  [default: as many as fit]")] = None,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run them on this Ray cluster, or auto.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Try a grid, many seeds or an Optuna search. The same command goes on after a kill."""
+    from sparring.evaluate.table import sheets, tables
+    from sparring.train import sweep
+
+    findings = sweep(file, *overrides or [], out=out, workers=workers, ray=ray)
+    if as_json:
+        print(json.dumps(findings.to_dict()))
+        return
+    show(findings.sheet().table())
+    print("The winner, on fresh episodes:")
+    show(tables(sheets(findings.confirmation)))
+    say_how_to_watch(findings.folder / "tensorboard")
+
+
+@app.command()
+def export(
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="A network's checkpoint, a run folder, or pretrained.")],
+    out: Annotated[Path, typer.Option(help="A .onnx file.")],
+) -> None:
+    """Write a network as one ONNX file, for a game engine."""
+    from sparring.evaluate import export
+
+    print(f"Wrote {export(agent, out)}")
 
 
 @app.command()

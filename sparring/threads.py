@@ -9,12 +9,15 @@ from typing import Any
 MAX_THREADS = 256
 
 
+def cores() -> int:
+    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+
+
 def default_threads() -> int:
     """OMP_NUM_THREADS if set, or else this process's cores, up to 8: small networks get slower on more."""
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return max(1, int(asked))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 8)
+    return min(cores(), 8)
 
 
 @cache

@@ -44,6 +44,21 @@ def test_evaluate_prints_one_json_object_with_the_agents_in_order(cli):
         ("evaluate pacman ~run", "unknown agent"),
         ("train pacman-ppo traces=gone", "only clone and dqn learn from traces"),
         ("train pacman-ppo start=pretrained network.hidden=8,8", "network.hidden can't change"),
+        ("evaluate pacman random --report best.safetensors", "ends in .html"),
+        ("evaluate pacman random --each", "none of the agents is one"),
+        ("evaluate battle random --opponent random", "no other side"),
+        ("evaluate pacman random --opponent reflex", "the opponent, as the ghosts: unknown agent"),
+        ("watch pacman", "name an agent"),
+        ("watch pacman random --gif x.png", "ends in .gif"),
+        ("watch pacman random --zoom 99", "zoom=99"),
+        ("watch zombies goal --unit 50", "numbers 0 to 49"),
+        ("play zombies --out t", "up to 8 units"),
+        ("play pacman --out t", "add --window"),
+        ("league pacman-ppo", "no `league` section"),
+        ("league pacman-league game=battle record=null clone=null", "no other side"),
+        ("export expectimax --out x.onnx", "No such file"),
+        ("sweep gone.yaml", "No such file"),
+        ("reproduce zombie", "did you mean 'zombies'"),
         ("record pacman random --episodes 5 --noise 2 --out t", "noise=2"),
     ],
 )
@@ -88,6 +103,7 @@ def test_the_demo_records_clones_fine_tunes_and_compares(cli, tmp_path):
         word in out
         for word in ("expectimax", "clone", "dqn", "tabular", "approx", "Paired differences", "tensorboard --logdir")
     )
+    assert "Learning curves" in (tmp_path / "report.html").read_text()
 
 
 def test_a_tilde_in_a_folder_is_the_home_folder(cli, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ import sparring
 from sparring import make_game
 from sparring.envs.battle import chance_of_lower_draw
 from sparring.envs.gridworld.grid import parse_grid
-from sparring.evaluate import evaluate, watch
+from sparring.evaluate import evaluate, moments
 from sparring.train import train
 
 GRID = ". . 1.5\nS # -1\n"
@@ -88,7 +88,7 @@ def test_binned_hp_leaves_a_hundred_things_to_see():
 
 
 def test_the_battle_log_tells_each_blow_and_stops_at_a_fall():
-    log = "\n".join(watch("battle:demon_hp=4,hero_agility=1,hero_hp=9", "optimal"))
+    log = "\n".join(moments("battle:demon_hp=4,hero_agility=1,hero_hp=9", "optimal"))
     assert log.count("Hero strikes for 2 HP.") == 2
     assert log.count("Demon lord strikes for 4 HP.") == 1
     assert "5/9" in log and "Demon lord falls." in log and log.endswith("Result: win")

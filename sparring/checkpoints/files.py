@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from sparring.configs.text import user_path
 from sparring.errors import UserError
 
 Arrays = dict[str, np.ndarray]
@@ -57,6 +58,17 @@ def exclusive(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def output_path(name: str | Path, suffix: str) -> Path:
+    """Refuses, before any work, a file that couldn't be written or whose name suggests that it is something else."""
+    path = user_path(name)
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise UserError(f"{path}: this must be a file whose name ends in {suffix}")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UserError(f"can't write {path}: {folder} is not a folder that can be written to")
+    return path
 
 
 def is_vacant(folder: Path) -> bool:

@@ -107,10 +107,13 @@ class Run:
 
     def save_periodic(self, stage: str, checkpoint: Checkpoint, keep: int) -> None:
         """Saves a checkpoint as the last, and among the newest `keep` of its stage."""
-        checkpoint.save(self.named(f"{stage}-{checkpoint.header.steps:012}"))
+        checkpoint.save(self.periodic_path(stage, checkpoint.header.steps))
         checkpoint.save(self.last)
         for old in self.periodic(stage)[::-1][keep:]:
             old.unlink()
+
+    def periodic_path(self, stage: str, steps: int) -> Path:
+        return self.named(f"{stage}-{steps:012}")
 
     def periodic(self, stage: str = "*") -> list[Path]:
         """The periodic checkpoints that are kept, by stage and then oldest first."""
@@ -130,6 +133,10 @@ class Run:
         if any(Checkpoint.load(path).header.steps for path in (self.last, self.best) if path.exists()):
             raise UserError(f"{self._resume} is missing, so the run can't be resumed. {advice}")
         return Progress()
+
+    def evaluations(self) -> list[Evaluation]:
+        """Its learning curve, which is empty if the resume state has been deleted."""
+        return self.progress().evaluations if self._resume.exists() else []
 
     def learner_arrays(self) -> Arrays:
         return Progress.read_with_arrays(self._resume)[1]

@@ -17,6 +17,10 @@ MAX_VALUES = 10_000
 def load_config(config: str | Path | Mapping[str, Any], overrides: Iterable[str] = ()) -> dict[str, Any]:
     """A config's values, unvalidated. An override is `key=value`, with dots for nesting; the last of a key wins."""
     values = _extended(dict(config), Path(), ()) if isinstance(config, Mapping) else _read(str(config), Path(), ())
+    return with_overrides(values, overrides)
+
+
+def with_overrides(values: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
     for key, text in (pair for override in overrides for pair in parse_pairs([override], "override").items()):
         value: Any = _parse_yaml(text, key) if text.startswith(("[", "{")) else text
         for part in reversed(key.split(".")):

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL.Image import Image
 from pydantic import Field
 
+from sparring.envs.canvas import GOLD, GREEN, INK, NIGHT, RED, Canvas, Scene, Spot
 from sparring.envs.compiled import Encoder
 from sparring.envs.compiling import lean_rule
 from sparring.envs.contract import LOSS, PLAYING, Rules, State, copy_state
@@ -202,6 +204,7 @@ class Chase(Game):
     name = "chase"
     actions = ("northwest", "north", "northeast", "west", "stay", "east", "southwest", "south", "southeast")
     side = "prey"
+    colours = {"@": "bold green", "C": "bold red", ".": "dim"}
     scripts = {"reflex": reflex}
     fallback = STAY
     has_wins = False
@@ -249,3 +252,26 @@ class Chase(Game):
         for index, (x, y) in enumerate(state[PREY:].reshape(-1, 2)):
             cells[y, x] = "C" if index else "@"
         return "\n".join(map(" ".join, cells)) + (f"\nstamina {state[STAMINA]}" if self.data.stamina else "")
+
+    def draw(self, scene: Scene) -> Image:
+        yard, (prey, *chasers) = self.data, scene.state[PREY:].reshape(-1, 2) + 0.5
+        canvas = Canvas(yard.size, yard.size, scene.zoom)
+        for x, y in np.ndindex(yard.size, yard.size):
+            is_sensed = max(abs(prey - (x + 0.5, y + 0.5))) <= yard.radius and not scene.is_bare
+            canvas.box(x + 0.03, y + 0.03, 0.94, 0.94, "#24403a" if is_sensed else "#1b2032", 0.08)
+        if scene.is_bare:
+            return canvas.picture()
+        for index, (x, y) in enumerate([prey, *chasers]):
+            canvas.disc(x, y, 0.36, RED if index else GREEN)
+            look_x, look_y = 0.04 * np.sign((prey if index else chasers[0]) - (x, y))
+            for eye in (x - 0.13, x + 0.13):
+                canvas.disc(eye, y - 0.07, 0.1, INK)
+                canvas.disc(eye + look_x, y - 0.07 + look_y, 0.05, NIGHT)
+            if index - 1 == scene.focus:
+                canvas.ring(x, y, 0.46, INK, 0.04)
+        if yard.stamina:
+            canvas.box(prey[X] - 0.36, prey[Y] + 0.39, 0.72 * energy(scene.state, yard), 0.07, GOLD)
+        return canvas.picture()
+
+    def spot(self, state: State) -> Spot:
+        return Spot(*(state[PREY : PREY + 2] + 0.5) / self.data.size)

@@ -13,6 +13,7 @@ import numpy as np
 from sparring.configs.options import Options
 from sparring.envs import kernels
 from sparring.envs.batch import GAMES_PER_THREAD, Rival, RulesBatch, SideBatch
+from sparring.envs.canvas import Spot
 from sparring.envs.compiling import specialise
 from sparring.envs.contract import State
 from sparring.envs.playable import Observation, Playable, Positions
@@ -94,6 +95,10 @@ class Compiled(Playable):
         game = copy(self)
         game.opposition = opposition
         return game
+
+    def spot(self, state: State) -> Spot | None:
+        """Where in the game's picture the player of this position is, for a map of deaths."""
+        return None
 
     def mask(self, state: State) -> np.ndarray:
         mask = np.zeros(len(self.actions), np.bool_)

@@ -49,6 +49,7 @@ class Purpose(IntEnum):
     TRAIN = 1
     SELECT = 2
     RECORD = 3
+    SWEEP = 4
 
 
 class Stream(IntEnum):

@@ -7,11 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numba
 import numpy as np
+from PIL.Image import Image
 from pydantic import Field
 
 from sparring.configs.options import Options
 from sparring.envs import BUILT_IN_GAMES, kernels
 from sparring.envs.batch import RulesBatch
+from sparring.envs.canvas import Scene, text_picture
 from sparring.envs.compiled import Compiled, Encoder
 from sparring.envs.contract import RESULT_NAMES, Rules, State
 from sparring.envs.dice import MAX_CHOICES, Purpose, make_dice
@@ -48,6 +50,7 @@ class Game(Compiled):
     rules: Rules
     side: str = "player"  # whose action `step` plays; nobody's if all sides are seats
     seats: Mapping[str, Seat] = {}  # sides of many units, by name
+    colours: Mapping[str, str] = {}  # in a terminal: a rich style for each of these characters of `text`
     step_cost: int = 1  # in steps of a simple game, which decides when threads pay
     max_steps: int = 1000
     version: int = 1  # raised whenever play, or the layout of the state, changes
@@ -91,9 +94,13 @@ class Game(Compiled):
         """The state, drawn in characters."""
         return str(self.to_dict(state))
 
+    def draw(self, scene: Scene) -> Image:
+        """The state as a picture."""
+        return text_picture(self.text(scene.state), scene.zoom)
+
     def narrate(self, before: State, action: int, after: State) -> str:
-        """What happened in a step, in words."""
-        return self.actions[action]
+        """What happened in a step, in words, for a game that keeps a log."""
+        return ""
 
     def cells(self) -> dict[tuple[int, int], State]:
         """The state for each (x, y), in a game whose state is just a place."""

@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from sparring.envs.adapter import Adapter, row_of
+from sparring.envs.canvas import Scene
 from sparring.envs.compiled import compiled
 from sparring.envs.contract import PLAYING, WIN
 from sparring.envs.dice import MAX_SEED, Purpose
@@ -49,15 +50,15 @@ class Sides:
         info = {"action_mask": batch.masks.astype(np.int8)[self.rows], "is_success": batch.outcomes == WIN}
         return info | ({"in_play": batch.results[self.rows] == PLAYING} if self.rows.ndim > 1 else {})
 
-    def texts(self) -> tuple[str, ...]:
-        world = compiled(self.adapter.game, "render").world
-        return tuple(map(world.text, self.batch.world.games.states))  # type: ignore[attr-defined]
+    def render(self, mode: str) -> tuple[Any, ...]:
+        world, states = compiled(self.adapter.game, "render").world, self.batch.world.games.states  # type: ignore[attr-defined]
+        return tuple(world.text(state) if mode == "ansi" else np.array(world.draw(Scene(state))) for state in states)
 
 
 class GameEnv(gymnasium.Env):
     """One game. Keywords other than those named are the game's options."""
 
-    metadata = {"render_modes": ["ansi"], "render_fps": 10}
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
 
     def __init__(
         self,
@@ -86,7 +87,7 @@ class GameEnv(gymnasium.Env):
         return self.adapter.batch.masks.flatten()
 
     def render(self) -> Any:
-        return self.sides.texts()[0] if self.render_mode else None
+        return self.sides.render(self.render_mode)[0] if self.render_mode else None
 
 
 class GameVectorEnv(VectorEnv):
@@ -127,4 +128,4 @@ class GameVectorEnv(VectorEnv):
         return info | {f"_{key}": np.ones(self.num_envs, np.bool_) for key in info}
 
     def render(self) -> Any:
-        return self.sides.texts() if self.render_mode else None
+        return self.sides.render(self.render_mode) if self.render_mode else None

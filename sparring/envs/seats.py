@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sparring.envs.batch import RulesBatch, SideBatch
+from sparring.envs.canvas import Spot
 from sparring.envs.compiled import Brain, Compiled, Encoder
 from sparring.envs.compiling import template
 from sparring.envs.contract import (
@@ -57,6 +58,7 @@ class Seat:
     # For replaying traces: a state that shows what the units with these numbers and views know. By default, a view
     # is taken to begin with the whole state.
     reassemble: Callable[[np.ndarray, np.ndarray], State] | None = None
+    spot: Callable[[State], Spot] | None = None
 
 
 class SeatGame(Compiled):
@@ -85,6 +87,16 @@ class SeatGame(Compiled):
 
     def join(self, world: RulesBatch) -> "SeatBatch":
         return SeatBatch(self, world)
+
+    def spot(self, state: State) -> Spot | None:
+        return self.seat.spot(state) if self.seat.spot else None
+
+    def reassemble(self, units: np.ndarray, views: np.ndarray) -> State:
+        if self.seat.reassemble:
+            return self.seat.reassemble(units, views)
+        if self.state_size < self.world.state_size:
+            raise UserError(f"the views of the {self.side} don't hold the state, so their seat needs `reassemble`")
+        return views[0, : self.world.state_size]
 
     def record(self) -> GameRecord:
         return self.world.record().model_copy(update={"actions": self.actions, "seat": self.side})

@@ -53,7 +53,7 @@ def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "c
     if callable(agent):
         return Function(agent, game, **options)
     spec = str(agent)
-    name, written = _split(spec)
+    name, written = split_spec(spec)
     options = written | options
     scripts = [*game.scripts, *game.brains] if isinstance(game, Compiled) else []
     made: Agent
@@ -78,7 +78,7 @@ def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "c
     return made
 
 
-def load_checkpoint(name: str, game: Playable) -> Checkpoint:
+def load_checkpoint(name: str, game: Playable | None = None) -> Checkpoint:
     """A checkpoint file, a run's best checkpoint, or the one that comes with the package."""
     return Checkpoint.load(SHIPPED if name.lower() == PRETRAINED else user_path(name), game)
 
@@ -119,7 +119,7 @@ def game_for(game: str | Playable, agents: Sequence[Any]) -> Playable:
         return make_game(game)
     except MissingFile:
         name, options = parse_spec(str(game))
-        paths = [Path(_split(str(agent))[0]) for agent in agents if isinstance(agent, str | Path)]
+        paths = [Path(split_spec(str(agent))[0]) for agent in agents if isinstance(agent, str | Path)]
         for record in (Checkpoint.load(path).header.game for path in paths if path.exists()):
             if record.name == name.lower() and record.files and record.files.keys() <= set(options.values()):
                 console.print(f"{', '.join(record.files)} is gone; using the copy in the checkpoint")
@@ -127,7 +127,7 @@ def game_for(game: str | Playable, agents: Sequence[Any]) -> Playable:
         raise
 
 
-def _split(spec: str) -> tuple[str, dict[str, str]]:
+def split_spec(spec: str) -> tuple[str, dict[str, str]]:
     """As `parse_spec`, but a path may hold colons of its own."""
     path, colon, options = spec.rpartition(":")
     if user_path(spec).exists():

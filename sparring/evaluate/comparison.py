@@ -1,7 +1,7 @@
 """Several agents on the same episodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -17,7 +17,9 @@ from sparring.envs.playable import Playable
 from sparring.errors import UserError
 from sparring.evaluate import statistics
 from sparring.evaluate.agents import game_for, make_agent, opposed
+from sparring.evaluate.groups import Group, groups_of
 from sparring.evaluate.match import Episodes, play, rehearse
+from sparring.evaluate.runs import Origin, with_origins
 from sparring.evaluate.statistics import Estimate
 from sparring.progress import progress_bar
 from sparring.threads import MAX_THREADS, default_threads
@@ -36,7 +38,7 @@ class MatchOptions(Options):
 class Standing:
     """One agent's figures. Differences are from the first agent, episode by episode."""
 
-    name: str
+    player: Agent
     episodes: Episodes
     win_rate: Estimate | None  # None in a game that nobody wins
     timeout_rate: Estimate
@@ -44,12 +46,13 @@ class Standing:
     win_rate_diff: Estimate | None
     mean_score_diff: Estimate | None
     gap: Estimate | None  # the optimal return less this agent's, under the game's discount
+    origin: Origin | None = None
 
     @classmethod
-    def of(cls, name: str, game: Playable, episodes: Episodes, first: Episodes | None = None) -> "Standing":
+    def of(cls, player: Agent, game: Playable, episodes: Episodes, first: Episodes | None = None) -> "Standing":
         wins = episodes.results == WIN
         return cls(
-            name,
+            player,
             episodes,
             statistics.rate(wins) if game.has_wins else None,
             statistics.rate(episodes.results == TIMEOUT),
@@ -60,6 +63,10 @@ class Standing:
         )
 
     @property
+    def name(self) -> str:
+        return self.player.name
+
+    @property
     def mean_steps(self) -> float:
         return float(self.episodes.steps.mean())
 
@@ -68,11 +75,11 @@ class Standing:
         return 1000 * self.episodes.seconds / int(self.episodes.steps.sum())
 
     def to_dict(self) -> dict[str, Any]:
-        figures: dict[str, Any] = {"name": self.name}
-        for key, estimate in list(vars(self).items())[2:]:
-            value, interval = estimate or (None, None)
-            figures |= {key: value, f"{key}_ci": interval and list(interval)}
-        return figures | {"mean_steps": self.mean_steps, "ms_per_move": self.ms_per_move}
+        names = ("win_rate", "timeout_rate", "mean_score", "win_rate_diff", "mean_score_diff", "gap")
+        figures = statistics.as_figures(**{name: getattr(self, name) for name in names})
+        point = self.origin and self.origin.point
+        curve = {"stage": point and point.stage, "trained_steps": point and point.steps}
+        return {"name": self.name} | figures | {"mean_steps": self.mean_steps, "ms_per_move": self.ms_per_move} | curve
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,16 @@ class Comparison:
     episodes: int
     seed: int
     agents: list[Standing]
+    played: Playable
+
+    @property
+    def featured(self) -> list[Standing]:
+        """The agents as they were named, without the earlier checkpoints of runs."""
+        return [agent for agent in self.agents if not (agent.origin and agent.origin.point)]
+
+    @property
+    def groups(self) -> list[Group]:
+        return groups_of(self.featured)
 
     @property
     def title(self) -> str:
@@ -89,7 +106,8 @@ class Comparison:
         return f"{self.game}{rival}: {self.episodes:,} episodes of seed {self.seed}"
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"agents": [agent.to_dict() for agent in self.agents]}
+        setting = {name: getattr(self, name) for name in ("game", "opponent", "episodes", "seed")}
+        return setting | {name: [each.to_dict() for each in getattr(self, name)] for name in ("agents", "groups")}
 
 
 def evaluate(
@@ -102,10 +120,12 @@ def evaluate(
     gap: bool = False,
     quiet: bool = False,
     opponent: Any = None,
+    each: bool = False,
 ) -> Comparison:
     """Plays every agent on the same episodes. With `gap`, or beside `optimal`, each gets its gap to the optimum.
 
-    `opponent` is an agent that plays the other side, in place of the game's own script.
+    `opponent` is an agent that plays the other side, in place of the game's own script. With `each`, every kept
+    checkpoint of a run folder plays too.
     """
     threads = default_threads() if threads is None else threads
     settings = MatchOptions.parse(
@@ -113,7 +133,8 @@ def evaluate(
     )
     agents = agents if isinstance(agents, list | tuple) else [agents]
     played = opposed(game_for(game, agents), opponent, threads, settings.device)
-    contestants = [make_agent(agent, played, threads=threads, device=settings.device) for agent in agents]
+    entries = with_origins(agents, each)
+    contestants = [make_agent(agent, played, threads=threads, device=settings.device) for agent, _ in entries]
     for agent in contestants:
         rehearse(played, agent)
     is_solved = any(isinstance(agent, Optimal) and agent.options.sweeps is None for agent in contestants)
@@ -122,7 +143,7 @@ def evaluate(
     solution = solve(played) if gap or (is_solved and opponent is None) else None
     standings: list[Standing] = []
     with progress_bar(quiet) as bar:
-        for agent in contestants:
+        for agent, (_, origin) in zip(contestants, entries, strict=True):
             task = bar.add_task(agent.name, total=settings.episodes, status="")
             outcome = play(
                 played,
@@ -132,9 +153,10 @@ def evaluate(
                 on_finished=partial(bar.advance, task),
                 solution=solution,
             )
-            standings.append(Standing.of(agent.name, played, outcome, standings[0].episodes if standings else None))
+            standing = Standing.of(agent, played, outcome, standings[0].episodes if standings else None)
+            standings.append(replace(standing, origin=origin))
     name, rival = (
         game if isinstance(game, str) else played.name,
         opponent and str(opponent.name if isinstance(opponent, Agent) else opponent),
     )
-    return Comparison(name, rival, settings.episodes, settings.seed, standings)
+    return Comparison(name, rival, settings.episodes, settings.seed, standings, played)

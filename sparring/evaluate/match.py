@@ -8,10 +8,14 @@ import numpy as np
 
 from sparring.baselines.agent import Agent, Turn
 from sparring.baselines.solver import Solution
-from sparring.envs.contract import PLAYING, TIMEOUT
+from sparring.envs.canvas import Spot
+from sparring.envs.compiled import Compiled
+from sparring.envs.contract import LOSS, PLAYING, TIMEOUT
 from sparring.envs.dice import Purpose, Stream, episode_dice, luck_key
-from sparring.envs.playable import Playable
+from sparring.envs.playable import Batch, Playable
 from sparring.errors import UserError
+
+MOST_DEATHS = 20_000
 
 
 class Match:
@@ -52,6 +56,7 @@ class Episodes:
     steps: np.ndarray
     seconds: float
     gaps: np.ndarray | None  # to the optimum, where it is known
+    deaths: list[Spot] | None = None  # the first MOST_DEATHS, in a game that has places
 
 
 def rehearse(game: Playable, agent: Agent) -> None:
@@ -73,6 +78,7 @@ def play(
     """Plays episodes 0 to `episodes - 1` of the seed."""
     rehearse(game, agent)
     columns, seconds = [], 0.0
+    deaths = _Deaths(game) if isinstance(game, Compiled) and purpose == Purpose.EVALUATE else None
     for first in range(0, episodes, game.batch_limit):
         match = Match(game, agent, seed, purpose, range(first, min(first + game.batch_limit, episodes)))
         rows, gaps = match.waiting(), np.zeros(match.batch.size)
@@ -84,6 +90,8 @@ def play(
             if solution:
                 gaps[rows] += _forgone(solution, match, rows, actions)
             match.step(turn, actions)
+            if deaths:
+                deaths.add(turn, match.batch)
             rows = match.waiting()
             on_finished(playing - match.unfinished())
         if solution and len(cut_short := np.flatnonzero(match.batch.results == TIMEOUT)):
@@ -92,7 +100,25 @@ def play(
     results, scores, steps, gaps = map(np.concatenate, zip(*columns, strict=True))
     if not np.isfinite(scores).all():
         raise UserError(f"{game.name} gave a reward that is not a finite number; `sparring check` tests a game's rules")
-    return Episodes(results, scores, steps, seconds, gaps if solution else None)
+    return Episodes(results, scores, steps, seconds, gaps if solution else None, deaths.spots if deaths else None)
+
+
+class _Deaths:
+    def __init__(self, game: Compiled) -> None:
+        self.game, batch = game, game.batch(1)
+        batch.start(0, Purpose.TRAIN)
+        self.spots: list[Spot] | None = [] if game.spot(batch.positions()["states"][0]) else None
+
+    def add(self, turn: Turn, batch: Batch) -> None:
+        if self.spots is not None and len(self.spots) < MOST_DEATHS:
+            lost = batch.results[turn.rows] == LOSS
+            # A unit that has left play knows nothing, so its last view has to do.
+            views = (
+                batch.positions()["states"][turn.rows[lost]]
+                if self.game is self.game.world
+                else turn.positions["states"][lost]
+            )
+            self.spots += filter(None, map(self.game.spot, views[: MOST_DEATHS - len(self.spots)]))
 
 
 def _forgone(solution: Solution, match: Match, rows: np.ndarray, actions: np.ndarray | None) -> np.ndarray:

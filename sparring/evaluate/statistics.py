@@ -1,12 +1,14 @@
 """Estimates with 95% intervals."""
 
+from collections.abc import Callable
 from math import sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 Z = float(ndtri(0.975))
+RESAMPLES = 2000
 
 
 class Estimate(NamedTuple):
@@ -38,3 +40,33 @@ def rate_difference(hits: np.ndarray, others: np.ndarray) -> Estimate:
     centre = (gained - lost) / count
     margin = Z * sqrt(gained + lost - (gained - lost) ** 2 / count) / count
     return Estimate((gained - lost) / len(hits), (max(-1.0, centre - margin), min(1.0, centre + margin)))
+
+
+def interquartile_mean(values: np.ndarray) -> Estimate:
+    """The mean without the lowest and the highest quarter, with a bootstrap interval."""
+
+    def middle(samples: np.ndarray) -> np.ndarray:
+        return np.sort(samples)[..., len(values) // 4 : len(values) - len(values) // 4].mean(-1)
+
+    return _bootstrapped(middle, values)
+
+
+def improvement(values: np.ndarray, others: np.ndarray) -> Estimate:
+    """The chance that one of `values` exceeds one of `others`, with a tie as half, and a bootstrap interval."""
+    return _bootstrapped(lambda a, b: (np.sign(a[..., None] - b[..., None, :]).mean((-2, -1)) + 1) / 2, values, others)
+
+
+def _bootstrapped(statistic: Callable[..., np.ndarray], *samples: np.ndarray) -> Estimate:
+    random = np.random.default_rng(0)
+    redrawn = statistic(*(random.choice(sample, (RESAMPLES, len(sample))) for sample in samples))
+    low, high = np.quantile(redrawn, (0.025, 0.975)).tolist()
+    return Estimate(float(statistic(*samples)), (low, high))
+
+
+def as_figures(**estimates: Estimate | None) -> dict[str, Any]:
+    """Each estimate as plain data: its value under its name, and its interval under `NAME_ci`."""
+    figures: dict[str, Any] = {}
+    for name, estimate in estimates.items():
+        value, interval = estimate or (None, None)
+        figures |= {name: value, f"{name}_ci": interval and list(interval)}
+    return figures

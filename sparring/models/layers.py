@@ -35,7 +35,7 @@ class Convolution(nn.Conv2d):
 
     def forward(self, images: Tensor) -> Tensor:
         weight, bias = self.weight.to(images.dtype), cast(Tensor, self.bias).to(images.dtype)
-        if images.is_cuda:
+        if images.is_cuda or torch.compiler.is_exporting():
             return self._conv_forward(images.permute(0, 3, 1, 2), weight, bias).permute(0, 2, 3, 1)
         # On small images, a CPU trains faster on one matrix product over the patches.
         if any(self.padding):

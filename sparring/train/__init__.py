@@ -9,6 +9,8 @@ _HOMES = {
     "train_league": "runner",
     "resume": "runner",
     "record": "recording",
+    "play": "playing",
+    "sweep": "sweeps",
     "demo": "showcase",
     "PPO": "ppo",
     "VTrace": "vtrace",

@@ -3,11 +3,14 @@
 import json
 import time
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
 from stable_baselines3.common.logger import TensorBoardOutputFormat
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import FileWriter, SummaryWriter
 from torch.utils.tensorboard.summary import hparams
@@ -64,8 +67,16 @@ class Board(TensorBoardOutputFormat):
         self.writer.add_text(
             "config", "\n".join(f"    {line}" for line in json.dumps(config, indent=2).splitlines()), 0
         )
-        for summary in hparams(_flattened(config), {SCORE: 0, WIN_RATE: 0}):
+        self.write_hparams(_flattened(config), [SCORE, WIN_RATE])
+
+    def write_hparams(self, values: dict[str, Any], metrics: list[str]) -> None:
+        for summary in hparams(values, dict.fromkeys(metrics, 0)):
             self.writer.events.add_summary(summary)
+
+    def write_animation(self, gif: bytes, step: int) -> None:
+        width, height = Image.open(BytesIO(gif)).size
+        image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=gif)
+        self.writer.events.add_summary(Summary(value=[Summary.Value(tag="eval/play", image=image)]), step)
 
 
 def _flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -44,6 +44,8 @@ class EvaluationOptions(Options):
     """What picks the best checkpoint. The other breaks ties."""
     baselines: tuple[str, ...] = ()
     """Agents whose results on the same games are TensorBoard's reference lines."""
+    frames: int = Field(60, ge=0, le=10_000)
+    """Steps of play that TensorBoard gets as an animation: at a stage's end, and at most once a minute before."""
     regret: bool = False
     """Solve the game, and log how far each evaluation falls short of the optimum."""
 

@@ -1,9 +1,9 @@
 """What a run needs of a learner, and what it gives one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import torch
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
@@ -11,10 +11,17 @@ from stable_baselines3.common.logger import Logger
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
+from sparring.checkpoints.run import Evaluation
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
 from sparring.models.options import NetworkOptions
 from sparring.train.gpu import GPUOptions
+
+OnEvaluation: TypeAlias = Callable[[list[Evaluation]], None]
+
+
+def ignore(evaluations: list[Evaluation]) -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Job:
     gpu: GPUOptions = GPUOptions()  # noqa: RUF009 (frozen)
     folder: Path = Path()  # of the run
     other_start: Checkpoint | None = None  # of a league's other side
+    on_evaluation: OnEvaluation = ignore  # gets the run's evaluations so far, and may raise to stop it
 
 
 class Learner(Protocol):

@@ -9,7 +9,7 @@ from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Traces
 from sparring.configs.options import parse_spec
-from sparring.envs.compiled import compiled
+from sparring.envs.compiled import Compiled, compiled
 from sparring.envs.contract import shared_points
 from sparring.envs.dice import Purpose
 from sparring.envs.game import with_rules
@@ -20,6 +20,7 @@ from sparring.errors import UserError
 from sparring.evaluate.agents import GUIDED, make_agent
 from sparring.evaluate.match import play, rehearse
 from sparring.evaluate.network_agent import load_network
+from sparring.evaluate.viewer.film import Live
 from sparring.models.options import NetworkOptions
 from sparring.train.cloning import Cloning
 from sparring.train.config import LEARNERS, TrainConfig
@@ -72,6 +73,8 @@ def try_everything(config: TrainConfig, job: Job) -> None:
         raise UserError(f"record.guided needs an expert that a checkpoint can guide: {' or '.join(GUIDED)}")
     if not job.game.has_wins and any(getattr(options, "won_only", False) for options in config.stages.values()):
         raise UserError(f"nobody wins {job.game.name}, so there are no won games to learn from")
+    if config.evaluation.frames and isinstance(job.game, Compiled):
+        next(Live(job.game, make_agent("random", job.game), 0).moments(0)).picture(0.5)
     if config.evaluation.regret:
         solve(job.game)
     if config.has_network:

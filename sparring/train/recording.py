@@ -132,6 +132,7 @@ def play_shard(
     noise: float,
     episodes: range,
     on_finished: Callable[[int], object] = lambda count: None,
+    on_step: Callable[[Match], object] = lambda match: None,  # at every position, the last included
 ) -> Shard:
     match = Match(game, expert, seed, Purpose.RECORD, episodes)
     batch = match.batch
@@ -152,6 +153,7 @@ def play_shard(
             columns["places"].append(np.column_stack(places).astype(np.int32))
 
     while len(rows := match.waiting()):
+        on_step(match)
         turn, playing = match.turn(rows), match.unfinished()
         labels = expert.act(turn)
         chances = noise * turn.masks / turn.masks.sum(axis=1, keepdims=True)
@@ -164,6 +166,7 @@ def play_shard(
         keep(ended, np.zeros_like(ended), np.zeros_like(ended))
         on_finished(playing - match.unfinished())
 
+    on_step(match)
     order = np.argsort(np.concatenate(columns.pop("rows")), kind="stable")
     arrays = {name: np.concatenate(parts)[order] for name, parts in columns.items()}
     plain = {name: array for name, array in arrays.items() if "." not in name}

@@ -31,7 +31,7 @@ from sparring.threads import default_threads
 from sparring.train import team
 from sparring.train.cloning import CloneOptions
 from sparring.train.config import LEARNERS, EvaluationOptions, TrainConfig
-from sparring.train.learner import Job
+from sparring.train.learner import Job, OnEvaluation, ignore
 from sparring.train.preflight import fitted_reward, network_of, try_everything
 from sparring.train.recording import RecordOptions, finish_recording
 from sparring.train.sources import record_experts
@@ -44,6 +44,7 @@ def train(
     out: str | Path | None = None,
     callbacks: Sequence[BaseCallback] = (),
     quiet: bool = False,
+    on_evaluation: OnEvaluation = ignore,
 ) -> Run:
     """Trains by a preset, a YAML file or a dict, with `key=value` overrides, into the new folder `out`."""
     source = "config" if isinstance(config, Mapping) else str(config)
@@ -73,7 +74,7 @@ def train(
             stages = ["record"] * bool(settings.record and not settings.traces) + list(settings.stages)
             console.print(f"Training on {settings.game} into {folder}: {', then '.join(stages)}, on {job.device.type}")
         with Run.create(folder, settings.model_dump(mode="json"), game.record(), start) as run:
-            _proceed(run, settings, job, callbacks, quiet)
+            _proceed(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
     return run
 
 
@@ -86,7 +87,13 @@ def train_league(config: str | Path | Mapping[str, Any], *overrides: str, **keyw
     return train(config, *overrides, **keywords)
 
 
-def resume(folder: str | Path, *overrides: str, callbacks: Sequence[BaseCallback] = (), quiet: bool = False) -> bool:
+def resume(
+    folder: str | Path,
+    *overrides: str,
+    callbacks: Sequence[BaseCallback] = (),
+    quiet: bool = False,
+    on_evaluation: OnEvaluation = ignore,
+) -> bool:
     """Continues a run or a recording, and says whether there was anything left to do.
 
     The overrides may be `steps` (more extends a run), `device`, `threads`, and `game` to name its code again.
@@ -97,6 +104,8 @@ def resume(folder: str | Path, *overrides: str, callbacks: Sequence[BaseCallback
     named_again = changes.pop("game", None)
     if (folder / TRACES_INDEX).exists():
         return _resume_recording(Traces(folder), changes, named_again, quiet)
+    if (folder / "sweep.json").exists():
+        raise UserError(f"{folder} is a sweep; to go on with it, give the same `sparring sweep` command again")
     run = Run(folder)
     config = TrainConfig.parse(run.header.config | changes, "resume")
     finished = run.named(list(config.stages)[-1] + config.suffixes[-1])
@@ -124,7 +133,7 @@ def resume(folder: str | Path, *overrides: str, callbacks: Sequence[BaseCallback
         if is_longer:
             finished.unlink(missing_ok=True)
         run.set_config(config.model_dump(mode="json"))
-        _proceed(run, config, job, callbacks, quiet)
+        _proceed(run, config, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
     return True
 
 

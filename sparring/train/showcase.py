@@ -6,7 +6,7 @@ from typing import Any
 
 from sparring.checkpoints.run import Run
 from sparring.configs.text import user_path
-from sparring.evaluate import Comparison, evaluate
+from sparring.evaluate import Comparison, evaluate, write_report
 from sparring.progress import console
 from sparring.train.runner import train, unused_folder
 
@@ -19,7 +19,7 @@ RIVALS: dict[str, dict[str, Any]] = {
 
 
 def demo(out: str | Path | None = None, overrides: Sequence[str] = ()) -> tuple[Path, Comparison]:
-    """Trains into the new folder `out`. The overrides reach every run."""
+    """Trains and writes `report.html` into the new folder `out`. The overrides reach every run."""
     folder = user_path(out) if out else unused_folder("demo")
     Run.require_vacant(folder)
     console.print("Recording expectimax, cloning it, and fine-tuning the clone with PPO")
@@ -32,4 +32,6 @@ def demo(out: str | Path | None = None, overrides: Sequence[str] = ()) -> tuple[
         agents.append(str(train(settings | shared, *overrides, out=folder / name).folder))
     console.print("Comparing them on games that none has seen")
     contestants = [*agents, "reflex", "random"]
-    return folder, evaluate(config["game"], contestants, EPISODES, config["seed"], config["threads"], config["device"])
+    comparison = evaluate(config["game"], contestants, EPISODES, config["seed"], config["threads"], config["device"])
+    write_report(comparison, folder / "report.html")
+    return folder, comparison

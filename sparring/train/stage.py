@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,14 @@ from sparring.baselines.agent import Agent
 from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Evaluation, Run
+from sparring.envs.compiled import Compiled
 from sparring.envs.dice import Purpose
 from sparring.errors import UserError
 from sparring.evaluate.agents import checkpoint_agent, make_agent
 from sparring.evaluate.comparison import Standing
 from sparring.evaluate.match import play
+from sparring.evaluate.viewer.film import Live
+from sparring.evaluate.viewer.frames import gif_of
 from sparring.models.device import plain_matrix_products
 from sparring.progress import console, progress_bar
 from sparring.train import team
@@ -28,6 +32,7 @@ from sparring.train.interruption import deferred_signals
 from sparring.train.learner import Job, Learner
 
 LOG_SECONDS = 0.5
+ANIMATION_SECONDS = 60
 
 
 class Latest(KVWriter):
@@ -54,7 +59,7 @@ class Stage:
                 baseline = make_agent(spec, job.game, threads=job.threads, device=job.device.type)
                 self.progress.references[re.sub(r"[^\w=.]+", "-", spec)[-100:]] = self._figures(baseline)
         self.latest, self.seconds_before = Latest(), self.progress.seconds
-        self.began = self.saved_at = self.logged_at = time.perf_counter()
+        self.began = self.animated_at = self.saved_at = self.logged_at = time.perf_counter()
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
 
     @plain_matrix_products()
@@ -65,7 +70,7 @@ class Stage:
             def board(name: str) -> Board:
                 return boards.enter_context(closing(Board(self.run.tensorboard / name, resumed_at)))
 
-            own = board(self.name)
+            own = self.board = board(self.name)
             self.references = [(board(f"{self.name}-{name}"), line) for name, line in self.progress.references.items()]
             self.logger = Logger(str(self.run.folder), [own, self.latest])
             learner.set_logger(self.logger)
@@ -120,6 +125,11 @@ class Stage:
         figures = self._figures(agent)
         for name, value in figures.items():
             self.logger.record(name, value)
+        is_due = steps >= self.total or time.perf_counter() - self.animated_at >= ANIMATION_SECONDS
+        if is_due and options.frames and isinstance(job.game, Compiled):
+            moments = islice(Live(job.game, agent, job.seed, purpose=Purpose.SELECT).moments(0), options.frames)
+            self.board.write_animation(gif_of(moments, 8, 0.5, False, options.frames), steps)
+            self.animated_at = time.perf_counter()
         for board, reference in self.references:
             board.write(reference, dict.fromkeys(figures, ()), steps)
 
@@ -141,13 +151,14 @@ class Stage:
         if not self.quiet:
             wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
             console.print(f"{self.name} {steps:>13,} steps {point.seconds:5.0f} s  {wins}score {point.mean_score:,.5g}")
+        job.on_evaluation(self.progress.evaluations)
 
     def _figures(self, agent: Agent) -> dict[str, float]:
         """How the agent does on the episodes that pick the best checkpoint."""
         game, options = self.job.game, self.config.evaluation
         solution = solve(game) if options.regret else None
         episodes = play(game, agent, options.episodes, self.job.seed, Purpose.SELECT, solution=solution)
-        standing = Standing.of(agent.name, game, episodes)
+        standing = Standing.of(agent, game, episodes)
         figures = {
             SCORE: standing.mean_score,
             WIN_RATE: standing.win_rate,

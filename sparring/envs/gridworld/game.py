@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL.Image import Image
 from pydantic import Field
 
 from sparring.configs.text import locate, read_text, shipped
+from sparring.envs.canvas import BLUE, GREEN, INK, RED, Canvas, Scene, Spot
 from sparring.envs.compiled import Encoder
 from sparring.envs.compiling import lean_rule
 from sparring.envs.contract import DRAW, LOSS, PLAYING, WIN, Rules, State
@@ -86,6 +88,7 @@ class Gridworld(Game):
     actions = ("north", "west", "south", "east", "exit")
     fallback = LEAVE
     discount = 0.9
+    colours = {"@": "bold cyan", "#": "dim"}
     state_size = 2
     rules = Rules(reset, step, legal)
     Options = GridworldOptions
@@ -121,3 +124,24 @@ class Gridworld(Game):
         cells[state[Y], state[X]] = "@"
         width = np.char.str_len(cells).max()
         return "\n".join(" ".join(cell.rjust(width) for cell in row) for row in cells)
+
+    def draw(self, scene: Scene) -> Image:
+        kinds, payoffs, _ = self.grid
+        canvas = Canvas(kinds.shape[1], kinds.shape[0], scene.zoom)
+        for (y, x), kind in np.ndenumerate(kinds):
+            exit_colour = GREEN if payoffs[y, x] > 0 else RED
+            canvas.box(
+                x + 0.03, y + 0.03, 0.94, 0.94, {WALL: "#596178", EXIT: exit_colour + "b0"}.get(kind, "#1b2032"), 0.08
+            )
+            if kind == EXIT:
+                canvas.text(x + 0.5, y + 0.5, f"{payoffs[y, x]:+g}", 0.28)
+        if not scene.is_bare:
+            x, y = scene.state + 0.5
+            if scene.before is not None:
+                canvas.line([tuple(scene.before + 0.5), (x, y)], BLUE + "70", 0.08)
+            canvas.disc(x, y, 0.27, INK)
+            canvas.disc(x, y, 0.23, BLUE)
+        return canvas.picture()
+
+    def spot(self, state: State) -> Spot:
+        return Spot(*(state + 0.5) / self.grid.kinds.shape[::-1])

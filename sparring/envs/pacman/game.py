@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from PIL.Image import Image
 from pydantic import Field
 
 from sparring.configs.text import locate, read_text, shipped
+from sparring.envs.canvas import Scene, Spot
 from sparring.envs.compiled import Encoder
 from sparring.envs.contract import Rules, State
 from sparring.envs.game import Game, GameOptions
-from sparring.envs.pacman import action_features, entities, features, images, players, positions, regions
+from sparring.envs.pacman import action_features, drawing, entities, features, images, players, positions, regions
 from sparring.envs.pacman.events import STATISTIC
 from sparring.envs.pacman.generator import generate_maze
 from sparring.envs.pacman.ghosts import ghost_seat
@@ -53,6 +55,7 @@ class Pacman(Game):
     state_dtype = "int16"
     rules = Rules(reset, step, legal, players.heuristic)
     scripts = {"reflex": players.reflex}
+    colours = {"%": "blue on blue", "P": "bold yellow", "G": "bold red", "s": "bold cyan"}
     statistic = STATISTIC
     tactics = PacmanTactics
     Options = PacmanOptions
@@ -95,3 +98,9 @@ class Pacman(Game):
 
     def text(self, state: State) -> str:
         return positions.text(self.checked(state), self.data)
+
+    def draw(self, scene: Scene) -> Image:
+        return drawing.draw(scene, self.data)
+
+    def spot(self, state: State) -> Spot:
+        return drawing.spot(state, self.data, len(self.files))

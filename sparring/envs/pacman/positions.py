@@ -42,7 +42,7 @@ class Position(Options):
     maze: int = Field(0, ge=0)
 
 
-def _parts(state: State, mazes: Maze) -> tuple[Maze, np.ndarray, np.ndarray]:
+def parts(state: State, mazes: Maze) -> tuple[Maze, np.ndarray, np.ndarray]:
     """The state's maze, and views of its items and its ghosts."""
     maze = Maze(*(table[state[MAZE]] for table in mazes))
     items, ghosts = np.split(state[ITEMS:], [len(maze.items)])
@@ -50,7 +50,7 @@ def _parts(state: State, mazes: Maze) -> tuple[Maze, np.ndarray, np.ndarray]:
 
 
 def to_dict(state: State, mazes: Maze) -> dict[str, Any]:
-    maze, items, ghosts = _parts(state, mazes)
+    maze, items, ghosts = parts(state, mazes)
     width = maze.cell_at.shape[1]
     return {
         "pacman": maze.places[state[PACMAN]].tolist(),
@@ -69,7 +69,7 @@ def from_dict(values: Mapping[str, Any], mazes: Maze) -> State:
         raise UserError(f"position: there is no maze number {position.maze}")
     state = np.zeros(state_size(mazes), np.int16)
     state[MAZE] = position.maze
-    maze, items, ghosts = _parts(state, mazes)
+    maze, items, ghosts = parts(state, mazes)
     height, width = maze.cell_at.shape
 
     def cell(what: str, x: float, y: float) -> int:
@@ -98,7 +98,7 @@ def from_dict(values: Mapping[str, Any], mazes: Maze) -> State:
 
 def text(state: State, mazes: Maze) -> str:
     """The maze in the characters of a `.lay` file, with `s` for a scared ghost."""
-    maze, items, ghosts = _parts(state, mazes)
+    maze, items, ghosts = parts(state, mazes)
     marks = np.where(maze.cell_at == WALL, "%", np.array([" ", ".", "o"])[items[maze.cell_at]])
     marks[maze.cell_at == state[PACMAN]] = "P"
     for x, y, _, timer in ghosts:

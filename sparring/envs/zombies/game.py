@@ -5,14 +5,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image
 
+from sparring.envs.canvas import Scene
 from sparring.envs.compiled import Brain, Encoder
 from sparring.envs.compiling import lean_rule
 from sparring.envs.contract import Rules, State, copy_state
 from sparring.envs.dice import Dice
 from sparring.envs.game import Game
 from sparring.envs.seats import Seat
-from sparring.envs.zombies import brains, goals, observations, positions
+from sparring.envs.zombies import brains, drawing, goals, observations, positions
 from sparring.envs.zombies.actions import ACTIONS, command, legal, nearest_action
 from sparring.envs.zombies.rules import reset, step
 from sparring.envs.zombies.tactics import HumanTactics
@@ -98,6 +100,7 @@ class Zombies(Game):
     actions = ("tick",)
     state_dtype = "float32"
     max_steps = 5000
+    colours = {"H": "bold blue", "h": "bold magenta", "Z": "bold green", "%": "red", "=": "yellow", ".": "dim"}
     rules = Rules(reset, step)
     Options = ZombiesOptions
 
@@ -113,6 +116,7 @@ class Zombies(Game):
             earned=earned,
             order_size=ORDER_SIZE,
             reassemble=partial(positions.reassemble, world),
+            spot=partial(drawing.spot, world),
             encoders={
                 "features": Encoder(observations.features, (observations.FEATURES,), low=-1),
                 "image": Encoder(observations.image, observations.IMAGE, "uint8", high=observations.BRIGHT),
@@ -145,3 +149,6 @@ class Zombies(Game):
 
     def text(self, state: State) -> str:
         return positions.text(self.checked(state), self.data)
+
+    def draw(self, scene: Scene) -> Image:
+        return drawing.draw(scene, self.data)

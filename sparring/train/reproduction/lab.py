@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 from rich.console import Group
-from rich.text import Text
 
 from sparring.checkpoints.files import replacing
 from sparring.envs.contract import WIN
@@ -21,7 +20,7 @@ from sparring.evaluate import statistics
 from sparring.evaluate.agents import checkpoint_agent, make_agent
 from sparring.evaluate.match import Episodes, play, rehearse
 from sparring.evaluate.statistics import Estimate
-from sparring.evaluate.table import plain_table, show
+from sparring.evaluate.table import Sheet, show
 from sparring.models.options import NetworkOptions
 from sparring.progress import console
 from sparring.train.approximate import ApproximateOptions, ApproximateQ
@@ -163,18 +162,23 @@ class Lab:
         }
 
     def tables(self) -> Group:
-        findings = plain_table(f"Claims, over {self.seeds} seeds, with 95% intervals", "On", "Claim", "Ours", "Verdict")
+        rows = [[each.subject, each.claim, each.ours, "agrees" if each.agrees else "differs"] for each in self.findings]
+        title = f"Claims, over {self.seeds} seeds, with 95% intervals"
+        findings = Sheet(title, ["On", "Claim", "Ours", "Verdict"], rows).table()
         for column in findings.columns:
             column.justify = "left"
-        for finding in self.findings:
-            findings.add_row(
-                *map(Text, (finding.subject, finding.claim, finding.ours, "agrees" if finding.agrees else "differs"))
-            )
-        costs = plain_table("Costs", "Agent", "On", "Training s", "ms/move", "Memory kB")
-        for cost in self.costs:
-            training = "-" if cost.training_seconds is None else f"{cost.training_seconds:.2g}"
-            costs.add_row(cost.agent, cost.subject, training, f"{cost.ms_per_move:.2g}", f"{cost.kilobytes:,.2f}")
-        return Group(findings, costs) if self.costs else Group(findings)
+        rows = [
+            [
+                cost.agent,
+                cost.subject,
+                "-" if cost.training_seconds is None else f"{cost.training_seconds:.2g}",
+                f"{cost.ms_per_move:.2g}",
+                f"{cost.kilobytes:,.2f}",
+            ]
+            for cost in self.costs
+        ]
+        costs = Sheet("Costs", ["Agent", "On", "Training s", "ms/move", "Memory kB"], rows).table()
+        return Group(findings, costs) if rows else Group(findings)
 
     def save(self) -> None:
         with replacing(self.folder / "results.json") as partial:

@@ -1,0 +1,67 @@
+"""A network as one ONNX file, for a game engine."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.files import output_path, replacing
+from sparring.errors import UserError, require_extra
+from sparring.evaluate.agents import load_checkpoint
+from sparring.evaluate.network_agent import load_network
+from sparring.models.network import masked, q_values
+
+
+class Exported(nn.Module):
+    """Takes the observations, the mask and any memory. Gives the action, its grounds and any next memory."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        self.network, self.is_dueling = load_network(checkpoint), checkpoint.header.outputs == "dueling"
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        names = self.network.options.observation
+        mask = inputs[len(names)]
+        preferences, values, memory = self.network.unroll(dict(zip(names, inputs, strict=False)), inputs[-1])
+        preferences = masked(q_values((preferences, values[0]), mask, self.is_dueling), mask)
+        return preferences.argmax(1), preferences, values[0], *[memory] * bool(self.network.core)
+
+
+def export(agent: str | Path, out: str | Path) -> Path:
+    """Writes a checkpoint, a run's best checkpoint or `pretrained` to the `.onnx` file `out`."""
+    require_extra("onnx", "onnx", "onnxscript")
+    path, checkpoint = output_path(out, ".onnx"), load_checkpoint(str(agent))
+    header, model = checkpoint.header, Exported(checkpoint).eval()
+    inputs = {view.name: torch.from_numpy(view.empty(2)) for view in header.observations}
+    outputs = ["action", "preferences", "value", *["next_memory"] * bool(model.network.core)]
+    if clash := inputs.keys() & {"mask", "memory", *outputs}:
+        raise UserError(f"an observation can't be exported under the name {clash.pop()!r}")
+    inputs["mask"] = torch.ones((2, len(header.game.actions)), dtype=torch.bool)
+    if model.network.core:
+        inputs["memory"] = model.network.blank_memory(2)
+
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the optional packages that are missing
+    with warnings.catch_warnings(action="ignore"):  # all of them are about torch's own insides
+        program = torch.onnx.export(
+            model,
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=(tuple({0: "batch"} for _ in inputs),),
+            opset_version=18,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():  # these hold stack traces, with the paths of this machine
+        node.metadata_props.clear()
+    described = json.loads(header.model_dump_json(include={"observations", "outputs", "reward", "styles"}))
+    game = {"game": header.game.name, "seat": header.game.seat, "actions": header.game.actions}
+    program.model.metadata_props["sparring"] = json.dumps(game | described)
+    with replacing(path) as partial:
+        program.save(partial, external_data=False)
+    return path

@@ -1,0 +1,57 @@
+"""Runs of one config with different seeds, judged as Agarwal et al. (2021) advise: the seeds are the samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sparring.evaluate import statistics
+from sparring.evaluate.runs import group_name
+from sparring.evaluate.statistics import Estimate
+
+if TYPE_CHECKING:
+    from sparring.evaluate.comparison import Standing
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    agents: list[str]
+    win_rate: Estimate | None  # interquartile means
+    mean_score: Estimate
+    improvement: dict[str, Estimate]  # the chance that one of its runs outscores each other group or agent
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = statistics.as_figures(iqm_win_rate=self.win_rate, iqm_score=self.mean_score)
+        chances = [{"over": name} | statistics.as_figures(probability=each) for name, each in self.improvement.items()]
+        return {"name": self.name, "agents": self.agents} | figures | {"improvement": chances}
+
+
+def groups_of(standings: Sequence["Standing"]) -> list[Group]:
+    members: dict[object, dict[int, Standing]] = {}
+    for index, standing in enumerate(standings):  # a seed that is given twice counts once
+        origin = standing.origin
+        members.setdefault(origin.recipe if origin else index, {})[origin.seed if origin else 0] = standing
+    teams = [list(seeds.values()) for seeds in members.values()]
+    names = [group_name([each.name for each in team]) if len(team) > 1 else team[0].name for team in teams]
+    names = [
+        name if names.count(name) == 1 else ", ".join(each.name for each in team)
+        for name, team in zip(names, teams, strict=True)
+    ]
+    scores = [np.array([each.mean_score.value for each in team]) for team in teams]
+    groups = []
+    for name, team, own in zip(names, teams, scores, strict=True):
+        if len(team) > 1:
+            wins = np.array([each.win_rate.value for each in team if each.win_rate])
+            rivals = {rival: theirs for rival, theirs in zip(names, scores, strict=True) if theirs is not own}
+            groups.append(
+                Group(
+                    name,
+                    [each.name for each in team],
+                    statistics.interquartile_mean(wins) if len(wins) else None,
+                    statistics.interquartile_mean(own),
+                    {rival: statistics.improvement(own, theirs) for rival, theirs in rivals.items()},
+                )
+            )
+    return groups

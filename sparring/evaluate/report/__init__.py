@@ -1,0 +1,86 @@
+"""A comparison as files: one self-contained page, or a CSV table."""
+
+import csv
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sparring.checkpoints.files import output_path, replacing
+from sparring.envs.compiled import Compiled
+from sparring.envs.contract import RESULT_NAMES
+from sparring.evaluate.comparison import Comparison, Standing
+from sparring.evaluate.report import charts
+from sparring.evaluate.table import sheets
+from sparring.evaluate.viewer.film import Live
+from sparring.evaluate.viewer.frames import gif_of
+
+MOST_SHOWN = 12  # agents that get maps and replays
+REPLAY_FRAMES = 150
+
+
+def write_report(comparison: Comparison, path: str | Path) -> None:
+    pages = Environment(loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined)
+    pages.filters["inline"] = lambda content, kind: f"data:image/{kind};base64,{b64encode(content).decode()}"
+    game, agents = comparison.played, comparison.featured[:MOST_SHOWN]
+    details = [
+        {
+            "name": agent.name,
+            "deaths": charts.deaths(game, agent, comparison.seed),
+            "replays": _replays(comparison, game, agent),
+        }
+        for agent in agents
+        if isinstance(game, Compiled)
+    ]
+    page = pages.get_template("page.html").render(
+        comparison=comparison,
+        sheets=sheets(comparison),
+        charts=list(charts.overview(comparison)),
+        details=details,
+        left_out=len(comparison.featured) - len(agents),
+    )
+    with replacing(output_path(path, ".html")) as partial:
+        partial.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _replays(comparison: Comparison, game: Compiled, agent: Standing) -> list[dict[str, Any]]:
+    episodes, replays = agent.episodes, []
+    by_score = np.argsort(episodes.scores, kind="stable").tolist()
+    for kind, episode in (("Typical", by_score[len(by_score) // 2]), ("Worst", by_score[0])):
+        moments = Live(game, agent.player, comparison.seed).moments(episode)
+        outcome = f"{RESULT_NAMES[episodes.results[episode]]}, score {episodes.scores[episode]:g}"
+        caption = f"{kind} game: episode {episode}, {outcome}, {episodes.steps[episode]:,} steps"
+        replays.append(
+            {"caption": caption, "gif": gif_of(moments, 10, 0.5, False, REPLAY_FRAMES // (1 + (game.units > 8)))}
+        )
+    return replays
+
+
+def write_csv(comparison: Comparison, path: str | Path) -> None:
+    """A row for each agent, with the figures of the JSON. An interval is two columns."""
+    rows = []
+    for figures in (agent.to_dict() for agent in comparison.agents):
+        row = {
+            "game": comparison.game,
+            "opponent": comparison.opponent,
+            "episodes": comparison.episodes,
+            "seed": comparison.seed,
+        }
+        for key, value in figures.items():
+            ends = (key.replace("_ci", "_low"), key.replace("_ci", "_high"))
+            row |= dict(zip(ends, value or (None, None), strict=True)) if key.endswith("_ci") else {key: value}
+        rows.append({key: _as_text(value) for key, value in row.items()})
+    with (
+        replacing(output_path(path, ".csv")) as partial,
+        partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _as_text(value: object) -> object:
+    """A spreadsheet would run a name that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -1,0 +1,168 @@
+"""The report's charts, as SVG."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from io import BytesIO
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from sparring.envs.canvas import Scene
+from sparring.envs.compiled import Compiled
+from sparring.evaluate.comparison import Comparison, Standing
+from sparring.evaluate.match import MOST_DEATHS
+from sparring.evaluate.statistics import Estimate
+
+# Names are text, never TeX. The browser draws them, so that any script shows.
+STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.use_mathtext": False,
+}
+LONGEST = 32  # characters of a name
+
+
+class Chart(NamedTuple):
+    title: str
+    note: str
+    svg: bytes
+
+
+def _svg(paint: Callable[[Any], object], height: float = 3.4) -> bytes:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):  # of glyphs
+        figure, file = Figure((5.4, height), layout="constrained"), BytesIO()
+        paint(figure.subplots())
+        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return file.getvalue()
+
+
+def _short(name: str) -> str:
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return name if len(name) <= LONGEST else "…" + name[1 - LONGEST :]
+
+
+def _colour(index: int) -> str:
+    return f"C{index % 10}"
+
+
+def _errors(estimates: Sequence[Estimate]) -> np.ndarray:
+    return np.array([np.abs(np.subtract(interval or (value, value), value)) for value, interval in estimates]).T
+
+
+def _legend(chart: Any, handles: Sequence[Any], names: Sequence[str]) -> None:
+    chart.figure.legend(handles, list(map(_short, names)), loc="outside lower center", ncols=2, frameon=False)
+
+
+def overview(comparison: Comparison) -> Iterator[Chart]:
+    agents = comparison.featured
+    by_rows, with_legend = 1 + 0.35 * len(agents), 3 + 0.1 * len(agents)
+    yield Chart(
+        "Scores", "Every episode's score. The dot is the mean.", _svg(lambda chart: _scores(chart, agents), by_rows)
+    )
+    note = "Up and to the left is better. Many games are decided at once, so a single one would wait longer."
+    yield Chart("Strength against time per move", note, _svg(lambda chart: _strength(chart, agents), with_legend))
+    if agents[0].gap:
+        note = "The optimal return less the agent's, under the game's discount."
+        yield Chart("Gap to the optimum", note, _svg(lambda chart: _gaps(chart, agents), by_rows))
+    if any(agent.origin and agent.origin.evaluations for agent in agents):
+        note = "Each run's own evaluations during training, on the episodes that picked its best checkpoint."
+        yield Chart("Learning curves", note, _svg(lambda chart: _learning(chart, agents), with_legend))
+    if len(agents) < len(comparison.agents):
+        note = "Every kept checkpoint, on the episodes of this report."
+        yield Chart("Checkpoints", note, _svg(lambda chart: _checkpoints(chart, comparison), with_legend))
+
+
+def _rows(chart: Any, agents: Sequence[Standing], label: str) -> None:
+    chart.set_yticks(range(len(agents)), [_short(agent.name) for agent in agents])
+    chart.set(xlabel=label, ylim=(len(agents) - 0.4, -0.6))
+
+
+def _scores(chart: Any, agents: Sequence[Standing]) -> None:
+    edges = np.histogram_bin_edges(np.concatenate([agent.episodes.scores for agent in agents]), 50)
+    for row, agent in enumerate(agents):
+        counts = np.histogram(agent.episodes.scores, edges)[0]
+        chart.stairs(row + 0.3 - 0.8 * counts / counts.max(), edges, baseline=row + 0.3, fill=True, color=_colour(row))
+        chart.plot(agent.mean_score.value, row + 0.3, "ko", markersize=4)
+    _rows(chart, agents, "score")
+
+
+def _strength(chart: Any, agents: Sequence[Standing]) -> None:
+    marks = [
+        chart.errorbar(
+            agent.ms_per_move,
+            agent.mean_score.value,
+            _errors([agent.mean_score]),
+            fmt="os^"[row // 10 % 3],
+            color=_colour(row),
+        )
+        for row, agent in enumerate(agents)
+    ]
+    chart.set(xscale="log", xlabel="ms per move", ylabel="mean score")
+    chart.xaxis.set_major_formatter("{x:g}")
+    chart.xaxis.set_minor_formatter("")
+    times = np.log10([agent.ms_per_move for agent in agents])
+    chart.set_xlim(10 ** np.floor(times.min() - 0.05), 10 ** np.ceil(times.max() + 0.05))
+    _legend(chart, marks, [agent.name for agent in agents])
+
+
+def _gaps(chart: Any, agents: Sequence[Standing]) -> None:
+    gaps = [agent.gap for agent in agents if agent.gap]
+    chart.barh(
+        range(len(gaps)), [gap.value for gap in gaps], 0.6, xerr=_errors(gaps), color=[*map(_colour, range(len(gaps)))]
+    )
+    _rows(chart, agents, "return given up")
+
+
+def _learning(chart: Any, agents: Sequence[Standing]) -> None:
+    lines = {}
+    for row, agent in enumerate(agents):
+        if agent.origin and agent.origin.evaluations and agent.origin.run not in lines:
+            points = [(point.seconds, point.mean_score) for point in agent.origin.evaluations]
+            (lines[agent.origin.run],) = chart.plot(*zip(*points, strict=True), ".-", color=_colour(row))
+    chart.set(xlabel="seconds of training", ylabel="mean score")
+    _legend(chart, list(lines.values()), list(lines))
+
+
+def _checkpoints(chart: Any, comparison: Comparison) -> None:
+    curves: dict[str, list[tuple[float, Estimate]]] = {}
+    for agent in comparison.agents:
+        if agent.origin and agent.origin.point:
+            curves.setdefault(agent.origin.run, []).append((agent.origin.point.seconds, agent.mean_score))
+    lines = []
+    for points in curves.values():
+        seconds, scores = zip(*points, strict=True)
+        lines.append(chart.errorbar(seconds, [score.value for score in scores], _errors(scores), fmt=".-"))
+    chart.set(xlabel="seconds of training", ylabel="mean score")
+    _legend(chart, lines, list(curves))
+
+
+def deaths(game: Compiled, agent: Standing, seed: int) -> Chart | None:
+    """Where the agent lost, on the board of the first episode. None for a game without places."""
+    if agent.episodes.deaths is None:
+        return None
+    start = game.world.initial_state(seed)
+    board = getattr(game.world.spot(start), "board", 0)
+    spots = [(spot.x, spot.y) for spot in agent.episodes.deaths if spot.board == board]
+    picture = game.world.draw(Scene(start, is_bare=True))
+
+    def paint(chart: Any) -> None:
+        chart.imshow(picture, extent=(0, picture.width, picture.height, 0))
+        if spots:
+            pixels = np.array(spots) * picture.size
+            if game.units > 1:  # their places are real numbers
+                pixels = (pixels // 24 + 0.5) * 24
+            places, counts = np.unique(pixels, axis=0, return_counts=True)
+            chart.scatter(*places.T, 10 + 150 * counts / counts.max(), "#ff453a", alpha=0.8, linewidths=0)
+        chart.set_axis_off()
+
+    others = len(agent.episodes.deaths) - len(spots)
+    note = (
+        f"{len(spots):,} {'in all' if len(agent.episodes.deaths) < MOST_DEATHS else 'of the first'}"
+        + f", and {others:,} on other boards" * bool(others)
+    )
+    return Chart("Where it dies", note, _svg(paint, 5.4 * picture.height / picture.width))

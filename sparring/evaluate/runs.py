@@ -1,0 +1,49 @@
+"""The runs behind the agents of a comparison: their checkpoints, and the groups that they form."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sparring.checkpoints.run import INDEX, Evaluation, Run
+from sparring.configs.text import user_path
+from sparring.errors import UserError
+from sparring.evaluate.agents import split_spec
+
+
+@dataclass(frozen=True)
+class Origin:
+    run: str
+    evaluations: list[Evaluation]
+    recipe: str  # all that is the same for the runs of one config
+    seed: int
+    point: Evaluation | None = None  # of a periodic checkpoint
+
+
+def with_origins(agents: Sequence[Any], each: bool) -> list[tuple[Any, Origin | None]]:
+    """Each agent, and its run if it is named as one. With `each`, its kept checkpoints come before a run."""
+    found: list[tuple[Any, Origin | None]] = []
+    for agent in agents:
+        name, options = split_spec(str(agent)) if isinstance(agent, str | Path) else ("", {})
+        if not (name and (user_path(name) / INDEX).is_file()):
+            found.append((agent, None))
+            continue
+        run = Run(user_path(name))
+        config, points = run.header.config, run.evaluations()
+        recipe = {key: value for key, value in config.items() if key not in ("seed", "device", "threads", "saving")}
+        shared = (name, points, json.dumps([recipe, options], sort_keys=True), config["seed"])
+        for point in points if each else ():
+            if (path := run.periodic_path(point.stage, point.steps)).exists():
+                found.append((f"{path}{str(agent).removeprefix(name)}", Origin(*shared, point)))
+        found.append((agent, Origin(*shared)))
+    if each and not any(origin for _, origin in found):
+        raise UserError("--each evaluates the checkpoints of run folders, and none of the agents is one")
+    return found
+
+
+def group_name(runs: Sequence[str]) -> str:
+    """`runs/ppo-*` for `runs/ppo-1` and `runs/ppo-2`, or all their names if they begin too differently."""
+    shared = os.path.commonprefix(list(runs)).rstrip("0123456789")  # noqa: RUF071 (by letters, as meant)
+    return f"{shared}*" if shared and not shared.endswith(os.sep) else ", ".join(runs)

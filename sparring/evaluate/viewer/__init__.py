@@ -1,0 +1,64 @@
+"""Shows episodes: in a terminal, in a window, or as a GIF."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from sparring.checkpoints.files import output_path, replacing
+from sparring.configs.options import Options
+from sparring.envs.dice import MAX_SEED
+from sparring.evaluate.viewer.controls import Controls
+from sparring.evaluate.viewer.film import Film, film_of
+from sparring.evaluate.viewer.frames import gif_of
+from sparring.evaluate.viewer.screens import open_screen
+
+MAX_FRAMES = 500
+
+
+class WatchOptions(Options):
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    episode: int = Field(0, ge=0, le=10**9)
+    speed: float = Field(8.0, ge=0.1, le=1000)
+    zoom: float = Field(1.0, ge=0.25, le=4)
+    unit: int | None = Field(None, ge=0)
+
+
+def moments(game: Any, agent: Any = None, seed: int = 0, episode: int = 0, opponent: Any = None) -> Iterator[str]:
+    """The text of each moment of that episode of an evaluation, or of a folder of traces."""
+    return _texts(film_of(game, agent, opponent, WatchOptions.parse({"seed": seed}, "watch").seed, None), episode)
+
+
+def _texts(film: Film, episode: int) -> Iterator[str]:
+    return (moment.text() for moment in film.moments(episode))
+
+
+def watch(
+    game: Any,
+    agent: Any = None,
+    *,
+    opponent: Any = None,
+    gif: str | Path | None = None,
+    window: bool = False,
+    overlay: bool = True,
+    **options: Any,
+) -> None:
+    """Shows an agent's episode of an evaluation or, given a folder of traces, a recorded one.
+
+    The options are `seed`, `episode`, `speed`, `zoom` and `unit`.
+    """
+    settings, path = WatchOptions.parse(options, "watch"), gif and output_path(gif, ".gif")
+    film = film_of(game, agent, opponent, settings.seed, settings.unit)
+    if path:
+        frames = gif_of(film.moments(settings.episode), settings.speed, settings.zoom, overlay, MAX_FRAMES)
+        with replacing(path) as partial:
+            partial.write_bytes(frames)
+    elif window or (sys.stdout.isatty() and sys.stdin.isatty()):
+        next(film.moments(settings.episode))  # whatever is refused is refused before the screen changes
+        with open_screen(window) as screen:
+            Controls(film, screen, settings.episode, settings.speed, settings.zoom, overlay).run()
+    else:
+        for text in _texts(film, settings.episode):
+            print(text, end="\n\n")

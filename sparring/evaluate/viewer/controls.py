@@ -1,0 +1,53 @@
+"""The keys of someone who watches."""
+
+import time
+from dataclasses import dataclass
+
+from sparring.evaluate.viewer.film import Film
+from sparring.evaluate.viewer.screens import QUIT, Screen
+
+HELP = "space pause, . step, +/- speed, z/x zoom, n/p/r next, previous or same episode, o overlay, q quit"
+
+
+@dataclass
+class Controls:
+    film: Film
+    screen: Screen
+    episode: int
+    speed: float
+    zoom: float
+    overlay: bool
+    is_paused: bool = False
+
+    def _rewind(self) -> None:
+        self.moments = self.film.moments(self.episode)
+        self.moment = next(self.moments)
+
+    def run(self) -> None:
+        self._rewind()
+        while True:
+            due = time.monotonic() + 1 / self.speed
+            pace = "paused" if self.is_paused else f"{self.speed:g} steps/s"
+            status = f"episode {self.episode} of {self.film.title}, {pace}. Keys: {HELP}"
+            self.screen.show(self.moment, status, self.zoom, self.overlay)
+            key = self.screen.key(None if self.is_paused or self.moment.result else max(0, due - time.monotonic()))
+            if key == QUIT:
+                return
+            self._obey(key)
+
+    def _obey(self, key: str | None) -> None:
+        match key:
+            case None | "." | "right":
+                self.is_paused |= key is not None
+                self.moment = next(self.moments, self.moment)
+            case " ":
+                self.is_paused = not self.is_paused
+            case "+" | "=" | "up" | "-" | "down":
+                self.speed = min(1024, max(0.125, self.speed * (0.5 if key in ("-", "down") else 2)))
+            case "z" | "x":
+                self.zoom = min(4, max(0.25, self.zoom + (0.25 if key == "z" else -0.25)))
+            case "n" | "p" | "r":
+                self.episode = min(self.film.episodes - 1, max(0, self.episode + (key == "n") - (key == "p")))
+                self._rewind()
+            case "o":
+                self.overlay = not self.overlay

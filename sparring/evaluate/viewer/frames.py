@@ -1,0 +1,79 @@
+"""A moment as a picture with a panel beside it, and many of them as a GIF."""
+
+import textwrap
+from collections.abc import Iterable
+from io import BytesIO
+from math import ceil
+
+from PIL import Image, ImageDraw
+
+from sparring.envs.canvas import BLUE, BOX, DIM, GOLD, INK, NIGHT, font
+from sparring.evaluate.viewer.film import Moment
+
+PANEL, LETTER, LINE, MARGIN = 250, 13, 18, 12  # pixels, at a zoom of 1
+COLUMNS = 29
+MOST_BARS = 9
+FASTEST = 25  # frames a second; browsers slow down a GIF that asks for many more
+
+
+def frame_of(moment: Moment, zoom: float, overlay: bool) -> Image.Image:
+    picture = moment.picture(zoom)
+    if not overlay:
+        return picture
+    height = max(picture.height, round(0.8 * BOX[1] * zoom))
+    frame = Image.new("RGB", (picture.width + round(PANEL * zoom), height), NIGHT)
+    frame.paste(picture, (0, (height - picture.height) // 2))
+    panel = _Panel(frame, picture.width, zoom)
+    panel.write(moment.headline, INK)
+    panel.write(moment.ending or moment.choice, GOLD)
+    if isinstance(moment.reasons, str):
+        panel.write(moment.reasons, INK)
+    else:
+        panel.bars(moment.reasons, moment.choice.partition(": ")[2])
+    panel.write("", DIM)
+    room = int((height / zoom - panel.top - MARGIN) // LINE)
+    panel.write("\n".join(line[:COLUMNS] for line in moment.log[max(0, len(moment.log) - room) :]), DIM)
+    return frame
+
+
+class _Panel:
+    def __init__(self, frame: Image.Image, left: int, zoom: float) -> None:
+        self.pen, self.left, self.top, self.zoom = ImageDraw.Draw(frame, "RGBA"), left + MARGIN * zoom, MARGIN, zoom
+
+    def write(self, text: str, colour: str) -> None:
+        for line in (line for paragraph in text.split("\n") for line in textwrap.wrap(paragraph, COLUMNS) or [""]):
+            self.pen.text((self.left, self.top * self.zoom), line, colour, font(round(LETTER * self.zoom)))
+            self.top += LINE
+
+    def bars(self, values: dict[str, float], chosen: str) -> None:
+        """The best few, in their usual order. Bars run from the worst value to the best."""
+        shown = sorted(values, key=values.__getitem__)[-MOST_BARS:]
+        low, high = (pick((values[name] for name in shown), default=0) for pick in (min, max))
+        for name in filter(shown.__contains__, values):
+            length = (PANEL - 2 * MARGIN) * (0.03 + 0.97 * (values[name] - low) / (high - low or 1))
+            corners = (
+                self.left,
+                self.top * self.zoom,
+                self.left + length * self.zoom,
+                (self.top + LINE - 3) * self.zoom,
+            )
+            self.pen.rectangle(corners, (GOLD if name == chosen else BLUE) + "58")
+            self.write(f"{name[:18]:<18}{values[name]:>11.4g}", INK)
+
+
+def gif_of(moments: Iterable[Moment], speed: float, zoom: float, overlay: bool, most_frames: int) -> bytes:
+    """At `speed` steps a second. A long episode is sped up by leaving out steps, and its end always shows."""
+    kept: list[Moment] = []
+    stride = least_stride = ceil(speed / FASTEST)
+    for moment in moments:
+        if moment.step % stride == 0 or moment.result:
+            kept.append(moment)
+        if len(kept) > most_frames and not moment.result:
+            kept, stride = kept[::2], 2 * stride
+    frames = [
+        frame_of(moment, zoom, overlay).quantize(96, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+        for moment in kept
+    ]
+    pauses, file = [1000 * least_stride / speed] * (len(frames) - 1) + [2000], BytesIO()
+    frames[0].save(file, "gif", save_all=True, append_images=frames[1:], duration=pauses, loop=0)
+    return file.getvalue()

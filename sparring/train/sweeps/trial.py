@@ -1,0 +1,118 @@
+"""One trial, as any process on any machine runs it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial
+
+from sparring.checkpoints.run import INDEX, Evaluation, Run
+from sparring.configs.loader import load_config
+from sparring.envs.contract import WIN
+from sparring.envs.dice import Purpose
+from sparring.envs.playable import Playable
+from sparring.envs.registry import make_game
+from sparring.errors import UserError
+from sparring.evaluate.agents import make_agent, opposed
+from sparring.evaluate.match import play, rehearse
+from sparring.train.sweeps.plan import SEED, Plan, as_text
+
+FINISHED_BEFORE_PRUNING = 3
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Its `config` is a training config or, for an agent, has the keys agent, game, opponent and seed."""
+
+    config: dict[str, Any]
+    plan: Plan
+    folder: Path
+    threads: int = 1
+    rivals: list[FrozenTrial] = field(default_factory=list)  # whose curves may prune it
+
+    @classmethod
+    def of(cls, plan: Plan, base: Mapping[str, Any], values: Mapping[str, Any], folder: Path) -> "Trial":
+        values = {key: as_text(value) for key, value in {SEED: plan.seed, **plan.set, **values}.items()}
+        given = {key: value for key, value in (("game", plan.game), ("opponent", plan.opponent)) if value}
+        if plan.train:
+            return cls(
+                load_config({**base, **given}, [f"{key}={value}" for key, value in values.items()]), plan, folder
+            )
+        seed, options = values.pop(SEED), ",".join(f"{key}={value}" for key, value in values.items())
+        agent = f"{plan.agent}{',' if ':' in str(plan.agent) else ':'}{options}" if options else plan.agent
+        return cls({"agent": agent, SEED: seed, **given}, plan, folder)
+
+    @property
+    def agent(self) -> str:
+        return self.config.get("agent") or str(self.folder)
+
+    def game(self) -> Playable:
+        return opposed(make_game(self.config["game"]), self.config.get("opponent"))
+
+    def check(self) -> None:
+        """Refuses what could never run."""
+        if self.plan.train:
+            from sparring.train.config import TrainConfig
+
+            TrainConfig.parse(self.config, self.plan.train)
+        game = self.game()
+        rehearse(game, make_agent(self.config.get("agent", "random"), game))
+        if self.plan.goal == "wins" and not game.has_wins:
+            raise UserError(f"nobody wins {game.name}, so the goal can't be wins")
+
+
+@dataclass(frozen=True)
+class Result:
+    value: float | None  # None if it was pruned
+    curve: list[float]
+    files: dict[str, bytes] = field(default_factory=dict)  # of its run, from another machine
+
+
+def run_trial(trial: Trial) -> Result:
+    plan, curve = trial.plan, []
+    if plan.train:
+        try:
+            curve = _train(trial)
+        except optuna.TrialPruned as pruned:
+            return Result(None, pruned.args[0])
+    game = trial.game()
+    agent = make_agent(trial.agent, game, threads=trial.threads)
+    # Runs all meet the same episodes, which chose none of their checkpoints. An agent's seed is its episodes.
+    episodes = play(game, agent, plan.episodes, plan.seed if plan.train else int(trial.config[SEED]), Purpose.SWEEP)
+    return Result(float((episodes.results == WIN if plan.goal == "wins" else episodes.scores).mean()), curve)
+
+
+def _train(trial: Trial) -> list[float]:
+    from sparring.train import resume, train
+    from sparring.train.config import TrainConfig
+
+    settings = TrainConfig.parse(trial.config, "trial")
+    points = (settings.evaluation.times + 1) * len(settings.stages) * settings.rounds
+
+    def curve(evaluations: list[Evaluation]) -> list[float]:
+        return [point.win_rate or 0.0 if trial.plan.goal == "wins" else point.mean_score for point in evaluations]
+
+    def prune(evaluations: list[Evaluation]) -> None:
+        if points // 3 < len(evaluations) < points and _is_behind(curve(evaluations), trial.rivals):
+            raise optuna.TrialPruned(curve(evaluations))
+
+    threads = f"threads={trial.threads}"
+    if (trial.folder / INDEX).exists():
+        named = [f"game={settings.game}"] * (Run(trial.folder).header.game.origin != "built-in")
+        resume(trial.folder, threads, *named, quiet=True, on_evaluation=prune)
+    else:
+        train(trial.config, threads, out=trial.folder, quiet=True, on_evaluation=prune)
+    return curve(Run(trial.folder).evaluations())
+
+
+def _is_behind(curve: list[float], rivals: list[FrozenTrial]) -> bool:
+    """Asks a study of its own, because another machine can't reach the sweep's."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(FINISHED_BEFORE_PRUNING))
+    study.add_trials(rivals)
+    trial = study.ask()
+    for point, value in enumerate(curve):
+        trial.report(value, point)
+    return trial.should_prune()
