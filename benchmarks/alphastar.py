@@ -37,7 +37,11 @@ def figures(game: str, agents: dict[str, object], **more: object) -> dict[str, f
     return {
         f"{label} {name}".strip(): value
         for label, standing in zip(agents, standings, strict=True)
-        for name, value in {"wins %": 100 * standing.win_rate.value, "score": standing.mean_score.value}.items()
+        for name, value in {
+            "wins %": 100 * standing.win_rate.value,
+            "timeouts %": 100 * standing.timeout_rate.value,
+            "score": standing.mean_score.value,
+        }.items()
     }
 
 
@@ -63,7 +67,8 @@ def measure(folder: Path, maze: str, seed: int, name: str) -> None:
     if "lstm" in name:
         found |= figures(plain + options, {"": out, "sampling": f"{out}:sample=true"})
     else:
-        found |= figures(plain, {"": out}) | figures(f"{plain},ghosts=directional", {"directional": out})
+        agent = f"{out}:sample=true" if run.header.config["league"] else out
+        found |= figures(plain, {"": agent}) | figures(f"{plain},ghosts=directional", {"directional": agent})
     if name in ("whole", "clone"):
         for style in (None, *run.header.config["record"]["experts"]):
             found |= style_figures(plain, run.best, style)

@@ -15,6 +15,7 @@ from sparring.envs.registry import game_class
 from sparring.evaluate.agents import BASELINES
 from sparring.evaluate.network_agent import PlayOptions
 from sparring.train.config import TrainConfig
+from sparring.train.sweeps.plan import Plan
 
 
 def catalogue() -> dict[str, list[tuple[str, str]]]:
@@ -41,7 +42,8 @@ def catalogue() -> dict[str, list[tuple[str, str]]]:
     agents += [("pretrained", "For pacman. A network trained on generated mazes, by the preset pacman-general.")]
     agents += [("FILE or RUN", "A checkpoint, or a run folder's best one."), *_options(PlayOptions)]
     presets = [(name, read_text(path).splitlines()[0].lstrip("# ")) for name, path in PRESETS.items()]
-    return {"Games": games, "Agents": agents, "Presets": presets, "Config keys": list(_options(TrainConfig, ""))}
+    keys = {"Config keys": list(_options(TrainConfig, "")), "Sweep keys": list(_options(Plan, ""))}
+    return {"Games": games, "Agents": agents, "Presets": presets} | keys
 
 
 def catalogue_tables() -> Group:
@@ -62,4 +64,4 @@ def _summary(described: object) -> str:
 def _options(options: type[Options], indent: str = "  ") -> Iterator[tuple[str, str]]:
     for name, default, text in options.describe():
         value = f"[{','.join(map(str, default))}]" if isinstance(default, tuple) else default
-        yield indent + (name if default in ("", None) else f"{name}={value}"), text
+        yield indent + (name if default in ("", None, {}) else f"{name}={value}"), text

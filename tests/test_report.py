@@ -63,10 +63,10 @@ def test_the_page_stands_alone_holds_every_part_and_keeps_names_as_text(cli, run
     strong, weak = figures["groups"]
     assert (strong["name"], weak["agents"]) == (f"{HOSTILE}*", ["b1", "b2"])
     assert strong["improvement"][0] == {"over": "b*", "probability": 1, "probability_ci": [1, 1]}
-    assert [agent["stage"] for agent in figures["agents"][:4]] == ["tabular"] * 3 + [None]
+    assert [agent["stage"] for agent in figures["agents"][4:8]] == [None] + ["tabular"] * 3
 
     rows = list(csv.DictReader((runs / "t.csv").read_text(encoding="utf-8").splitlines()))
-    assert rows[3]["name"] == f"'{HOSTILE}1"
+    assert rows[0]["name"] == f"'{HOSTILE}1"
     assert [float(row["mean_score_low"]) for row in rows] == [agent["mean_score_ci"][0] for agent in figures["agents"]]
 
 

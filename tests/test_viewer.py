@@ -127,10 +127,10 @@ def test_a_person_chases_a_prey_and_in_real_time_the_last_key_holds(type_keys, t
     assert Traces(tmp_path / "chase").header.opponent == "reflex"
     type_keys("right", None, None)
     play("pacman:layout=small,num_ghosts=0,max_steps=3", tmp_path / "run", speed=100)
-    assert Shard.load(tmp_path / "run/000000.safetensors").labels.tolist() == [2, 2, 2, 0]
+    assert Shard.load(tmp_path / "run/000000.safetensors").labels.tolist() == [2, 2, 4, 0]  # up to a wall
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=90):
     end = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < end
@@ -166,7 +166,9 @@ def test_a_real_terminal_takes_arrow_keys_and_is_left_as_it_was(tmp_path):
 
 @pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool")
 def test_a_real_window_takes_real_key_events():
-    screen = subprocess.Popen(["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE, text=True)
+    screen = subprocess.Popen(
+        ["Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp"], stdout=subprocess.PIPE, text=True
+    )
     environment = os.environ | {"DISPLAY": f":{screen.stdout.readline().strip()}", "SDL_VIDEODRIVER": "x11"}
     words = [sys.executable, "-m", "sparring", "watch", "gridworld", "optimal", "--window", "--speed", "0.1"]
     process = subprocess.Popen(words, env=environment)
@@ -175,13 +177,15 @@ def test_a_real_window_takes_real_key_events():
         return subprocess.run(["xdotool", *words], env=environment, capture_output=True, text=True).stdout.strip()
 
     try:
-        window = wait_for(lambda: xdotool("search", "--onlyvisible", "--class", "[a-z]"))
+        search = ("search", "--onlyvisible", "--class", "[a-z]")
+        wait_for(lambda: "sparring: step" in xdotool(*search, "getwindowname"))
+        window = xdotool(*search)
         xdotool("windowfocus", "--sync", window)
         size = xdotool("getwindowgeometry", window)
         xdotool("key", "n", "period", "Right")
         wait_for(lambda: "step 2, episode 1 of optimal, seed 0, paused" in xdotool("getwindowname", window))
         xdotool("key", "x")
-        wait_for(lambda: xdotool("getwindowgeometry", window) != size)
+        wait_for(lambda: xdotool(*search, "getwindowgeometry") not in ("", size))
         xdotool("key", "Escape")
         assert process.wait(30) == 0
     finally:

@@ -23,8 +23,9 @@ class Origin:
 
 
 def with_origins(agents: Sequence[Any], each: bool) -> list[tuple[Any, Origin | None]]:
-    """Each agent, and its run if it is named as one. With `each`, its kept checkpoints come before a run."""
+    """Each agent, and its run if it is named as one. With `each`, the runs' kept checkpoints follow."""
     found: list[tuple[Any, Origin | None]] = []
+    earlier: list[tuple[Any, Origin | None]] = []
     for agent in agents:
         name, options = split_spec(str(agent)) if isinstance(agent, str | Path) else ("", {})
         if not (name and (user_path(name) / INDEX).is_file()):
@@ -36,11 +37,11 @@ def with_origins(agents: Sequence[Any], each: bool) -> list[tuple[Any, Origin | 
         shared = (name, points, json.dumps([recipe, options], sort_keys=True), config["seed"])
         for point in points if each else ():
             if (path := run.periodic_path(point.stage, point.steps)).exists():
-                found.append((f"{path}{str(agent).removeprefix(name)}", Origin(*shared, point)))
+                earlier.append((f"{path}{str(agent).removeprefix(name)}", Origin(*shared, point)))
         found.append((agent, Origin(*shared)))
     if each and not any(origin for _, origin in found):
         raise UserError("--each evaluates the checkpoints of run folders, and none of the agents is one")
-    return found
+    return found + earlier
 
 
 def group_name(runs: Sequence[str]) -> str:

@@ -40,7 +40,7 @@ def show(estimate: Estimate | None, style: str, factor: float = 1.0) -> str:
 
 def sheets(comparison: Comparison) -> list[Sheet]:
     """Those that have any rows."""
-    agents, groups = comparison.agents, comparison.groups
+    agents, groups = comparison.featured, comparison.groups
     largest = max(abs(agent.mean_score.value) for agent in agents)
     score = f",.{min(3, max(0, 2 - floor(log10(largest or 1))))}f"
     figures = [
@@ -66,12 +66,18 @@ def sheets(comparison: Comparison) -> list[Sheet]:
     chances = [
         [group.name, rival, show(chance, ".0f", 100)] for group in groups for rival, chance in group.improvement.items()
     ]
+    curve = [
+        [origin.run, point.stage, f"{point.steps:,}", show(agent.win_rate, ".1f", 100), show(agent.mean_score, score)]
+        for agent in comparison.agents
+        if (origin := agent.origin) and (point := origin.point)
+    ]
     columns = ["Agent", "Wins %", "Timeouts %", "Score", "Steps", "ms/move", *["Gap to optimum"] * bool(agents[0].gap)]
     every = [
         Sheet(f"{comparison.title}, with 95% intervals", columns, figures),
         Sheet(f"Paired differences from {agents[0].name}", ["Agent", "Wins %", "Score"], differences),
         Sheet("Runs of one config: interquartile means over seeds", ["Runs", "Seeds", "Wins %", "Score"], means),
         Sheet("Probability of improvement", ["A run of", "Outscores", "Chance %"], chances),
+        Sheet("Every kept checkpoint", ["Run", "Stage", "Steps trained", "Wins %", "Score"], curve),
     ]
     return [sheet for sheet in every if sheet.rows]
 

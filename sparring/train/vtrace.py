@@ -34,7 +34,7 @@ class VTraceOptions(OnPolicyOptions):
     """The weight of V-trace on the pseudo-reward for following the order."""
     counts_coef: float = Field(4.0, ge=0)
     """The same for the counts."""
-    opening_kl_coef: float = Field(4.0, ge=0)
+    opening_kl_coef: float = Field(1.0, ge=0)
     """With kl_coef, a further weight on the KL early in an episode that wants a style."""
     opening_steps: int = Field(100, ge=0)
     """How long that lasts."""

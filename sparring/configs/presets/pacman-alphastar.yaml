@@ -10,4 +10,4 @@ record:
   noise: 0.02
 clone: {epochs: 6}
 finetune: {}
-vtrace: {kl_coef: 0.01, n_epochs: 1}
+vtrace: {kl_coef: 0.003, style_chance: 0.1, n_envs: 1024, n_steps: 8, n_epochs: 1, learning_rate: 4e-3}

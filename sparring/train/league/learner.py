@@ -126,6 +126,7 @@ class League:
     def _turns(self, total: int) -> Iterator[None]:
         for side, start in enumerate(() if self.num_timesteps else self.starts):
             self._freeze(Member(name=f"{self.games[side].side}-start", side=side, role="start", is_frozen=True), start)
+            start.save(checkpoint_path(self.job.folder, f"{self.games[side].side}-main"))
         while self.num_timesteps < total:
             number, random = (
                 self.schedule[self.turn % len(self.schedule)],

@@ -1,10 +1,9 @@
 """A sweep's file: what is varied, and how trials are judged."""
 
 from itertools import product
-from math import prod
+from math import ceil, prod
 from typing import Any, Literal, Self
 
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from pydantic import Field, model_validator
 
 from sparring.configs.options import Options
@@ -34,19 +33,13 @@ class Range(Options):
     def _check(self) -> Self:
         if (self.low is None, self.high is None) != (bool(self.choices),) * 2:
             raise ValueError("give low and high, or else choices")
-        self.distribution()
+        if self.low is not None and self.high is not None and (self.low > self.high or (self.log and self.low <= 0)):
+            raise ValueError("low must not exceed high, and with log must be above 0")
         return self
-
-    def distribution(self) -> BaseDistribution:
-        if self.low is None or self.high is None:
-            return CategoricalDistribution(list(map(as_text, self.choices)))
-        if self.integer:
-            return IntDistribution(round(self.low), round(self.high), self.log)
-        return FloatDistribution(self.low, self.high, self.log)
 
     def extremes(self) -> list[str]:
         return list(map(as_text, self.choices)) or [
-            f"{round(end) if self.integer else end}" for end in (self.low or 0, self.high or 0)
+            f"{ceil(end) if self.integer else end}" for end in (self.low or 0, self.high or 0)
         ]
 
 

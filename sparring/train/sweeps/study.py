@@ -1,5 +1,6 @@
 """Hands out a sweep's trials, keeps their results in SQLite, and confirms the winner."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, suppress
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import CategoricalDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL
 
@@ -21,7 +22,7 @@ from sparring.evaluate import Comparison, evaluate, statistics
 from sparring.evaluate.table import Sheet, show
 from sparring.progress import console
 from sparring.train.board import Board
-from sparring.train.sweeps.plan import SEED, Plan
+from sparring.train.sweeps.plan import SEED, Plan, Range
 from sparring.train.sweeps.trial import Result, Trial
 from sparring.train.sweeps.workers import Cluster, Processes, Workers, write_files
 
@@ -61,6 +62,14 @@ class Findings:
         states = [each.state.name.lower() for each in self.trials]
         counts = ", ".join(f"{states.count(state)} {state}" for state in sorted(set(states)))
         return Sheet(f"The best settings ({counts})", ["Setting", "Trials", self.plan.goal.capitalize()], rows)
+
+
+def _distribution(span: Range) -> BaseDistribution:
+    if span.low is None or span.high is None:
+        return CategoricalDistribution(span.extremes())
+    if span.integer:
+        return IntDistribution(math.ceil(span.low), math.ceil(span.high), span.log)
+    return FloatDistribution(span.low, span.high, span.log)
 
 
 def _setting(trial: FrozenTrial) -> dict[str, Any]:
@@ -120,7 +129,7 @@ class Sweep:
     def _pending(self) -> Iterator[FrozenTrial]:
         """Those that a kill cut short, and then new ones, each drawn only when a worker is free for it."""
         study, plan = self.study, self.plan
-        space = {key: each.distribution() for key, each in plan.search.items()}
+        space = {key: _distribution(each) for key, each in plan.search.items()}
         cells = [] if space else plan.cells()
         yield from (each for each in study.get_trials(states=[TrialState.RUNNING]) if len(each.params) >= len(space))
         for number in range(len(study.trials), plan.size):
