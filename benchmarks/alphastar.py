@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring import make_agent, make_game
+from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.contract import WIN
 from sparring.evaluate import evaluate, statistics
 from sparring.evaluate.table import show
@@ -24,6 +25,12 @@ RUNS = {
     "no-kl": ("pacman-alphastar", "", "vtrace.kl_coef=0 steps=2.2e7"),
     "clone": ("pacman-alphastar", "", "vtrace=null record.episodes=5000 clone.epochs=10 steps=1e8"),
     "scratch": ("pacman-alphastar", "", "record=null clone=null finetune=null vtrace.kl_coef=0 steps=2.5e7"),
+    "aggressive": ("pacman-alphastar", "", "steps=4e6 vtrace.events.ghosts=300 reward.loss=-500"),
+    "cautious": (
+        "pacman-alphastar",
+        "",
+        "steps=4e6 vtrace.events.ghosts=-200 reward.loss=-6000 evaluation.best_by=wins",
+    ),
     "lstm": ("pacman-lstm", ",sight=3", ""),
     "no-lstm": ("pacman-lstm", ",sight=3", "network.lstm=0 steps=4e7"),
     "league": ("pacman-league", ",ghosts=directional", ""),
@@ -69,8 +76,10 @@ def measure(folder: Path, maze: str, seed: int, name: str) -> None:
     else:
         agent = f"{out}:sample=true" if run.header.config["league"] else out
         found |= figures(plain, {"": agent}) | figures(f"{plain},ghosts=directional", {"directional": agent})
+    if name in ("aggressive", "cautious"):
+        found |= style_figures(plain, run.last, None)
     if name in ("whole", "clone"):
-        for style in (None, *run.header.config["record"]["experts"]):
+        for style in (None, *Checkpoint.load(out).header.styles):
             found |= style_figures(plain, run.best, style)
     if name in EXPLOITED:
         # Sampling, or the exploiter would only have to find the one line that beats a greedy player.

@@ -100,7 +100,7 @@ ERRANDS = {"game": "errands", "network": {"observation": "features,style", "hidd
 @pytest.fixture
 def errands(monkeypatch):
     """Trains on a game that has no file of its own."""
-    monkeypatch.setattr("sparring.train.runner.make_game", lambda name: Errands())
+    monkeypatch.setattr("sparring.train.preflight.make_game", lambda name: Errands())
     return lambda config, out: train(ERRANDS | config, *QUICK, out=out, quiet=True)
 
 
@@ -110,7 +110,7 @@ def played(agent):
 
 
 def test_one_clone_plays_each_experts_style_and_rl_teaches_it_by_pseudo_rewards_alone(errands, tmp_path):
-    record = {"experts": {"up": "ascending", "down": "descending"}, "episodes": 200}
+    record = {"expert": ["up=ascending", "Down = descending"], "episodes": 200}
     run = errands({"record": record, "clone": {"batch_size": 32}}, tmp_path / "clone")
     assert [played(f"{run.last}:style={style}") for style in ("up", "Down", "c+b+a")] == [
         [0, 1, 2],
@@ -152,7 +152,9 @@ def test_the_whole_recipe_runs_and_fine_tunes_on_won_games_only(tmp_path):
     assert sizes[0] == won < sizes[1]
 
 
-@pytest.mark.parametrize("text", ["northwest*2", "ghosts", "northwest+northwest", "ghosts*-1", "north+south"])
+@pytest.mark.parametrize(
+    "text", ["northwest*2", "ghosts", "northwest+northwest", "ghosts*-1", "northwest*southwest", "north+south"]
+)
 def test_a_faulty_style_is_refused(text):
     with pytest.raises(UserError, match="style"):
         STATISTIC.parse(text)

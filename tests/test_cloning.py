@@ -4,7 +4,7 @@ import torch
 
 import sparring
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.checkpoints.traces import Shard, Traces
+from sparring.checkpoints.traces import Shard
 from sparring.envs.contract import LOSS, PLAYING, TIMEOUT
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
@@ -59,13 +59,13 @@ def test_returns_are_discounted_within_an_episode_and_unknown_after_a_timeout():
 
 def test_traces_larger_than_memory_stream_with_whole_episodes_held_out(traces, monkeypatch):
     monkeypatch.setattr(examples, "WINDOW_BYTES", 1000)
-    stream = examples.Examples(Traces(traces.folder), Reward(), validation=0.1)
+    stream = examples.Examples({"": traces}, sparring.make_game(GAME), (), Reward(), validation=0.1, won_only=False)
     windows = list(stream.windows(np.random.default_rng(0)))
     assert len(windows) == 3
-    assert sum((window.decisions & ~window.held_out).sum() for window in windows) == stream.training_size
-    assert sum((window.held_out & ~window.decisions).sum() for window in windows) == 60
+    assert sum(window.training.sum() for window in windows) == stream.training_size
+    assert sum(len(set(window.ends[window.held_out])) for window in windows) == 60
     for window in windows:
-        assert not (np.diff(window.held_out) & window.decisions[:-1]).any()
+        assert not set(window.ends[window.held_out]) & set(window.ends[window.training])
 
 
 def test_the_clone_plays_like_its_expert(clone):
@@ -77,8 +77,8 @@ def test_the_clone_plays_like_its_expert(clone):
 
 def test_the_clones_value_is_its_experts_return(clone, traces):
     checkpoint, game = Checkpoint.load(clone.last), sparring.make_game(GAME)
-    (window,) = examples.Examples(traces, checkpoint.header.reward, validation=0.1).windows()
-    unseen = window.held_out & window.decisions
+    (window,) = examples.Examples({"": traces}, game, (), checkpoint.header.reward, 0.1, won_only=False).windows()
+    unseen = window.held_out
     features = torch.from_numpy(game.observe("features", window.positions)[unseen])
     values, returns = (load_network(checkpoint)({"features": features})[1].detach().numpy(), window.returns[unseen])
     assert np.mean((values - returns) ** 2) < 0.5 * returns.var()

@@ -53,7 +53,7 @@ def test_a_config_extends_a_preset_and_overrides_merge_into_sections(tmp_path):
         ("game: [pacman", "line 1"),
         ("game: pacman", "nothing to train"),
         ("ppo: {}", "game is required"),
-        ("", "a config is lines of"),
+        ("", "must be lines of"),
         ("extends: my.yaml", "extends itself"),
         ("game: pacman\nppo: {kl_coef: 1}", "needs a policy to stay near"),
     ],

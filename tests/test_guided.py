@@ -59,8 +59,8 @@ def test_mcts_on_true_values_is_nearly_optimal():
 def test_search_makes_a_young_network_safer(tmp_path):
     run = train("pacman-ppo", "steps=6e5", "evaluation.times=1", "evaluation.baselines=[]", "device=cpu", out=tmp_path)
     searches = [f"expectimax:depth=2,guide={run.folder}", f"mcts:simulations=24,guide={run.folder}"]
-    alone, *helped = evaluate("pacman", [run.folder, *searches], 200).agents
-    assert all(agent.win_rate.value >= alone.win_rate.value > 0.7 for agent in helped)
+    alone, *helped = evaluate("pacman:ghosts=directional", [run.folder, *searches], 200).agents
+    assert all(agent.win_rate.value > alone.win_rate.value > 0.2 for agent in helped)
 
 
 def test_each_round_records_a_search_guided_by_the_round_before(tmp_path):

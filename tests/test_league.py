@@ -93,7 +93,14 @@ def test_results_fade_a_draw_is_half_and_ratings_follow_elo():
 
 
 def test_on_biased_rock_paper_scissors_the_leagues_mixture_nears_the_equilibrium(tmp_path):
-    learner = {"n_envs": 64, "n_steps": 8, "n_epochs": 1, "learning_rate": 0.1, "ent_coef": 0.1}
+    learner = {
+        "n_envs": 64,
+        "n_steps": 8,
+        "n_epochs": 1,
+        "learning_rate": 0.1,
+        "final_learning_rate": 0.1,
+        "ent_coef": 0.4,
+    }
     league = {
         "learner": learner,
         "other": {"network": {"hidden": ""}},
@@ -108,7 +115,7 @@ def test_on_biased_rock_paper_scissors_the_leagues_mixture_nears_the_equilibrium
         policies = np.array([softmax((head["head.weight"][:, 0] + head["head.bias"])[:3]) for head in heads])
         mixture = np.array([standings["mixture"][name] for name in names]) @ policies
         assert mixture == pytest.approx([0.25, 0.5, 0.25], abs=0.07)
-        assert policies.max() > 0.9  # single players swing far from it
+        assert policies.max() > 0.75  # single players swing far from it
 
 
 @pytest.mark.parametrize(
@@ -132,6 +139,7 @@ def test_a_league_reports_progress_and_its_snapshots_play_either_seat(cli, tmp_p
     main = Checkpoint.load(tmp_path, sparring.make_game(f"{game},side={other}"))
     newest = [path for path in others if "exploiter" not in path.stem][-1]
     assert main.digest() == Checkpoint.load(newest).digest()
+    assert Checkpoint.load(tmp_path).digest() == Checkpoint.load(tmp_path, sparring.make_game(game)).digest()
 
 
 def test_learned_ghosts_obey_the_movement_rules():

@@ -53,6 +53,10 @@ def test_goaps_plans_are_the_cheapest_that_brute_force_finds(actions, wants, sta
     cheapest = min(cost for facts, cost in enumerate(costs) if holds(wants, facts))
 
     written = {str(n): {"needs": literals(a), "effects": literals(b), "cost": c} for n, (a, b, c) in enumerate(actions)}
+    if not any(wants.items() & effects.items() for _, effects, _ in actions):
+        with pytest.raises(UserError, match="no action has any"):
+            domain(GOAP, goals={"goal": {"wants": literals(wants)}}, actions=written)
+        return
     plan = domain(GOAP, goals={"goal": {"wants": literals(wants)}}, actions=written).plan(start)
     assert (plan is None) == (cheapest in (0, inf))
     if plan:
@@ -67,7 +71,7 @@ def test_goap_takes_the_most_urgent_goal_that_applies_and_can_be_reached():
     goals = {
         "low": {"priority": 1, "wants": "a"},
         "high": {"priority": 2, "wants": "b", "when": "e"},
-        "hopeless": {"priority": 3, "wants": "c"},
+        "hopeless": {"priority": 3, "wants": "a,c"},
     }
     planner = domain(GOAP, goals=goals, actions={"get_a": {"effects": "a"}, "get_b": {"effects": "b"}})
     assert [planner.plan(facts).purpose for facts in (0, 0b10000, 0b10010)] == ["low", "high", "low"]
@@ -154,7 +158,9 @@ def test_the_runner_follows_a_plan_and_replans_only_on_a_surprise_or_a_failure(t
     both = "pull, then admire"
     assert steps == [f"greet, then {both}", both, both, "admire", "rest", both, "rest"]
     assert len(agent.book.plans) == 4  # once for each set of facts that it had to plan for
-    assert lived(path, [(0, 1), (0, 1)])[0] == [f"greet, then {both}"] * 2  # a failed action has no effects
+    assert (
+        lived(path, [(0, 1), (0, 1)])[0] == [f"greet, then {both} (the game can't do this now)"] * 2
+    )  # a failed action has no effects
 
 
 @pytest.mark.parametrize("save", [str.upper, lambda t: "\ufeff" + t, lambda t: t.replace("\n", " \t\r\n\r\n")])

@@ -15,7 +15,7 @@ from sparring.envs.pettingzoo_env import GameParallelEnv
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError
 from sparring.evaluate import evaluate
-from sparring.train import PPO, record, train
+from sparring.train import PPO, record, resume, train
 from sparring.train.reproduction import zombies
 from sparring.train.reproduction.lab import Lab
 
@@ -99,3 +99,14 @@ def test_the_experiments_sweep_every_weight_and_compare_the_brains(tmp_path, mon
     swept = {line["axis"]: line["points"] for line in lines if line["picture"] == "zombies-weights"}
     assert (len(swept), swept["stay"], swept["fear"][1]) == (9, list(range(21)), 0.05)
     assert sorted(path.stem for path in tmp_path.glob("*.png")) == ["zombies-brains", "zombies-weights"]
+
+
+def test_a_run_finds_its_opponent_from_any_folder_and_refuses_a_changed_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    PPO("MlpPolicy", GameVecEnv("pacman", 2), seed=1).save("rival.safetensors")
+    train("pacman-exploiter", "opponent=rival.safetensors", "steps=100", "ppo.n_envs=4", *QUICK, out="run", quiet=True)
+    monkeypatch.chdir("run")
+    assert resume(".", "steps=300", quiet=True)
+    PPO("MlpPolicy", GameVecEnv("pacman", 2), seed=2).save("../rival.safetensors")
+    with pytest.raises(UserError, match="has changed"):
+        resume(".", "steps=600")

@@ -61,6 +61,8 @@ def test_a_grid_of_an_agents_options_is_stored_logged_and_confirmed_against_its_
         ({"search": {"reward.discount": {"low": 0.5, "high": 2}}}, "reward.discount='2.0'"),
         ({"search": {"steps": {"low": 0, "high": 2, "log": True}}}, "search.steps"),
         ({"search": {"steps": {"lo": 1}}}, "did you mean 'search.steps.low'"),
+        ({"search": {"evaluation": {"times": {"low": 1, "high": 4}}}, "set": {}}, "evaluation.times='1.95"),
+        ({"grid": {"start": ["gone.safetensors"]}}, "No such file"),
         ({"grid": {"seed": [1, 2]}}, "use its own keys"),
         ({"grid": {name: list(range(100)) for name in "abc"}}, "1,000,000 trials"),
         ({"game": "chase", "goal": "wins"}, "nobody wins"),
@@ -107,8 +109,10 @@ def test_a_search_goes_on_after_a_kill_and_survives_a_crashed_trial(tmp_path):
         process.kill()
     wait_for(lambda: not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE)
     begun = Run(out / "trials/1").header.config["tabular"]["learning_rate"]
-    findings = sweep(file, "trials=4", out=out, workers=1)
-    assert states(findings) == ["fail", "complete", "complete", "complete"]
+    findings = sweep(file, "trials=4", "set.evaluation.frames=0", out=out, workers=1)
+    assert states(findings) == ["complete"] * 4
+    attempts = optuna.load_study(study_name="sweep", storage=f"sqlite:///{out}/sweep.db").trials
+    assert [(each.user_attrs["number"], each.state.name) for each in attempts[:3:2]] == [(0, "FAIL"), (0, "COMPLETE")]
     rates = [trial.params["tabular.learning_rate"] for trial in findings.trials]
     assert rates[1] == begun and len(set(rates)) == 4
 

@@ -18,7 +18,9 @@ OWN_LUCK = np.uint64(0x6F70706F6E656E74)  # sets the opponent's dice apart from 
 
 def against(game: Playable, opponent: Agent) -> Compiled:
     """The game, with `opponent` playing its other side. The opponent must have been made for that side."""
-    return compiled(game, "an opponent").opposed_by(partial(Opposition, opponent))
+    opposed = compiled(game, "an opponent").opposed_by(partial(Opposition, opponent))
+    opposed.opponent_digest = opponent.digest
+    return opposed
 
 
 class Opposition:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from sparring.checkpoints.files import Arrays, Header
+from sparring.configs.text import completed
 from sparring.envs.compiled import Compiled
 from sparring.envs.game import Game
 from sparring.envs.playable import GameRecord, Observation, Playable
@@ -49,12 +50,14 @@ class Checkpoint:
     def load(cls, path: Path, game: Playable | None = None) -> "Checkpoint":
         """Reads a file, or a run folder's best checkpoint, and refuses one that can't play `game`.
 
-        A league's folder stands for the main agent of the game's side.
+        A league's folder stands for the main agent of the game's side or, with no game, of the run's own.
         """
-        if isinstance(game, Compiled) and (main := checkpoint_path(path, f"{game.side}-main")).is_file():
-            path = main
-        if not path.exists() and (suffixed := path.with_name(f"{path.name}.safetensors")).exists():
-            path = suffixed
+        if mains := [cls.load(main) for main in (path / BEST.parent).glob("*-main.safetensors")]:
+            seat = (game.record() if game else cls.load(path / BEST).header.game).seat
+            fitting = (main for main in mains if main.header.game.seat == seat)
+            if (main := next(fitting, None)) and not (game and main.misfit(game)):
+                return main
+        path = completed(path)
         if path.is_dir() and not (path / BEST).exists():
             raise UserError(f"{path} is not a run folder with a checkpoint: it has no {BEST}")
         checkpoint = cls(*CheckpointHeader.read_with_arrays(path / BEST if path.is_dir() else path))

@@ -26,6 +26,7 @@ class RunHeader(Header):
     config: dict[str, Any]
     game: GameRecord
     versions: dict[str, str]
+    opponent_digest: str = ""
 
 
 class Evaluation(BaseModel):
@@ -69,7 +70,7 @@ class Run:
     @classmethod
     @contextmanager
     def create(
-        cls, folder: Path, config: dict[str, Any], game: GameRecord, start: Checkpoint | None
+        cls, folder: Path, config: dict[str, Any], game: GameRecord, start: Checkpoint | None, opponent_digest: str = ""
     ) -> Iterator["Run"]:
         """A new run, locked. Its folder appears with all that a resume needs already in it."""
         versions = {"sparring": __version__, "python": python_version()} | {
@@ -79,7 +80,9 @@ class Run:
         def fill(place: Path) -> None:
             if start:
                 start.save(checkpoint_path(place, "start"))
-            RunHeader(config=config, game=game, versions=versions).write_json(place / INDEX)
+            RunHeader(config=config, game=game, versions=versions, opponent_digest=opponent_digest).write_json(
+                place / INDEX
+            )
 
         cls.require_vacant(folder)
         is_new = not folder.exists()
@@ -135,8 +138,11 @@ class Run:
         return Progress()
 
     def evaluations(self) -> list[Evaluation]:
-        """Its learning curve, which is empty if the resume state has been deleted."""
-        return self.progress().evaluations if self._resume.exists() else []
+        """Its learning curve, which is empty if the resume state is gone or damaged: its checkpoints still play."""
+        try:
+            return self.progress().evaluations
+        except UserError:
+            return []
 
     def learner_arrays(self) -> Arrays:
         return Progress.read_with_arrays(self._resume)[1]

@@ -23,6 +23,7 @@ class TracesHeader(Header):
     agent: str
     agent_digest: str = ""
     opponent: str | None = None
+    opponent_digest: str = ""
     seed: int
     noise: float
     episodes: int

@@ -1,6 +1,8 @@
 """Reads the text files that users write: mazes, grids and configs."""
 
 import os
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 from sparring.errors import MissingFile, UserError, unknown
@@ -38,6 +40,25 @@ def locate(kind: str, name: str, built_in: dict[str, Path]) -> Path:
 def user_path(name: str | Path) -> Path:
     """With `~` for the home folder, which a shell doesn't expand after `=`."""
     return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for a name such as ~run)
+
+
+def completed(path: Path) -> Path:
+    """A checkpoint may be named without its suffix."""
+    suffixed = Path(f"{path}.safetensors")
+    return suffixed if not path.exists() and suffixed.exists() else path
+
+
+def with_paths(spec: str, replace: Callable[[Path], Path]) -> str:
+    """The name of a game or an agent, with each file or folder in it replaced."""
+
+    def replaced(word: re.Match[str]) -> str:
+        path = completed(user_path(word[0].strip()))
+        # A bare word, such as pacman, may happen to be the name of a folder too.
+        is_named = path.suffix or os.sep in word[0] or spec[: word.start()].endswith("=")
+        is_ours = any(next(path.glob(index), None) for index in ("run.json", "traces.json", "*/traces.json"))
+        return str(replace(path)) if path.name and path.exists() and (is_named or is_ours) else word[0]
+
+    return re.sub(r"[^,:=]+", replaced, spec)
 
 
 def looks_like_path(name: str) -> bool:

@@ -115,6 +115,7 @@ class Playable(ABC):
     fallback: int = 0  # played in place of an illegal action from outside code
     batch_limit: int = 4096  # the most games that a match plays at once
     units: int = 1  # rows for each game
+    opponent_digest: str = ""  # of what the agent on its other side has learnt
     order_size: int = 0  # numbers in an order that is finer than an action, such as a turn by any angle
 
     @property

@@ -48,7 +48,7 @@ class Statistic:
             name, star, number = map(str.strip, word.partition("*"))
             if name not in self.names:
                 raise unknown("style or event", name, self.names)
-            if (name in self.counted) != (bool(star) and number.isdecimal()) or name in order:
+            if not (number.isdecimal() if name in self.counted else not star and name not in order):
                 raise UserError(f"style: write each of {', '.join(self.ordered)} at most once, and counts as NAME*2")
             if star:
                 counts[name] = min(int(number), self.most)

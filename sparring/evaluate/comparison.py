@@ -133,7 +133,7 @@ def evaluate(
     )
     agents = agents if isinstance(agents, list | tuple) else [agents]
     played = opposed(game_for(game, agents), opponent, threads, settings.device)
-    entries = with_origins(agents, each)
+    entries = with_origins(agents, played, each)
     contestants = [make_agent(agent, played, threads=threads, device=settings.device) for agent, _ in entries]
     for agent in contestants:
         rehearse(played, agent)

@@ -9,6 +9,7 @@ from typing import Any
 
 from sparring.checkpoints.run import INDEX, Evaluation, Run
 from sparring.configs.text import user_path
+from sparring.envs.playable import Playable
 from sparring.errors import UserError
 from sparring.evaluate.agents import split_spec
 
@@ -22,7 +23,7 @@ class Origin:
     point: Evaluation | None = None  # of a periodic checkpoint
 
 
-def with_origins(agents: Sequence[Any], each: bool) -> list[tuple[Any, Origin | None]]:
+def with_origins(agents: Sequence[Any], game: Playable, each: bool) -> list[tuple[Any, Origin | None]]:
     """Each agent, and its run if it is named as one. With `each`, the runs' kept checkpoints follow."""
     found: list[tuple[Any, Origin | None]] = []
     earlier: list[tuple[Any, Origin | None]] = []
@@ -32,15 +33,18 @@ def with_origins(agents: Sequence[Any], each: bool) -> list[tuple[Any, Origin | 
             found.append((agent, None))
             continue
         run = Run(user_path(name))
-        config, points = run.header.config, run.evaluations()
+        # A league's curve is that of its own side.
+        config, points = run.header.config, run.evaluations() if run.header.game.seat == game.record().seat else []
         recipe = {key: value for key, value in config.items() if key not in ("seed", "device", "threads", "saving")}
         shared = (name, points, json.dumps([recipe, options], sort_keys=True), config["seed"])
         for point in points if each else ():
             if (path := run.periodic_path(point.stage, point.steps)).exists():
                 earlier.append((f"{path}{str(agent).removeprefix(name)}", Origin(*shared, point)))
         found.append((agent, Origin(*shared)))
-    if each and not any(origin for _, origin in found):
-        raise UserError("--each evaluates the checkpoints of run folders, and none of the agents is one")
+    if each and not earlier:
+        raise UserError(
+            "--each evaluates the checkpoints of run folders, and none of the agents is one with a curve for this side"
+        )
     return found + earlier
 
 

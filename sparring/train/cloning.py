@@ -42,7 +42,7 @@ class CloneOptions(Options):
     validation: float = Field(0.1, ge=0, lt=1)
     """The share of episodes that is held out."""
     won_only: bool = False
-    """Learn only from games that were won."""
+    """Learn only from games that were won, and with many units only from their survivors."""
     sequence_length: int = Field(16, ge=1, le=10_000)
     """For an LSTM: how many steps its gradient goes back. Its memory goes on through the whole episode."""
     style_kept: tuple[Chance, Chance] = (0.8, 0.5)
@@ -55,7 +55,7 @@ class FinetuneOptions(CloneOptions):
     learning_rate: float = Field(3e-4, ge=0)
     """Adam's rate at the start. It falls to 0 in a straight line."""
     won_only: bool = True
-    """Learn only from games that were won."""
+    """Learn only from games that were won, and with many units only from their survivors."""
 
 
 class Cloning:

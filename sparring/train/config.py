@@ -133,6 +133,10 @@ class TrainConfig(Options):
         for name, options in self.stages.items():
             if getattr(options, "kl_coef", 0) and not (self.clone or self.start):
                 raise ValueError(f"{name}.kl_coef needs a policy to stay near: give `start` or a `clone` section")
+        if self.league and self.league.learner.kl_coef:
+            other = self.league.other
+            if not ((self.clone or self.start) and (other.expert or other.start)):
+                raise ValueError("league.learner.kl_coef needs a start for both sides to stay near")
         if self.league and (self.opponent or self.rounds > 1 or self.dqn):
             raise ValueError("a league is the last stage and finds its own opponents; remove opponent, rounds and dqn")
         return self

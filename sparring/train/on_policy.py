@@ -111,7 +111,7 @@ class OnPolicy(Algorithm):
         if not self.network.core:
             return self.network.unroll(observations, self.memory), masks
         goes_on = take(self.rollout.results, indices.flatten()).view_as(indices) == PLAYING
-        return self.network.unroll(observations, self.first_memory[indices[0]], goes_on), masks
+        return self.network.unroll(observations, self.first_memory.index_select(0, indices[0]), goes_on), masks
 
     def _regularisers(self, policy: Tensor, masks: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
         """At each step, the entropy of a log-policy shaped [action, step], and KL(anchor || policy)."""

@@ -1,23 +1,29 @@
 """What is settled or refused before a run's folder is made."""
 
 import gc
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Traces
+from sparring.configs.loader import load_config
 from sparring.configs.options import parse_spec
+from sparring.configs.text import user_path, with_paths
 from sparring.envs.compiled import Compiled, compiled
 from sparring.envs.contract import shared_points
 from sparring.envs.dice import Purpose
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
+from sparring.envs.registry import make_game
 from sparring.envs.rewards import Reward
 from sparring.envs.seats import SeatGame
 from sparring.errors import UserError
-from sparring.evaluate.agents import GUIDED, make_agent
+from sparring.evaluate.agents import GUIDED, load_checkpoint, make_agent, opposed
 from sparring.evaluate.match import play, rehearse
 from sparring.evaluate.network_agent import load_network
 from sparring.evaluate.viewer.film import Live
@@ -27,6 +33,28 @@ from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.examples import recorded_game
 from sparring.train.learner import Job
 from sparring.train.recording import LESSON
+
+
+def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig, Job]:
+    """The config of a new run with nothing left open, and with paths that hold in any folder."""
+    game = opposed(make_game(config.game), config.opponent)
+    start = load_checkpoint(config.start, game) if config.start else None
+    settled = {
+        "traces": config.traces and str(user_path(config.traces).resolve()),
+        "opponent": config.opponent and with_paths(config.opponent, Path.resolve),
+        "reward": fitted_reward(config, game, start),
+        "network": network_of(start, load_config({}, overrides)) if start and config.has_network else config.network,
+    }
+    config = config.model_copy(update=settled)
+    return config, job_for(config, game, start)
+
+
+def job_for(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Job:
+    torch.set_num_threads(config.threads)
+    traces = Path(config.traces) if config.traces else None
+    device = config.gpu.device_for(config.device if config.has_network else "cpu", game, start or config.network)
+    shared = {name: getattr(config, name) for name in ("seed", "steps", "threads", "network", "reward", "gpu")}
+    return Job(game, device=device, start=start, traces=traces, **shared)
 
 
 def fitted_reward(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Reward:

@@ -1,10 +1,11 @@
 """Records any agent's games as traces."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -12,8 +13,8 @@ from pydantic import Field
 from sparring.baselines.agent import Agent
 from sparring.checkpoints.files import exclusive, is_vacant, prefixed, under
 from sparring.checkpoints.traces import INDEX, Shard, Traces, TracesHeader
-from sparring.configs.options import Options
-from sparring.configs.text import user_path
+from sparring.configs.options import Options, parse_pairs
+from sparring.configs.text import user_path, with_paths
 from sparring.envs.contract import PLAYING, TIMEOUT
 from sparring.envs.dice import Purpose, Stream, choose_each, episode_dice, luck_key
 from sparring.envs.game import Game
@@ -32,10 +33,8 @@ SHARD_BYTES = 2**27  # even if every episode lasts to the step limit
 
 
 class RecordOptions(Options):
-    expert: str = "expectimax:depth=2"
-    """The agent whose games are recorded, or `lesson` for the examples that a game comes with."""
-    experts: dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")], str] = {}
-    """Several experts in its place, each under the name of its style, as in {hunter: htn}."""
+    expert: str | tuple[str, ...] = "expectimax:depth=2"
+    """The agent whose games are recorded; a list of STYLE=AGENT; or `lesson`, for the examples that a game has."""
     episodes: int = Field(1000, ge=1, le=MAX_EPISODES)
     """How many games of each expert to record."""
     guided: bool = False
@@ -46,7 +45,12 @@ class RecordOptions(Options):
     @property
     def by_name(self) -> dict[str, str]:
         """Each expert, by the folder of its traces within the run's."""
-        return self.experts or {"": self.expert}
+        if isinstance(self.expert, str):
+            return {"": self.expert}
+        experts = parse_pairs(list(self.expert), "record.expert")
+        if not experts or not all(re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name) for name in experts):
+            raise UserError("record.expert: a list holds STYLE=AGENT, and a style's name has letters, digits, - and _")
+        return experts
 
 
 def record(
@@ -88,7 +92,8 @@ def traces_header(
         game=game.record(),
         agent=agent.name,
         agent_digest=agent.digest,
-        opponent=opponent,
+        opponent=opponent and with_paths(opponent, Path.resolve),
+        opponent_digest=game.opponent_digest,
         seed=seed,
         noise=noise,
         episodes=episodes,
@@ -112,6 +117,8 @@ def finish_recording(traces: Traces, game: Playable, expert: Agent, quiet: bool,
     header, missing = traces.header, traces.missing()
     if expert.digest != header.agent_digest:
         raise UserError(f"the checkpoint behind {header.agent} has changed since {traces.folder} was begun")
+    if game.opponent_digest != header.opponent_digest:
+        raise UserError(f"the opponent {header.opponent} has changed since {traces.folder} was begun")
     with deferred_signals(resumable or traces.folder) as signals, progress_bar(quiet) as bar:
         done = header.episodes - sum(map(len, missing.values()))
         task = bar.add_task(f"record {header.agent}", total=header.episodes, completed=done, status="")

@@ -9,7 +9,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
 from sparring.checkpoints.checkpoint import Checkpoint
@@ -21,8 +20,7 @@ from sparring.configs.loader import load_config
 from sparring.configs.options import parse_pairs
 from sparring.configs.text import user_path
 from sparring.envs.compiled import compiled
-from sparring.envs.playable import Playable
-from sparring.envs.registry import make_game, resume_game
+from sparring.envs.registry import resume_game
 from sparring.errors import UserError
 from sparring.evaluate.agents import load_checkpoint, make_agent, opposed
 from sparring.evaluate.comparison import MatchOptions
@@ -32,7 +30,7 @@ from sparring.train import team
 from sparring.train.cloning import CloneOptions
 from sparring.train.config import LEARNERS, EvaluationOptions, TrainConfig
 from sparring.train.learner import Job, OnEvaluation, ignore
-from sparring.train.preflight import fitted_reward, network_of, try_everything
+from sparring.train.preflight import job_for, prepared, try_everything
 from sparring.train.recording import RecordOptions, finish_recording
 from sparring.train.sources import record_experts
 from sparring.train.stage import Stage
@@ -59,13 +57,7 @@ def train(
             )
         if team.rank() == 0:
             Run.require_vacant(folder)
-        game = opposed(make_game(settings.game), settings.opponent)
-        start = load_checkpoint(settings.start, game) if settings.start else None
-        traces = settings.traces and str(user_path(settings.traces).resolve())
-        settings = settings.model_copy(update={"traces": traces, "reward": fitted_reward(settings, game, start)})
-        if start and settings.has_network:
-            settings = settings.model_copy(update={"network": network_of(start, load_config({}, overrides))})
-        job = _job(settings, game, start)
+        settings, job = prepared(settings, overrides)
         if team.rank():
             _follow(settings, job, None)
             raise SystemExit
@@ -73,16 +65,16 @@ def train(
         if not quiet:
             stages = ["record"] * bool(settings.record and not settings.traces) + list(settings.stages)
             console.print(f"Training on {settings.game} into {folder}: {', then '.join(stages)}, on {job.device.type}")
-        with Run.create(folder, settings.model_dump(mode="json"), game.record(), start) as run:
+        with Run.create(
+            folder, settings.model_dump(mode="json"), job.game.record(), job.start, job.game.opponent_digest
+        ) as run:
             _proceed(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
     return run
 
 
 def train_league(config: str | Path | Mapping[str, Any], *overrides: str, **keywords: Any) -> Run:
     """As `train`, for a config that has a `league` section."""
-    if not TrainConfig.parse(
-        load_config(config, overrides), "config" if isinstance(config, Mapping) else str(config)
-    ).league:
+    if load_config(config, overrides).get("league", "null") in (None, "null"):
         raise UserError(f"{config} has no `league` section; see the preset pacman-league")
     return train(config, *overrides, **keywords)
 
@@ -116,7 +108,9 @@ def resume(
         if config.steps < min(done, run.header.config["steps"]):
             raise UserError(f"steps={config.steps:,}, but the run has already taken {done:,}")
         game = opposed(resume_game(run.header.game, named_again), config.opponent)
-        job = _job(config, game, Checkpoint.load(run.named("start")) if config.start else None)
+        if game.opponent_digest != run.header.opponent_digest:
+            raise UserError(f"the opponent {config.opponent} has changed since this began; start anew with start=RUN")
+        job = job_for(config, game, Checkpoint.load(run.named("start")) if config.start else None)
         is_longer = config.steps > run.header.config["steps"]
         if (
             is_longer
@@ -154,24 +148,6 @@ def unused_folder(name: str) -> Path:
     """`runs/NAME`, or the first of `runs/NAME-2`, `runs/NAME-3`, ... that doesn't exist."""
     folders = (Path("runs") / (name if number == 1 else f"{name}-{number}") for number in count(1))
     return next(folder for folder in folders if not folder.exists())
-
-
-def _job(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Job:
-    torch.set_num_threads(config.threads)
-    traces = Path(config.traces) if config.traces else None
-    device = config.gpu.device_for(config.device if config.has_network else "cpu", game, start or config.network)
-    return Job(
-        game,
-        config.seed,
-        config.steps,
-        device,
-        config.threads,
-        config.network,
-        config.reward,
-        start,
-        traces,
-        config.gpu,
-    )
 
 
 def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], quiet: bool) -> None:
@@ -213,13 +189,13 @@ def _other_start(run: Run, config: TrainConfig, job: Job, quiet: bool) -> Checkp
         network=other.network,
         reward=config.reward.model_copy(update={"win": other.win, "loss": other.loss}),
         evaluation=EvaluationOptions(times=1, episodes=config.evaluation.episodes),
-        record=(config.record or RecordOptions()).model_copy(update={"expert": other.expert, "experts": {}}),
+        record=(config.record or RecordOptions()).model_copy(update={"expert": other.expert}),
         clone=config.clone or CloneOptions(),
     )
     folder = run.folder / game.side
     is_new = is_vacant(folder)
     with Run.create(folder, cloning.model_dump(mode="json"), game.record(), None) if is_new else exclusive(folder):
-        _proceed(Run(folder), cloning, _job(cloning, game, None), (), quiet)
+        _proceed(Run(folder), cloning, job_for(cloning, game, None), (), quiet)
     return Checkpoint.load(Run(folder).named("clone"))
 
 

@@ -8,6 +8,7 @@ from sparring.checkpoints.run import Run
 from sparring.configs.text import user_path
 from sparring.evaluate import Comparison, evaluate, write_report
 from sparring.progress import console
+from sparring.train.recording import RecordOptions
 from sparring.train.runner import train, unused_folder
 
 EPISODES = 2000
@@ -25,7 +26,7 @@ def demo(out: str | Path | None = None, overrides: Sequence[str] = ()) -> tuple[
     console.print("Recording expectimax, cloning it, and fine-tuning the clone with PPO")
     main = train("pacman-finetune", *overrides, out=folder / "finetune")
     config = main.header.config
-    agents = [config["record"]["expert"], str(main.named("clone")), str(main.folder)]
+    agents = [*RecordOptions(**config["record"]).by_name.values(), str(main.named("clone")), str(main.folder)]
     for name, settings in RIVALS.items():
         console.print(f"Training {name} from scratch")
         shared = {key: config[key] for key in ("game", "seed", "device", "threads")}

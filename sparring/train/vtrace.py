@@ -93,12 +93,13 @@ class VTrace(OnPolicy):
         chosen = policy.gather(0, take(self.rollout.actions, steps)[None]).view(-1, 1, len(rows))
 
         with torch.no_grad():
-            results, rewards = self.rollout.results[:, None, rows], self.rewards[:, :, rows].transpose(0, 1)
+            results = self.rollout.results.index_select(1, rows)[:, None]
+            rewards = self.rewards.index_select(2, rows).transpose(0, 1)
             valid, goes_on = results[:-1] == PLAYING, results[1:] == PLAYING
             weights = valid / valid.sum().clamp(min=1)
             discounts = self.reward.discount * has_future(results[1:])
             # A ratio of 0 at a final position keeps the next episode out of this one's trace.
-            ratios = (chosen - self.played[:, None, rows]).exp().clamp(max=1) * valid
+            ratios = (chosen - self.played.index_select(1, rows)[:, None]).exp().clamp(max=1) * valid
             targets = lambda_returns(rewards, discounts, values, options.td_lambda * goes_on)
             gains = vtrace(rewards, discounts, values, ratios)[1]
             upgo = ratios * (upgo_returns(rewards[:, :1], discounts, values[:, :1], goes_on) - values[:-1, :1])

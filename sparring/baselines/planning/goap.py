@@ -55,6 +55,11 @@ class GOAP(Domain):
             )
             for name, goal in sorted(file.goals.items(), key=lambda item: -item[1].priority)
         ]
+        for name, _, wants in self.goals:
+            if not any(
+                action.effects.mask & wants.mask & ~wants.unmet(action.effects.values) for action in self.actions
+            ):
+                raise self.error(f"goals.{name}", "no action has any of what it wants among its effects")
         # No fact can be met more cheaply than this, so the heuristic never overestimates.
         self.fact_cost = min(action.cost / max(1, action.effects.mask.bit_count()) for action in self.actions)
 

@@ -106,10 +106,11 @@ class Planner(Agent):
         return self.game.playable(actions, turn.masks)
 
     def reasons(self, index: int) -> Reasons:
-        _, planned_for, step, facts = (int(column[self._rows[index]]) for column in self.memory.values())
+        has_plan, planned_for, step, facts = (int(column[self._rows[index]]) for column in self.memory.values())
         plan = self.book.plans[self.book.page(planned_for)]
         steps = plan and f"{plan.purpose}: {', then '.join(action.name for action in plan.actions[step:])}"
-        return f"{steps or 'no plan'}\nfacts: {self.book.domain.true_facts(facts)}"
+        failure = " (the game can't do this now)" * bool(steps and not has_plan)
+        return f"{steps or 'no plan'}{failure}\nfacts: {self.book.domain.true_facts(facts)}"
 
 
 class HTNPlanner(Planner):

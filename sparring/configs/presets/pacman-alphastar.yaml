@@ -5,7 +5,7 @@ network: {observation: [features, regions, style], hidden: [96, 64]}
 reward: {scale: 0.005, discount: 0.99, loss: -1500}
 evaluation: {episodes: 1000, times: 5, baselines: ["expectimax:depth=2"]}
 record:
-  experts: {hunter: "expectimax:depth=2", clockwise: "htn:domain=clockwise", anticlockwise: "htn:domain=anticlockwise"}
+  expert: ["hunter=expectimax:depth=2", "clockwise=htn:domain=clockwise", "anticlockwise=htn:domain=anticlockwise"]
   episodes: 1000
   noise: 0.02
 clone: {epochs: 6}

@@ -23,7 +23,7 @@ def regions(state: State, mazes: Maze, out: np.ndarray) -> None:
         nearest, dots = np.int32(FAR << 16), np.int32(0)
         for cell in range(len(items)):
             counts = (items[cell] == DOT) & (maze.regions[cell] == region) & (here[cell] <= maze.sight)
-            nearest = min(nearest, np.int32(here[cell] << 16 | cell) if counts else np.int32(FAR << 16))
+            nearest = min(nearest, np.int32(np.int32(here[cell]) << 16 | cell) if counts else np.int32(FAR << 16))
             dots = np.int32(dots + counts)
         distance, to_dot = nearest >> 16, maze.distances[nearest & 0xFFFF]
         out[LEFT + region] = 1 - nearness(int(dots))

@@ -62,7 +62,7 @@ class LeagueOptions(Options):
     payoff_episodes: int = Field(100, ge=1, le=100_000)
     """Games that a new snapshot plays against each of the other side's, and against the game's script."""
     learner: VTraceOptions = VTraceOptions()
-    """How every player learns."""
+    """How every player learns. Its `events` pay only the run's own side."""
 
 
 class League:
@@ -103,9 +103,8 @@ class League:
             partial(Scorekeeper, rota, lambda *result: self.roster.add(number, *result))
         )
         seed = int(np.random.SeedSequence([job.seed, number]).generate_state(1)[0])
-        learner = VTrace.from_job(
-            replace(job, game=game, start=self.starts[member.side], seed=seed), self.options.learner
-        )
+        options = self.options.learner.model_copy(update={"events": {}} if member.side else {})
+        learner = VTrace.from_job(replace(job, game=game, start=self.starts[member.side], seed=seed), options)
         self.learners[number] = learner
         self.agents[number] = agent = self._agent(member.side, self.starts[member.side])
         agent.network = learner.network  # so that it plays as it now stands

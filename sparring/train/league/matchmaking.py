@@ -1,9 +1,10 @@
 """Prioritised fictitious self-play. The sides differ, so "self" is the other side's main agent."""
 
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sparring.configs.options import Options
 from sparring.train.league.roster import Roster
@@ -19,6 +20,12 @@ class MatchmakingOptions(Options):
     """The share against exploiters that beat it and snapshots that it has forgotten. The rest is self-play."""
     struggling: float = Field(0.3, ge=0, le=1)
     """At this win rate or less, self-play is against the other main agent's snapshots of about its own strength."""
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        if self.pfsp + self.forgotten > 1 + 1e-9:
+            raise ValueError("the shares pfsp and forgotten come to more than 1")
+        return self
 
 
 def hard(rates: np.ndarray) -> np.ndarray:

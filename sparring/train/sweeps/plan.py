@@ -1,10 +1,11 @@
 """A sweep's file: what is varied, and how trials are judged."""
 
+from collections.abc import Iterator
 from itertools import product
-from math import ceil, prod
+from math import ceil, pi, prod
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from sparring.configs.options import Options
 from sparring.envs.dice import MAX_SEED
@@ -22,6 +23,14 @@ def as_text(value: Value) -> str:
     return f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
 
 
+def _leaves(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in keys.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, "{}" if value == {} else value
+
+
 class Range(Options):
     low: float | None = None
     high: float | None = None
@@ -37,10 +46,12 @@ class Range(Options):
             raise ValueError("low must not exceed high, and with log must be above 0")
         return self
 
-    def extremes(self) -> list[str]:
-        return list(map(as_text, self.choices)) or [
-            f"{ceil(end) if self.integer else end}" for end in (self.low or 0, self.high or 0)
-        ]
+    def samples(self) -> list[str]:
+        if self.low is None or self.high is None:
+            return list(map(as_text, self.choices))
+        if self.integer:
+            return [str(ceil(self.low)), str(ceil(self.high))]
+        return [str(self.low), str(self.high), str(self.low + (self.high - self.low) / pi)]
 
 
 class Plan(Options):
@@ -77,6 +88,21 @@ class Plan(Options):
     gpus: float = Field(0.0, ge=0)
     """For each trial on Ray. It may be a fraction."""
 
+    @field_validator("set", "grid", "search", mode="before")
+    @classmethod
+    def _dotted(cls, keys: Any, info: ValidationInfo) -> Any:
+        """Nested keys, as an override makes them, mean the same as dotted ones."""
+        if not isinstance(keys, dict):
+            return keys
+        flat = dict(_leaves(keys))
+        if info.field_name != "search":
+            return flat
+        ranges: dict[str, Any] = {}
+        for key, value in flat.items():
+            name, _, part = key.rpartition(".")
+            ranges.setdefault(name or part, {})[part] = value
+        return ranges
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if bool(self.train) == bool(self.agent) or (self.agent and not self.game):
@@ -110,7 +136,7 @@ class Plan(Options):
         return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
     def samples(self) -> list[dict[str, str]]:
-        """Settings that between them hold every listed value, and both ends of every range."""
-        options = self.values | {key: each.extremes() for key, each in self.search.items()}
+        """Settings that between them hold every listed value, and the ends and an inner point of every range."""
+        options = self.values | {key: each.samples() for key, each in self.search.items()}
         first = {key: values[0] for key, values in options.items()}
         return [first, *(first | {key: value} for key, values in options.items() for value in values[1:])]

@@ -48,15 +48,14 @@ class Findings:
 
     def to_dict(self) -> dict[str, Any]:
         trials = [
-            {"number": each.number, "state": each.state.name.lower(), "values": each.params, self.plan.goal: each.value}
-            | each.user_attrs
+            {"state": each.state.name.lower(), "values": each.params, self.plan.goal: each.value} | each.user_attrs
             for each in self.trials
         ]
         return {"trials": trials, "winner": _setting(self.ranking[0][0]), "confirmation": self.confirmation.to_dict()}
 
     def sheet(self) -> Sheet:
         rows = [
-            [_words(_setting(same[0])), ", ".join(str(each.number) for each in same), show(_mean(same), ",.4g")]
+            [_words(_setting(same[0])), ", ".join(str(_number(each)) for each in same), show(_mean(same), ",.4g")]
             for same in self.ranking[:MOST_SHOWN]
         ]
         states = [each.state.name.lower() for each in self.trials]
@@ -66,10 +65,18 @@ class Findings:
 
 def _distribution(span: Range) -> BaseDistribution:
     if span.low is None or span.high is None:
-        return CategoricalDistribution(span.extremes())
+        return CategoricalDistribution(span.samples())
     if span.integer:
         return IntDistribution(math.ceil(span.low), math.ceil(span.high), span.log)
     return FloatDistribution(span.low, span.high, span.log)
+
+
+def _number(trial: FrozenTrial) -> int:
+    """Optuna numbers each attempt, and a second attempt at a trial keeps the first one's folder.
+
+    One that a kill caught before it was numbered is -1, and is passed over.
+    """
+    return trial.user_attrs.get("number", -1)
 
 
 def _setting(trial: FrozenTrial) -> dict[str, Any]:
@@ -124,23 +131,31 @@ class Sweep:
         self.study.sampler = optuna.samplers.TPESampler(seed=int(seed))
 
     def _trial(self, record: FrozenTrial) -> Trial:
-        return Trial.of(self.plan, self.base, record.params, self.folder / "trials" / str(record.number))
+        return Trial.of(self.plan, self.base, record.params, self.folder / "trials" / str(_number(record)))
+
+    def _latest(self) -> list[FrozenTrial]:
+        """The last attempt at each trial."""
+        return list({_number(record): record for record in self.study.trials if _number(record) >= 0}.values())
 
     def _pending(self) -> Iterator[FrozenTrial]:
-        """Those that a kill cut short, and then new ones, each drawn only when a worker is free for it."""
-        study, plan = self.study, self.plan
+        """Those that a kill cut short or that failed before, then new ones, each drawn once a worker is free."""
+        study, plan, earlier = self.study, self.plan, self._latest()
         space = {key: _distribution(each) for key, each in plan.search.items()}
+        axes: dict[str, Any] = space or {key: CategoricalDistribution(values) for key, values in plan.axes.items()}
+
+        def begun(number: int, values: dict[str, Any]) -> FrozenTrial:
+            record = {"params": values, "distributions": axes, "user_attrs": {"number": number}}
+            study.add_trial(optuna.create_trial(state=TrialState.RUNNING, **record))  # type: ignore[arg-type]
+            return study.get_trials(deepcopy=False)[-1]
+
+        for record in earlier:
+            if record.state in (TrialState.RUNNING, TrialState.FAIL):
+                yield record if record.state == TrialState.RUNNING else begun(_number(record), record.params)
         cells = [] if space else plan.cells()
-        yield from (each for each in study.get_trials(states=[TrialState.RUNNING]) if len(each.params) >= len(space))
-        for number in range(len(study.trials), plan.size):
+        for number in range(len(earlier), plan.size):
             if space:
-                study.ask(space)
-            else:
-                fixed: dict[str, Any] = {key: CategoricalDistribution(values) for key, values in plan.axes.items()}
-                study.add_trial(
-                    optuna.create_trial(state=TrialState.RUNNING, params=cells[number], distributions=fixed)
-                )
-            yield study.get_trials(deepcopy=False)[number]
+                study.ask(space).set_user_attr("number", number)
+            yield study.get_trials(deepcopy=False)[-1] if space else begun(number, cells[number])
 
     def run(self, workers: Workers) -> None:
         running: dict[Future[Result], tuple[FrozenTrial, int]] = {}
@@ -174,14 +189,14 @@ class Sweep:
             self._log(record, result)
             self.study.tell(trial, result.value, TrialState.PRUNED if result.value is None else TrialState.COMPLETE)
             verdict = "pruned" if result.value is None else f"{self.plan.goal} {result.value:,.5g}"
-        console.print(f"Trial {record.number} of {self.plan.size}: {_words(record.params)}: {verdict}")
+        console.print(f"Trial {_number(record)} of {self.plan.size}: {_words(record.params)}: {verdict}")
 
     def _log(self, record: FrozenTrial, result: Result) -> None:
         values, tag = dict(record.params), f"sweep/{self.plan.goal}"
         for key, value in values.items():
             with suppress(ValueError):
                 values[key] = float(value)
-        with closing(Board(self.folder / "tensorboard" / str(record.number), None)) as board:
+        with closing(Board(self.folder / "tensorboard" / str(_number(record)), None)) as board:
             board.write_hparams(values, [tag, "sweep/curve"])
             for point, value in enumerate(result.curve):
                 board.writer.add_scalar("sweep/curve", value, point)
@@ -189,7 +204,7 @@ class Sweep:
                 board.writer.add_scalar(tag, result.value, 0)
 
     def findings(self) -> Findings:
-        plan, trials, settings = self.plan, self.study.trials, dict[str, list[FrozenTrial]]()
+        plan, trials, settings = self.plan, self._latest(), dict[str, list[FrozenTrial]]()
         for record in trials:
             if record.state == TrialState.COMPLETE:
                 settings.setdefault(str(_setting(record)), []).append(record)

@@ -29,6 +29,7 @@ class Trial:
     config: dict[str, Any]
     plan: Plan
     folder: Path
+    shapes: list[str] = field(default_factory=list)  # overrides of the network, which a `start` must agree with
     threads: int = 1
     rivals: list[FrozenTrial] = field(default_factory=list)  # whose curves may prune it
 
@@ -37,9 +38,9 @@ class Trial:
         values = {key: as_text(value) for key, value in {SEED: plan.seed, **plan.set, **values}.items()}
         given = {key: value for key, value in (("game", plan.game), ("opponent", plan.opponent)) if value}
         if plan.train:
-            return cls(
-                load_config({**base, **given}, [f"{key}={value}" for key, value in values.items()]), plan, folder
-            )
+            overrides = [f"{key}={value}" for key, value in values.items()]
+            shapes = [each for each in overrides if each.startswith("network.")]
+            return cls(load_config({**base, **given}, overrides), plan, folder, shapes)
         seed, options = values.pop(SEED), ",".join(f"{key}={value}" for key, value in values.items())
         agent = f"{plan.agent}{',' if ':' in str(plan.agent) else ':'}{options}" if options else plan.agent
         return cls({"agent": agent, SEED: seed, **given}, plan, folder)
@@ -55,8 +56,11 @@ class Trial:
         """Refuses what could never run."""
         if self.plan.train:
             from sparring.train.config import TrainConfig
+            from sparring.train.preflight import prepared, try_everything
 
-            TrainConfig.parse(self.config, self.plan.train)
+            config = TrainConfig.parse(self.config, self.plan.train)
+            # The trial may run on a machine with a GPU, and this one need not have any.
+            try_everything(*prepared(config.model_copy(update={"device": "cpu"}), self.shapes))
         game = self.game()
         rehearse(game, make_agent(self.config.get("agent", "random"), game))
         if self.plan.goal == "wins" and not game.has_wins:
@@ -103,7 +107,7 @@ def _train(trial: Trial) -> list[float]:
         named = [f"game={settings.game}"] * (Run(trial.folder).header.game.origin != "built-in")
         resume(trial.folder, threads, *named, quiet=True, on_evaluation=prune)
     else:
-        train(trial.config, threads, out=trial.folder, quiet=True, on_evaluation=prune)
+        train(trial.config, threads, *trial.shapes, out=trial.folder, quiet=True, on_evaluation=prune)
     return curve(Run(trial.folder).evaluations())
 
 

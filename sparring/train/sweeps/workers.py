@@ -3,7 +3,6 @@
 import logging
 import multiprocessing
 import os
-import re
 import signal
 import threading
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -14,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
-from sparring.configs.text import user_path
+from sparring.configs.text import with_paths
 from sparring.errors import UserError
 from sparring.threads import cores
 from sparring.train.sweeps.plan import Plan
@@ -22,7 +21,6 @@ from sparring.train.sweeps.trial import Result, Trial, run_trial
 
 MAX_SENT_BYTES = 2**30
 RETRIES = 3  # of a trial whose machine or process is lost
-FOLDER_KEYS = ("start", "traces", "opponent")  # may name a folder by a bare word
 
 
 class Workers(Protocol):
@@ -91,25 +89,21 @@ class Cluster:
 
     def submit(self, trial: Trial, slot: int) -> Future[Result]:
         files: dict[str, bytes] = {}
-        config = _packed(trial.config, "", files)
+        config = _packed(trial.config, files)
         return self.task.remote(replace(trial, config=config, threads=self.threads, folder=Path("run")), files).future()
 
     def close(self) -> None:
         self.ray.shutdown()
 
 
-def _packed(value: Any, key: str, files: dict[str, bytes]) -> Any:
+def _packed(value: Any, files: dict[str, bytes]) -> Any:
     """The value with each path in it replaced by one under `inputs`, whose content is added to `files`."""
     if isinstance(value, dict):
-        return {name: _packed(item, name, files) for name, item in value.items()}
+        return {name: _packed(item, files) for name, item in value.items()}
     if isinstance(value, list):
-        return [_packed(item, key, files) for item in value]
+        return [_packed(item, files) for item in value]
 
-    def sent(match: re.Match[str]) -> str:
-        word, path = match[0], user_path(match[0].strip())
-        is_named = path.suffix or os.sep in word or key in FOLDER_KEYS or match.string[: match.start()].endswith("=")
-        if not (is_named and path.name and path.exists()):
-            return word
+    def sent(path: Path) -> Path:
         home = Path("inputs", str(len(files)))
         # A game's file may import those beside it.
         for file in path.parent.glob("*.py") if path.suffix == ".py" else [path, *path.rglob("*")]:
@@ -117,17 +111,18 @@ def _packed(value: Any, key: str, files: dict[str, bytes]) -> Any:
                 if file.stat().st_size + sum(map(len, files.values())) > MAX_SENT_BYTES:
                     raise UserError(f"with {path}, a trial's files come to over 1 GiB, which is too much to send")
                 files[str(home / file.relative_to(path.parent))] = file.read_bytes()
-        return str(home / path.name)
+        return home / path.name
 
-    return re.sub(r"[^,:=]+", sent, value) if isinstance(value, str) else value
+    return with_paths(value, sent) if isinstance(value, str) else value
 
 
 def run_elsewhere(trial: Trial, files: dict[str, bytes]) -> Result:
     with TemporaryDirectory() as scratch, chdir(scratch):
         write_files(Path(), files)
         result = run_trial(trial)
-        made = (path for path in trial.folder.rglob("*") if path.is_file() and not path.parent.match("traces*"))
-        return replace(result, files={str(path.relative_to(trial.folder)): path.read_bytes() for path in made})
+        made = (path.relative_to(trial.folder) for path in trial.folder.rglob("*") if path.is_file())
+        kept = (path for path in made if not any(part.startswith("traces") for part in path.parts))
+        return replace(result, files={str(path): (trial.folder / path).read_bytes() for path in kept})
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
