@@ -9,7 +9,7 @@ from scipy.sparse.linalg import spsolve
 
 import sparring
 from sparring import make_game
-from sparring.envs.battle import chance_of_lower_draw
+from sparring.envs.battle.game import chance_of_lower_draw
 from sparring.envs.gridworld.grid import parse_grid
 from sparring.evaluate import evaluate, moments
 from sparring.train import train

@@ -38,6 +38,10 @@ class CheckpointHeader(Header):
     styles: Styles = {}
 
 
+def _seat(path: Path) -> str:
+    return CheckpointHeader.read_with_arrays(path, skip="")[0].game.seat
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     header: CheckpointHeader
@@ -52,11 +56,8 @@ class Checkpoint:
 
         A league's folder stands for the main agent of the game's side or, with no game, of the run's own.
         """
-        if mains := [cls.load(main) for main in (path / BEST.parent).glob("*-main.safetensors")]:
-            seat = (game.record() if game else cls.load(path / BEST).header.game).seat
-            fitting = (main for main in mains if main.header.game.seat == seat)
-            if (main := next(fitting, None)) and not (game and main.misfit(game)):
-                return main
+        if mains := {_seat(main): main for main in (path / BEST.parent).glob("*-main.safetensors")}:
+            path = mains.get(game.record().seat if game else _seat(path / BEST), path)
         path = completed(path)
         if path.is_dir() and not (path / BEST).exists():
             raise UserError(f"{path} is not a run folder with a checkpoint: it has no {BEST}")

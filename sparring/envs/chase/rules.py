@@ -1,20 +1,12 @@
-"""A prey on a square grid, which senses only the cells around it, flees from chasers."""
+"""The chase's rules, and what its players see."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from PIL.Image import Image
-from pydantic import Field
 
-from sparring.envs.canvas import GOLD, GREEN, INK, NIGHT, RED, Canvas, Scene, Spot
-from sparring.envs.compiled import Encoder
 from sparring.envs.compiling import lean_rule
-from sparring.envs.contract import LOSS, PLAYING, Rules, State, copy_state
+from sparring.envs.contract import LOSS, PLAYING, State, copy_state
 from sparring.envs.dice import Dice, decide, roll
-from sparring.envs.game import Game, GameOptions
-from sparring.envs.seats import Seat
-from sparring.errors import UserError
 
 STAMINA, PREY, CHASERS = 0, 1, 3  # the state: stamina, then an (x, y) for the prey and for each chaser
 X, Y = range(2)
@@ -183,95 +175,3 @@ def chaser_features(view: State, yard: Yard, out: np.ndarray) -> None:
         offset = view[PREY + axis] - view[view[-1] + axis]
         out[axis], out[2 + axis] = offset / yard.size, max(-1, min(1, offset))
         out[4 + axis] = view[PREY + axis] / yard.size
-
-
-class ChaseOptions(GameOptions):
-    size: int = Field(7, ge=5, le=128)
-    """The side of the grid."""
-    chasers: int = Field(1, ge=1, le=16)
-    """How many chase. Each starts in a random corner."""
-    aim: float = Field(0.8, ge=0, le=1)
-    """The chance that a chaser steps nearer rather than anywhere."""
-    radius: int = Field(1, ge=1, le=16)
-    """How far the prey senses."""
-    stamina: int = Field(0, ge=0, le=10_000)
-    """Moves before the prey must rest, which restores 2 a turn. 0 means that it never tires."""
-
-
-class Chase(Game):
-    """Flee for a point a step, at a discount of 0.99. Nobody wins: a prey that gets away times out."""
-
-    name = "chase"
-    actions = ("northwest", "north", "northeast", "west", "stay", "east", "southwest", "south", "southeast")
-    side = "prey"
-    colours = {"@": "bold green", "C": "bold red", ".": "dim"}
-    scripts = {"reflex": reflex}
-    fallback = STAY
-    has_wins = False
-    discount = 0.99
-    max_steps = 200
-    rules = Rules(reset, step, legal, heuristic)
-    Options = ChaseOptions
-
-    def setup(self) -> None:
-        self.data = Yard(*(getattr(self.options, name) for name in Yard._fields))
-        self.state_size = CHASERS + 2 * self.data.chasers
-        ways, sights = ("north", "south", "east", "west"), {"features": Encoder(chaser_features, (6,), low=-1)}
-        self.seats = {"chasers": Seat(ways, self.data.chasers, self.state_size + 1, perceive, sights, chaser_may)}
-        side = 2 * self.data.radius + 1
-        seen = Encoder(features, (2 * side**2 + 1,))
-        self.encoders = {
-            "features": seen,
-            "image": Encoder(image, (3, side, side)),
-            "sensor": Encoder(sensor, (side**2,)),
-            "table": seen,
-        }
-
-    def lesson(self) -> list[tuple[State, int]]:
-        """Nine examples: move straight away from a neighbouring chaser, and stay if there is none."""
-        middle, lesson = self.data.size // 2, []
-        for cell in range(9):
-            chasers = [[0, 0]] * self.data.chasers
-            if cell != STAY:
-                chasers[0] = [middle + cell % 3 - 1, middle + cell // 3 - 1]
-            lesson.append((self.from_dict({"prey": [middle, middle], "chasers": chasers}), 8 - cell))
-        return lesson
-
-    def to_dict(self, state: State) -> dict[str, Any]:
-        prey, *chasers = state[PREY:].reshape(-1, 2).tolist()
-        return {"prey": prey, "chasers": chasers, "stamina": int(state[STAMINA])}
-
-    def from_dict(self, position: Mapping[str, Any]) -> State:
-        places = np.array([position["prey"], *position["chasers"]])
-        if places.min() < 0 or places.max() >= self.data.size:
-            raise UserError(f"position: places must be from 0 to {self.data.size - 1}")
-        return self.checked(np.array([position.get("stamina", self.data.stamina), *places.flat]))
-
-    def text(self, state: State) -> str:
-        cells = np.full((self.data.size, self.data.size), ".")
-        for index, (x, y) in enumerate(state[PREY:].reshape(-1, 2)):
-            cells[y, x] = "C" if index else "@"
-        return "\n".join(map(" ".join, cells)) + (f"\nstamina {state[STAMINA]}" if self.data.stamina else "")
-
-    def draw(self, scene: Scene) -> Image:
-        yard, (prey, *chasers) = self.data, scene.state[PREY:].reshape(-1, 2) + 0.5
-        canvas = Canvas(yard.size, yard.size, scene.zoom)
-        for x, y in np.ndindex(yard.size, yard.size):
-            is_sensed = max(abs(prey - (x + 0.5, y + 0.5))) <= yard.radius and not scene.is_bare
-            canvas.box(x + 0.03, y + 0.03, 0.94, 0.94, "#24403a" if is_sensed else "#1b2032", 0.08)
-        if scene.is_bare:
-            return canvas.picture()
-        for index, (x, y) in enumerate([prey, *chasers]):
-            canvas.disc(x, y, 0.36, RED if index else GREEN)
-            look_x, look_y = 0.04 * np.sign((prey if index else chasers[0]) - (x, y))
-            for eye in (x - 0.13, x + 0.13):
-                canvas.disc(eye, y - 0.07, 0.1, INK)
-                canvas.disc(eye + look_x, y - 0.07 + look_y, 0.05, NIGHT)
-            if index - 1 == scene.focus:
-                canvas.ring(x, y, 0.46, INK, 0.04)
-        if yard.stamina:
-            canvas.box(prey[X] - 0.36, prey[Y] + 0.39, 0.72 * energy(scene.state, yard), 0.07, GOLD)
-        return canvas.picture()
-
-    def spot(self, state: State) -> Spot:
-        return Spot(*(state[PREY : PREY + 2] + 0.5) / self.data.size)
