@@ -94,7 +94,7 @@ def summarise(folder: Path) -> None:
         seeds = [json.loads(path.read_text()) for path in sorted(folder.glob(f"{name}-*/figures.json"))]
         for key in seeds[0] if seeds else ():
             values = np.array([found[key] for found in seeds])
-            print(f"{name:<9}{key:<34}{show(statistics.mean(values), ',.1f'):<30}{values.round(1).tolist()}")
+            print(f"{name:<12}{key:<34}{show(statistics.mean(values), ',.1f'):<30}{values.round(1).tolist()}")
 
 
 if __name__ == "__main__":
