@@ -75,7 +75,7 @@ def command(*words, **environment):
     ],
 )
 def test_our_games_keep_the_contract(game):
-    assert set(faults(sparring.make_game(game)).values()) == {None}
+    assert set(faults(sparring.make_game(game).world).values()) == {None}
 
 
 @pytest.mark.parametrize(

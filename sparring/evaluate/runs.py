@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sparring.checkpoints.run import INDEX, Evaluation, Run
+from sparring.checkpoints.run import Evaluation, Run
 from sparring.configs.text import user_path
 from sparring.envs.playable import Playable
 from sparring.errors import UserError
@@ -29,10 +29,9 @@ def with_origins(agents: Sequence[Any], game: Playable, each: bool) -> list[tupl
     earlier: list[tuple[Any, Origin | None]] = []
     for agent in agents:
         name, options = split_spec(str(agent)) if isinstance(agent, str | Path) else ("", {})
-        if not (name and (user_path(name) / INDEX).is_file()):
+        if not (run := name and _run_at(user_path(name))):
             found.append((agent, None))
             continue
-        run = Run(user_path(name))
         # A league's curve is that of its own side.
         config, points = run.header.config, run.evaluations() if run.header.game.seat == game.record().seat else []
         recipe = {key: value for key, value in config.items() if key not in ("seed", "device", "threads", "saving")}
@@ -46,6 +45,14 @@ def with_origins(agents: Sequence[Any], game: Playable, each: bool) -> list[tupl
             "--each evaluates the checkpoints of run folders, and none of the agents is one with a curve for this side"
         )
     return found + earlier
+
+
+def _run_at(path: Path) -> Run | None:
+    """None for a run whose index is damaged too, since its checkpoints still play."""
+    try:
+        return Run(path)
+    except UserError:
+        return None
 
 
 def group_name(runs: Sequence[str]) -> str:
