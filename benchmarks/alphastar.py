@@ -34,9 +34,14 @@ RUNS = {
     "lstm": ("pacman-lstm", ",sight=3", ""),
     "no-lstm": ("pacman-lstm", ",sight=3", "network.lstm=0 steps=4e7"),
     "league": ("pacman-league", ",ghosts=directional", ""),
+    "exploited": (
+        "pacman-league",
+        ",ghosts=directional",
+        "league.league_exploiters=0 league.main_turns=1 league.snapshot_steps=4e6",
+    ),
     "selfplay": ("pacman-selfplay", ",ghosts=directional", ""),
 }
-EXPLOITED = ("whole", "league", "selfplay")
+EXPLOITED = ("whole", "league", "exploited", "selfplay")
 
 
 def figures(game: str, agents: dict[str, object], **more: object) -> dict[str, float]:
