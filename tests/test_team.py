@@ -23,10 +23,10 @@ QUICK = (
 )
 
 
-def torchrun(*words):
+def torchrun(*words, program=("-m", "sparring")):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}", "-m", "sparring"]
+    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}", *program]
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
     command = [sys.executable, "-m", "torch.distributed.run", *launch, *map(str, words)]
     subprocess.run(command, env=os.environ | {"GLOO_SOCKET_IFNAME": loopback}, check=True, timeout=300)
@@ -54,3 +54,21 @@ def test_two_processes_play_their_own_games_and_train_one_policy(tmp_path, prese
             resume(tmp_path, "steps=420000")
         torchrun("resume", tmp_path, "steps=420000")
         assert Checkpoint.load(run.last).header.steps >= 420_000
+
+
+TRAIN_AND_LEAVE = """
+import contextlib, sys, weakref
+from torch import distributed
+from sparring.train import team, train
+
+with team.joined(), contextlib.suppress(SystemExit):
+    group = weakref.ref(distributed.group.WORLD)
+    train("pacman-dqn", *sys.argv[2:], out=sys.argv[1])
+assert group() is None
+"""
+
+
+def test_a_team_frees_its_group_whose_threads_could_abort_the_exit(tmp_path):
+    (script := tmp_path / "script.py").write_text(TRAIN_AND_LEAVE)
+    torchrun(tmp_path / "run", *QUICK, "steps=2000", program=[script])
+    assert Run(tmp_path / "run").last.exists()

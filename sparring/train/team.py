@@ -11,6 +11,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+
+# Its default arguments keep whichever group exists when it loads, which torch's optimisers do late. A group that is
+# kept never ends its threads, and they can abort a process that is exiting.
+import torch.distributed.nn.functional
 from safetensors.numpy import load, save
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
