@@ -269,6 +269,13 @@ def test_no_unit_observes_what_it_cannot_sense(far, far_bearing, close, close_be
     assert not any(map(np.array_equal, seen((2, 0), (1, 180)), usual))
 
 
+def test_both_sides_earn_the_damage_that_they_do_and_only_humans_pay_for_wounds_and_death():
+    scene = Scene(human(5, 5, health=50), human(15, 5), zombie(5, 5.5), zombie(15, 5.5, health=31), decay=0)
+    scene.tick(u2=(w.ATTACK, 0, 0), u1=(w.ATTACK, 0, 3))
+    assert scene.units[:, w.KIND].tolist() == [w.GONE, w.HUMAN, w.ZOMBIE, w.GONE]
+    assert scene.units[:, w.EARNED].tolist() == pytest.approx([-1.05, 0.031, 0.05, 0])
+
+
 def test_a_turning_ends_a_humans_trajectory_and_begins_a_zombies():
     game = sparring.make_game("zombies", population=30, width=14, height=14, infection=1, incubation=0)
     humans = game.batch(1)
@@ -285,7 +292,7 @@ def test_a_turning_ends_a_humans_trajectory_and_begins_a_zombies():
         turned = was_human & (kinds == w.ZOMBIE) & (humans.outcomes[0] == PLAYING)
         turnings += turned.sum()
         assert (humans.results[turned] == LOSS).all() and (zombies.results[:15][turned] == PLAYING).all()
-        assert (humans.rewards[turned] < -0.99).all() and not zombies.rewards[:15][turned].any()
+        assert (humans.rewards[turned] < -1.99).all() and not zombies.rewards[:15][turned].any()
         assert not humans.rewards[~was_human].any() and not humans.positions()["states"][kinds != w.HUMAN].any()
     assert turnings > 5
     assert (humans.outcomes[0], zombies.outcomes[0], humans.scores[0]) == (LOSS, WIN, -zombies.scores[0])

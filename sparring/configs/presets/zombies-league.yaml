@@ -1,12 +1,14 @@
-# A league of humans and zombies, both cloned from their goal brains.
+# A league of humans and zombies, both cloned from their goal brains. At even numbers the humans would never lose.
 extends: zombies-ppo
-game: zombies
+game: zombies:zombie_share=0.6,max_steps=2000
 evaluation: {episodes: 20}
 record: {expert: goal, episodes: 8}
 clone: {epochs: 2}
 ppo: null
 league:
   other: {expert: goal, network: {hidden: [128, 64]}}
-  learner: {n_envs: 800, n_epochs: 1}
+  learner: {n_envs: 1600, n_epochs: 1}
+  rollouts: 2
+  main_turns: 6
   snapshot_steps: 2e6
   payoff_episodes: 4

@@ -54,7 +54,7 @@ def perceive_zombie(state: State, world: World, unit: int, view: State) -> bool:
 
 @lean_rule
 def earned(state: State, world: World, unit: int, points: float) -> float:
-    """The health that it took from enemies or regained, less what it lost, in full healths."""
+    """The health that it took from enemies or regained, in full healths. A human also pays for wounds and death."""
     return float(state[unit_span(world, unit)][EARNED])
 
 

@@ -56,6 +56,8 @@ from sparring.envs.zombies.world import (
     unit_span,
 )
 
+DEATH = 1.0  # what dying or turning costs a human, besides its health
+
 
 @lean_rule
 def reset(state: State, world: World, dice: Dice) -> None:
@@ -119,7 +121,7 @@ def begin_tick(state: State, world: World, dice: Dice) -> None:
         if me[INCUBATION] == 1:
             drop_rounds(me, state, world)
             me[KIND], me[KNOWN] = ZOMBIE, 0
-            me[EARNED] -= me[HEALTH] / world.health
+            me[EARNED] -= DEATH + me[HEALTH] / world.health
             clear(me[MEMORIES:])
             tell_witnesses(state, world, number, True)
         me[INCUBATION] = max(0, me[INCUBATION] - 1)
@@ -181,7 +183,8 @@ def hit(me: Unit, target: Unit, world: World, dice: Dice) -> None:
     damage = min(np.float64(target[HEALTH]), me[HEALTH] * (world.shot_damage if is_shot else world.hit_damage))
     me[ROUNDS] -= distance > world.melee_range
     target[HEALTH] -= damage
-    target[EARNED] -= damage / world.health
+    # Zombies that minded their wounds, or their deaths, would learn to hide and starve.
+    target[EARNED] -= damage / world.health * (target[KIND] == HUMAN)
     me[EARNED] += damage / world.health * is_enemy(me, target[KIND])
     if me[KIND] == ZOMBIE and target[KIND] == HUMAN and target[INCUBATION] == 0 and uniform(dice) < world.infection:
         target[INCUBATION] = world.incubation + 1
@@ -197,6 +200,7 @@ def remove_the_dead(state: State, world: World) -> None:
             if me[KIND] == HUMAN:
                 state[pile_under(me, world, FLESH)] += world.flesh
                 drop_rounds(me, state, world)
+                me[EARNED] -= DEATH
             me[KIND] = GONE
             tell_witnesses(state, world, number, False)
             earned = me[EARNED]
