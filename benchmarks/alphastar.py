@@ -1,6 +1,7 @@
 """The experiments of docs/alphastar.md: python -m benchmarks.alphastar FOLDER MAZE [SEED [RUN ...]]
 
 With a seed, trains and measures the named runs, or all, on one thread. With none, prints what the folder holds.
+The last, `cross-play`, needs that seed's `whole`, `league` and `selfplay`.
 """
 
 import json
@@ -34,14 +35,9 @@ RUNS = {
     "lstm": ("pacman-lstm", ",sight=3", ""),
     "no-lstm": ("pacman-lstm", ",sight=3", "network.lstm=0 steps=4e7"),
     "league": ("pacman-league", ",ghosts=directional", ""),
-    "exploited": (
-        "pacman-league",
-        ",ghosts=directional",
-        "league.league_exploiters=0 league.main_turns=1 league.snapshot_steps=4e6",
-    ),
     "selfplay": ("pacman-selfplay", ",ghosts=directional", ""),
 }
-EXPLOITED = ("whole", "league", "exploited", "selfplay")
+EXPLOITED = ("whole", "league", "selfplay")
 
 
 def figures(game: str, agents: dict[str, object], **more: object) -> dict[str, float]:
@@ -70,6 +66,24 @@ def style_figures(spec: str, checkpoint: Path, style: str | None) -> dict[str, f
     }
 
 
+def exploiter_figures(ghosts: str, run: Path, common: tuple[str, ...]) -> dict[str, float]:
+    """Ghosts that start from nothing may never catch a careful Pac-Man once, so these first practise on another."""
+    frozen = f"{run}:sample=true"  # or the exploiter would only have to find the one line that beats a greedy player
+    config = ("pacman-exploiter", f"game={ghosts}", *common)
+    practice = train(*config, "opponent=pretrained:sample=true", "steps=5e6", out=run / "practice")
+    exploiter = train(*config, f"opponent={frozen}", f"start={practice.folder}", out=run / "exploiter")
+    return figures(ghosts, {"exploiter": exploiter.folder}, opponent=frozen)
+
+
+def cross_play(folder: Path, maze: str, seed: int) -> None:
+    """Each exploited Pac-Man against the same ghosts, since an exploiter finds only some of his faults."""
+    ghosts = {f"{name}'s ghosts": folder / f"{name}-{seed}" for name in ("league", "selfplay")}
+    for name in EXPLOITED:
+        path = folder / f"{name}-{seed}" / "figures.json"
+        found = figures(f"pacman:layout={maze},side=ghosts", ghosts, opponent=f"{path.parent}:sample=true")
+        path.write_text(json.dumps(json.loads(path.read_text()) | found, indent=1))
+
+
 def measure(folder: Path, maze: str, seed: int, name: str) -> None:
     preset, options, overrides = RUNS[name]
     plain, out, common = f"pacman:layout={maze}", folder / f"{name}-{seed}", (f"seed={seed}", "threads=1", "device=cpu")
@@ -87,10 +101,7 @@ def measure(folder: Path, maze: str, seed: int, name: str) -> None:
         for style in (None, *Checkpoint.load(out).header.styles):
             found |= style_figures(plain, run.best, style)
     if name in EXPLOITED:
-        # Sampling, or the exploiter would only have to find the one line that beats a greedy player.
-        ghosts, frozen = f"{plain},side=ghosts", f"{out}:sample=true"
-        exploiter = train("pacman-exploiter", f"game={ghosts}", f"opponent={frozen}", *common, out=out / "exploiter")
-        found |= figures(ghosts, {"exploiter": exploiter.folder}, opponent=frozen)
+        found |= exploiter_figures(f"{plain},side=ghosts", out, common)
     (out / "figures.json").write_text(json.dumps(found, indent=1))
 
 
@@ -106,6 +117,9 @@ if __name__ == "__main__":
     if len(sys.argv) < 3:
         sys.exit(__doc__)
     folder, maze, *rest = sys.argv[1:]
-    for name in (rest[1:] or RUNS) if rest else ():
-        measure(Path(folder), maze, int(rest[0]), name)
+    for name in (rest[1:] or [*RUNS, "cross-play"]) if rest else ():
+        if name == "cross-play":
+            cross_play(Path(folder), maze, int(rest[0]))
+        else:
+            measure(Path(folder), maze, int(rest[0]), name)
     summarise(Path(folder))
