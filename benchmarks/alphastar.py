@@ -1,7 +1,7 @@
 """The experiments of docs/alphastar.md: python -m benchmarks.alphastar FOLDER MAZE [SEED [RUN ...]]
 
 With a seed, trains and measures the named runs, or all, on one thread. With none, prints what the folder holds.
-The last, `cross-play`, needs that seed's `whole`, `league` and `selfplay`.
+The run `cross-play` trains nothing, and needs that seed's `whole`, `league` and `selfplay` first.
 """
 
 import json

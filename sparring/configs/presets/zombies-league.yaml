@@ -1,4 +1,4 @@
-# A league of humans and zombies, both cloned from their goal brains. At even numbers the humans would never lose.
+# A league of humans and zombies, both cloned from their goal brains. Learned zombies are weak, so there are more of them.
 extends: zombies-ppo
 game: zombies:zombie_share=0.6,max_steps=2000
 evaluation: {episodes: 20}
