@@ -23,7 +23,9 @@ class Operations(TorchDispatchMode):
         with torch._C.DisableTorchFunction():
             given = tensors_in((*args, *kwargs.values()))
             device = card_of(given) if given else card.call_device
-            if device == HOST or operation.is_view or operation.namespace == "profiler":
+            # Under inference mode, `reshape` and `to` arrive whole, and call themselves views even when they copy.
+            is_view = operation.is_view and not torch.is_inference_mode_enabled()
+            if device == HOST or is_view or operation.namespace == "profiler":
                 return operation(*args, **kwargs)
 
             named = dict(zip((argument.name for argument in operation._schema.arguments), args, strict=False)) | kwargs
@@ -73,7 +75,7 @@ def _reads_values(operation: Any, named: dict[str, Any]) -> bool:
     """Whether the host needs numbers from the card, as the result or to know its size."""
     if operation.overloadpacket in INDEXING:
         return any(index.dtype == torch.bool for index in tensors_in(named["indices"]))
-    return not READS_VALUES.isdisjoint(operation.tags)
+    return operation is aten.is_nonzero.default or not READS_VALUES.isdisjoint(operation.tags)
 
 
 def _draws(operation: Any, named: dict[str, Any]) -> bool:
