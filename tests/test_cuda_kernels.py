@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -11,22 +13,26 @@ import pytest
 
 import sparring
 from sparring.envs import BUILT_IN_GAMES
+from sparring.envs.compiling import specialise
 from sparring.envs.dice import Purpose
 
 pytest.importorskip("numba_cuda", reason="needs the extra `cuda`")
 
 ONE_UNIT = [name for name in BUILT_IN_GAMES if sparring.make_game(name).units == 1]
 GAMES = [*ONE_UNIT, "pacman:ghosts=directional"]
+GAME_2048 = f"{Path(__file__).parents[1] / 'examples' / 'game2048.py'}:Game2048"
 
 
-@pytest.mark.parametrize("name", ONE_UNIT)
-def test_every_kernel_compiles_for_an_h100(name, monkeypatch):
+def an_h100():
+    """Numba asks the card for its kind when it compiles a kernel's callees."""
+    return patch("numba.cuda.dispatcher.get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
+
+
+def compile_kernels(name):
     from numba import cuda
 
     from sparring.envs.cuda_batch import observe_kernel, step_kernel
 
-    # Numba asks the card for its kind when it compiles a kernel's callees.
-    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
     game = sparring.make_game(name)
     games = game.batch(1).games
     calls = [(game.compile(step_kernel), (games, game.data, np.zeros(1, np.int64), 0, 1))]
@@ -34,8 +40,46 @@ def test_every_kernel_compiles_for_an_h100(name, monkeypatch):
         arguments = (games.states, game.data, game.observation(view).empty(1))
         calls.append((game.compile(observe_kernel, encode=encoder.encode), arguments))
     for kernel, arguments in calls:
-        ptx, _ = cuda.compile_ptx(kernel.py_func, tuple(map(numba.typeof, arguments)), cc=(9, 0), device=False)
+        with an_h100():
+            ptx, _ = cuda.compile_ptx(kernel.py_func, tuple(map(numba.typeof, arguments)), cc=(9, 0), device=False)
         assert ".target sm_90" in ptx and ".entry" in ptx
+
+
+@pytest.mark.parametrize("name", [*ONE_UNIT, pytest.param(GAME_2048, id="2048")])
+def test_every_kernel_compiles_for_an_h100(name):
+    compile_kernels(name)
+
+
+def test_kernels_compile_without_the_alias_that_numpy_2_5_removed():
+    script = (
+        "import numba.np.arrayobj, numpy;"  # Numba goes by NumPy's version, so it must load while the alias is there
+        "from tests.test_cuda_kernels import compile_kernels;"
+        "vars(numpy).pop('row_stack', None);"
+        "compile_kernels('gridworld')"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@sparring.rule
+def reshaping(state, data, out):
+    out[0] = state.reshape(2, 2)[1, 1]
+
+
+@pytest.mark.filterwarnings("ignore:Grid size")
+def test_a_kernel_that_numba_cannot_store_is_launched_once_all_the_same():
+    from sparring.envs.cuda_batch import _for_cuda, observe_kernel
+
+    with (
+        an_h100(),
+        patch("numba.cuda.codegen.CUDACodeLibrary._ensure_cc", return_value=(9, 0)),
+        patch("numba.cuda.codegen.JITCUDACodegen.magic_tuple", return_value="H100"),
+        patch("numba.cuda.cudadrv.driver._to_core_stream"),
+        patch("numba.cuda.dispatcher._Kernel.bind"),
+        patch("numba.cuda.dispatcher._Kernel.launch") as launch,
+    ):
+        kernel = _for_cuda(specialise(observe_kernel, encode=reshaping))
+        kernel.launch(1, 0, np.zeros((1, 4)), 0, np.zeros((1, 1)))
+    launch.assert_called_once()
 
 
 def played(name, step, observe):

@@ -1,7 +1,7 @@
 """A batch of games on a GPU: the same rules and templates, compiled as kernels with a thread for each game."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -18,6 +18,9 @@ from sparring.envs.kernels import Games, step_one
 from sparring.envs.playable import Observation
 
 BLOCK = 64
+
+# numba-cuda looks up this alias before its first compilation, and NumPy 2.5 has removed it.
+vars(np).setdefault("row_stack", np.vstack)
 
 # Small batches leave most of a card idle, which is no news to whoever chose them.
 warnings.filterwarnings("ignore", message=".*will likely result in GPU under-utilization")
@@ -37,12 +40,28 @@ def observe_kernel(states: np.ndarray, data: Any, out: np.ndarray) -> None:
         encode(states[row], data, out[row])
 
 
-@cache
-def _for_cuda(specialised: Any) -> Any:
-    kernel = cuda.jit(specialised.py_func)
-    with suppress(RuntimeError):  # no folder is writable
-        kernel.enable_caching()
-    return kernel
+class _Kernel:
+    """A specialised template, compiled at its first launch and kept on disk where Numba can."""
+
+    def __init__(self, specialised: Any) -> None:
+        self._function = specialised.py_func
+        self._compiled = cuda.jit(self._function)
+        with suppress(RuntimeError):  # no folder is writable
+            self._compiled.enable_caching()
+
+    def launch(self, threads: int, stream: Any, *arguments: Any) -> None:
+        grid = (-(-threads // BLOCK), BLOCK, stream)
+        try:
+            self._compiled[grid](*arguments)
+        except RuntimeError as error:
+            # Numba can't store a kernel that links C code, as `reshape` does, and gives up before it launches.
+            if "Cannot pickle" not in str(error):
+                raise
+            self._compiled = cuda.jit(self._function)
+            self._compiled[grid](*arguments)
+
+
+_for_cuda = cache(_Kernel)
 
 
 def _on_device(value: Any) -> Any:
@@ -74,21 +93,21 @@ class CudaBatch:
         self.upload()
         self.step(self._action_tensor)  # compiles now, so that a game that can't is found out at once
 
-    def _launch(self, kernel: Any) -> Callable[..., None]:
+    def _launch(self, kernel: _Kernel, *arguments: Any) -> None:
         # On torch's stream, so that the two stay in order without waiting, and a CUDA graph records both.
         stream = cuda.external_stream(torch.cuda.current_stream().cuda_stream)
-        return kernel[-(-self.host.size // BLOCK), BLOCK, stream]
+        kernel.launch(self.host.size, stream, *arguments)
 
     def step(self, actions: torch.Tensor) -> None:
         game = self.host.game
         self._action_tensor.copy_(actions)
-        self._launch(self._step)(self._games, self._data, self._actions, game.fallback, game.max_steps)
+        self._launch(self._step, self._games, self._data, self._actions, game.fallback, game.max_steps)
         self._observe()
 
     def _observe(self) -> None:
         for name, observer in self._observers.items():
             self.observations[name].zero_()
-            self._launch(observer)(self._games.states, self._data, self._views[name])
+            self._launch(observer, self._games.states, self._data, self._views[name])
 
     def upload(self) -> None:
         """Goes on from where the CPU's batch stands."""
