@@ -1,47 +1,74 @@
-"""Training speed on a CUDA device, with each of its aids taken away in turn."""
+"""What `gpu_check` measures. Each function gives a dict of figures."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
+from stable_baselines3.common.logger import Logger
 
-from benchmarks.timing import per_second, report
+from benchmarks.saving import saving_share
+from benchmarks.timing import per_second
 from sparring.configs.loader import load_config
-from sparring.envs.game import Game
+from sparring.evaluate import evaluate
+from sparring.evaluate.agents import checkpoint_agent
+from sparring.train import train
 from sparring.train.config import LEARNERS, TrainConfig
-from sparring.train.learner import Job
+from sparring.train.learner import Job, Learner
+from sparring.train.preflight import hardware_for, prepared
 
-CASES = [
-    "pacman-ppo-gpu",
-    "pacman-ppo-gpu gpu.graphs=false",
-    "pacman-ppo-gpu gpu.bf16=false",
-    "pacman-ppo-gpu gpu.kernels=false",
-    "pacman-ppo-cnn-gpu",
-    "pacman-ppo-cnn-gpu gpu.bf16=false",
-    "pacman-dqn-gpu",
-    "pacman-ppo",
-    "pacman-ppo gpu.kernels=false",
-    "pacman-ppo device=cpu threads=1",
-]
+FAST = ("device=cuda", "gpu.kernels=true", "gpu.graphs=true")
 
 
-def speed(game: Game, preset: str, *overrides: str) -> float:
-    config = TrainConfig.parse(load_config(preset, ["gpu.kernels=true", "gpu.graphs=true", *overrides]), preset)
-    torch.set_num_threads(config.threads)
-    device = torch.device("cpu" if config.device == "cpu" else "cuda")
-    job = Job(game, 0, 10**11, device, config.threads, config.network, config.reward, None, None, config.gpu)
+def _learner(game: str, preset: str, *overrides: str) -> tuple[Learner, Job]:
+    config = TrainConfig.parse(load_config(preset, [f"game={game}", *FAST, *overrides]), preset)
+    config, job = prepared(config, ())
+    job = job.on(hardware_for(config, job))
     ((name, options),) = config.stages.items()
     learner = LEARNERS[name](job, options)
-    iterations = learner.iterate(job.steps, [])
+    learner.set_logger(Logger(None, []))
+    return learner, job
+
+
+def speed(game: str, *words: str) -> dict[str, Any]:
+    learner, _ = _learner(game, *words)
+    iterations = learner.iterate(10**11, [])
 
     def work() -> int:
         before = learner.num_timesteps
-        for _ in range(100 if name == "dqn" else 6):
+        for _ in range(100 if "dqn" in words[0] else 4):
             next(iterations)
         torch.cuda.synchronize()
         return learner.num_timesteps - before
 
-    return per_second(work, repeats=3)
+    return {"steps_per_second": round(per_second(work, repeats=3))}
 
 
-def run(game: Game) -> None:
-    print(torch.cuda.get_device_name(), "with torch", torch.__version__)
-    for case in CASES:
-        report(case, speed(game, *case.split()), "steps/s")
+def wins_in_ten_seconds(game: str, *words: str) -> dict[str, Any]:
+    """Wins in 1,000 games after each second of training, on a clock that stops for them."""
+    learner, job = _learner(game, *words)
+    iterations, seconds, wins = learner.iterate(job.steps, []), 0.0, {}
+    while seconds < 10 and learner.num_timesteps < job.steps:
+        began = time.perf_counter()
+        while time.perf_counter() - began < 1 and learner.num_timesteps < job.steps:
+            next(iterations)
+            torch.cuda.synchronize()
+        seconds += time.perf_counter() - began
+        agent = checkpoint_agent(learner.checkpoint(), job.game, job.threads, "cpu")
+        wins[f"{seconds:.1f}"] = evaluate(job.game, [agent], 1000, quiet=True).agents[0].win_rate.value
+    return {"wins_by_seconds": wins}
+
+
+def main_job(game: str, *words: str) -> dict[str, Any]:
+    """Record, clone, PPO and evaluate, with the hardware left to the trial."""
+    with TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        run = train(*words, f"game={game}", out=Path(folder), quiet=True)
+        seconds = round(time.perf_counter() - began, 1)
+        wins = evaluate(game, [run.folder], 1000, device="cuda", quiet=True).agents[0].win_rate.value
+        return {"seconds": seconds, "wins": wins, "hardware": run.header.hardware.model_dump()}
+
+
+def saving(game: str, *words: str) -> dict[str, Any]:
+    return saving_share(*words, f"game={game}", *FAST)

@@ -6,18 +6,23 @@ import torch
 
 import sparring
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.files import under
+from sparring.checkpoints.run import Run
 from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
-from sparring.train import DQN, PPO, train
+from sparring.train import DQN, PPO, VTrace, resume, train
 from sparring.train.arena import Arena
 from sparring.train.gpu import GPUOptions
+from tests.test_simulated_gpu import CASES, OFF, ON, TINY
+from tests.test_team import QUICK, torchrun
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 LEARNERS = [
     (PPO, {"n_steps": 8}),
     (DQN, {"learning_starts": 0}),
+    (VTrace, {"n_steps": 8}),
     (DQN, {"learning_starts": 0, "prioritised_alpha": 0.5}),
 ]
 
@@ -110,3 +115,35 @@ def test_it_learns_on_the_card_and_the_checkpoint_plays_on_a_cpu(tmp_path, words
     )
     assert Checkpoint.load(run.last).header.steps >= 10**6
     assert evaluate("pacman:layout=small", [run.last], 300, device="cpu").agents[0].win_rate.value > 0.8
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_every_learner_and_network_learns_the_same_with_kernels_and_graphs_and_resumes(case, tmp_path):
+    config, words = TINY | case.config, (*case.words.split(), "gpu.bf16=false")
+    plain, fast = (train(config, *words, *aids, out=tmp_path / aids[-1]) for aids in (OFF, ON))
+    expected, given = (Checkpoint.load(run.last) for run in (plain, fast))
+    assert all(np.allclose(array, given.arrays[name], atol=1e-3) for name, array in expected.arrays.items())
+    assert resume(fast.folder, "steps=600", f"game={fast.header.config['game']}")
+    assert Checkpoint.load(fast.last).digest() != given.digest()
+
+
+@pytest.mark.parametrize("words", ["pacman-lstm", "pacman-ppo network.observation=entities ppo.n_envs=128"])
+def test_the_trial_finds_kernels_and_graphs_right_and_faster(words, tmp_path):
+    run = train(*words.split(), "device=cuda", "steps=1e5", "evaluation.times=1", "evaluation.baselines=", out=tmp_path)
+    assert not run.header.hardware.reasons and run.header.hardware.kernels and run.header.hardware.graphs
+
+
+@pytest.mark.parametrize("search", ["expectimax:depth=1", "mcts:simulations=16"])
+def test_a_network_on_the_card_guides_a_search_as_well_as_on_the_cpu(search):
+    game, agents = "pacman:layout=small,max_steps=150", [f"{search},guide=pretrained"]
+    cpu, card = (evaluate(game, agents, 20, device=device).agents[0].episodes.scores for device in ("cpu", "cuda"))
+    assert np.mean(cpu == card) >= 0.7  # rounding may break a near tie the other way
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA devices")
+def test_two_cards_train_one_policy_over_nccl(tmp_path):
+    torchrun("train", "pacman-ppo", *QUICK, "device=cuda", "steps=1e6", "--out", tmp_path)
+    run = Run(tmp_path)
+    leader, follower = (under(str(rank), run.learner_arrays()) for rank in range(2))
+    assert np.array_equal(leader["optimiser.weights"], follower["optimiser.weights"])
+    assert run.header.hardware.device == "cuda" and run.progress().evaluations[-1].win_rate > 0.7

@@ -101,6 +101,23 @@ def test_a_run_that_dies_again_and_again_ends_bit_for_bit_the_same(words, tmp_pa
     assert checkpoints(tmp_path / "broken") == checkpoints(tmp_path / "whole")
 
 
+def test_a_large_buffer_is_saved_only_at_the_end_and_still_resumes_exactly(tmp_path, monkeypatch, kill_at_pause):
+    words = ("pacman-dqn", *QUICK, "steps=20000", "dqn.buffer_size=6000")
+    train(*words, out=tmp_path / "whole")
+    monkeypatch.setattr("sparring.train.stage.LARGE_BUFFER", 10**6)
+    monkeypatch.setattr("sparring.train.stage.SAVED_PER_SECOND", 1)
+    kill_at_pause(18)
+    with pytest.raises(Killed):
+        train(*words, out=tmp_path / "large")
+    run = Run(tmp_path / "large")
+    assert run.progress().steps == 0 < Checkpoint.load(run.last).header.steps
+    monkeypatch.undo()
+    monkeypatch.setattr("sparring.train.stage.LARGE_BUFFER", 0)
+    monkeypatch.setattr("sparring.train.stage.SAVED_PER_SECOND", 1)
+    assert resume(run.folder) and run.progress().steps >= 20_000
+    assert checkpoints(run.folder) == checkpoints(tmp_path / "whole")
+
+
 def test_real_kills_at_random_moments_lose_nothing(tmp_path):
     words = ("pacman-finetune", *QUICK, "steps=300000", "record.episodes=600", "saving.seconds=0.05", "threads=1")
     train(*words, out=tmp_path / "whole")

@@ -28,8 +28,9 @@ def torchrun(*words, program=("-m", "sparring")):
         port = spare.getsockname()[1]
     launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}", *program]
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    interfaces = {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
     command = [sys.executable, "-m", "torch.distributed.run", *launch, *map(str, words)]
-    subprocess.run(command, env=os.environ | {"GLOO_SOCKET_IFNAME": loopback}, check=True, timeout=300)
+    subprocess.run(command, env=os.environ | interfaces, check=True, timeout=300)
 
 
 @pytest.mark.parametrize(("preset", "steps"), [("pacman-ppo", 400_000), ("pacman-dqn", 20_000)])

@@ -2,22 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
-from platform import python_version
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from sparring import __version__
+from sparring.cache import versions
 from sparring.checkpoints.checkpoint import BEST, Checkpoint, checkpoint_path
 from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant
 from sparring.envs.playable import GameRecord
 from sparring.errors import UserError
 
 INDEX = "run.json"
-PACKAGES = ("torch", "stable-baselines3", "gymnasium", "numba", "numpy")
+
+
+class Hardware(BaseModel):
+    """Where and how a run trains."""
+
+    device: Literal["cpu", "cuda"] = "cpu"
+    kernels: bool = False
+    graphs: bool = False
+    card: str = ""
+    reasons: list[str] = []  # for whatever could have been used and is not
+    steps_per_second: dict[str, int] = {}  # of each setup in the trial
+    trial: str = ""  # a hash of all that the trial's verdict depends on
 
 
 class RunHeader(Header):
@@ -27,6 +37,7 @@ class RunHeader(Header):
     game: GameRecord
     versions: dict[str, str]
     opponent_digest: str = ""
+    hardware: Hardware | None = None  # of its latest start or resume
 
 
 class Evaluation(BaseModel):
@@ -69,20 +80,14 @@ class Run:
 
     @classmethod
     @contextmanager
-    def create(
-        cls, folder: Path, config: dict[str, Any], game: GameRecord, start: Checkpoint | None, opponent_digest: str = ""
-    ) -> Iterator["Run"]:
-        """A new run, locked. Its folder appears with all that a resume needs already in it."""
-        versions = {"sparring": __version__, "python": python_version()} | {
-            package: version(package) for package in PACKAGES
-        }
+    def create(cls, folder: Path, start: Checkpoint | None, **description: Any) -> Iterator["Run"]:
+        """A new run with that `RunHeader`, locked. Its folder appears with all that a resume needs already in it."""
+        header = RunHeader(versions={"sparring": __version__} | versions(), **description)
 
         def fill(place: Path) -> None:
             if start:
                 start.save(checkpoint_path(place, "start"))
-            RunHeader(config=config, game=game, versions=versions, opponent_digest=opponent_digest).write_json(
-                place / INDEX
-            )
+            header.write_json(place / INDEX)
 
         cls.require_vacant(folder)
         is_new = not folder.exists()
@@ -100,8 +105,8 @@ class Run:
                 fill(folder)
             yield cls(folder)
 
-    def set_config(self, config: dict[str, Any]) -> None:
-        self.header.config = config
+    def set_config(self, config: dict[str, Any], hardware: Hardware) -> None:
+        self.header.config, self.header.hardware = config, hardware
         self.header.write_json(self.folder / INDEX)
 
     def named(self, name: str) -> Path:

@@ -14,7 +14,7 @@ from sparring.configs.options import Options
 from sparring.envs import kernels
 from sparring.envs.batch import GAMES_PER_THREAD, Rival, RulesBatch, SideBatch
 from sparring.envs.canvas import Spot
-from sparring.envs.compiling import specialise
+from sparring.envs.compiling import code_digest, specialise
 from sparring.envs.contract import State
 from sparring.envs.playable import Observation, Playable, Positions
 from sparring.envs.styles import Statistic
@@ -122,6 +122,11 @@ class Compiled(Playable):
     def compile(self, function: Callable[..., Any], **rules: Any) -> Callable[..., Any]:
         """The template `function`, specialised to this game's rules and to any further `rules`."""
         return specialise(function, self._data_layout, **(self.bindings | rules))
+
+    def fingerprint(self) -> str:
+        encoders = tuple((name, encoder.encode, encoder.shape) for name, encoder in self.encoders.items())
+        code = (*self.world.rules, *self.bindings.values(), *self.scripts.values(), encoders, self.data)
+        return super().fingerprint() + code_digest(code)
 
     @cached_property
     def _data_layout(self) -> str:

@@ -43,14 +43,18 @@ def specialise(function: Callable[..., Any], salt: str = "", **rules: Any) -> Ca
 
     `salt` describes whatever else the machine code depends on, such as the field names of an argument.
     """
-    parts = [salt, str(numba.config.BOUNDSCHECK), *_fingerprint((function, *sorted(rules.items())), set())]
-    tag = hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
+    tag = code_digest((salt, numba.config.BOUNDSCHECK, function, *sorted(rules.items())))
     kernel = _bind(function, rules, tag, inline=False)
     # Numba raises this where no folder is writable; the kernel then compiles in every process.
     with suppress(RuntimeError):
         if not numba.config.DISABLE_JIT:
             kernel.enable_caching()
     return kernel
+
+
+def code_digest(value: Any) -> str:
+    """A hash of functions and constants, and of all that they reach."""
+    return hashlib.sha256("\n".join(_fingerprint(value, set())).encode()).hexdigest()[:16]
 
 
 def _bind(function: Callable[..., Any], rules: dict[str, Any], tag: str, inline: bool) -> Any:

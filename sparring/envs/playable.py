@@ -135,6 +135,10 @@ class Playable(ABC):
     def record(self) -> GameRecord:
         """The description that goes into checkpoints, traces and runs."""
 
+    def fingerprint(self) -> str:
+        """Changes with the game's options and, as far as that is known, with its code."""
+        return self.record().model_dump_json()
+
     def playable(self, actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Each action if it is legal, else the fallback if that is, else the first that is."""
         actions = actions.astype(np.int64)

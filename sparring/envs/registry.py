@@ -2,13 +2,18 @@
 
 import re
 import shlex
+from collections.abc import Callable
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
 from sparring.configs.options import parse_pairs, parse_spec
 from sparring.configs.text import user_path
 from sparring.envs import BUILT_IN_GAMES, user_games
-from sparring.envs.compiled import Compiled
+from sparring.envs.compiled import Compiled, compiled
 from sparring.envs.foreign import GymGame
 from sparring.envs.game import Game
 from sparring.envs.playable import GameRecord, Playable
@@ -45,6 +50,25 @@ def make_game(game: str | Playable, /, **options: Any) -> Any:
         return made.seated()
     name, written = parse_spec(spec)
     return game_class(name)(**written | options).seated()
+
+
+def recipe_for(game: Playable) -> Callable[..., Playable]:
+    """A function that another process can make the game with, without its opponent. Keywords change options."""
+    if isinstance(game, GymGame):
+        return partial(_remake_environment, game.env_id, gymnasium.registry.get(game.env_id), **game.written)
+    world = compiled(game, "another process").world
+    options = world.options.model_dump() | {"side": getattr(game, "side", None)}
+    return partial(_remake, user_games.reference(type(world)), world.files, **options)
+
+
+def _remake(find_class: Callable[[], type[Game]], files: dict[str, str], /, **options: Any) -> Playable:
+    return find_class()(files, **options).seated()
+
+
+def _remake_environment(env_id: str, spec: EnvSpec | None, /, **options: Any) -> Playable:
+    if spec:  # the user's script may have registered it
+        gymnasium.registry[env_id] = spec
+    return GymGame(env_id, **options)
 
 
 def restore_game(record: GameRecord, like: Playable | None = None) -> Playable:

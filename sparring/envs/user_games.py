@@ -5,9 +5,10 @@ import hashlib
 import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
@@ -47,6 +48,15 @@ def load_class(path: Path, name: str) -> type[Game]:
     if name not in games:
         raise unknown(f"subclass of sparring.Game in {path}:", name, games)
     return games[name]
+
+
+def reference(kind: type[Game]) -> Callable[[], type[Game]]:
+    """A function that gives the class in another process too, where no user's file has been loaded."""
+    for path, loaded in _loaded.items():
+        for name, value in vars(loaded.module).items():
+            if value is kind:
+                return partial(load_class, path, name)
+    return lambda: kind
 
 
 def _load(path: Path) -> ModuleType:

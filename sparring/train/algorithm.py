@@ -28,9 +28,11 @@ from sparring.errors import UserError, unknown
 from sparring.models.device import plain_matrix_products
 from sparring.models.network import Network, log_policy, masked
 from sparring.models.options import NetworkOptions
+from sparring.progress import console
 from sparring.train import team
 from sparring.train.arena import Arena, Tally
 from sparring.train.gpu import GPUOptions
+from sparring.train.hardware import choose_hardware
 from sparring.train.learner import Job
 from sparring.train.optimiser import Averages, Optimiser, from_arrays, initial_network, network_checkpoint, to_arrays
 
@@ -47,6 +49,10 @@ class AlgorithmOptions(Options):
     """The rate at the end, reached in a straight line."""
     max_grad_norm: float = Field(0.5, gt=0)
     """Longer gradients are shortened to this length."""
+
+    @abstractmethod
+    def for_trial(self) -> Self:
+        """The same work for each step, in iterations that are short and that learn from the first on."""
 
 
 class Policy(BasePolicy):
@@ -87,6 +93,10 @@ class Algorithm(BaseAlgorithm):
     figures: ClassVar[tuple[str, ...]]  # what each update reports
     policy: Policy
 
+    @property
+    def buffer_bytes(self) -> int:
+        return 0
+
     def __init__(
         self,
         policy: str | NetworkOptions | Checkpoint,
@@ -109,14 +119,15 @@ class Algorithm(BaseAlgorithm):
         schedule: Schedule | None = options.pop("learning_rate") if callable(options.get("learning_rate")) else None
         self.options: Any = self.Options.parse(options | {"n_envs": env.num_envs}, self.name)
         schedule = schedule or LinearSchedule(self.options.learning_rate, self.options.final_learning_rate, 1.0)
-        chosen = gpu.device_for(device, env.adapter.game, policy)
+        job = self._placed(policy, env, reward, gpu, device)
+        gpu = job.gpu
         super().__init__(
             Policy,
             env,
             schedule,
             tensorboard_log=tensorboard_log,
             verbose=verbose,
-            device=chosen,
+            device=job.device,
             support_multi_env=True,
             seed=seed,
         )
@@ -126,17 +137,27 @@ class Algorithm(BaseAlgorithm):
         self.policy = Policy(self.observation_space, self.action_space, self.network, self.outputs == "policy")
         self.optimiser = Optimiser(self.network, self.options.max_grad_norm)
         self.generator = torch.Generator(self.device).manual_seed(seed + FAR_APART * team.rank())
-        on_gpu = self.device.type == "cuda"
-        on_card = on_gpu and gpu.plays_on_card(self.game) and not self.reads_states
+        on_card = bool(gpu.kernels) and not self.reads_states
         self.arena = Arena(env.adapter, self.network.observations, self.device, on_card)
-        self.graphs_updates = on_gpu and gpu.graphs and team.size() == 1 and self.game.units == 1
-        self.graphs_steps = on_gpu and gpu.graphs and self.arena.card is not None
+        self.graphs_updates = bool(gpu.graphs) and team.size() == 1 and self.game.units == 1
+        self.graphs_steps = bool(gpu.graphs) and self.arena.card is not None
         self.tally = Tally(self.arena, self.rollout_length)
         self.averages = Averages(self.figures, self.device)
         self._setup_lr_schedule()
         self._setup_model()
         self._start_games()
         self._last_obs = env.adapter.observe()  # or `_setup_learn` would reset the games
+
+    def _placed(
+        self, policy: NetworkOptions | Checkpoint, env: GameVecEnv, reward: Reward, gpu: GPUOptions, device: str
+    ) -> Job:
+        """The job of training this model, on the hardware that suits it."""
+        network, start = (NetworkOptions(), policy) if isinstance(policy, Checkpoint) else (policy, None)
+        job = Job(env.adapter.game, 0, 0, torch.device("cpu"), env.adapter.threads, network, reward, start, None, gpu)
+        hardware = choose_hardware(job, [(self.from_job, self.options)], device)
+        for reason in hardware.reasons if "auto" in (device, gpu.kernels, gpu.graphs) else ():
+            console.print(reason)
+        return job.on(hardware)
 
     @classmethod
     def from_job(cls, job: Job, options: AlgorithmOptions) -> Self:

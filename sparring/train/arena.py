@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sparring.checkpoints.files import Arrays
+from sparring.child import first_line
 from sparring.envs.adapter import Adapter
 from sparring.envs.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.dice import Purpose
@@ -81,8 +82,7 @@ def _on_card(batch: Any, views: Sequence[Observation]) -> "CudaBatch | None":
     try:
         return CudaBatch(batch, views)
     except Exception as error:  # Numba has many kinds, for the many things that CUDA lacks
-        reason = next((line for line in str(error).splitlines() if line and not line.startswith("Failed in")), "")
-        console.print(f"{batch.game.name} can't run on the GPU, so the CPU plays it: {reason}")
+        console.print(f"{batch.game.name} can't run on the GPU, so the CPU plays it: {first_line(error)}")
         return None
 
 

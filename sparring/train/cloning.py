@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, count
 from math import prod
-from typing import Annotated, TypeAlias
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 import torch
@@ -48,6 +48,10 @@ class CloneOptions(Options):
     style_kept: tuple[Chance, Chance] = (0.8, 0.5)
     """For a network that sees `style`: the chances that it is shown an episode's order, and its counts."""
 
+    def for_trial(self) -> Self:
+        """For a few games of random play."""
+        return self.model_copy(update={"won_only": False, "validation": 0.0})
+
 
 class FinetuneOptions(CloneOptions):
     epochs: int = Field(1, ge=1)
@@ -62,6 +66,7 @@ class Cloning:
     """Counts one step for each example that it trains on."""
 
     name = "clone"
+    buffer_bytes = 0
 
     def __init__(self, job: Job, options: CloneOptions) -> None:
         assert job.traces is not None  # the config insists
@@ -72,7 +77,7 @@ class Cloning:
         network.styles = network.styles | self.examples.styles()
         self.optimiser = Optimiser(network, max_grad_norm=5.0)
         self.averages = Averages(FIGURES, job.device)
-        self.update = graphed(self._update, job.device.type == "cuda" and job.gpu.graphs)
+        self.update = graphed(self._update, job.gpu.graphs is True)
         # With a memory, a minibatch is the next steps of several lanes of whole episodes.
         self.length = options.sequence_length if network.core else 1
         self.lanes = max(1, options.batch_size // self.length)

@@ -52,7 +52,7 @@ class EvaluationOptions(Options):
 
 class SavingOptions(Options):
     seconds: float = Field(60.0, ge=0)
-    """Resume state is saved this often, and at every evaluation."""
+    """Resume state is saved this often, and at every evaluation. A replay buffer of over 100 MB is saved less often."""
     keep: int = Field(10, ge=0)
     """How many of each stage's newest periodic checkpoints are kept. Best and last always are."""
 

@@ -64,6 +64,9 @@ class DQNOptions(AlgorithmOptions):
     exploration_fraction: float = Field(0.2, gt=0)
     """The share of the run over which it falls. Too short a fall can leave it stuck on its first habits."""
 
+    def for_trial(self) -> Self:
+        return self.model_copy(update={"learning_starts": 0, "n_steps": min(self.n_steps, 3)})
+
 
 class DQN(Algorithm):
     name = "dqn"
@@ -85,6 +88,10 @@ class DQN(Algorithm):
     def outputs(self) -> Outputs:
         is_dueling = self.has_start_value if self.options.dueling is None else self.options.dueling
         return "dueling" if is_dueling else "q"
+
+    @property
+    def buffer_bytes(self) -> int:
+        return sum(column.nbytes for column in self.replay_buffer.tensors().values())
 
     def _setup_model(self) -> None:
         options = self.options

@@ -2,44 +2,35 @@
 
 import gc
 from collections.abc import Callable
-from importlib.util import find_spec
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options
+from sparring.envs.compiled import Compiled
 from sparring.envs.game import Game
 from sparring.envs.playable import Playable
-from sparring.models.device import pick_device
-from sparring.models.network import sees_images
-from sparring.models.options import NetworkOptions
 
 WARM_UP_CALLS = 2
 
 
 class GPUOptions(Options):
-    """Kernels and graphs are opt-in until `make gpu-check` has passed on a real card."""
-
-    kernels: bool = False
-    """Play the games on the card too, if the extra `cuda` is installed and their rules compile for it."""
-    graphs: bool = False
-    """Replay each step and update as a CUDA graph."""
+    kernels: bool | Literal["auto"] = "auto"
+    """Play the games on the card too, which needs the extra `cuda`. With auto, if a trial finds it right and faster."""
+    graphs: bool | Literal["auto"] = "auto"
+    """Replay each step and update as a CUDA graph. With auto, if a trial finds it right and faster."""
     bf16: bool = True
     """Run the network's hidden layers in bfloat16, on cards that have it."""
 
-    def plays_on_card(self, game: Playable) -> bool:
-        is_alone = isinstance(game, Game) and not game.opposition
-        return self.kernels and is_alone and find_spec("numba_cuda") is not None
 
-    def device_for(self, name: str, game: Playable, network: NetworkOptions | Checkpoint) -> torch.device:
-        """The device that `name` means for training this network on this game."""
-        if isinstance(network, Checkpoint):
-            views, hidden = network.header.observations, network.header.options.get("hidden", ())
-        else:
-            views, hidden = game.select(network.observation), network.hidden
-        return pick_device(name, self.plays_on_card(game) or sees_images(views) or max(hidden, default=0) >= 256)
+def needs_cpu(game: Playable) -> str:
+    """Why the game can't be played on a card, or nothing if it can."""
+    if not isinstance(game, Compiled):
+        return "a Gymnasium environment runs on the CPU"
+    if not isinstance(game, Game):
+        return "a side of many units plays on the CPU"
+    return "games with an opponent are played on the CPU" if game.opposition else ""
 
 
 def graphed(function: Callable[..., Any], enabled: bool) -> Callable[..., Any]:

@@ -1,7 +1,7 @@
 """What a run needs of a learner, and what it gives one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -11,7 +11,7 @@ from stable_baselines3.common.logger import Logger
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
-from sparring.checkpoints.run import Evaluation
+from sparring.checkpoints.run import Evaluation, Hardware
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
 from sparring.models.options import NetworkOptions
@@ -42,9 +42,18 @@ class Job:
     other_start: Checkpoint | None = None  # of a league's other side
     on_evaluation: OnEvaluation = ignore  # gets the run's evaluations so far, and may raise to stop it
 
+    def on(self, hardware: Hardware) -> "Job":
+        """The job with nothing left at `auto`."""
+        gpu = self.gpu.model_copy(update={"kernels": hardware.kernels, "graphs": hardware.graphs})
+        return replace(self, device=torch.device(hardware.device), gpu=gpu)
+
 
 class Learner(Protocol):
     num_timesteps: int
+
+    @property
+    def buffer_bytes(self) -> int:
+        """How much of `arrays` is stored experience, which can take long to save."""
 
     def planned_steps(self, steps: int) -> int:
         """How many of a run's `steps` this learner will take."""

@@ -1,6 +1,7 @@
 """What PPO and the V-trace learner share: rollouts of the current policy, its memory, and a policy to stay near."""
 
 from copy import deepcopy
+from typing import Self
 
 import torch
 from pydantic import Field
@@ -31,6 +32,9 @@ class OnPolicyOptions(AlgorithmOptions):
     """The share of the run over which that weight falls to 0."""
     fear_fraction: float = Field(0.0, ge=0)
     """The share of the run over which reward.loss grows from 0. A player that fears at once may never dare to win."""
+
+    def for_trial(self) -> Self:
+        return self.model_copy(update={"n_steps": min(self.n_steps, max(8, self.batch_size // self.n_envs))})
 
 
 class OnPolicy(Algorithm):

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 
 from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.run import Hardware
 from sparring.checkpoints.traces import Traces
 from sparring.configs.loader import load_config
 from sparring.configs.options import parse_spec
@@ -22,6 +24,7 @@ from sparring.envs.playable import Playable
 from sparring.envs.registry import make_game
 from sparring.envs.rewards import Reward
 from sparring.envs.seats import SeatGame
+from sparring.envs.styles import STYLE
 from sparring.errors import UserError
 from sparring.evaluate.agents import GUIDED, load_checkpoint, make_agent, opposed
 from sparring.evaluate.match import play, rehearse
@@ -31,8 +34,11 @@ from sparring.models.options import NetworkOptions
 from sparring.train.cloning import Cloning
 from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.examples import recorded_game
+from sparring.train.hardware import choose_hardware
+from sparring.train.league.learner import LeagueOptions
 from sparring.train.learner import Job
 from sparring.train.recording import LESSON
+from sparring.train.vtrace import VTrace
 
 
 def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig, Job]:
@@ -50,11 +56,28 @@ def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig
 
 
 def job_for(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Job:
+    """On the CPU, until `hardware_for` has found something better."""
     torch.set_num_threads(config.threads)
     traces = Path(config.traces) if config.traces else None
-    device = config.gpu.device_for(config.device if config.has_network else "cpu", game, start or config.network)
     shared = {name: getattr(config, name) for name in ("seed", "steps", "threads", "network", "reward", "gpu")}
-    return Job(game, device=device, start=start, traces=traces, **shared)
+    return Job(game, device=torch.device("cpu"), start=start, traces=traces, **shared)
+
+
+def hardware_for(config: TrainConfig, job: Job, earlier: Hardware | None = None) -> Hardware:
+    if not config.has_network:
+        return Hardware()
+    stages = [
+        (VTrace.from_job, options.learner) if isinstance(options, LeagueOptions) else (LEARNERS[name], options)
+        for name, options in config.stages.items()
+    ]
+    cpu_games = ""
+    if not (config.ppo or config.dqn):
+        if not config.vtrace:
+            cpu_games = "a league plays on the CPU" if config.league else "cloning plays no games"
+        elif config.vtrace.events or STYLE in config.network.observation:
+            cpu_games = "styles and events are followed on the CPU"
+    job = replace(job, traces=Path() if config.clone or config.finetune else None)  # the trial records its own
+    return choose_hardware(job, stages, config.device, earlier, cpu_games)
 
 
 def fitted_reward(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Reward:
@@ -82,8 +105,8 @@ def network_of(start: Checkpoint, overrides: dict[str, Any]) -> NetworkOptions:
     return network
 
 
-def try_everything(config: TrainConfig, job: Job) -> None:
-    """Meets whatever would otherwise be refused after long work."""
+def try_inputs(config: TrainConfig, job: Job) -> None:
+    """Meets whatever would otherwise be refused after long work, apart from what `try_learners` does."""
     experts = set(config.record.by_name.values()) if config.record and not config.traces else set()
     if LESSON in experts:
         with_rules(job.game, "a lesson").lesson()
@@ -109,7 +132,11 @@ def try_everything(config: TrainConfig, job: Job) -> None:
         views = job.start.header.observations if job.start else job.game.select(config.network.observation)
         for traces in Traces.by_expert(job.traces).values() if job.traces else ():
             recorded_game(traces, job.game, tuple(view.name for view in views))
+
+
+def try_learners(config: TrainConfig, job: Job) -> None:
+    """Builds each learner, which may find its options unfit or the device too small."""
     for name, options in config.stages.items():
-        if not (experts and LEARNERS[name] is Cloning):
+        if job.traces or LEARNERS[name] is not Cloning:
             LEARNERS[name](job, options)
             gc.collect()  # a learner refers to itself, and its buffers must not outlive this

@@ -133,6 +133,7 @@ class QLearner(ABC):
     model: Any
     view: Observation
     bindings: dict[str, Any]
+    buffer_bytes = 0
 
     def __init__(self, job: Job, options: QOptions) -> None:
         self.game, self.reward, self.options = (with_rules(job.game, f"{self.name} Q-learning"), job.reward, options)

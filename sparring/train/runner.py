@@ -3,7 +3,7 @@
 import errno
 import gc
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -13,7 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import exclusive, is_vacant
-from sparring.checkpoints.run import Run
+from sparring.checkpoints.run import Hardware, Run
 from sparring.checkpoints.traces import INDEX as TRACES_INDEX
 from sparring.checkpoints.traces import Traces
 from sparring.configs.loader import load_config
@@ -30,7 +30,7 @@ from sparring.train import team
 from sparring.train.cloning import CloneOptions
 from sparring.train.config import LEARNERS, EvaluationOptions, TrainConfig
 from sparring.train.learner import Job, OnEvaluation, ignore
-from sparring.train.preflight import job_for, prepared, try_everything
+from sparring.train.preflight import hardware_for, job_for, prepared, try_inputs, try_learners
 from sparring.train.recording import RecordOptions, finish_recording
 from sparring.train.sources import record_experts
 from sparring.train.stage import Stage
@@ -58,18 +58,30 @@ def train(
         if team.rank() == 0:
             Run.require_vacant(folder)
         settings, job = prepared(settings, overrides)
+        if team.rank() == 0:
+            try_inputs(settings, job)
+        hardware = hardware_for(settings, job)
+        job = job.on(hardware)
         if team.rank():
             _follow(settings, job, None)
             raise SystemExit
-        try_everything(settings, job)
+        try_learners(settings, job)
         if not quiet:
             stages = ["record"] * bool(settings.record and not settings.traces) + list(settings.stages)
-            console.print(f"Training on {settings.game} into {folder}: {', then '.join(stages)}, on {job.device.type}")
-        with Run.create(
-            folder, settings.model_dump(mode="json"), job.game.record(), job.start, job.game.opponent_digest
-        ) as run:
+            console.print(f"Training on {settings.game} into {folder}: {', then '.join(stages)}, {_on(hardware)}")
+        with _new_run(folder, settings, job, hardware) as run:
             _proceed(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
     return run
+
+
+def _new_run(folder: Path, config: TrainConfig, job: Job, hardware: Hardware) -> AbstractContextManager[Run]:
+    stored = {"config": config.model_dump(mode="json"), "game": job.game.record(), "hardware": hardware}
+    return Run.create(folder, job.start, opponent_digest=job.game.opponent_digest, **stored)
+
+
+def _on(hardware: Hardware) -> str:
+    aids = " and ".join(["kernels"] * hardware.kernels + ["graphs"] * hardware.graphs)
+    return "\n".join([f"on {hardware.device} with {aids}" if aids else f"on {hardware.device}", *hardware.reasons])
 
 
 def train_league(config: str | Path | Mapping[str, Any], *overrides: str, **keywords: Any) -> Run:
@@ -121,12 +133,16 @@ def resume(
             raise UserError(
                 f"clone.epochs ended this run, so more steps can't extend it; train a new one with start={folder}"
             )
+        hardware = hardware_for(config, job, run.header.hardware)
+        job = job.on(hardware)
         if team.rank():
             _follow(config, job, run)
             raise SystemExit
+        if not quiet:
+            console.print(f"Resuming {folder} {_on(hardware)}")
         if is_longer:
             finished.unlink(missing_ok=True)
-        run.set_config(config.model_dump(mode="json"))
+        run.set_config(config.model_dump(mode="json"), hardware)
         _proceed(run, config, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
     return True
 
@@ -193,9 +209,10 @@ def _other_start(run: Run, config: TrainConfig, job: Job, quiet: bool) -> Checkp
         clone=config.clone or CloneOptions(),
     )
     folder = run.folder / game.side
-    is_new = is_vacant(folder)
-    with Run.create(folder, cloning.model_dump(mode="json"), game.record(), None) if is_new else exclusive(folder):
-        _proceed(Run(folder), cloning, job_for(cloning, game, None), (), quiet)
+    is_new, job = is_vacant(folder), job_for(cloning, game, None)
+    hardware = hardware_for(cloning, job, None if is_new else Run(folder).header.hardware)
+    with _new_run(folder, cloning, job, hardware) if is_new else exclusive(folder):
+        _proceed(Run(folder), cloning, job.on(hardware), (), quiet)
     return Checkpoint.load(Run(folder).named("clone"))
 
 

@@ -33,6 +33,8 @@ from sparring.train.learner import Job, Learner
 
 LOG_SECONDS = 0.5
 ANIMATION_SECONDS = 60
+LARGE_BUFFER = 10**8  # bytes
+SAVED_PER_SECOND = 10**7  # of training, which is about a twentieth of what a slow disk writes
 
 
 class Latest(KVWriter):
@@ -96,9 +98,11 @@ class Stage:
     def _pause(self, must_save: bool) -> None:
         now, steps, times = time.perf_counter(), self.learner.num_timesteps, self.config.evaluation.times
         must_evaluate = min(steps, self.total) * times // self.total > self.evaluated_steps * times // self.total
-        must_save |= must_evaluate or now - self.saved_at >= self.config.saving.seconds
+        unsaved, size = now - self.saved_at, self.learner.buffer_bytes
+        is_affordable = size < LARGE_BUFFER or size < unsaved * SAVED_PER_SECOND
+        must_save |= steps >= self.total or (is_affordable and (must_evaluate or unsaved >= self.config.saving.seconds))
         # Long runs log less often, which bounds the size of their event files.
-        if must_save or now - self.logged_at >= max(LOG_SECONDS, (now - self.began) / 1000):
+        if must_save or must_evaluate or now - self.logged_at >= max(LOG_SECONDS, (now - self.began) / 1000):
             checkpoint = self._sound_checkpoint()
             self.logger.record("time/fps", (steps - self.logged_steps) / (time.perf_counter() - self.logged_at))
             if must_evaluate:

@@ -6,9 +6,9 @@ others when to learn and when to hand over their state.
 
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -24,6 +24,8 @@ from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.errors import UserError
 from sparring.train.interruption import SIGNALS
 
+T = TypeVar("T")
+
 LEARN, HAND_OVER, STOP = range(3)
 
 
@@ -33,13 +35,30 @@ def joined() -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or distributed.is_initialized():
         yield
         return
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    has_cards = torch.cuda.is_available() and not card_shortage()
+    if has_cards:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if has_cards else "gloo")
     try:
         yield
     finally:
         distributed.destroy_process_group()
+
+
+def card_shortage() -> str:
+    """Why this machine's processes can't train on its cards, or nothing if they can."""
+    processes, cards = int(os.environ.get("LOCAL_WORLD_SIZE", "1")), torch.cuda.device_count()
+    if processes <= cards:
+        return ""
+    return f"NCCL needs a card for each process, and torchrun has started {processes} on a machine with {cards}"
+
+
+def from_leader(decide: Callable[[], T]) -> T:
+    """What the function gives in the leader's process, in every process."""
+    decision = [decide() if rank() == 0 else None]
+    if size() > 1:
+        distributed.broadcast_object_list(decision, device=torch.device("cpu"))
+    return decision[0]  # type: ignore[return-value]
 
 
 def size() -> int:

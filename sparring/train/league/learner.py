@@ -68,6 +68,8 @@ class LeagueOptions(Options):
 class League:
     """Its checkpoint is the main agent of the run's own side. Its steps are those of all players together."""
 
+    buffer_bytes = 0
+
     def __init__(self, job: Job, options: LeagueOptions) -> None:
         self.job, self.options, self.num_timesteps, self.turn = job, options, 0, 0
         own = compiled(job.game, "a league")

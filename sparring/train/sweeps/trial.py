@@ -8,7 +8,7 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial
 
-from sparring.checkpoints.run import INDEX, Evaluation, Run
+from sparring.checkpoints.run import INDEX, Evaluation, Hardware, Run
 from sparring.configs.loader import load_config
 from sparring.envs.contract import WIN
 from sparring.envs.dice import Purpose
@@ -56,11 +56,12 @@ class Trial:
         """Refuses what could never run."""
         if self.plan.train:
             from sparring.train.config import TrainConfig
-            from sparring.train.preflight import prepared, try_everything
+            from sparring.train.preflight import prepared, try_inputs, try_learners
 
-            config = TrainConfig.parse(self.config, self.plan.train)
+            config, job = prepared(TrainConfig.parse(self.config, self.plan.train), self.shapes)
+            try_inputs(config, job)
             # The trial may run on a machine with a GPU, and this one need not have any.
-            try_everything(*prepared(config.model_copy(update={"device": "cpu"}), self.shapes))
+            try_learners(config, job.on(Hardware()))
         game = self.game()
         rehearse(game, make_agent(self.config.get("agent", "random"), game))
         if self.plan.goal == "wins" and not game.has_wins:

@@ -1,0 +1,101 @@
+"""Calls functions in another process, so that a crash or an endless loop there can't take this one with it.
+
+Unlike `multiprocessing`, it never runs the user's script again, and it can send what that script defines.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import cloudpickle
+import psutil
+
+from sparring.errors import UserError
+
+T = TypeVar("T")
+
+
+class ChildFailed(Exception):
+    """The call raised an error, took too long, or ended its process."""
+
+
+class Child:
+    """Starts on the first call, and again after any failure, which may have left the process unsound."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def call(self, function: Callable[..., T], *arguments: Any, seconds: float) -> T:
+        """The function's result. A `UserError` is raised again here."""
+        try:
+            request = cloudpickle.dumps((function, arguments))
+        except (pickle.PicklingError, TypeError) as error:
+            raise ChildFailed(f"it can't be sent to another process: {error}") from None
+        process = self._process = self._process or _start()
+        assert process.stdin and process.stdout
+        timer = threading.Timer(seconds, process.kill)
+        timer.start()
+        try:
+            pickle.dump(request, process.stdin)
+            process.stdin.flush()
+            answer = pickle.load(process.stdout)
+        except (EOFError, BrokenPipeError):
+            code = process.wait()
+            answer = ChildFailed(f"the process crashed ({signal.strsignal(-code) if code < 0 else f'exit {code}'})")
+            if code == -signal.SIGKILL and timer.finished.wait(0.1):
+                answer = ChildFailed(f"it took over {seconds:.0f} s")
+        finally:
+            timer.cancel()
+        if isinstance(answer, Exception):
+            self.close()
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            with suppress(BrokenPipeError), process:
+                process.kill()
+
+
+def _start() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-c", f"from {__name__} import _serve; _serve({os.getpid()})"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+
+
+def _serve(parent: int) -> None:
+    def end_with_parent() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what the function prints must not get among the answers
+    while True:
+        request = pickle.load(sys.stdin.buffer)
+        try:
+            function, arguments = pickle.loads(request)
+            answer = function(*arguments)
+        except UserError as error:
+            answer = UserError(str(error))
+        except Exception as error:
+            answer = ChildFailed(f"{type(error).__name__}: {first_line(error)}")
+        pickle.dump(answer, answers)
+        answers.flush()
+
+
+def first_line(error: Exception) -> str:
+    """Without the preamble that Numba gives its errors."""
+    return next((line for line in str(error).splitlines() if line and "Failed in" not in line), "")
