@@ -35,6 +35,7 @@ def card(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     with simulated_card() as card:
         yield card
+        monkeypatch.undo()  # later, it would put the card's fakes back
 
 
 def on_simulated_card(fault, function, *arguments):
