@@ -36,6 +36,8 @@ class CheckpointHeader(Header):
     learner: str
     steps: int
     styles: Styles = {}
+    sample: bool = False  # by default it draws each action from its policy
+    hyperparameters: dict[str, Any] = {}  # the learner's options
 
 
 def _seat(path: Path) -> str:

@@ -48,6 +48,7 @@ class Evaluation(BaseModel):
     seconds: float
     win_rate: float | None
     mean_score: float
+    sample: bool = False  # these are the figures of sampling from the policy, which did better than greedy play
 
 
 class Progress(Header):

@@ -44,7 +44,15 @@ def specialise(function: Callable[..., Any], salt: str = "", **rules: Any) -> Ca
     `salt` describes whatever else the machine code depends on, such as the field names of an argument.
     """
     tag = code_digest((salt, numba.config.BOUNDSCHECK, function, *sorted(rules.items())))
-    kernel = _bind(function, rules, tag, inline=False)
+    return _cached(_bind(function, rules, tag, inline=False))
+
+
+def cached_jit(function: F) -> F:
+    """Compiles a function that depends on no game, and keeps its machine code."""
+    return cast(F, _cached(numba.njit(function)))
+
+
+def _cached(kernel: Any) -> Any:
     # Numba raises this where no folder is writable; the kernel then compiles in every process.
     with suppress(RuntimeError):
         if not numba.config.DISABLE_JIT:

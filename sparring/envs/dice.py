@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, TypeAlias
 
-import numba
 import numpy as np
 
-from sparring.envs.compiling import lean_rule
+from sparring.envs.compiling import cached_jit, lean_rule
 
 Dice: TypeAlias = Any  # one record of DICE
 Weights: TypeAlias = Sequence[float] | np.ndarray
@@ -201,13 +200,13 @@ def next_outcome(dice: Dice) -> bool:
     return True
 
 
-@numba.njit(cache=True)
+@cached_jit
 def seed_each(dice: np.ndarray, rows: np.ndarray, key: np.uint64, episodes: np.ndarray) -> None:
     for index in range(len(rows)):
         seed_dice(dice[rows[index]], key, episodes[index])
 
 
-@numba.njit(cache=True)
+@cached_jit
 def choose_each(dice: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each i, a choice among `weights[i]` made with `dice[rows[i]]`."""
     picks = np.empty(len(rows), np.int64)

@@ -17,6 +17,7 @@ from sparring.envs.canvas import Scene, text_picture
 from sparring.envs.compiled import Compiled, Encoder
 from sparring.envs.contract import RESULT_NAMES, Rules, State
 from sparring.envs.dice import MAX_CHOICES, Purpose, make_dice
+from sparring.envs.meaning import encoder_digests
 from sparring.envs.playable import GameRecord, Observation, Playable
 from sparring.envs.seats import Seat, SeatGame
 from sparring.envs.styles import STYLE, no_style
@@ -189,6 +190,7 @@ class Game(Compiled):
             options=self.options.model_dump(mode="json"),
             files=self.files,
             actions=self.actions,
+            encoders=encoder_digests(self),
         )
 
 

@@ -42,6 +42,7 @@ class GameRecord(BaseModel):
     files: dict[str, str]
     actions: tuple[str, ...]
     seat: str = ""  # the side, if it is one of many units
+    encoders: dict[str, str] = {}  # of a user's game: a hash of the code of each
 
     def has_same_options(self, other: "GameRecord") -> bool:
         """Whether the options agree, apart from where the files are."""

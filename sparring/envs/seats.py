@@ -26,6 +26,7 @@ from sparring.envs.contract import (
 )
 from sparring.envs.dice import Purpose, choose_each
 from sparring.envs.kernels import Games, playable_action, write_mask
+from sparring.envs.meaning import encoder_digests
 from sparring.envs.playable import GameRecord, Positions
 from sparring.envs.tactics import Tactics
 from sparring.errors import UserError
@@ -99,7 +100,8 @@ class SeatGame(Compiled):
         return views[0, : self.world.state_size]
 
     def record(self) -> GameRecord:
-        return self.world.record().model_copy(update={"actions": self.actions, "seat": self.side})
+        own = {"actions": self.actions, "seat": self.side, "encoders": encoder_digests(self)}
+        return self.world.record().model_copy(update=own)
 
 
 class House:

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numba
 import numpy as np
 
-from sparring.envs.compiling import lean_rule, template
+from sparring.envs.compiling import cached_jit, lean_rule, template
 from sparring.envs.contract import State, note
 from sparring.errors import UserError, unknown
 
@@ -102,7 +101,7 @@ def note_each(before: np.ndarray, after: np.ndarray, data: Any, events: np.ndarr
         note(before[row], after[row], data, events[row])
 
 
-@numba.njit(cache=True)
+@cached_jit
 def _advance(own: np.ndarray, events: np.ndarray, ordered: int, most: int) -> None:
     for event in range(len(events)):
         if event >= ordered:
@@ -111,7 +110,7 @@ def _advance(own: np.ndarray, events: np.ndarray, ordered: int, most: int) -> No
             own[np.count_nonzero(own[:ordered])] = event + 1
 
 
-@numba.njit(cache=True)
+@cached_jit
 def _advanced(own: np.ndarray, events: np.ndarray, ordered: int, most: int) -> np.ndarray:
     own = own.copy()
     for row in range(len(own)):
@@ -119,7 +118,7 @@ def _advanced(own: np.ndarray, events: np.ndarray, ordered: int, most: int) -> n
     return own
 
 
-@numba.njit(cache=True)
+@cached_jit
 def _running(events: np.ndarray, starts: np.ndarray, ordered: int, most: int) -> np.ndarray:
     own = np.zeros_like(events)
     for row in range(len(own)):
@@ -129,7 +128,7 @@ def _running(events: np.ndarray, starts: np.ndarray, ordered: int, most: int) ->
     return own
 
 
-@numba.njit(cache=True)
+@cached_jit
 def _distances(wanted: np.ndarray, own: np.ndarray, ordered: int) -> np.ndarray:
     distances, costs = np.zeros((len(own), 2), np.float32), np.zeros(ordered + 1, np.int64)
     for row in range(len(own)):
@@ -149,7 +148,7 @@ def _distances(wanted: np.ndarray, own: np.ndarray, ordered: int) -> np.ndarray:
     return distances
 
 
-@numba.njit(cache=True)
+@cached_jit
 def _observe(wanted: np.ndarray, own: np.ndarray, ordered: int, most: int, out: np.ndarray) -> None:
     """Whether each part is wanted; how soon each event still to come is due; each count's target and remainder."""
     for row in range(len(own)):

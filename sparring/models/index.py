@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from sparring.envs.compiling import lean_rule
+from sparring.envs.compiling import cached_jit, lean_rule
 from sparring.envs.contract import copy_state
 
 ABSENT = -1
@@ -79,11 +78,11 @@ def add(index: Index, key: np.ndarray) -> int:
     return index.slots[slot] - 1
 
 
-@numba.njit(cache=True)
+@cached_jit
 def find_each(index: Index, keys: np.ndarray) -> np.ndarray:
     return np.array([find(index, key) for key in keys], np.int64)
 
 
-@numba.njit(cache=True)
+@cached_jit
 def add_each(index: Index, keys: np.ndarray) -> np.ndarray:
     return np.array([add(index, key) for key in keys], np.int64)

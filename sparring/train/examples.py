@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
 
-import numba
 import numpy as np
 
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Shard, Traces
 from sparring.envs.compiled import Compiled
+from sparring.envs.compiling import cached_jit
 from sparring.envs.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.playable import Playable
 from sparring.envs.registry import restore_game
@@ -147,7 +147,7 @@ def _ends(results: np.ndarray) -> np.ndarray:
     return np.repeat(finals, np.diff(finals, prepend=-1))
 
 
-@numba.njit(cache=True)
+@cached_jit
 def discounted_returns(rewards: np.ndarray, results: np.ndarray, discount: float) -> np.ndarray:
     """The return from each row of a shard on."""
     returns = np.zeros(len(results))

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numba
 import numpy as np
 from pydantic import Field
 
 from sparring.configs.options import Options
+from sparring.envs.compiling import cached_jit
 from sparring.envs.contract import PLAYING, TIMEOUT
 from sparring.envs.dice import MAX_SEED
 from sparring.envs.game import with_rules
@@ -68,7 +68,7 @@ def evaluate_policy(
     return PolicyValues(index, values, visits, float(starts @ values))
 
 
-@numba.njit(cache=True)
+@cached_jit
 def _monte_carlo(states: np.ndarray, returns: np.ndarray, values: np.ndarray, visits: np.ndarray) -> None:
     """Each state's value is the mean of the returns that followed every visit to it."""
     for row, state in enumerate(states):
@@ -77,7 +77,7 @@ def _monte_carlo(states: np.ndarray, returns: np.ndarray, values: np.ndarray, vi
             values[state] += (returns[row] - values[state]) / visits[state]
 
 
-@numba.njit(cache=True)
+@cached_jit
 def _temporal_difference(
     states: np.ndarray,
     rewards: np.ndarray,

@@ -2,10 +2,9 @@
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from sparring.envs.compiling import lean_rule
+from sparring.envs.compiling import cached_jit, lean_rule
 from sparring.envs.contract import State
 from sparring.envs.pacman.layout import Layout
 from sparring.errors import UserError
@@ -129,7 +128,7 @@ def build_mazes(layouts: list[Layout], max_ghosts: int | None, directional: np.n
     return mazes
 
 
-@numba.njit(cache=True)
+@cached_jit
 def _walk(neighbours: np.ndarray, floor_cells: int, distances: np.ndarray) -> None:
     """A breadth-first search from every cell."""
     queue = np.empty(floor_cells, np.int16)
