@@ -7,8 +7,18 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring.envs.contract import PLAYING, TIMEOUT
-from sparring.envs.playable import Batch, Playable, Positions
+from sparring.envs.playable import Batch, Observation, Playable, Positions
 from sparring.envs.registry import make_game
+
+
+def observation_space(views: Sequence[Observation]) -> spaces.Space:
+    boxes = {view.name: spaces.Box(view.low, view.high, view.shape, np.dtype(view.dtype).type) for view in views}
+    return boxes[views[0].name] if len(boxes) == 1 else spaces.Dict(list(boxes.items()))
+
+
+def action_space(game: Playable) -> spaces.Discrete:
+    """A Gymnasium environment keeps the numbers of its own actions."""
+    return spaces.Discrete(len(game.actions), start=getattr(game, "first_action", 0))
 
 
 class Adapter:
@@ -17,12 +27,7 @@ class Adapter:
     def __init__(self, game: Playable, batch: Batch, observation: str | Sequence[str], threads: int = 1) -> None:
         self.game, self.batch, self.threads = game, batch, threads
         self.views = self.game.select((observation,) if isinstance(observation, str) else tuple(observation))
-        boxes = {
-            view.name: spaces.Box(view.low, view.high, view.shape, np.dtype(view.dtype).type) for view in self.views
-        }
-        self.observation_space: spaces.Space = (
-            boxes[self.views[0].name] if len(boxes) == 1 else spaces.Dict(list(boxes.items()))
-        )
+        self.observation_space = observation_space(self.views)
         self.action_space: spaces.Discrete = spaces.Discrete(len(self.game.actions))
 
     @classmethod

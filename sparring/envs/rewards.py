@@ -1,8 +1,9 @@
 """What a learner maximises. Reports always show the game's own score instead."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_serializer
 
 from sparring.configs.options import Options
 from sparring.envs.contract import LOSS, WIN
@@ -12,11 +13,23 @@ class Reward(Options):
     discount: float = Field(0.99, gt=0, le=1)
     """The discount per step. Left unset in a config, it is the game's own if that is below 1."""
     scale: float = Field(1.0, gt=0)
-    """Multiplies every reward. Left unset for a network, it brings random play's returns to about 2."""
+    """Multiplies every reward. Left unset for a network, it adapts to the largest return so far."""
     win: float = 0.0
     """Extra points for a win, before scaling."""
     loss: float = 0.0
     """Extra points for a loss, before scaling: a negative number buys wins with a little score."""
+
+    @property
+    def adaptive(self) -> bool:
+        return "scale" not in self.model_fields_set
+
+    def scaled(self, scale: float) -> Self:
+        """With this scale fixed. 0 stands for one that no reward has settled yet."""
+        return self.model_copy(update={"scale": scale or 1.0})
+
+    @model_serializer(mode="wrap")
+    def _leave_scale_unset(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if key != "scale" or not self.adaptive}
 
     def shaped(self, rewards: Any, results: Any, fear: Any = 1.0) -> Any:
         """The rewards of steps that led to `results`, as arrays or tensors, with `fear` times `loss`."""

@@ -7,7 +7,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from sparring.envs.adapter import Adapter, row_of
+from sparring.envs.adapter import Adapter, action_space, row_of
 from sparring.envs.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.dice import MAX_SEED, Purpose
 from sparring.envs.playable import Playable
@@ -45,7 +45,7 @@ class GameVecEnv(VecEnv):
     ) -> None:
         self.adapter = Adapter.of(game, num_envs, observation, threads, **options)
         self._seeder = np.random.default_rng()
-        super().__init__(self.adapter.batch.rows, self.adapter.observation_space, self.adapter.action_space)
+        super().__init__(self.adapter.batch.rows, self.adapter.observation_space, action_space(self.adapter.game))
 
     def reset(self) -> Any:
         if self._seeds[0] is not None:
@@ -55,7 +55,7 @@ class GameVecEnv(VecEnv):
         return self.adapter.observe()
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._actions = actions
+        self._actions = np.asarray(actions) - self.action_space.start  # type: ignore[attr-defined]
 
     def step_wait(self) -> VecEnvStepReturn:
         adapter, batch = self.adapter, self.adapter.batch

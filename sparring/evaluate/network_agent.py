@@ -13,14 +13,14 @@ from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable, Positions
 from sparring.envs.styles import STYLE
 from sparring.errors import UserError, unknown
-from sparring.models.device import pick_device, plain_matrix_products
-from sparring.models.network import Network, log_policy, q_values, sees_images
+from sparring.models.device import pick_device, plain_matrix_products, torch_threads
+from sparring.models.network import Network, Outputs, log_policy, q_values, sees_images
 from sparring.models.options import NetworkOptions
 
 
 class PlayOptions(Options):
-    sample: bool = False
-    """Draw each action from the policy, instead of playing the likeliest."""
+    sample: bool | None = None
+    """Draw each action from the policy, instead of playing the likeliest. By default, as its run found best."""
     style: str | None = None
     """For a network that learnt styles: an expert's name, or events in order and counts, as in a+b+ghosts*2."""
 
@@ -42,14 +42,14 @@ class NetworkAgent(ValueAgent):
 
     def __init__(self, game: Playable, options: PlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(game, options, threads)
-        self.sample, self.reward, self.outputs = options.sample, checkpoint.header.reward, checkpoint.header.outputs
+        self.reward, self.outputs = checkpoint.header.reward, checkpoint.header.outputs
+        self.sample = checkpoint.header.sample if options.sample is None else options.sample
         weights = sum(array.size for array in checkpoint.arrays.values())
         self.device = pick_device(device, gpu_pays=weights > 10**6 or sees_images(checkpoint.header.observations))
         if self.sample and checkpoint.header.outputs != "policy":
             raise UserError("sample=true needs a policy, and this checkpoint holds Q-values")
         self.network = load_network(checkpoint).to(self.device)
         self.style = options.style and _Style(game, self.network, options.style)
-        torch.set_num_threads(threads)
 
     def begin(self, rows: int) -> None:
         core = {"core": self.network.blank_memory(rows).cpu().numpy()} if self.network.core else {}
@@ -58,29 +58,31 @@ class NetworkAgent(ValueAgent):
     def observe(self, positions: Positions) -> dict[str, np.ndarray]:
         return {name: self.game.observe(name, positions) for name in self.network.options.observation}
 
-    def _on_device(self, arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
-        return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
+    def _on_device(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    @plain_matrix_products()
+    def _outputs(self, seen: Mapping[str, np.ndarray], memory: Tensor) -> Outputs:
+        with torch_threads(self.threads):
+            return self.network.unroll({name: self._on_device(array) for name, array in seen.items()}, memory)
 
     @torch.inference_mode()
-    @plain_matrix_products()
     def values(self, turn: Turn) -> np.ndarray:
         self.seen = self.observe(turn.positions) | (
             {STYLE: self.style.observe(turn, self.memory)} if self.style else {}
         )
         memory = self.memory["core"][turn.rows] if self.network.core else np.zeros(0)
-        tensors = self._on_device(self.seen | {"masks": turn.masks, "core": memory})
-        preferences, values, recalled = self.network.unroll(tensors, tensors["core"])
+        preferences, values, recalled = self._outputs(self.seen, self._on_device(memory))
         if self.network.core:
             self.memory["core"][turn.rows] = recalled.cpu().numpy()
-        return q_values((preferences, values[0]), tensors["masks"], self.outputs == "dueling").cpu().numpy()
+        return q_values((preferences, values[0]), self._on_device(turn.masks), self.outputs == "dueling").cpu().numpy()
 
     @torch.inference_mode()
-    @plain_matrix_products()
     def judge(self, states: np.ndarray, masks: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Makes it a search's `Guide`. A dueling network's policy is the softmax of its advantages."""
-        preferences, values = self.network(self._on_device(self.observe({"states": states})))
-        policy = preferences if masks is None else log_policy(preferences, torch.from_numpy(masks).to(self.device))
-        return values.cpu().numpy() / self.reward.scale, policy.cpu().numpy()
+        preferences, values, _ = self._outputs(self.observe({"states": states}), self.network.blank_memory(len(states)))
+        policy = preferences if masks is None else log_policy(preferences, self._on_device(masks))
+        return values[0].cpu().numpy() / self.reward.scale, policy.cpu().numpy()
 
     def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         if self.sample:

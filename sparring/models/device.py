@@ -30,3 +30,16 @@ def plain_matrix_products() -> Iterator[None]:
         yield
     finally:
         torch.backends.mkldnn.enabled = before
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """The number is the whole process's, so the caller gets its own back."""
+    before = torch.get_num_threads()
+    if count != before:
+        torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        if count != before:
+            torch.set_num_threads(before)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from sparring.envs.playable import Observation
 from sparring.models.layers import Convolution, Dense, Residual
 from sparring.models.options import NetworkOptions
+from sparring.models.standardiser import Standardiser
 
 
 def input_for(observation: Observation, options: NetworkOptions) -> "Input | Entities":
@@ -33,10 +34,11 @@ class Input(nn.Module):
             shape = (channels, (shape[1] + 2 * rows - 3) // stride + 1, (shape[2] + 2 * columns - 3) // stride + 1)
         self.size = prod(shape)
 
-    def forward(self, values: Tensor, dtype: torch.dtype) -> Tensor:
+    def forward(self, values: Tensor, dtype: torch.dtype, standardiser: Standardiser | None) -> Tensor:
+        values = standardiser(values) if standardiser else values
         if self.is_image:
             values = values.permute(0, 2, 3, 1).contiguous()
-        values = values.to(dtype) if self.scale == 1 else values.to(dtype) * self.scale
+        values = values.to(dtype) if standardiser or self.scale == 1 else values.to(dtype) * self.scale
         return self.layers(values).flatten(1)
 
 
@@ -53,10 +55,10 @@ class Entities(nn.Module):
         )
         self.size = 2 * width
 
-    def forward(self, values: Tensor, dtype: torch.dtype) -> Tensor:
+    def forward(self, values: Tensor, dtype: torch.dtype, standardiser: Standardiser | None) -> Tensor:
         present = values[:, :, :1] != 0
         count = present.sum(1)
-        hidden = self.embedding(torch.where(present, values.float(), 0.0))
+        hidden = self.embedding(torch.where(present, standardiser(values) if standardiser else values.float(), 0.0))
         for layer in self.layers:  # attention over nothing would be NaN, so an empty list masks nothing
             hidden = layer(hidden, src_key_padding_mask=~present[:, :, 0] & (count > 0))
         mean = torch.where(present, hidden, 0.0).sum(1) / count.clamp(min=1)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from math import sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from sparring.memory import require_memory
 from sparring.models.inputs import input_for
 from sparring.models.layers import LSTM, Dense
 from sparring.models.options import NetworkOptions
+from sparring.models.standardiser import Standardiser
 
 ILLEGAL = -1e30  # finite, so that a state with no legal action gives no NaN
 # Of first weights, by a part of their name. A branch that is added to its input starts small.
@@ -39,6 +40,7 @@ class Network(nn.Module):
         inputs = [input_for(observation, options) for observation in observations]
         widths = [sum(part.size for part in inputs), *options.hidden]
         self.inputs = nn.ModuleList(inputs)
+        self.standardisers: Any = nn.ModuleList(Standardiser(view) for view in observations if options.standardise)
         self.trunk = nn.Sequential()
         for before, after in pairwise(widths):
             self.trunk.extend([Dense(before, after), options.nonlinearity()])
@@ -61,9 +63,10 @@ class Network(nn.Module):
 
         Where that is false, an episode ends and the memory is cleared.
         """
+        standardisers = self.standardisers or [None] * len(self.inputs)
         parts = [
-            part(observations[view.name], self.hidden_dtype)
-            for part, view in zip(self.inputs, self.observations, strict=True)
+            part(observations[view.name], self.hidden_dtype, standardiser)
+            for part, view, standardiser in zip(self.inputs, self.observations, standardisers, strict=True)
         ]
         hidden = self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, 1)).float()
         if self.core:
@@ -90,6 +93,8 @@ class Network(nn.Module):
             else:
                 gain = next((gain for part, gain in GAINS.items() if part in name), sqrt(2))
                 nn.init.orthogonal_(parameter, gain, generator)
+        for statistic in network.buffers():
+            statistic.zero_()
         network.head.weight.data[:actions] *= 0.01
         if network.core:  # it starts out inclined to keep what it holds
             network.core.seen.bias.data[options.lstm : 2 * options.lstm] = 1
@@ -110,6 +115,13 @@ class Network(nn.Module):
         except RuntimeError:
             raise UserError("the checkpoint's weights don't fit the network that it describes") from None
         return network
+
+    @torch.no_grad()
+    def rescale_values(self, factor: Tensor, preferences_too: bool = False) -> None:
+        """Changes the units of the game's value, and of preferences that are Q-values, as PopArt does."""
+        rows = slice(0 if preferences_too else -self.heads, self.head.out_features - self.heads + 1)
+        self.head.weight[rows] *= factor
+        self.head.bias[rows] *= factor
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}

@@ -29,6 +29,8 @@ class NetworkOptions(Options):
     """The size of an LSTM after them, which gives the network a memory. 0 for none."""
     activation: Literal["relu", "tanh"] = "relu"
     """What follows each layer."""
+    standardise: bool | None = None
+    """Running statistics bring each input to about 1. By default on, except for the built-in games, which need none."""
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:

@@ -9,7 +9,10 @@ from numpy.lib.stride_tricks import as_strided
 from sparring.checkpoints.files import Arrays
 from sparring.envs.compiling import template
 from sparring.envs.contract import State
+from sparring.envs.dice import Purpose
+from sparring.envs.game import Game
 from sparring.envs.kernels import observe_one
+from sparring.envs.playable import Observation
 from sparring.evaluate.q_agents import named_weights
 from sparring.train.q_learning import QLearner, QOptions, no_bonus
 
@@ -27,6 +30,8 @@ class Linear(NamedTuple):
     observation: np.ndarray  # shares its memory with `features`
     features: np.ndarray
     weights: np.ndarray
+    origins: np.ndarray  # by feature, like the gains
+    gains: np.ndarray
 
 
 @template
@@ -45,6 +50,30 @@ def adjust(linear: Linear, state: State, data: Any, action: int, change: float) 
         linear.weights[action, feature] += change * linear.features[action, feature]
 
 
+@template
+def adjust_standardised(linear: Linear, state: State, data: Any, action: int, change: float) -> None:
+    """The same step for (feature - origin) x gain, made on the weights of the raw features. It never overshoots."""
+    observe_one(state, data, linear.observation)
+    features, weights, length = linear.features[action], linear.weights[action], 0.0
+    for feature in range(len(features)):
+        length += ((features[feature] - linear.origins[feature]) * linear.gains[feature]) ** 2
+    for feature in range(len(features)):
+        step = change / max(1.0, length) * (features[feature] - linear.origins[feature]) * linear.gains[feature] ** 2
+        weights[feature] += step
+        weights[-1] -= step * linear.origins[feature]  # the bias; without one, every origin is 0
+
+
+def ranges(game: Game, view: Observation) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest of each number of the observation in random play."""
+    batch, random, extremes = game.batch(min(64, game.batch_limit)), np.random.default_rng(0), []
+    batch.start(0, Purpose.TRAIN)
+    for _ in range(200):
+        seen = game.observe(view.name, batch.positions())
+        extremes += [seen.min(axis=0), seen.max(axis=0)]
+        batch.step((random.random(batch.masks.shape) * batch.masks).argmax(axis=1), restart=True)
+    return np.min(extremes, axis=0).astype(float), np.max(extremes, axis=0).astype(float)
+
+
 def repeated(row: np.ndarray, times: int) -> np.ndarray:
     return as_strided(row, (times, len(row)), (0, row.itemsize))
 
@@ -58,16 +87,21 @@ class ApproximateQ(QLearner):
         actions = len(self.game.actions)
         (self.view,) = self.game.select((self.options.features,) if self.options.features else ())
         encoder, shape = self.game.encoders[self.view.name], self.view.shape
+        low, high = ranges(self.game, self.view) if self.job.standardises else (np.zeros(shape), np.ones(shape))
         if len(shape) == 2 and shape[0] == actions:
             features, self.weights = self.view.empty(), np.zeros(shape[1])
-            self.model = Linear(features, features, repeated(self.weights, actions))
+            origins, spreads = np.zeros(shape[1]), np.maximum(-low, high).max(axis=0)
+            arrays = (features, features, repeated(self.weights, actions))
             self.labels = encoder.labels or tuple(f"feature {index}" for index in range(shape[1]))
         else:
             with_bias, self.weights = (np.ones(prod(shape) + 1, self.view.dtype), np.zeros((actions, prod(shape) + 1)))
-            self.model = Linear(with_bias[:-1].reshape(shape), repeated(with_bias, actions), self.weights)
+            origins, spreads = np.append(low, 0), np.append(high - low, 1)
+            arrays = (with_bias[:-1].reshape(shape), repeated(with_bias, actions), self.weights)
             named = len(encoder.labels) == prod(shape)
             self.labels = (*(encoder.labels if named else (f"feature {index}" for index in range(prod(shape)))), "bias")
-        self.bindings = {"encode": encoder.encode, "estimate": estimate, "entice": no_bonus, "adjust": adjust}
+        self.model = Linear(*arrays, origins, 1 / np.where(spreads > 0, spreads, 1))
+        update = adjust_standardised if self.job.standardises else adjust
+        self.bindings = {"encode": encoder.encode, "estimate": estimate, "entice": no_bonus, "adjust": update}
 
     def model_options(self) -> dict[str, Any]:
         return {"labels": list(self.labels)}

@@ -9,10 +9,9 @@ from torch import Tensor
 
 from sparring.checkpoints.files import Arrays
 from sparring.child import first_line
-from sparring.envs.adapter import Adapter
 from sparring.envs.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.dice import Purpose
-from sparring.envs.playable import Observation
+from sparring.envs.playable import Batch, Observation, Playable
 from sparring.memory import require_memory
 from sparring.progress import console
 
@@ -28,8 +27,16 @@ class Arena:
     Their tensors are overwritten in place. With `on_card` the games are played on the GPU too.
     """
 
-    def __init__(self, adapter: Adapter, views: Sequence[Observation], device: torch.device, on_card: bool) -> None:
-        self.game, self.batch, self.threads, self.device = adapter.game, adapter.batch, adapter.threads, device
+    def __init__(
+        self,
+        game: Playable,
+        batch: Batch,
+        views: Sequence[Observation],
+        device: torch.device,
+        threads: int,
+        on_card: bool,
+    ) -> None:
+        self.game, self.batch, self.threads, self.device = game, batch, threads, device
         self.card = _on_card(self.batch, views) if on_card else None
         if self.card:
             tensors = [*(self.card.tensors[name] for name in COLUMNS), *self.card.observations.values()]

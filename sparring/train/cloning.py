@@ -1,6 +1,6 @@
 """Supervised pretraining: the policy fits an expert's choices, and the value fits its returns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, count
 from math import prod
 from typing import Annotated, Self, TypeAlias
@@ -20,8 +20,9 @@ from sparring.envs.styles import STYLE
 from sparring.models.network import log_policy
 from sparring.train.examples import PADDING, Examples, Window
 from sparring.train.gpu import graphed
-from sparring.train.learner import Job, with_callbacks
+from sparring.train.learner import Job, stepping
 from sparring.train.optimiser import Averages, Optimiser, from_arrays, initial_network, network_checkpoint, to_arrays
+from sparring.train.scaling import LARGEST_RETURN, learnt_scale, update_standardisers
 
 FIGURES = ("policy_loss", "value_loss", "accuracy")
 CHUNK_NUMBERS = 2**22  # observations are made, and sent to the device, about this many numbers at a time
@@ -71,9 +72,12 @@ class Cloning:
     def __init__(self, job: Job, options: CloneOptions) -> None:
         assert job.traces is not None  # the config insists
         self.job, self.options, self.num_timesteps = job, options, 0
-        self.network = network = initial_network(job.game, job.start or job.network, job.seed, job.device, job.gpu)
+        self.network = network = initial_network(job)
         experts, names = Traces.by_expert(job.traces), network.options.observation
         self.examples = Examples(experts, job.game, names, job.reward, options.validation, options.won_only)
+        if job.reward.adaptive:
+            largest = self.examples.largest_return()
+            self.examples.reward = job.reward.scaled(learnt_scale(job.start) or (largest and LARGEST_RETURN / largest))
         network.styles = network.styles | self.examples.styles()
         self.optimiser = Optimiser(network, max_grad_norm=5.0)
         self.averages = Averages(FIGURES, job.device)
@@ -91,11 +95,13 @@ class Cloning:
     def set_logger(self, logger: Logger) -> None:
         self.logger = logger
 
-    def iterate(self, total: int, callbacks: Sequence[BaseCallback]) -> Iterator[None]:
-        return with_callbacks(self, self._iterations(total), callbacks)
+    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
+        return stepping(self._iterations(total), callback)
 
     def _iterations(self, total: int) -> Iterator[None]:
         size = self.examples.training_size
+        if self.network.standardisers and not self.num_timesteps:
+            self._fit_standardisers()
         for epoch in count(self.num_timesteps // size):
             random, position = np.random.default_rng([self.job.seed, epoch]), epoch * size
             for window in self.examples.windows(random):
@@ -118,6 +124,13 @@ class Cloning:
                     yield
                 if self.num_timesteps >= total:
                     return
+
+    def _fit_standardisers(self) -> None:
+        random = np.random.default_rng(self.job.seed)
+        for window in self.examples.windows():
+            for batches in self._chunks(window, np.flatnonzero(window.training), random):
+                _, _, _, real, _, *seen = map(torch.cat, zip(*(batch for _, batch in batches), strict=True))
+                update_standardisers(self.network, dict(zip(self.network.options.observation, seen, strict=True)), real)
 
     def _order(self, window: Window, chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
         if self.network.core:
@@ -185,10 +198,14 @@ class Cloning:
         self.logger.dump(self.num_timesteps)
 
     def checkpoint(self) -> Checkpoint:
-        return network_checkpoint(self.network, self.job.game, self.job.reward, self.name, self.num_timesteps)
+        return network_checkpoint(self.network, self.job.game, self.examples.reward, self.name, self.num_timesteps)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
-        return {"optimiser": self.optimiser.tensors(), "memory": {"network": self.memory} if self.network.core else {}}
+        return {
+            "optimiser": self.optimiser.tensors(),
+            "standardisers": self.network.standardisers.state_dict(),
+            "memory": {"network": self.memory} if self.network.core else {},
+        }
 
     def arrays(self) -> Arrays:
         return to_arrays(**self._tensors())

@@ -26,10 +26,10 @@ from sparring.train.vtrace import VTrace, VTraceOptions
 LEARNERS: dict[str, Callable[[Job, Any], Learner]] = {
     "clone": Cloning,
     "finetune": Cloning,
-    "ppo": PPO.from_job,
-    "vtrace": VTrace.from_job,
+    "ppo": PPO,
+    "vtrace": VTrace,
     "league": League,
-    "dqn": DQN.from_job,
+    "dqn": DQN,
     "tabular": TabularQ,
     "approx": ApproximateQ,
 }
@@ -42,6 +42,8 @@ class EvaluationOptions(Options):
     """Games in each evaluation. `sparring evaluate` never plays these."""
     best_by: Literal["score", "wins"] = "score"
     """What picks the best checkpoint. The other breaks ties."""
+    sample: bool | None = None
+    """Whether a policy's checkpoints draw their actions. By default they do if that plays better."""
     baselines: tuple[str, ...] = ()
     """Agents whose results on the same games are TensorBoard's reference lines."""
     frames: int = Field(60, ge=0, le=10_000)

@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 from math import ceil
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -15,15 +14,16 @@ from torch.nn import functional
 from sparring.checkpoints.checkpoint import Outputs
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Traces
+from sparring.envs.contract import PLAYING
 from sparring.errors import UserError
 from sparring.models.network import masked, q_values
 from sparring.train import team
 from sparring.train.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.arena import take
 from sparring.train.gpu import graphed
-from sparring.train.learner import Job
 from sparring.train.optimiser import flatten_parameters
 from sparring.train.replay import Replay
+from sparring.train.scaling import update_standardisers
 
 UPDATES_PER_ROLLOUT = 4
 
@@ -72,13 +72,6 @@ class DQN(Algorithm):
     name = "dqn"
     Options = DQNOptions
     figures = ("loss", "q_mean")
-    traces: Path | None = None  # these go into the buffer before the first step
-
-    @classmethod
-    def from_job(cls, job: Job, options: AlgorithmOptions) -> Self:
-        model = super().from_job(job, options)
-        model.traces = job.traces
-        return model
 
     @property
     def rollout_length(self) -> int:
@@ -86,7 +79,8 @@ class DQN(Algorithm):
 
     @property
     def outputs(self) -> Outputs:
-        is_dueling = self.has_start_value if self.options.dueling is None else self.options.dueling
+        has_value = self.job.start is not None and self.job.start.header.outputs != "q"
+        is_dueling = has_value if self.options.dueling is None else self.options.dueling
         return "dueling" if is_dueling else "q"
 
     @property
@@ -100,32 +94,42 @@ class DQN(Algorithm):
         self.replay_buffer = Replay(self.arena, options.buffer_size, options.n_steps, options.prioritised_alpha > 0)
         self.target = deepcopy(self.network).requires_grad_(False)
         self.target_weights = flatten_parameters(self.target)
-        self.target_copies = 0
+        self.target.standardisers = self.network.standardisers
+        self.n_updates = self.target_copies = 0
         self.exploration_rate = torch.zeros((), device=self.device)
         self.play = graphed(self._play, self.graphs_steps)
         self.update = graphed(self._update, self.graphs_updates)
+
+    def start_games(self, seed: int) -> None:
+        super().start_games(seed)
+        self.replay_buffer.cut_short()
+
+    def set_steps(self, steps: int) -> None:
+        super().set_steps(steps)
+        options = self.options
+        self.n_updates = max(0, steps - options.learning_starts) // options.train_freq
+        self.target_copies = self.n_updates * options.train_freq // options.target_update_interval
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         return super()._tensors() | {"target": {"weights": self.target_weights}, "replay": self.replay_buffer.tensors()}
 
     def arrays(self) -> Arrays:
-        return super().arrays() | {
-            "counts": np.array([self.replay_buffer.written, self._n_updates, self.target_copies])
-        }
+        return super().arrays() | {"counts": np.array([self.replay_buffer.written, self.n_updates, self.target_copies])}
 
     def restore(self, arrays: Arrays, steps: int) -> None:
-        self.replay_buffer.written, self._n_updates, self.target_copies = arrays["counts"].tolist()
+        self.replay_buffer.written, self.n_updates, self.target_copies = arrays["counts"].tolist()
         super().restore(arrays, steps)
 
     @torch.no_grad()
-    def collect_rollouts(self, callback: BaseCallback) -> bool:
+    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
         options = self.options
-        if self.traces and not self.replay_buffer.written:
-            for traces in Traces.by_expert(self.traces).values():
+        if self.job.traces and not self.replay_buffer.written:
+            for traces in Traces.by_expert(self.job.traces).values():
                 self.replay_buffer.fill(traces, self.arena)
+            self._adapt(self.replay_buffer.written)
         first, final = options.exploration_initial_eps, options.exploration_final_eps
-        first = first if first is not None else final if self.is_pretrained else 1.0
-        share = min(1.0, (1 - self._current_progress_remaining) / options.exploration_fraction)
+        first = first if first is not None else final if self.job.start else 1.0
+        share = min(1.0, (1 - self.progress_remaining) / options.exploration_fraction)
         self.exploration_rate.fill_(first + share * (final - first))
         shape = (self.rollout_length, len(self.game.actions) + 1, self.n_envs)
         for time, draws in enumerate(torch.rand(shape, generator=self.generator, device=self.device)):
@@ -144,19 +148,36 @@ class DQN(Algorithm):
         arena.step(actions)
         return actions
 
+    def _adapt(self, times: int) -> None:
+        """Fits the scales of inputs and rewards to that many of the buffer's newest times."""
+        replay = self.replay_buffer
+        for stretch in replay.newest(times):
+            results = replay.results[stretch]
+            if self.network.standardisers:
+                seen = {name: column[stretch].flatten(0, 1) for name, column in replay.observations.items()}
+                update_standardisers(self.network, seen, results.flatten() == PLAYING)
+            if self.return_scale:
+                factor = self.return_scale.update(self.reward.shaped(replay.rewards[stretch], results), results)
+                for network in (self.network, self.target):
+                    network.rescale_values(factor, preferences_too=True)
+
+    def copy_to_target(self) -> None:
+        self.target_weights.copy_(self.optimiser.flat)
+
     def train(self) -> None:
         options = self.options
-        due = (self.num_timesteps - options.learning_starts) // options.train_freq - self._n_updates
+        self._adapt(self.rollout_length)
+        due = (self.num_timesteps - options.learning_starts) // options.train_freq - self.n_updates
         if due <= 0 or self.replay_buffer.ready <= 0:
             return
-        beta = 1 - (1 - options.prioritised_beta) * self._current_progress_remaining
+        beta = 1 - (1 - options.prioritised_beta) * self.progress_remaining
         for rows, weights in zip(
             *self.replay_buffer.sample((due, options.batch_size), self.generator, beta), strict=True
         ):
             self.update(rows, weights)
-            self._n_updates += 1
-            if (copies := self._n_updates * options.train_freq // options.target_update_interval) > self.target_copies:
-                self.target_weights.copy_(self.optimiser.flat)
+            self.n_updates += 1
+            if (copies := self.n_updates * options.train_freq // options.target_update_interval) > self.target_copies:
+                self.copy_to_target()
                 self.target_copies = copies
 
     @torch.no_grad()
@@ -169,7 +190,7 @@ class DQN(Algorithm):
             1, keepdim=True
         )
         future = torch.where(jumps.discounts > 0, values.gather(1, choices)[:, 0], 0)
-        return jumps.rewards + jumps.discounts * future, jumps.valid
+        return self._scaled(jumps.rewards) + jumps.discounts * future, jumps.valid
 
     def _update(self, rows: Tensor, weights: Tensor) -> None:
         replay, options = self.replay_buffer, self.options
@@ -186,5 +207,5 @@ class DQN(Algorithm):
 
     def dump_logs(self) -> None:
         self.logger.record("rollout/exploration_rate", self.exploration_rate.item())
-        self.logger.record("train/n_updates", self._n_updates)
+        self.logger.record("train/n_updates", self.n_updates)
         super().dump_logs()

@@ -12,7 +12,7 @@ from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Shard, Traces
 from sparring.envs.compiled import Compiled
 from sparring.envs.compiling import cached_jit
-from sparring.envs.contract import PLAYING, TIMEOUT, WIN
+from sparring.envs.contract import DRAW, PLAYING, TIMEOUT, WIN
 from sparring.envs.playable import Playable
 from sparring.envs.registry import restore_game
 from sparring.envs.rewards import Reward
@@ -95,6 +95,15 @@ class Examples:
         self.training_size = sum(int(self._split(Shard.load(path, positions=False))[0].sum()) for path in self.paths)
         if not self.training_size:
             raise UserError(f"{first.folder} holds no {'won' if won_only else 'finished'} episode to train on")
+
+    def largest_return(self) -> float:
+        """Of any step, before scaling. An episode that was cut short counts as far as it went."""
+        largest, reward = 0.0, self.reward.scaled(1)
+        for shard in (Shard.load(path, positions=False) for path in self.paths):
+            endings = np.where(shard.results == TIMEOUT, DRAW, shard.results).astype(np.int8)
+            returns = discounted_returns(reward.shaped(shard.rewards, shard.results), endings, reward.discount)
+            largest = max(largest, float(np.abs(returns).max()))
+        return largest
 
     def windows(self, random: np.random.Generator | None = None) -> Iterator[Window]:
         """Every shard once, in order or shuffled."""

@@ -75,7 +75,7 @@ class Trial:
             compare_kernels(job)
         for stage in self.stages:
             learner = _learner(job, stage)
-            for _ in islice(learner.iterate(ENDLESS, []), WARM_UP if setup.device == "cuda" else 1):
+            for _ in islice(learner.iterate(ENDLESS), WARM_UP if setup.device == "cuda" else 1):
                 pass
             if stage is self.stages[-1]:
                 speed = _steps_per_second(learner)
@@ -98,7 +98,7 @@ def _learner(job: Job, stage: Stage) -> Learner:
 
 
 def _steps_per_second(learner: Learner) -> float:
-    iterations: Iterator[None] = learner.iterate(ENDLESS, [])
+    iterations: Iterator[None] = learner.iterate(ENDLESS)
     torch.cuda.synchronize()
     began, before = time.perf_counter(), learner.num_timesteps
     while time.perf_counter() - began < TIMED_SECONDS:
@@ -140,7 +140,7 @@ def _change(learner: Learner, stored: Arrays, steps: int) -> np.ndarray:
 
     learner.restore(stored, steps)
     before = weights()
-    next(learner.iterate(2 * steps, []))
+    next(learner.iterate(2 * steps))
     return weights() - before
 
 

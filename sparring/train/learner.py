@@ -1,12 +1,12 @@
 """What a run needs of a learner, and what it gives one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 import torch
-from stable_baselines3.common.callbacks import BaseCallback, CallbackList
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from sparring.checkpoints.checkpoint import Checkpoint
@@ -42,6 +42,12 @@ class Job:
     other_start: Checkpoint | None = None  # of a league's other side
     on_evaluation: OnEvaluation = ignore  # gets the run's evaluations so far, and may raise to stop it
 
+    @property
+    def standardises(self) -> bool:
+        """Whether a fresh model rescales its inputs."""
+        asked = self.network.standardise
+        return self.game.record().origin != "built-in" if asked is None else asked
+
     def on(self, hardware: Hardware) -> "Job":
         """The job with nothing left at `auto`."""
         gpu = self.gpu.model_copy(update={"kernels": hardware.kernels, "graphs": hardware.graphs})
@@ -58,7 +64,7 @@ class Learner(Protocol):
     def planned_steps(self, steps: int) -> int:
         """How many of a run's `steps` this learner will take."""
 
-    def iterate(self, total: int, callbacks: Sequence[BaseCallback]) -> Iterator[None]:
+    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
         """Learns until `total` steps, pausing wherever `arrays` would capture everything."""
 
     def set_logger(self, logger: Logger) -> None: ...
@@ -74,14 +80,15 @@ class Learner(Protocol):
     def restore(self, arrays: Arrays, steps: int) -> None: ...
 
 
-def with_callbacks(learner: Any, iterations: Iterator[None], callbacks: Sequence[BaseCallback]) -> Iterator[None]:
-    """Runs SB3's callbacks for a learner that is no SB3 algorithm, with each iteration as their step."""
-    callback = CallbackList(list(callbacks))
-    callback.init_callback(learner)
-    callback.on_training_start({}, {})
+def stepping(iterations: Iterator[None], callback: BaseCallback | None) -> Iterator[None]:
+    """For a learner without rollouts, each iteration is a step of the callback."""
     for _ in iterations:
-        goes_on = callback.on_step()
+        goes_on = not callback or callback.on_step()
         yield
         if not goes_on:
             break
-    callback.on_training_end()
+
+
+def sampling(checkpoint: Checkpoint, sample: bool) -> Checkpoint:
+    """The checkpoint, set to draw its actions or to play the likeliest."""
+    return Checkpoint(checkpoint.header.model_copy(update={"sample": sample}), checkpoint.arrays)

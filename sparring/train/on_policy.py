@@ -13,6 +13,7 @@ from sparring.models.network import Outputs, log_policy, masked
 from sparring.train.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.arena import Timeline, take
 from sparring.train.gpu import graphed
+from sparring.train.scaling import update_standardisers
 
 
 class OnPolicyOptions(AlgorithmOptions):
@@ -59,13 +60,13 @@ class OnPolicy(Algorithm):
         memories = {"network": self.memory, "anchor": self.anchor_memory} if self.network.core else {}
         return super()._tensors() | {"anchor": self.anchor.state_dict() if self.anchor else {}, "memory": memories}
 
-    def _start_games(self) -> None:
-        super()._start_games()
+    def start_games(self, seed: int) -> None:
+        super().start_games(seed)
         self.memory.zero_()
         self.anchor_memory.zero_()
 
     @torch.no_grad()
-    def collect_rollouts(self, callback: BaseCallback) -> bool:
+    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
         # The largest preference after adding Gumbel noise is a sample of the policy.
         self.noise.uniform_(1e-20, 1 - 1e-7, generator=self.generator).log_().neg_().log_().neg_()
         self.first_memory.copy_(self.memory)
@@ -91,9 +92,20 @@ class OnPolicy(Algorithm):
         self.tally.write(time)
 
     def _set_schedules(self) -> None:
-        options, progress = self.options, 1 - self._current_progress_remaining
+        options, progress = self.options, 1 - self.progress_remaining
         self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
         self.fear.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
+
+    def _adapt(self, points: Tensor) -> None:
+        """Fits the scales of inputs and rewards to the rollout, whose steps paid these points."""
+        rollout = self.rollout
+        seen = {name: column[:-1].flatten(0, 1) for name, column in rollout.observations.items()}
+        if self.network.standardisers:
+            update_standardisers(self.network, seen, rollout.results[:-1].flatten() == PLAYING)
+        if self.return_scale:
+            factor = self.return_scale.update(self.reward.shaped(points, rollout.results[1:]), rollout.results[1:])
+            self.network.rescale_values(factor)
+            self.values *= factor
 
     def _played_log_policy(self) -> Tensor:
         """The log-probability that each action had when it was played."""

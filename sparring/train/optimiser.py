@@ -1,47 +1,46 @@
 """A network under training, as all deep learners hold one."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader, Outputs
+from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
 from sparring.evaluate.network_agent import load_network
 from sparring.models.network import Network
-from sparring.models.options import NetworkOptions
 from sparring.train import team
-from sparring.train.gpu import GPUOptions
+from sparring.train.learner import Job
 
 
-def initial_network(
-    game: Playable, source: NetworkOptions | Checkpoint, seed: int, device: torch.device, gpu: GPUOptions
-) -> Network:
-    if isinstance(source, Checkpoint):
-        network = load_network(source)
+def initial_network(job: Job) -> Network:
+    if job.start:
+        network = load_network(job.start)
     else:
-        network = Network.fresh(game.select(source.observation), len(game.actions), source, seed)
-    if device.type == "cuda" and gpu.bf16 and torch.cuda.is_bf16_supported(including_emulation=False):
+        options = job.network.model_copy(update={"standardise": job.standardises})
+        network = Network.fresh(job.game.select(options.observation), len(job.game.actions), options, job.seed)
+    if job.device.type == "cuda" and job.gpu.bf16 and torch.cuda.is_bf16_supported(including_emulation=False):
         network.hidden_dtype = torch.bfloat16
-    return network.to(device)
+    return network.to(job.device)
 
 
 def network_checkpoint(
-    network: Network, game: Playable, reward: Reward, learner: str, steps: int, outputs: Outputs = "policy"
+    network: Network, game: Playable, reward: Reward, learner: str, steps: int, **described: Any
 ) -> Checkpoint:
     header = CheckpointHeader(
         model="network",
         options=network.options.model_dump(mode="json"),
-        outputs=outputs,
         observations=network.observations,
         game=game.record(),
-        reward=reward,
+        reward=reward.scaled(reward.scale),
         learner=learner,
         steps=steps,
         styles=network.styles,
+        **described,
     )
     return Checkpoint(header, network.weights())
 

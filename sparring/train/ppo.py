@@ -36,6 +36,7 @@ class PPO(OnPolicy):
 
     def train(self) -> None:
         self._set_schedules()
+        self._adapt(self.rollout.rewards[1:])
         self.set_targets()
         for _ in range(self.options.n_epochs):
             for indices in self._sequences(self.rollout_length) if self.network.core else self._single_steps():
@@ -50,7 +51,7 @@ class PPO(OnPolicy):
     def _set_targets(self) -> None:
         """For each step: its log-probability when played, advantage, return, and weight in a mean."""
         rollout, values = self.rollout, self.values[:-1]
-        rewards = self.reward.shaped(rollout.rewards[1:], rollout.results[1:], self.fear)
+        rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:], self.fear))
         gains = advantages(rewards, self.values, rollout.results[1:], self.reward.discount, self.options.gae_lambda)
         valid = rollout.results[:-1] == PLAYING
         weights = valid / valid.float().mean().clamp(min=1e-9)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from sparring.baselines.solver import solve
@@ -17,22 +16,20 @@ from sparring.configs.loader import load_config
 from sparring.configs.options import parse_spec
 from sparring.configs.text import user_path, with_paths
 from sparring.envs.compiled import Compiled, compiled
-from sparring.envs.contract import shared_points
-from sparring.envs.dice import Purpose
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.registry import make_game
 from sparring.envs.rewards import Reward
-from sparring.envs.seats import SeatGame
 from sparring.envs.styles import STYLE
 from sparring.errors import UserError
 from sparring.evaluate.agents import GUIDED, load_checkpoint, make_agent, opposed
-from sparring.evaluate.match import play, rehearse
+from sparring.evaluate.match import rehearse
 from sparring.evaluate.network_agent import load_network
 from sparring.evaluate.viewer.film import Live
 from sparring.models.options import NetworkOptions
 from sparring.train.cloning import Cloning
 from sparring.train.config import LEARNERS, TrainConfig
+from sparring.train.dqn import DQNOptions
 from sparring.train.examples import recorded_game
 from sparring.train.hardware import choose_hardware
 from sparring.train.league.learner import LeagueOptions
@@ -49,6 +46,7 @@ def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig
         "traces": config.traces and str(user_path(config.traces).resolve()),
         "opponent": config.opponent and with_paths(config.opponent, Path.resolve),
         "reward": fitted_reward(config, game, start),
+        "dqn": config.dqn and fitted_dqn(config.dqn, config.steps),
         "network": network_of(start, load_config({}, overrides)) if start and config.has_network else config.network,
     }
     config = config.model_copy(update=settled)
@@ -57,7 +55,6 @@ def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig
 
 def job_for(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Job:
     """On the CPU, until `hardware_for` has found something better."""
-    torch.set_num_threads(config.threads)
     traces = Path(config.traces) if config.traces else None
     shared = {name: getattr(config, name) for name in ("seed", "steps", "threads", "network", "reward", "gpu")}
     return Job(game, device=torch.device("cpu"), start=start, traces=traces, **shared)
@@ -67,7 +64,7 @@ def hardware_for(config: TrainConfig, job: Job, earlier: Hardware | None = None)
     if not config.has_network:
         return Hardware()
     stages = [
-        (VTrace.from_job, options.learner) if isinstance(options, LeagueOptions) else (LEARNERS[name], options)
+        (VTrace, options.learner) if isinstance(options, LeagueOptions) else (LEARNERS[name], options)
         for name, options in config.stages.items()
     ]
     cpu_games = ""
@@ -82,18 +79,20 @@ def hardware_for(config: TrainConfig, job: Job, earlier: Hardware | None = None)
 
 def fitted_reward(config: TrainConfig, game: Playable, start: Checkpoint | None) -> Reward:
     """The config's reward, with what it leaves unset taken from the starting checkpoint or from the game."""
-    given = config.reward.model_dump(exclude_unset=True)
-    if start:
-        return start.header.reward.model_copy(update=given)
-    reward = Reward(**({"discount": game.discount} if game.discount < 1 else {}) | given)
-    has_own_rewards = isinstance(game, SeatGame) and game.seat.earned is not shared_points  # the score is no guide
-    if "scale" in given or not config.has_network or has_own_rewards:
-        return reward
-    episodes = play(game, make_agent("random", game), 16, 0, Purpose.TRAIN)
-    # Only about 1 / (1 - discount) of a long episode's steps count towards a return.
-    returns = episodes.scores / np.maximum(1, episodes.steps * (1 - reward.discount))
-    size = float(np.sqrt(np.mean(returns**2)))
-    return reward.model_copy(update={"scale": float(f"{2 / size:.0e}") if size > 2 else 1.0})
+    usual = start.header.reward.model_dump(exclude={"scale"}) if start else {}
+    usual = usual or ({"discount": game.discount} if game.discount < 1 else {})
+    if start and not config.has_network:
+        usual["scale"] = start.header.reward.scale
+    return Reward(**usual | config.reward.model_dump(exclude_unset=True))
+
+
+def fitted_dqn(options: DQNOptions, steps: int) -> DQNOptions:
+    """Options under which a run of that many steps learns."""
+    if "learning_starts" not in options.model_fields_set:
+        return options.model_copy(update={"learning_starts": min(options.learning_starts, steps // 4)})
+    if options.learning_starts + options.train_freq > steps:
+        raise UserError(f"steps={steps:,} ends before DQN learns, at dqn.learning_starts={options.learning_starts:,}")
+    return options
 
 
 def network_of(start: Checkpoint, overrides: dict[str, Any]) -> NetworkOptions:
@@ -126,7 +125,13 @@ def try_inputs(config: TrainConfig, job: Job) -> None:
         raise UserError(f"nobody wins {job.game.name}, so there are no won games to learn from")
     if config.evaluation.frames and isinstance(job.game, Compiled):
         next(Live(job.game, make_agent("random", job.game), 0).moments(0)).picture(0.5)
+    if config.opponent and not config.has_network:
+        raise UserError(f"{next(iter(config.stages))} Q-learning plays against the game's own script; remove opponent")
+    if config.evaluation.sample and (config.dqn or not config.has_network):
+        raise UserError("evaluation.sample=true needs a policy, and this run learns Q-values")
     if config.evaluation.regret:
+        if config.opponent or config.league:
+            raise UserError("the optimum is that against the game's own script, so evaluation.regret takes no opponent")
         solve(job.game)
     if config.has_network:
         views = job.start.header.observations if job.start else job.game.select(config.network.observation)

@@ -1,7 +1,7 @@
 """Q-learning (Watkins, 1989): one game, one update a step. `tabular` and `approximate` say how Q is stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from sparring.envs.kernels import Games, restart_one, step_one
 from sparring.envs.playable import Observation
 from sparring.errors import UserError
 from sparring.train.arena import episode_figures
-from sparring.train.learner import Job, with_callbacks
+from sparring.train.learner import Job, stepping
 
 UNLIMITED = 2**62
 
@@ -137,7 +137,7 @@ class QLearner(ABC):
 
     def __init__(self, job: Job, options: QOptions) -> None:
         self.game, self.reward, self.options = (with_rules(job.game, f"{self.name} Q-learning"), job.reward, options)
-        self.batch = self.game.batch(1)
+        self.job, self.batch = job, self.game.batch(1)
         self.batch.start(job.seed, Purpose.TRAIN)
         self.dice = episode_dice(luck_key(job.seed, Purpose.TRAIN, Stream.AGENT), np.arange(1))
         self.num_timesteps, self.episode_limit = 0, options.episodes or UNLIMITED
@@ -175,8 +175,8 @@ class QLearner(ABC):
     def set_logger(self, logger: Logger) -> None:
         self.logger = logger
 
-    def iterate(self, total: int, callbacks: Sequence[BaseCallback] = ()) -> Iterator[None]:
-        return with_callbacks(self, self._iterations(total), callbacks)
+    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
+        return stepping(self._iterations(total), callback)
 
     def _iterations(self, total: int) -> Iterator[None]:
         game, options = self.game, self.options
@@ -215,7 +215,7 @@ class QLearner(ABC):
             outputs="q",
             observations=(self.view,),
             game=self.game.record(),
-            reward=self.reward,
+            reward=self.reward.scaled(self.reward.scale),
             learner=self.name,
             steps=self.num_timesteps,
         )

@@ -42,6 +42,17 @@ class Replay(Timeline):
         self.written += 1
         return self.actions[time]
 
+    def cut_short(self) -> None:
+        """Ends the stored games as a step limit would, so that no transition reaches into what is stored next."""
+        for stretch in self.newest(1):
+            self.results[stretch].masked_fill_(self.results[stretch] == PLAYING, TIMEOUT)
+
+    def newest(self, times: int) -> list[slice]:
+        """Where those times are in the ring, oldest first."""
+        stop = (self.written - 1) % self.length + 1
+        start = stop - min(times, self.written, self.length)
+        return [slice(start, None)] * (start < 0) + [slice(max(start, 0), stop)] * (start < stop)
+
     @property
     def ready(self) -> int:
         """How many times have the n that follow them stored too."""

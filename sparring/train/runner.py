@@ -24,6 +24,7 @@ from sparring.envs.registry import resume_game
 from sparring.errors import UserError
 from sparring.evaluate.agents import load_checkpoint, make_agent, opposed
 from sparring.evaluate.comparison import MatchOptions
+from sparring.models.device import torch_threads
 from sparring.progress import console
 from sparring.threads import default_threads
 from sparring.train import team
@@ -32,6 +33,7 @@ from sparring.train.config import LEARNERS, EvaluationOptions, TrainConfig
 from sparring.train.learner import Job, OnEvaluation, ignore
 from sparring.train.preflight import hardware_for, job_for, prepared, try_inputs, try_learners
 from sparring.train.recording import RecordOptions, finish_recording
+from sparring.train.sb3 import check_callbacks
 from sparring.train.sources import record_experts
 from sparring.train.stage import Stage
 
@@ -48,7 +50,8 @@ def train(
     source = "config" if isinstance(config, Mapping) else str(config)
     settings = TrainConfig.parse(load_config(config, overrides), source)
     folder = user_path(out) if out else unused_folder(Path(source).stem)
-    with team.joined():
+    check_callbacks(callbacks, settings.has_network)
+    with team.joined(), torch_threads(settings.threads):
         if team.size() > 1 and (
             list(settings.stages) not in (["ppo"], ["vtrace"], ["dqn"]) or settings.record or settings.rounds > 1
         ):
@@ -115,7 +118,8 @@ def resume(
     finished = run.named(list(config.stages)[-1] + config.suffixes[-1])
     if config.steps == run.header.config["steps"] and finished.exists():
         return False
-    with team.joined(), nullcontext() if team.rank() else exclusive(folder):
+    check_callbacks(callbacks, config.has_network)
+    with team.joined(), torch_threads(config.threads), nullcontext() if team.rank() else exclusive(folder):
         done = run.progress().steps
         if config.steps < min(done, run.header.config["steps"]):
             raise UserError(f"steps={config.steps:,}, but the run has already taken {done:,}")

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import islice
 from typing import Any
@@ -20,7 +20,7 @@ from sparring.envs.dice import Purpose
 from sparring.errors import UserError
 from sparring.evaluate.agents import checkpoint_agent, make_agent
 from sparring.evaluate.comparison import Standing
-from sparring.evaluate.match import play
+from sparring.evaluate.match import Episodes, play
 from sparring.evaluate.viewer.film import Live
 from sparring.evaluate.viewer.frames import gif_of
 from sparring.models.device import plain_matrix_products
@@ -29,7 +29,8 @@ from sparring.train import team
 from sparring.train.board import SCORE, WIN_RATE, Board
 from sparring.train.config import TrainConfig
 from sparring.train.interruption import deferred_signals
-from sparring.train.learner import Job, Learner
+from sparring.train.learner import Job, Learner, sampling
+from sparring.train.sb3 import Model
 
 LOG_SECONDS = 0.5
 ANIMATION_SECONDS = 60
@@ -47,6 +48,16 @@ class Latest(KVWriter):
         self.values |= key_values
 
 
+def _figures(standing: Standing) -> dict[str, float]:
+    figures = {
+        SCORE: standing.mean_score,
+        WIN_RATE: standing.win_rate,
+        "eval/timeout_rate": standing.timeout_rate,
+        "eval/regret": standing.gap,
+    }
+    return {name: estimate.value for name, estimate in figures.items() if estimate}
+
+
 class Stage:
     def __init__(self, name: str, learner: Learner, job: Job, config: TrainConfig, run: Run, quiet: bool) -> None:
         self.name, self.learner, self.job = name, learner, job
@@ -59,7 +70,7 @@ class Stage:
         if not self.progress.stage:
             for spec in config.evaluation.baselines:
                 baseline = make_agent(spec, job.game, threads=job.threads, device=job.device.type)
-                self.progress.references[re.sub(r"[^\w=.]+", "-", spec)[-100:]] = self._figures(baseline)
+                self.progress.references[re.sub(r"[^\w=.]+", "-", spec)[-100:]] = _figures(self._standing(baseline))
         self.latest, self.seconds_before = Latest(), self.progress.seconds
         self.began = self.animated_at = self.saved_at = self.logged_at = time.perf_counter()
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
@@ -83,7 +94,7 @@ class Stage:
                 self.logger.dump(0)
                 self._save()
             self.logged_at = time.perf_counter()
-            for _ in learner.iterate(self.total, callbacks):
+            for _ in self._iterations(callbacks):
                 must_stop = bool(signals)
                 self._pause(must_save=must_stop)
                 bar.update(task, completed=learner.num_timesteps, status=self._status())
@@ -93,7 +104,14 @@ class Stage:
                 self._evaluate()
                 self.logger.dump(learner.num_timesteps)
                 self._save()
-            learner.checkpoint().save(self.run.named(self.name))
+            self._sound_checkpoint().save(self.run.named(self.name))
+
+    def _iterations(self, callbacks: Sequence[BaseCallback]) -> Iterator[None]:
+        if not callbacks:
+            return self.learner.iterate(self.total)
+        model = Model(self.learner, self.job)
+        model.set_logger(self.logger)
+        return model.with_callbacks(self.total, list(callbacks))
 
     def _pause(self, must_save: bool) -> None:
         now, steps, times = time.perf_counter(), self.learner.num_timesteps, self.config.evaluation.times
@@ -103,13 +121,13 @@ class Stage:
         must_save |= steps >= self.total or (is_affordable and (must_evaluate or unsaved >= self.config.saving.seconds))
         # Long runs log less often, which bounds the size of their event files.
         if must_save or must_evaluate or now - self.logged_at >= max(LOG_SECONDS, (now - self.began) / 1000):
-            checkpoint = self._sound_checkpoint()
+            self._sound_checkpoint()
             self.logger.record("time/fps", (steps - self.logged_steps) / (time.perf_counter() - self.logged_at))
             if must_evaluate:
-                self._evaluate(checkpoint)
+                self._evaluate()
             self.learner.dump_logs()
             if must_save:
-                checkpoint.save(self.run.last)
+                self._sound_checkpoint().save(self.run.last)
                 self._save()
             self.logged_at, self.logged_steps = time.perf_counter(), steps
 
@@ -120,13 +138,31 @@ class Stage:
                 f"{self.name} diverged: the loss became NaN or infinite by step {checkpoint.header.steps:,}. "
                 f"The last good checkpoint is {self.run.last}. Try a lower learning rate or reward.scale"
             )
-        return checkpoint
+        judged = [point for point in self.progress.evaluations if point.stage == self.name]
+        return sampling(checkpoint, judged[-1].sample) if judged else checkpoint
 
-    def _evaluate(self, checkpoint: Checkpoint | None = None) -> None:
-        job, options, checkpoint = self.job, self.config.evaluation, checkpoint or self._sound_checkpoint()
+    def _best_way_to_play(self, checkpoint: Checkpoint) -> tuple[Checkpoint, Standing]:
+        """A policy samples only where that does clearly better than playing its likeliest action."""
+        job, options = self.job, self.config.evaluation
+        ways = [False, True] if options.sample is None else [options.sample]
+        if checkpoint.header.outputs != "policy":
+            ways = [False]
+        elif self.name == "league" and options.sample is None:
+            ways = [True]
+        standings: list[Standing] = []
+        for sample in ways:
+            agent = checkpoint_agent(sampling(checkpoint, sample), job.game, job.threads, job.device.type)
+            standings.append(self._standing(agent, standings[0].episodes if standings else None))
+        last = standings[-1]
+        gain = last.win_rate_diff if options.best_by == "wins" and job.game.has_wins else last.mean_score_diff
+        best = -1 if gain and gain.interval and gain.interval[0] > 0 else 0
+        return sampling(checkpoint, ways[best]), standings[best]
+
+    def _evaluate(self) -> None:
+        job, options = self.job, self.config.evaluation
+        checkpoint, standing = self._best_way_to_play(self._sound_checkpoint())
         steps = self.evaluated_steps = checkpoint.header.steps
-        agent = checkpoint_agent(checkpoint, job.game, job.threads, job.device.type)
-        figures = self._figures(agent)
+        agent, figures = standing.player, _figures(standing)
         for name, value in figures.items():
             self.logger.record(name, value)
         is_due = steps >= self.total or time.perf_counter() - self.animated_at >= ANIMATION_SECONDS
@@ -147,6 +183,7 @@ class Stage:
             seconds=self._seconds(),
             win_rate=figures.get(WIN_RATE),
             mean_score=figures[SCORE],
+            sample=checkpoint.header.sample,
         )
         if all(merit(point) >= merit(earlier) for earlier in self.progress.evaluations):
             checkpoint.save(self.run.best)
@@ -154,22 +191,16 @@ class Stage:
         self.progress.evaluations.append(point)
         if not self.quiet:
             wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
-            console.print(f"{self.name} {steps:>13,} steps {point.seconds:5.0f} s  {wins}score {point.mean_score:,.5g}")
+            result = f"{wins}score {point.mean_score:,.5g}{', sampling' * point.sample}"
+            console.print(f"{self.name} {steps:>13,} steps {point.seconds:5.0f} s  {result}")
         job.on_evaluation(self.progress.evaluations)
 
-    def _figures(self, agent: Agent) -> dict[str, float]:
+    def _standing(self, agent: Agent, rival: Episodes | None = None) -> Standing:
         """How the agent does on the episodes that pick the best checkpoint."""
         game, options = self.job.game, self.config.evaluation
         solution = solve(game) if options.regret else None
         episodes = play(game, agent, options.episodes, self.job.seed, Purpose.SELECT, solution=solution)
-        standing = Standing.of(agent, game, episodes)
-        figures = {
-            SCORE: standing.mean_score,
-            WIN_RATE: standing.win_rate,
-            "eval/timeout_rate": standing.timeout_rate,
-            "eval/regret": standing.gap,
-        }
-        return {name: estimate.value for name, estimate in figures.items() if estimate}
+        return Standing.of(agent, game, episodes, rival)
 
     def _save(self) -> None:
         progress = self.progress

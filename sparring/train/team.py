@@ -6,7 +6,7 @@ others when to learn and when to hand over their state.
 
 import os
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -17,7 +17,6 @@ import torch
 import torch.distributed.nn.functional
 from safetensors.numpy import load, save
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
 from torch import Tensor, distributed
 
 from sparring.checkpoints.files import Arrays, prefixed, under
@@ -74,6 +73,15 @@ def average(tensor: Tensor) -> None:
         distributed.all_reduce(tensor.div_(size()))
 
 
+def gathered(tensor: Tensor) -> list[Tensor]:
+    """Every process's value of the tensor, by rank."""
+    if size() == 1:
+        return [tensor]
+    tensors = [torch.empty_like(tensor) for _ in range(size())]
+    distributed.all_gather(tensors, tensor)
+    return tensors
+
+
 def _announce(number: int = 0, source: int = 0) -> int:
     message = torch.tensor([number])
     distributed.broadcast(message, source)
@@ -111,8 +119,8 @@ class Leader:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._learner, name)
 
-    def iterate(self, total: int, callbacks: Sequence[BaseCallback]) -> Iterator[None]:
-        iterations = self._learner.iterate(total, callbacks)
+    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
+        iterations = self._learner.iterate(total, callback)
         while _announce(LEARN) == LEARN and next(iterations, STOP) is None:
             yield
 
@@ -132,8 +140,7 @@ def leading(learner: Any) -> Iterator[Any]:
 def follow(learner: Any, total: int) -> None:
     for number in SIGNALS:  # the leader gets them too, and must still collect everyone's state
         signal.signal(number, signal.SIG_IGN)
-    learner.set_logger(Logger(None, []))
-    iterations = learner.iterate(total, [])
+    iterations = learner.iterate(total)
     while (order := _announce()) != STOP:
         if order == LEARN:
             next(iterations, None)

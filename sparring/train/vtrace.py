@@ -64,8 +64,8 @@ class VTrace(OnPolicy):
             self.pseudo = PseudoRewards(self.arena, self.network.styles, options.style_chance, options.events)
         self.update = graphed(self._update, self.graphs_updates)
 
-    def _start_games(self) -> None:
-        super()._start_games()
+    def start_games(self, seed: int) -> None:
+        super().start_games(seed)
         if self.pseudo:
             self.pseudo.advance()
 
@@ -78,7 +78,8 @@ class VTrace(OnPolicy):
     def train(self) -> None:
         self._set_schedules()
         points = self.rollout.rewards[1:] + self.rewards[0]
-        self.rewards[0] = self.reward.shaped(points, self.rollout.results[1:], self.fear)
+        self._adapt(points)
+        self.rewards[0] = self._scaled(self.reward.shaped(points, self.rollout.results[1:], self.fear))
         self.played.copy_(self._played_log_policy())
         for _ in range(self.options.n_epochs):
             for indices in self._sequences(self.rollout_length + 1):

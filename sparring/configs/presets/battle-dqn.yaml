@@ -1,7 +1,7 @@
 # DQN on the battle.
 game: battle
 steps: 5e5
-reward: {discount: 0.98}
+reward: {scale: 1, discount: 0.98}
 dqn:
   n_envs: 64
   train_freq: 128

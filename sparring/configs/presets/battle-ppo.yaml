@@ -1,5 +1,6 @@
 # PPO on the battle.
 game: battle
 steps: 2e6
-reward: {discount: 0.98}
+reward: {scale: 1, discount: 0.98}
+evaluation: {sample: false}
 ppo: {n_envs: 256, batch_size: 1024}

@@ -1,7 +1,7 @@
 # DQN on Gymnasium's CartPole.
 game: gym:CartPole-v1
 steps: 2e5
-network: {hidden: [128, 128]}
+network: {hidden: [128, 128], standardise: false}
 reward: {scale: 0.1, discount: 0.995}
 evaluation: {episodes: 32}
 dqn:

@@ -3,7 +3,7 @@ game: pacman
 steps: 2e7
 network: {observation: [features, regions, style], hidden: [96, 64]}
 reward: {scale: 0.005, discount: 0.99, loss: -1500}
-evaluation: {episodes: 1000, times: 5, baselines: ["expectimax:depth=2"]}
+evaluation: {sample: false, episodes: 1000, times: 5, baselines: ["expectimax:depth=2"]}
 record:
   expert: ["hunter=expectimax:depth=2", "clockwise=htn:domain=clockwise", "anticlockwise=htn:domain=anticlockwise"]
   episodes: 1000

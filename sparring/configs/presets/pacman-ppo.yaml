@@ -3,5 +3,5 @@ game: pacman
 steps: 14e6
 network: {observation: features, hidden: [64, 64]}
 reward: {scale: 0.01, discount: 0.99, loss: -500}
-evaluation: {baselines: ["expectimax:depth=2"]}
+evaluation: {sample: false, baselines: ["expectimax:depth=2"]}
 ppo: {}

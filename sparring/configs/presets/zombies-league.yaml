@@ -1,7 +1,7 @@
 # A league of humans and zombies, both cloned from their goal brains. Learned zombies are weak, so there are more of them.
 extends: zombies-ppo
 game: zombies:zombie_share=0.6,max_steps=2000
-evaluation: {episodes: 20}
+evaluation: {sample: null, episodes: 20}
 record: {expert: goal, episodes: 8}
 clone: {epochs: 2}
 ppo: null

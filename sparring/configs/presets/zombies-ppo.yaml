@@ -2,6 +2,6 @@
 game: zombies:zombie_share=0.53
 steps: 3e7
 network: {observation: features, hidden: [128, 64]}
-reward: {discount: 0.99}
-evaluation: {episodes: 50, times: 5, baselines: [goal]}
+reward: {scale: 1, discount: 0.99}
+evaluation: {sample: false, episodes: 50, times: 5, baselines: [goal]}
 ppo: {n_envs: 2400, n_steps: 32, batch_size: 2048, n_epochs: 1, learning_rate: 2e-3, gae_lambda: 0.95}

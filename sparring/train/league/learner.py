@@ -1,9 +1,10 @@
 """The league as one learner of a run, whose players take turns to train."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from pydantic import Field
@@ -24,7 +25,7 @@ from sparring.train.league.matchmaking import MatchmakingOptions, is_due_for_sna
 from sparring.train.league.roster import Member, Role, Roster
 from sparring.train.league.rota import Rota, Scorekeeper, points
 from sparring.train.league.standings import Standings
-from sparring.train.learner import Job, with_callbacks
+from sparring.train.learner import Job, sampling, stepping
 from sparring.train.optimiser import initial_network, network_checkpoint
 from sparring.train.vtrace import VTrace, VTraceOptions
 
@@ -106,7 +107,7 @@ class League:
         )
         seed = int(np.random.SeedSequence([job.seed, number]).generate_state(1)[0])
         options = self.options.learner.model_copy(update={"events": {}} if member.side else {})
-        learner = VTrace.from_job(replace(job, game=game, start=self.starts[member.side], seed=seed), options)
+        learner = VTrace(replace(job, game=game, start=self.starts[member.side], seed=seed), options)
         self.learners[number] = learner
         self.agents[number] = agent = self._agent(member.side, self.starts[member.side])
         agent.network = learner.network  # so that it plays as it now stands
@@ -121,13 +122,13 @@ class League:
     def set_logger(self, logger: Logger) -> None:
         self.logger = logger
 
-    def iterate(self, total: int, callbacks: Sequence[BaseCallback]) -> Iterator[None]:
-        return with_callbacks(self, self._turns(total), callbacks)
+    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
+        return stepping(self._turns(total), callback)
 
     def _turns(self, total: int) -> Iterator[None]:
         for side, start in enumerate(() if self.num_timesteps else self.starts):
             self._freeze(Member(name=f"{self.games[side].side}-start", side=side, role="start", is_frozen=True), start)
-            start.save(checkpoint_path(self.job.folder, f"{self.games[side].side}-main"))
+            _store(start, self.job.folder, f"{self.games[side].side}-main")
         while self.num_timesteps < total:
             number, random = (
                 self.schedule[self.turn % len(self.schedule)],
@@ -167,13 +168,13 @@ class League:
         )
         self.logger.record(f"rating/{member.name}", self.roster.ratings()[frozen])
         if member.role == "main":
-            checkpoint.save(checkpoint_path(self.job.folder, member.name))
+            _store(checkpoint, self.job.folder, member.name)
             self._save_standings()
 
     def _freeze(self, member: Member, checkpoint: Checkpoint) -> int:
         """Adds a snapshot, and plays it against each of the other side's."""
         number, episodes = len(self.roster.members), self.options.payoff_episodes
-        checkpoint.save(checkpoint_path(self.job.folder, member.name))
+        _store(checkpoint, self.job.folder, member.name)
         self.roster.members.append(member)
         self.agents[number] = self._agent(member.side, checkpoint)
         for other in self.roster.find(1 - member.side, True):
@@ -218,5 +219,9 @@ class League:
 
 
 def _start_of(job: Job) -> Checkpoint:
-    network = initial_network(job.game, job.start or job.network, job.seed, job.device, job.gpu)
-    return job.start or network_checkpoint(network, job.game, job.reward, "league", 0)
+    return job.start or network_checkpoint(initial_network(job), job.game, job.reward, "league", 0)
+
+
+def _store(checkpoint: Checkpoint, folder: Path, name: str) -> None:
+    """Players sample, as they did when they were trained and rated: a predictable one is easily exploited."""
+    sampling(checkpoint, True).save(checkpoint_path(folder, name))
