@@ -16,9 +16,11 @@ from pydantic import Field
 from sparring.configs.options import Options
 from sparring.envs.contract import DRAW, PLAYING, TIMEOUT
 from sparring.envs.dice import Purpose, luck_key
-from sparring.envs.foreign_spaces import MASK, Parts
+from sparring.envs.foreign_spaces import Parts
 from sparring.envs.playable import Batch, GameRecord, Observation, Playable, Positions
 from sparring.errors import UserError
+
+MASK = "action_mask"
 
 
 class GymOptions(Options):
@@ -62,15 +64,22 @@ class GymGame(Playable):
         return self.parts.observations
 
     def select(self, names: tuple[str, ...]) -> tuple[Observation, ...]:
-        return super().select(names or tuple(self.observations))
+        return super().select(names or tuple(self.parts.default))
 
     def batch(self, size: int, threads: int = 1) -> "GymBatch":
         return GymBatch(self, size)
 
     def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
-        out = self.observation(name).empty(len(positions[name])) if out is None else out
-        out[:] = positions[name]
+        view = self.observation(name)
+        seen = self.parts.observe(view.name, positions)
+        out = view.empty(len(seen)) if out is None else out
+        out[:] = seen
         return out
+
+    def positions_of(self, observation: Any) -> tuple[Positions, bool]:
+        """The environment's own observation, or a batch of them, under each of our names; and whether it is a batch."""
+        positions, is_batch = self.parts.positions_of(observation)
+        return {name: self.observe(name, positions) for name in self.observations}, is_batch
 
     def record(self) -> GameRecord:
         return GameRecord(name=self.name, origin="gym", version=1, options=self.written, files={}, actions=self.actions)
@@ -118,7 +127,7 @@ class GymBatch(Batch):
         self.game, self.envs = game, [game.make() for _ in range(size)]
         weakref.finalize(self, _close, self.envs)
         self.episodes, self.key = np.zeros(size, np.int64), np.zeros(1, np.uint64)
-        self.seen = {name: view.empty(size) for name, view in game.observations.items()}
+        self.seen = game.parts.empty(size)
         self._has_mask_method = self.envs[0].has_wrapper_attr("action_masks")
 
     def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
