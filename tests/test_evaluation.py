@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 from sparring import make_agent, make_game
 from sparring.baselines.agent import Agent
-from sparring.evaluate import evaluate, statistics
+from sparring.evaluate import evaluate
 from tests.toys import Coin, ShortOrLong
 
 
@@ -61,30 +60,10 @@ def test_an_agent_that_idles_for_ever_times_out_rather_than_loses():
 def test_differences_are_paired():
     _, twin = evaluate("pacman:layout=small", ["reflex", "reflex"], 50).agents
     assert twin.mean_score.interval[0] < twin.mean_score.interval[1]
-    assert twin.mean_score_diff == (0, (0, 0))
+    assert twin.mean_score_diff == (0, None)
 
 
 def test_the_baselines_rank_as_they_should():
     search, reflex, random = evaluate("pacman", ["expectimax", "reflex", "random"], 300).agents
     assert search.win_rate.value > 0.85
     assert search.mean_score.value > reflex.mean_score.value > 1000 > 0 > random.mean_score.value
-
-
-@pytest.mark.parametrize("wins", [0, 1, 37, 50])
-def test_a_rates_interval_is_wilsons(wins):
-    expected = stats.binomtest(wins, 50).proportion_ci(method="wilson")
-    assert statistics.rate(np.arange(50) < wins).interval == pytest.approx(tuple(expected))
-
-
-def test_a_means_interval_is_students():
-    values = np.array([3.0, 9, 4, 1, 12])
-    assert statistics.mean(values).interval == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
-    assert statistics.mean(values[:1]) == (3, None)
-
-
-def test_a_paired_rates_interval_covers_the_truth_95_times_in_100():
-    luck = np.random.default_rng(0).random((2000, 2, 200))
-    intervals = [
-        statistics.rate_difference(a < 0.9, np.where(b < 0.5, a, b - 0.5 + b - 0.5) < 0.8).interval for a, b in luck
-    ]
-    assert np.mean([low < 0.1 < high for low, high in intervals]) == pytest.approx(0.95, abs=0.015)

@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
 from sparring.baselines.agent import Agent
-from sparring.baselines.solver import Optimal, solve
+from sparring.baselines.solver import Optimal, Solution, solve
 from sparring.configs.options import Options
 from sparring.envs.contract import TIMEOUT, WIN
-from sparring.envs.dice import MAX_SEED
+from sparring.envs.dice import MAX_SEED, Purpose
 from sparring.envs.playable import Playable
 from sparring.errors import UserError
 from sparring.evaluate import statistics
 from sparring.evaluate.agents import game_for, make_agent, opposed
 from sparring.evaluate.groups import Group, groups_of
 from sparring.evaluate.match import Episodes, play, rehearse
+from sparring.evaluate.opening import opening_steps
 from sparring.evaluate.runs import Origin, with_origins
 from sparring.evaluate.statistics import Estimate
 from sparring.progress import progress_bar
@@ -50,17 +51,23 @@ class Standing:
 
     @classmethod
     def of(cls, player: Agent, game: Playable, episodes: Episodes, first: Episodes | None = None) -> "Standing":
-        wins = episodes.results == WIN
-        return cls(
+        count = episodes.counted
+        standing = cls(
             player,
             episodes,
-            statistics.rate(wins) if game.has_wins else None,
-            statistics.rate(episodes.results == TIMEOUT),
-            statistics.mean(episodes.scores),
-            statistics.rate_difference(wins, first.results == WIN) if first and game.has_wins else None,
-            statistics.mean(episodes.scores - first.scores) if first else None,
-            None if episodes.gaps is None else statistics.mean(episodes.gaps),
+            statistics.rate(episodes.results == WIN, count) if game.has_wins else None,
+            statistics.rate(episodes.results == TIMEOUT, count),
+            statistics.mean(episodes.scores, count),
+            None,
+            None,
+            None if episodes.gaps is None else statistics.mean(episodes.gaps, count),
         )
+        return standing.with_differences(episodes, first) if first else standing
+
+    def with_differences(self, own: Episodes, first: Episodes) -> "Standing":
+        count = max(own.counted, first.counted)
+        wins = self.win_rate and statistics.rate_difference(own.results == WIN, first.results == WIN, count)
+        return replace(self, win_rate_diff=wins, mean_score_diff=statistics.mean(own.scores - first.scores, count))
 
     @property
     def name(self) -> str:
@@ -79,7 +86,9 @@ class Standing:
         figures = statistics.as_figures(**{name: getattr(self, name) for name in names})
         point = self.origin and self.origin.point
         curve = {"stage": point and point.stage, "trained_steps": point and point.steps}
-        return {"name": self.name} | figures | {"mean_steps": self.mean_steps, "ms_per_move": self.ms_per_move} | curve
+        pace = {"mean_steps": self.mean_steps, "ms_per_move": self.ms_per_move}
+        sample = {"counted_episodes": self.episodes.counted, "opening_steps": self.episodes.opening}
+        return {"name": self.name} | figures | pace | curve | sample
 
 
 @dataclass(frozen=True)
@@ -141,22 +150,32 @@ def evaluate(
     if gap and opponent is not None:
         raise UserError("the optimum is that against the game's own script, so --gap takes no opponent")
     solution = solve(played) if gap or (is_solved and opponent is None) else None
-    standings: list[Standing] = []
-    with progress_bar(quiet) as bar:
-        for agent, (_, origin) in zip(contestants, entries, strict=True):
-            task = bar.add_task(agent.name, total=settings.episodes, status="")
-            outcome = play(
-                played,
-                agent,
-                settings.episodes,
-                settings.seed,
-                on_finished=partial(bar.advance, task),
-                solution=solution,
-            )
-            standing = Standing.of(agent, played, outcome, standings[0].episodes if standings else None)
-            standings.append(replace(standing, origin=origin))
+    standings = _standings(played, contestants, settings, solution, quiet)
+    standings = [replace(standing, origin=origin) for standing, (_, origin) in zip(standings, entries, strict=True)]
     name, rival = (
         game if isinstance(game, str) else played.name,
         opponent and str(opponent.name if isinstance(opponent, Agent) else opponent),
     )
     return Comparison(name, rival, settings.episodes, settings.seed, standings, played)
+
+
+def _standings(
+    game: Playable, agents: Sequence[Agent], settings: MatchOptions, solution: Solution | None, quiet: bool
+) -> list[Standing]:
+    with progress_bar(quiet) as bar:
+
+        @cache
+        def episodes(index: int, opening: int) -> Episodes:
+            advance = partial(bar.advance, bar.add_task(agents[index].name, total=settings.episodes, status=""))
+            return play(
+                game, agents[index], settings.episodes, settings.seed, Purpose.EVALUATE, advance, solution, opening
+            )
+
+        openings, standings = [opening_steps(game, agent) for agent in agents], []
+        for index, (agent, opening) in enumerate(zip(agents, openings, strict=True)):
+            standing = Standing.of(agent, game, episodes(index, opening))
+            if index:
+                shared = max(opening, openings[0])  # a difference is fair only if both have the opening, or neither
+                standing = standing.with_differences(episodes(index, shared), episodes(0, shared))
+            standings.append(standing)
+    return standings

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sparring.envs.contract import WIN
 from sparring.evaluate import statistics
 from sparring.evaluate.runs import group_name
 from sparring.evaluate.statistics import Estimate
@@ -43,14 +44,18 @@ def groups_of(standings: Sequence["Standing"]) -> list[Group]:
     groups = []
     for name, team, own in zip(names, teams, scores, strict=True):
         if len(team) > 1:
-            wins = np.array([each.win_rate.value for each in team if each.win_rate])
+            wins = np.array([each.episodes.results == WIN for each in team])
+            points = np.array([each.episodes.scores for each in team])
+            # The runs share their episodes, and so the luck of them.
+            count = max(each.episodes.counted for each in team)
+            win_rate = statistics.interquartile_mean(wins.mean(1), statistics.rate(wins.mean(0), count))
             rivals = {rival: theirs for rival, theirs in zip(names, scores, strict=True) if theirs is not own}
             groups.append(
                 Group(
                     name,
                     [each.name for each in team],
-                    statistics.interquartile_mean(wins) if len(wins) else None,
-                    statistics.interquartile_mean(own),
+                    win_rate.within(0.0, 1.0) if team[0].win_rate else None,
+                    statistics.interquartile_mean(own, statistics.mean(points.mean(0), count)),
                     {rival: statistics.improvement(own, theirs) for rival, theirs in rivals.items()},
                 )
             )

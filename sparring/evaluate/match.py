@@ -6,28 +6,43 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparring.baselines.agent import Agent, Turn
+from sparring.baselines.agent import Agent, Reasons, Turn
+from sparring.baselines.opposition import Opposition
 from sparring.baselines.solver import Solution
+from sparring.envs.batch import SideBatch
 from sparring.envs.canvas import Spot
 from sparring.envs.compiled import Compiled
 from sparring.envs.contract import LOSS, PLAYING, TIMEOUT
-from sparring.envs.dice import Purpose, Stream, episode_dice, luck_key
+from sparring.envs.dice import Purpose, Stream, choose_each, episode_dice, luck_key
 from sparring.envs.playable import Batch, Playable
 from sparring.errors import UserError
+from sparring.evaluate.repeats import Repeats
 
 MOST_DEATHS = 20_000
 
 
 class Match:
-    """Some episodes, all played at once and each to its end, so that short ones count no more than long."""
+    """Some episodes, all played at once and each to its end, so that short ones count no more than long.
 
-    def __init__(self, game: Playable, agent: Agent, seed: int, purpose: Purpose, episodes: range) -> None:
+    For the first `opening` steps, the agent and its opponent play at random.
+    """
+
+    def __init__(
+        self, game: Playable, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int = 0
+    ) -> None:
         self.batch = game.batch(len(episodes))
         self.batch.start(seed, purpose, episodes.start)
         # Each unit of each episode has a number, which fixes its own luck.
         self.numbers = np.arange(episodes.start * game.units, episodes.stop * game.units)
         self._dice = episode_dice(luck_key(seed, purpose, Stream.AGENT), self.numbers)
         agent.begin(self.batch.rows)
+        self.player = agent
+        if opening:
+            rival = self.batch.world.rival if isinstance(self.batch, SideBatch) else None
+            assert isinstance(rival, Opposition)
+            key = luck_key(seed, purpose, Stream.NOISE)
+            self.player = _Opener(agent, self.batch, opening, key, episodes)
+            rival.agent = _Opener(rival.agent, self.batch, opening, ~key, episodes)
 
     def turn(self, rows: np.ndarray) -> Turn:
         return Turn.of(self.batch, rows, self._dice)
@@ -41,10 +56,40 @@ class Match:
     def unfinished(self) -> int:
         return int(np.count_nonzero(self.batch.outcomes == PLAYING))
 
-    def step(self, turn: Turn, actions: np.ndarray) -> None:
+    def act(self, turn: Turn) -> np.ndarray:
+        return self.player.act(turn)
+
+    def by_row(self, turn: Turn, actions: np.ndarray) -> np.ndarray:
         everyone = np.zeros(self.batch.rows, np.int64)
-        everyone[turn.rows], self.batch.orders[turn.rows] = actions, turn.orders
-        self.batch.step(everyone)
+        everyone[turn.rows] = actions
+        return everyone
+
+    def step(self, turn: Turn, actions: np.ndarray) -> None:
+        self.batch.orders[turn.rows] = turn.orders
+        self.batch.step(self.by_row(turn, actions))
+
+
+class _Opener(Agent):
+    """An agent whose first moves are replaced by random ones. It still sees those turns, for the sake of its memory."""
+
+    def __init__(self, agent: Agent, batch: Batch, steps: int, key: np.uint64, episodes: range) -> None:
+        super().__init__(agent.game)
+        self.agent, self.batch, self.steps, units = agent, batch, steps, agent.game.units
+        self.dice = episode_dice(key, np.arange(episodes.start * units, episodes.stop * units))
+
+    @property
+    def is_opening(self) -> bool:
+        return bool(self.batch.steps.max() < self.steps)
+
+    def act(self, turn: Turn) -> np.ndarray:
+        actions = self.agent.act(turn)
+        if not self.is_opening:
+            return actions
+        turn.orders[:] = np.nan
+        return choose_each(self.dice, turn.rows, turn.masks.astype(np.float64))
+
+    def reasons(self, index: int) -> Reasons:
+        return "A random opening move" if self.is_opening else self.agent.reasons(index)
 
 
 @dataclass(frozen=True)
@@ -57,6 +102,12 @@ class Episodes:
     seconds: float
     gaps: np.ndarray | None  # to the optimum, where it is known
     deaths: list[Spot] | None = None  # the first MOST_DEATHS, in a game that has places
+    opening: int = 0  # steps that both sides played at random
+    copies: int = 0  # episodes that only repeat another, and so tell nothing new
+
+    @property
+    def counted(self) -> int:
+        return len(self.scores) - self.copies
 
 
 def rehearse(game: Playable, agent: Agent) -> None:
@@ -74,19 +125,23 @@ def play(
     purpose: Purpose = Purpose.EVALUATE,
     on_finished: Callable[[int], object] = lambda count: None,
     solution: Solution | None = None,
+    opening: int = 0,
 ) -> Episodes:
     """Plays episodes 0 to `episodes - 1` of the seed."""
     rehearse(game, agent)
     columns, seconds = [], 0.0
     deaths = _Deaths(game) if isinstance(game, Compiled) and purpose == Purpose.EVALUATE else None
+    repeats = Repeats(game, episodes, opening > 0) if purpose == Purpose.EVALUATE else None
     for first in range(0, episodes, game.batch_limit):
-        match = Match(game, agent, seed, purpose, range(first, min(first + game.batch_limit, episodes)))
+        match = Match(game, agent, seed, purpose, range(first, min(first + game.batch_limit, episodes)), opening)
         rows, gaps = match.waiting(), np.zeros(match.batch.size)
         while len(rows):
             turn, playing = match.turn(rows), match.unfinished()
             began = time.perf_counter()
-            actions = agent.act(turn)
+            actions = match.act(turn)
             seconds += time.perf_counter() - began
+            if repeats and not repeats.by_chance:
+                repeats.add(match.batch, first, match.by_row(turn, actions))
             if solution:
                 gaps[rows] += _forgone(solution, match, rows, actions)
             match.step(turn, actions)
@@ -96,11 +151,14 @@ def play(
             on_finished(playing - match.unfinished())
         if solution and len(cut_short := np.flatnonzero(match.batch.results == TIMEOUT)):
             gaps[cut_short] += _forgone(solution, match, cut_short, None)
+        if repeats:
+            repeats.add(match.batch, first)
         columns.append((match.batch.outcomes, match.batch.scores, match.batch.steps, gaps))
     results, scores, steps, gaps = map(np.concatenate, zip(*columns, strict=True))
     if not np.isfinite(scores).all():
         raise UserError(f"{game.name} gave a reward that is not a finite number; `sparring check` tests a game's rules")
-    return Episodes(results, scores, steps, seconds, gaps if solution else None, deaths.spots if deaths else None)
+    spots, copies = deaths.spots if deaths else None, episodes - repeats.count() if repeats else 0
+    return Episodes(results, scores, steps, seconds, gaps if solution else None, spots, opening, copies)
 
 
 class _Deaths:

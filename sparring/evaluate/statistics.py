@@ -1,66 +1,101 @@
-"""Estimates with 95% intervals."""
+"""Estimates with 95% intervals. Where they take a `count`, it says how many of the samples are not mere copies."""
 
-from collections.abc import Callable
-from math import sqrt
+from math import hypot, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import gammaincinv, ndtri, stdtrit
 
 Z = float(ndtri(0.975))
-RESAMPLES = 2000
+FEW = 3  # hits or misses, up to which the normal approximation fails
+ROUNDING = 1e-9
 
 
 class Estimate(NamedTuple):
     value: float
-    interval: tuple[float, float] | None  # None where one sample says nothing of the spread
+    interval: tuple[float, float] | None  # None where the sample says nothing of the spread
+
+    def within(self, lowest: float, highest: float) -> "Estimate":
+        return Estimate(self.value, self.interval and (max(lowest, self.interval[0]), min(highest, self.interval[1])))
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        """How far the interval reaches below the value, and above it."""
+        low, high = self.interval or (self.value, self.value)
+        return self.value - low, high - self.value
 
 
-def rate(hits: np.ndarray) -> Estimate:
-    """The share of true values, with Wilson's interval, which stays honest at 0 and at 1."""
-    count, share = len(hits), float(np.mean(hits))
-    centre = (share + Z**2 / (2 * count)) / (1 + Z**2 / count)
-    margin = Z * sqrt(share * (1 - share) / count + Z**2 / (4 * count**2)) / (1 + Z**2 / count)
-    return Estimate(share, (float(np.clip(centre - margin, 0, share)), float(np.clip(centre + margin, share, 1))))
+def rate(hits: np.ndarray, count: int | None = None) -> Estimate:
+    """The share of true values, with the modified Wilson interval of Brown, Cai and DasGupta (2001)."""
+    share, count = float(np.mean(hits)), count or len(hits)
+    return Estimate(share, (_lowest_rate(share, count), 1 - _lowest_rate(1 - share, count)))
 
 
-def mean(values: np.ndarray) -> Estimate:
-    """The mean, with Student's interval."""
-    count, centre = len(values), float(np.mean(values))
-    if count < 2:
+def _lowest_rate(share: float, count: int) -> float:
+    if share == 0:
+        return 0.0
+    margin = Z * sqrt(share * (1 - share) / count + Z**2 / (4 * count**2))
+    wilson = max(0.0, share + Z**2 / (2 * count) - margin) / (1 + Z**2 / count)
+    poisson = float(gammaincinv(share * count, 0.05)) / count
+    return min(wilson, poisson) if round(share * count) <= FEW else wilson
+
+
+def mean(values: np.ndarray, count: int | None = None) -> Estimate:
+    """The mean, with Student's interval, lengthened on the side of the sample's longer tail.
+
+    A sample that holds too few of a rare outcome understates the mean's distance and the variance together. So, as in
+    Wilson's interval, that end uses the variance that would hold there: it grows by m3 / m2 for each unit of the mean.
+
+    Equal values get no interval, since nothing in them bounds an outcome that has yet to come up.
+    """
+    centre, count = float(np.mean(values)), count or len(values)
+    if count < 2 or _are_equal(values):
         return Estimate(centre, None)
-    margin = float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1)) / sqrt(count)
-    return Estimate(centre, (centre - margin, centre + margin))
+    deviations, t = np.asarray(values, float) - centre, float(stdtrit(count - 1, 0.975))
+    variance = float(np.mean(deviations**2))
+    margin = t * sqrt(variance / (count - 1))
+    lean = t**2 * float(np.mean(deviations**3)) / variance / (2 * count)
+    reach = hypot(lean, margin)
+    return Estimate(centre, (centre - max(margin, reach - lean), centre + max(margin, reach + lean)))
 
 
-def rate_difference(hits: np.ndarray, others: np.ndarray) -> Estimate:
+def _are_equal(values: np.ndarray) -> bool:
+    return bool(np.allclose(values, values[0], rtol=ROUNDING, atol=ROUNDING))
+
+
+def rate_difference(hits: np.ndarray, others: np.ndarray, count: int | None = None) -> Estimate:
     """How much more often `hits` is true than `others` in the same episodes (Agresti and Min, 2005)."""
-    count = len(hits) + 2
-    gained, lost = float(np.sum(hits & ~others)) + 0.5, float(np.sum(others & ~hits)) + 0.5
-    centre = (gained - lost) / count
-    margin = Z * sqrt(gained + lost - (gained - lost) ** 2 / count) / count
-    return Estimate((gained - lost) / len(hits), (max(-1.0, centre - margin), min(1.0, centre + margin)))
+    count = count or len(hits)
+    gains, losses = float(np.mean(hits & ~others)), float(np.mean(others & ~hits))
+    gained, lost, padded = gains * count + 0.5, losses * count + 0.5, count + 2
+    centre = (gained - lost) / padded
+    margin = Z * sqrt(gained + lost - (gained - lost) ** 2 / padded) / padded
+    return Estimate(gains - losses, (centre - margin, centre + margin)).within(-1.0, 1.0)
 
 
-def interquartile_mean(values: np.ndarray) -> Estimate:
-    """The mean without the lowest and the highest quarter, with a bootstrap interval."""
+def interquartile_mean(values: np.ndarray, luck: Estimate | None = None) -> Estimate:
+    """The mean without the lowest and the highest quarter, with the interval of Tukey and McLaughlin (1963).
 
-    def middle(samples: np.ndarray) -> np.ndarray:
-        return np.sort(samples)[..., len(values) // 4 : len(values) - len(values) // 4].mean(-1)
-
-    return _bootstrapped(middle, values)
+    The values' spread can't show an error that they all share, such as the luck of the episodes. `luck` adds it.
+    """
+    ordered, cut = np.sort(values), len(values) // 4
+    middle = ordered[cut : len(values) - cut]
+    centre = float(middle.mean())
+    if _are_equal(ordered):
+        return Estimate(centre, None)
+    winsorized = ordered if _are_equal(middle) else ordered.clip(middle[0], middle[-1])
+    margins = np.multiply(mean(winsorized, len(middle)).margins, sqrt(len(values) / len(middle)))
+    below, above = np.hypot(margins, luck.margins if luck else 0.0).tolist()
+    return Estimate(centre, (centre - below, centre + above))
 
 
 def improvement(values: np.ndarray, others: np.ndarray) -> Estimate:
-    """The chance that one of `values` exceeds one of `others`, with a tie as half, and a bootstrap interval."""
-    return _bootstrapped(lambda a, b: (np.sign(a[..., None] - b[..., None, :]).mean((-2, -1)) + 1) / 2, values, others)
+    """The chance that one of `values` exceeds one of `others`, with a tie as half. A lone other is a fixed mark.
 
-
-def _bootstrapped(statistic: Callable[..., np.ndarray], *samples: np.ndarray) -> Estimate:
-    random = np.random.default_rng(0)
-    redrawn = statistic(*(random.choice(sample, (RESAMPLES, len(sample))) for sample in samples))
-    low, high = np.quantile(redrawn, (0.025, 0.975)).tolist()
-    return Estimate(float(statistic(*samples)), (low, high))
+    It varies no more than a rate over the smaller sample does, whatever the distributions, so it gets that interval.
+    """
+    count = len(values) if len(others) == 1 else min(len(values), len(others))
+    return rate((np.sign(values[:, None] - others) + 1) / 2, count)
 
 
 def as_figures(**estimates: Estimate | None) -> dict[str, Any]:

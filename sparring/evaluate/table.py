@@ -1,22 +1,29 @@
 """A comparison as tables of text, for the terminal and for the report."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from math import floor, log10
 from typing import NamedTuple
 
+import numpy as np
 from rich import box
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from sparring.evaluate.comparison import Comparison
+from sparring.envs.contract import RESULT_NAMES
+from sparring.evaluate import statistics
+from sparring.evaluate.comparison import Comparison, Standing
 from sparring.evaluate.statistics import Estimate
+
+MOST_EXTRA_DIGITS = 6
 
 
 class Sheet(NamedTuple):
     title: str
     columns: list[str]
     rows: list[list[str]]
+    notes: Sequence[str] = ()
 
     def table(self) -> Table:
         """The cells are text, never markup."""
@@ -31,11 +38,46 @@ class Sheet(NamedTuple):
 
 
 def show(estimate: Estimate | None, style: str, factor: float = 1.0) -> str:
-    """`value [low, high]`, each in the format `style`."""
+    """`value [low, high]`, each in the format `style`, or with more digits if that would round the width away."""
     if estimate is None:
         return "-"
-    value, *ends = (format(factor * number, style) for number in (estimate.value, *(estimate.interval or ())))
-    return f"{value} [{ends[0]}, {ends[1]}]" if ends else value
+    if estimate.interval is None:
+        return format(factor * estimate.value, style)
+    for _ in range(1 + MOST_EXTRA_DIGITS):
+        value, low, high = (format(factor * number, style) for number in (estimate.value, *estimate.interval))
+        if len({float(end.replace(",", "")) for end in (low, high)}) == 2:
+            break
+        style = re.sub(r"(?<=\.)\d+", lambda digits: str(int(digits[0]) + 1), style)
+    return f"{value} [{low}, {high}]"
+
+
+def _notes(agents: Sequence[Standing]) -> list[str]:
+    """Each remark once, after the names of all to whom it applies."""
+    names: dict[str, list[str]] = {}
+    for agent in agents:
+        for remark in _remarks(agent):
+            names.setdefault(remark, []).append(agent.name)
+    return [f"{', '.join(whose)}: {remark}" for remark, whose in names.items()]
+
+
+def _remarks(agent: Standing) -> Iterator[str]:
+    """What a reader must know of the sample to judge the figures."""
+    episodes = agent.episodes
+    if episodes.opening:
+        moves = "move" if episodes.opening == 1 else f"{episodes.opening} moves"
+        yield f"both sides played their first {moves} at random, or every game would have been the same."
+    if episodes.copies:
+        if episodes.counted == 1:
+            yield "every episode was the same game, move for move, so it counts once."
+        else:
+            yield f"only {episodes.counted:,} of the games differ, and copies count once."
+    if episodes.counted > 1:
+        unseen = f"up to {100 * statistics.rate(np.zeros(1), episodes.counted).margins[1]:.2g}% of games"
+        if agent.mean_score.interval is None:
+            yield f"every score was the same, so there is no interval: {unseen} may score otherwise, by any amount."
+        elif agent.win_rate and not np.ptp(episodes.results):
+            ending = RESULT_NAMES[episodes.results[0]]
+            yield f"every game ended in a {ending}. The score's interval can't allow for the {unseen} that may not."
 
 
 def sheets(comparison: Comparison) -> list[Sheet]:
@@ -72,9 +114,11 @@ def sheets(comparison: Comparison) -> list[Sheet]:
         if (origin := agent.origin) and (point := origin.point)
     ]
     columns = ["Agent", "Wins %", "Timeouts %", "Score", "Steps", "ms/move", *["Gap to optimum"] * bool(agents[0].gap)]
+    are_mixed = len({agent.episodes.opening for agent in agents}) > 1
+    pairing = ["Where one of a pair had a random opening, both played with it for the difference."] * are_mixed
     every = [
-        Sheet(f"{comparison.title}, with 95% intervals", columns, figures),
-        Sheet(f"Paired differences from {agents[0].name}", ["Agent", "Wins %", "Score"], differences),
+        Sheet(f"{comparison.title}, with 95% intervals", columns, figures, _notes(agents)),
+        Sheet(f"Paired differences from {agents[0].name}", ["Agent", "Wins %", "Score"], differences, pairing),
         Sheet("Runs of one config: interquartile means over seeds", ["Runs", "Seeds", "Wins %", "Score"], means),
         Sheet("Probability of improvement", ["A run of", "Outscores", "Chance %"], chances),
         Sheet("Every kept checkpoint", ["Run", "Stage", "Steps trained", "Wins %", "Score"], curve),
@@ -83,4 +127,8 @@ def sheets(comparison: Comparison) -> list[Sheet]:
 
 
 def tables(every: Sequence[Sheet]) -> Group:
-    return Group(*(sheet.table() for sheet in every))
+    return Group(*(part for sheet in every for part in (sheet.table(), *_paragraph(sheet.notes))))
+
+
+def _paragraph(lines: Sequence[str]) -> list[Text]:
+    return [Text("\n".join(lines) + "\n")] if lines else []

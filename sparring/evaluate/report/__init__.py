@@ -46,10 +46,10 @@ def write_report(comparison: Comparison, path: str | Path) -> None:
 
 
 def _replays(comparison: Comparison, game: Compiled, agent: Standing) -> list[dict[str, Any]]:
-    episodes, replays = agent.episodes, []
+    episodes, film, replays = agent.episodes, Live(game, agent.player, comparison.seed), []
     by_score = np.argsort(episodes.scores, kind="stable").tolist()
     for kind, episode in (("Typical", by_score[len(by_score) // 2]), ("Worst", by_score[0])):
-        moments = Live(game, agent.player, comparison.seed).moments(episode)
+        moments = film.moments(episode)
         outcome = f"{RESULT_NAMES[episodes.results[episode]]}, score {episodes.scores[episode]:g}"
         caption = f"{kind} game: episode {episode}, {outcome}, {episodes.steps[episode]:,} steps"
         replays.append(

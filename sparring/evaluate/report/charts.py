@@ -51,7 +51,7 @@ def _colour(index: int) -> str:
 
 
 def _errors(estimates: Sequence[Estimate]) -> np.ndarray:
-    return np.array([np.abs(np.subtract(interval or (value, value), value)) for value, interval in estimates]).T
+    return np.array([estimate.margins for estimate in estimates]).T
 
 
 def _legend(chart: Any, handles: Sequence[Any], names: Sequence[str]) -> None:

@@ -22,6 +22,7 @@ from sparring.envs.user_games import blaming
 from sparring.errors import UserError
 from sparring.evaluate.agents import game_for, make_agent, opposed
 from sparring.evaluate.match import Match
+from sparring.evaluate.opening import opening_steps
 
 LOG_LINES = 9
 
@@ -111,16 +112,18 @@ class Live(Film):
     ) -> None:
         super().__init__(game, unit)
         self.agent, self.seed, self.purpose, self.title = agent, seed, purpose, f"{agent.name}, seed {seed}"
+        self.opening = opening_steps(game, agent) if purpose == Purpose.EVALUATE else 0
 
     def moments(self, episode: int) -> Iterator[Moment]:
-        match, moment = Match(self.game, self.agent, self.seed, self.purpose, range(episode, episode + 1)), None
+        match = Match(self.game, self.agent, self.seed, self.purpose, range(episode, episode + 1), self.opening)
+        moment = None
         while len(rows := match.waiting()):
             moment, turn, index = moment_of(match, self.game, moment), match.turn(rows), self._followed(rows)
-            actions = self.agent.act(turn)
+            actions = match.act(turn)
             moment.unit, moment.action, moment.reasons = (
                 int(rows[index]),
                 int(actions[index]),
-                self.agent.reasons(index),
+                match.player.reasons(index),
             )
             yield moment
             match.step(turn, actions)
