@@ -33,7 +33,7 @@ def _learner(game: str, preset: str, *overrides: str) -> tuple[Learner, Job]:
 
 def speed(game: str, *words: str) -> dict[str, Any]:
     learner, _ = _learner(game, *words)
-    iterations = learner.iterate(10**11, [])
+    iterations = learner.iterate(10**11)
 
     def work() -> int:
         before = learner.num_timesteps
@@ -48,7 +48,7 @@ def speed(game: str, *words: str) -> dict[str, Any]:
 def wins_in_ten_seconds(game: str, *words: str) -> dict[str, Any]:
     """Wins in 1,000 games after each second of training, on a clock that stops for them."""
     learner, job = _learner(game, *words)
-    iterations, seconds, wins = learner.iterate(job.steps, []), 0.0, {}
+    iterations, seconds, wins = learner.iterate(job.steps), 0.0, {}
     while seconds < 10 and learner.num_timesteps < job.steps:
         began = time.perf_counter()
         while time.perf_counter() - began < 1 and learner.num_timesteps < job.steps:

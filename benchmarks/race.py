@@ -42,7 +42,7 @@ def ours(preset: str, *overrides: str) -> Racer:
                 learner = LEARNERS[kind](job, options)
                 learner.set_logger(Logger(None, []))
                 with plain_matrix_products():
-                    for _ in learner.iterate(learner.planned_steps(config.steps), []):
+                    for _ in learner.iterate(learner.planned_steps(config.steps)):
                         yield lambda learner=learner: checkpoint_agent(learner.checkpoint(), game, 1, "cpu")
                 start = learner.checkpoint()
 

@@ -77,9 +77,9 @@ def test_the_number_of_games_changes_no_cadence(tmp_path):
     def counts(games):
         model = dqn("gridworld", games, train_freq=50, target_update_interval=1000, learning_starts=0, batch_size=8)
         model.learn(10_000)
-        words = (f"dqn.n_envs={games}", "dqn.learning_starts=1e9", "evaluation.times=5", "evaluation.episodes=1")
+        words = (f"dqn.n_envs={games}", "dqn.learning_starts=9000", "evaluation.times=5", "evaluation.episodes=1")
         run = train("dqn", "game=battle", "steps=10000", "device=cpu", *words, out=tmp_path / str(games))
-        return model._n_updates, model.target_copies, len(run.periodic())
+        return model.n_updates, model.target_copies, len(run.periodic())
 
     for games in (1, 7, 64):
         assert counts(games) == (pytest.approx(200, abs=5), 10, 6)

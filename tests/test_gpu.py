@@ -43,7 +43,7 @@ def learner(kind, options, **gpu):
 def test_the_card_plays_the_same_games_as_the_cpu(name):
     game = sparring.make_game(name, max_steps=150)
     views = list(game.observations.values())
-    host, card = (Arena(GameVecEnv(game, 1000).adapter, views, torch.device("cuda"), on) for on in (False, True))
+    host, card = (Arena(game, game.batch(1000), views, torch.device("cuda"), 1, on) for on in (False, True))
     assert card.card is not None
     for arena in (host, card):
         arena.start(0)
@@ -66,7 +66,7 @@ def test_graphs_change_nothing(kind, options):
 
 @pytest.mark.parametrize(("kind", "options"), LEARNERS)
 def test_rollouts_and_updates_never_wait_for_the_card(kind, options):
-    iterations = learner(kind, options).iterate(10**6, [])
+    iterations = learner(kind, options).iterate(10**6)
     for _ in range(6):
         next(iterations)
     torch.cuda.set_sync_debug_mode("error")
@@ -82,12 +82,12 @@ def test_rollouts_and_updates_never_wait_for_the_card(kind, options):
 def test_a_learner_goes_on_from_its_arrays_on_the_card_and_on_a_cpu(kind, options):
     whole, again = learner(kind, options), learner(kind, options)
     on_cpu = kind("MlpPolicy", GameVecEnv("pacman", 512), device="cpu", **options)
-    for _ in whole.iterate(40_960, []):
+    for _ in whole.iterate(40_960):
         if whole.num_timesteps == 20_480:
             for other in (again, on_cpu):
                 other.restore(whole.arrays(), 20_480)
     for other in (again, on_cpu):
-        list(other.iterate(40_960, []))
+        list(other.iterate(40_960))
     assert torch.allclose(whole.optimiser.flat, again.optimiser.flat, atol=1e-5)
     assert on_cpu.optimiser.flat.isfinite().all()
 

@@ -43,7 +43,7 @@ def on_simulated_card(fault, function, *arguments):
 
     def speed(learner):
         before = card.operations + card.replays
-        next(learner.iterate(10**9, []))
+        next(learner.iterate(10**9))
         return 1e6 / (card.operations + card.replays - before or 1e6)
 
     with simulated_card() as card, patch.multiple(gpu_trial, _steps_per_second=speed, STEPS=15), fault():

@@ -11,7 +11,10 @@ import typer
 
 from sparring.cli import app
 from sparring.envs.pacman.game import MAZES
-from sparring.train import DQN, PPO, VTrace, cloning
+from sparring.train import cloning
+from sparring.train.dqn import DQN
+from sparring.train.ppo import PPO
+from sparring.train.vtrace import VTrace
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -21,10 +21,12 @@ from sparring.envs.cuda_batch import CudaBatch
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
-from sparring.train import DQN, PPO, VTrace, record, resume, train
+from sparring.models.options import NetworkOptions
+from sparring.train import record, resume, sb3, train
 from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.gpu import GPUOptions
 from sparring.train.optimiser import Optimiser
+from sparring.train.ppo import PPO
 from tests.simulated_cuda import CudaError, simulated_card
 
 GAME = "pacman:layout=small,max_steps=12"
@@ -33,7 +35,7 @@ TINY = {
     "steps": 192,
     "threads": 1,
     "network": {"hidden": [8], "channels": [2, 2], "entity_width": 4},
-    "reward": {"scale": 0.01, "loss": -100},
+    "reward": {"loss": -100},
     "evaluation": {"times": 2, "episodes": 2, "frames": 0},
 }
 ON = ("device=cuda", "gpu.kernels=true", "gpu.graphs=true")
@@ -56,12 +58,12 @@ CASES = {
     "clone, finetune and anchored ppo with an lstm": Case(
         {"record": TRACES, "clone": CLONING, "finetune": CLONING, "ppo": ROLLOUTS},
         {"clone": {UPDATES}, "finetune": {UPDATES}, "ppo": {STEPS, UPDATES}},
-        "network.lstm=4 ppo.kl_coef=0.5 ppo.kl_fraction=1 ppo.fear_fraction=1",
+        "network.lstm=4 network.standardise=true ppo.kl_coef=0.5 ppo.kl_fraction=1 ppo.fear_fraction=1",
     ),
     "ppo with a resnet, a transformer and features": Case(
         {"ppo": ROLLOUTS},
         {"ppo": {STEPS, UPDATES}},
-        "network.observation=[image,entities,features] network.residual_blocks=1",
+        "network.observation=[image,entities,features] network.residual_blocks=1 network.standardise=true",
     ),
     "vtrace with an lstm": Case({"vtrace": ROLLOUTS}, {"vtrace": {STEPS, UPDATES}}, "network.lstm=4"),
     "vtrace with styles": Case(
@@ -88,10 +90,10 @@ CASES = {
     "a gymnasium game": Case({"dqn": REPLAY}, {"dqn": {UPDATES}}, "game=gym:CartPole-v1,max_steps=12"),
 }
 SMALL_LEARNERS = {
-    "ppo": (PPO, ROLLOUTS),
-    "vtrace": (VTrace, ROLLOUTS),
-    "dqn": (DQN, REPLAY),
-    "prioritised dqn": (DQN, REPLAY | {"prioritised_alpha": 0.5}),
+    "ppo": (sb3.PPO, ROLLOUTS),
+    "vtrace": (sb3.VTrace, ROLLOUTS),
+    "dqn": (sb3.DQN, REPLAY),
+    "prioritised dqn": (sb3.DQN, REPLAY | {"prioritised_alpha": 0.5}),
 }
 
 
@@ -203,14 +205,13 @@ def test_a_network_plays_guides_and_is_recorded_on_the_card_as_on_the_cpu(agent,
 
 def learner(name, graphs=True):
     kind, options = SMALL_LEARNERS[name]
+    network = NetworkOptions(standardise=True)
     gpu = GPUOptions(kernels=True, graphs=graphs)
-    return kind(
-        "MlpPolicy", GameVecEnv(GAME, 8), device="cuda", gpu=gpu, reward=Reward(scale=0.01, loss=-100), **options
-    )
+    return kind(network, GameVecEnv(GAME, 8), device="cuda", gpu=gpu, reward=Reward(loss=-100), **options)
 
 
 def iterate_without_waiting(model):
-    iterations = model.iterate(10**6, [])
+    iterations = model.iterate(10**6)
     for _ in range(4):  # a capture waits
         next(iterations)
     torch.cuda.set_sync_debug_mode("error")
@@ -352,7 +353,7 @@ def test_the_simulator_leaves_nothing_behind():
 
 
 @pytest.mark.parametrize("observation", ["features", "image"])
-@pytest.mark.parametrize(("kind", "options"), [(PPO, {}), (DQN, {"learning_starts": 0, "batch_size": 32})])
+@pytest.mark.parametrize(("kind", "options"), [(sb3.PPO, {}), (sb3.DQN, {"learning_starts": 0, "batch_size": 32})])
 def test_bfloat16_layers_train_float32_weights(kind, options, observation):
     model = kind("MlpPolicy", GameVecEnv("pacman", 8, observation), device="cpu", **options)
     before, exact = model.optimiser.flat.clone(), model.network(model.arena.observations)[1]

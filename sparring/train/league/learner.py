@@ -20,6 +20,7 @@ from sparring.envs.compiled import compiled
 from sparring.envs.dice import Purpose
 from sparring.evaluate.match import play
 from sparring.evaluate.network_agent import NetworkAgent, PlayOptions
+from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
 from sparring.train.league.matchmaking import MatchmakingOptions, is_due_for_snapshot, pick_opponent
 from sparring.train.league.roster import Member, Role, Roster
@@ -149,6 +150,11 @@ class League:
                 if self.roster.members[main].steps > self.roster.members[main].snapshot_at:
                     self._snapshot(main)
             yield
+
+    @property
+    def network(self) -> Network:
+        """The main agent's, which callbacks play."""
+        return self.learners[self._mains()[0]].network
 
     def _mains(self) -> list[int]:
         return [number for side in (0, 1) for number in self.roster.find(side, False, "main")]
