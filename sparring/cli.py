@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from sparring.configs.numbers import whole_number
 from sparring.errors import UserError
 
 app = typer.Typer(
@@ -18,13 +19,26 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+
+def whole_option(help: str) -> Any:
+    """A flag that reads a whole number as a config does."""
+
+    def parse(typed: str | int) -> int:
+        try:
+            return whole_number(str(typed))
+        except UserError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return typer.Option(help=help, parser=parse, metavar="<int>")
+
+
 GameArgument = Annotated[
     str, typer.Argument(metavar="GAME", help="name:key=value,... or gym:ID,... or file.py:Class,...")
 ]
 AGENT_HELP = "name, name:key=value,key=value, a checkpoint file or a run folder"
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
-Seed = Annotated[int, typer.Option(help="Fixes the episodes.")]
-Threads = Annotated[int | None, typer.Option(help="CPU threads.  [default: all cores, up to 8]")]
+Seed = Annotated[int, whole_option("Fixes the episodes.")]
+Threads = Annotated[int | None, whole_option("CPU threads.  [default: all cores, up to 8]")]
 Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
 Opponent = Annotated[str | None, typer.Option(metavar="AGENT", help="Plays the other side, in place of its script.")]
 InWindow = Annotated[bool, typer.Option("--window", help="Open a window instead of using the terminal.")]
@@ -130,7 +144,7 @@ def check(game: GameArgument) -> None:
 def record(
     game: GameArgument,
     agent: Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)],
-    episodes: Annotated[int, typer.Option(help="How many games.")],
+    episodes: Annotated[int, whole_option("How many games.")],
     out: Annotated[Path, typer.Option(help="A new folder, or one that this command left unfinished.")],
     noise: Annotated[float, typer.Option(help="The chance of a random move. Labels stay the agent's own.")] = 0.0,
     opponent: Opponent = None,
@@ -149,7 +163,7 @@ def record(
 def evaluate(
     game: GameArgument,
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
-    episodes: Annotated[int, typer.Option(help="How many games each agent plays.")] = 1000,
+    episodes: Annotated[int, whole_option("How many games each agent plays.")] = 1000,
     seed: Seed = 0,
     opponent: Opponent = None,
     gap: Annotated[bool, typer.Option("--gap", help="Solve the game; show each gap to the optimum.")] = False,
@@ -182,7 +196,7 @@ def evaluate(
 def solve(
     game: GameArgument,
     method: Annotated[str, typer.Option(help="Iterate on the value, or on the policy.")] = "value",
-    sweeps: Annotated[int | None, typer.Option(help="Stop after this many.  [default: at convergence]")] = None,
+    sweeps: Annotated[int | None, whole_option("Stop after this many.  [default: at convergence]")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the optimal value and policy of a small game."""
@@ -194,6 +208,8 @@ def solve(
         print(json.dumps(figures))
         return
     print(f"{figures['states']:,} states, {figures['sweeps']:,} sweeps, discount {solution.game.discount:g}")
+    if solution.opponent:
+        print(f"Opponent: {solution.opponent}")
     print(f"Value of the start: {figures['value']:.9g}")
     if figures["win_rate"] is not None:
         print(f"Wins: {figures['win_rate']:.4%}")
@@ -206,7 +222,7 @@ def values(
     each: Annotated[bool, typer.Option("--each", help="Every sweep of optimal, or checkpoint of a run.")] = False,
     picture: Annotated[Path | None, typer.Option(help="Also draw them: a .png, or with --each a .gif.")] = None,
     method: Annotated[str | None, typer.Option(help="Learn V by watching the agent: monte-carlo or td.")] = None,
-    episodes: Annotated[int, typer.Option(help="How many games are watched.")] = 1000,
+    episodes: Annotated[int, whole_option("How many games are watched.")] = 1000,
     seed: Seed = 0,
 ) -> None:
     """Show an agent's V, Q and policy: on every cell of a gridworld, and at the start of other games."""
@@ -227,10 +243,10 @@ def watch(
     gif: Annotated[Path | None, typer.Option(help="Write an animation instead.")] = None,
     opponent: Opponent = None,
     seed: Seed = 0,
-    episode: Annotated[int, typer.Option(help="Which episode of the traces, or of an evaluation with that seed.")] = 0,
+    episode: Annotated[int, whole_option("Which episode of the traces, or of an evaluation with that seed.")] = 0,
     speed: Annotated[float, typer.Option(help="Steps a second.")] = 8.0,
     zoom: Zoom = 1.0,
-    unit: Annotated[int | None, typer.Option(help="Whose reasons are shown.  [default: the first in play]")] = None,
+    unit: Annotated[int | None, whole_option("Whose reasons are shown.  [default: the first in play]")] = None,
     overlay: Annotated[bool, typer.Option(help="Show the agent's action values or plan.")] = True,
 ) -> None:
     """Show an agent's game in the terminal, in a window, or as a GIF."""
@@ -264,7 +280,7 @@ def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A YAML file that says what to vary.")],
     overrides: Overrides = None,
     out: Annotated[Path | None, typer.Option(help="A new folder, or this sweep's own.  [default: runs/FILE]")] = None,
-    workers: Annotated[int | None, typer.Option(help="Trials at once.  [default: as many as fit]")] = None,
+    workers: Annotated[int | None, whole_option("Trials at once.  [default: as many as fit]")] = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run them on this Ray cluster, or auto.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -299,7 +315,7 @@ def reproduce(
         list[str] | None, typer.Argument(help="Any of pacman, gridworlds, tutorials and zombies.  [default: all]")
     ] = None,
     mazes: Annotated[Path | None, typer.Option(help="A folder of Berkeley's .lay files, for Pac-Man's claims.")] = None,
-    seeds: Annotated[int, typer.Option(help="How many times each experiment runs.")] = 10,
+    seeds: Annotated[int, whole_option("How many times each experiment runs.")] = 10,
     out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/reproduce]")] = None,
     as_json: AsJson = False,
 ) -> None:

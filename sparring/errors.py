@@ -27,3 +27,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
         return UserError(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
     choices = f"choose from {', '.join(names)}" if names else "there are none"
     return UserError(f"unknown {kind} {name!r}; {choices}")
+
+
+def ambiguous(kind: str, name: str, yours: str) -> UserError:
+    """The error for a built-in name that something of the user's has too."""
+    return UserError(
+        f"{name!r} is ambiguous: it is a built-in {kind}, and {yours} here. "
+        f"Write ./{name} for yours, or rename yours to use the built-in one"
+    )

@@ -1,11 +1,16 @@
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from sparring.checkpoints.checkpoint import Checkpoint
+from sparring import make_agent, make_game
+from sparring.checkpoints.checkpoint import BEST, Checkpoint
 from sparring.checkpoints.run import Run
+from sparring.evaluate.agents import SHIPPED
+from sparring.evaluate.misreadings import already_accepted
 from tests.boards import scalars
 
 SMALL = ("steps=20000", "evaluation.times=2", "evaluation.episodes=20", "game=pacman:layout=small")
@@ -31,8 +36,15 @@ def test_evaluate_prints_one_json_object_with_the_agents_in_order(cli):
         ("evaluate pacman:layout=gone.lay random", "gone.lay: No such file"),
         ("evaluate pacman:ghosts=smart random", "'directional' or 'mixed'"),
         ("evaluate pacman expectimx", "did you mean 'expectimax'"),
-        ("evaluate pacman expectimax:depth=0", "depth='0'"),
+        ("evaluate pacman expectimax:depth=0", "depth=0"),
         ("evaluate pacman expectimax:2", "expected key=value"),
+        ("evaluate pacman expectimax:prior=0.1", "prior=0.1 has no effect without a guide"),
+        ("evaluate pacman mcts:guide=pretrained,rollout=random", "rollout=random has no effect with a guide"),
+        ("evaluate pacman mcts:guide=pretrained,evaluation=score", "evaluation=score has no effect with a guide"),
+        ("evaluate pacman expectimax:guide=pretrained,evaluation=score", "has no effect with a guide"),
+        ("evaluate gridworld minimax:evaluation=heuristic", "which has no heuristic"),
+        ("evaluate pacman:maze_seed=3 random", "maze_seed has no effect without layout=generated"),
+        ("evaluate pacman:max_steps=1,000 random", "'1,000' is ambiguous"),
         ("evaluate pacman runs/gone", "runs/gone: No such file"),
         ("evaluate pacman .", "not a run folder"),
         ("evaluate pacman random --episodes 0", "episodes=0"),
@@ -124,3 +136,57 @@ def test_help_games_and_baselines_load_without_torch():
         "evaluate('pacman', ['expectimax'], 1); assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_flags_read_numbers_as_configs_do_and_a_path_may_hold_commas(cli, tmp_path):
+    (tmp_path / "a,b").mkdir()
+    (tmp_path / "a,b/m.lay").write_text("%%%%\n%P.%\n%%%%")
+    words = ("evaluate", f"pacman:layout={tmp_path}/a,b/m.lay,max_steps=5", "reflex", "--json")
+    report = json.loads(cli(*words, "--episodes", "1e1", "--seed", "2k")[1])
+    assert (report["episodes"], report["seed"], report["agents"][0]["mean_score"]) == (10, 2000, 509)
+    code, _, err = cli(*words, "--episodes", "10.000")
+    assert code == 2 and "'10.000' is ambiguous" in err
+
+
+@pytest.fixture
+def namesakes(tmp_path, monkeypatch):
+    """A working folder in which the user's things have built-in names."""
+    monkeypatch.chdir(tmp_path)
+    for path in ("pretrained" / BEST, "reflex" / BEST, Path("mcts.safetensors"), Path("minimax")):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(SHIPPED, path)
+    for folder in ("random", "pacman", "small", "hard", "medium"):
+        Path(folder).mkdir()
+    for file in ("hard/m.lay", "medium/m.lay", "trap"):
+        Path(file).write_text("%%%%\n%P.%\n%%%%")
+    Path("ppo").write_text("extends: pacman-ppo")
+    Path("expectimax").write_text("The results of expectimax")
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [
+        ("evaluate pacman pretrained", "pretrained"),
+        ("evaluate pacman expectimax:guide=pretrained", "pretrained"),
+        ("train pacman-ppo start=pretrained", "pretrained"),
+        ("export pretrained --out x.onnx", "pretrained"),
+        ("evaluate pacman:side=ghosts random --opponent reflex", "reflex"),
+        ("evaluate pacman mcts", "mcts"),
+        ("evaluate pacman minimax", "minimax"),
+        ("evaluate pacman:layout=hard random", "hard"),
+        ("evaluate pacman:layout=trap random", "trap"),
+        ("train ppo", "ppo"),
+    ],
+)
+def test_a_built_in_name_that_is_also_the_users_is_refused(cli, namesakes, words, name):
+    code, _, err = cli(*words.split())
+    assert code == 2 and f"'{name}' is ambiguous" in err and f"./{name} for yours" in err
+
+
+def test_paths_mere_namesakes_and_work_under_way_are_not_ambiguous(namesakes):
+    game = make_game("pacman:layout=small")
+    assert make_agent("./reflex", game).digest == make_agent(Path("reflex"), game).digest != ""
+    assert [type(make_agent(name, game)).__name__ for name in ("random", "expectimax")] == ["Random", "Expectimax"]
+    assert make_game("pacman").data.dots > make_game("pacman:layout=./medium").data.dots == 1
+    with already_accepted():
+        assert make_agent("reflex", game).script == "reflex"

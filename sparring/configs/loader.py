@@ -1,13 +1,14 @@
 """Reads a preset or a YAML file, and applies overrides."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
 from sparring.configs.options import parse_pairs
-from sparring.configs.text import locate, read_text, shipped
+from sparring.configs.text import locate, read_text, shipped, spelled
 from sparring.errors import UserError
 
 PRESETS = shipped(Path(__file__).parent / "presets", ".yaml")
@@ -16,29 +17,32 @@ MAX_VALUES = 10_000
 
 def load_config(config: str | Path | Mapping[str, Any], overrides: Iterable[str] = ()) -> dict[str, Any]:
     """A config's values, unvalidated. An override is `key=value`, with dots for nesting; the last of a key wins."""
-    values = _extended(dict(config), Path(), ()) if isinstance(config, Mapping) else _read(str(config), Path(), ())
+    values = _extended(dict(config), Path(), ()) if isinstance(config, Mapping) else _read(spelled(config), Path(), ())
     return with_overrides(values, overrides)
 
 
 def with_overrides(values: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
     for key, text in (pair for override in overrides for pair in parse_pairs([override], "override").items()):
-        value: Any = _parse_yaml(text, key) if text.startswith(("[", "{")) else text
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        values = merged(values, value)
+        values = merged(values, _nested(key, _parse_yaml(text, key) if text.startswith(("[", "{")) else text))
     return values
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Sections merge key by key, so an empty one changes nothing."""
     result = dict(base)
     for key, value in changes.items():
-        both_sections = isinstance(value, dict) and isinstance(base.get(key), dict)
-        result[key] = merged(base[key], value) if both_sections else value
+        both_sections = isinstance(base.get(key), dict) and (isinstance(value, dict) or value == "")
+        result[key] = merged(base[key], value or {}) if both_sections else value
     return result
 
 
+def _nested(key: str, value: Any) -> dict[str, Any]:
+    section, dot, rest = key.partition(".")
+    return {section: _nested(rest, value) if dot else value}
+
+
 def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
-    path = locate("preset", str(folder / name) if (folder / name).is_file() and chain else name, PRESETS)
+    path = locate("preset", spelled(folder / name) if (folder / name).is_file() and chain else name, PRESETS)
     if path.resolve() in chain:
         raise UserError(f"{path} extends itself")
     return _extended(read_yaml(path), path.parent, (*chain, path.resolve()))
@@ -53,6 +57,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def _extended(values: dict[str, Any], folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
     base = values.pop("extends", None)
+    values = reduce(merged, (_nested(key, value) for key, value in values.items()), dict[str, Any]())
     return merged(_read(str(base), folder, chain), values) if base else values
 
 
@@ -70,8 +75,10 @@ def _parse_yaml(text: str, source: str) -> Any:
             raise UserError(f"{source}: {repeated[0]!r} is given twice")
         return dict(zip(keys, map(tidy, value.values()), strict=True))
 
+    # The parser takes no tab, even before a comment, nor the no-break spaces of text copied from a web page.
+    lines = (line.expandtabs().replace("\N{NO-BREAK SPACE}", " ").rstrip() for line in text.splitlines())
     try:
-        return tidy(YAML(typ="base", pure=True).load("\n".join(line.rstrip() for line in text.splitlines())))
+        return tidy(YAML(typ="base", pure=True).load("\n".join(lines)))
     except RecursionError:
         raise UserError(f"{source}: nested too deeply") from None
     except YAMLError as error:

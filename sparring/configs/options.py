@@ -1,13 +1,19 @@
 """Typed options from what people type: `name:key=value,key=value`, YAML and overrides."""
 
+import os
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from types import NoneType
-from typing import Any, Literal, Self, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 
-from sparring.errors import UserError, unknown
+from sparring.configs.numbers import whole_number
+from sparring.configs.suggestions import unknown_key
+from sparring.configs.text import OPTION_END, spelled
+from sparring.errors import UserError
+
+NULLS = ("null", "none", "~")
 
 
 class Options(BaseModel):
@@ -28,21 +34,7 @@ class Options(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _read_text(cls, value: Any, info: ValidationInfo) -> Any:
-        annotation = cls.model_fields[str(info.field_name)].annotation
-        types = (annotation, *get_args(annotation))
-        if isinstance(value, str):
-            word = value.strip().lower()
-            if NoneType in types and word in ("null", "none", "~"):
-                return None
-            if any(get_origin(kind) is Literal for kind in types):
-                return word
-            if get_origin(annotation) is tuple:
-                # A list needs no brackets, unless an item has commas of its own, as an agent's options do.
-                return (value,) if ":" in word else tuple(filter(None, value.split(",")))
-            if int in types and "e" in word:
-                with suppress(ValueError):
-                    return float(word)
-        return str(value) if hasattr(value, "__fspath__") else value
+        return _read(value, cls.model_fields[str(info.field_name)].annotation)
 
     @classmethod
     def section(cls, key: str) -> type["Options"] | None:
@@ -60,7 +52,7 @@ class Options(BaseModel):
             error = next((error for error in errors if error["type"] == "extra_forbidden"), errors[0])
             key = ".".join(map(str, error["loc"]))
             if error["type"] == "extra_forbidden":
-                problem = str(unknown("key", key, cls._keys_near(error["loc"])))
+                problem = str(unknown_key(key, cls._keys_near(error["loc"], values)))
             elif error["type"] == "value_error":
                 problem = f"{key}: " * bool(key) + str(error["ctx"]["error"])
             elif error["type"] == "missing":
@@ -70,14 +62,17 @@ class Options(BaseModel):
             raise UserError(f"{source}: {problem}") from None
 
     @classmethod
-    def _keys_near(cls, place: tuple[int | str, ...]) -> list[str]:
-        """Every dotted name, with those of the entry at `place` if that is in a list or a table."""
+    def _keys_near(cls, place: tuple[int | str, ...], values: Mapping[str, Any]) -> list[str]:
+        """The dotted names of the sections in use, and of the entry at `place` if that is in a list or a table."""
         owner, prefix = cls, ".".join(map(str, place[:-1]))
         for part in place[:-1]:
             if part in owner.model_fields:
                 owner = next(_options_in(owner.model_fields[str(part)].annotation), owner)
         beside = [f"{prefix}.{name}" for name in owner.model_fields if prefix]
-        return list({*beside, *(name for name, _, _ in cls.describe())})
+        absent = tuple(
+            f"{key}." for key, field in cls.model_fields.items() if values.get(key, field.default) in (None, *NULLS)
+        )
+        return list(dict.fromkeys([*beside, *(name for name, _, _ in cls.describe() if not name.startswith(absent))]))
 
     @classmethod
     def describe(cls) -> Iterator[tuple[str, Any, str]]:
@@ -88,6 +83,45 @@ class Options(BaseModel):
             yield key, default, " ".join((field.description or "").split())
             if section:
                 yield from ((f"{key}.{name}", value, text) for name, value, text in section.describe())
+
+
+def _read(value: Any, annotation: Any) -> Any:
+    """What was typed for a field of that type, in a form that pydantic takes."""
+    kinds = _alternatives(annotation)
+    origins = [get_origin(kind) or kind for kind in kinds]
+    value = spelled(value) if isinstance(value, os.PathLike) else value
+    word = value.strip().lower() if isinstance(value, str) else None
+    if value is None or word in NULLS:
+        if NoneType in origins:
+            return None
+        if dict in origins or any(isinstance(kind, type) and issubclass(kind, Options) for kind in origins):
+            return {}
+    if word == "" and dict in origins:
+        return {}
+    if word is not None:
+        if Literal in origins and not (int in origins and word[:1].isdigit()):
+            return word
+        if str in origins or float in origins:
+            return value
+        if int in origins:
+            return whole_number(value)
+        if tuple in origins:
+            # A list needs no brackets, unless an item has commas of its own, as an agent's options do.
+            value = (value,) if ":" in word else tuple(filter(None, value.split(",")))
+    items = [each for kind in kinds for item in get_args(kind) if item is not ... for each in _alternatives(item)]
+    if isinstance(value, list | tuple) and items and all(item is int for item in items):
+        if any(re.fullmatch(r"0\d\d", str(item)) for item in value[1:]):
+            raise UserError(f"{','.join(map(str, value))!r} is ambiguous; in a list, write numbers without commas")
+        return [_read(item, int) for item in value]
+    return value
+
+
+def _alternatives(annotation: Any) -> list[Any]:
+    if get_origin(annotation) is Annotated:
+        return _alternatives(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [kind for member in get_args(annotation) for kind in _alternatives(member)]
+    return [annotation]
 
 
 def _options_in(annotation: Any) -> Iterator[type[Options]]:
@@ -111,7 +145,12 @@ def parse_pairs(pairs: list[str], source: str, keep_case: bool = False) -> dict[
     return values
 
 
+def parse_options(text: str, source: str, keep_case: bool = False) -> dict[str, str]:
+    """`a=1,b=2` as a dict."""
+    return parse_pairs(re.split(OPTION_END, text), source, keep_case)
+
+
 def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     """`name:key=value,key=value` as the name and its options."""
     name, _, options = spec.partition(":")
-    return name.strip(), parse_pairs(options.split(","), spec)
+    return name.strip(), parse_options(options, spec)

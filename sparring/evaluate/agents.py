@@ -16,12 +16,13 @@ from sparring.baselines.search import Expectimax
 from sparring.baselines.solver import Optimal
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options, parse_spec
-from sparring.configs.text import looks_like_path, user_path
+from sparring.configs.text import looks_like_path, spelled, user_path
 from sparring.envs.compiled import Compiled, compiled
 from sparring.envs.game import with_rules
 from sparring.envs.playable import Playable
 from sparring.envs.registry import game_class, make_game
 from sparring.errors import MissingFile, UserError, unknown
+from sparring.evaluate.misreadings import refuse_ambiguous, refuse_idle_options
 from sparring.evaluate.outsiders import Function, Predictor
 from sparring.progress import console
 
@@ -47,18 +48,22 @@ def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "c
     An object with SB3's `predict` works too, and so does a function; these take the option `observation`.
     """
     if isinstance(agent, Agent):
+        if options:
+            raise UserError(f"{agent.name} is already made, so it takes no options: {', '.join(options)}")
         return agent
     if hasattr(agent, "predict"):
         return Predictor(agent, game, **options)
     if callable(agent):
         return Function(agent, game, **options)
-    spec = str(agent)
-    name, written = split_spec(spec)
+    name, written = split_spec(spelled(agent) if isinstance(agent, Path) else str(agent))
     options = written | options
     scripts = [*game.scripts, *game.brains] if isinstance(game, Compiled) else []
+    if name.lower() in (*BASELINES, *scripts):
+        refuse_ambiguous(name)
     made: Agent
     if kind := BASELINES.get(name.lower()):
         settings = kind.Options.parse(options, kind.name)
+        refuse_idle_options(kind.name, settings, game)
         if guide := getattr(settings, "guide", None):
             judge = _guide(guide, game, threads, device)
             made = GUIDED[kind.name](game, settings, threads, judge)
@@ -74,13 +79,16 @@ def make_agent(agent: Any, game: Playable, /, threads: int = 1, device: str = "c
         made = checkpoint_agent(load_checkpoint(name, game), game, threads, device, **options)
     else:
         raise unknown("agent", name, [*BASELINES, *scripts, PRETRAINED])
-    made.name = spec
+    made.name = str(agent)
     return made
 
 
 def load_checkpoint(name: str, game: Playable | None = None) -> Checkpoint:
     """A checkpoint file, a run's best checkpoint, or the one that comes with the package."""
-    return Checkpoint.load(SHIPPED if name.lower() == PRETRAINED else user_path(name), game)
+    if name.lower() != PRETRAINED:
+        return Checkpoint.load(user_path(name), game)
+    refuse_ambiguous(name)
+    return Checkpoint.load(SHIPPED, game)
 
 
 def _guide(name: str, game: Playable, threads: int, device: str) -> Any:

@@ -21,9 +21,10 @@ from sparring.envs.pacman.layout import parse_layout
 from sparring.envs.pacman.maze import DIRECTIONS, FAR, STOP, build_mazes, state_size
 from sparring.envs.pacman.rules import legal, reset, step
 from sparring.envs.pacman.tactics import PacmanTactics
-from sparring.errors import UserError
+from sparring.errors import UserError, ambiguous
 
 MAZES = shipped(Path(__file__).parent / "mazes", ".lay")
+GENERATED = "generated"
 STEPS_PER_CELL = 6
 
 
@@ -61,14 +62,17 @@ class Pacman(Game):
     Options = PacmanOptions
 
     def read_files(self) -> dict[str, str]:
-        if self.options.layout.lower() == "generated":
-            numbers = range(self.options.mazes)
-            return {f"generated {number}": generate_maze(self.options.maze_seed, number) for number in numbers}
-        path = locate("maze", self.options.layout, MAZES)
+        options, name = self.options, self.options.layout
+        if "layout" in options.model_fields_set and name.lower() in (*MAZES, GENERATED) and _mazes_in(Path(name)):
+            raise ambiguous("layout", name, "a folder of mazes")
+        if name.lower() == GENERATED:
+            return {f"generated {number}": generate_maze(options.maze_seed, number) for number in range(options.mazes)}
+        if idle := options.model_dump(include={"mazes", "maze_seed"}, exclude_defaults=True):
+            raise UserError(f"pacman: {next(iter(idle))} has no effect without layout={GENERATED}")
+        path = locate("maze", name, MAZES)
         if not path.is_dir():
-            return {self.options.layout: read_text(path)}
-        files = sorted(file for file in path.iterdir() if file.suffix.lower() == ".lay")
-        if not files:
+            return {name: read_text(path)}
+        if not (files := _mazes_in(path)):
             raise UserError(f"{path}: the folder holds no .lay file")
         return {str(file): read_text(file) for file in files}
 
@@ -80,6 +84,7 @@ class Pacman(Game):
         self.state_size = state_size(self.data)
         self.max_steps = max(self.max_steps, STEPS_PER_CELL * int(self.data.cell_at.max()))
         self.seats = {"ghosts": ghost_seat(self.data)}
+        self.scripted_opponent = f"{self.options.ghosts} ghosts" if self.data.ghosts.any() else None
         self.encoders = {
             "features": Encoder(features.features, (features.SIZE,)),
             "image": Encoder(images.centred_image, (images.VIEW_PLANES, images.VIEW, images.VIEW), "uint8"),
@@ -104,3 +109,7 @@ class Pacman(Game):
 
     def spot(self, state: State) -> Spot:
         return drawing.spot(state, self.data, len(self.files))
+
+
+def _mazes_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("*") if file.suffix.lower() == ".lay")
