@@ -9,7 +9,7 @@ from sparring.baselines import mdp
 from sparring.evaluate import evaluate
 from sparring.train import evaluate_policy, values
 from tests.test_small_games import grid_game
-from tests.toys import Coin, ShortOrLong, Spinner, Treadmill
+from tests.toys import Coin, Mixed, ShortOrLong, Spinner, Treadmill
 
 
 @pytest.mark.parametrize("method", ["value", "policy"])
@@ -79,3 +79,12 @@ def test_values_are_shown_sweep_by_sweep_as_text_and_pictures(cli, tmp_path):
     _, out, _ = cli("values", "gridworld", "optimal:sweeps=2", "--each", "--picture", tmp_path / "v.gif")
     assert "0.72 >" in out and "exit -1.00" in out
     assert Image.open(tmp_path / "v.gif").n_frames == 3
+
+
+def test_a_solution_names_the_opponent_that_it_assumes(cli):
+    game = "pacman:layout=tiny,ghosts=directional"
+    assert "Opponent: directional ghosts" in cli("solve", game)[1]
+    assert json.loads(cli("solve", game, "--json")[1])["opponent"] == "directional ghosts"
+    assert solve("chase:size=5").opponent.startswith("chasers, choosing at random")
+    assert solve(Mixed()).opponent.startswith("the other side, choosing at random")
+    assert solve(Coin()).opponent is solve("pacman:layout=tiny,num_ghosts=0").opponent is None

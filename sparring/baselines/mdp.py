@@ -31,6 +31,7 @@ class MDP:
     ends: np.ndarray  # the chance that this step ends the game
     wins: np.ndarray  # and that it wins it
     transitions: csr_array  # [state * actions + action, next state]
+    has_rival_choices: bool  # some step calls `decide`
 
     def ahead(self, values: np.ndarray) -> np.ndarray:
         """The expected value of the next state, for each state and action."""
@@ -50,6 +51,7 @@ class Listing(NamedTuple):
     row_ends: np.ndarray  # how many transitions there are up to each state and action
     successors: np.ndarray
     chances: np.ndarray
+    has_rival_choices: np.ndarray  # [1]
 
 
 @template
@@ -81,6 +83,8 @@ def list_states(index: Index, listing: Listing, data: Any, after: State, dice: n
                 listing.rewards[state, action] += chance * reward
                 listing.ends[state, action] += chance * (result != PLAYING)
                 listing.wins[state, action] += chance * (result == WIN)
+                for choice in range(dice[0].made):
+                    listing.has_rival_choices[0] |= dice[0].hostile[choice]
                 if result == PLAYING:
                     successor = add(index, after)
                     if successor == ABSENT or listed == len(listing.chances):
@@ -108,6 +112,7 @@ def write_out(game: Game, origin: bytes | None) -> MDP:
         np.zeros(limit * actions + 1, np.int32),
         np.zeros(MAX_TRANSITIONS, np.int32),
         np.zeros(MAX_TRANSITIONS),
+        np.zeros(1, np.uint8),
     )
     arguments = (index, listing, game.data, scratch, dice)
     if origin:
@@ -121,4 +126,5 @@ def write_out(game: Game, origin: bytes | None) -> MDP:
     row_ends = listing.row_ends[: states * actions + 1]
     entries = (listing.chances[: row_ends[-1]], listing.successors[: row_ends[-1]], row_ends)
     start, masks, rewards, ends, wins = (table[:states] for table in listing[:5])
-    return MDP(index, start, masks, rewards, ends, wins, csr_array(entries, shape=(states * actions, states)))
+    transitions = csr_array(entries, shape=(states * actions, states))
+    return MDP(index, start, masks, rewards, ends, wins, transitions, bool(listing.has_rival_choices[0]))

@@ -69,11 +69,22 @@ class Solution:
         chances = _evaluate(self.mdp, self.policy, self.mdp.wins, 1.0, np.zeros(len(self.values)))
         return min(1.0, round(float(self.mdp.start @ chances), 10))
 
+    @property
+    def opponent(self) -> str | None:
+        """Whom the values are against. It is always the game's own script, never the best reply."""
+        if named := getattr(self.game, "scripted_opponent", None):
+            return named
+        sides = " and ".join(side for side, seat in self.game.seats.items() if seat.opposes and seat.units)
+        if self.mdp.has_rival_choices:
+            return f"{sides or 'the other side'}, choosing at random by the weights in the game's rules"
+        return f"{sides}, as scripted in the game's rules" if sides else None
+
     def numbers(self, states: np.ndarray) -> np.ndarray:
         return find_each(self.mdp.index, states)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"states": len(self.values), "value": self.value, "win_rate": self.win_rate, "sweeps": self.sweeps}
+        figures = {name: getattr(self, name) for name in ("value", "win_rate", "sweeps", "opponent")}
+        return {"states": len(self.values), **figures}
 
 
 def solve(game: str | Playable, method: str = "value", sweeps: int | None = None) -> Solution:
