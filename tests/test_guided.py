@@ -4,11 +4,13 @@ import pytest
 import sparring
 from sparring import make_agent, make_game
 from sparring.baselines import guided
+from sparring.baselines.agent import Turn
 from sparring.baselines.mcts import MCTSOptions
 from sparring.baselines.search import ExpectimaxOptions
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Shard, Traces
 from sparring.configs.loader import load_config
+from sparring.envs.dice import Purpose, Stream, episode_dice, luck_key
 from sparring.envs.pacman.generator import generate_maze
 from sparring.envs.pacman.layout import parse_layout
 from sparring.envs.registry import restore_game
@@ -56,6 +58,24 @@ def test_mcts_on_true_values_is_nearly_optimal():
     assert evaluate(game, [agent], 100, gap=True).agents[0].gap.value < 0.01
 
 
+def test_guided_max_robust_searches_on_until_the_best_move_is_the_most_visited():
+    game = make_game("gridworld")
+    states = np.array(list(game.cells().values()))
+    masks, rows = np.array([game.mask(state) for state in states]), np.arange(len(states))
+
+    def search(final, part=rows):
+        agent = guided.GuidedMCTS(game, MCTSOptions(simulations=20, c=1, final=final), 1, Oracle(game))
+        turn = Turn({"states": states}, masks, rows, episode_dice(luck_key(0, Purpose.EVALUATE, Stream.AGENT), rows))
+        visits, means, _ = agent.statistics(turn.part(part))
+        return visits.clip(0), visits[np.arange(len(part)), means.argmax(axis=1)] == visits.max(axis=1)
+
+    (before, agreed), (after, agrees) = search("robust"), search("max-robust")
+    assert agrees.sum() > agreed.sum()
+    assert np.array_equal(after.sum(axis=1) > 20, ~agreed) and after.sum(axis=1).max() <= 40
+    assert np.array_equal(after[agreed], before[agreed])
+    assert np.array_equal(after, [search("max-robust", rows[row : row + 1])[0][0] for row in rows])
+
+
 def test_search_makes_a_young_network_safer(tmp_path):
     run = train("pacman-ppo", "steps=6e5", "evaluation.times=1", "evaluation.baselines=[]", "device=cpu", out=tmp_path)
     searches = [f"expectimax:depth=2,guide={run.folder}", f"mcts:simulations=24,guide={run.folder}"]
@@ -69,7 +89,7 @@ def test_each_round_records_a_search_guided_by_the_round_before(tmp_path):
     assert [point.stage for point in run.progress().evaluations[::2]] == ["clone", "ppo", "clone-2", "ppo-2"]
     game, shard = make_game("pacman:layout=tiny"), Shard.load(next(iter(Traces(tmp_path / "traces-2").written())))
     rows = np.flatnonzero(shard.results == 0)
-    turn = sparring.baselines.agent.Turn({"states": shard.positions["states"][rows]}, shard.masks[rows], rows, None)
+    turn = Turn({"states": shard.positions["states"][rows]}, shard.masks[rows], rows, None)
     assert np.mean(make_agent("expectimax", game, guide=run.named("ppo")).act(turn) == shard.labels[rows]) > 0.99
 
 

@@ -6,7 +6,19 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from sparring.baselines.agent import Turn
-from sparring.baselines.mcts import MCTS, NONE, MCTSOptions, Tree, back_up, child_for, empty_tree, new_node
+from sparring.baselines.mcts import (
+    EXTENSIONS,
+    MAX_NODES,
+    MCTS,
+    NONE,
+    MCTSOptions,
+    Tree,
+    back_up,
+    child_for,
+    empty_tree,
+    is_decided,
+    new_node,
+)
 from sparring.baselines.search import Expectimax, ExpectimaxOptions, Path, expected_value, search
 from sparring.envs.compiling import lean_rule, template
 from sparring.envs.contract import LOSS, PLAYING, WIN, State, copy_state, step
@@ -19,6 +31,7 @@ from sparring.errors import UserError
 LEAF_BYTES = 2**21  # leaves are judged in batches of about this size, which stay in the cache
 MAX_LEAF_BYTES = 2**30
 NODES_AT_ONCE = 2**18
+SIMULATIONS_PER_MS = 200  # more than a network can judge, so a tree of this size outlasts a budget of time
 
 
 class Guide(Protocol):
@@ -149,20 +162,26 @@ class GuidedMCTS(MCTS):
     def __init__(self, game: Playable, options: MCTSOptions, threads: int, guide: Guide) -> None:
         super().__init__(game, options, threads)
         self.guide, self.horizon = guide, options.horizon or 50
-        self.simulations = min(self.simulations, (options.nodes or 10**12) - 1, 4000 if options.ms else NODES_AT_ONCE)
+        if (options.simulations or 0) > MAX_NODES:
+            raise UserError(f"mcts: with a guide each simulation adds a node, so the limit is {MAX_NODES:,}")
+        in_time = max(4000, int(SIMULATIONS_PER_MS * options.ms)) if options.ms else MAX_NODES
+        self.simulations = min(self.simulations, (options.nodes or 10**12) - 1, in_time, MAX_NODES)
 
     def statistics(self, turn: Turn) -> np.ndarray:
         figures, together = np.full((3, *turn.masks.shape), -np.inf), max(1, NODES_AT_ONCE // self.simulations)
         for first in range(0, len(turn.rows), together):
             rows = slice(first, first + together)
-            tree = self._grow_together(turn.positions["states"][rows], turn.masks[rows], turn.dice, turn.rows[rows])
-            for root in range(len(turn.rows[rows])):
-                self.summarise(tree, root, figures[:, first + root])
+            self._grow_together(
+                turn.positions["states"][rows], turn.masks[rows], turn.dice, turn.rows[rows], figures[:, rows]
+            )
         return figures
 
-    def _grow_together(self, roots: np.ndarray, masks: np.ndarray, dice: np.ndarray, rows: np.ndarray) -> Tree:
+    def _grow_together(
+        self, roots: np.ndarray, masks: np.ndarray, dice: np.ndarray, rows: np.ndarray, figures: np.ndarray
+    ) -> None:
         game, reward, count, began = self.ruled, self.guide.reward, len(roots), time.perf_counter()
-        nodes = count * (self.simulations + 1)
+        extensions = EXTENSIONS if self.final == "max-robust" else 0
+        nodes = count * (1 + self.simulations + extensions * max(1, self.simulations // EXTENSIONS))
         forest = Forest(
             empty_tree(game, nodes, 0),
             np.empty((nodes, len(game.actions))),
@@ -181,13 +200,27 @@ class GuidedMCTS(MCTS):
             # The floor lets search overrule a policy that is sure of itself.
             forest.priors[forest.nodes[judged]] = (np.exp(policies) + 0.05) * forest.masks[judged]
 
-        game.compile(plant)(forest, dice, rows)
-        judge(slice(None))
-        down, up = game.compile(descend), game.compile(ascend)
-        for _ in range(self.simulations):
+        def simulate() -> None:
             down(forest, roots, game.data, self.c / reward.scale, reward.win, reward.loss)
             judge(forest.nodes != NONE)
             up(forest, reward.discount)
+
+        game.compile(plant)(forest, dice, rows)
+        judge(slice(None))
+        down, up, done = game.compile(descend), game.compile(ascend), 0
+        while done < self.simulations:
+            simulate()
+            done += 1
             if self.options.ms and 1000 * (time.perf_counter() - began) > self.options.ms * count:
                 break
-        return forest.tree
+        # A game's figures are kept from when it was decided, so they don't depend on the games beside it.
+        undecided = list(range(count))
+        for extensions_left in range(extensions, -1, -1):
+            for root in undecided:
+                self.summarise(forest.tree, root, figures[:, root])
+            if not (
+                extensions_left and (undecided := [root for root in undecided if not is_decided(forest.tree, root)])
+            ):
+                break
+            for _ in range(max(1, done // EXTENSIONS)):
+                simulate()

@@ -19,6 +19,7 @@ from sparring.threads import run_split
 
 MAX_NODES = 1_000_000
 DEFAULT_SIMULATIONS = 200
+EXTENSIONS = 10  # max-robust searches on in this many parts, at most as much again
 ROOT = NONE = 0  # the root is nobody's child
 
 
@@ -193,6 +194,13 @@ def empty_tree(game: Game, nodes: int, horizon: int) -> Tree:
     )
 
 
+def is_decided(tree: Tree, root: int) -> bool:
+    """Whether the move with the best mean return has the most visits too."""
+    visits = tree.visits[root]
+    means = np.where(visits, tree.totals[root] / np.maximum(visits, 1), -np.inf)
+    return visits[means.argmax()] == visits.max()
+
+
 class MCTS(ValueAgent):
     """Monte Carlo tree search."""
 
@@ -263,9 +271,7 @@ class MCTS(ValueAgent):
             affordable = int(0.7 * done * (options.ms - spent) / spent) if options.ms else 0
             burst = min(self.simulations - done, affordable if affordable > done // 20 else 0)
         if options.final == "max-robust":
-            for _ in range(10):  # at most as much again
-                visits = tree.visits[ROOT]
-                means = np.where(visits, tree.totals[ROOT] / np.maximum(visits, 1), -np.inf)
-                if visits[means.argmax()] == visits.max():
+            for _ in range(EXTENSIONS):
+                if is_decided(tree, ROOT):
                     break
-                more(max(1, done // 10), 10**12)
+                more(max(1, done // EXTENSIONS), 10**12)
