@@ -42,6 +42,8 @@ def test_a_maze_as_people_save_it_loads_like_a_clean_one(tmp_path, saved):
         (CLEAN.replace("G", "P"), "line 3, column 4: a second Pac-Man; the first is on line 2"),
         ("\n  " + CLEAN.replace("%%%%%%", "%%.%%%", 1), "line 2, column 5: the border is open"),
         (CLEAN.replace("o", "x"), "line 2, column 4: unknown character 'x'"),
+        ("%%%%%%%%\n%135..%%\n%%..642%\n%%%%%%%%", "a capture-the-flag maze"),
+        ("%%%%%%\n%13..%\n%..42%\n%%%%%%", "a capture-the-flag maze"),
         (CLEAN.replace("o ", "o"), "line 2, column 6: this row has 5 characters"),
         (CLEAN.replace("G %", "G %.%"), "line 3, column 7: this row has 8 characters"),
         (CLEAN.replace(".", " "), "no dots"),
@@ -74,3 +76,17 @@ def test_a_maze_of_100_by_100_plays(maze):
     game = maze("P" + "." * 96 + "G", *["." * 98] * 97, max_steps=40)
     (search,) = evaluate(game, ["expectimax"], 2).agents
     assert search.mean_score.value == 40 * 9
+
+
+@pytest.mark.parametrize(
+    ("agent", "row"),
+    [
+        ("reflex", "P o" + " " * 18 + "o.%G "),
+        ("expectimax:depth=1", "P o" + " " * 18 + "o.%G "),
+        ("reflex", "P o" + " " * 18 + "o." + " " * 100 + "GG"),
+    ],
+    ids=["sealed ghost", "search", "distant ghosts"],
+)
+def test_pacman_does_not_wait_at_a_capsule_for_ghosts_that_are_out_of_reach(maze, agent, row):
+    (player,) = evaluate(maze(row), [agent], 4).agents
+    assert (player.win_rate.value, player.mean_score.value) == (1, 510 - 22)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import mode
+from string import whitespace
 
 import numpy as np
 from scipy.ndimage import label
@@ -47,6 +48,11 @@ def parse_layout(text: str, source: str) -> Layout:
     width, height = mode(len(row.text) for row in rows), len(rows)
     if max(width, height) > MAX_SIDE:
         raise UserError(f"{source}: the maze is {width}x{height}; the limit is {MAX_SIDE}x{MAX_SIDE}")
+    if _is_for_teams(set(text.upper())):
+        raise UserError(
+            f"{source}: this is a capture-the-flag maze, whose digits are the players of two teams, and that game is "
+            "not supported. To play Pac-Man in it, mark his start with P and each ghost's with G"
+        )
     for y, row in enumerate(rows):
         for x, mark in enumerate(row.text):
             if mark not in MARKS + MARKS.lower():
@@ -80,6 +86,13 @@ def parse_layout(text: str, source: str) -> Layout:
             raise fault((x, y), "this ghost is walled in, and a ghost must move")
     ghosts.sort(key=lambda place: (marks[place[1], place[0]].replace("G", "1"), place[0], -place[1]))
     return Layout(marks, starts[0], tuple(ghosts))
+
+
+def _is_for_teams(marks: set[str]) -> bool:
+    """Whether all players are numbered, or more are than Pac-Man's ghosts can be."""
+    numbers = marks & set("123456789")
+    is_maze = "%" in marks and marks <= {*MARKS, *numbers, *whitespace}
+    return is_maze and (not numbers <= set(GHOST_MARKS) or (len(numbers) > 1 and "P" not in marks))
 
 
 def _places(where: np.ndarray) -> list[Place]:

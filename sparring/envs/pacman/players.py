@@ -17,9 +17,10 @@ from sparring.envs.pacman.maze import (
     item_span,
     maze_of,
 )
-from sparring.envs.pacman.rules import DOT_POINTS, GHOST_POINTS, move_pacman
+from sparring.envs.pacman.rules import DOT_POINTS, GHOST_POINTS, SCARED_STEPS, move_pacman
 
 CAPSULE_PULL = 2.0  # for each ghost
+CATCH_RANGE = SCARED_STEPS * 3 // 2  # the most that Pac-Man and a ghost can close in while it is scared
 CHASE_COST = 7.0  # for each cell between Pac-Man and a scared ghost
 DANGER_RANGE = 4
 DANGER_COST = 12.0
@@ -36,15 +37,29 @@ def nearest(item: int, items: np.ndarray, distances: np.ndarray) -> int:
 
 
 @lean_rule
+def ghosts_within(reach: int, state: State, maze: Maze) -> int:
+    count = 0
+    for index in range(maze.ghosts):
+        count += maze.distances[state[PACMAN], ghost_cell(state[ghost_span(maze, index)], maze)] <= reach
+    return count
+
+
+@lean_rule
 def heuristic(state: State, mazes: Maze) -> float:
     maze = maze_of(state, mazes)
+    return prospects(state, maze, ghosts_within(FAR - 1, state, maze))
+
+
+@lean_rule
+def prospects(state: State, maze: Maze, prey: int) -> float:
+    """Capsules draw Pac-Man to wait beside one for his `prey`, so a ghost that may never come must not count."""
     items, distances = state[item_span(maze)], maze.distances[state[PACMAN]]
     # Worth less than a dot, so that eating one always beats standing next to it.
     to_dot = nearest(DOT, items, distances)
     value = -0.9 * DOT_POINTS * to_dot / (to_dot + 8)
     to_capsule = nearest(CAPSULE, items, distances)
     if to_capsule < FAR:
-        value -= CAPSULE_PULL * maze.ghosts * to_capsule / (to_capsule + 8)
+        value -= CAPSULE_PULL * prey * to_capsule / (to_capsule + 8)
     for index in range(maze.ghosts):
         ghost = state[ghost_span(maze, index)]
         gap = distances[ghost_cell(ghost, maze)]
@@ -61,6 +76,7 @@ def heuristic(state: State, mazes: Maze) -> float:
 def reflex(state: State, mazes: Maze, action: int) -> float:
     """Judges Pac-Man's own next move, as if the ghosts stood still, and keeps out of their reach."""
     maze = maze_of(state, mazes)
+    prey = ghosts_within(CATCH_RANGE, state, maze)  # before the move, so that all moves are judged alike
     reward, result = move_pacman(state, maze, action)
     if result != PLAYING:
         return reward
@@ -68,4 +84,4 @@ def reflex(state: State, mazes: Maze, action: int) -> float:
         ghost = state[ghost_span(maze, index)]
         if ghost[TIMER] <= 1 and maze.distances[state[PACMAN], ghost_cell(ghost, maze)] <= 1:
             reward -= GHOST_POINTS
-    return reward + heuristic(state, mazes) - (action == STOP)
+    return reward + prospects(state, maze, prey) - (action == STOP)
