@@ -77,7 +77,7 @@ def _remarks(agent: Standing) -> Iterator[str]:
             yield f"every score was the same, so there is no interval: {unseen} may score otherwise, by any amount."
         elif agent.win_rate and not np.ptp(episodes.results):
             ending = RESULT_NAMES[episodes.results[0]]
-            yield f"every game ended in a {ending}. The score's interval can't allow for the {unseen} that may not."
+            yield f"every game ended in a {ending}; {unseen} may not, and the score's interval leaves those out."
 
 
 def sheets(comparison: Comparison) -> list[Sheet]:
@@ -127,8 +127,9 @@ def sheets(comparison: Comparison) -> list[Sheet]:
 
 
 def tables(every: Sequence[Sheet]) -> Group:
-    return Group(*(part for sheet in every for part in (sheet.table(), *_paragraph(sheet.notes))))
-
-
-def _paragraph(lines: Sequence[str]) -> list[Text]:
-    return [Text("\n".join(lines) + "\n")] if lines else []
+    parts: list[Table | Text] = []
+    for sheet in every:
+        parts.append(sheet.table())
+        if sheet.notes:
+            parts.append(Text("\n".join(sheet.notes) + "\n"))
+    return Group(*parts)
