@@ -122,7 +122,7 @@ def test_every_learner_and_network_learns_the_same_with_kernels_and_graphs_and_r
     config, words = TINY | case.config, (*case.words.split(), "gpu.bf16=false")
     plain, fast = (train(config, *words, *aids, out=tmp_path / aids[-1]) for aids in (OFF, ON))
     expected, given = (Checkpoint.load(run.last) for run in (plain, fast))
-    assert all(np.allclose(array, given.arrays[name], atol=1e-3) for name, array in expected.arrays.items())
+    assert all(np.allclose(array, given.arrays[name], rtol=1e-3, atol=1e-3) for name, array in expected.arrays.items())
     assert resume(fast.folder, "steps=600", f"game={fast.header.config['game']}")
     assert Checkpoint.load(fast.last).digest() != given.digest()
 

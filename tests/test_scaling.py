@@ -87,10 +87,8 @@ def test_merged_statistics_are_those_of_all_the_valid_rows(kind, batches, offset
         counted.append(values[valid][:, 1:].reshape(-1, 3) if entities else values[valid])
     if len(rows := np.concatenate(counted).astype(float)):
         spread = np.maximum(rows.std(axes), np.ptp(rows, axes) / 4)
-        assert standardiser.mean.ravel() == pytest.approx(rows.mean(axes), abs=1e-3)
-        assert standardiser.gain.ravel() == pytest.approx(
-            np.divide(1, spread, where=spread > 0, out=0 * spread), rel=1e-2
-        )
+        assert standardiser.mean.ravel() == pytest.approx(rows.mean(axes) * (spread > 0), abs=1e-3)
+        assert 1 / standardiser.gain.ravel() == pytest.approx(np.where(spread, spread, abs(rows.mean(axes))), rel=1e-2)
     else:
         assert not standardiser.gain.any()
 

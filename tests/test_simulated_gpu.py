@@ -158,7 +158,8 @@ def test_kernels_graphs_and_resuming_change_nothing(case, tmp_path):
     on_cpu = Checkpoint.load(moved.named(list(case.replayed)[-1]))
     assert on_cpu.header.steps == ends[-1].header.steps
     # It draws other numbers and has no bfloat16, but a few steps of Adam can't take it far from the card's weights.
-    assert 0 < max(np.abs(array - ends[-1].arrays[name]).max() for name, array in on_cpu.arrays.items()) < 0.05
+    learnt = [name for name in on_cpu.arrays if not name.startswith("standardisers")]
+    assert 0 < max(np.abs(on_cpu.arrays[name] - ends[-1].arrays[name]).max() for name in learnt) < 0.05
 
 
 def test_every_learner_of_a_network_has_a_case():

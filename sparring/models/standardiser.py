@@ -13,7 +13,8 @@ class Standardiser(nn.Module):
     """Running statistics of each feature: a number of a vector, a channel of an image, or a column of entities.
 
     A feature loses its mean, and is divided by its standard deviation or a share of its range, whichever is larger.
-    The range keeps a rare event from becoming a huge input. A feature that has never varied becomes 0.
+    The range keeps a rare event from becoming a huge input. A feature that has never varied is only scaled to 1: a
+    network whose inputs were all 0 could not learn.
     """
 
     statistics: Tensor  # count, mean, summed squared deviations, lowest and highest
@@ -67,5 +68,6 @@ class Standardiser(nn.Module):
         self.statistics.copy_(torch.where(more > 0, torch.where(count > 0, merged, summary), self.statistics))
         count, mean, squares, lowest, highest = self.statistics
         spread = (squares / count.clamp(min=1)).sqrt().maximum((highest - lowest) / WIDEST)
-        self.mean.copy_(mean)
+        self.mean.copy_(mean * (spread > 0))
+        spread = torch.where(spread > 0, spread, mean.abs())
         self.gain.copy_(torch.where(spread > 1e-30, 1 / spread, 0))

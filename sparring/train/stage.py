@@ -155,7 +155,7 @@ class Stage:
             standings.append(self._standing(agent, standings[0].episodes if standings else None))
         last = standings[-1]
         gain = last.win_rate_diff if options.best_by == "wins" and job.game.has_wins else last.mean_score_diff
-        best = -1 if gain and gain.interval and gain.interval[0] > 0 else 0
+        best = -1 if gain and gain.value > gain.margins[0] else 0
         return sampling(checkpoint, ways[best]), standings[best]
 
     def _evaluate(self) -> None:

@@ -60,8 +60,7 @@ class Curve:
 
     def at(self, episodes: int) -> Estimate:
         """The mean over seeds. The seeds, not the games, are the samples."""
-        value, (low, high) = statistics.mean(np.array(self.shares)[:, self.episodes.index(episodes)])  # type: ignore[misc]
-        return Estimate(value, (max(0.0, low), min(1.0, high)))
+        return statistics.mean(np.array(self.shares)[:, self.episodes.index(episodes)]).within(0.0, 1.0)
 
     def line(self) -> tuple[list[float], list[Estimate]]:
         return list(self.episodes), list(map(self.at, self.episodes))

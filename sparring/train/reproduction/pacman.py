@@ -44,7 +44,7 @@ def small_grid(lab: Lab, game: Game) -> None:
     rivals = [*played.values(), lab.play(game, "expectimax:evaluation=score"), lab.play(game, "reflex")]
     score, best_rival = (
         statistics.mean(lab.play(game, "expectimax").scores),
-        max(statistics.mean(each.scores) for each in rivals),
+        max((statistics.mean(each.scores) for each in rivals), key=lambda estimate: estimate.value),
     )
     lab.find(
         "expectimax at depth 2 with a better evaluation has the highest score",
