@@ -42,7 +42,11 @@ class GameRecord(BaseModel):
     files: dict[str, str]
     actions: tuple[str, ...]
     seat: str = ""  # the side, if it is one of many units
-    encoders: dict[str, str] = {}  # of a user's game: a hash of the code of each
+    encoders: dict[str, str] = {}  # of a user's game: a hash of the code of each, and of each field of its `data`
+
+    def __eq__(self, other: object) -> bool:
+        """Leaves out `encoders`, which older files lack and which `digest` and `options` cover anyway."""
+        return isinstance(other, GameRecord) and vars(self) | {"encoders": {}} == vars(other) | {"encoders": {}}
 
     def has_same_options(self, other: "GameRecord") -> bool:
         """Whether the options agree, apart from where the files are."""
@@ -53,12 +57,11 @@ class GameRecord(BaseModel):
         return settings(self) == settings(other) and self.has_same_files(other)
 
     def has_same_files(self, other: "GameRecord") -> bool:
-        """Whether the mazes or grids are the same, however they were named or saved."""
+        return self.contents() == other.contents()
 
-        def contents(record: GameRecord) -> list[list[str]]:
-            return [[row.strip().upper() for row in text.splitlines() if row.strip()] for text in record.files.values()]
-
-        return contents(self) == contents(other)
+    def contents(self) -> list[list[str]]:
+        """The rows of each maze or grid, however it was named or saved."""
+        return [[row.strip().upper() for row in text.splitlines() if row.strip()] for text in self.files.values()]
 
 
 class Batch(ABC):
