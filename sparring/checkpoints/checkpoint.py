@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from sparring.checkpoints.files import Arrays, Header
 from sparring.configs.text import completed
 from sparring.envs.compiled import Compiled
 from sparring.envs.game import Game
+from sparring.envs.meaning import changed_meaning
 from sparring.envs.playable import GameRecord, Observation, Playable
 from sparring.envs.rewards import Reward
 from sparring.envs.styles import Styles
@@ -63,10 +66,16 @@ class Checkpoint:
         path = completed(path)
         if path.is_dir() and not (path / BEST).exists():
             raise UserError(f"{path} is not a run folder with a checkpoint: it has no {BEST}")
-        checkpoint = cls(*CheckpointHeader.read_with_arrays(path / BEST if path.is_dir() else path))
+        file = path / BEST if path.is_dir() else path
+        checkpoint = cls(*CheckpointHeader.read_with_arrays(file))
+        if not checkpoint.is_finite():
+            raise UserError(f"{file} is damaged: some of its weights are NaN or infinite")
         if game is not None and (reason := checkpoint.misfit(game)):
             raise UserError(f"{path} can't play this game: {reason}")
         return checkpoint
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(array).all() for array in self.arrays.values())
 
     def digest(self) -> str:
         hasher = hashlib.sha256()
@@ -96,4 +105,6 @@ class Checkpoint:
                     f"it needs {needed.name!r} as {needed.dtype} {needed.shape}, "
                     f"and the game gives {offered.dtype} {offered.shape}"
                 )
+            if isinstance(game, Compiled) and (reason := changed_meaning(needed.name, trained_on, game)):
+                return reason
         return None

@@ -1,11 +1,11 @@
-"""Versioned files that appear whole or not at all."""
+"""Versioned files that appear whole or not at all, and are refused if they are damaged later."""
 
 import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -13,12 +13,15 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from sparring.checkpoints.damage import array_checksum, has_zeroed_tail, json_checksum
+from sparring.checkpoints.migrations import FORMAT_VERSION, migrated
 from sparring.configs.text import user_path
 from sparring.errors import UserError
 
 Arrays = dict[str, np.ndarray]
 LOCK = ".lock"
 PARTIAL = ".partial"
+CHECKSUM, ARRAY_CHECKSUMS = "checksum", "array_checksums"
 
 
 @contextmanager
@@ -82,29 +85,34 @@ class Header(BaseModel):
     """The JSON that describes a file: all of a `.json` file, or the metadata of a safetensors one."""
 
     kind: ClassVar[str]
-    format_version: ClassVar[int] = 1
+    format_version: ClassVar[int] = FORMAT_VERSION
 
-    def _stamped(self) -> str:
+    def _stamped(self, **more: Any) -> str:
         stamp = {"format": f"sparring {self.kind}", "format_version": self.format_version}
-        return json.dumps(stamp | json.loads(self.model_dump_json()), indent=1)
+        values = stamp | json.loads(self.model_dump_json()) | more
+        return json.dumps(values | {CHECKSUM: json_checksum(values)}, indent=1)
 
     @classmethod
-    def _unstamped(cls, text: str | bytes, path: Path) -> Self:
+    def _unstamped(cls, text: str | bytes, path: Path) -> tuple[Self, dict[str, int] | None]:
+        """The header, and the checksums of its arrays if it has them."""
         try:
             values = json.loads(text)
             kind, version = values["format"], int(values["format_version"])
         except (ValueError, KeyError, TypeError):
             raise cls._foreign(path) from None
-        if kind != f"sparring {cls.kind}":
-            raise UserError(f"{path} is not a sparring {cls.kind}, but a {kind}")
         if version > cls.format_version:
             raise UserError(
                 f"{path} has format version {version}, and this release reads up to {cls.format_version}; "
                 "upgrade sparring"
             )
+        if CHECKSUM in values and values.pop(CHECKSUM) != json_checksum(values):
+            advice = f'. If you edited it, delete its "{CHECKSUM}"' if path.suffix == ".json" else ""
+            raise UserError(f"{path} is damaged: its description doesn't match its checksum{advice}")
+        if kind != f"sparring {cls.kind}":
+            raise UserError(f"{path} is not a sparring {cls.kind}, but a {kind}")
         try:
-            return cls.model_validate(values)
-        except ValidationError:
+            return cls.model_validate(migrated(cls.kind, version, values)), values.get(ARRAY_CHECKSUMS)
+        except (ValidationError, KeyError, TypeError, AttributeError):
             raise cls._foreign(path) from None
 
     @classmethod
@@ -118,27 +126,34 @@ class Header(BaseModel):
     @classmethod
     def read_json(cls, path: Path) -> Self:
         try:
-            return cls._unstamped(path.read_bytes(), path)
+            return cls._unstamped(path.read_bytes(), path)[0]
         except OSError as error:
             raise UserError(f"{path}: {error.strerror}") from None
 
     def write_with(self, arrays: Mapping[str, np.ndarray], path: Path) -> None:
         with replacing(path) as partial:
             contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-            save_file(contiguous, partial, {"sparring": self._stamped()})
+            checksums = {name: array_checksum(contiguous[name]) for name in sorted(contiguous)}
+            save_file(contiguous, partial, {"sparring": self._stamped(**{ARRAY_CHECKSUMS: checksums})})
 
     @classmethod
     def read_with_arrays(cls, path: Path, skip: str | None = None) -> tuple[Self, Arrays]:
-        """Leaves out the arrays whose names start with `skip`."""
+        """Leaves out the arrays whose names start with `skip`, which are then not checked either."""
         if not path.is_file():
             raise UserError(f"{path}: No such file")
         try:
             with safe_open(path, "numpy") as file:
-                header = cls._unstamped((file.metadata() or {}).get("sparring", ""), path)
-                names = (name for name in file.keys() if skip is None or not name.startswith(skip))  # noqa: SIM118
-                return header, {name: file.get_tensor(name) for name in names}
+                header, checksums = cls._unstamped((file.metadata() or {}).get("sparring", ""), path)
+                names = file.keys()
+                arrays = {name: file.get_tensor(name) for name in names if skip is None or not name.startswith(skip)}
         except (SafetensorError, OSError):
             raise cls._foreign(path) from None
+        if checksums is None:
+            if has_zeroed_tail(cls.kind, arrays):
+                raise UserError(f"{path} is damaged: part of it has turned to zeros")
+        elif set(names) != set(checksums) or any(array_checksum(arrays[name]) != checksums[name] for name in arrays):
+            raise UserError(f"{path} is damaged: its arrays don't match their checksums")
+        return header, arrays
 
 
 def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:

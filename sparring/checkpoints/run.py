@@ -132,15 +132,11 @@ class Run:
         progress.write_with(arrays, self._resume)
 
     def progress(self) -> Progress:
-        advice = f"To go on from its weights, train a new run with start={self.folder}"
         if self._resume.exists():
-            try:
-                return Progress.read_with_arrays(self._resume, skip="")[0]
-            except UserError as error:
-                raise UserError(f"{error}. {advice}") from None
+            return self._resume_state(skip="")[0]
         # Starting over would replace what the run has learnt.
         if any(Checkpoint.load(path).header.steps for path in (self.last, self.best) if path.exists()):
-            raise UserError(f"{self._resume} is missing, so the run can't be resumed. {advice}")
+            raise self._stranded(f"{self._resume} is missing, so the run can't be resumed")
         return Progress()
 
     def evaluations(self) -> list[Evaluation]:
@@ -151,4 +147,13 @@ class Run:
             return []
 
     def learner_arrays(self) -> Arrays:
-        return Progress.read_with_arrays(self._resume)[1]
+        return self._resume_state()[1]
+
+    def _resume_state(self, skip: str | None = None) -> tuple[Progress, Arrays]:
+        try:
+            return Progress.read_with_arrays(self._resume, skip)
+        except UserError as error:
+            raise self._stranded(str(error)) from None
+
+    def _stranded(self, reason: str) -> UserError:
+        return UserError(f"{reason}. To go on from its weights, train a new run with start={self.folder}")

@@ -107,7 +107,7 @@ class Traces:
         """The shards still to be recorded. One that is there but damaged is refused, not replaced."""
         written = self.written()
         for path in written:
-            ShardHeader.read_with_arrays(path, skip="")
+            Shard.load(path)
         return {path: episodes for path, episodes in self.planned().items() if path not in written}
 
     def written(self) -> dict[Path, range]:

@@ -1,0 +1,38 @@
+"""Brings the JSON of a file from an earlier format version up to today's, as it is read.
+
+To change a format, add a function to `MIGRATIONS`. That raises the version.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from sparring.configs.loader import merged
+
+Values = dict[str, Any]
+
+
+def _version_1_config(config: Values) -> Values:
+    """A training config that says what version 1 did unasked, where today's defaults differ."""
+    raw_inputs = {"network": {"standardise": False}}
+    league = {"league": {"other": raw_inputs}} if config.get("league") not in (None, "null") else {}
+    return merged(config, raw_inputs | league | {"evaluation": {"sample": False}})
+
+
+def _from_version_1(kind: str, values: Values) -> Values:
+    if kind == "run":
+        return values | {"config": _version_1_config(values["config"])}
+    if kind == "sweep" and values["plan"]["train"]:
+        return values | {"base": _version_1_config(values["base"])}
+    if kind == "checkpoint" and values["model"] == "network":
+        return merged(values, {"options": {"standardise": False}})
+    return values
+
+
+MIGRATIONS: list[Callable[[str, Values], Values]] = [_from_version_1]
+FORMAT_VERSION = len(MIGRATIONS) + 1
+
+
+def migrated(kind: str, version: int, values: Values) -> Values:
+    for migration in MIGRATIONS[version - 1 :]:
+        values = migration(kind, values)
+    return values
