@@ -1,4 +1,6 @@
+import errno
 import json
+import resource
 import shutil
 import subprocess
 import sys
@@ -11,15 +13,20 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
+import sparring
 from sparring.checkpoints.run import Run
+from sparring.configs.loader import load_config
 from sparring.envs.gridworld.game import GRIDS
 from sparring.errors import UserError
 from sparring.evaluate import evaluate
 from sparring.train import sweep
+from sparring.train.sweeps.database import open_study
+from sparring.train.sweeps.header import SweepHeader
 from sparring.train.sweeps.plan import Plan
 from sparring.train.sweeps.trial import Trial, run_trial
 from sparring.train.sweeps.workers import Processes
 from tests.test_viewer import wait_for
+from tests.trials import run_trials_inline
 
 QUICK = {"evaluation.times": 5, "evaluation.episodes": 50, "evaluation.frames": 0, "evaluation.baselines": ""}
 TABULAR = {"train": "gridworld-tabular", "game": "gridworld", "set": QUICK, "episodes": 200, "confirm": 200}
@@ -31,6 +38,10 @@ goal: wins
 seeds: 2
 episodes: 30
 """
+MAZE = "%%%%%%\n%P  .%\n%%%%%%\n"
+SEEDS = {"agent": "random", "game": "pacman:layout=m.lay", "seeds": 3, "episodes": 2, "confirm": 2}
+FIXTURES = Path(__file__).parent / "fixtures/format-1"
+DOMAINS = Path(sparring.__file__).parent / "envs/pacman/domains/htn"
 
 
 def states(findings):
@@ -57,11 +68,11 @@ def test_a_grid_of_an_agents_options_is_stored_logged_and_confirmed_against_its_
     ("changes", "message"),
     [
         ({"grid": {"tabular.learning_rte": [1]}}, "did you mean 'tabular.learning_rate'"),
-        ({"grid": {"steps": [10, -1]}}, "steps='-1'"),
+        ({"grid": {"steps": [10, -1]}}, "steps='?-1"),
         ({"search": {"reward.discount": {"low": 0.5, "high": 2}}}, "reward.discount='2.0'"),
         ({"search": {"steps": {"low": 0, "high": 2, "log": True}}}, "search.steps"),
         ({"search": {"steps": {"lo": 1}}}, "did you mean 'search.steps.low'"),
-        ({"search": {"evaluation": {"times": {"low": 1, "high": 4}}}, "set": {}}, "evaluation.times='1.95"),
+        ({"search": {"evaluation": {"times": {"low": 1, "high": 4}}}, "set": {}}, "evaluation.times.*1.95"),
         ({"grid": {"start": ["gone.safetensors"]}}, "No such file"),
         ({"grid": {"seed": [1, 2]}}, "use its own keys"),
         ({"grid": {name: list(range(100)) for name in "abc"}}, "1,000,000 trials"),
@@ -115,6 +126,133 @@ def test_a_search_goes_on_after_a_kill_and_survives_a_crashed_trial(tmp_path):
     assert [(each.user_attrs["number"], each.state.name) for each in attempts[:3:2]] == [(0, "FAIL"), (0, "COMPLETE")]
     rates = [trial.params["tabular.learning_rate"] for trial in findings.trials]
     assert rates[1] == begun and len(set(rates)) == 4
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """A folder with a maze, in which sweeps run without processes."""
+    monkeypatch.chdir(tmp_path)
+    Path("m.lay").write_text(MAZE)
+    run_trials_inline(monkeypatch)
+
+
+def test_an_agents_options_may_be_longer_than_a_files_name(here):
+    search = {
+        key: {"low": 0, "high": 1}
+        for key in ["attack", "shoot", "kill_infected", "eat", "pickup_ammo", "avoid", "fear"]
+    }
+    search |= {key: {"low": 1e-9, "high": 2e-9} for key in ("save_ammo", "stay")}
+    plan = {"agent": "goal:weights=initial", "game": "zombies:max_steps=2", "search": search, "trials": 1}
+    findings = sweep(plan | {"episodes": 1, "confirm": 2}, out="out")
+    assert states(findings) == ["complete"] and len(findings.confirmation.agents[1].name) > 255
+
+
+def test_a_sweep_stops_when_its_maze_is_replaced_and_goes_on_only_with_the_old_one(here, monkeypatch):
+    def replace_maze(trial):
+        if trial.folder.name == "1":
+            Path("m.lay").write_text(MAZE.replace("  .", "..."))
+
+    with monkeypatch.context() as editor:
+        run_trials_inline(editor, replace_maze)
+        for _ in ("while it runs", "after it has stopped"):
+            with pytest.raises(UserError, match=r"the game pacman:layout=m\.lay has changed"):
+                sweep(SEEDS, out="out", workers=1)
+    Path("m.lay").write_text(MAZE.replace("\n", " \r\n"))
+    values = [[trial.value for trial in sweep(SEEDS, out=out).trials] for out in ("out", "undisturbed")]
+    assert values[0] == values[1]
+
+
+@pytest.mark.parametrize(
+    ("plan", "name", "other"),
+    [
+        ({"agent": "mine.safetensors"}, "mine.safetensors", "ppo/checkpoints/clone.safetensors"),
+        (
+            {"agent": "expectimax", "grid": {"guide": ["pretrained", "mine.safetensors"]}},
+            "mine.safetensors",
+            "league/checkpoints/last.safetensors",
+        ),
+        (
+            {"agent": "random", "opponent": "ghosts.safetensors"},
+            "ghosts.safetensors",
+            "league/checkpoints/ghosts-start.safetensors",
+        ),
+        (
+            {"train": "pacman-ppo", "set": {"start": "mine.safetensors"}},
+            "mine.safetensors",
+            "ppo/checkpoints/clone.safetensors",
+        ),
+        ({"train": "pacman-clone", "set": {"traces": "traces"}}, "traces/traces.json", "ppo/traces/traces.json"),
+        ({"agent": "htn:domain=mine.yaml"}, "mine.yaml", DOMAINS / "anticlockwise.yaml"),
+        (
+            {"train": "pacman-clone", "set": {"record.expert": "htn:domain=mine.yaml"}},
+            "mine.yaml",
+            DOMAINS / "anticlockwise.yaml",
+        ),
+        ({"agent": "random", "game": "walk.py:Walk"}, "walk.py", None),
+    ],
+    ids=["agent", "guide", "opponent", "start", "traces", "domain", "expert", "code"],
+)
+def test_a_sweep_does_not_go_on_after_any_file_that_it_reads_has_changed(here, monkeypatch, plan, name, other):
+    shutil.copy(FIXTURES / "ppo/checkpoints/last.safetensors", "mine.safetensors")
+    shutil.copy(FIXTURES / "league/checkpoints/ghosts-main.safetensors", "ghosts.safetensors")
+    shutil.copy(DOMAINS / "clockwise.yaml", "mine.yaml")
+    shutil.copy(FIXTURES / "walk.py", "walk.py")
+    shutil.copytree(FIXTURES / "traces", "traces")
+    monkeypatch.setattr(Trial, "check", lambda trial: None)
+
+    def begin():
+        arguments = (Path("out"), Plan.parse({"game": "pacman:layout=tiny"} | plan, "plan"))
+        SweepHeader.settled(*arguments, load_config(plan.get("train", {})), {}).write_json(Path("out/sweep.json"))
+
+    begin()
+    Path("walk.py").write_text(Path("walk.py").read_text() + "# a comment\n")
+    begin()
+    Path(name).write_bytes((FIXTURES / other).read_bytes() if other else Path(name).read_bytes().replace(b"10.", b"9."))
+    with pytest.raises(UserError, match=f"{Path(name).parts[0]}.* has changed since this sweep began"):
+        begin()
+
+
+def test_a_sweep_does_not_go_on_without_a_key_that_its_config_had(here):
+    Path("mine.yaml").write_text("extends: gridworld-tabular\nreward: {discount: 0.5}\n")
+    plan = TABULAR | {"train": "mine.yaml", "set": QUICK | {"steps": 100}}
+    sweep(plan, out="out")
+    Path("mine.yaml").write_text("extends: gridworld-tabular\n")
+    with pytest.raises(UserError, match="other than this sweep"):
+        sweep(plan, out="out")
+
+
+def test_a_damaged_database_gets_one_message_and_is_left_alone(here):
+    sweep(SEEDS, out="out")
+    whole = (path := Path("out/sweep.db")).read_bytes()
+    for content in (b"", whole[:50], whole[:8192], whole[:-1], whole[:-20_000] + bytes(20_000)):
+        path.write_bytes(content)
+        with pytest.raises(UserError, match=r"sweep\.db is missing, cut short or damaged"):
+            sweep(SEEDS, out="out")
+        assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("moment", ["creating", "recording", "logging"])
+def test_a_full_disk_stops_a_sweep_with_one_message_and_it_goes_on(here, monkeypatch, moment):
+    usual, whole = resource.getrlimit(resource.RLIMIT_FSIZE), sweep(SEEDS, out="whole").to_dict()["trials"]
+
+    def fill(trial=None):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, usual[1]))
+
+    def no_space(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as disk, pytest.raises(UserError, match=r"can't write .*out.* intact"):
+        if moment == "creating":
+            disk.setattr("sparring.train.sweeps.study.open_study", lambda folder: fill() or open_study(folder))
+        elif moment == "recording":
+            run_trials_inline(disk, fill)
+        else:
+            disk.setattr("sparring.train.board.EventFile.add_event", no_space)
+        try:
+            sweep(SEEDS, out="out")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert sweep(SEEDS, out="out").to_dict()["trials"] == whole
 
 
 @pytest.fixture

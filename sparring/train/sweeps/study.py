@@ -12,9 +12,8 @@ import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy import URL
 
-from sparring.checkpoints.files import Header, exclusive, is_vacant
+from sparring.checkpoints.files import exclusive
 from sparring.configs.loader import load_config, read_yaml, with_overrides
 from sparring.configs.text import user_path
 from sparring.errors import UserError
@@ -22,20 +21,14 @@ from sparring.evaluate import Comparison, evaluate, statistics
 from sparring.evaluate.table import Sheet, show
 from sparring.progress import console
 from sparring.train.board import Board
+from sparring.train.sweeps.database import explaining_storage, open_study
+from sparring.train.sweeps.header import INDEX, SweepHeader, written_config
+from sparring.train.sweeps.inputs import inputs_of, require_unchanged
 from sparring.train.sweeps.plan import SEED, Plan, Range
 from sparring.train.sweeps.trial import Result, Trial
 from sparring.train.sweeps.workers import Cluster, Processes, Workers, write_files
 
-INDEX = "sweep.json"
-FREE_KEYS = {"trials", "confirm", "cpus", "gpus"}  # these may change when a sweep goes on
 MOST_SHOWN = 20
-
-
-class SweepHeader(Header):
-    kind = "sweep"
-
-    plan: dict[str, Any]
-    base: dict[str, Any]  # the config that `train` named
 
 
 @dataclass(frozen=True)
@@ -107,25 +100,20 @@ def run_sweep(
     base = load_config(beside if beside.is_file() else plan.train) if plan.train else {}
     if slots is not None and slots < 1:
         raise UserError(f"workers={slots}: a sweep needs at least 1")
-    for values in plan.samples():
-        Trial.of(plan, base, values, Path()).check()
     folder = user_path(out) if out else Path("runs") / path.stem
-    header = SweepHeader(plan=plan.model_dump(mode="json", exclude=FREE_KEYS), base=base)
-    if not is_vacant(folder) and not ((folder / INDEX).exists() and SweepHeader.read_json(folder / INDEX) == header):
-        raise UserError(f"{folder} holds something other than this sweep, and is never overwritten; give another --out")
-    with closing(Cluster(plan, slots, ray) if ray else Processes(plan, slots)) as workers, exclusive(folder):
-        header.write_json(folder / INDEX)
-        sweep = Sweep(plan, base, folder)
-        sweep.run(workers)
-    return sweep.findings()
+    header = SweepHeader.settled(folder, plan, base, written_config(plan.train, path.parent) if plan.train else {})
+    with explaining_storage(folder):
+        with closing(Cluster(plan, slots, ray) if ray else Processes(plan, slots)) as workers, exclusive(folder):
+            header.write_json(folder / INDEX)
+            sweep = Sweep(plan, header, folder)
+            sweep.run(workers)
+        return sweep.findings()
 
 
 class Sweep:
-    def __init__(self, plan: Plan, base: dict[str, Any], folder: Path) -> None:
-        self.plan, self.base, self.folder = plan, base, folder
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        storage = URL.create("sqlite", database=str(folder.resolve() / "sweep.db")).render_as_string()
-        self.study = optuna.create_study(storage=storage, study_name="sweep", direction="maximize", load_if_exists=True)
+    def __init__(self, plan: Plan, header: SweepHeader, folder: Path) -> None:
+        self.plan, self.base, self.inputs, self.folder = plan, header.base, header.inputs or {}, folder
+        self.study = open_study(folder)
         # Seeded by how far it has come, or a sweep that goes on would draw its first trials again.
         seed = np.random.SeedSequence([plan.seed, len(self.study.trials)]).generate_state(1)[0]
         self.study.sampler = optuna.samplers.TPESampler(seed=int(seed))
@@ -182,6 +170,7 @@ class Sweep:
             self.study.tell(trial, state=TrialState.FAIL)
         else:
             result = future.result()
+            require_unchanged(self.inputs, inputs_of(self._trial(record)))  # while it ran
             write_files(self._trial(record).folder, result.files)
             for point, value in enumerate(result.curve):
                 if point not in record.intermediate_values:

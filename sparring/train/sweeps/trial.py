@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import optuna
 from optuna.trial import FrozenTrial
@@ -18,6 +18,9 @@ from sparring.errors import UserError
 from sparring.evaluate.agents import make_agent, opposed
 from sparring.evaluate.match import play, rehearse
 from sparring.train.sweeps.plan import SEED, Plan, as_text
+
+if TYPE_CHECKING:
+    from sparring.train.config import TrainConfig
 
 FINISHED_BEFORE_PRUNING = 3
 
@@ -49,16 +52,21 @@ class Trial:
     def agent(self) -> str:
         return self.config.get("agent") or str(self.folder)
 
+    @property
+    def settings(self) -> "TrainConfig":
+        from sparring.train.config import TrainConfig
+
+        return TrainConfig.parse(self.config, str(self.plan.train))
+
     def game(self) -> Playable:
         return opposed(make_game(self.config["game"]), self.config.get("opponent"))
 
     def check(self) -> None:
         """Refuses what could never run."""
         if self.plan.train:
-            from sparring.train.config import TrainConfig
             from sparring.train.preflight import prepared, try_inputs, try_learners
 
-            config, job = prepared(TrainConfig.parse(self.config, self.plan.train), self.shapes)
+            config, job = prepared(self.settings, self.shapes)
             try_inputs(config, job)
             # The trial may run on a machine with a GPU, and this one need not have any.
             try_learners(config, job.on(Hardware()))
@@ -91,9 +99,8 @@ def run_trial(trial: Trial) -> Result:
 
 def _train(trial: Trial) -> list[float]:
     from sparring.train import resume, train
-    from sparring.train.config import TrainConfig
 
-    settings = TrainConfig.parse(trial.config, "trial")
+    settings = trial.settings
     points = (settings.evaluation.times + 1) * len(settings.stages) * settings.rounds
 
     def curve(evaluations: list[Evaluation]) -> list[float]:
