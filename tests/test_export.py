@@ -1,10 +1,13 @@
 import json
 
+import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
+from gymnasium import spaces
 
 import sparring
+from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.dice import Purpose
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError
@@ -50,6 +53,39 @@ def test_onnxruntime_picks_the_checkpoints_actions_on_10000_real_observations(ki
         match.step(turn, guide.act(turn))
         seen += len(rows)
     assert seen >= 10_000
+
+
+class Namesake(gymnasium.Env):
+    """Its keys are names that sparring, or the exported graph, has a use for."""
+
+    keys = ("mask", "mask_", "masks", "memory", "core", "value", "style", "linear")
+    action_space = spaces.Discrete(3)
+
+    def __init__(self):
+        self.observation_space = spaces.Dict({key: spaces.Box(-1, 1, (2,)) for key in self.keys})
+
+    def reset(self, *, seed=None, options=None):
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        return self.observation_space.sample(), 0.0, True, False, {}
+
+
+def test_any_keys_are_exported_and_the_metadata_says_whether_to_sample(tmp_path):
+    gymnasium.register("Namesake-v0", Namesake)
+    game = sparring.make_game("gym:Namesake-v0")
+    trained = PPO(NetworkOptions(lstm=4), GameVecEnv(game, 2), batch_size=32).checkpoint()
+    Checkpoint(trained.header.model_copy(update={"sample": True}), trained.arrays).save(tmp_path / "model")
+    session = onnxruntime.InferenceSession(export(tmp_path / "model", tmp_path / "model.onnx"))
+    layout = json.loads(session.get_modelmeta().custom_metadata_map["sparring"])
+    assert layout["sample"] is True and len(layout["inputs"]) == len(Namesake.keys)
+    assert [layout["inputs"][name] for name in ("linear", "mask", "mask_")] == ["linear", "mask__", "mask_"]
+
+    agent = sparring.make_agent(tmp_path / "model", game)
+    turn = Match(game, agent, 0, Purpose.EVALUATE, range(5)).turn(np.arange(5))
+    inputs = {given: game.observe(name, turn.positions) for name, given in layout["inputs"].items()}
+    (preferences,) = session.run(["preferences"], inputs | {"mask": turn.masks, "memory": np.zeros((5, 8), np.float32)})
+    assert preferences == pytest.approx(agent.values(turn), abs=1e-6)
 
 
 def test_a_table_is_refused(tmp_path):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import output_path, replacing
-from sparring.errors import UserError, require_extra
+from sparring.errors import require_extra
 from sparring.evaluate.agents import load_checkpoint
 from sparring.evaluate.network_agent import load_network
 from sparring.models.network import masked, q_values
@@ -31,15 +31,25 @@ class Exported(nn.Module):
         return preferences.argmax(1), preferences, values[0], *[memory] * bool(self.network.core)
 
 
+def _input_names(observations: list[str], reserved: set[str]) -> dict[str, str]:
+    """Each observation's input. It has the same name, with underscores after it where the file has a use for that."""
+    names: dict[str, str] = {}
+    for observation in observations:
+        name, taken = observation, {*reserved, *observations, *names.values()}
+        while observation in reserved and name in taken:
+            name += "_"
+        names[observation] = name
+    return names
+
+
 def export(agent: str | Path, out: str | Path) -> Path:
     """Writes a checkpoint, a run's best checkpoint or `pretrained` to the `.onnx` file `out`."""
     require_extra("onnx", "onnx", "onnxscript")
     path, checkpoint = output_path(out, ".onnx"), load_checkpoint(str(agent))
     header, model = checkpoint.header, Exported(checkpoint).eval()
-    inputs = {view.name: torch.from_numpy(view.empty(2)) for view in header.observations}
     outputs = ["action", "preferences", "value", *["next_memory"] * bool(model.network.core)]
-    if clash := inputs.keys() & {"mask", "memory", *outputs}:
-        raise UserError(f"an observation can't be exported under the name {clash.pop()!r}")
+    names = _input_names([view.name for view in header.observations], {"mask", "memory", *outputs})
+    inputs = {names[view.name]: torch.from_numpy(view.empty(2)) for view in header.observations}
     inputs["mask"] = torch.ones((2, len(header.game.actions)), dtype=torch.bool)
     if model.network.core:
         inputs["memory"] = model.network.blank_memory(2)
@@ -49,7 +59,7 @@ def export(agent: str | Path, out: str | Path) -> Path:
         program = torch.onnx.export(
             model,
             tuple(inputs.values()),
-            input_names=list(inputs),
+            input_names=[f"input {index}" for index in range(len(inputs))],
             output_names=outputs,
             dynamic_shapes=(tuple({0: "batch"} for _ in inputs),),
             opset_version=18,
@@ -57,11 +67,18 @@ def export(agent: str | Path, out: str | Path) -> Path:
             verbose=False,
         )
     assert program is not None
-    for node in program.model.graph.all_nodes():  # these hold stack traces, with the paths of this machine
+    graph = program.model.graph
+    for node in graph.all_nodes():  # these hold stack traces, with the paths of this machine
         node.metadata_props.clear()
-    described = json.loads(header.model_dump_json(include={"observations", "outputs", "reward", "styles"}))
+    # The graph's own values have names such as `linear` and `relu`, which an observation may have too.
+    for value in [*graph.initializers.values(), *(value for node in graph.all_nodes() for value in node.outputs)]:
+        if value.name in inputs:
+            value.name = f"inner {value.name}"
+    for value, name in zip(graph.inputs, inputs, strict=True):
+        value.name = name
+    described = json.loads(header.model_dump_json(include={"observations", "outputs", "reward", "styles", "sample"}))
     game = {"game": header.game.name, "seat": header.game.seat, "actions": header.game.actions}
-    program.model.metadata_props["sparring"] = json.dumps(game | described)
+    program.model.metadata_props["sparring"] = json.dumps(game | described | {"inputs": names})
     with replacing(path) as partial:
         program.save(partial, external_data=False)
     return path
