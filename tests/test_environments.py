@@ -46,6 +46,33 @@ def test_the_vector_env_restarts_on_the_step_after_the_end():
     assert steps[-1][4]["episode"]["r"].tolist() == [2, 2, 2]
 
 
+@pytest.mark.parametrize("game", ["pacman:ghosts=directional", "pacman:side=ghosts", "gym:CartPole-v1"])
+def test_a_reset_mask_resets_only_its_games(game):
+    def after_a_while():
+        env = GameVectorEnv(game, 4)
+        env.reset(seed=0)
+        return env, [env.step(actions)[0] for _ in range(4)][-1]
+
+    chosen, actions = np.array([False, True, False, True]), np.full(GameVectorEnv(game, 4).action_space.shape, 1)
+    (env, before), (untouched, _), fresh = after_a_while(), after_a_while(), GameVectorEnv(game, 4)
+    seen, info = env.reset(seed=7, options={"reset_mask": chosen})
+    assert np.array_equal(seen[~chosen], before[~chosen]) and np.array_equal(info["_action_mask"], chosen)
+    assert np.array_equal(seen[chosen], fresh.reset(seed=7)[0][chosen])
+    for _ in range(3):
+        ours, old, new = (each.step(actions)[0] for each in (env, untouched, fresh))
+        assert np.array_equal(ours[~chosen], old[~chosen]) and np.array_equal(ours[chosen], new[chosen])
+
+
+def test_a_game_that_has_ended_outside_a_reset_mask_restarts_on_its_next_step():
+    env = GameVectorEnv(Treadmill(max_steps=1), 2)
+    env.reset(seed=0)
+    env.step(np.zeros(2, int))
+    env.reset(options={"reset_mask": np.array([True, False])})
+    assert env.step(np.zeros(2, int))[1].tolist() == [1, 0]
+    with pytest.raises(sparring.UserError, match="2 booleans"):
+        env.reset(options={"reset_mask": np.array([0])})
+
+
 def test_the_sb3_env_restarts_at_once_and_reports_the_last_observation():
     env = GameVecEnv(Stamped(), 64)
     env.seed(0)

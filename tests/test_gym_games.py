@@ -171,6 +171,15 @@ def test_a_stock_model_sees_a_gym_environment_as_it_was_trained_to():
     assert np.array_equal(by_model.episodes.steps, by_function.episodes.steps)
 
 
+def test_a_stock_model_that_was_trained_on_our_adapter_sees_our_observations():
+    game = sparring.make_game("gym:FrozenLake-v1")
+    model = stable_baselines3.PPO("MlpPolicy", GameVecEnv(game), seed=0, device="cpu")
+    by_model, by_function = evaluate(
+        game, [model, lambda cell: model.predict(np.eye(16)[cell], deterministic=True)[0]], 20
+    ).agents
+    assert np.array_equal(by_model.episodes.steps, by_function.episodes.steps)
+
+
 def test_a_recurrent_model_keeps_each_episodes_memory():
     model = RecurrentPPO("MlpLstmPolicy", "CartPole-v1", seed=0, device="cpu", policy_kwargs={"lstm_hidden_size": 8})
     together, alone = sparring.make_game("gym:CartPole-v1"), sparring.make_game("gym:CartPole-v1")

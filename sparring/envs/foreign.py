@@ -1,26 +1,29 @@
 """Any Gymnasium environment with discrete actions, as a game that can be played but not searched."""
 
-import json
 import weakref
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Literal
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import iterate
 from pydantic import Field
 
 from sparring.configs.options import Options
 from sparring.envs.contract import DRAW, PLAYING, TIMEOUT
 from sparring.envs.dice import Purpose, luck_key
+from sparring.envs.foreign_instance import Instance, Step
+from sparring.envs.foreign_making import make_environment
+from sparring.envs.foreign_pool import Pool, episode_seed
 from sparring.envs.foreign_spaces import Parts
+from sparring.envs.global_generators import Streams, lent, loaded_generators
 from sparring.envs.playable import Batch, GameRecord, Observation, Playable, Positions
+from sparring.envs.user_games import blaming
 from sparring.errors import UserError
 
-MASK = "action_mask"
+MATCH_WIDTH = 64
 
 
 class GymOptions(Options):
@@ -34,30 +37,32 @@ class GymOptions(Options):
 
 class GymGame(Playable):
     has_wins = False
-    batch_limit = 64
 
     def __init__(self, env_id: str, /, **options: Any) -> None:
         self.name, self.env_id, self.written = f"gym:{env_id}", env_id, options
         own = GymOptions.parse({key: options[key] for key in options.keys() & GymOptions.model_fields}, self.name)
-        self._keywords = {key: _literal(value) for key, value in options.items() if key not in GymOptions.model_fields}
-        with self.make() as env:
+        keywords = {key: value for key, value in options.items() if key not in GymOptions.model_fields}
+        make = partial(make_environment, env_id, keywords, own.max_steps)
+        with self.running():
+            env = make()
             if not isinstance(env.action_space, spaces.Discrete):
                 raise UserError(f"{self.name} has the actions {env.action_space}, and only Discrete ones work")
             self.first_action = int(env.action_space.start)
             self.actions = tuple(str(self.first_action + action) for action in range(env.action_space.n))
             self.parts = Parts(env.observation_space, own.channels, self.name)
             self.max_steps = own.max_steps or (env.spec and env.spec.max_episode_steps) or 10_000
+        self.pool = Pool(make, env, self.parts)
 
-    def make(self) -> gymnasium.Env:
-        if self._keywords.get("render_mode") == "human":
-            raise UserError(f"{self.name}: render_mode=human would open a window for each of many games at once")
-        try:
-            spec = gymnasium.registry.get(self.env_id)
-            if spec and not spec.entry_point:
-                return _OneOf(gymnasium.make_vec(self.env_id, 1, **self._keywords))
-            return gymnasium.make(self.env_id, disable_env_checker=True, **self._keywords)
-        except (gymnasium.error.Error, ImportError, TypeError, KeyError, ValueError) as error:
-            raise UserError(f"{self.name}: {str(error).split(' was raised from')[0]}") from None
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Around all calls of the environment's own code."""
+        with blaming(Path(self.name)), lent():
+            yield
+
+    @cached_property
+    def batch_limit(self) -> int:  # type: ignore[override]
+        with self.running():
+            return MATCH_WIDTH if self.pool.is_seedable() else 1
 
     @property
     def observations(self) -> dict[str, Observation]:
@@ -72,112 +77,102 @@ class GymGame(Playable):
     def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
         view = self.observation(name)
         seen = self.parts.observe(view.name, positions)
+        if view.dtype == "float32" and not (is_finite := np.isfinite(seen)).all():
+            row, *place = np.argwhere(~is_finite)[0].tolist()
+            raise UserError(
+                f"{self.name}: the observation {view.name!r} is {seen[row, *place]} at {place}, "
+                "and a network needs finite numbers"
+            )
         out = view.empty(len(seen)) if out is None else out
         out[:] = seen
         return out
 
     def positions_of(self, observation: Any) -> tuple[Positions, bool]:
-        """The environment's own observation, or a batch of them, under each of our names; and whether it is a batch."""
-        positions, is_batch = self.parts.positions_of(observation)
-        return {name: self.observe(name, positions) for name in self.observations}, is_batch
+        """The environment's own observation, or a batch of them, as positions; and whether it was a batch."""
+        return self.parts.positions_of(observation)
 
     def record(self) -> GameRecord:
         return GameRecord(name=self.name, origin="gym", version=1, options=self.written, files={}, actions=self.actions)
 
 
-def _literal(value: Any) -> Any:
-    """Text as the number, truth value or null that it spells, if it does."""
-    with suppress(ValueError, AttributeError):
-        return json.loads(value.lower().replace("none", "null"))
-    return value
-
-
-class _OneOf(gymnasium.Env):
-    """An environment that exists only as a vector, in either autoreset mode. Its episodes are reset by us."""
-
-    def __init__(self, vector: VectorEnv) -> None:
-        self.vector, self.spec = vector, vector.spec
-        self.observation_space, self.action_space = vector.single_observation_space, vector.single_action_space
-
-    def _only(self, observations: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        return next(iterate(self.vector.observation_space, observations)), {MASK: info[MASK][0]} if MASK in info else {}
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        return self._only(*self.vector.reset(seed=seed))
-
-    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observations, rewards, terminated, truncated, info = self.vector.step(np.array([action]))
-        observation, own = self._only(observations, info)
-        if self.vector.metadata.get("autoreset_mode") == AutoresetMode.SAME_STEP and (terminated | truncated)[0]:
-            observation, own = info["final_obs"][0], self._only(observations, info["final_info"])[1]
-        return observation, rewards[0], terminated[0], truncated[0], own
-
-    def close(self) -> None:
-        self.vector.close()
-
-
-def _close(envs: list[gymnasium.Env]) -> None:
-    for env in envs:
-        env.close()
+def _hand_back(pool: Pool, trainees: dict[int, Instance]) -> None:
+    pool.for_training += reversed(trainees.values())
 
 
 class GymBatch(Batch):
+    """In training, a row keeps one instance. In a match, it borrows one for each episode."""
+
     def __init__(self, game: GymGame, size: int) -> None:
         super().__init__(size, len(game.actions))
-        self.game, self.envs = game, [game.make() for _ in range(size)]
-        weakref.finalize(self, _close, self.envs)
-        self.episodes, self.key = np.zeros(size, np.int64), np.zeros(1, np.uint64)
-        self.seen = game.parts.empty(size)
-        self._has_mask_method = self.envs[0].has_wrapper_attr("action_masks")
+        self.game, self.pool, self.seen = game, game.pool, game.parts.empty(size)
+        self.episodes, self.keys = np.zeros(size, np.int64), np.zeros(size, np.uint64)
+        self.instances: dict[int, Instance] = {}  # by row
+        self.trainees: dict[int, Instance] = {}
+        weakref.finalize(self, _hand_back, self.pool, self.trainees)
+        self.is_seeded = np.zeros(size, np.bool_)
+        self.streams = Streams(loaded_generators())  # for draws that the pool's probe didn't see
 
     def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
-        self.key[:] = luck_key(seed, purpose)
-        self.episodes[:] = first + np.arange(self.size) - self.size
+        self.is_training = purpose == Purpose.TRAIN
+        self.reseed(np.ones(self.size, np.bool_), seed, purpose, first)
+        with self.game.running():
+            self.is_seedable = self.pool.is_seedable()
+            self.streams.seed(episode_seed(int(self.keys[0]), first) + 2**31)
         self.results[:] = DRAW
         self.restart()
 
+    def reseed(self, games: np.ndarray, seed: int, purpose: Purpose, first: int = 0) -> None:
+        """Gives these games the luck that `start` would, from their next episode on."""
+        self.keys[games], self.is_seeded[games] = luck_key(seed, purpose), False
+        self.episodes[games] = first + np.flatnonzero(games) - self.size
+
     def restart(self) -> None:
-        for row in np.flatnonzero(self.results != PLAYING).tolist():
-            self._restart(row)
+        with self.game.running(), self.streams:
+            for row in np.flatnonzero(self.results != PLAYING).tolist():
+                self._restart(row)
 
     def _restart(self, row: int) -> None:
         self.episodes[row] += self.size
-        seed = np.random.SeedSequence([int(self.key[0]), int(self.episodes[row])]).generate_state(1)[0]
-        self._see(row, *self.envs[row].reset(seed=int(seed)))
-        self.steps[row] = self.scores[row] = self.rewards[row] = 0
-        self.results[row] = PLAYING
+        key, episode = int(self.keys[row]), int(self.episodes[row])
+        if self.is_training:
+            instance = self.instances[row] = self.trainees[row] = self.trainees.get(row) or self.pool.to_train()
+            # Gymnasium's custom is to seed once. More is safe only where the seed decides the episode.
+            step = instance.reset(episode_seed(key, episode) if self.is_seedable or not self.is_seeded[row] else None)
+        else:
+            self.instances[row], step = self.pool.begin(key, episode)
+        self.steps[row], self.scores[row], self.is_seeded[row] = 0, 0, True
+        self._write(row, step)
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
         game, playing = self.game, self.results == PLAYING
-        actions = game.playable(np.reshape(actions, self.size), self.masks) + game.first_action
+        chosen = game.playable(np.reshape(actions, self.size), self.masks).tolist()
         self.rewards[:] = 0
-        for row in np.flatnonzero(playing).tolist():
-            observation, reward, terminated, truncated, info = self.envs[row].step(int(actions[row]))
-            self._see(row, observation, info)
-            self.rewards[row] = reward
-            self.results[row] = DRAW if terminated else TIMEOUT if truncated else PLAYING
-        self.scores += self.rewards
-        self.steps += playing
-        self.results[(self.results == PLAYING) & (self.steps >= game.max_steps)] = TIMEOUT
-        for row in np.flatnonzero(~playing).tolist() if restart else ():
-            self._restart(row)
+        with game.running(), self.streams:
+            for row in np.flatnonzero(playing).tolist():
+                self._write(row, self.instances[row].step(chosen[row]))
+            self.scores += self.rewards
+            self.steps += playing
+            self.results[(self.results == PLAYING) & (self.steps >= game.max_steps)] = TIMEOUT
+            for row in () if self.is_training else np.flatnonzero(playing & (self.results != PLAYING)).tolist():
+                self.pool.end(int(self.keys[row]), int(self.episodes[row]), self.instances.pop(row))
+            for row in np.flatnonzero(~playing).tolist() if restart else ():
+                self._restart(row)
 
-    def _see(self, row: int, observation: Any, info: dict[str, Any]) -> None:
-        for name, array in self.game.parts.split(observation).items():
+    def _write(self, row: int, step: Step) -> None:
+        for name, array in step.seen.items():
             self.seen[name][row] = array
-        if self._has_mask_method:
-            self.masks[row] = self.envs[row].get_wrapper_attr("action_masks")()
-        else:
-            self.masks[row] = info.get(MASK, observation.get(MASK, True) if isinstance(observation, dict) else True)
+        self.masks[row], self.rewards[row], self.results[row] = step.mask, step.reward, step.result
 
     def positions(self) -> Positions:
         return self.seen
 
     def arrays(self) -> dict[str, np.ndarray]:
-        columns = {name: getattr(self, name) for name in ("key", "episodes", "masks", "rewards", "results")}
-        return columns | {f"seen.{name}": array for name, array in self.seen.items()}
+        columns = {name: getattr(self, name) for name in ("episodes", "masks", "rewards", "results")}
+        return columns | {"key": self.keys} | {f"seen.{name}": array for name, array in self.seen.items()}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        super().restore(arrays)
+        # Format 1 kept only one of the entries whose keys differ in case.
+        super().restore({f"seen.{name}": array for name, array in self.seen.items()} | dict(arrays))
         # An environment's insides can't be stored, so the games in progress end here, as if at a step limit.
         self.results[self.results == PLAYING] = TIMEOUT
+        self.is_seeded[:] = False

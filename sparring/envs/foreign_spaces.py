@@ -25,7 +25,8 @@ class Leaf:
     def __init__(self, keys: Keys, space: Any, channels: str, source: str) -> None:
         self.keys, self.space, self.shape, self.source = keys, space, space.shape or (), source
         self.size, self.is_array = spaces.flatdim(space), isinstance(space, spaces.Box | spaces.MultiBinary)
-        self.is_choice = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
+        self.is_discrete = isinstance(space, spaces.Discrete)
+        self.is_choice = self.is_discrete or isinstance(space, spaces.MultiDiscrete)
         self.is_image = self.is_array and (len(self.shape) > 2 or (len(self.shape) == 2 and _is_picture(space)))
         self.y_axis = _y_axis(self.shape, channels) if self.is_image else 0
 
@@ -39,15 +40,28 @@ class Leaf:
 
     def fault(self, problem: str) -> UserError:
         place = "".join(f"[{key!r}]" for key in self.keys)
-        return UserError(f"{self.source}: observation{place} {problem}, and its space is {_brief(self.space)}")
+        return UserError(f"{self.source}: observation{place} {problem}, and its space is {brief(self.space)}")
 
     def flatten(self, observation: Any) -> np.ndarray:
-        value = self.find(observation)
-        if not (self.is_array or self.is_choice):
-            return np.asarray(spaces.flatten(self.space, value))
-        array = np.asarray(value)
-        if array.dtype.kind not in ("biu" if isinstance(self.space, spaces.Discrete) else "biuf"):
-            raise self.fault(f"is {_brief(value)}")
+        value, space = self.find(observation) if self.keys else observation, self.space
+        if self.is_array:  # the usual cases come first, because this runs on every step
+            if type(value) is np.ndarray and value.dtype == space.dtype and value.shape == self.shape:
+                return value.ravel()
+        elif self.is_discrete and isinstance(value, (int, np.integer)) and 0 <= value - space.start < self.size:
+            flat = np.zeros(self.size, np.uint8)
+            flat[value - space.start] = 1
+            return flat
+        return self._convert(value)
+
+    def _convert(self, value: Any) -> np.ndarray:
+        try:
+            if not (self.is_array or self.is_choice):
+                return np.asarray(spaces.flatten(self.space, value))
+            array = np.asarray(value)
+        except (LookupError, TypeError, ValueError):
+            raise self.fault(f"is {brief(value)}") from None
+        if array.dtype.kind not in ("biu" if self.is_discrete else "biuf"):
+            raise self.fault(f"is {brief(value)}")
         if array.shape != self.shape:
             is_scrambled = self.is_image and array.squeeze().shape not in (_squeezed(self.shape), (self.size,))
             if array.size != prod(self.shape) or is_scrambled:
@@ -60,7 +74,7 @@ class Leaf:
     def _one_hot(self, choices: np.ndarray) -> np.ndarray:
         sizes, indices = self.space.nvec if choices.ndim else self.space.n, choices - self.space.start
         if ((indices < 0) | (indices >= sizes)).any():
-            raise self.fault(f"is {_brief(choices.tolist())}")
+            raise self.fault(f"is {brief(choices.tolist())}")
         return np.asarray(spaces.flatten(self.space, choices))
 
     def _cast(self, array: np.ndarray) -> np.ndarray:
@@ -75,11 +89,12 @@ class Leaf:
 
     def planes(self, flat: np.ndarray) -> np.ndarray:
         """Flattened images as [row, channel, y, x]. The frames of a stack become further channels."""
-        images = np.moveaxis(flat.reshape(len(flat), *self.shape), (self.y_axis + 1, self.y_axis + 2), (-2, -1))
-        return images.reshape(len(flat), prod(images.shape[1:-2]), *images.shape[-2:])
+        before, (height, width) = prod(self.shape[: self.y_axis]), self.shape[self.y_axis : self.y_axis + 2]
+        images = flat.reshape(len(flat), before, height * width, self.size // (before * height * width)).swapaxes(2, 3)
+        return images.reshape(len(flat), self.size // (height * width), height, width)
 
 
-def _brief(value: object) -> str:
+def brief(value: object) -> str:
     return " ".join(repr(value).split())[:120]
 
 
@@ -127,15 +142,15 @@ class Entry:
         self.leaves = [Leaf(*branch, channels, source) for branch in _branches(keys, space)]
         axes = len(space.shape or ())
         self.is_image = self.leaves[0].is_image and (axes == 3 or (axes == 2 and space.dtype == np.uint8))
-        self.shape = self.store_flat(np.zeros(spaces.flatdim(space), np.uint8)).shape
+        flat = np.zeros((1, spaces.flatdim(space)), np.uint8)
+        self.shape = (self.leaves[0].planes(flat) if self.is_image else flat).shape[1:]
         self.dtype = "uint8" if all(leaf.space.dtype in (np.uint8, np.bool_) for leaf in self.leaves) else "float32"
 
-    def store_flat(self, flat: np.ndarray) -> np.ndarray:
-        return self.leaves[0].planes(flat[None])[0] if self.is_image else flat
-
     def store(self, observation: Any) -> np.ndarray:
-        flats = [leaf.flatten(observation) for leaf in self.leaves]
-        return self.store_flat(flats[0] if len(flats) == 1 else np.concatenate(flats))
+        if len(self.leaves) > 1:
+            return np.concatenate([leaf.flatten(observation) for leaf in self.leaves])
+        flat = self.leaves[0].flatten(observation)
+        return self.leaves[0].planes(flat[None])[0] if self.is_image else flat
 
     def native(self, array: np.ndarray) -> Any:
         if self.is_image and len(self.space.shape) == 3 and self.leaves[0].y_axis == 0:
@@ -154,11 +169,11 @@ class Parts:
 
     def __init__(self, space: spaces.Space, channels: str, source: str) -> None:
         if not space.is_np_flattenable:
-            raise UserError(f"{source} has the observations {_brief(space)}, which have no fixed size")
+            raise UserError(f"{source} has the observations {brief(space)}, which have no fixed size")
         tops = [((key,), part) for key, part in space.items()] if isinstance(space, spaces.Dict) else [((), space)]
         entries = [Entry(keys, part, channels, source) for keys, part in tops if _holds_numbers(part)]
         if not entries:
-            raise UserError(f"{source} has the observations {_brief(space)}, which hold nothing")
+            raise UserError(f"{source} has the observations {brief(space)}, which hold nothing")
         self.space, self.source = space, source
         self.observations: dict[str, Observation] = {}
         self.default: list[str] = []
@@ -231,7 +246,8 @@ class Parts:
     def native(self, positions: Mapping[str, np.ndarray]) -> Any:
         """The same as one batch: what a model that was trained on the environment itself expects."""
         rows = self.natives(positions)
-        return concatenate(self.space, rows, create_empty_array(self.space, len(rows)))
+        out: Any = create_empty_array(self.space, len(rows))
+        return concatenate(self.space, rows, out)
 
 
 def _holds_numbers(space: spaces.Space) -> bool:

@@ -9,11 +9,14 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from sparring.envs.adapter import Adapter, row_of
+from sparring.envs.batch import RulesBatch, SideBatch
 from sparring.envs.canvas import Scene
 from sparring.envs.compiled import compiled
-from sparring.envs.contract import PLAYING, WIN
-from sparring.envs.dice import MAX_SEED, Purpose
+from sparring.envs.contract import DRAW, PLAYING, WIN
+from sparring.envs.dice import MAX_SEED, Purpose, luck_key
+from sparring.envs.foreign import GymBatch
 from sparring.envs.playable import Playable
+from sparring.errors import UserError
 
 
 class Sides:
@@ -31,6 +34,24 @@ class Sides:
 
     def start(self, random: np.random.Generator) -> None:
         self.batch.start(int(random.integers(MAX_SEED)), Purpose.TRAIN)
+
+    def restart(self, games: np.ndarray, random: np.random.Generator | None) -> None:
+        """Begins new episodes in only these games. With `random`, they are those that `start` would begin."""
+        batch = self.batch
+        world = batch.world if isinstance(batch, SideBatch) else batch
+        if random:
+            seed = int(random.integers(MAX_SEED))
+            if isinstance(world, RulesBatch):
+                world.games.keys[games] = luck_key(seed, Purpose.TRAIN)
+                world.games.episodes[games] = np.flatnonzero(games) - batch.size
+            elif isinstance(world, GymBatch):
+                world.reseed(games, seed, Purpose.TRAIN)
+        others = world.results[~games]  # any that have ended still wait for their next step
+        world.results[:] = np.where(games, DRAW, PLAYING)
+        world.restart()
+        world.results[~games] = others
+        if isinstance(batch, SideBatch):
+            batch.refresh()
 
     def step(self, actions: Any, restart: bool) -> np.ndarray:
         """Returns the change in each game's score."""
@@ -108,24 +129,31 @@ class GameVectorEnv(VectorEnv):
             options["max_steps"] = options.pop("max_episode_steps")
         self.adapter = Adapter.of(game, num_envs, observation, threads, **options)
         self.sides = Sides(self.adapter)
-        self.num_envs, self.render_mode = num_envs, render_mode
+        self.num_envs, self.render_mode, self._has_started = num_envs, render_mode, False
         self.single_observation_space = self.sides.observation_space
         self.single_action_space = self.sides.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
+        games = (options or {}).get("reset_mask")
+        if games is not None and (np.shape(games) != (self.num_envs,) or np.asarray(games).dtype != np.bool_):
+            raise UserError(f"reset_mask must be an array of {self.num_envs} booleans, not {games!r}")
         super().reset(seed=seed)
-        self.sides.start(self.np_random)
-        return self.sides.observe(), self._info()
+        if games is None or not self._has_started:
+            self.sides.start(self.np_random)
+        else:
+            self.sides.restart(np.asarray(games), None if seed is None else self.np_random)
+        self._has_started = True
+        return self.sides.observe(), self._info(games)
 
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
         rewards = self.sides.step(actions, restart=True)
         return self.sides.observe(), rewards, *self.adapter.endings(), self._info()
 
-    def _info(self) -> dict[str, np.ndarray]:
+    def _info(self, games: np.ndarray | None = None) -> dict[str, np.ndarray]:
         info = self.sides.info()
-        return info | {f"_{key}": np.ones(self.num_envs, np.bool_) for key in info}
+        return info | {f"_{key}": np.full(self.num_envs, True if games is None else games) for key in info}
 
     def render(self) -> Any:
         return self.sides.render(self.render_mode) if self.render_mode else None

@@ -8,7 +8,6 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring.baselines.agent import Agent, Turn
-from sparring.envs.adapter import row_of
 from sparring.envs.foreign import GymGame
 from sparring.envs.playable import Playable, Positions
 from sparring.errors import UserError
@@ -20,7 +19,11 @@ class Outsider(Agent):
     def __init__(self, game: Playable, observation: str | None, space: spaces.Space | None) -> None:
         super().__init__(game)
         self.is_dict = isinstance(space, spaces.Dict)
-        if observation or space is None or isinstance(game, GymGame):
+        self.first_action = game.first_action if isinstance(game, GymGame) else 0
+        self.parts = None  # of a Gymnasium environment whose own observations it takes
+        if isinstance(game, GymGame) and not observation and not _sees_ours(game, space):
+            self.parts = game.parts
+        elif observation or space is None:
             self.views = game.select((observation,) if observation else ())
         elif isinstance(space, spaces.Dict):
             self.views = game.select(tuple(space.keys()))
@@ -30,16 +33,30 @@ class Outsider(Agent):
                 raise UserError(f"the model sees {space}, and {game.name} has no observation of that shape")
 
     def see(self, positions: Positions) -> Any:
-        if isinstance(self.game, GymGame):
-            return self.game.parts.native(positions)
+        if self.parts:
+            return self.parts.native(positions)
         seen = {view.name: self.game.observe(view.name, positions) for view in self.views}
         return seen if self.is_dict else seen[self.views[0].name]
+
+    def playable(self, actions: Any, turn: Turn) -> np.ndarray:
+        return self.game.playable(np.reshape(actions, len(turn.masks)) - self.first_action, turn.masks)
+
+
+def _sees_ours(game: GymGame, space: spaces.Space | None) -> bool:
+    """Whether a model was trained on our adapters around the environment, rather than on the environment itself."""
+    if space is None or space == game.parts.space:
+        return False
+    shapes = {name: view.shape for name, view in game.observations.items()}
+    if isinstance(space, spaces.Dict):
+        return all(name in shapes and part.shape == shapes[name] for name, part in space.items())
+    return space.shape in shapes.values()
 
 
 class Predictor(Outsider):
     def __init__(self, model: Any, game: Playable, observation: str | None = None) -> None:
         super().__init__(game, observation, getattr(model, "observation_space", None))
         self.name, self.model, self.accepted = type(model).__name__, model, signature(model.predict).parameters
+        self.first_action = int(getattr(getattr(model, "action_space", None), "start", self.first_action))
 
     def begin(self, rows: int) -> None:
         self.state: Any = None
@@ -62,7 +79,7 @@ class Predictor(Outsider):
         offered = {"state": self.state, "episode_start": starts, "deterministic": True, "action_masks": masks}
         keywords = {name: value for name, value in offered.items() if name in self.accepted}
         actions, self.state = self.model.predict(self.see(current), **keywords)
-        return self.game.playable(np.reshape(actions, len(masks))[rows], turn.masks)
+        return self.playable(np.reshape(actions, len(masks))[rows], turn)
 
 
 class Function(Outsider):
@@ -76,8 +93,6 @@ class Function(Outsider):
         )
 
     def act(self, turn: Turn) -> np.ndarray:
-        seen = self.see(turn.positions)
-        actions = [
-            self.function(*(row_of(seen, row), mask.copy())[: self.arguments]) for row, mask in enumerate(turn.masks)
-        ]
-        return self.game.playable(np.array(actions), turn.masks)
+        seen = self.parts.natives(turn.positions) if self.parts else self.see(turn.positions)
+        actions = [self.function(*(seen[row], mask.copy())[: self.arguments]) for row, mask in enumerate(turn.masks)]
+        return self.playable(actions, turn)
