@@ -118,6 +118,18 @@ def test_a_large_buffer_is_saved_only_at_the_end_and_still_resumes_exactly(tmp_p
     assert checkpoints(run.folder) == checkpoints(tmp_path / "whole")
 
 
+def test_a_run_resumes_after_moving_along_with_its_traces(tmp_path, monkeypatch, kill_at_pause):
+    record("pacman:layout=small", "reflex", 20, tmp_path / "old/tr")
+    words = ("pacman-clone", *QUICK, f"traces={tmp_path / 'old/tr'}", "clone.epochs=4")
+    train(*words, out=tmp_path / "whole")
+    kill_at_pause(3)
+    with pytest.raises(Killed):
+        train(*words, out=tmp_path / "old/runs/mine")
+    monkeypatch.undo()
+    assert resume((tmp_path / "old").rename(tmp_path / "new") / "runs/mine")
+    assert checkpoints(tmp_path / "new/runs/mine") == checkpoints(tmp_path / "whole")
+
+
 def test_real_kills_at_random_moments_lose_nothing(tmp_path):
     words = ("pacman-finetune", *QUICK, "steps=300000", "record.episodes=600", "saving.seconds=0.05", "threads=1")
     train(*words, out=tmp_path / "whole")

@@ -1,5 +1,6 @@
 """A run: the folder that holds all of one training."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,10 +13,12 @@ from sparring import __version__
 from sparring.cache import versions
 from sparring.checkpoints.checkpoint import BEST, Checkpoint, checkpoint_path
 from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant
+from sparring.configs.text import with_paths
 from sparring.envs.playable import GameRecord
 from sparring.errors import UserError
 
 INDEX = "run.json"
+INPUT_KEYS = ("traces", "opponent")  # a run reads these where they are, and keeps no copy
 
 
 class Hardware(BaseModel):
@@ -37,6 +40,7 @@ class RunHeader(Header):
     game: GameRecord
     versions: dict[str, str]
     opponent_digest: str = ""
+    inputs: dict[str, str] = {}  # each path in its traces and opponent, as seen from the run's folder
     hardware: Hardware | None = None  # of its latest start or resume
 
 
@@ -63,6 +67,18 @@ class Progress(Header):
     references: dict[str, dict[str, float]] = {}  # each baseline's figures on the same episodes
 
 
+def _inputs(config: dict[str, Any], folder: Path) -> dict[str, str]:
+    found = {}
+
+    def note(path: Path) -> Path:
+        found[str(path)] = os.path.relpath(path, folder.resolve())
+        return path
+
+    for key in INPUT_KEYS:
+        with_paths(config.get(key) or "", note)
+    return found
+
+
 class Run:
     def __init__(self, folder: Path) -> None:
         if not (folder / INDEX).is_file():
@@ -84,6 +100,7 @@ class Run:
     def create(cls, folder: Path, start: Checkpoint | None, **description: Any) -> Iterator["Run"]:
         """A new run with that `RunHeader`, locked. Its folder appears with all that a resume needs already in it."""
         header = RunHeader(versions={"sparring": __version__} | versions(), **description)
+        header.inputs = _inputs(header.config, folder)
 
         def fill(place: Path) -> None:
             if start:
@@ -106,8 +123,16 @@ class Run:
                 fill(folder)
             yield cls(folder)
 
+    def config(self) -> dict[str, Any]:
+        """With the new place of any input that has moved along with the run."""
+        config = dict(self.header.config)
+        for old, relative in self.header.inputs.items():
+            if not Path(old).exists() and (new := (self.folder / relative).resolve()).exists():
+                config |= {key: config[key].replace(old, str(new)) for key in INPUT_KEYS if config.get(key)}
+        return config
+
     def set_config(self, config: dict[str, Any], hardware: Hardware) -> None:
-        self.header.config, self.header.hardware = config, hardware
+        self.header.config, self.header.hardware, self.header.inputs = config, hardware, _inputs(config, self.folder)
         self.header.write_json(self.folder / INDEX)
 
     def named(self, name: str) -> Path:

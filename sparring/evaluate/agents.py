@@ -1,5 +1,6 @@
 """Agents by name or by file."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
@@ -138,7 +139,7 @@ def game_for(game: str | Playable, agents: Sequence[Any]) -> Playable:
 def split_spec(spec: str) -> tuple[str, dict[str, str]]:
     """As `parse_spec`, but a path may hold colons of its own."""
     path, colon, options = spec.rpartition(":")
-    if user_path(spec).exists():
+    if os.path.exists(user_path(spec)):  # noqa: PTH110 (pathlib's raises for a long spec)
         return spec, {}
     if colon and user_path(path).exists():
         return path, parse_spec(f":{options}")[1]

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.logger import Logger
 
+from sparring.baselines.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.envs.dice import Purpose
@@ -63,7 +64,7 @@ class Trial:
         torch.backends.cudnn.deterministic = True
         if self.traces and not self.traces.exists():
             game = self.make_game(max_steps=100)
-            record(game, "random", episodes_per_shard(game), self.traces, threads=self.threads, quiet=True)
+            record(game, Random(game), episodes_per_shard(game), self.traces, threads=self.threads, quiet=True)
 
     @plain_matrix_products()
     def speed(self, setup: Setup, trusted: Setup) -> float:

@@ -2,12 +2,14 @@
 
 import gc
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from sparring.baselines.scripted import Random
 from sparring.baselines.solver import solve
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Hardware
@@ -24,6 +26,7 @@ from sparring.envs.styles import STYLE
 from sparring.errors import UserError
 from sparring.evaluate.agents import GUIDED, load_checkpoint, make_agent, opposed
 from sparring.evaluate.match import rehearse
+from sparring.evaluate.misreadings import already_accepted
 from sparring.evaluate.network_agent import load_network
 from sparring.evaluate.viewer.film import Live
 from sparring.models.options import NetworkOptions
@@ -98,7 +101,7 @@ def fitted_dqn(options: DQNOptions, steps: int) -> DQNOptions:
 def network_of(start: Checkpoint, overrides: dict[str, Any]) -> NetworkOptions:
     """The starting checkpoint's network, which takes the place of a preset's but must not contradict the user."""
     network = load_network(start).options
-    asked = overrides.get("network") or {}
+    asked = overrides["network"] if isinstance(overrides.get("network"), dict) else {}
     if NetworkOptions.parse(network.model_dump() | asked, "network") != network:
         raise UserError(f"`start` fixes the network as {network}, so network.{next(iter(asked))} can't change")
     return network
@@ -115,8 +118,10 @@ def try_inputs(config: TrainConfig, job: Job) -> None:
         other, side = config.league.other, compiled(job.game, "a league").other_side()
         agents += [("league.other", side, spec) for spec in (other.start, other.expert) if spec]
     for key, game, spec in agents:
+        gets_guide = key == "record.expert" and config.record and config.record.guided  # so its options serve later
         try:
-            rehearse(game, make_agent(spec, game))
+            with already_accepted() if gets_guide else nullcontext():
+                rehearse(game, make_agent(spec, game))
         except UserError as error:
             raise UserError(f"{key}: {error}") from None
     if config.record and config.record.guided and {parse_spec(spec)[0].lower() for spec in experts} - GUIDED.keys():
@@ -124,7 +129,7 @@ def try_inputs(config: TrainConfig, job: Job) -> None:
     if not job.game.has_wins and any(getattr(options, "won_only", False) for options in config.stages.values()):
         raise UserError(f"nobody wins {job.game.name}, so there are no won games to learn from")
     if config.evaluation.frames and isinstance(job.game, Compiled):
-        next(Live(job.game, make_agent("random", job.game), 0).moments(0)).picture(0.5)
+        next(Live(job.game, Random(job.game), 0).moments(0)).picture(0.5)
     if config.opponent and not config.has_network:
         raise UserError(f"{next(iter(config.stages))} Q-learning plays against the game's own script; remove opponent")
     if config.evaluation.sample and (config.dqn or not config.has_network):

@@ -24,6 +24,7 @@ from sparring.envs.registry import resume_game
 from sparring.errors import UserError
 from sparring.evaluate.agents import load_checkpoint, make_agent, opposed
 from sparring.evaluate.comparison import MatchOptions
+from sparring.evaluate.misreadings import already_accepted
 from sparring.models.device import torch_threads
 from sparring.progress import console
 from sparring.threads import default_threads
@@ -94,6 +95,7 @@ def train_league(config: str | Path | Mapping[str, Any], *overrides: str, **keyw
     return train(config, *overrides, **keywords)
 
 
+@already_accepted()
 def resume(
     folder: str | Path,
     *overrides: str,
@@ -114,7 +116,7 @@ def resume(
     if (folder / "sweep.json").exists():
         raise UserError(f"{folder} is a sweep; to go on with it, give the same `sparring sweep` command again")
     run = Run(folder)
-    config = TrainConfig.parse(run.header.config | changes, "resume")
+    config = TrainConfig.parse(run.config() | changes, "resume")
     finished = run.named(list(config.stages)[-1] + config.suffixes[-1])
     if config.steps == run.header.config["steps"] and finished.exists():
         return False
@@ -145,6 +147,7 @@ def resume(
         if not quiet:
             console.print(f"Resuming {folder} {_on(hardware)}")
         if is_longer:
+            run.learner_arrays()  # refuses damage before anything is removed
             finished.unlink(missing_ok=True)
         run.set_config(config.model_dump(mode="json"), hardware)
         _proceed(run, config, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
@@ -170,6 +173,7 @@ def unused_folder(name: str) -> Path:
     return next(folder for folder in folders if not folder.exists())
 
 
+@already_accepted()
 def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], quiet: bool) -> None:
     """Does whatever the run has not done yet."""
     try:

@@ -7,6 +7,7 @@ from typing import Any
 from sparring.checkpoints.run import Run
 from sparring.configs.text import user_path
 from sparring.evaluate import Comparison, evaluate, write_report
+from sparring.evaluate.misreadings import already_accepted
 from sparring.progress import console
 from sparring.train.recording import RecordOptions
 from sparring.train.runner import train, unused_folder
@@ -19,6 +20,7 @@ RIVALS: dict[str, dict[str, Any]] = {
 }
 
 
+@already_accepted()
 def demo(out: str | Path | None = None, overrides: Sequence[str] = ()) -> tuple[Path, Comparison]:
     """Trains and writes `report.html` into the new folder `out`. The overrides reach every run."""
     folder = user_path(out) if out else unused_folder("demo")

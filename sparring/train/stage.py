@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing
 from itertools import islice
 from typing import Any
 
-import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
 
@@ -133,7 +132,7 @@ class Stage:
 
     def _sound_checkpoint(self) -> Checkpoint:
         checkpoint = self.learner.checkpoint()
-        if not all(np.isfinite(array).all() for array in checkpoint.arrays.values() if array.dtype.kind == "f"):
+        if not checkpoint.is_finite():
             raise UserError(
                 f"{self.name} diverged: the loss became NaN or infinite by step {checkpoint.header.steps:,}. "
                 f"The last good checkpoint is {self.run.last}. Try a lower learning rate or reward.scale"

@@ -6,6 +6,7 @@ from pathlib import Path
 from sparring.checkpoints.run import Run
 from sparring.configs.text import user_path
 from sparring.errors import UserError, unknown
+from sparring.evaluate.misreadings import already_accepted
 from sparring.progress import console
 from sparring.train.reproduction import gridworlds, pacman, tutorials, zombies
 from sparring.train.reproduction.lab import Lab
@@ -18,6 +19,7 @@ CHECKS: dict[str, Callable[[Lab], None]] = {
 }
 
 
+@already_accepted()
 def reproduce(
     mazes: str | Path | None = None, seeds: int = 10, out: str | Path | None = None, parts: Sequence[str] = ()
 ) -> Lab:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import optuna
 from optuna.trial import FrozenTrial
 
+from sparring.baselines.scripted import Random
 from sparring.checkpoints.run import INDEX, Evaluation, Hardware, Run
 from sparring.configs.loader import load_config
 from sparring.envs.contract import WIN
@@ -71,7 +72,7 @@ class Trial:
             # The trial may run on a machine with a GPU, and this one need not have any.
             try_learners(config, job.on(Hardware()))
         game = self.game()
-        rehearse(game, make_agent(self.config.get("agent", "random"), game))
+        rehearse(game, Random(game) if self.plan.train else make_agent(self.agent, game))
         if self.plan.goal == "wins" and not game.has_wins:
             raise UserError(f"nobody wins {game.name}, so the goal can't be wins")
 
