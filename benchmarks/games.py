@@ -1,7 +1,11 @@
 """Playing, observing and searching."""
 
+import runpy
 from functools import partial
+from pathlib import Path
+from unittest.mock import patch
 
+import numba
 import numpy as np
 
 from benchmarks.timing import per_second, report
@@ -12,6 +16,7 @@ from sparring.envs.dice import Purpose, make_dice
 from sparring.envs.game import Game
 
 GAMES = 8192
+EXAMPLE = Path(__file__).parents[1] / "examples" / "game2048.py"
 
 
 def steps_per_second(game: Game, observation: str | None, threads: int) -> float:
@@ -48,6 +53,24 @@ def decisions_per_second(game: Game, agent: str, turn: Turn, threads: int) -> fl
     return per_second(lambda: len(player.act(turn)))
 
 
+def cost_of_checks() -> None:
+    """The example as a user's game runs, against the same rules compiled with no checks."""
+    checked = runpy.run_path(str(EXAMPLE))["Game2048"]()
+    with patch("sparring.envs.compiling.rule", numba.njit(_nrt=True, forceinline=True, error_model="numpy")):
+        plain = runpy.run_path(str(EXAMPLE))["Game2048"]()
+    turn = positions_of_good_play(checked, 200)
+    cases = [
+        (view or "no observation", "steps/s", partial(steps_per_second, observation=view, threads=1))
+        for view in (None, "features", "image")
+    ] + [
+        (agent, "decisions/s", partial(decisions_per_second, agent=agent, turn=turn, threads=1))
+        for agent in ("expectimax", "mcts")
+    ]
+    for label, unit, measure in cases:
+        speed = measure(checked)
+        report(f"2048, {label}", speed, unit, f"{measure(plain) / speed - 1:.0%} more time than with no checks")
+
+
 def run(game: Game) -> None:
     turn = positions_of_good_play(game, 8000)
     cases = [
@@ -60,3 +83,4 @@ def run(game: Game) -> None:
     for label, unit, measure in cases:
         one = measure(1)
         report(label, one, unit, f"on one thread; {measure(2) / one:.2f} times that on two")
+    cost_of_checks()

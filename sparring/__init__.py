@@ -12,10 +12,9 @@ __version__ = "0.1.0"
 # Loaded on first use, so that `sparring --help` waits for neither Numba nor torch.
 _MODULES = {
     "errors": "UserError",
-    "envs.registry": "make_game",
+    "envs.registry": "make_game check",
     "evaluate.agents": "make_agent",
     "baselines.solver": "solve",
-    "envs.checking": "check",
     # What a game's author needs:
     "envs.game": "Game GameOptions",
     "envs.compiled": "Encoder",

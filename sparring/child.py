@@ -25,6 +25,10 @@ class ChildFailed(Exception):
     """The call raised an error, took too long, or ended its process."""
 
 
+class ChildDied(ChildFailed):
+    """The call took too long, or ended its process."""
+
+
 class Child:
     """Starts on the first call, and again after any failure, which may have left the process unsound."""
 
@@ -47,9 +51,9 @@ class Child:
             answer = pickle.load(process.stdout)
         except (EOFError, BrokenPipeError):
             code = process.wait()
-            answer = ChildFailed(f"the process crashed ({signal.strsignal(-code) if code < 0 else f'exit {code}'})")
+            answer = ChildDied(f"the process crashed ({signal.strsignal(-code) if code < 0 else f'exit {code}'})")
             if code == -signal.SIGKILL and timer.finished.wait(0.1):
-                answer = ChildFailed(f"it took over {seconds:.0f} s")
+                answer = ChildDied(f"it took over {seconds:.0f} s")
         finally:
             timer.cancel()
         if isinstance(answer, Exception):

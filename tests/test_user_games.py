@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -78,27 +79,27 @@ def test_our_games_keep_the_contract(game):
     assert set(faults(sparring.make_game(game).world).values()) == {None}
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "check", "advice"),
-    [
-        ("choose(dice, (1.0, 3.0))", "np.random.randint(2)", "determinism", "take all chance from `dice`"),
-        ("(1.0, 3.0)", "(-1.0, 3.0)", "probabilities", "sum to 1.5"),
-        ("return True", "return state[0] < 2", "masks", "no action is legal"),
-        ("out[state[0]] = 1", "out[0] = state[0]", "observations", "from 0 to 3"),
-        ("PRIZE = 5.0", "PRIZE = np.nan", "steps", "finite"),
-        ("    max_steps = 30", "    to_dict = lambda self, state: {'state': [0]}", "round trip", "does not give back"),
-    ],
-)
-def test_check_says_what_to_mend(walk, old, new, check, advice):
-    assert advice in faults(sparring.make_game(walk(old, new)))[check]
-
-
 def test_check_passes_a_sound_game_and_catches_an_index_out_of_bounds(cli, walk):
     assert cli("check", walk())[0] == 0
     game = walk("(4,)", "(3,)")
     code, out, _ = cli("check", game)
-    assert code == 1 and "out of bounds" in out
+    assert code == 1 and "walk.py, line 22: an index is out of bounds" in out
     assert "walk.py, line 22" in command("check", game, NUMBA_DISABLE_JIT="1").stdout
+
+
+def test_the_package_plays_where_no_cache_can_be_written(walk, tmp_path):
+    """A file in the place of each folder stops root too, which permissions would not."""
+    copy = shutil.copytree(
+        Path(sparring.__file__).parent, tmp_path / "site" / "sparring", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for folder in [copy, *filter(Path.is_dir, copy.rglob("*"))]:
+        (folder / "__pycache__").touch()
+    (blocked := tmp_path / "blocked").touch()
+    places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
+    places |= {"PYTHONPATH": str(copy.parent), "PYTHONSAFEPATH": "1"}
+    played = command("evaluate", walk(), "random", "--json", **places)
+    assert json.loads(played.stdout)["agents"][0]["mean_score"] < 5, played.stderr
+    assert not list(tmp_path.rglob("*.nbi"))
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,10 @@ import numpy as np
 
 from sparring.baselines.search import Path, Search
 from sparring.envs.compiling import lean_rule, template
-from sparring.envs.contract import PLAYING, copy_state, heuristic, legal, step
+from sparring.envs.contract import PLAYING, copy_state, heuristic, legal
 from sparring.envs.dice import NOBODY, Dice, first_outcome, next_outcome
+from sparring.envs.kernels import CHECKED, STUCK, own_step
+from sparring.errors import UserError
 
 PRUNE = False  # bound by each agent
 
@@ -21,7 +23,7 @@ def worst_value(path: Path, data: Any, depth: int, action: int, alpha: float, be
     first_outcome(dice)
     while True:
         copy_state(path.states[depth], after)
-        reward, result = step(after, data, action, dice)
+        reward, result = own_step(after, data, action, dice)
         path.nodes[0] += 1
         # An average needs exact values, so bounds pass only through steps in which chance plays no part.
         bounded = PRUNE and is_all_hostile(dice)
@@ -36,6 +38,8 @@ def worst_value(path: Path, data: Any, depth: int, action: int, alpha: float, be
                 if future < high and legal(after, data, reply):
                     floor = max(low, future) if PRUNE else low
                     future = max(future, worst_value(path, data, depth - 1, reply, floor, high))
+            if CHECKED and future == -np.inf:
+                raise UserError(STUCK)
         value = reward + path.discount * future
         if bounded and value <= alpha:
             return value

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from sparring.baselines.agent import Agent, Turn
+from sparring.envs.admission import admitted
 from sparring.envs.batch import RulesBatch
 from sparring.envs.compiled import Compiled, compiled
 from sparring.envs.contract import PLAYING
@@ -18,6 +19,7 @@ OWN_LUCK = np.uint64(0x6F70706F6E656E74)  # sets the opponent's dice apart from 
 
 def against(game: Playable, opponent: Agent) -> Compiled:
     """The game, with `opponent` playing its other side. The opponent must have been made for that side."""
+    admitted(opponent.game)
     opposed = compiled(game, "an opponent").opposed_by(partial(Opposition, opponent))
     opposed.opponent_digest = opponent.digest
     return opposed

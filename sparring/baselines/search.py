@@ -8,9 +8,10 @@ from pydantic import Field
 from sparring.baselines.agent import Turn, ValueAgent
 from sparring.configs.options import Options
 from sparring.envs.compiling import template
-from sparring.envs.contract import LOSS, PLAYING, WIN, State, copy_state, heuristic, legal, no_heuristic, step
+from sparring.envs.contract import LOSS, PLAYING, WIN, State, copy_state, heuristic, legal, no_heuristic
 from sparring.envs.dice import MAX_CHOICES, first_outcome, make_dice, next_outcome
 from sparring.envs.game import with_rules
+from sparring.envs.kernels import CHECKED, STUCK, own_step
 from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
@@ -64,7 +65,7 @@ def expected_value(path: Path, data: Any, depth: int, action: int) -> float:
     first_outcome(dice)
     while more:
         copy_state(path.states[depth], after)
-        reward, result = step(after, data, action, dice)
+        reward, result = own_step(after, data, action, dice)
         path.nodes[0] += 1
         reward += path.win * (result == WIN) + path.loss * (result == LOSS)
         future = 0.0
@@ -75,6 +76,8 @@ def expected_value(path: Path, data: Any, depth: int, action: int) -> float:
             for reply in range(path.actions):
                 if legal(after, data, reply):
                     future = max(future, expected_value(path, data, depth - 1, reply))
+            if CHECKED and future == -np.inf:
+                raise UserError(STUCK)
         total += dice.probability * (reward + path.discount * future)
         more = next_outcome(dice) and path.nodes[0] < path.nodes[1]
     return total

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparring.envs import kernels
 from sparring.envs.contract import DRAW
-from sparring.envs.dice import DICE, Purpose, luck_key, make_dice
+from sparring.envs.dice import NOBODY, Purpose, dice_dtype, luck_key, make_dice
 from sparring.envs.playable import Batch, Positions
 from sparring.memory import require_memory
 from sparring.threads import run_split
@@ -52,15 +52,14 @@ class RulesBatch(SideBatch):
     rival: Rival | None = None
 
     def __init__(self, game: "Game", size: int, threads: int = 1) -> None:
-        require_memory(
-            size * (game.state_size * np.dtype(game.state_dtype).itemsize + DICE.itemsize), f"{size:,} games"
-        )
+        game_bytes = game.state_size * np.dtype(game.state_dtype).itemsize + dice_dtype(game.ordered_units).itemsize
+        require_memory(size * (game_bytes + len(game.actions)), f"{size:,} games")
         super().__init__(size, len(game.actions))
         self.game, self.threads = game, min(threads, size * game.step_cost // GAMES_PER_THREAD)
         self.actions = np.zeros(size, np.int64)
         self.games = kernels.Games(
             states=np.zeros((size, game.state_size), game.state_dtype),
-            dice=make_dice(size),
+            dice=make_dice(size, game.ordered_units),
             keys=np.zeros(size, np.uint64),
             episodes=np.zeros(size, np.int64),
             steps=self.steps,
@@ -92,6 +91,8 @@ class RulesBatch(SideBatch):
         game = self.game
         arguments = (self.games, game.data, self.actions, game.fallback, game.max_steps, restart)
         run_split(self._step, self.size, self.threads, *arguments)
+        if game.is_checked and game.seats:  # a user's `reset`, or a unit that has left play, may `decide` too
+            self.games.dice["orders"] = NOBODY
 
     def restart(self) -> None:
         self._restart(self.games, self.game.data)

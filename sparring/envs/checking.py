@@ -1,183 +1,235 @@
-"""The contract test that every game must pass."""
+"""The contract test that every game must pass.
+
+The rules' own checks (`guards`) raise during its random play. It adds what only a comparison can show.
+"""
 
 import json
-import os
-import subprocess
-import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.special import bdtr, bdtrc
+from numba.core.errors import NumbaError
 
 from sparring.envs import kernels
-from sparring.envs.compiled import Compiled, compiled
-from sparring.envs.contract import DRAW, PLAYING, RESULT_NAMES, TIMEOUT
+from sparring.envs.compiled import Compiled
+from sparring.envs.contract import DRAW, PLAYING, RESULT_NAMES
+from sparring.envs.declarations import place_of
 from sparring.envs.dice import Purpose
-from sparring.envs.game import Game
-from sparring.envs.registry import make_game
+from sparring.envs.game import Game, TooManyOutcomes
+from sparring.envs.seats import SeatBatch
 from sparring.envs.user_games import blaming
 from sparring.errors import UserError
 
+Faults: TypeAlias = dict[str, str | None]
+
 GAMES, STEPS = 32, 300
-SAMPLES = 2000
+SECONDS = 1.0  # of processor time, after which a slow game's random play ends early
+SAMPLES, MOVES, OUTCOMES = 2000, 60, 20_000  # for comparing chances: draws of each move, moves, and outcomes of each
 UNLUCKY = 1e-9
+ONLY_DICE = "take all chance from `dice`, and keep all that changes in `state`"
+
+
+class Play(NamedTuple):
+    """Random play by one side: a row for each unit at each moment."""
+
+    steps: int
+    positions: np.ndarray
+    masks: np.ndarray
+    rewards: np.ndarray
+    results: np.ndarray
+
+    @classmethod
+    def of(cls, side: Compiled, steps: int | None = None) -> "Play":
+        batch, random, moments = side.batch(max(1, GAMES // side.units)), np.random.default_rng(0), []
+        batch.start(0, Purpose.TRAIN)
+        deadline = np.inf
+        for step in range(steps or min(STEPS, 10 + 2**25 // (batch.masks.size + batch.rows * side.state_size))):
+            columns = (batch.positions()["states"], batch.masks, batch.rewards, batch.results)
+            moments.append([column.copy() for column in columns])
+            batch.step(_random_actions(batch.masks, random), restart=True)
+            deadline = min(deadline, time.process_time() + SECONDS)  # from the end of the first step, which compiles
+            if not steps and step >= 10 and time.process_time() > deadline:
+                break
+        return cls(len(moments), *map(np.concatenate, zip(*moments, strict=True)))
+
+    def some(self, count: int) -> np.ndarray:
+        """Positions in which the game goes on."""
+        return self.positions[np.random.default_rng(0).permutation(np.flatnonzero(self.results == PLAYING))[:count]]
 
 
 class Trial:
-    """Random play of a game."""
-
     def __init__(self, game: Game) -> None:
-        self.game, batch, random = game, game.batch(GAMES), np.random.default_rng(0)
-        batch.start(0, Purpose.TRAIN)
-        moments = []
-        for _ in range(min(STEPS, 10 + 2**20 // game.state_size)):
-            moments.append([array.copy() for array in (batch.games.states, batch.masks, batch.rewards, batch.results)])
-            batch.step((random.random(batch.masks.shape) * batch.masks).argmax(axis=1), restart=True)
-        self.states, self.masks, self.rewards, self.results = map(np.concatenate, zip(*moments, strict=True))
-        self.playing = self.states[self.results == PLAYING]
+        self.game, self.own = game, Play.of(game)
+        self.plays: list[tuple[Compiled, Play]] = [(game, self.own)]  # and each seat's, once `seats` has passed it
 
-    def some(self, count: int) -> np.ndarray:
-        return self.playing[np.random.default_rng(0).permutation(len(self.playing))[:count]]
+
+def _random_actions(masks: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    return (random.random(masks.shape) * masks).argmax(axis=1)
+
+
+def _arrays(data: Any) -> list[np.ndarray]:
+    if isinstance(data, tuple):
+        return [array for part in data for array in _arrays(part)]
+    return [data] if isinstance(data, np.ndarray) else []
+
+
+def sides_of(game: Game) -> list[Compiled]:
+    """Those that have units with these options."""
+    return [game.seated(side) for side in game.sides if side not in game.seats or game.seats[side].units]
+
+
+def seats(trial: Trial) -> Iterator[str]:
+    for side in (side for side in sides_of(trial.game) if side.side in trial.game.seats):
+        trial.plays.append((side, Play.of(side)))
+        batch = side.batch(max(1, GAMES // side.units))
+        assert isinstance(batch, SeatBatch)
+        batch.start(0, Purpose.TRAIN)
+        for _ in range(10):
+            before = batch.world.games.states.copy()
+            batch.refresh()
+            if not _same(before, batch.world.games.states):
+                yield f"{place_of(batch.game.seat.perceive)}: `perceive` or `earned` changes the state"
+            batch.world.advance(restart=True)
 
 
 def determinism(trial: Trial) -> Iterator[str]:
-    again = Trial(trial.game)
-    if not (
-        np.array_equal(trial.states, again.states) and np.array_equal(trial.rewards, again.rewards, equal_nan=True)
-    ):
-        yield "the same seed gave another game; take all chance from `dice`, and keep all that changes in `state`"
-
-
-def steps(trial: Trial) -> Iterator[str]:
-    if not np.isfinite(trial.rewards).all():
-        yield "`step` returned a reward that is not a finite number"
-    if trial.results.min() < PLAYING or trial.results.max() > TIMEOUT:
-        yield "`step` must return PLAYING, WIN, LOSS or DRAW as its second value"
+    for side, play in trial.plays:
+        if not all(map(_same, play, Play.of(side, play.steps))):
+            yield f"{place_of(trial.game.rules.step)}: the same seed gave another game; {ONLY_DICE}"
 
 
 def masks(trial: Trial) -> Iterator[str]:
-    if len(stuck := trial.playing[~trial.masks[trial.results == PLAYING].any(axis=1)]):
-        yield f"no action is legal in {trial.game.to_dict(stuck[0])}; `step` should have ended the game"
-    for state in trial.some(200):
-        trial.game.mask(after := state.copy())
-        if not np.array_equal(state, after):
-            yield "`legal` changes the state; it may only read it"
-
-
-def probabilities(trial: Trial) -> Iterator[str]:
-    game = trial.game
-    batch = game.batch(min(SAMPLES, game.batch_limit))
-    for seed, state in enumerate(trial.some(12)):
-        for action in game.legal_actions(state):
-            try:
-                outcomes = game.outcomes(state, action)
-            except UserError:  # a game may draw real numbers; then only searches that sample can play it
-                return
-            where = f"{action!r} in {game.to_dict(state)}"
-            if not abs((total := sum(outcome.probability for outcome in outcomes)) - 1) < 1e-9:
-                yield f"the chances after {where} sum to {total}; weights must be 0 or more, and not all 0"
-            batch.start(seed, Purpose.TRAIN)
-            batch.games.states[:], batch.masks[:] = state, game.mask(state)
-            batch.step(np.full(batch.size, game.actions.index(action)))
-            ended = (RESULT_NAMES[result] if result <= DRAW else None for result in batch.results)
-            drawn = Counter(zip(map(bytes, batch.games.states), batch.rewards.tolist(), ended, strict=True))
-            for chance, reward, result, after in outcomes:
-                hits, chance = drawn.pop((after.tobytes(), reward, result), 0), min(chance, 1)
-                if min(bdtr(hits, batch.size, chance), bdtrc(hits - 1, batch.size, chance)) < UNLUCKY:
-                    yield f"an outcome of {where} has chance {chance:.3g} but came {hits} times in {batch.size}"
-            if drawn:
-                yield f"playing {where} gave an outcome that listing did not; take all chance from `dice`"
+    for side, play in trial.plays:
+        for position in play.some(200):
+            side.mask(after := position.copy())
+            if not _same(position, after):
+                yield f"{place_of(side.bindings['legal'])}: `legal` changes the state; it may only read it"
 
 
 def observations(trial: Trial) -> Iterator[str]:
-    for side in map(trial.game.seated, trial.game.sides):
-        states = _views(side) if side.side in trial.game.seats else trial.states
-        states = states[:: 1 + len(states) // 2000]
+    for side, name, positions in _sights(trial):
+        where = f"{place_of(side.encoders[name].encode)}: the encoder {name!r}"
+        seen = side.observe(name, {"states": (after := positions.copy())})
+        if not _same(positions, after):
+            yield f"{where} changes the state; it may only read it"
+        if not np.isfinite(seen).all():
+            yield f"{where} wrote NaN or infinity into an observation"
+
+
+def _sights(trial: Trial) -> Iterator[tuple[Compiled, str, np.ndarray]]:
+    for side, play in trial.plays:
         for name, view in side.observations.items():
-            seen = side.observe(name, {"states": (after := states.copy())})
-            if not np.array_equal(states, after):
-                yield f"the encoder {name!r} changes the state; it may only read it"
-            if not (np.isfinite(seen).all() and view.low <= seen.min() and seen.max() <= view.high):
-                yield (
-                    f"the encoder {name!r} wrote from {seen.min():g} to {seen.max():g}, "
-                    f"outside its low={view.low:g} and high={view.high:g}"
-                )
-
-
-def _views(seat: Compiled) -> np.ndarray:
-    """What a seat's units know during random play."""
-    batch, random, views = seat.batch(max(1, GAMES // seat.units)), np.random.default_rng(0), []
-    batch.start(0, Purpose.TRAIN)
-    for _ in range(STEPS):
-        views.append(batch.positions()["states"][:GAMES].copy())
-        batch.step((random.random(batch.masks.shape) * batch.masks).argmax(axis=1), restart=True)
-    return np.concatenate(views)
+            count = min(2000, 1 + 2**24 // int(np.prod(view.shape)))
+            yield side, name, play.positions[:: 1 + len(play.positions) // count]
 
 
 def heuristic(trial: Trial) -> Iterator[str]:
-    for state in trial.some(500):
-        if not np.isfinite(trial.game.compile(kernels.judge)(after := state.copy(), trial.game.data)):
-            yield f"`heuristic` is not a finite number in {trial.game.to_dict(state)}"
-        if not np.array_equal(state, after):
-            yield "`heuristic` changes the state; it may only read it"
+    judge, where = trial.game.compile(kernels.judge), place_of(trial.game.rules.heuristic)
+    for state in trial.own.some(500):
+        if not np.isfinite(judge(after := state.copy(), trial.game.data)):
+            yield f"{where}: `heuristic` is not a finite number in {trial.game.to_dict(state)}"
+        if not _same(state, after):
+            yield f"{where}: `heuristic` changes the state; it may only read it"
+
+
+def scripts(trial: Trial) -> Iterator[str]:
+    for side, play in trial.plays:
+        rows = np.flatnonzero(play.results == PLAYING)[:200]
+        for name in side.scripts if len(rows) else ():
+            if np.isnan(side.ratings(name, play.positions[rows], play.masks[rows])).any():
+                yield f"{place_of(side.scripts[name])}: the script {name!r} rated an action as NaN"
+
+
+def steps(trial: Trial) -> Iterator[str]:
+    """What the guards look for, for rules that have none."""
+    own = trial.own
+    if not np.isfinite(own.rewards).all():
+        yield "`step` returned a reward that is not a finite number"
+    if own.results.min() < PLAYING or own.results.max() >= len(RESULT_NAMES):
+        yield "`step` must return PLAYING, WIN, LOSS or DRAW as its second value"
+    if len(stuck := own.positions[(own.results == PLAYING) & ~own.masks.any(axis=1)]):
+        yield f"no action is legal in {trial.game.to_dict(stuck[0])}; `step` should have ended the game"
+
+
+def probabilities(trial: Trial) -> Iterator[str]:
+    from scipy.special import bdtr, bdtrc
+
+    game = trial.game
+    batch = game.batch(min(SAMPLES, game.batch_limit))
+    moves = [(state, action) for state in trial.own.some(12) for action in game.legal_actions(state)]
+    for seed, (state, action) in enumerate(moves[:: 1 + len(moves) // MOVES]):
+        try:
+            outcomes = game.outcomes(state, action, OUTCOMES)
+        except TooManyOutcomes:  # only searches that sample can play such a game
+            return
+        where = f"{action!r} in {game.to_dict(state)}"
+        if not abs((total := sum(outcome.probability for outcome in outcomes)) - 1) < 1e-9:
+            yield f"the chances after {where} sum to {total}; weights must be 0 or more, and not all 0"
+        batch.start(seed, Purpose.TRAIN)
+        batch.games.states[:], batch.masks[:] = state, game.mask(state)
+        batch.step(np.full(batch.size, game.actions.index(action)))
+        ended = (RESULT_NAMES[result] if result <= DRAW else None for result in batch.results)
+        drawn = Counter(zip(map(bytes, batch.games.states), batch.rewards.tolist(), ended, strict=True))
+        for chance, reward, result, after in outcomes:
+            hits, chance = drawn.pop((after.tobytes(), reward, result), 0), min(chance, 1)
+            if min(bdtr(hits, batch.size, chance), bdtrc(hits - 1, batch.size, chance)) < UNLUCKY:
+                yield f"an outcome of {where} has chance {chance:.3g} but came {hits} times in {batch.size}"
+        if drawn:
+            yield f"playing {where} gave an outcome that listing did not; take all chance from `dice`"
+
+
+def bounds(trial: Trial) -> Iterator[str]:
+    for side, name, positions in _sights(trial):
+        seen, view = side.observe(name, {"states": positions.copy()}), side.observation(name)
+        if not (view.low <= seen.min() and seen.max() <= view.high):
+            yield (
+                f"the encoder {name!r} wrote from {seen.min():g} to {seen.max():g}, "
+                f"outside its low={view.low:g} and high={view.high:g}"
+            )
 
 
 def round_trip(trial: Trial) -> Iterator[str]:
     game = trial.game
-    for state in trial.some(200):
+    for state in trial.own.some(200):
         position = json.loads(json.dumps(game.to_dict(state)))
-        if not np.array_equal(game.from_dict(position), state):
+        if not _same(game.from_dict(position), state):
             yield f"`from_dict` does not give back the state that `to_dict` made {position} from"
         if not isinstance(game.text(state), str):
             yield "`text` must return a string"
 
 
-CHECKS: tuple[Callable[[Trial], Iterator[str]], ...] = (
-    determinism,
-    steps,
-    masks,
-    probabilities,
-    observations,
-    heuristic,
-    round_trip,
-)
+def _same(one: Any, other: Any) -> bool:
+    return np.array_equal(one, other, equal_nan=True)
 
 
-def faults(game: Game) -> dict[str, str | None]:
+Check: TypeAlias = Callable[[Trial], Iterator[str]]
+
+# A fault in one of these gives wrong results. The others run only in `sparring check`.
+ESSENTIAL: tuple[Check, ...] = (steps, seats, masks, determinism, observations, heuristic, scripts)
+FURTHER: tuple[Check, ...] = (probabilities, bounds, round_trip)
+
+
+def faults(game: Game, thorough: bool = True) -> Faults:
     """What to mend for each check, or None where it passes."""
-    trial, found = Trial(game), {}
-    for test in CHECKS:
+    found: Faults = {}
+    data = [array.copy() for array in _arrays(game.data)]
+    try:
+        with blaming(Path(game.name)):
+            trial = Trial(game)
+    except UserError as error:
+        if isinstance(error.__cause__, NumbaError):  # there is no game to test
+            raise
+        return {"steps": str(error)}
+    for test in ESSENTIAL + FURTHER * thorough:
         try:
             with blaming(Path(game.name)):
                 found[test.__name__.replace("_", " ")] = next(test(trial), None)
         except UserError as error:
             found[test.__name__.replace("_", " ")] = str(error)
-    return found
-
-
-def check(game: str) -> dict[str, str | None]:
-    """As `faults`, in a process of its own in which every array index is checked, as it never is elsewhere."""
-    command = [sys.executable, "-m", __name__, game]
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
-    process = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
-    if process.returncode:
-        raise UserError(f"{game} crashed the check; run it with NUMBA_DISABLE_JIT=1 to find the line")
-    answer = json.loads(process.stdout.splitlines()[-1])
-    if isinstance(answer, str):
-        raise UserError(answer)
-    return answer
-
-
-def _answer(game: str) -> str | dict[str, str | None]:
-    try:
-        with blaming(Path(game)):
-            return faults(compiled(make_game(game), "check").world)
-    except UserError as error:
-        is_index = isinstance(error.__cause__, IndexError) and not os.environ.get("NUMBA_DISABLE_JIT")
-        return {"bounds": f"{error}; check again with NUMBA_DISABLE_JIT=1 to find the line"} if is_index else str(error)
-
-
-if __name__ == "__main__":
-    print("\n" + json.dumps(_answer(sys.argv[1])))
+    is_constant = all(before.tobytes() == now.tobytes() for before, now in zip(data, _arrays(game.data), strict=True))
+    return {
+        "data": None if is_constant else f"a rule of {game.name} writes to `data`, which all games share; {ONLY_DICE}"
+    } | found

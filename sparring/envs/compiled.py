@@ -16,6 +16,8 @@ from sparring.envs.batch import GAMES_PER_THREAD, Rival, RulesBatch, SideBatch
 from sparring.envs.canvas import Spot
 from sparring.envs.compiling import code_digest, specialise
 from sparring.envs.contract import State
+from sparring.envs.declarations import rules_of
+from sparring.envs.dice import dice_dtype
 from sparring.envs.playable import Observation, Playable, Positions
 from sparring.envs.styles import Statistic
 from sparring.errors import UserError
@@ -114,23 +116,25 @@ class Compiled(Playable):
         return values
 
     def checked(self, state: State) -> State:
-        """The state as the rules expect it. They check no bounds, so its size must be right."""
+        """The state as the rules expect it. Ours check no bounds, so its size must be right."""
         if np.shape(state) != (self.state_size,):
             raise UserError(f"a state of this game has {self.state_size} numbers, not {np.shape(state)}")
         return np.ascontiguousarray(state, self.state_dtype)
 
     def compile(self, function: Callable[..., Any], **rules: Any) -> Callable[..., Any]:
         """The template `function`, specialised to this game's rules and to any further `rules`."""
-        return specialise(function, self._data_layout, **(self.bindings | rules))
+        size = int(self.state_size) if self.world.is_checked else 0
+        return specialise(function, self._data_layout, size, **(self.bindings | rules))
 
     def fingerprint(self) -> str:
-        encoders = tuple((name, encoder.encode, encoder.shape) for name, encoder in self.encoders.items())
-        code = (*self.world.rules, *self.bindings.values(), *self.scripts.values(), encoders, self.data)
-        return super().fingerprint() + code_digest(code)
+        encoders = tuple((name, *vars(encoder).values()) for name, encoder in self.encoders.items())
+        sizes = (self.state_size, self.state_dtype, self.units, self.max_steps)
+        return super().fingerprint() + code_digest((*rules_of(self.world), encoders, sizes, self.data))
 
     @cached_property
     def _data_layout(self) -> str:
-        return f"{type(self.world).__module__}{numba.typeof(self.data)}{getattr(self.data, '_fields', '')}"
+        orders = dice_dtype(self.world.ordered_units)["orders"]
+        return f"{type(self.world).__module__}{numba.typeof(self.data)}{getattr(self.data, '_fields', '')}{orders}"
 
     @cached_property
     def observations(self) -> dict[str, Observation]:

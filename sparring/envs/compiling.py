@@ -5,29 +5,34 @@ A *rule* is a game's function. A *template* is generic code that calls the place
 them, and caches the machine code under a hash of all that went into it.
 """
 
+import dis
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
+from sparring.envs import conditions, guards
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _templates: set[Callable[..., Any]] = set()
 _LIBRARIES = ("numpy", "numba", "math")
+_GUARDS = hashlib.sha256(b"".join(Path(str(part.__file__)).read_bytes() for part in (guards, conditions))).hexdigest()
 
 
 def rule(function: F) -> F:
-    """Compiles a function of a game."""
-    return cast(F, numba.njit(_nrt=True, forceinline=True, error_model="numpy")(function))
+    """Compiles a function of a game, with checks that name the line of a mistake."""
+    return function if numba.config.DISABLE_JIT else cast(F, guards.Rule(getattr(function, "py_func", function)))
 
 
 def lean_rule(function: F) -> F:
-    """As `rule`, without reference counting: it may neither return an array nor handle a newly made one."""
+    """As `rule`, without checks or reference counting: it may neither return an array nor handle a newly made one."""
     return cast(F, numba.njit(_nrt=False, forceinline=True, error_model="numpy")(function))
 
 
@@ -38,13 +43,62 @@ def template(function: F) -> F:
 
 
 @cache
-def specialise(function: Callable[..., Any], salt: str = "", **rules: Any) -> Callable[..., Any]:
+def specialise(function: Callable[..., Any], salt: str = "", state_size: int = 0, **rules: Any) -> Callable[..., Any]:
     """The template `function`, compiled on first call with each placeholder in `rules` replaced.
 
     `salt` describes whatever else the machine code depends on, such as the field names of an argument.
+    With a `state_size`, users' rules test that once, and the compiler drops the checks that it makes needless.
     """
-    tag = code_digest((salt, numba.config.BOUNDSCHECK, function, *sorted(rules.items())))
-    return _cached(_bind(function, rules, tag, inline=False))
+    checks = tuple(map(_checks, users_rules(rules.values())))
+    tag = code_digest((salt, state_size, numba.config.BOUNDSCHECK, checks, function, *sorted(rules.items())))
+    bound = {name: _in_role(value, name.removeprefix("own_"), state_size) for name, value in rules.items()}
+    return _cached(_bind(function, bound, tag, inline=False))
+
+
+@cache
+def _in_role(function: Any, role: str, state_size: int) -> Any:
+    """A user's rule that also checks what it gives back in this role."""
+    if not isinstance(function, guards.Rule) or role not in guards.ROLES:
+        return function
+    plain = function.py_func
+    copy = FunctionType(plain.__code__, plain.__globals__, plain.__name__, plain.__defaults__, plain.__closure__)
+    vars(copy).update(role=role, state_size=state_size)
+    return guards.Rule(copy)
+
+
+def users_rules(values: Iterable[Any]) -> list[FunctionType]:
+    """The functions behind the checked rules among these values, and behind all that those call."""
+    found: list[FunctionType] = []
+    waiting = list(values)
+    for value in waiting:
+        if isinstance(value, guards.Rule) and value.py_func not in found:
+            found.append(value.py_func)
+            waiting += reads(value.py_func).values()
+    return found
+
+
+def reads(function: FunctionType) -> dict[str, Any]:
+    """What a function takes from outside itself, by name: globals, attributes of modules, and its closure."""
+    code = function.__code__
+    names = _names(code)
+    found = {name: function.__globals__[name] for name in _globals(code) if name in function.__globals__}
+    found |= {name: cell.cell_contents for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True)}
+    for name, module in list(found.items()):
+        if isinstance(module, ModuleType) and module.__name__.partition(".")[0] not in _LIBRARIES:
+            found |= {f"{name}.{part}": getattr(module, part) for part in names if hasattr(module, part)}
+    return found
+
+
+def _globals(code: CodeType) -> list[str]:
+    nested = (name for inner in code.co_consts if isinstance(inner, CodeType) for name in _globals(inner))
+    return [*(op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL"), *nested]
+
+
+def _checks(function: FunctionType) -> tuple[Any, ...]:
+    """What the checks add to a rule's machine code: themselves, and its line numbers."""
+    code = function.__code__
+    tests = tuple(test for callee in reads(function).values() for test in getattr(callee, "preconditions", ()))
+    return _GUARDS, tests, guards.place(code.co_filename, code.co_firstlineno), tuple(code.co_lines())
 
 
 def cached_jit(function: F) -> F:

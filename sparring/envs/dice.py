@@ -7,13 +7,15 @@ calling `step` again and again visits every outcome with its exact probability.
 import warnings
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from sparring.envs.compiling import cached_jit, lean_rule
+from sparring.envs.conditions import condition, requires
 
-Dice: TypeAlias = Any  # one record of DICE
+Dice: TypeAlias = Any  # one record of `dice_dtype`
 Weights: TypeAlias = Sequence[float] | np.ndarray
 
 # Run as plain Python, NumPy would warn of the wrapping that the generator and the hashes rely on.
@@ -23,8 +25,18 @@ MAX_CHOICES = 32
 MAX_SEED = 2**63 - 1
 NOBODY = -1
 
-DICE = np.dtype(
-    [
+BAD_WEIGHTS = "weights must be finite, 0 or more, and not all 0"
+TURN_BASED = (
+    "a seat chose an action to which `decide` gives no weight. If the other side's move made it illegal, this is a "
+    'turn-based game, and seats choose at the same time: see "Turn-based games" in docs/your-game.md. '
+    "Otherwise give weight to every action that the seat's `legal` allows"
+)
+
+
+@cache
+def dice_dtype(units: int = 0) -> np.dtype:
+    """Dice with room for orders to this many units. Each size is compiled apart, so there are few sizes."""
+    fields = [
         ("stream", np.uint64),
         ("listing", np.bool_),
         ("unlistable", np.bool_),  # a step drew a real number, or made over MAX_CHOICES choices
@@ -35,10 +47,9 @@ DICE = np.dtype(
         ("next_picks", np.int32, MAX_CHOICES),  # the next option with any weight, or NOBODY
         ("chances", np.float64, MAX_CHOICES),
         ("hostile", np.uint8, MAX_CHOICES),  # 1 where the choice belongs to the opposing seat
-        ("orders", np.int8, MAX_CHOICES),  # by unit: what an agent in that seat chose, or NOBODY
-    ],
-    align=True,
-)
+        ("orders", np.int32, max(16, 1 << (units - 1).bit_length())),  # by unit: what its agent chose, or NOBODY
+    ]
+    return np.dtype(fields, align=True)
 
 
 class Purpose(IntEnum):
@@ -59,8 +70,8 @@ class Stream(IntEnum):
     NOISE = 2
 
 
-def make_dice(count: int) -> np.ndarray:
-    dice = np.zeros(count, (np.record, DICE))  # records have attributes in plain Python too
+def make_dice(count: int, units: int = 0) -> np.ndarray:
+    dice = np.zeros(count, (np.record, dice_dtype(units)))  # records have attributes in plain Python too
     dice["orders"] = NOBODY
     return dice
 
@@ -99,6 +110,26 @@ def uniform(dice: Dice) -> float:
     return float(_scramble(dice.stream) >> np.uint64(11)) * 2.0**-53
 
 
+@condition
+def _are_sound(weights: Weights) -> bool:
+    total, are_positive = 0.0, True
+    for option in range(len(weights)):
+        total += weights[option]
+        are_positive &= weights[option] >= 0
+    return are_positive and 0 < total < np.inf
+
+
+@condition
+def _order(dice: Dice, unit: int) -> int:
+    return int(dice.orders[unit]) if 0 <= unit < len(dice.orders) else NOBODY
+
+
+def _can_obey(dice: Dice, unit: int, weights: Weights) -> bool:
+    order = _order(dice, unit)
+    return order == NOBODY or (order < len(weights) and weights[order] > 0)
+
+
+@requires(lambda dice, sides: sides >= 1 and sides == int(sides), "`roll` needs a whole number of sides, 1 or more")
 @lean_rule
 def roll(dice: Dice, sides: int) -> int:
     """One of 0 to `sides - 1`, each as likely."""
@@ -109,12 +140,15 @@ def roll(dice: Dice, sides: int) -> int:
     return pick
 
 
+@requires(lambda dice, weights: _are_sound(weights), BAD_WEIGHTS)
 @lean_rule
 def choose(dice: Dice, weights: Weights) -> int:
     """An index into `weights`, a tuple or array of floats, as likely as its share of their sum."""
     return _listed(dice, weights, False) if dice.listing else _drawn(dice, weights)
 
 
+@requires(_can_obey, TURN_BASED)
+@requires(lambda dice, unit, weights: _are_sound(weights), BAD_WEIGHTS)
 @lean_rule
 def decide(dice: Dice, unit: int, weights: Weights) -> int:
     """A choice that belongs to `unit` of the opposing seat, among the options that have weight.
@@ -124,7 +158,7 @@ def decide(dice: Dice, unit: int, weights: Weights) -> int:
     if dice.listing:
         return _listed(dice, weights, True)
     drawn = _drawn(dice, weights)  # drawn even when ordered, so that later luck stays the same
-    order = int(dice.orders[unit]) if unit < MAX_CHOICES else NOBODY
+    order = _order(dice, unit)
     return order if 0 <= order < len(weights) and weights[order] > 0 else drawn
 
 

@@ -3,9 +3,8 @@
 import sys
 from collections.abc import Mapping
 from copy import copy
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-import numba
 import numpy as np
 from PIL.Image import Image
 from pydantic import Field
@@ -15,13 +14,18 @@ from sparring.envs import BUILT_IN_GAMES, kernels
 from sparring.envs.batch import RulesBatch
 from sparring.envs.canvas import Scene, text_picture
 from sparring.envs.compiled import Compiled, Encoder
-from sparring.envs.contract import RESULT_NAMES, Rules, State
+from sparring.envs.compiling import users_rules
+from sparring.envs.contract import RESULT_NAMES, Rules, State, through_dice
+from sparring.envs.declarations import place_of, require_well_formed, rules_of
 from sparring.envs.dice import MAX_CHOICES, Purpose, make_dice
 from sparring.envs.meaning import encoder_digests
 from sparring.envs.playable import GameRecord, Observation, Playable
 from sparring.envs.seats import Seat, SeatGame
 from sparring.envs.styles import STYLE, no_style
 from sparring.errors import UserError, unknown
+
+if TYPE_CHECKING:
+    from sparring.envs.admission import Verdict
 
 
 class GameOptions(Options):
@@ -33,6 +37,10 @@ class GameOptions(Options):
     """The discount that searches and solvers use. By default, the game's own."""
     side: str | None = None
     """The side that agents play. By default, the game's first."""
+
+
+class TooManyOutcomes(UserError):
+    """A step can be sampled, but not listed."""
 
 
 class Outcome(NamedTuple):
@@ -56,25 +64,41 @@ class Game(Compiled):
     max_steps: int = 1000
     version: int = 1  # raised whenever play, or the layout of the state, changes
     Options: type[GameOptions] = GameOptions
+    verdict: "Verdict | None" = None  # of the contract test, once that has run
 
     def __init__(self, files: Mapping[str, str] | None = None, /, **options: Any) -> None:
         self.name = vars(type(self)).get("name", type(self).__name__)
         self.options = self.Options.parse(options, self.name)
         self.files = self.read_files() if files is None else dict(files)
         self.setup()
-        required = ("actions", "rules", "state_size", "encoders" if self.side else "seats")
-        if missing := [name for name in required if not getattr(self, name, None)]:
-            raise UserError(f"{self.name} must set {' and '.join(missing)}")
-        for function in (*self.rules, *self.scripts.values(), *(encoder.encode for encoder in self.encoders.values())):
-            if not (hasattr(function, "py_func") or numba.config.DISABLE_JIT):
-                raise UserError(f"{self.name}: {getattr(function, '__name__', function)} needs the decorator @rule")
+        require_well_formed(self)
+        self.is_checked = bool(users_rules(rules_of(self)))  # it has rules that a user wrote
         self.encoders = {name.lower(): encoder for name, encoder in self.encoders.items()}
         if self.statistic:
             self.encoders[STYLE] = Encoder(no_style, (self.statistic.observation_size,))
-        self.bindings = self.rules._asdict()
+        self.bindings = self.rules._asdict() | self._dead_end_checks()
         self.max_steps = self.options.max_steps or self.max_steps
         self.discount = self.options.discount or self.discount
         self.batch_limit = max(1, min(self.batch_limit, 2**22 // self.state_size))
+
+    def _dead_end_checks(self) -> dict[str, Any]:
+        if not users_rules([self.rules.legal]):
+            return {"own_step": self.rules.step}
+        mistake = "no action is legal in a game that goes on; `step` should have ended it, or an action should pass"
+        return {
+            "reset": kernels.checked_reset,
+            "step": kernels.checked_step,
+            "own_reset": self.rules.reset,
+            "own_step": self.rules.step,
+            "CHECKED": True,
+            "ACTIONS": len(self.actions),
+            "STUCK": f"{place_of(self.rules.legal)}: {mistake}",
+        }
+
+    @property
+    def ordered_units(self) -> int:
+        """How many units get their orders through the dice."""
+        return max((seat.units for seat in self.seats.values() if seat.command is through_dice), default=0)
 
     def read_files(self) -> dict[str, str]:
         """The text of the files that the options name. Runs and traces keep it, and so outlive the files."""
@@ -120,8 +144,8 @@ class Game(Compiled):
     def legal_actions(self, state: State) -> list[str]:
         return [action for action, legal in zip(self.actions, self.mask(state), strict=True) if legal]
 
-    def outcomes(self, state: State, action: str) -> list[Outcome]:
-        """Everything that can follow the action, each distinct outcome once."""
+    def outcomes(self, state: State, action: str, limit: float = float("inf")) -> list[Outcome]:
+        """Everything that can follow the action, each distinct outcome once. Over `limit` ways are refused."""
         if action not in self.actions:
             raise unknown("action", action, self.actions)
         if action not in self.legal_actions(state):
@@ -129,6 +153,8 @@ class Game(Compiled):
         play, dice, more = self.compile(kernels.play_outcome), make_dice(1), True
         found: dict[tuple[bytes, float, int], Outcome] = {}
         while more:
+            if (limit := limit - 1) < 0:
+                raise TooManyOutcomes(f"{action!r} has too many outcomes to list")
             after = self.checked(state).copy()
             probability, reward, result, more = play(after, self.data, self.actions.index(action), dice)
             key = (after.tobytes(), reward, result)
@@ -140,7 +166,7 @@ class Game(Compiled):
     def require_listed(self, dice: np.ndarray) -> None:
         """Refuses a result for which these dice failed to list every outcome."""
         if dice["unlistable"].any():
-            raise UserError(
+            raise TooManyOutcomes(
                 f"the outcomes of {self.name} can't be listed: a step draws a real number "
                 f"or makes over {MAX_CHOICES} choices"
             )

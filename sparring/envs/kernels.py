@@ -7,6 +7,12 @@ import numpy as np
 from sparring.envs.compiling import template
 from sparring.envs.contract import PLAYING, TIMEOUT, State, copy_state, encode, heuristic, legal, rate, reset, step
 from sparring.envs.dice import Dice, first_outcome, next_outcome, seed_dice
+from sparring.errors import UserError
+
+# Placeholders. Where a user wrote `legal`, `reset` and `step` are bound to versions that look for a dead end, and STUCK
+# is what to say of one. A template that goes through the legal actions anyway saves that time with `own_step`.
+own_reset, own_step = reset, step
+CHECKED, ACTIONS, STUCK = False, 0, ""
 
 
 class Games(NamedTuple):
@@ -21,6 +27,28 @@ class Games(NamedTuple):
     rewards: np.ndarray
     results: np.ndarray
     masks: np.ndarray
+
+
+@template
+def require_action(state: State, data: Any) -> None:
+    for action in range(ACTIONS):
+        if legal(state, data, action):
+            return
+    raise UserError(STUCK)
+
+
+@template
+def checked_reset(state: State, data: Any, dice: Dice) -> None:
+    own_reset(state, data, dice)
+    require_action(state, data)
+
+
+@template
+def checked_step(state: State, data: Any, action: int, dice: Dice) -> tuple[float, int]:
+    reward, result = own_step(state, data, action, dice)
+    if result == PLAYING:
+        require_action(state, data)
+    return reward, result
 
 
 @template
@@ -69,12 +97,14 @@ def step_one(
             restart_one(row, games, data)
         return
     action = playable_action(games.masks[row], actions[row], fallback)
-    reward, result = step(games.states[row], data, action, games.dice[row])
+    reward, result = own_step(games.states[row], data, action, games.dice[row])
     write_mask(games.states[row], data, games.masks[row])
     games.steps[row] += 1
     games.scores[row] += reward
     games.rewards[row] = reward
     games.results[row] = TIMEOUT if result == PLAYING and games.steps[row] >= max_steps else result
+    if CHECKED and result == PLAYING and not games.masks[row, playable_action(games.masks[row], 0, 0)]:
+        raise UserError(STUCK)
 
 
 @template

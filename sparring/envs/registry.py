@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -13,6 +14,7 @@ from gymnasium.envs.registration import EnvSpec
 from sparring.configs.options import parse_pairs, parse_spec
 from sparring.configs.text import user_path
 from sparring.envs import BUILT_IN_GAMES, user_games
+from sparring.envs.admission import admitted, examine
 from sparring.envs.compiled import Compiled, compiled
 from sparring.envs.foreign import GymGame
 from sparring.envs.game import Game
@@ -28,15 +30,22 @@ def game_class(name: str) -> type[Game]:
     return resolve_name(BUILT_IN_GAMES[name.lower()])
 
 
-def make_game(game: str | Playable, /, **options: Any) -> Any:
-    """The game `name:key=value,...`, `gym:ID,key=value,...` or `file.py:Class,key=value,...`.
+def make_game(game: str | Playable | type[Game], /, **options: Any) -> Any:
+    """The game `name:key=value,...`, `gym:ID,key=value,...` or `file.py:Class,key=value,...`, or a class or an object.
 
-    Keywords are further options.
+    Keywords are further options. A user's game must pass the contract test, the first time that it is used.
     """
+    return admitted(untested_game(game, **options))
+
+
+def untested_game(game: str | Playable | type[Game], /, **options: Any) -> Playable:
     if isinstance(game, Playable):
         if options:
             raise UserError(f"{game.name} is already made, so it takes no options: {', '.join(options)}")
         return game
+    if isinstance(game, type) and issubclass(game, Game):
+        with user_games.blaming(Path(game.__name__)):
+            return game(**options).seated()
     spec = str(game).strip()
     if spec.lower().startswith("gym:"):
         env_id, *pairs = spec[4:].split(",")
@@ -45,24 +54,26 @@ def make_game(game: str | Playable, /, **options: Any) -> Any:
         path, name = user_path(found[1]), (found[2] or "").strip()
         kind = user_games.load_class(path, name)
         with user_games.blaming(path):
-            made = kind(**parse_pairs((found[3] or "").split(","), spec) | options)
-            user_games.compile_everything(made)
-        return made.seated()
+            return kind(**parse_pairs((found[3] or "").split(","), spec) | options).seated()
     name, written = parse_spec(spec)
     return game_class(name)(**written | options).seated()
+
+
+def check(game: str | Playable | type[Game]) -> dict[str, str | None]:
+    """What to mend for each part of the whole contract test, or None where it passes."""
+    return examine(compiled(untested_game(game), "check").world, thorough=True)
 
 
 def recipe_for(game: Playable) -> Callable[..., Playable]:
     """A function that another process can make the game with, without its opponent. Keywords change options."""
     if isinstance(game, GymGame):
         return partial(_remake_environment, game.env_id, gymnasium.registry.get(game.env_id), **game.written)
-    world = compiled(game, "another process").world
-    options = world.options.model_dump() | {"side": getattr(game, "side", None)}
-    return partial(_remake, user_games.reference(type(world)), world.files, **options)
+    side = compiled(game, "another process")
+    return partial(_remake, user_games.class_recipe(side.world), side=side.side)
 
 
-def _remake(find_class: Callable[[], type[Game]], files: dict[str, str], /, **options: Any) -> Playable:
-    return find_class()(files, **options).seated()
+def _remake(make: Callable[..., Game], /, **options: Any) -> Playable:
+    return make(**options).seated()
 
 
 def _remake_environment(env_id: str, spec: EnvSpec | None, /, **options: Any) -> Playable:
@@ -92,7 +103,7 @@ def restore_game(record: GameRecord, like: Playable | None = None) -> Playable:
         raise UserError(
             f"this was made with version {record.version} of the rules of {record.name}, not today's {kind.version}"
         )
-    return kind(record.files, **record.options).seated()
+    return admitted(kind(record.files, **record.options).seated())
 
 
 def resume_game(record: GameRecord, named_again: str | None) -> Playable:

@@ -24,7 +24,8 @@ from sparring.envs.contract import (
     shared_points,
     through_dice,
 )
-from sparring.envs.dice import Purpose, choose_each
+from sparring.envs.declarations import place_of
+from sparring.envs.dice import Purpose, choose_each, make_dice
 from sparring.envs.kernels import Games, playable_action, write_mask
 from sparring.envs.meaning import encoder_digests
 from sparring.envs.playable import GameRecord, Positions
@@ -108,7 +109,7 @@ class House:
     """Plays the side whose action `step` takes, when no agent holds it: by its first script, or at random."""
 
     def __init__(self, world: RulesBatch) -> None:
-        self.world = world
+        self.world, self.dice = world, make_dice(world.size)
 
     def play(self) -> None:
         game, games = self.world.game, self.world.games
@@ -116,7 +117,9 @@ class House:
         for script in list(game.scripts)[:1]:
             values = np.where(liked, game.ratings(script, games.states, liked), -np.inf)
             liked = values == values.max(axis=1, keepdims=True)
-        self.world.command(choose_each(games.dice, np.arange(len(liked)), liked.astype(np.float64)))
+        self.dice["stream"] = games.dice["stream"]  # the games' own dice may be of any size
+        self.world.command(choose_each(self.dice, np.arange(len(liked)), liked.astype(np.float64)))
+        games.dice["stream"] = self.dice["stream"]
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {}
@@ -194,6 +197,11 @@ class SeatBatch(SideBatch):
         self.outcomes[:] = REVERSED[world.results] if sign < 0 else world.results
         self.scores[:] = sign * world.scores + 0.0  # without the sum, 0 would print as -0
         run_split(self._refresh, self.size, world.threads, self.units, world.games, self.game.data, self.outcomes, sign)
+        if world.game.is_checked and not self.masks[self.results == PLAYING].any(axis=1).all():
+            raise UserError(
+                f"{place_of(self.game.seat.legal)}: no action is legal for a unit of the {self.game.side} "
+                "that is in play; give it one that passes"
+            )
 
     def positions(self) -> Positions:
         return {"states": self.units.views}

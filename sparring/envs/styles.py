@@ -32,6 +32,10 @@ class Statistic:
     counted: tuple[str, ...]
     most: int = 6  # higher counts are all alike
 
+    def __post_init__(self) -> None:
+        if not 1 <= self.most < 2**15 or len(self.names) >= 2**15:
+            raise UserError("a Statistic has at most 32,767 events, and its `most` is from 1 to 32,767")
+
     @property
     def names(self) -> tuple[str, ...]:
         return self.ordered + self.counted

@@ -11,17 +11,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-import numpy as np
 from numba.core.errors import NumbaError
 
 from sparring.configs.text import read_text
-from sparring.envs import kernels
-from sparring.envs.dice import Purpose
 from sparring.envs.game import Game
+from sparring.envs.guards import is_users
 from sparring.errors import UserError, unknown
 
-PACKAGE = Path(__file__).parent.parent
 SIGNATURES = (
     "The rules are reset(state, data, dice), step(state, data, action, dice) -> (reward, result), "
     "legal(state, data, action), heuristic(state, data) and encode(state, data, out)"
@@ -97,15 +95,15 @@ def _digest(texts: list[str]) -> str:
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
 
 
-def compile_everything(game: Game) -> None:
-    """Runs each rule once, so that any that Numba can't compile is found before other work starts."""
-    for side in map(game.seated, game.sides):
-        batch = side.batch(1)
-        batch.start(0, Purpose.TRAIN)
-        for name in side.encoders:
-            side.observe(name, batch.positions())
-        game.compile(kernels.judge)(batch.world.games.states[0], game.data)
-        batch.step(np.zeros(batch.rows))
+def class_recipe(game: Game) -> Callable[..., Game]:
+    """A function that makes the game again in another process, where it isn't tested again. Keywords change options."""
+    return partial(_remake, reference(type(game)), game.files, game.verdict, **game.options.model_dump())
+
+
+def _remake(find_class: Callable[[], type[Game]], files: dict[str, str], verdict: Any, /, **options: Any) -> Game:
+    game = find_class()(files, **options)
+    game.verdict = verdict
+    return game
 
 
 @contextmanager
@@ -120,14 +118,9 @@ def blaming(path: Path) -> Iterator[None]:
     except SyntaxError as error:
         raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
     except Exception as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename)]
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
         place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
         raise UserError(f"{place}: {type(error).__name__}: {error}") from error
-
-
-def _is_users(file: str) -> bool:
-    path = Path(file).resolve()
-    return path.is_file() and PACKAGE not in path.parents and not file.startswith((sys.prefix, sys.base_prefix))
 
 
 def _explain_numba(report: str, path: Path) -> str:
@@ -136,6 +129,6 @@ def _explain_numba(report: str, path: Path) -> str:
     if "Untyped global name" in reason and "function" in reason:
         reason += ". Every function that a rule calls needs @rule too"
     for file, line in re.findall(r'File "(.+?)", line (\d+)', report):
-        if _is_users(file):
+        if is_users(file):
             return f"{Path(file).resolve()}, line {line}: Numba can't compile this: {reason}"
     return f"{path}: a rule takes or returns the wrong things: {reason}. {SIGNATURES}"

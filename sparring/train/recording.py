@@ -153,7 +153,7 @@ def play_shard(
         for name, array in current.items():
             columns[name].append(array[rows])
         for name, array in {"labels": labels, "actions": actions}.items():
-            columns[name].append(array.astype(np.int16))
+            columns[name].append(array.astype(np.int16 if len(game.actions) <= 2**15 else np.int32))
         columns["rows"].append(rows)
         if game.units > 1:
             places = (*np.divmod(match.numbers[rows], game.units), batch.steps[rows // game.units])
