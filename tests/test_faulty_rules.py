@@ -143,7 +143,7 @@ def missed(mistake):
         "NO_RETURN": "`legal` ends without returning",
         "NAN_SEEN": "NaN or infinity",
         "FAR_SEEN": "index is out of bounds",
-        "RETURNED": "left for a returned array",
+        "RETURNED": "passed over for a returned array",
         "NAN_GUESS": "`heuristic` returned a value that is not a finite",
         "LEGAL_WRITES": "`legal` changes the state",
     }.items(),

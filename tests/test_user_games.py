@@ -109,6 +109,7 @@ def test_the_package_plays_where_no_cache_can_be_written(walk, tmp_path):
         ("    return True", "    return helper()\ndef helper(): return True", "line 13.*needs @rule too"),
         ("@rule\ndef legal", "def legal", "legal needs the decorator @rule"),
         ("(PRIZE, WIN) if state[0] == 3 else (-1.0, PLAYING)", "1.0", r"returns the wrong things.*\(reward, result\)"),
+        ("    state[0] = 0", "    SEEN[0] = 0\nSEEN = np.zeros(1)", "line 9.*can't write to a global array"),
         ("PRIZE = 5.0", "PRIZE = (", "walk.py, line 5"),
         ("PRIZE = 5.0", "PRIZE = 1 / 0", "walk.py, line 5: ZeroDivisionError"),
         ("    state_size = 1\n", "", "must set state_size"),

@@ -116,7 +116,7 @@ class _CheckedLower(Lower):
 
     def extract_function_arguments(self) -> Any:
         """Where no array can outlive the call, counting references to the caller's would cost more than the checks."""
-        super().extract_function_arguments()
+        self.fnargs = super().extract_function_arguments()
         kinds = self.fndesc.argtypes
         if not self.context.data_model_manager[self.fndesc.restype].contains_nrt_meminfo() and all(
             map(_is_plain, kinds)
@@ -249,7 +249,7 @@ class _CheckedLower(Lower):
     def check_return(self, value: ir.Var) -> None:
         kind = self.typeof(value.name)
         if self.role in ("reset", "encode"):
-            self.check_in_place(value, "is left for a returned array")
+            self.check_in_place(value, "is passed over for a returned array")
             if self.role == "encode":
                 self.check_observation()
         elif self.role and isinstance(kind, types.NoneType):
@@ -308,7 +308,8 @@ def _is_plain(kind: types.Type) -> bool:
 
 def _is_random(kind: types.Type, name: str = "") -> bool:
     function = kind.typing_key if isinstance(kind, types.Function) else None
-    home = type(function.__self__).__module__ if hasattr(function, "__self__") else getattr(function, "__module__", "")
+    generator = getattr(function, "__self__", None)
+    home = getattr(type(generator) if generator else function, "__module__", "")
     return str(home).startswith(("numpy.random", "random")) and name in ("", getattr(function, "__name__", None))
 
 

@@ -128,6 +128,8 @@ def _explain_numba(report: str, path: Path) -> str:
     reason = " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
     if "Untyped global name" in reason and "function" in reason:
         reason += ". Every function that a rule calls needs @rule too"
+    if "setitem(readonly" in reason:
+        reason = "a rule can't write to a global array; keep all that changes in `state`"
     for file, line in re.findall(r'File "(.+?)", line (\d+)', report):
         if is_users(file):
             return f"{Path(file).resolve()}, line {line}: Numba can't compile this: {reason}"
