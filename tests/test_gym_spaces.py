@@ -9,8 +9,10 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.foreign_spaces import Parts
-from tests.cues import Cue, game_of, scores
+from sparring.train import resume, train
+from tests.cues import Cue, game_of, registered, scores
 
 HWC = Box(0, 255, (6, 7, 3), np.uint8)
 
@@ -116,3 +118,13 @@ def test_any_observation_reaches_the_network_whole_and_comes_back_unchanged(spac
 def test_a_function_is_given_tuples_and_inner_dicts():
     game = game_of(lambda: Cue(Tuple([Dict(cue=Discrete(3)), HWC]), lambda cue: ({"cue": cue}, HWC.low)))
     assert scores(game, lambda seen: seen[0]["cue"]) == [10] * 20
+
+
+def test_a_run_that_began_with_a_flattened_image_resumes_with_it(tmp_path, monkeypatch):
+    space = Box(0, 1, (6, 7))
+    game, quick = registered(lambda: Cue(space, lambda cue: space.low)), ("evaluation.times=1", "evaluation.episodes=2")
+    with monkeypatch.context() as format_1:
+        format_1.setattr("sparring.envs.foreign_spaces._is_picture", lambda space: False)
+        run = train("ppo", f"game={game}", "steps=100", "ppo.n_envs=2", *quick, out=tmp_path, quiet=True)
+    assert resume(tmp_path, "steps=600", quiet=True)
+    assert [view.shape for view in Checkpoint.load(run.last).header.observations] == [(42,)]

@@ -27,7 +27,7 @@ QUICK = {"steps": 12_000, "threads": 1, "device": "cpu", "evaluation": {"times":
 LEARNERS = {
     "ppo": {"ppo": {"n_envs": 16, "batch_size": 128}},
     "vtrace": {"vtrace": {"n_envs": 16, "n_steps": 8, "batch_size": 128}},
-    "dqn": {"dqn": {"n_envs": 16, "train_freq": 32, "batch_size": 64, "target_update_interval": 500}},
+    "dqn": {"dqn": {"n_envs": 16, "train_freq": 16, "batch_size": 64, "target_update_interval": 500}},
     "clone": {"record": {"expert": "expectimax:depth=1", "episodes": 200}, "clone": {"batch_size": 64}},
     "approx": {"approx": {}, "reward": {"discount": 0.5}},
 }
@@ -86,7 +86,7 @@ def test_merged_statistics_are_those_of_all_the_valid_rows(kind, batches, offset
         standardiser.merge(standardiser.summarise(torch.from_numpy(values), torch.from_numpy(valid)))
         counted.append(values[valid][:, 1:].reshape(-1, 3) if entities else values[valid])
     if len(rows := np.concatenate(counted).astype(float)):
-        spread = np.maximum(rows.std(axes), np.ptp(rows, axes) / 4)
+        spread = np.maximum(rows.std(axes), np.ptp(rows, axes) / 2)
         assert standardiser.mean.ravel() == pytest.approx(rows.mean(axes) * (spread > 0), abs=1e-3)
         assert 1 / standardiser.gain.ravel() == pytest.approx(np.where(spread, spread, abs(rows.mean(axes))), rel=1e-2)
     else:
@@ -101,9 +101,9 @@ def test_the_reward_scale_waits_for_a_reward_and_then_only_falls():
         return scale.update(rewards, results).item(), scale.scale.item()
 
     assert update((0.0, PLAYING)) == (1, 0)
-    assert update((-2.0, PLAYING)) == (1, 2)
-    assert update((-7.0, LOSS), (-6.0, PLAYING)) == (0.25, 0.5)  # -7 and half of -2; the next episode starts from 0
-    assert update((1.0, PLAYING)) == (1, 0.5)
+    assert update((-2.0, PLAYING)) == (1, 1)
+    assert update((-79.0, LOSS), (-60.0, PLAYING)) == (0.25, 0.25)  # with half of -2; the next episode starts from 0
+    assert update((1.0, PLAYING)) == (1, 0.25)
 
 
 def test_the_built_in_games_and_a_given_scale_are_left_alone(tmp_path):

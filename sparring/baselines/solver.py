@@ -72,8 +72,8 @@ class Solution:
     @property
     def opponent(self) -> str | None:
         """Whom the values are against. It is always the game's own script, never the best reply."""
-        if named := getattr(self.game, "scripted_opponent", None):
-            return named
+        if self.game.scripted_opponent:
+            return self.game.scripted_opponent
         sides = " and ".join(side for side, seat in self.game.seats.items() if seat.opposes and seat.units)
         if self.mdp.has_rival_choices:
             return f"{sides or 'the other side'}, choosing at random by the weights in the game's rules"

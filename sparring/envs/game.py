@@ -59,6 +59,7 @@ class Game(Compiled):
     rules: Rules
     side: str = "player"  # whose action `step` plays; nobody's if all sides are seats
     seats: Mapping[str, Seat] = {}  # sides of many units, by name
+    scripted_opponent: str | None = None  # how `solve` names the opponent that the rules play
     colours: Mapping[str, str] = {}  # in a terminal: a rich style for each of these characters of `text`
     step_cost: int = 1  # in steps of a simple game, which decides when threads pay
     max_steps: int = 1000

@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from sparring.configs.options import parse_pairs, parse_spec
+from sparring.configs.options import parse_options, parse_spec
 from sparring.configs.text import user_path
 from sparring.envs import BUILT_IN_GAMES, user_games
 from sparring.envs.admission import admitted, examine
@@ -48,13 +48,13 @@ def untested_game(game: str | Playable | type[Game], /, **options: Any) -> Playa
             return game(**options).seated()
     spec = str(game).strip()
     if spec.lower().startswith("gym:"):
-        env_id, *pairs = spec[4:].split(",")
-        return GymGame(env_id.strip(), **parse_pairs(pairs, spec, keep_case=True) | options)
+        env_id, _, text = spec[4:].partition(",")
+        return GymGame(env_id.strip(), **parse_options(text, spec, keep_case=True) | options)
     if spec.partition(":")[0].lower() not in BUILT_IN_GAMES and (found := USERS_FILE.fullmatch(spec)):
         path, name = user_path(found[1]), (found[2] or "").strip()
         kind = user_games.load_class(path, name)
         with user_games.blaming(path):
-            return kind(**parse_pairs((found[3] or "").split(","), spec) | options).seated()
+            return kind(**parse_options(found[3] or "", spec) | options).seated()
     name, written = parse_spec(spec)
     return game_class(name)(**written | options).seated()
 

@@ -13,7 +13,7 @@ class Reward(Options):
     discount: float = Field(0.99, gt=0, le=1)
     """The discount per step. Left unset in a config, it is the game's own if that is below 1."""
     scale: float = Field(1.0, gt=0)
-    """Multiplies every reward. Left unset for a network, it adapts to the largest return so far."""
+    """Multiplies every reward. Unset, for a network, it adapts to the size of the returns."""
     win: float = 0.0
     """Extra points for a win, before scaling."""
     loss: float = 0.0

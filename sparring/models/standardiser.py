@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from sparring.envs.playable import Observation
 
-WIDEST = 4.0  # the most that a feature's lowest and highest values end up apart
+WIDEST = 2.0  # the most that a feature's lowest and highest values end up apart
 CLIP = 10.0  # for values unlike any seen in training
 
 

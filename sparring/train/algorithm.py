@@ -123,6 +123,8 @@ class Algorithm(ABC):
     def practise(self, remaining: float, callback: BaseCallback | None = None) -> bool:
         """Plays and learns from one rollout, with that share of a run left. False if the callback stops it."""
         self.progress_remaining = remaining
+        if not self.num_timesteps and self.return_scale and not self.return_scale.scale:
+            self.return_scale.fit_to_random_play(self.game)
         if callback:
             callback.on_rollout_start()
         if not self.collect_rollouts(callback):

@@ -22,7 +22,7 @@ from sparring.train.examples import PADDING, Examples, Window
 from sparring.train.gpu import graphed
 from sparring.train.learner import Job, stepping
 from sparring.train.optimiser import Averages, Optimiser, from_arrays, initial_network, network_checkpoint, to_arrays
-from sparring.train.scaling import LARGEST_RETURN, learnt_scale, update_standardisers
+from sparring.train.scaling import learnt_scale, scale_for, update_standardisers
 
 FIGURES = ("policy_loss", "value_loss", "accuracy")
 CHUNK_NUMBERS = 2**22  # observations are made, and sent to the device, about this many numbers at a time
@@ -76,8 +76,8 @@ class Cloning:
         experts, names = Traces.by_expert(job.traces), network.options.observation
         self.examples = Examples(experts, job.game, names, job.reward, options.validation, options.won_only)
         if job.reward.adaptive:
-            largest = self.examples.largest_return()
-            self.examples.reward = job.reward.scaled(learnt_scale(job.start) or (largest and LARGEST_RETURN / largest))
+            scale = learnt_scale(job.start) or scale_for(self.examples.typical_returns())
+            self.examples.reward = job.reward.scaled(scale)
         network.styles = network.styles | self.examples.styles()
         self.optimiser = Optimiser(network, max_grad_norm=5.0)
         self.averages = Averages(FIGURES, job.device)

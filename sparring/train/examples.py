@@ -96,14 +96,14 @@ class Examples:
         if not self.training_size:
             raise UserError(f"{first.folder} holds no {'won' if won_only else 'finished'} episode to train on")
 
-    def largest_return(self) -> float:
-        """Of any step, before scaling. An episode that was cut short counts as far as it went."""
-        largest, reward = 0.0, self.reward.scaled(1)
+    def typical_returns(self) -> np.ndarray:
+        """Each shard's root mean square return, before scaling. An episode cut short counts as far as it went."""
+        sizes, reward = [], self.reward.scaled(1)
         for shard in (Shard.load(path, positions=False) for path in self.paths):
             endings = np.where(shard.results == TIMEOUT, DRAW, shard.results).astype(np.int8)
             returns = discounted_returns(reward.shaped(shard.rewards, shard.results), endings, reward.discount)
-            largest = max(largest, float(np.abs(returns).max()))
-        return largest
+            sizes.append(np.sqrt(np.mean(returns**2)))
+        return np.array(sizes)
 
     def windows(self, random: np.random.Generator | None = None) -> Iterator[Window]:
         """Every shard once, in order or shuffled."""

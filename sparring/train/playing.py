@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from sparring.baselines.agent import Agent, Turn
+from sparring.baselines.scripted import Random
 from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.checkpoints.traces import INDEX, Traces, TracesHeader
 from sparring.configs.text import user_path
 from sparring.envs.compiled import Compiled, compiled
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
-from sparring.evaluate.agents import make_agent, opposed
+from sparring.evaluate.agents import opposed
 from sparring.evaluate.match import Match, rehearse
 from sparring.evaluate.viewer import WatchOptions
 from sparring.evaluate.viewer.film import Moment, moment_of
@@ -99,7 +100,7 @@ def play(
     played = compiled(opposed(make_game(game), opponent), "playing")
     if played.units > MOST_UNITS or len(played.actions) > len(DIGITS):
         raise UserError(f"a person can play up to {MOST_UNITS} units with up to {len(DIGITS)} actions each")
-    rehearse(played, make_agent("random", played))
+    rehearse(played, Random(played))
     folder, finished = out and user_path(out), 0
     with open_screen(window) as screen, suppress(Quit):
         person = Person(played, screen, options.get("speed") and settings.speed, settings.zoom)

@@ -93,7 +93,7 @@ def fitted_dqn(options: DQNOptions, steps: int) -> DQNOptions:
     """Options under which a run of that many steps learns."""
     if "learning_starts" not in options.model_fields_set:
         return options.model_copy(update={"learning_starts": min(options.learning_starts, steps // 4)})
-    if options.learning_starts + options.train_freq > steps:
+    if options.learning_starts >= steps:
         raise UserError(f"steps={steps:,} ends before DQN learns, at dqn.learning_starts={options.learning_starts:,}")
     return options
 

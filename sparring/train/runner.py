@@ -128,6 +128,10 @@ def resume(
         game = opposed(resume_game(run.header.game, named_again), config.opponent)
         if game.opponent_digest != run.header.opponent_digest:
             raise UserError(f"the opponent {config.opponent} has changed since this began; start anew with start=RUN")
+        if config.has_network and not config.network.observation and run.best.exists():
+            # The game's default may have changed since, so the run keeps what its network has seen.
+            seen = tuple(view.name for view in Checkpoint.load(run.best).header.observations)
+            config = config.model_copy(update={"network": config.network.model_copy(update={"observation": seen})})
         job = job_for(config, game, Checkpoint.load(run.named("start")) if config.start else None)
         is_longer = config.steps > run.header.config["steps"]
         if (

@@ -55,7 +55,9 @@ class Policy(BasePolicy):
         given = observation if isinstance(observation, dict) else {views[0].name: observation}
         if all(isinstance(given.get(view.name), np.ndarray | list) for view in views):
             arrays = {view.name: np.asarray(given[view.name]) for view in views}
-            for leading in (0, 1):
+            # Three whole numbers are a batch of Discrete(3), not one of our one-hot vectors.
+            may_be_ours = not isinstance(self.game, GymGame) or all(arrays[v.name].dtype == v.dtype for v in views)
+            for leading in (0, 1) if may_be_ours else ():
                 if all(arrays[view.name].shape[leading:] == view.shape for view in views):
                     return {name: array if leading else array[None] for name, array in arrays.items()}, bool(leading)
         if isinstance(self.game, GymGame):

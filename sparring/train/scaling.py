@@ -2,16 +2,22 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.baselines.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.envs.contract import PLAYING
+from sparring.envs.contract import PLAYING, shared_points
+from sparring.envs.dice import Purpose
+from sparring.envs.playable import Playable
 from sparring.envs.rewards import Reward
+from sparring.envs.seats import SeatGame
+from sparring.evaluate.match import play
 from sparring.models.network import Network
 from sparring.train import team
 
-LARGEST_RETURN = 4.0  # after scaling
+TYPICAL_RETURN, LARGEST_RETURN = 2.0, 20.0  # after scaling: at the start, and ever
 CHUNK_NUMBERS = 2**22
 
 
@@ -30,8 +36,14 @@ def learnt_scale(start: Checkpoint | None) -> float:
     return start.header.reward.scale if start and start.header.steps else 0.0
 
 
+def scale_for(returns: np.ndarray) -> float:
+    """The scale that makes these returns typical, or 0 if they are all 0."""
+    size = float(np.sqrt(np.mean(np.square(returns))))
+    return TYPICAL_RETURN / size if size else 0.0
+
+
 class ReturnScale(nn.Module):
-    """An adaptive reward's scale, which falls so that the largest discounted return so far is LARGEST_RETURN."""
+    """An adaptive reward's scale. It falls where a discounted return would exceed LARGEST_RETURN."""
 
     scale: Tensor  # 0 until there has been a reward
     returns: Tensor  # of each row's episode so far
@@ -42,6 +54,15 @@ class ReturnScale(nn.Module):
         self.register_buffer("scale", torch.tensor(learnt_scale(start)))
         self.register_buffer("returns", torch.zeros(rows), persistent=False)
 
+    def fit_to_random_play(self, game: Playable) -> None:
+        """Whole episodes, because a learner's first steps understate its returns."""
+        if isinstance(game, SeatGame) and game.seat.earned is not shared_points:  # the score is no guide
+            return
+        episodes = play(game, Random(game), 16, 0, Purpose.TRAIN)
+        # Only about 1 / (1 - discount) of a long episode's steps count towards a return.
+        returns = episodes.scores / np.maximum(1, episodes.steps * (1 - self.reward.discount))
+        self.scale.fill_(scale_for(returns))
+
     def update(self, rewards: Tensor, results: Tensor) -> Tensor:
         """Takes unscaled rewards shaped [time, row]. Gives the factor that brings values into the new scale."""
         returns, carried = rewards.clone(), self.reward.discount * (results == PLAYING)
@@ -50,8 +71,8 @@ class ReturnScale(nn.Module):
             returns[time].addcmul_(returns[time - 1], carried[time - 1])
         torch.mul(returns[-1], carried[-1], out=self.returns)
         largest = torch.stack(team.gathered(returns.abs_().amax())).amax()
-        before, wanted = self.scale.clone(), torch.where(largest > 0, LARGEST_RETURN / largest, self.scale)
-        self.scale.copy_(torch.where(before > 0, before.minimum(wanted), wanted))
+        before, first = self.scale.clone(), torch.where(largest > 0, TYPICAL_RETURN / largest, 0)
+        self.scale.copy_(torch.where(before > 0, before.minimum(LARGEST_RETURN / largest), first))
         return torch.where(before > 0, self.scale / before, 1)
 
     def settled(self) -> Reward:

@@ -70,6 +70,7 @@ class Battle(Game):
 
     name = "battle"
     actions = ("attack", "heal")
+    scripted_opponent = "the demon lord, as scripted in the game's rules"
     colours = {"#": "green"}
     state_size = 3
     rules = Rules(reset, step, heuristic=heuristic)
