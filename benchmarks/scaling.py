@@ -45,7 +45,8 @@ def run(game: Game) -> None:
         )
         clone = f"train pacman-clone clone.epochs=1 {short}"
         tenfold("traces, clone", *(f"{clone} traces={folder}/{n} --out {folder}/clone{n}" for n in (1, 10)))
-        alone = command(f"{ppo} --out {folder}/alone")[0]
-        with ThreadPoolExecutor() as pool:
-            together = max(pool.map(command, [f"{ppo} --out {folder}/pair{n}" for n in range(2)]))[0]
-        report("two one-thread runs at once", together / alone, "x the time", "of one alone")
+        for name, words in (("one-thread", ppo), ("default", "train pacman-ppo steps=3e6")):
+            alone = command(f"{words} --out {folder}/{name}")[0]
+            with ThreadPoolExecutor() as pool:
+                together = max(pool.map(command, [f"{words} --out {folder}/{name}{n}" for n in range(2)]))[0]
+            report(f"two {name} runs at once", together / alone, "x the time", "of one alone")

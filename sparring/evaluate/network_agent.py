@@ -17,6 +17,8 @@ from sparring.models.device import pick_device, plain_matrix_products, torch_thr
 from sparring.models.network import Network, Outputs, log_policy, q_values, sees_images
 from sparring.models.options import NetworkOptions
 
+THREADED_PRODUCTS = 10**7  # for fewer, threads gain little, and lose much if another program wants their cores
+
 
 class PlayOptions(Options):
     sample: bool | None = None
@@ -44,7 +46,7 @@ class NetworkAgent(ValueAgent):
         super().__init__(game, options, threads)
         self.reward, self.outputs = checkpoint.header.reward, checkpoint.header.outputs
         self.sample = checkpoint.header.sample if options.sample is None else options.sample
-        weights = sum(array.size for array in checkpoint.arrays.values())
+        self.weights = weights = sum(array.size for array in checkpoint.arrays.values())
         self.device = pick_device(device, gpu_pays=weights > 10**6 or sees_images(checkpoint.header.observations))
         if self.sample and checkpoint.header.outputs != "policy":
             raise UserError("sample=true needs a policy, and this checkpoint holds Q-values")
@@ -63,7 +65,8 @@ class NetworkAgent(ValueAgent):
 
     @plain_matrix_products()
     def _outputs(self, seen: Mapping[str, np.ndarray], memory: Tensor) -> Outputs:
-        with torch_threads(self.threads):
+        is_heavy = len(next(iter(seen.values()))) * self.weights >= THREADED_PRODUCTS
+        with torch_threads(self.threads if is_heavy else 1):
             return self.network.unroll({name: self._on_device(array) for name, array in seen.items()}, memory)
 
     @torch.inference_mode()

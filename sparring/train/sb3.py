@@ -4,6 +4,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +37,7 @@ from sparring.train.hardware import choose_hardware
 from sparring.train.learner import Job
 from sparring.train.sb3_policy import Policy
 from sparring.train.scaling import learnt_scale
+from sparring.turns import Turns
 
 POLICY_NAMES = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")
 
@@ -224,12 +226,16 @@ class Standalone(Model):
             self._logger = configure_logger(self.verbose, self.tensorboard_log, name, reset_num_timesteps)
         learner.set_logger(self.logger)
         learner.lr_schedule, first = lambda remaining: self.lr_schedule(remaining), self.num_timesteps
-        for iteration, _ in enumerate(self.with_callbacks(first + int(total_timesteps), callback, progress_bar), 1):
-            if log_interval and iteration % log_interval == 0:
-                seconds = max(time.time_ns() - self.start_time, 1) / 1e9
-                self.logger.record("time/fps", int((self.num_timesteps - first) / seconds))
-                self.logger.record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
-                self.dump_logs()
+        iterations = self.with_callbacks(first + int(total_timesteps), callback, progress_bar)
+        with closing(Turns(torch.get_num_threads() if self.device.type == "cpu" else 1)) as turns:
+            turns.take()
+            for iteration, _ in enumerate(iterations, 1):
+                if log_interval and iteration % log_interval == 0:
+                    seconds = max(time.time_ns() - self.start_time, 1) / 1e9
+                    self.logger.record("time/fps", int((self.num_timesteps - first) / seconds))
+                    self.logger.record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
+                    self.dump_logs()
+                turns.take()
         return self
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:

@@ -30,6 +30,7 @@ from sparring.train.config import TrainConfig
 from sparring.train.interruption import deferred_signals
 from sparring.train.learner import Job, Learner, sampling
 from sparring.train.sb3 import Model
+from sparring.turns import Turns
 
 LOG_SECONDS = 0.5
 ANIMATION_SECONDS = 60
@@ -77,11 +78,15 @@ class Stage:
     @plain_matrix_products()
     def train(self, callbacks: Sequence[BaseCallback]) -> None:
         learner, resumed_at = self.learner, self.learner.num_timesteps if self.is_resumed else None
-        with deferred_signals(self.run.folder) as signals, progress_bar(self.quiet) as bar, ExitStack() as boards:
+        with deferred_signals(self.run.folder) as signals, progress_bar(self.quiet) as bar, ExitStack() as stack:
 
             def board(name: str) -> Board:
-                return boards.enter_context(closing(Board(self.run.tensorboard / name, resumed_at)))
+                return stack.enter_context(closing(Board(self.run.tensorboard / name, resumed_at)))
 
+            turns = stack.enter_context(
+                closing(Turns(self.job.threads if self.config.has_network and self.job.device.type == "cpu" else 1))
+            )
+            turns.take()
             own = self.board = board(self.name)
             self.references = [(board(f"{self.name}-{name}"), line) for name, line in self.progress.references.items()]
             self.logger = Logger(str(self.run.folder), [own, self.latest])
@@ -99,6 +104,7 @@ class Stage:
                 bar.update(task, completed=learner.num_timesteps, status=self._status())
                 if must_stop:
                     return
+                turns.take()
             if self.evaluated_steps != learner.num_timesteps:  # it has stopped early
                 self._evaluate()
                 self.logger.dump(learner.num_timesteps)
