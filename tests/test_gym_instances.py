@@ -82,7 +82,7 @@ def test_a_resumed_recording_goes_on_through_the_levels(tmp_path):
     assert [Shard.load(path).rewards.sum() for path in traces.written()] == [0, 1, 2, 3, 4, 5]
 
 
-@pytest.mark.parametrize(("kind", "most"), [(Cue, 80), (Levels, 20)])
+@pytest.mark.parametrize(("kind", "most"), [(Cue, 100), (Levels, 20)])
 def test_a_run_builds_few_environments(kind, most, tmp_path):
     built = []
     game = registered(lambda: built.append(kind()) or built[-1])

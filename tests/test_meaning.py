@@ -19,7 +19,7 @@ GAME = """
 from typing import NamedTuple
 import numpy as np
 import meaning_helpers
-from sparring import PLAYING, Encoder, Game, GameOptions, Rules, Seat, rule
+from sparring import PLAYING, Encoder, Game, GameOptions, Rules, Seat, decide, rule
 
 class Limits(NamedTuple):
     far: int
@@ -40,6 +40,7 @@ def reset(state, data, dice):
 
 @rule
 def step(state, data, action, dice):
+    decide(dice, 0, (1.0, 1.0))
     return LIMITS.prize * (state[0] == data.goal), PLAYING
 
 @rule

@@ -31,7 +31,8 @@ def test_the_lstm_equals_torchs_and_forgets_where_told():
 
 @pytest.mark.parametrize("kind", [PPO, VTrace])
 def test_an_update_sees_what_the_rollout_saw_across_episode_ends(kind):
-    model = kind(RECURRENT, GameVecEnv(Recall(), 8), n_steps=5, learning_rate=0).learn(80)
+    network = RECURRENT.model_copy(update={"standardise": False})  # its statistics change after a rollout
+    model = kind(network, GameVecEnv(Recall(), 8), n_steps=5, learning_rate=0).learn(80)
     (indices,) = model._sequences(5)
     replayed = model._replayed(indices)[0].values[0]
     assert torch.allclose(replayed, model.values[:-1].flatten()[indices.flatten()], atol=1e-6)

@@ -54,7 +54,10 @@ def choose_hardware(
 
 def _verdict(job: Job, stages: Sequence[Stage], setups: list[Setup], card: str, earlier: Hardware | None) -> Hardware:
     stages = [(make, options.for_trial()) for make, options in stages]
-    network = (job.start.header.options, job.start.header.outputs) if job.start else job.network
+    if job.start:
+        network: object = (job.start.header.options, job.start.header.outputs)
+    else:
+        network = (job.game.select(job.network.observation), job.network.model_dump(exclude={"observation"}))
     # Rates and weights change neither the code that runs nor its speed, unless they are 0.
     sizes = [{key: bool(value) if isinstance(value, float) else value for key, value in each} for _, each in stages]
     key = cache_key(card, torch.version.cuda, job.game.fingerprint(), network, sizes, job.threads, job.gpu, setups)
