@@ -5,11 +5,11 @@ import stable_baselines3
 import torch
 from stable_baselines3.common.env_util import make_vec_env
 
-from sparring.envs.game import Game
+from sparring.agents.registry import checkpoint_agent
+from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate, statistics
-from sparring.evaluate.agents import checkpoint_agent
 from sparring.evaluate.table import show
 from sparring.models.options import NetworkOptions
 from sparring.train import PPO
@@ -25,7 +25,7 @@ SETTINGS = {
 }
 
 
-def run(_: Game) -> None:
+def run(_: Side) -> None:
     torch.set_num_threads(1)
     scores = []
     for seed in range(SEEDS):

@@ -13,11 +13,11 @@ import numpy as np
 
 from sparring import make_agent, make_game
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.envs.contract import WIN
+from sparring.envs.core.contract import WIN
 from sparring.evaluate import evaluate, statistics
+from sparring.evaluate.recording import play_shard
 from sparring.evaluate.table import show
 from sparring.train import train
-from sparring.train.recording import play_shard
 
 EPISODES = 2000
 # A preset, options of the game, and overrides. The steps make the runs of each experiment take about as long.

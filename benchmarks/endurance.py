@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import command
 from sparring.checkpoints.run import Run
-from sparring.envs.game import Game
+from sparring.envs.core.side import Side
 
 KILLS = 50
 TRAIN = "train pacman-finetune steps=2e6 record.episodes=1500 saving.seconds=0.05 threads=1 device=cpu --out"
 
 
-def run(game: Game) -> None:
+def run(game: Side) -> None:
     luck = random.Random(0)
     with TemporaryDirectory() as name:
         whole, killed = Path(name) / "whole", Path(name) / "killed"

@@ -10,19 +10,19 @@ import numpy as np
 
 from benchmarks.timing import per_second, report
 from sparring import make_agent
-from sparring.baselines.agent import Turn
-from sparring.envs.contract import PLAYING
-from sparring.envs.dice import Purpose, make_dice
-from sparring.envs.game import Game
+from sparring.agents.agent import Turn
+from sparring.envs.core.contract import PLAYING
+from sparring.envs.core.dice import Purpose, make_dice
+from sparring.envs.core.side import Side
 
 GAMES = 8192
 EXAMPLE = Path(__file__).parents[1] / "examples" / "game2048.py"
 
 
-def steps_per_second(game: Game, observation: str | None, threads: int) -> float:
+def steps_per_second(game: Side, observation: str | None, threads: int) -> float:
     batch = game.batch(GAMES, threads)
     batch.start(0, Purpose.TRAIN)
-    actions = np.random.default_rng(0).integers(len(game.actions), size=(100, GAMES))
+    actions = np.random.default_rng(0).integers(game.action_space.size, size=(100, GAMES))
     out = game.observation(observation).empty(GAMES) if observation else None
 
     def work() -> int:
@@ -35,7 +35,7 @@ def steps_per_second(game: Game, observation: str | None, threads: int) -> float
     return per_second(work)
 
 
-def positions_of_good_play(game: Game, count: int) -> Turn:
+def positions_of_good_play(game: Side, count: int) -> Turn:
     """Moments from all through expectimax's games."""
     batch, rows, dice = game.batch(count), np.arange(count), make_dice(count)
     batch.start(0, Purpose.TRAIN)
@@ -48,7 +48,7 @@ def positions_of_good_play(game: Game, count: int) -> Turn:
     return Turn({"states": kept}, np.array([game.mask(state) for state in kept]), rows, dice)
 
 
-def decisions_per_second(game: Game, agent: str, turn: Turn, threads: int) -> float:
+def decisions_per_second(game: Side, agent: str, turn: Turn, threads: int) -> float:
     player = make_agent(agent, game, threads=threads)
     return per_second(lambda: len(player.act(turn)))
 
@@ -56,7 +56,7 @@ def decisions_per_second(game: Game, agent: str, turn: Turn, threads: int) -> fl
 def cost_of_checks() -> None:
     """The example as a user's game runs, against the same rules compiled with no checks."""
     checked = runpy.run_path(str(EXAMPLE))["Game2048"]()
-    with patch("sparring.envs.compiling.rule", numba.njit(_nrt=True, forceinline=True, error_model="numpy")):
+    with patch("sparring.envs.core.jit.compiling.rule", numba.njit(_nrt=True, forceinline=True, error_model="numpy")):
         plain = runpy.run_path(str(EXAMPLE))["Game2048"]()
     turn = positions_of_good_play(checked, 200)
     cases = [
@@ -71,7 +71,7 @@ def cost_of_checks() -> None:
         report(f"2048, {label}", speed, unit, f"{measure(plain) / speed - 1:.0%} more time than with no checks")
 
 
-def run(game: Game) -> None:
+def run(game: Side) -> None:
     turn = positions_of_good_play(game, 8000)
     cases = [
         (f"game, {view or 'no observation'}", "steps/s", partial(steps_per_second, game, view))

@@ -10,13 +10,13 @@ from stable_baselines3.common.logger import Logger
 
 from benchmarks.saving import saving_share
 from benchmarks.timing import per_second
+from sparring.agents.registry import checkpoint_agent
 from sparring.configs.loader import load_config
 from sparring.evaluate import evaluate
-from sparring.evaluate.agents import checkpoint_agent
 from sparring.train import train
-from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.learner import Job, Learner
-from sparring.train.preflight import hardware_for, prepared
+from sparring.train.pipeline.config import LEARNERS, TrainConfig
+from sparring.train.pipeline.preflight import hardware_for, prepared
 
 FAST = ("device=cuda", "gpu.kernels=true", "gpu.graphs=true")
 

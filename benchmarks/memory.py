@@ -3,10 +3,10 @@
 from tempfile import TemporaryDirectory
 
 from benchmarks.timing import command, report
-from sparring.envs.game import Game
+from sparring.envs.core.side import Side
 
 
-def run(game: Game) -> None:
+def run(game: Side) -> None:
     for preset, steps in (("pacman-finetune", 500_000), ("pacman-ppo-cnn", 50_000)):
         with TemporaryDirectory() as folder:
             words = f"game=pacman:layout={game.options.layout} steps={steps} evaluation.times=1 device=cpu"

@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import nn
 
 from benchmarks.timing import per_second, report
-from sparring.envs.game import Game
+from sparring.envs.core.side import Side
 from sparring.envs.gymnasium_env import GameEnv
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.models.device import plain_matrix_products
@@ -82,13 +82,13 @@ def split(model: PPO) -> str:
 
         return call
 
-    model.arena.step, model.train = timed("game", model.arena.step), timed("learning", model.train)
+    model.envs.step, model.train = timed("game", model.envs.step), timed("learning", model.train)
     timed("all", model.learn)(300_000)
     seconds["inference"] = seconds["all"] - seconds["game"] - seconds["learning"]
     return ", ".join(f"{name} {seconds[name] / seconds['all']:.0%}" for name in ("game", "inference", "learning"))
 
 
-def run(game: Game) -> None:
+def run(game: Side) -> None:
     torch.set_num_threads(1)
     looped = training_speed(stock(DummyVecEnv([lambda: GameEnv(game)] * GAMES)), 16_000)
     batched = training_speed(stock(GameVecEnv(game, GAMES)), 60_000)

@@ -6,14 +6,14 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from benchmarks.ppo import training_speed
 from benchmarks.timing import per_second, report
-from sparring.envs.game import Game
+from sparring.envs.core.side import Side
 from sparring.envs.gymnasium_env import GameEnv
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.models.options import NetworkOptions
 from sparring.train import DQN
-from sparring.train.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.learner import Job
+from sparring.train.q_learning.approximate import ApproximateOptions, ApproximateQ
 
 GAMES = 256
 SETTINGS = {
@@ -26,7 +26,7 @@ SETTINGS = {
 }
 
 
-def approximate_speed(game: Game) -> float:
+def approximate_speed(game: Side) -> float:
     job = Job(game, 0, 1, torch.device("cpu"), 1, NetworkOptions(), Reward(discount=0.8), None, None)
     learner = ApproximateQ(job, ApproximateOptions(features="simple"))
 
@@ -37,7 +37,7 @@ def approximate_speed(game: Game) -> float:
     return per_second(work)
 
 
-def run(game: Game) -> None:
+def run(game: Side) -> None:
     torch.set_num_threads(1)
     report("approximate Q", approximate_speed(game), "steps/s")
     # SB3's DQN is neither double nor dueling, and counts `train_freq` in steps of all games at once.

@@ -14,23 +14,23 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from benchmarks.timing import report
+from sparring.agents.registry import checkpoint_agent
 from sparring.configs.loader import load_config
-from sparring.envs.game import Game
+from sparring.envs.core.side import Side
 from sparring.envs.gymnasium_env import GameEnv
 from sparring.evaluate import evaluate
-from sparring.evaluate.agents import checkpoint_agent
 from sparring.models.device import plain_matrix_products
 from sparring.train import record
-from sparring.train.config import LEARNERS, TrainConfig
 from sparring.train.learner import Job
+from sparring.train.pipeline.config import LEARNERS, TrainConfig
 
 GOAL, EPISODES, SEEDS = 0.93, 1000, 3
 PLOT = Path("runs/race.png")
-Racer = Callable[[Game, int], Iterator[Callable[[], Any]]]  # trains a little, then gives a way to get its agent
+Racer = Callable[[Side, int], Iterator[Callable[[], Any]]]  # trains a little, then gives a way to get its agent
 
 
 def ours(preset: str, *overrides: str) -> Racer:
-    def race(game: Game, seed: int) -> Iterator[Callable[[], Any]]:
+    def race(game: Side, seed: int) -> Iterator[Callable[[], Any]]:
         config, start = TrainConfig.parse(load_config(preset, overrides), preset), None
         with TemporaryDirectory() as folder:
             if config.record:
@@ -49,14 +49,14 @@ def ours(preset: str, *overrides: str) -> Racer:
     return race
 
 
-def stock(game: Game, seed: int) -> Iterator[Callable[[], Any]]:
+def stock(game: Side, seed: int) -> Iterator[Callable[[], Any]]:
     model = MaskablePPO("MlpPolicy", DummyVecEnv([lambda: GameEnv(game)] * 8), seed=seed, device="cpu")
     while True:
         model.learn(1, reset_num_timesteps=False)
         yield lambda: model
 
 
-def curve(game: Game, racer: Racer, seed: int, budget: float, patience: float) -> list[tuple[float, float]]:
+def curve(game: Side, racer: Racer, seed: int, budget: float, patience: float) -> list[tuple[float, float]]:
     """(seconds, wins), on a clock that stops during evaluation. It ends at `budget` if the goal has been met."""
     points: list[tuple[float, float]] = []
     seconds, since = 0.0, time.perf_counter()
@@ -71,7 +71,7 @@ def curve(game: Game, racer: Racer, seed: int, budget: float, patience: float) -
     return points
 
 
-def run(game: Game) -> None:
+def run(game: Side) -> None:
     torch.set_num_threads(1)
     racers = {
         "pacman-ppo": ours("pacman-ppo"),

@@ -5,9 +5,9 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from benchmarks.timing import report
-from sparring.envs.game import Game
+from sparring.envs.core.side import Side
 from sparring.train import train
-from sparring.train.stage import Stage
+from sparring.train.pipeline.stage import Stage
 
 # The buffer of the GPU preset. A tiny network that seldom learns lets a CPU fill it about as fast as a card should.
 STAND_IN = "pacman-dqn-gpu device=cpu network.hidden=8 dqn.train_freq=65536 dqn.batch_size=64 evaluation.baselines="
@@ -26,6 +26,6 @@ def saving_share(*words: str) -> dict[str, float]:
     return {"seconds": round(seconds, 1), "saves": len(durations), "share": round(sum(durations) / seconds, 3)}
 
 
-def run(game: Game) -> None:
+def run(game: Side) -> None:
     figures = saving_share(*STAND_IN.split(), f"game=pacman:layout={game.options.layout}")
     report("saving a buffer of 4 million steps", 100 * figures["share"], "% of the run", str(figures))

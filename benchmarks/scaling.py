@@ -6,7 +6,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.timing import command, report
-from sparring.envs.game import Game
+from sparring.envs.core.side import Side
 
 
 def lattice(width: int, height: int) -> str:
@@ -25,7 +25,7 @@ def tenfold(label: str, small: str, large: str) -> None:
     report(f"ten times the {label}", more_seconds / seconds, "x the time", note)
 
 
-def run(game: Game) -> None:
+def run(game: Side) -> None:
     command("evaluate pacman expectimax reflex --episodes 1")
     for words in ("--help", "evaluate pacman expectimax --episodes 1"):
         report(words, median(command(words)[0] for _ in range(5)), "s")

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.timing import report
 from sparring import make_agent, make_game
-from sparring.envs.dice import Purpose
-from sparring.envs.zombies.world import census
+from sparring.envs.core.dice import Purpose
+from sparring.envs.games.zombies.world import census
 from sparring.evaluate.match import Match
 
 TICKS = 300  # from the start, while the world is still crowded

@@ -1,45 +1,41 @@
 """Write a game's rules once; get fast environments, classic opponents, deep learners, a fair comparison."""
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 import gymnasium
 
 from sparring.envs import BUILT_IN_GAMES
+from sparring.system.lazy import lazy_attributes
+
+if TYPE_CHECKING:
+    from sparring.agents.exact.solver import solve
+    from sparring.agents.registry import make_agent
+    from sparring.envs.core.canvas import Canvas, Spot
+    from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN, Rules
+    from sparring.envs.core.dice import choose, decide, roll, uniform
+    from sparring.envs.core.game import Game, GameOptions, Seat
+    from sparring.envs.core.jit.compiling import rule
+    from sparring.envs.core.rules import Encoder
+    from sparring.envs.core.styles import Statistic
+    from sparring.envs.core.tactics import Tactics
+    from sparring.envs.registry import check, make_game
+    from sparring.errors import UserError
+
+__all__ = [
+    "DRAW", "LOSS", "PLAYING", "WIN", "Canvas", "Encoder", "Game", "GameOptions", "Rules", "Seat", "Spot",
+    "Statistic", "Tactics", "UserError", "check", "choose", "decide", "make_agent", "make_game", "roll", "rule",
+    "solve", "uniform",
+]  # fmt: skip
+
+if not TYPE_CHECKING:  # or a misspelt name would pass
+    __getattr__ = lazy_attributes(__name__)
 
 __version__ = "0.1.0"
-
-# Loaded on first use, so that `sparring --help` waits for neither Numba nor torch.
-_MODULES = {
-    "errors": "UserError",
-    "envs.registry": "make_game check",
-    "evaluate.agents": "make_agent",
-    "baselines.solver": "solve",
-    # What a game's author needs:
-    "envs.game": "Game GameOptions",
-    "envs.compiled": "Encoder",
-    "envs.canvas": "Canvas Spot",
-    "envs.seats": "Seat",
-    "envs.styles": "Statistic",
-    "envs.tactics": "Tactics",
-    "envs.contract": "Rules PLAYING WIN LOSS DRAW",
-    "envs.compiling": "rule",
-    "envs.dice": "roll choose decide uniform",
-}
-_HOMES = {name: f"sparring.{module}" for module, names in _MODULES.items() for name in names.split()}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'sparring' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
-
 
 for _game in BUILT_IN_GAMES:
     gymnasium.register(
         f"sparring/{_game.capitalize()}-v0",
         entry_point="sparring.envs.gymnasium_env:GameEnv",
-        vector_entry_point="sparring.envs.gymnasium_env:GameVectorEnv",
+        vector_entry_point="sparring.envs.gymnasium_env:GymnasiumVectorEnv",
         kwargs={"game": _game},
     )

@@ -6,16 +6,17 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from sparring.agents.network import PlayOptions
+from sparring.agents.registry import BASELINES
 from sparring.configs.loader import PRESETS
 from sparring.configs.options import Options
 from sparring.configs.text import read_text
 from sparring.envs import BUILT_IN_GAMES
-from sparring.envs.foreign import GymOptions
+from sparring.envs.core.side import Side
+from sparring.envs.external.gym_game import GymOptions
 from sparring.envs.registry import game_class
-from sparring.evaluate.agents import BASELINES
-from sparring.evaluate.network_agent import PlayOptions
-from sparring.train.config import TrainConfig
-from sparring.train.sweeps.plan import Plan
+from sparring.experiments.sweeps.plan import Plan
+from sparring.train.pipeline.config import TrainConfig
 
 
 def catalogue() -> dict[str, list[tuple[str, str]]]:
@@ -25,7 +26,7 @@ def catalogue() -> dict[str, list[tuple[str, str]]]:
         agents += [(name, _summary(baseline)), *_options(baseline.Options)]
     for name in BUILT_IN_GAMES:
         game = game_class(name)()
-        sides = [game.seated(side) for side in game.sides]
+        sides = [Side.of(game, side) for side in game.sides]
         seen = "; ".join(f"{side.side}: {', '.join(side.observations)}" for side in sides)
         games += [(name, f"{_summary(game)} Observations of the {seen}."), *_options(game.Options)]
         for side in sides:

@@ -40,7 +40,9 @@ Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...",
 Seed = Annotated[int, whole_option("Fixes the episodes.")]
 Threads = Annotated[int | None, whole_option("CPU threads.  [default: all cores, up to 8]")]
 Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
-Opponent = Annotated[str | None, typer.Option(metavar="AGENT", help="Plays the other side, in place of its script.")]
+OpponentOption = Annotated[
+    str | None, typer.Option(metavar="AGENT", help="Plays the other side, in place of its script.")
+]
 InWindow = Annotated[bool, typer.Option("--window", help="Open a window instead of using the terminal.")]
 Zoom = Annotated[float, typer.Option(help="The size of the picture.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -89,8 +91,8 @@ def train(
     out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/CONFIG]")] = None,
 ) -> None:
     """Train an agent."""
+    from sparring.agents.tables import named_weights
     from sparring.checkpoints.checkpoint import Checkpoint
-    from sparring.evaluate.q_agents import named_weights
     from sparring.train import train
 
     run = train(config, *overrides or [], out=out)
@@ -147,7 +149,7 @@ def record(
     episodes: Annotated[int, whole_option("How many games.")],
     out: Annotated[Path, typer.Option(help="A new folder, or one that this command left unfinished.")],
     noise: Annotated[float, typer.Option(help="The chance of a random move. Labels stay the agent's own.")] = 0.0,
-    opponent: Opponent = None,
+    opponent: OpponentOption = None,
     seed: Seed = 0,
     threads: Threads = None,
     device: Device = "auto",
@@ -165,7 +167,7 @@ def evaluate(
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
     episodes: Annotated[int, whole_option("How many games each agent plays.")] = 1000,
     seed: Seed = 0,
-    opponent: Opponent = None,
+    opponent: OpponentOption = None,
     gap: Annotated[bool, typer.Option("--gap", help="Solve the game; show each gap to the optimum.")] = False,
     each: Annotated[bool, typer.Option("--each", help="Every kept checkpoint of a run plays too.")] = False,
     as_json: AsJson = False,
@@ -226,7 +228,7 @@ def values(
     seed: Seed = 0,
 ) -> None:
     """Show an agent's V, Q and policy: on every cell of a gridworld, and at the start of other games."""
-    from sparring.evaluate.value_map import save_pictures
+    from sparring.evaluate.state_values.maps import save_pictures
     from sparring.train import values
 
     maps = values(game, agent, each, method, episodes, seed)
@@ -241,7 +243,7 @@ def watch(
     agent: Annotated[str | None, typer.Argument(metavar="[AGENT]", help=AGENT_HELP)] = None,
     window: InWindow = False,
     gif: Annotated[Path | None, typer.Option(help="Write an animation instead.")] = None,
-    opponent: Opponent = None,
+    opponent: OpponentOption = None,
     seed: Seed = 0,
     episode: Annotated[int, whole_option("Which episode of the traces, or of an evaluation with that seed.")] = 0,
     speed: Annotated[float, typer.Option(help="Steps a second.")] = 8.0,
@@ -263,7 +265,7 @@ def play(
     game: GameArgument,
     window: InWindow = False,
     out: Annotated[Path | None, typer.Option(help="A folder of traces to add each finished game to.")] = None,
-    opponent: Opponent = None,
+    opponent: OpponentOption = None,
     seed: Seed = 0,
     speed: Annotated[float | None, typer.Option(help="Steps a second.  [default: it waits for each key]")] = None,
     zoom: Zoom = 1.0,

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from sparring import make_agent, make_game
+from sparring.agents.ambiguity import already_accepted
+from sparring.agents.registry import SHIPPED
 from sparring.checkpoints.checkpoint import BEST, Checkpoint
 from sparring.checkpoints.run import Run
-from sparring.evaluate.agents import SHIPPED
-from sparring.evaluate.misreadings import already_accepted
 from tests.boards import scalars
 
 SMALL = ("steps=20000", "evaluation.times=2", "evaluation.episodes=20", "game=pacman:layout=small")

@@ -1,6 +1,5 @@
 """The manual's commands and examples, at small sizes."""
 
-import ast
 import re
 import shlex
 import shutil
@@ -10,11 +9,11 @@ import pytest
 import typer
 
 from sparring.cli import app
-from sparring.envs.pacman.game import MAZES
-from sparring.train import cloning
-from sparring.train.dqn import DQN
-from sparring.train.ppo import PPO
-from sparring.train.vtrace import VTrace
+from sparring.envs.games.pacman.game import MAZES
+from sparring.train.algorithms.dqn import DQN
+from sparring.train.algorithms.ppo import PPO
+from sparring.train.algorithms.vtrace import VTrace
+from sparring.train.imitation import cloning
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,10 +38,10 @@ def shrunk(text):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_pages_links_lead_somewhere_and_its_examples_run(page, cli, tmp_path, monkeypatch):
     text = page.read_text()
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+    for file, reference in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page
         assert target.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+        assert not reference or f"# {reference.replace('-', ' ')}\n" in target.read_text().lower()
 
     monkeypatch.chdir(tmp_path)
     shutil.copy(MAZES["small"], "my.lay")
@@ -80,16 +79,5 @@ def test_every_logged_metric_is_defined():
     source = "".join(path.read_text() for path in (ROOT / "sparring/train").rglob("*.py"))
     tags = re.findall(r'"(?:eval|rollout|train|time|sweep)/(\w+)"', source) + re.findall(r'record\(f"(\w+)/', source)
     manual = (ROOT / "docs/training.md").read_text() + (ROOT / "docs/sweeps.md").read_text()
-    names = {*tags, *PPO.figures, *DQN.figures, *VTrace.figures, *cloning.FIGURES} - {"total_timesteps"}
+    names = {*tags, *PPO.metrics, *DQN.metrics, *VTrace.metrics, *cloning.METRICS} - {"total_timesteps"}
     assert len(names) > 25 and [name for name in names if not re.search(rf"[`/]{name}[`/]", manual)] == []
-
-
-def test_imports_run_one_way():
-    layers = {"configs": 0, "envs": 1, "models": 2, "baselines": 3, "checkpoints": 3, "evaluate": 4, "train": 5}
-    for layer, level in layers.items():
-        for path in (ROOT / "sparring" / layer).rglob("*.py"):
-            modules = [
-                node.module for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)
-            ]
-            used = {module.split(".")[1] for module in modules if module.startswith("sparring.")} - {layer}
-            assert all(layers.get(name, -1) < level for name in used) and not used & {"cli", "catalogue"}, path

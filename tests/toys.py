@@ -1,11 +1,11 @@
 """Tiny games whose right answers are known."""
 
-from sparring.envs.compiled import Encoder
-from sparring.envs.compiling import rule
-from sparring.envs.contract import DRAW, LOSS, PLAYING, WIN, Rules
-from sparring.envs.dice import choose, decide, roll, uniform
-from sparring.envs.game import Game
-from sparring.envs.styles import Statistic
+from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN, Rules
+from sparring.envs.core.dice import choose, decide, roll, uniform
+from sparring.envs.core.game import Game
+from sparring.envs.core.jit.compiling import rule
+from sparring.envs.core.rules import Encoder
+from sparring.envs.core.styles import Statistic
 
 
 @rule

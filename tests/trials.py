@@ -1,7 +1,7 @@
 from concurrent.futures import Future
 
-from sparring.train.sweeps.trial import run_trial
-from sparring.train.sweeps.workers import Processes
+from sparring.experiments.sweeps.trial import run_trial
+from sparring.experiments.sweeps.workers import Processes
 
 
 def run_trials_inline(monkeypatch, before=lambda trial: None):

@@ -8,19 +8,18 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from sparring.checkpoints.files import Arrays, Header
+from sparring.checkpoints.meaning import changed_meaning
 from sparring.configs.text import completed
-from sparring.envs.compiled import Compiled
-from sparring.envs.game import Game
-from sparring.envs.meaning import changed_meaning
-from sparring.envs.playable import GameRecord, Observation, Playable
+from sparring.envs.core.env import Env, GameRecord, ObservationSpec
+from sparring.envs.core.side import Side
+from sparring.envs.core.styles import Styles
 from sparring.envs.rewards import Reward
-from sparring.envs.styles import Styles
 from sparring.errors import UserError
 
 BEST = Path("checkpoints/best.safetensors")
 
 # What a model's preferences mean: a policy's logits, Q-values, or advantages to be added to the state's value.
-Outputs: TypeAlias = Literal["policy", "q", "dueling"]
+OutputKind: TypeAlias = Literal["policy", "q", "dueling"]
 
 
 def checkpoint_path(run: Path, name: str) -> Path:
@@ -32,8 +31,8 @@ class CheckpointHeader(Header):
 
     model: str  # what the arrays are, and so which agent plays them
     options: dict[str, Any]  # of that model
-    outputs: Outputs = "policy"
-    observations: tuple[Observation, ...]
+    outputs: OutputKind = "policy"
+    observations: tuple[ObservationSpec, ...]
     game: GameRecord
     reward: Reward  # the units of its values
     learner: str
@@ -56,7 +55,7 @@ class Checkpoint:
         self.header.write_with(self.arrays, path)
 
     @classmethod
-    def load(cls, path: Path, game: Playable | None = None) -> "Checkpoint":
+    def load(cls, path: Path, game: Env | None = None) -> "Checkpoint":
         """Reads a file, or a run folder's best checkpoint, and refuses one that can't play `game`.
 
         A league's folder stands for the main agent of the game's side or, with no game, of the run's own.
@@ -83,12 +82,12 @@ class Checkpoint:
             hasher.update(self.arrays[name].tobytes())
         return hasher.hexdigest()[:16]
 
-    def misfit(self, game: Playable) -> str | None:
+    def misfit(self, game: Env) -> str | None:
         """Why this checkpoint can't play the game, if it can't."""
         trained_on = self.header.game
         if trained_on.name != game.name:
             return f"it was trained on {trained_on.name}, not {game.name}"
-        if isinstance(game, Compiled) and (side := trained_on.seat or game.world.side) != game.side:
+        if isinstance(game, Side) and (side := trained_on.seat or game.world.side) != game.side:
             return f"it plays the side {side}, not {game.side}; give the game side={side}, or name it as the opponent"
         if trained_on.actions != tuple(game.actions):
             return f"its actions are {', '.join(trained_on.actions)}, not {', '.join(game.actions)}"
@@ -96,8 +95,8 @@ class Checkpoint:
             return f"its table holds the positions of {', '.join(trained_on.files)}"
         for needed in self.header.observations:
             offered = game.observations.get(needed.name)
-            if needed.name == "state" and offered is None and isinstance(game, Game):
-                offered = game.state_view
+            if needed.name == "state" and offered is None and isinstance(game, Side) and game.is_lone_player:
+                offered = game.state_spec
             if offered is None or offered.version != needed.version:
                 return f"it needs version {needed.version} of the observation {needed.name!r}"
             if (offered.shape, offered.dtype) != (needed.shape, needed.dtype):
@@ -105,6 +104,6 @@ class Checkpoint:
                     f"it needs {needed.name!r} as {needed.dtype} {needed.shape}, "
                     f"and the game gives {offered.dtype} {offered.shape}"
                 )
-            if isinstance(game, Compiled) and (reason := changed_meaning(needed.name, trained_on, game)):
+            if isinstance(game, Side) and (reason := changed_meaning(needed.name, trained_on, game)):
                 return reason
         return None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.contract import PLAYING
+from sparring.envs.core.contract import PLAYING
 
 ZEROS_IN_A_ROW = 16  # which neither a random start nor training leaves at the end of a weight matrix
 

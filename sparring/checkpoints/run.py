@@ -10,12 +10,12 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from sparring import __version__
-from sparring.cache import versions
 from sparring.checkpoints.checkpoint import BEST, Checkpoint, checkpoint_path
 from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant
 from sparring.configs.text import with_paths
-from sparring.envs.playable import GameRecord
+from sparring.envs.core.env import GameRecord
 from sparring.errors import UserError
+from sparring.system.cache import versions
 
 INDEX = "run.json"
 INPUT_KEYS = ("traces", "opponent")  # a run reads these where they are, and keeps no copy

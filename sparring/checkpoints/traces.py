@@ -9,8 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from sparring.checkpoints.files import Arrays, Header, prefixed, under
-from sparring.envs.contract import PLAYING
-from sparring.envs.playable import GameRecord
+from sparring.envs.core.contract import PLAYING, TIMEOUT
+from sparring.envs.core.env import Env, GameRecord
+from sparring.envs.core.jit.compiling import cached_jit
+from sparring.envs.core.side import Side
+from sparring.envs.registry import restore_game
 from sparring.errors import UserError
 
 INDEX = "traces.json"
@@ -112,3 +115,35 @@ class Traces:
 
     def written(self) -> dict[Path, range]:
         return {path: episodes for path, episodes in self.planned().items() if path.exists()}
+
+
+def recorded_game(traces: Traces, game: Env, observations: tuple[str, ...]) -> Env:
+    """The game that makes sense of these traces' positions, if they can teach `game`."""
+    record, own = traces.header.game, game.record()
+    if (record.name, record.seat, record.actions) != (own.name, own.seat, own.actions):
+        theirs, ours = (f"{each.name}:side={each.seat}".removesuffix(":side=") for each in (record, own))
+        raise UserError(f"{traces.folder} holds games of {theirs}, not {ours}")
+    if isinstance(game, Side):  # the learner sees the positions as it will see its own
+        seeing = {key: own.options[key] for key in game.options.observing}
+        record = record.model_copy(update={"options": record.options | seeing})
+    recorded = game if record == own else restore_game(record, game)
+    if isinstance(recorded, Side):
+        for path in list(traces.written())[:1]:
+            recorded.checked(Shard.load(path).positions["states"][0])
+    for name in observations:
+        given, needed = recorded.observation(name).shape, game.observation(name).shape
+        if given != needed:
+            raise UserError(f"{traces.folder} gives {name!r} as {given}, and the game as {needed}")
+    return recorded
+
+
+@cached_jit
+def discounted_returns(rewards: np.ndarray, results: np.ndarray, discount: float) -> np.ndarray:
+    """The return from each row of a shard on."""
+    returns = np.zeros(len(results))
+    for row in range(len(results) - 1, -1, -1):
+        if results[row] == PLAYING:
+            returns[row] = rewards[row + 1] + discount * returns[row + 1]
+        elif results[row] == TIMEOUT:
+            returns[row] = np.nan
+    return returns

@@ -1,9 +1,9 @@
 """The game contract, batching, the adapters and the games."""
 
 BUILT_IN_GAMES = {
-    "pacman": "sparring.envs.pacman.game:Pacman",
-    "gridworld": "sparring.envs.gridworld.game:Gridworld",
-    "battle": "sparring.envs.battle.game:Battle",
-    "chase": "sparring.envs.chase.game:Chase",
-    "zombies": "sparring.envs.zombies.game:Zombies",
+    "pacman": "sparring.envs.games.pacman.game:Pacman",
+    "gridworld": "sparring.envs.games.gridworld.game:Gridworld",
+    "battle": "sparring.envs.games.battle.game:Battle",
+    "chase": "sparring.envs.games.chase.game:Chase",
+    "zombies": "sparring.envs.games.zombies.game:Zombies",
 }

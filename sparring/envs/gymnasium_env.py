@@ -9,13 +9,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from sparring.envs.adapter import Adapter, row_of
-from sparring.envs.batch import RulesBatch, SideBatch
-from sparring.envs.canvas import Scene
-from sparring.envs.compiled import compiled
-from sparring.envs.contract import DRAW, PLAYING, WIN
-from sparring.envs.dice import MAX_SEED, Purpose, luck_key
-from sparring.envs.foreign import GymBatch
-from sparring.envs.playable import Playable
+from sparring.envs.core.batch import SideBatch
+from sparring.envs.core.canvas import Scene
+from sparring.envs.core.contract import DRAW, PLAYING, WIN
+from sparring.envs.core.dice import MAX_SEED, Purpose
+from sparring.envs.core.env import Env
+from sparring.envs.core.side import require_side
 from sparring.errors import UserError
 
 
@@ -38,14 +37,9 @@ class Sides:
     def restart(self, games: np.ndarray, random: np.random.Generator | None) -> None:
         """Begins new episodes in only these games. With `random`, they are those that `start` would begin."""
         batch = self.batch
-        world = batch.world if isinstance(batch, SideBatch) else batch
+        world: Any = batch.world if isinstance(batch, SideBatch) else batch
         if random:
-            seed = int(random.integers(MAX_SEED))
-            if isinstance(world, RulesBatch):
-                world.games.keys[games] = luck_key(seed, Purpose.TRAIN)
-                world.games.episodes[games] = np.flatnonzero(games) - batch.size
-            elif isinstance(world, GymBatch):
-                world.reseed(games, seed, Purpose.TRAIN)
+            world.reseed(games, int(random.integers(MAX_SEED)), Purpose.TRAIN)
         others = world.results[~games]  # any that have ended still wait for their next step
         world.results[:] = np.where(games, DRAW, PLAYING)
         world.restart()
@@ -72,7 +66,7 @@ class Sides:
         return info | ({"in_play": batch.results[self.rows] == PLAYING} if self.rows.ndim > 1 else {})
 
     def render(self, mode: str) -> tuple[Any, ...]:
-        world, states = compiled(self.adapter.game, "render").world, self.batch.world.games.states  # type: ignore[attr-defined]
+        world, states = require_side(self.adapter.game, "render").world, self.batch.world.games.states  # type: ignore[attr-defined]
         return tuple(world.text(state) if mode == "ansi" else np.array(world.draw(Scene(state))) for state in states)
 
 
@@ -82,11 +76,7 @@ class GameEnv(gymnasium.Env):
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
 
     def __init__(
-        self,
-        game: str | Playable,
-        observation: str | Sequence[str] = (),
-        render_mode: str | None = None,
-        **options: Any,
+        self, game: str | Env, observation: str | Sequence[str] = (), render_mode: str | None = None, **options: Any
     ) -> None:
         self.adapter = Adapter.of(game, 1, observation, 1, **options)
         self.sides = Sides(self.adapter)
@@ -111,14 +101,14 @@ class GameEnv(gymnasium.Env):
         return self.sides.render(self.render_mode)[0] if self.render_mode else None
 
 
-class GameVectorEnv(VectorEnv):
+class GymnasiumVectorEnv(VectorEnv):
     """Many games in one compiled loop. A game that has ended restarts on the next step."""
 
     metadata = GameEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
         self,
-        game: str | Playable,
+        game: str | Env,
         num_envs: int = 1,
         observation: str | Sequence[str] = (),
         render_mode: str | None = None,

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from sparring.envs.adapter import Adapter, row_of
-from sparring.envs.compiled import compiled
-from sparring.envs.contract import PLAYING, TIMEOUT, WIN
-from sparring.envs.dice import MAX_SEED, Purpose
-from sparring.envs.playable import Playable
+from sparring.envs.core.batch import WorldBatch
+from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
+from sparring.envs.core.dice import MAX_SEED, Purpose
+from sparring.envs.core.env import Env
+from sparring.envs.core.side import require_side
 from sparring.envs.registry import make_game
 from sparring.errors import require_extra
 
@@ -29,14 +30,14 @@ class GameParallelEnv(ParallelEnv):
 
     def __init__(
         self,
-        game: str | Playable = "zombies",
+        game: str | Env = "zombies",
         observation: str | Sequence[str] = (),
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        own = compiled(make_game(game, **options), "PettingZoo")
+        own = require_side(make_game(game, **options), "PettingZoo")
         other, self.game, self.render_mode = own.other_side(), own.world, render_mode
-        self.world = self.game.batch(1)
+        self.world = WorldBatch(self.game, 1)
         self.sides = [Adapter(side, side.join(self.world), observation) for side in (own, other)]
         self.seats = {
             f"{side.side}_{unit}": (adapter, unit)

@@ -13,12 +13,13 @@ from gymnasium.envs.registration import EnvSpec
 
 from sparring.configs.options import parse_options, parse_spec
 from sparring.configs.text import user_path
-from sparring.envs import BUILT_IN_GAMES, user_games
-from sparring.envs.admission import admitted, examine
-from sparring.envs.compiled import Compiled, compiled
-from sparring.envs.foreign import GymGame
-from sparring.envs.game import Game
-from sparring.envs.playable import GameRecord, Playable
+from sparring.envs import BUILT_IN_GAMES
+from sparring.envs.core.env import Env, GameRecord
+from sparring.envs.core.game import Game
+from sparring.envs.core.side import Side, require_side
+from sparring.envs.custom import loading as user_games
+from sparring.envs.custom.admission import admitted, examine
+from sparring.envs.external.gym_game import GymGame
 from sparring.errors import UserError, unknown
 
 USERS_FILE = re.compile(r"(.+?\.py)(?::([^,]*))?(?:,(.*))?", re.IGNORECASE)
@@ -30,7 +31,7 @@ def game_class(name: str) -> type[Game]:
     return resolve_name(BUILT_IN_GAMES[name.lower()])
 
 
-def make_game(game: str | Playable | type[Game], /, **options: Any) -> Any:
+def make_game(game: str | Env | Game | type[Game], /, **options: Any) -> Any:
     """The game `name:key=value,...`, `gym:ID,key=value,...` or `file.py:Class,key=value,...`, or a class or an object.
 
     Keywords are further options. A user's game must pass the contract test, the first time that it is used.
@@ -38,14 +39,14 @@ def make_game(game: str | Playable | type[Game], /, **options: Any) -> Any:
     return admitted(untested_game(game, **options))
 
 
-def untested_game(game: str | Playable | type[Game], /, **options: Any) -> Playable:
-    if isinstance(game, Playable):
+def untested_game(game: str | Env | Game | type[Game], /, **options: Any) -> Env:
+    if isinstance(game, Env | Game):
         if options:
             raise UserError(f"{game.name} is already made, so it takes no options: {', '.join(options)}")
-        return game
+        return Side.of(game) if isinstance(game, Game) else game
     if isinstance(game, type) and issubclass(game, Game):
-        with user_games.blaming(Path(game.__name__)):
-            return game(**options).seated()
+        with user_games.user_code_errors(Path(game.__name__)):
+            return Side.of(game(**options))
     spec = str(game).strip()
     if spec.lower().startswith("gym:"):
         env_id, _, text = spec[4:].partition(",")
@@ -53,36 +54,36 @@ def untested_game(game: str | Playable | type[Game], /, **options: Any) -> Playa
     if spec.partition(":")[0].lower() not in BUILT_IN_GAMES and (found := USERS_FILE.fullmatch(spec)):
         path, name = user_path(found[1]), (found[2] or "").strip()
         kind = user_games.load_class(path, name)
-        with user_games.blaming(path):
-            return kind(**parse_options(found[3] or "", spec) | options).seated()
+        with user_games.user_code_errors(path):
+            return Side.of(kind(**parse_options(found[3] or "", spec) | options))
     name, written = parse_spec(spec)
-    return game_class(name)(**written | options).seated()
+    return Side.of(game_class(name)(**written | options))
 
 
-def check(game: str | Playable | type[Game]) -> dict[str, str | None]:
+def check(game: str | Env | Game | type[Game]) -> dict[str, str | None]:
     """What to mend for each part of the whole contract test, or None where it passes."""
-    return examine(compiled(untested_game(game), "check").world, thorough=True)
+    return examine(require_side(untested_game(game), "check").world, thorough=True)
 
 
-def recipe_for(game: Playable) -> Callable[..., Playable]:
+def recipe_for(game: Env) -> Callable[..., Env]:
     """A function that another process can make the game with, without its opponent. Keywords change options."""
     if isinstance(game, GymGame):
         return partial(_remake_environment, game.env_id, gymnasium.registry.get(game.env_id), **game.written)
-    side = compiled(game, "another process")
+    side = require_side(game, "another process")
     return partial(_remake, user_games.class_recipe(side.world), side=side.side)
 
 
-def _remake(make: Callable[..., Game], /, **options: Any) -> Playable:
-    return make(**options).seated()
+def _remake(make: Callable[..., Game], /, **options: Any) -> Env:
+    return Side.of(make(**options))
 
 
-def _remake_environment(env_id: str, spec: EnvSpec | None, /, **options: Any) -> Playable:
+def _remake_environment(env_id: str, spec: EnvSpec | None, /, **options: Any) -> Env:
     if spec:  # the user's script may have registered it
         gymnasium.registry[env_id] = spec
     return GymGame(env_id, **options)
 
 
-def restore_game(record: GameRecord, like: Playable | None = None) -> Playable:
+def restore_game(record: GameRecord, like: Env | None = None) -> Env:
     """The game that a stored file describes, with the mazes stored in it.
 
     No stored name is ever run as code: a game that isn't ours takes its code from `like`, which the user named.
@@ -98,15 +99,15 @@ def restore_game(record: GameRecord, like: Playable | None = None) -> Playable:
         raise UserError(f"this was made with the game {record.name}, not {like.name}")
     if record.origin == "gym":
         return like or GymGame(record.name.removeprefix("gym:"))
-    kind = type(like.world) if record.origin == "file" and isinstance(like, Compiled) else game_class(record.name)
+    kind = type(like.world) if record.origin == "file" and isinstance(like, Side) else game_class(record.name)
     if kind.version != record.version:
         raise UserError(
             f"this was made with version {record.version} of the rules of {record.name}, not today's {kind.version}"
         )
-    return admitted(kind(record.files, **record.options).seated())
+    return admitted(Side.of(kind(record.files, **record.options)))
 
 
-def resume_game(record: GameRecord, named_again: str | None) -> Playable:
+def resume_game(record: GameRecord, named_again: str | None) -> Env:
     """As `restore_game`, for work that goes on: a game whose rules or mazes have changed since is refused."""
     named = make_game(named_again) if named_again else None
     game = restore_game(record, named)
@@ -121,7 +122,7 @@ def resume_game(record: GameRecord, named_again: str | None) -> Playable:
         others = [f"{key}={value}" for key, value in record.options.items() if now.options.get(key) != value]
         raise UserError(f"this began with other options for {record.name}: {', '.join(others) or 'fewer'}")
     try:
-        files = game.world.read_files() if isinstance(game, Compiled) else {}
+        files = game.world.read_files() if isinstance(game, Side) else {}
     except UserError:  # gone, and the stored text serves
         return game
     if not record.has_same_files(record.model_copy(update={"files": files})):

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import Field, model_serializer
 
 from sparring.configs.options import Options
-from sparring.envs.contract import LOSS, WIN
+from sparring.envs.core.contract import LOSS, WIN
 
 
 class Reward(Options):
@@ -31,6 +31,6 @@ class Reward(Options):
     def _leave_scale_unset(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
         return {key: value for key, value in dump(self).items() if key != "scale" or not self.adaptive}
 
-    def shaped(self, rewards: Any, results: Any, fear: Any = 1.0) -> Any:
-        """The rewards of steps that led to `results`, as arrays or tensors, with `fear` times `loss`."""
-        return self.scale * (rewards + self.win * (results == WIN) + fear * self.loss * (results == LOSS))
+    def shaped(self, rewards: Any, results: Any, loss_weight: Any = 1.0) -> Any:
+        """The rewards of steps that led to `results`, as arrays or tensors, with `loss_weight` times `loss`."""
+        return self.scale * (rewards + self.win * (results == WIN) + loss_weight * self.loss * (results == LOSS))

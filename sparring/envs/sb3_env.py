@@ -7,10 +7,10 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from sparring.envs.adapter import Adapter, action_space, row_of
-from sparring.envs.contract import PLAYING, TIMEOUT, WIN
-from sparring.envs.dice import MAX_SEED, Purpose
-from sparring.envs.playable import Playable
+from sparring.envs.adapter import Adapter, row_of
+from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
+from sparring.envs.core.dice import MAX_SEED, Purpose
+from sparring.envs.core.env import Env
 
 
 def episode_infos(
@@ -37,7 +37,7 @@ class GameVecEnv(VecEnv):
 
     def __init__(
         self,
-        game: str | Playable,
+        game: str | Env,
         num_envs: int = 1,
         observation: str | Sequence[str] = (),
         threads: int = 1,
@@ -45,7 +45,9 @@ class GameVecEnv(VecEnv):
     ) -> None:
         self.adapter = Adapter.of(game, num_envs, observation, threads, **options)
         self._seeder = np.random.default_rng()
-        super().__init__(self.adapter.batch.rows, self.adapter.observation_space, action_space(self.adapter.game))
+        super().__init__(
+            self.adapter.batch.rows, self.adapter.observation_space, self.adapter.game.action_space.for_gymnasium()
+        )
 
     def reset(self) -> Any:
         if self._seeds[0] is not None:
@@ -55,7 +57,7 @@ class GameVecEnv(VecEnv):
         return self.adapter.observe()
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._actions = np.asarray(actions) - self.action_space.start  # type: ignore[attr-defined]
+        self._actions = np.asarray(actions) - self.adapter.game.action_space.first
 
     def step_wait(self) -> VecEnvStepReturn:
         adapter, batch = self.adapter, self.adapter.batch

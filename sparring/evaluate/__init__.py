@@ -1,23 +1,18 @@
 """Fair comparisons of agents, and ways to see and ship them."""
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-from sparring.evaluate.comparison import Comparison, evaluate
+from sparring.system.lazy import lazy_attributes
 
-# Loaded on first use, so that a comparison waits for neither matplotlib nor torch.
-_HOMES = {
-    "watch": "viewer",
-    "moments": "viewer",
-    "write_report": "report",
-    "write_csv": "report",
-    "export": "exporting",
-}
+if TYPE_CHECKING:
+    from sparring.evaluate.comparison import Comparison, evaluate
+    from sparring.evaluate.exporting import export
+    from sparring.evaluate.report import write_csv, write_report
+    from sparring.evaluate.viewer import moments, watch
 
-__all__ = ["Comparison", "evaluate", *_HOMES]
+__all__ = [
+    "Comparison", "evaluate", "export", "moments", "watch", "write_csv", "write_report",
+]  # fmt: skip
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'sparring.evaluate' has no attribute {name!r}")
-    return getattr(import_module(f"sparring.evaluate.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:  # or a misspelt name would pass
+    __getattr__ = lazy_attributes(__name__)

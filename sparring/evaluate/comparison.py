@@ -8,22 +8,22 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from sparring.baselines.agent import Agent
-from sparring.baselines.solver import Optimal, Solution, solve
+from sparring.agents.agent import Agent
+from sparring.agents.exact.solver import Optimal, Solution, solve
+from sparring.agents.registry import game_for, make_agent, with_opponent
 from sparring.configs.options import Options
-from sparring.envs.contract import TIMEOUT, WIN
-from sparring.envs.dice import MAX_SEED, Purpose
-from sparring.envs.playable import Playable
+from sparring.envs.core.contract import TIMEOUT, WIN
+from sparring.envs.core.dice import MAX_SEED, Purpose
+from sparring.envs.core.env import Env
 from sparring.errors import UserError
 from sparring.evaluate import statistics
-from sparring.evaluate.agents import game_for, make_agent, opposed
 from sparring.evaluate.groups import Group, groups_of
-from sparring.evaluate.match import Episodes, play, rehearse
+from sparring.evaluate.match import Episodes, play, warm_up
 from sparring.evaluate.opening import opening_steps
 from sparring.evaluate.runs import Origin, with_origins
 from sparring.evaluate.statistics import Estimate
-from sparring.progress import progress_bar
-from sparring.threads import MAX_THREADS, default_threads
+from sparring.system.progress import progress_bar
+from sparring.system.threads import MAX_THREADS, default_threads
 
 MAX_EPISODES = 10_000_000
 
@@ -50,7 +50,7 @@ class Standing:
     origin: Origin | None = None
 
     @classmethod
-    def of(cls, player: Agent, game: Playable, episodes: Episodes, first: Episodes | None = None) -> "Standing":
+    def of(cls, player: Agent, game: Env, episodes: Episodes, first: Episodes | None = None) -> "Standing":
         count = episodes.counted
         standing = cls(
             player,
@@ -98,7 +98,7 @@ class Comparison:
     episodes: int
     seed: int
     agents: list[Standing]
-    played: Playable
+    played: Env
 
     @property
     def featured(self) -> list[Standing]:
@@ -120,7 +120,7 @@ class Comparison:
 
 
 def evaluate(
-    game: str | Playable,
+    game: str | Env,
     agents: Sequence[Any] | str | Path,
     episodes: int = 1000,
     seed: int = 0,
@@ -141,11 +141,11 @@ def evaluate(
         {"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "evaluate"
     )
     agents = agents if isinstance(agents, list | tuple) else [agents]
-    played = opposed(game_for(game, agents), opponent, threads, settings.device)
+    played = with_opponent(game_for(game, agents), opponent, threads, settings.device)
     entries = with_origins(agents, played, each)
     contestants = [make_agent(agent, played, threads=threads, device=settings.device) for agent, _ in entries]
     for agent in contestants:
-        rehearse(played, agent)
+        warm_up(played, agent)
     is_solved = any(isinstance(agent, Optimal) and agent.options.sweeps is None for agent in contestants)
     if gap and opponent is not None:
         raise UserError("the optimum is that against the game's own script, so --gap takes no opponent")
@@ -160,7 +160,7 @@ def evaluate(
 
 
 def _standings(
-    game: Playable, agents: Sequence[Agent], settings: MatchOptions, solution: Solution | None, quiet: bool
+    game: Env, agents: Sequence[Agent], settings: MatchOptions, solution: Solution | None, quiet: bool
 ) -> list[Standing]:
     with progress_bar(quiet) as bar:
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from sparring.agents.network import load_network
+from sparring.agents.registry import load_checkpoint
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import output_path, replacing
 from sparring.errors import require_extra
-from sparring.evaluate.agents import load_checkpoint
-from sparring.evaluate.network_agent import load_network
 from sparring.models.network import masked, q_values
 
 
@@ -26,9 +26,9 @@ class Exported(nn.Module):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         names = self.network.options.observation
         mask = inputs[len(names)]
-        preferences, values, memory = self.network.unroll(dict(zip(names, inputs, strict=False)), inputs[-1])
-        preferences = masked(q_values((preferences, values[0]), mask, self.is_dueling), mask)
-        return preferences.argmax(1), preferences, values[0], *[memory] * bool(self.network.core)
+        logits, values, hidden_state = self.network.unroll(dict(zip(names, inputs, strict=False)), inputs[-1])
+        logits = masked(q_values((logits, values[0]), mask, self.is_dueling), mask)
+        return logits.argmax(1), logits, values[0], *[hidden_state] * bool(self.network.core)
 
 
 def _input_names(observations: list[str], reserved: set[str]) -> dict[str, str]:
@@ -48,11 +48,11 @@ def export(agent: str | Path, out: str | Path) -> Path:
     path, checkpoint = output_path(out, ".onnx"), load_checkpoint(str(agent))
     header, model = checkpoint.header, Exported(checkpoint).eval()
     outputs = ["action", "preferences", "value", *["next_memory"] * bool(model.network.core)]
-    names = _input_names([view.name for view in header.observations], {"mask", "memory", *outputs})
-    inputs = {names[view.name]: torch.from_numpy(view.empty(2)) for view in header.observations}
+    names = _input_names([spec.name for spec in header.observations], {"mask", "memory", *outputs})
+    inputs = {names[spec.name]: torch.from_numpy(spec.empty(2)) for spec in header.observations}
     inputs["mask"] = torch.ones((2, len(header.game.actions)), dtype=torch.bool)
     if model.network.core:
-        inputs["memory"] = model.network.blank_memory(2)
+        inputs["memory"] = model.network.initial_state(2)
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the optional packages that are missing
     with warnings.catch_warnings(action="ignore"):  # all of them are about torch's own insides

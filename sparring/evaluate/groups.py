@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparring.envs.contract import WIN
+from sparring.envs.core.contract import WIN
 from sparring.evaluate import statistics
 from sparring.evaluate.runs import group_name
 from sparring.evaluate.statistics import Estimate

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparring.baselines.agent import Agent, Reasons, Turn
-from sparring.baselines.opposition import Opposition
-from sparring.baselines.solver import Solution
-from sparring.envs.batch import SideBatch
-from sparring.envs.canvas import Spot
-from sparring.envs.compiled import Compiled
-from sparring.envs.contract import LOSS, PLAYING, TIMEOUT
-from sparring.envs.dice import Purpose, Stream, choose_each, episode_dice, luck_key
-from sparring.envs.playable import Batch, Playable
+from sparring.agents.agent import Agent, Reasons, Turn
+from sparring.agents.exact.solver import Solution
+from sparring.agents.opponent import AgentOpponent
+from sparring.envs.core.canvas import Spot
+from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT
+from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
+from sparring.envs.core.env import Batch, Env
+from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.repeats import Repeats
 
@@ -27,22 +26,20 @@ class Match:
     For the first `opening` steps, the agent and its opponent play at random.
     """
 
-    def __init__(
-        self, game: Playable, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int = 0
-    ) -> None:
+    def __init__(self, game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int = 0) -> None:
         self.batch = game.batch(len(episodes))
         self.batch.start(seed, purpose, episodes.start)
         # Each unit of each episode has a number, which fixes its own luck.
         self.numbers = np.arange(episodes.start * game.units, episodes.stop * game.units)
-        self._dice = episode_dice(luck_key(seed, purpose, Stream.AGENT), self.numbers)
+        self._dice = episode_dice(rng_key(seed, purpose, Stream.AGENT), self.numbers)
         agent.begin(self.batch.rows)
         self.player = agent
         if opening:
-            rival = self.batch.world.rival if isinstance(self.batch, SideBatch) else None
-            assert isinstance(rival, Opposition)
-            key = luck_key(seed, purpose, Stream.NOISE)
+            opponent = getattr(self.batch, "opponent", None)
+            assert isinstance(opponent, AgentOpponent)
+            key = rng_key(seed, purpose, Stream.NOISE)
             self.player = _Opener(agent, self.batch, opening, key, episodes)
-            rival.agent = _Opener(rival.agent, self.batch, opening, ~key, episodes)
+            opponent.agent = _Opener(opponent.agent, self.batch, opening, ~key, episodes)
 
     def turn(self, rows: np.ndarray) -> Turn:
         return Turn.of(self.batch, rows, self._dice)
@@ -110,7 +107,7 @@ class Episodes:
         return len(self.scores) - self.copies
 
 
-def rehearse(game: Playable, agent: Agent) -> None:
+def warm_up(game: Env, agent: Agent) -> None:
     """Plays one move, which compiles the agent and any opponent, and shows whether they can play this game at all."""
     match = Match(game, agent, 0, Purpose.TRAIN, range(1))
     turn = match.turn(match.waiting())
@@ -118,7 +115,7 @@ def rehearse(game: Playable, agent: Agent) -> None:
 
 
 def play(
-    game: Playable,
+    game: Env,
     agent: Agent,
     episodes: int,
     seed: int,
@@ -128,9 +125,9 @@ def play(
     opening: int = 0,
 ) -> Episodes:
     """Plays episodes 0 to `episodes - 1` of the seed."""
-    rehearse(game, agent)
+    warm_up(game, agent)
     columns, seconds = [], 0.0
-    deaths = _Deaths(game) if isinstance(game, Compiled) and purpose == Purpose.EVALUATE else None
+    deaths = _Deaths(game) if isinstance(game, Side) and purpose == Purpose.EVALUATE else None
     repeats = Repeats(game, episodes, opening > 0) if purpose == Purpose.EVALUATE else None
     for first in range(0, episodes, game.batch_limit):
         match = Match(game, agent, seed, purpose, range(first, min(first + game.batch_limit, episodes)), opening)
@@ -143,14 +140,14 @@ def play(
             if repeats and not repeats.by_chance:
                 repeats.add(match.batch, first, match.by_row(turn, actions))
             if solution:
-                gaps[rows] += _forgone(solution, match, rows, actions)
+                gaps[rows] += _regret(solution, match, rows, actions)
             match.step(turn, actions)
             if deaths:
                 deaths.add(turn, match.batch)
             rows = match.waiting()
             on_finished(playing - match.unfinished())
         if solution and len(cut_short := np.flatnonzero(match.batch.results == TIMEOUT)):
-            gaps[cut_short] += _forgone(solution, match, cut_short, None)
+            gaps[cut_short] += _regret(solution, match, cut_short, None)
         if repeats:
             repeats.add(match.batch, first)
         columns.append((match.batch.outcomes, match.batch.scores, match.batch.steps, gaps))
@@ -162,7 +159,7 @@ def play(
 
 
 class _Deaths:
-    def __init__(self, game: Compiled) -> None:
+    def __init__(self, game: Side) -> None:
         self.game, batch = game, game.batch(1)
         batch.start(0, Purpose.TRAIN)
         self.spots: list[Spot] | None = [] if game.spot(batch.positions()["states"][0]) else None
@@ -173,13 +170,13 @@ class _Deaths:
             # A unit that has left play knows nothing, so its last view has to do.
             views = (
                 batch.positions()["states"][turn.rows[lost]]
-                if self.game is self.game.world
+                if self.game.is_lone_player
                 else turn.positions["states"][lost]
             )
             self.spots += filter(None, map(self.game.spot, views[: MOST_DEATHS - len(self.spots)]))
 
 
-def _forgone(solution: Solution, match: Match, rows: np.ndarray, actions: np.ndarray | None) -> np.ndarray:
+def _regret(solution: Solution, match: Match, rows: np.ndarray, actions: np.ndarray | None) -> np.ndarray:
     """What these moves give up against the best ones, or with none what a timeout does, discounted to the start.
 
     Over an episode it sums, on average, to the optimal return less the agent's, but without the noise of luck.

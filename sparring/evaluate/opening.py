@@ -1,11 +1,11 @@
 """Decides whether games against an opponent need random opening moves to differ, and how many."""
 
-from sparring.baselines.agent import Agent
-from sparring.baselines.opposition import against
-from sparring.baselines.scripted import Random
-from sparring.envs.compiled import Compiled
-from sparring.envs.dice import Purpose
-from sparring.envs.playable import Playable
+from sparring.agents.agent import Agent
+from sparring.agents.opponent import AgentOpponent
+from sparring.agents.scripted import Random
+from sparring.envs.core.dice import Purpose
+from sparring.envs.core.env import Env
+from sparring.envs.core.side import Side
 from sparring.evaluate.match import Match
 from sparring.evaluate.repeats import Repeats
 
@@ -13,18 +13,18 @@ TRIALS = 64
 LONGEST = 4  # steps
 
 
-def opening_steps(game: Playable, agent: Agent) -> int:
+def opening_steps(game: Env, agent: Agent) -> int:
     """For how many steps both sides play at random: none, unless the agent and the opponent would repeat one game.
 
     Trial games decide, so that the answer is the same for any seed, number of episodes and rivals.
     """
-    if not (isinstance(game, Compiled) and game.opposition):
+    if not (isinstance(game, Side) and game.opponent):
         return 0
     # Two games show most chance, and cost a slow search little.
     return _length(game) if _are_one_game(game, agent, 2) and _are_one_game(game, agent, TRIALS) else 0
 
 
-def _are_one_game(game: Compiled, agent: Agent, episodes: int) -> bool:
+def _are_one_game(game: Side, agent: Agent, episodes: int) -> bool:
     match, repeats = Match(game, agent, 0, Purpose.TRAIN, range(episodes)), Repeats(game, episodes)
     while not repeats.by_chance and len(rows := match.waiting()):
         turn = match.turn(rows)
@@ -35,9 +35,9 @@ def _are_one_game(game: Compiled, agent: Agent, episodes: int) -> bool:
     return not repeats.by_chance
 
 
-def _length(game: Compiled) -> int:
+def _length(game: Side) -> int:
     """About a quarter of the median game between random players at most, so that the agents decide the outcome."""
-    at_random = against(game, Random(game.other_side()))
+    at_random = game.against(AgentOpponent(Random(game.other_side())))
     match = Match(at_random, Random(at_random), 0, Purpose.TRAIN, range(TRIALS))
     steps = 0
     while steps < 4 * LONGEST and match.unfinished() > TRIALS // 2:

@@ -4,12 +4,12 @@ from zlib import crc32
 
 import numpy as np
 
-from sparring.envs import kernels
-from sparring.envs.batch import SideBatch
-from sparring.envs.contract import PLAYING
-from sparring.envs.dice import make_dice
-from sparring.envs.game import Game
-from sparring.envs.playable import Batch, Playable
+from sparring.envs.core import kernels
+from sparring.envs.core.batch import SideBatch
+from sparring.envs.core.contract import PLAYING
+from sparring.envs.core.dice import make_dice
+from sparring.envs.core.env import Batch, Env
+from sparring.envs.core.side import Side
 
 
 class Repeats:
@@ -19,7 +19,7 @@ class Repeats:
     the episodes are one game, or one for each random opening, and copies count once.
     """
 
-    def __init__(self, game: Playable, episodes: int, is_opened: bool = False) -> None:
+    def __init__(self, game: Env, episodes: int, is_opened: bool = False) -> None:
         self.game, self.is_opened = game, is_opened
         self.by_chance = False
         self._hashes = np.zeros(episodes, np.uint32)
@@ -30,13 +30,13 @@ class Repeats:
         if self.by_chance:
             return
         games = np.arange(batch.size) if actions is None else np.flatnonzero(batch.outcomes == PLAYING)
-        positions = (batch.world if isinstance(batch, SideBatch) else batch).positions()
+        positions = {"states": batch.games.states} if isinstance(batch, SideBatch) else batch.positions()
         columns = (*positions.values(), batch.scores, batch.outcomes if actions is None else actions)
         rows = np.hstack([column.reshape(batch.size, -1)[games].view(np.uint8) for column in columns])
         self._hashes[first + games] = list(map(crc32, rows, self._hashes[first + games].tolist()))
         if not self.is_opened:
             self.by_chance = bool(np.ptp(self._hashes[first : first + batch.size]))
-            if first == 0 and actions is not None and isinstance(self.game, Game):
+            if first == 0 and actions is not None and self.game.is_lone_player:
                 self._moves.append((positions["states"][0].copy(), int(actions[0])))
 
     def count(self) -> int:
@@ -49,7 +49,7 @@ class Repeats:
     def _ran_a_risk(self) -> bool:
         """Whether the one game that was seen could have gone another way. Listing dice can't follow an opponent."""
         game = self.game
-        if not isinstance(game, Game) or game.opposition or len(self._hashes) == 1:
+        if not (isinstance(game, Side) and game.is_lone_player) or game.opponent or len(self._hashes) == 1:
             return False
         play_outcome = game.compile(kernels.play_outcome)
         for state, action in self._moves:

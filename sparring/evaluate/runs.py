@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sparring.agents.registry import split_spec
 from sparring.checkpoints.run import Evaluation, Run
 from sparring.configs.text import user_path
-from sparring.envs.playable import Playable
+from sparring.envs.core.env import Env
 from sparring.errors import UserError
-from sparring.evaluate.agents import split_spec
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Origin:
     point: Evaluation | None = None  # of a periodic checkpoint
 
 
-def with_origins(agents: Sequence[Any], game: Playable, each: bool) -> list[tuple[Any, Origin | None]]:
+def with_origins(agents: Sequence[Any], game: Env, each: bool) -> list[tuple[Any, Origin | None]]:
     """Each agent, and its run if it is named as one. With `each`, the runs' kept checkpoints follow."""
     found: list[tuple[Any, Origin | None]] = []
     earlier: list[tuple[Any, Origin | None]] = []

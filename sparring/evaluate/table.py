@@ -11,7 +11,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from sparring.envs.contract import RESULT_NAMES
+from sparring.envs.core.contract import RESULT_NAMES
 from sparring.evaluate import statistics
 from sparring.evaluate.comparison import Comparison, Standing
 from sparring.evaluate.statistics import Estimate
@@ -19,7 +19,7 @@ from sparring.evaluate.statistics import Estimate
 MOST_EXTRA_DIGITS = 6
 
 
-class Sheet(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     columns: list[str]
     rows: list[list[str]]
@@ -80,7 +80,7 @@ def _remarks(agent: Standing) -> Iterator[str]:
             yield f"every game ended in a {ending}; {unseen} may not, and the score's interval leaves those out."
 
 
-def sheets(comparison: Comparison) -> list[Sheet]:
+def sheets(comparison: Comparison) -> list[TextTable]:
     """Those that have any rows."""
     agents, groups = comparison.featured, comparison.groups
     largest = max(abs(agent.mean_score.value) for agent in agents)
@@ -117,16 +117,16 @@ def sheets(comparison: Comparison) -> list[Sheet]:
     are_mixed = len({agent.episodes.opening for agent in agents}) > 1
     pairing = ["Where one of a pair had a random opening, both played with it for the difference."] * are_mixed
     every = [
-        Sheet(f"{comparison.title}, with 95% intervals", columns, figures, _notes(agents)),
-        Sheet(f"Paired differences from {agents[0].name}", ["Agent", "Wins %", "Score"], differences, pairing),
-        Sheet("Runs of one config: interquartile means over seeds", ["Runs", "Seeds", "Wins %", "Score"], means),
-        Sheet("Probability of improvement", ["A run of", "Outscores", "Chance %"], chances),
-        Sheet("Every kept checkpoint", ["Run", "Stage", "Steps trained", "Wins %", "Score"], curve),
+        TextTable(f"{comparison.title}, with 95% intervals", columns, figures, _notes(agents)),
+        TextTable(f"Paired differences from {agents[0].name}", ["Agent", "Wins %", "Score"], differences, pairing),
+        TextTable("Runs of one config: interquartile means over seeds", ["Runs", "Seeds", "Wins %", "Score"], means),
+        TextTable("Probability of improvement", ["A run of", "Outscores", "Chance %"], chances),
+        TextTable("Every kept checkpoint", ["Run", "Stage", "Steps trained", "Wins %", "Score"], curve),
     ]
     return [sheet for sheet in every if sheet.rows]
 
 
-def tables(every: Sequence[Sheet]) -> Group:
+def tables(every: Sequence[TextTable]) -> Group:
     parts: list[Table | Text] = []
     for sheet in every:
         parts.append(sheet.table())

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring.envs.compiling import cached_jit, lean_rule
-from sparring.envs.contract import copy_state
+from sparring.envs.core.contract import copy_state
+from sparring.envs.core.jit.compiling import builtin_rule, cached_jit
 
 ABSENT = -1
 SLOT_BYTES = 16  # for each key, at most
@@ -33,7 +33,7 @@ class Index(NamedTuple):
         return self.keys[: self.size[0]]
 
 
-@lean_rule
+@builtin_rule
 def digest(key: np.ndarray) -> np.uint64:
     bits = np.uint64(0)
     for position in range(len(key)):
@@ -43,7 +43,7 @@ def digest(key: np.ndarray) -> np.uint64:
     return (bits ^ (bits >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
 
 
-@lean_rule
+@builtin_rule
 def _slot(index: Index, key: np.ndarray) -> int:
     """Where the key is, or would go."""
     last = len(index.slots) - 1
@@ -53,7 +53,7 @@ def _slot(index: Index, key: np.ndarray) -> int:
     return int(slot)
 
 
-@lean_rule
+@builtin_rule
 def _differ(key: np.ndarray, other: np.ndarray) -> bool:
     differ = False
     for position in range(len(key)):
@@ -61,13 +61,13 @@ def _differ(key: np.ndarray, other: np.ndarray) -> bool:
     return differ
 
 
-@lean_rule
+@builtin_rule
 def find(index: Index, key: np.ndarray) -> int:
     """The key's number, or ABSENT."""
     return index.slots[_slot(index, key)] - 1
 
 
-@lean_rule
+@builtin_rule
 def add(index: Index, key: np.ndarray) -> int:
     """The key's number, which a new key is given. ABSENT if it is new and the index is full."""
     slot = _slot(index, key)

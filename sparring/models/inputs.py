@@ -5,20 +5,20 @@ from math import prod
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.playable import Observation
+from sparring.envs.core.env import ObservationSpec
 from sparring.models.layers import Convolution, Dense, Residual
 from sparring.models.options import NetworkOptions
 from sparring.models.standardiser import Standardiser
 
 
-def input_for(observation: Observation, options: NetworkOptions) -> "Input | Entities":
+def input_for(observation: ObservationSpec, options: NetworkOptions) -> "Input | Entities":
     return Entities(observation, options) if observation.entities else Input(observation, options)
 
 
 class Input(nn.Module):
     """A vector as it is, or an image through a CNN or a ResNet."""
 
-    def __init__(self, observation: Observation, options: NetworkOptions) -> None:
+    def __init__(self, observation: ObservationSpec, options: NetworkOptions) -> None:
         super().__init__()
         self.is_image = len(observation.shape) == 3
         self.scale = 1 / observation.high if observation.dtype == "uint8" and observation.high else 1.0
@@ -45,7 +45,7 @@ class Input(nn.Module):
 class Entities(nn.Module):
     """A transformer over a list, pooled by mean and maximum. Neither the order nor the padding reaches its output."""
 
-    def __init__(self, observation: Observation, options: NetworkOptions) -> None:
+    def __init__(self, observation: ObservationSpec, options: NetworkOptions) -> None:
         super().__init__()
         width = options.entity_width
         self.embedding = nn.Sequential(Dense(observation.shape[1], width), options.nonlinearity())

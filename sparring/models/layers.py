@@ -65,10 +65,10 @@ class LSTM(nn.Module):
         super().__init__()
         self.size, self.seen, self.recalled = size, nn.Linear(inputs, 4 * size), nn.Linear(size, 4 * size, bias=False)
 
-    def forward(self, inputs: Tensor, memory: Tensor, goes_on: Tensor) -> tuple[Tensor, Tensor]:
-        """`inputs` is [time, row, input]. After a time at which `goes_on` is false, the row's memory is cleared."""
-        (output, cell), outputs, weight = memory.chunk(2, 1), [], self.recalled.weight.T
-        for seen, kept in zip(self.seen(inputs).unbind(), goes_on[:, :, None].float().unbind(), strict=True):
+    def forward(self, inputs: Tensor, hidden_state: Tensor, continues: Tensor) -> tuple[Tensor, Tensor]:
+        """`inputs` is [time, row, input]. After a time at which `continues` is false, the row's memory is cleared."""
+        (output, cell), outputs, weight = hidden_state.chunk(2, 1), [], self.recalled.weight.T
+        for seen, kept in zip(self.seen(inputs).unbind(), continues[:, :, None].float().unbind(), strict=True):
             gates, news = torch.addmm(seen, output, weight).split([3 * self.size, self.size], 1)
             write, keep, read = gates.sigmoid().chunk(3, 1)
             cell = torch.addcmul(keep * cell, write, news.tanh())

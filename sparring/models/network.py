@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.playable import Observation
-from sparring.envs.styles import STYLE, Styles
+from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.styles import STYLE, Styles
 from sparring.errors import UserError
-from sparring.memory import require_memory
 from sparring.models.inputs import input_for
 from sparring.models.layers import LSTM, Dense
 from sparring.models.options import NetworkOptions
 from sparring.models.standardiser import Standardiser
+from sparring.system.memory import require_memory
 
 ILLEGAL = -1e30  # finite, so that a state with no legal action gives no NaN
 # Of first weights, by a part of their name. A branch that is added to its input starts small.
@@ -24,23 +24,23 @@ GAINS = {"head": 1.0, "core": 1.0, "in_proj": 1.0, "out_proj": 0.1, "linear2": 0
 
 
 class Outputs(NamedTuple):
-    preferences: Tensor  # [step, action]
+    logits: Tensor  # [step, action]
     values: Tensor  # [head, step]: of the game's reward and, with a style, of its two pseudo-rewards
-    memory: Tensor  # [row, ...], after the last time
+    hidden_state: Tensor  # [row, ...], after the last time
 
 
 class Network(nn.Module):
     """Observations in; a preference for each action, and the state's value, out."""
 
-    def __init__(self, observations: Sequence[Observation], actions: int, options: NetworkOptions) -> None:
+    def __init__(self, observations: Sequence[ObservationSpec], actions: int, options: NetworkOptions) -> None:
         super().__init__()
         self.observations = tuple(observations)
-        self.options = options.model_copy(update={"observation": tuple(view.name for view in observations)})
+        self.options = options.model_copy(update={"observation": tuple(spec.name for spec in observations)})
         self.styles: Styles = {}  # those that it was taught
         inputs = [input_for(observation, options) for observation in observations]
         widths = [sum(part.size for part in inputs), *options.hidden]
         self.inputs = nn.ModuleList(inputs)
-        self.standardisers: Any = nn.ModuleList(Standardiser(view) for view in observations if options.standardise)
+        self.standardisers: Any = nn.ModuleList(Standardiser(spec) for spec in observations if options.standardise)
         self.trunk = nn.Sequential()
         for before, after in pairwise(widths):
             self.trunk.extend([Dense(before, after), options.nonlinearity()])
@@ -52,33 +52,37 @@ class Network(nn.Module):
     def forward(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The preferences and the value, as at the start of an episode."""
         rows = len(observations[self.observations[0].name])
-        preferences, values, _ = self.unroll(observations, self.blank_memory(rows))
-        return preferences, values[0]
+        logits, values, _ = self.unroll(observations, self.initial_state(rows))
+        return logits, values[0]
 
-    def blank_memory(self, rows: int) -> Tensor:
+    def initial_state(self, rows: int) -> Tensor:
         return self.head.bias.new_zeros((rows, 2 * self.options.lstm))
 
-    def unroll(self, observations: Mapping[str, Tensor], memory: Tensor, goes_on: Tensor | None = None) -> Outputs:
-        """The steps are the rows of `memory` at one time or, flattened, those of `goes_on`, shaped [time, row].
+    def unroll(
+        self, observations: Mapping[str, Tensor], hidden_state: Tensor, continues: Tensor | None = None
+    ) -> Outputs:
+        """The steps are the rows of `hidden_state` at one time or, flattened, those of `continues`, shaped [time, row].
 
         Where that is false, an episode ends and the memory is cleared.
         """
         standardisers = self.standardisers or [None] * len(self.inputs)
         parts = [
-            part(observations[view.name], self.hidden_dtype, standardiser)
-            for part, view, standardiser in zip(self.inputs, self.observations, standardisers, strict=True)
+            part(observations[spec.name], self.hidden_dtype, standardiser)
+            for part, spec, standardiser in zip(self.inputs, self.observations, standardisers, strict=True)
         ]
         hidden = self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, 1)).float()
         if self.core:
-            goes_on = torch.ones_like(memory[None, :, 0]) if goes_on is None else goes_on
-            recalled, memory = self.core(hidden.unflatten(0, goes_on.shape), memory, goes_on)
+            continues = torch.ones_like(hidden_state[None, :, 0]) if continues is None else continues
+            recalled, hidden_state = self.core(hidden.unflatten(0, continues.shape), hidden_state, continues)
             hidden = torch.cat([hidden, recalled.flatten(0, 1)], 1)  # the head also sees the present directly
         # Laid out [output, batch], so that work over a few actions runs in vector registers across the batch.
         outputs = torch.addmm(self.head.bias[:, None], self.head.weight, hidden.T)
-        return Outputs(outputs[: -self.heads].T, outputs[-self.heads :], memory)
+        return Outputs(outputs[: -self.heads].T, outputs[-self.heads :], hidden_state)
 
     @classmethod
-    def fresh(cls, observations: Sequence[Observation], actions: int, options: NetworkOptions, seed: int) -> "Network":
+    def fresh(
+        cls, observations: Sequence[ObservationSpec], actions: int, options: NetworkOptions, seed: int
+    ) -> "Network":
         """Orthogonal weights and a nearly uniform policy, fixed by the seed alone."""
         with torch.device("meta"):
             network = cls(observations, actions, options)
@@ -103,7 +107,7 @@ class Network(nn.Module):
     @classmethod
     def loaded(
         cls,
-        observations: Sequence[Observation],
+        observations: Sequence[ObservationSpec],
         actions: int,
         options: NetworkOptions,
         weights: Mapping[str, np.ndarray],
@@ -117,9 +121,9 @@ class Network(nn.Module):
         return network
 
     @torch.no_grad()
-    def rescale_values(self, factor: Tensor, preferences_too: bool = False) -> None:
+    def rescale_values(self, factor: Tensor, q_values_too: bool = False) -> None:
         """Changes the units of the game's value, and of preferences that are Q-values, as PopArt does."""
-        rows = slice(0 if preferences_too else -self.heads, self.head.out_features - self.heads + 1)
+        rows = slice(0 if q_values_too else -self.heads, self.head.out_features - self.heads + 1)
         self.head.weight[rows] *= factor
         self.head.bias[rows] *= factor
 
@@ -127,22 +131,22 @@ class Network(nn.Module):
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
 
-def masked(preferences: Tensor, masks: Tensor) -> Tensor:
-    return torch.where(masks, preferences, ILLEGAL)
+def masked(logits: Tensor, masks: Tensor) -> Tensor:
+    return torch.where(masks, logits, ILLEGAL)
 
 
-def log_policy(preferences: Tensor, masks: Tensor) -> Tensor:
+def log_policy(logits: Tensor, masks: Tensor) -> Tensor:
     """The log-probability of each action, shaped [batch, action]. Illegal actions get no probability."""
-    return masked(preferences.T, masks.T).log_softmax(0).T
+    return masked(logits.T, masks.T).log_softmax(0).T
 
 
 def q_values(outputs: tuple[Tensor, Tensor], masks: Tensor, dueling: bool) -> Tensor:
     """Dueling, the best legal action is worth the state's value, so that head means the same to every learner."""
-    preferences, values = outputs
+    logits, values = outputs
     if not dueling:
-        return preferences
-    return (preferences.T + (values - masked(preferences.T, masks.T).amax(0))).T
+        return logits
+    return (logits.T + (values - masked(logits.T, masks.T).amax(0))).T
 
 
-def sees_images(observations: Sequence[Observation]) -> bool:
-    return any(len(view.shape) == 3 for view in observations)
+def sees_images(observations: Sequence[ObservationSpec]) -> bool:
+    return any(len(spec.shape) == 3 for spec in observations)

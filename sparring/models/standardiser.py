@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.playable import Observation
+from sparring.envs.core.env import ObservationSpec
 
 WIDEST = 2.0  # the most that a feature's lowest and highest values end up apart
 CLIP = 10.0  # for values unlike any seen in training
@@ -21,7 +21,7 @@ class Standardiser(nn.Module):
     mean: Tensor
     gain: Tensor
 
-    def __init__(self, observation: Observation) -> None:
+    def __init__(self, observation: ObservationSpec) -> None:
         super().__init__()
         self.has_entities, shape = observation.entities, observation.shape
         self.axes = (0, 1) if self.has_entities else (0, 2, 3) if len(shape) == 3 else (0,)

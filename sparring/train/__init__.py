@@ -1,28 +1,24 @@
 """Recording and learning."""
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-# Loaded on first use, so that recording a baseline doesn't wait for torch.
-_HOMES = {
-    "train": "runner",
-    "train_league": "runner",
-    "resume": "runner",
-    "record": "recording",
-    "play": "playing",
-    "sweep": "sweeps",
-    "demo": "showcase",
-    "PPO": "sb3",
-    "VTrace": "sb3",
-    "DQN": "sb3",
-    "evaluate_policy": "passive",
-    "values": "inspection",
-    "reproduce": "reproduction",
-}
-__all__ = list(_HOMES)
+from sparring.system.lazy import lazy_attributes
 
+if TYPE_CHECKING:
+    from sparring.evaluate.recording import record
+    from sparring.evaluate.state_values.inspection import values
+    from sparring.evaluate.state_values.passive import evaluate_policy
+    from sparring.evaluate.viewer.human_play import play
+    from sparring.experiments.demo import demo
+    from sparring.experiments.reproduction import reproduce
+    from sparring.experiments.sweeps import sweep
+    from sparring.train.pipeline.runner import resume, train, train_league
+    from sparring.train.sb3.model import DQN, PPO, VTrace
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'sparring.train' has no attribute {name!r}")
-    return getattr(import_module(f"sparring.train.{_HOMES[name]}"), name)
+__all__ = [
+    "DQN", "PPO", "VTrace", "demo", "evaluate_policy", "play", "record", "reproduce", "resume", "sweep", "train",
+    "train_league", "values",
+]  # fmt: skip
+
+if not TYPE_CHECKING:  # or a misspelt name would pass
+    __getattr__ = lazy_attributes(__name__)

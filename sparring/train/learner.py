@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
@@ -12,10 +12,10 @@ from stable_baselines3.common.logger import Logger
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.run import Evaluation, Hardware
-from sparring.envs.playable import Playable
+from sparring.configs.options import Options
+from sparring.envs.core.env import Env
 from sparring.envs.rewards import Reward
 from sparring.models.options import NetworkOptions
-from sparring.train.gpu import GPUOptions
 
 OnEvaluation: TypeAlias = Callable[[list[Evaluation]], None]
 
@@ -24,11 +24,20 @@ def ignore(evaluations: list[Evaluation]) -> None:
     pass
 
 
+class GPUOptions(Options):
+    kernels: bool | Literal["auto"] = "auto"
+    """Play the games on the card too, which needs the extra `cuda`. With auto, if a trial finds it right and faster."""
+    graphs: bool | Literal["auto"] = "auto"
+    """Replay each step and update as a CUDA graph. With auto, if a trial finds it right and faster."""
+    bf16: bool = True
+    """Run the network's hidden layers in bfloat16, on cards that have it."""
+
+
 @dataclass(frozen=True)
 class Job:
     """What all the stages of a run share."""
 
-    game: Playable
+    game: Env
     seed: int
     steps: int
     device: torch.device
@@ -83,9 +92,9 @@ class Learner(Protocol):
 def stepping(iterations: Iterator[None], callback: BaseCallback | None) -> Iterator[None]:
     """For a learner without rollouts, each iteration is a step of the callback."""
     for _ in iterations:
-        goes_on = not callback or callback.on_step()
+        continues = not callback or callback.on_step()
         yield
-        if not goes_on:
+        if not continues:
             break
 
 

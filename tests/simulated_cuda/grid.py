@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from sparring.envs.compiling import lean_rule, specialise, template
+from sparring.envs.core.jit.compiling import builtin_rule, specialise, template
 
 
 def _thread_number(module: ir.Module) -> ir.GlobalVariable:
@@ -52,4 +52,4 @@ def on_cpu(function: FunctionType) -> Callable[[int, tuple[Any, ...]], None]:
     cuda = ModuleType("cuda")
     cuda.grid = grid
     copy = FunctionType(function.__code__, function.__globals__ | {"cuda": cuda}, function.__name__)
-    return specialise(run_threads, function.__qualname__, kernel=lean_rule(copy))
+    return specialise(run_threads, function.__qualname__, kernel=builtin_rule(copy))

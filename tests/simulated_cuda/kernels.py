@@ -13,7 +13,7 @@ import numpy as np
 from numba import cuda
 from torch import Tensor
 
-from sparring.envs import cuda_batch
+from sparring.train.rollouts import cuda_batch
 from tests.simulated_cuda.card import DEFAULT_STREAM, Card, CudaError
 from tests.simulated_cuda.grid import on_cpu
 

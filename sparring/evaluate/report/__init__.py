@@ -9,13 +9,13 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sparring.checkpoints.files import output_path, replacing
-from sparring.envs.compiled import Compiled
-from sparring.envs.contract import RESULT_NAMES
+from sparring.envs.core.contract import RESULT_NAMES
+from sparring.envs.core.side import Side
 from sparring.evaluate.comparison import Comparison, Standing
 from sparring.evaluate.report import charts
 from sparring.evaluate.table import sheets
-from sparring.evaluate.viewer.film import Live
 from sparring.evaluate.viewer.frames import gif_of
+from sparring.evaluate.viewer.replay import Live
 
 MOST_SHOWN = 12  # agents that get maps and replays
 REPLAY_FRAMES = 150
@@ -32,7 +32,7 @@ def write_report(comparison: Comparison, path: str | Path) -> None:
             "replays": _replays(comparison, game, agent),
         }
         for agent in agents
-        if isinstance(game, Compiled)
+        if isinstance(game, Side)
     ]
     page = pages.get_template("page.html").render(
         comparison=comparison,
@@ -45,7 +45,7 @@ def write_report(comparison: Comparison, path: str | Path) -> None:
         partial.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _replays(comparison: Comparison, game: Compiled, agent: Standing) -> list[dict[str, Any]]:
+def _replays(comparison: Comparison, game: Side, agent: Standing) -> list[dict[str, Any]]:
     episodes, film, replays = agent.episodes, Live(game, agent.player, comparison.seed), []
     by_score = np.argsort(episodes.scores, kind="stable").tolist()
     for kind, episode in (("Typical", by_score[len(by_score) // 2]), ("Worst", by_score[0])):

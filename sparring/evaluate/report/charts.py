@@ -9,8 +9,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from sparring.envs.canvas import Scene
-from sparring.envs.compiled import Compiled
+from sparring.envs.core.canvas import Scene
+from sparring.envs.core.side import Side
 from sparring.evaluate.comparison import Comparison, Standing
 from sparring.evaluate.match import MOST_DEATHS
 from sparring.evaluate.statistics import Estimate
@@ -141,7 +141,7 @@ def _checkpoints(chart: Any, comparison: Comparison) -> None:
     _legend(chart, lines, list(curves))
 
 
-def deaths(game: Compiled, agent: Standing, seed: int) -> Chart | None:
+def deaths(game: Side, agent: Standing, seed: int) -> Chart | None:
     """Where the agent lost, on the board of the first episode. None for a game without places."""
     if agent.episodes.deaths is None:
         return None

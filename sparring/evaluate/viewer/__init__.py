@@ -9,10 +9,10 @@ from pydantic import Field
 
 from sparring.checkpoints.files import output_path, replacing
 from sparring.configs.options import Options
-from sparring.envs.dice import MAX_SEED
+from sparring.envs.core.dice import MAX_SEED
 from sparring.evaluate.viewer.controls import Controls
-from sparring.evaluate.viewer.film import Film, film_of
 from sparring.evaluate.viewer.frames import gif_of
+from sparring.evaluate.viewer.replay import Replay, film_of
 from sparring.evaluate.viewer.screens import open_screen
 
 MAX_FRAMES = 500
@@ -31,7 +31,7 @@ def moments(game: Any, agent: Any = None, seed: int = 0, episode: int = 0, oppon
     return _texts(film_of(game, agent, opponent, WatchOptions.parse({"seed": seed}, "watch").seed, None), episode)
 
 
-def _texts(film: Film, episode: int) -> Iterator[str]:
+def _texts(film: Replay, episode: int) -> Iterator[str]:
     return (moment.text() for moment in film.moments(episode))
 
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from sparring.evaluate.viewer.film import Film
+from sparring.evaluate.viewer.replay import Replay
 from sparring.evaluate.viewer.screens import QUIT, Screen
 
 HELP = "space pause, . step, +/- speed, z/x zoom, n/p/r next, previous or same episode, o overlay, q quit"
@@ -11,7 +11,7 @@ HELP = "space pause, . step, +/- speed, z/x zoom, n/p/r next, previous or same e
 
 @dataclass
 class Controls:
-    film: Film
+    film: Replay
     screen: Screen
     episode: int
     speed: float

@@ -7,8 +7,8 @@ from math import ceil
 
 from PIL import Image, ImageDraw
 
-from sparring.envs.canvas import BLUE, BOX, DIM, GOLD, INK, NIGHT, font
-from sparring.evaluate.viewer.film import Moment
+from sparring.envs.core.canvas import BLUE, BOX, DIM, GOLD, INK, NIGHT, font
+from sparring.evaluate.viewer.replay import Frame
 
 PANEL, LETTER, LINE, MARGIN = 250, 13, 18, 12  # pixels, at a zoom of 1
 COLUMNS = 29
@@ -16,7 +16,7 @@ MOST_BARS = 9
 FASTEST = 25  # frames a second; browsers slow down a GIF that asks for many more
 
 
-def frame_of(moment: Moment, zoom: float, overlay: bool) -> Image.Image:
+def frame_of(moment: Frame, zoom: float, overlay: bool) -> Image.Image:
     picture = moment.picture(zoom)
     if not overlay:
         return picture
@@ -61,9 +61,9 @@ class _Panel:
             self.write(f"{name[:18]:<18}{values[name]:>11.4g}", INK)
 
 
-def gif_of(moments: Iterable[Moment], speed: float, zoom: float, overlay: bool, most_frames: int) -> bytes:
+def gif_of(moments: Iterable[Frame], speed: float, zoom: float, overlay: bool, most_frames: int) -> bytes:
     """At `speed` steps a second. A long episode is sped up by leaving out steps, and its end always shows."""
-    kept: list[Moment] = []
+    kept: list[Frame] = []
     stride = least_stride = ceil(speed / FASTEST)
     for moment in moments:
         if moment.step % stride == 0 or moment.result:

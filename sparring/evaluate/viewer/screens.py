@@ -13,15 +13,15 @@ from rich.live import Live
 from rich.text import Text
 
 from sparring.errors import UserError, require_extra
-from sparring.evaluate.viewer.film import Moment
 from sparring.evaluate.viewer.frames import frame_of
+from sparring.evaluate.viewer.replay import Frame
 
 QUIT = "q"
 ESCAPES = {"[A": "up", "[B": "down", "[C": "right", "[D": "left", "OA": "up", "OB": "down", "OC": "right", "OD": "left"}
 
 
 class Screen(Protocol):
-    def show(self, moment: Moment, status: str, zoom: float, overlay: bool) -> None: ...
+    def show(self, moment: Frame, status: str, zoom: float, overlay: bool) -> None: ...
 
     def key(self, seconds: float | None) -> str | None:
         """The next key, as a character or as up, down, left or right. None if the time runs out first."""
@@ -51,7 +51,7 @@ class Terminal:
         finally:
             termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, usual)
 
-    def show(self, moment: Moment, status: str, zoom: float, overlay: bool) -> None:
+    def show(self, moment: Frame, status: str, zoom: float, overlay: bool) -> None:
         board = Text(moment.board(), no_wrap=True)
         for characters, style in moment.game.world.colours.items():
             board.highlight_words(characters, style)
@@ -94,7 +94,7 @@ class Window:
         finally:
             pygame.quit()
 
-    def show(self, moment: Moment, status: str, zoom: float, overlay: bool) -> None:
+    def show(self, moment: Frame, status: str, zoom: float, overlay: bool) -> None:
         display, frame = self.pygame.display, frame_of(moment, zoom, overlay)
         surface = display.get_surface()
         if not surface or surface.get_size() != frame.size:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -11,24 +10,24 @@ from pydantic import Field
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
-from sparring.baselines.agent import Agent
-from sparring.baselines.opposition import against
+from sparring.agents.agent import Agent
+from sparring.agents.network import NetworkAgent, PlayOptions
+from sparring.agents.opponent import AgentOpponent
 from sparring.checkpoints.checkpoint import Checkpoint, checkpoint_path
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
-from sparring.envs.compiled import compiled
-from sparring.envs.dice import Purpose
+from sparring.envs.core.dice import Purpose
+from sparring.envs.core.side import require_side
 from sparring.evaluate.match import play
-from sparring.evaluate.network_agent import NetworkAgent, PlayOptions
 from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
+from sparring.train.algorithms.optimiser import initial_network, network_checkpoint
+from sparring.train.algorithms.vtrace import VTrace, VTraceOptions
 from sparring.train.league.matchmaking import MatchmakingOptions, is_due_for_snapshot, pick_opponent
+from sparring.train.league.opponents import OpponentPool, ResultRecorder, points
 from sparring.train.league.roster import Member, Role, Roster
-from sparring.train.league.rota import Rota, Scorekeeper, points
-from sparring.train.league.standings import Standings
+from sparring.train.league.standings import LeagueTable
 from sparring.train.learner import Job, sampling, stepping
-from sparring.train.optimiser import initial_network, network_checkpoint
-from sparring.train.vtrace import VTrace, VTraceOptions
 
 RESET_CHANCES = {"main-exploiter": 1.0, "league-exploiter": 0.25}
 
@@ -74,7 +73,7 @@ class League:
 
     def __init__(self, job: Job, options: LeagueOptions) -> None:
         self.job, self.options, self.num_timesteps, self.turn = job, options, 0, 0
-        own = compiled(job.game, "a league")
+        own = require_side(job.game, "a league")
         self.games = (own, own.other_side())
         reward = job.reward.model_copy(update={"win": options.other.win, "loss": options.other.loss})
         other = replace(job, game=self.games[1], network=options.other.network, reward=reward, start=job.other_start)
@@ -102,10 +101,10 @@ class League:
         number, other = len(self.roster.members), 1 - member.side
         self.roster.members.append(member)
         like = self._agent(other, self.starts[other])
-        rota = Rota(self.games[other], lambda: self.roster.members[number].opponent, self.agents.__getitem__, like)
-        game = self.games[member.side].opposed_by(
-            partial(Scorekeeper, rota, lambda *result: self.roster.add(number, *result))
+        pool = OpponentPool(
+            self.games[other], lambda: self.roster.members[number].opponent, self.agents.__getitem__, like
         )
+        game = self.games[member.side].against(ResultRecorder(pool, lambda *result: self.roster.add(number, *result)))
         seed = int(np.random.SeedSequence([job.seed, number]).generate_state(1)[0])
         options = self.options.learner.model_copy(update={"events": {}} if member.side else {})
         learner = VTrace(replace(job, game=game, start=self.starts[member.side], seed=seed), options)
@@ -138,7 +137,7 @@ class League:
             member, learner = self.roster.members[number], self.learners[number]
             member.opponent = pick_opponent(self.roster, number, self.options.matchmaking, random)
             for _ in range(self.options.rollouts):
-                learner.practise(remaining=1 - self.num_timesteps / total)
+                learner.train_iteration(remaining=1 - self.num_timesteps / total)
             member.steps, self.turn = learner.num_timesteps, self.turn + 1
             self.num_timesteps = sum(each.num_timesteps for each in self.learners.values())
             if is_due_for_snapshot(self.roster, number, self.options.snapshot_steps):
@@ -184,19 +183,19 @@ class League:
         self.roster.members.append(member)
         self.agents[number] = self._agent(member.side, checkpoint)
         for other in self.roster.find(1 - member.side, True):
-            game = against(self.games[member.side], self.agents[other])
+            game = self.games[member.side].against(AgentOpponent(self.agents[other]))
             results = play(game, self.agents[number], episodes, self.job.seed, Purpose.SELECT).results
             self.roster.add(number, other, float(points(results).sum()), episodes)
         return number
 
     def _save_standings(self) -> None:
-        Standings.of(self.roster, [game.side for game in self.games]).save(self.job.folder)
+        LeagueTable.of(self.roster, [game.side for game in self.games]).save(self.job.folder)
 
     def dump_logs(self) -> None:
         for number, learner in self.learners.items():
-            figures = learner.tally.drain() | learner.averages.drain()
-            for name in figures.keys() & {"rollout/win_rate", "entropy", "anchor_kl"}:
-                self.logger.record(f"{name.removeprefix('rollout/')}/{self.roster.members[number].name}", figures[name])
+            metrics = learner.episode_stats.drain() | learner.averages.drain()
+            for name in metrics.keys() & {"rollout/win_rate", "entropy", "anchor_kl"}:
+                self.logger.record(f"{name.removeprefix('rollout/')}/{self.roster.members[number].name}", metrics[name])
         self.logger.dump(self.num_timesteps)
 
     def checkpoint(self) -> Checkpoint:

@@ -9,7 +9,7 @@ from sparring.checkpoints.files import Header, replacing
 from sparring.train.league.roster import Roster
 
 
-class Standings(Header):
+class LeagueTable(Header):
     kind = "league"
 
     sides: list[str]
@@ -19,7 +19,7 @@ class Standings(Header):
     mixture: dict[str, float]
 
     @classmethod
-    def of(cls, roster: Roster, sides: Sequence[str]) -> "Standings":
+    def of(cls, roster: Roster, sides: Sequence[str]) -> "LeagueTable":
         names = [member.name for member in roster.members]
         return cls(
             sides=list(sides),

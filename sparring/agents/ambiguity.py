@@ -1,0 +1,53 @@
+"""Refuses an agent that might not be the one meant: its name is ambiguous, or one of its options would do nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from sparring.checkpoints.checkpoint import BEST
+from sparring.configs.options import Options
+from sparring.configs.text import completed
+from sparring.envs.core.contract import no_heuristic
+from sparring.envs.core.env import Env
+from sparring.envs.core.side import require_searchable
+from sparring.errors import UserError, ambiguous
+
+_accepted = ContextVar("accepted", default=False)
+
+
+@contextmanager
+def already_accepted() -> Iterator[None]:
+    """For work that has begun. Its agents keep their meaning, even once its own folder has the name of one."""
+    token = _accepted.set(True)
+    try:
+        yield
+    finally:
+        _accepted.reset(token)
+
+
+def refuse_ambiguous(name: str) -> None:
+    """Refuses a built-in agent's name that a run or a checkpoint here has too."""
+    path = completed(Path(name))
+    if not _accepted.get() and ((path / BEST).exists() or _is_safetensors(path)):
+        raise ambiguous("agent", name, "a run" if path.is_dir() else "a checkpoint")
+
+
+def _is_safetensors(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(9)[4:] == b"\0\0\0\0{"  # the end of the header's length, and the start of the header
+
+
+def refuse_idle_options(agent: str, options: Options, game: Env) -> None:
+    given = {} if _accepted.get() else options.model_dump(exclude_unset=True, exclude_none=True)
+    if given.get("guide"):
+        idle = dict.fromkeys(("rollout", "evaluation"), "with a guide, whose value judges the leaves")
+    else:
+        idle = {"prior": "without a guide"}
+        if given.get("evaluation") == "heuristic" and require_searchable(game, agent).rules.heuristic is no_heuristic:
+            idle["evaluation"] = f"in {game.name}, which has no heuristic"
+    for key, reason in idle.items():
+        if key in given:
+            raise UserError(f"{agent}: {key}={given[key]} has no effect {reason}")

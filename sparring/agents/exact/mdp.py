@@ -1,0 +1,130 @@
+"""A game written out in full: every reachable state, and where each action leads."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sparring.envs.core.contract import PLAYING, WIN, State, copy_state, legal, step
+from sparring.envs.core.dice import first_outcome, make_dice, next_outcome
+from sparring.envs.core.jit.compiling import template
+from sparring.envs.core.kernels import begin_episode
+from sparring.envs.core.side import Side
+from sparring.errors import UserError
+from sparring.models.index import ABSENT, Index, add, add_each
+
+MAX_STATES = 2_500_000
+MAX_STATE_BYTES = 2**31
+MAX_TRANSITIONS = 100_000_000
+
+
+@dataclass(frozen=True)
+class MDP:
+    """Tables shaped [state, action]. A finished game is not a state."""
+
+    index: Index
+    start: np.ndarray  # the chance of beginning in each state
+    legal: np.ndarray
+    rewards: np.ndarray  # expected
+    ends: np.ndarray  # the chance that this step ends the game
+    wins: np.ndarray  # and that it wins it
+    transitions: csr_array  # [state * actions + action, next state]
+    has_rival_choices: bool  # some step calls `decide`
+
+    def ahead(self, values: np.ndarray) -> np.ndarray:
+        """The expected value of the next state, for each state and action."""
+        return (self.transitions @ values).reshape(self.legal.shape)
+
+    def following(self, policy: np.ndarray) -> csr_array:
+        """The chances of going from state to state under a policy."""
+        return self.transitions[np.arange(len(policy)) * self.legal.shape[1] + policy]
+
+
+class Enumeration(NamedTuple):
+    start: np.ndarray
+    legal: np.ndarray
+    rewards: np.ndarray
+    ends: np.ndarray
+    wins: np.ndarray
+    row_ends: np.ndarray  # how many transitions there are up to each state and action
+    successors: np.ndarray
+    chances: np.ndarray
+    has_rival_choices: np.ndarray  # [1]
+
+
+@template
+def list_starts(index: Index, listing: Enumeration, data: Any, state: State, dice: np.ndarray) -> bool:
+    first_outcome(dice[0])
+    while True:
+        begin_episode(state, data, dice[0])
+        number = add(index, state)
+        if number == ABSENT:
+            return False
+        listing.start[number] += dice[0].probability
+        if not next_outcome(dice[0]):
+            return True
+
+
+@template
+def list_states(index: Index, listing: Enumeration, data: Any, after: State, dice: np.ndarray) -> bool:
+    """Visits the states in the order in which they are found. False if they don't fit."""
+    state, listed, actions = 0, 0, listing.legal.shape[1]
+    while state < index.size[0] and not dice[0].unlistable:
+        for action in range(actions):
+            more = legal(index.keys[state], data, action)
+            listing.legal[state, action] = more
+            first_outcome(dice[0])
+            while more:
+                copy_state(index.keys[state], after)
+                reward, result = step(after, data, action, dice[0])
+                chance = dice[0].probability
+                listing.rewards[state, action] += chance * reward
+                listing.ends[state, action] += chance * (result != PLAYING)
+                listing.wins[state, action] += chance * (result == WIN)
+                for choice in range(dice[0].made):
+                    listing.has_rival_choices[0] |= dice[0].opponent_node[choice]
+                if result == PLAYING:
+                    successor = add(index, after)
+                    if successor == ABSENT or listed == len(listing.chances):
+                        return False
+                    listing.successors[listed], listing.chances[listed] = successor, chance
+                    listed += 1
+                more = next_outcome(dice[0])
+            listing.row_ends[state * actions + action + 1] = listed
+        state += 1
+    return True
+
+
+@lru_cache(maxsize=1)
+def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
+    """The states that can be reached from the game's start, or from the state whose bytes are `origin`."""
+    scratch, dice, actions = np.zeros(game.state_size, game.state_dtype), make_dice(1), game.action_space.size
+    limit = min(MAX_STATES, MAX_STATE_BYTES // (scratch.nbytes + 32 * actions))
+    index = Index.empty(limit, game.state_size, game.state_dtype)
+    listing = Enumeration(
+        np.zeros(limit),
+        np.zeros((limit, actions), np.bool_),
+        np.zeros((limit, actions)),
+        np.zeros((limit, actions)),
+        np.zeros((limit, actions)),
+        np.zeros(limit * actions + 1, np.int32),
+        np.zeros(MAX_TRANSITIONS, np.int32),
+        np.zeros(MAX_TRANSITIONS),
+        np.zeros(1, np.uint8),
+    )
+    arguments = (index, listing, game.data, scratch, dice)
+    if origin:
+        listing.start[add_each(index, np.frombuffer(origin, game.state_dtype)[None].copy())] = 1
+    fits = (origin or game.compile(list_starts)(*arguments)) and game.compile(list_states)(*arguments)
+    game.require_listed(dice)
+    if not fits:
+        excess = f"{limit:,} states" if index.size[0] == limit else f"{MAX_TRANSITIONS:,} transitions"
+        raise UserError(f"this {game.name} is too large to solve: it has over {excess}. Try a smaller one, or a search")
+    states = int(index.size[0])
+    row_ends = listing.row_ends[: states * actions + 1]
+    entries = (listing.chances[: row_ends[-1]], listing.successors[: row_ends[-1]], row_ends)
+    start, masks, rewards, ends, wins = (table[:states] for table in listing[:5])
+    transitions = csr_array(entries, shape=(states * actions, states))
+    return MDP(index, start, masks, rewards, ends, wins, transitions, bool(listing.has_rival_choices[0]))

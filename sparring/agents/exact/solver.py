@@ -1,0 +1,226 @@
+"""Exact answers, by value or policy iteration."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
+from itertools import count
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from sparring.agents.agent import Turn, ValueAgent
+from sparring.agents.exact.mdp import MDP, enumerate_mdp
+from sparring.configs.options import Options
+from sparring.envs.core.contract import State
+from sparring.envs.core.env import Env
+from sparring.envs.core.side import Side, require_searchable
+from sparring.envs.registry import make_game
+from sparring.errors import UserError
+from sparring.models.index import ABSENT, find_each
+
+# Relative to the largest value.
+SETTLED, TIED = 1e-13, 1e-10
+MAX_SWEEPS = 200_000
+
+
+class SolveOptions(Options):
+    method: Literal["value", "policy"] = "value"
+    """Value iteration or policy iteration."""
+    sweeps: int | None = Field(None, ge=0, le=MAX_SWEEPS)
+    """Stop after this many sweeps, or improvements of the policy. By default, at convergence."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Values after some sweeps. Q-values and the policy look one step ahead onto them."""
+
+    game: Side
+    mdp: MDP
+    values: np.ndarray
+    sweeps: int
+
+    @cached_property
+    def q(self) -> np.ndarray:
+        return _q_values(self.mdp, self.game.discount, self.values)
+
+    @cached_property
+    def policy(self) -> np.ndarray:
+        """Of the best actions, the one that ends the game soonest: stalling can tie with winning."""
+        slack = np.where(self.q >= _best(self.q)[:, None] - TIED * _size(self.values), -1.0, -np.inf)
+        haste = np.zeros(len(self.values))  # minus the expected steps
+        for _ in range(max(self.game.max_steps, 1000)):
+            options = slack + self.game.discount * self.mdp.ahead(haste)
+            haste, before = _best(options), haste
+            if np.abs(haste - before).max() < 1e-9:
+                break
+        return options.argmax(axis=1)
+
+    @property
+    def value(self) -> float:
+        return float(self.mdp.start @ self.values)
+
+    @property
+    def win_rate(self) -> float | None:
+        if not self.game.has_wins:
+            return None
+        chances = _evaluate(self.mdp, self.policy, self.mdp.wins, 1.0, np.zeros(len(self.values)))
+        return min(1.0, round(float(self.mdp.start @ chances), 10))
+
+    @property
+    def opponent(self) -> str | None:
+        """Whom the values are against. It is always the game's own script, never the best reply."""
+        if self.game.scripted_opponent:
+            return self.game.scripted_opponent
+        sides = " and ".join(side for side, seat in self.game.seats.items() if seat.opposes and seat.units)
+        if self.mdp.has_rival_choices:
+            return f"{sides or 'the other side'}, choosing at random by the weights in the game's rules"
+        return f"{sides}, as scripted in the game's rules" if sides else None
+
+    def numbers(self, states: np.ndarray) -> np.ndarray:
+        return find_each(self.mdp.index, states)
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = {name: getattr(self, name) for name in ("value", "win_rate", "sweeps", "opponent")}
+        return {"states": len(self.values), **figures}
+
+
+def solve(game: str | Env, method: str = "value", sweeps: int | None = None) -> Solution:
+    """The optimal values under the game's discount, with no step limit."""
+    options = SolveOptions.parse({"method": method, "sweeps": sweeps}, "solve")
+    return _solve(require_searchable(make_game(game), "solving"), options, None)
+
+
+@lru_cache(maxsize=2)
+def _solve(game: Side, options: SolveOptions, origin: bytes | None) -> Solution:
+    mdp = enumerate_mdp(game, origin)
+    must_end = game.discount == 1 and (options.sweeps is None or options.method == "policy")
+    if must_end and np.isinf(_steps_to_end(mdp)).any():
+        raise _endless("from some states no play ends it")
+    iterate = _value_iteration if options.method == "value" else _policy_iteration
+    solution = Solution(game, mdp, *iterate(mdp, game.discount, options.sweeps))
+    if must_end and _trapped(mdp, solution.policy)[mdp.start > 0].any():
+        raise _endless("the best play stalls for ever")
+    return solution
+
+
+def _value_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np.ndarray, int]:
+    def sweep(values: np.ndarray, number: int) -> np.ndarray:
+        q = _q_values(mdp, discount, values)
+        better = _best(q)
+        if discount == 1 and sweeps is None and number.bit_count() == 1:
+            _refuse_endless_gain(mdp, q.argmax(axis=1), better > values + TIED * _size(values))
+        return better
+
+    return _settle(sweep, np.zeros(len(mdp.start)), sweeps)
+
+
+def _policy_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np.ndarray, int]:
+    states, values = np.arange(len(mdp.start)), np.zeros(len(mdp.start))
+    # Undiscounted, only a policy that ends the game has values, so the first one heads for the nearest end.
+    steps = np.nan_to_num(_steps_to_end(mdp), posinf=len(states))
+    rows, successors = mdp.transitions.nonzero()
+    approaches = np.bincount(rows, steps[successors] < steps[rows // mdp.legal.shape[1]], mdp.legal.size) > 0
+    policy = (mdp.legal * (1 + (approaches.reshape(mdp.legal.shape) | (mdp.ends > 0)))).argmax(axis=1)
+    for improvements in count():
+        values = _evaluate(mdp, policy, mdp.rewards, discount, values)
+        q = _q_values(mdp, discount, values)
+        improves = _best(q) > q[states, policy] + TIED * _size(values)
+        if improvements == sweeps or not improves.any():
+            break
+        policy = np.where(improves, q.argmax(axis=1), policy)
+        if discount == 1:
+            _refuse_endless_gain(mdp, policy, np.ones_like(improves))
+    return values, improvements
+
+
+def _evaluate(mdp: MDP, policy: np.ndarray, rewards: np.ndarray, discount: float, guess: np.ndarray) -> np.ndarray:
+    chain, earned = mdp.following(policy), rewards[np.arange(len(policy)), policy]
+    return _settle(lambda values, _: earned + discount * (chain @ values), guess, None)[0]
+
+
+def _settle(
+    sweep: Callable[[np.ndarray, int], np.ndarray], values: np.ndarray, sweeps: int | None
+) -> tuple[np.ndarray, int]:
+    for number in range(1, 1 + (MAX_SWEEPS if sweeps is None else sweeps)):
+        values, before = sweep(values, number), values
+        if sweeps is None and np.abs(values - before).max() <= SETTLED * _size(values):
+            return values, number
+    if sweeps is None:
+        raise UserError(f"the values have not settled in {MAX_SWEEPS:,} sweeps; give the game a lower discount")
+    return values, sweeps
+
+
+def _q_values(mdp: MDP, discount: float, values: np.ndarray) -> np.ndarray:
+    return np.where(mdp.legal, mdp.rewards + discount * mdp.ahead(values), -np.inf)
+
+
+def _best(table: np.ndarray) -> np.ndarray:
+    return reduce(np.maximum, table.T)  # several times faster than `max` along a short axis
+
+
+def _size(values: np.ndarray) -> float:
+    return float(np.abs(values).max())
+
+
+def _distances(graph: csr_array, goals: np.ndarray) -> np.ndarray:
+    """The fewest steps from each state to one of the goals, or infinity."""
+    if not goals.any():
+        return np.full(len(goals), np.inf)
+    return dijkstra(graph.T, indices=np.flatnonzero(goals), unweighted=True, min_only=True)
+
+
+def _steps_to_end(mdp: MDP) -> np.ndarray:
+    moves, states = mdp.transitions, len(mdp.start)
+    any_action = csr_array(
+        (moves.data, moves.indices, moves.indptr[:: mdp.legal.shape[1]]), (states, states), copy=True
+    )
+    return _distances(any_action, mdp.ends.sum(axis=1) > 0)
+
+
+def _trapped(mdp: MDP, policy: np.ndarray, exits: Any = False) -> np.ndarray:
+    """The states from which the policy reaches neither an end nor one of `exits`."""
+    ends = mdp.ends[np.arange(len(policy)), policy] > 0
+    return np.isinf(_distances(mdp.following(policy), np.logical_or(ends, exits)))
+
+
+def _refuse_endless_gain(mdp: MDP, policy: np.ndarray, rising: np.ndarray) -> None:
+    """If the policy can stay for ever among states whose values all rise, they rise without bound."""
+    if _trapped(mdp, policy, ~rising).any():
+        raise _endless("playing on for ever earns without bound")
+
+
+def _endless(reason: str) -> UserError:
+    return UserError(f"this game never ends: {reason}. Give it a discount below 1, as in GAME:discount=0.99")
+
+
+class Optimal(ValueAgent):
+    """Plays the exact solution of a small game."""
+
+    name = "optimal"
+    value_scale = 1.0
+    Options = SolveOptions
+
+    def __init__(self, game: Env, options: SolveOptions, threads: int = 1) -> None:
+        super().__init__(game, options, threads)
+        self.solution = solve(game, options.method, options.sweeps)
+        self.options = options
+
+    def solution_with(self, state: State) -> tuple[Solution, int]:
+        """A solution that covers the state, even one that play never reaches, and the state's number in it."""
+        game = self.solution.game
+        state = game.checked(state)
+        number = int(find_each(self.solution.mdp.index, state[None])[0])
+        return (self.solution, number) if number != ABSENT else (_solve(game, self.options, state.tobytes()), 0)
+
+    def action_values(self, state: State) -> dict[str, float]:
+        solution, number = self.solution_with(state)
+        return {name: float(q) for name, q in zip(self.game.actions, solution.q[number], strict=True) if q > -np.inf}
+
+    def values(self, turn: Turn) -> np.ndarray:
+        return self.solution.q[self.solution.numbers(turn.positions["states"])]
+
+    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
+        return self.solution.policy[self.solution.numbers(turn.positions["states"])]

@@ -1,0 +1,98 @@
+"""Agents from outside: anything with Stable-Baselines3's `predict`, and plain functions."""
+
+from collections.abc import Callable
+from inspect import Parameter, signature
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from sparring.agents.agent import Agent, Turn
+from sparring.envs.core.env import Env, Positions
+from sparring.envs.external.gym_game import GymGame
+from sparring.errors import UserError
+
+
+class ExternalAgent(Agent):
+    """Sees what the game's Gymnasium environment would show it. An illegal choice becomes the fallback."""
+
+    def __init__(self, game: Env, observation: str | None, space: spaces.Space | None) -> None:
+        super().__init__(game)
+        self.is_dict = isinstance(space, spaces.Dict)
+        self.first_action = game.first_action if isinstance(game, GymGame) else 0
+        self.parts = None  # of a Gymnasium environment whose own observations it takes
+        if isinstance(game, GymGame) and not observation and not _sees_ours(game, space):
+            self.parts = game.parts
+        elif observation or space is None:
+            self.specs = game.select((observation,) if observation else ())
+        elif isinstance(space, spaces.Dict):
+            self.specs = game.select(tuple(space.keys()))
+        else:
+            self.specs = tuple(spec for spec in game.observations.values() if spec.shape == space.shape)[:1]
+            if not self.specs:
+                raise UserError(f"the model sees {space}, and {game.name} has no observation of that shape")
+
+    def see(self, positions: Positions) -> Any:
+        if self.parts:
+            return self.parts.native(positions)
+        seen = {spec.name: self.game.observe(spec.name, positions) for spec in self.specs}
+        return seen if self.is_dict else seen[self.specs[0].name]
+
+    def legalise(self, actions: Any, turn: Turn) -> np.ndarray:
+        return self.game.action_space.legalise(np.reshape(actions, len(turn.masks)) - self.first_action, turn.masks)
+
+
+def _sees_ours(game: GymGame, space: spaces.Space | None) -> bool:
+    """Whether a model was trained on our adapters around the environment, rather than on the environment itself."""
+    if space is None or space == game.parts.space:
+        return False
+    shapes = {name: spec.shape for name, spec in game.observations.items()}
+    if isinstance(space, spaces.Dict):
+        return all(name in shapes and part.shape == shapes[name] for name, part in space.items())
+    return space.shape in shapes.values()
+
+
+class Predictor(ExternalAgent):
+    def __init__(self, model: Any, game: Env, observation: str | None = None) -> None:
+        super().__init__(game, observation, getattr(model, "observation_space", None))
+        self.name, self.model, self.accepted = type(model).__name__, model, signature(model.predict).parameters
+        self.first_action = int(getattr(getattr(model, "action_space", None), "start", self.first_action))
+
+    def begin(self, rows: int) -> None:
+        self.state: Any = None
+        self.size, self.memory = rows, {"has_moved": np.zeros(rows, np.bool_)}
+        self.everyone: dict[str, np.ndarray] = {}
+
+    def act(self, turn: Turn) -> np.ndarray:
+        current, rows = {**turn.positions, "": turn.masks}, slice(None)
+        is_first, starts = not self.everyone, ~self.memory["has_moved"]
+        self.memory["has_moved"][turn.rows] = True
+        if is_first:
+            self.everyone = {name: array[np.zeros(self.size, int)] for name, array in current.items()}
+        if is_first or self.state is not None:  # a recurrent model's state has every row, playing or not
+            for name, array in current.items():
+                self.everyone[name][turn.rows] = array
+            current, rows = dict(self.everyone), turn.rows  # type: ignore[assignment]
+        else:
+            starts = starts[turn.rows]
+        masks = current.pop("")
+        offered = {"state": self.state, "episode_start": starts, "deterministic": True, "action_masks": masks}
+        keywords = {name: value for name, value in offered.items() if name in self.accepted}
+        actions, self.state = self.model.predict(self.see(current), **keywords)
+        return self.legalise(np.reshape(actions, len(masks))[rows], turn)
+
+
+class Function(ExternalAgent):
+    """`function(observation)` or `function(observation, mask)` gives one game's action."""
+
+    def __init__(self, function: Callable[..., Any], game: Env, observation: str | None = None) -> None:
+        super().__init__(game, observation, None)
+        self.name, self.function = getattr(function, "__name__", type(function).__name__), function
+        self.arguments = min(
+            2, sum(each.default is Parameter.empty for each in signature(function).parameters.values())
+        )
+
+    def act(self, turn: Turn) -> np.ndarray:
+        seen = self.parts.natives(turn.positions) if self.parts else self.see(turn.positions)
+        actions = [self.function(*(seen[row], mask.copy())[: self.arguments]) for row, mask in enumerate(turn.masks)]
+        return self.legalise(actions, turn)

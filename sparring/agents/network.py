@@ -1,0 +1,122 @@
+"""Plays a checkpoint of any deep learner."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.agents.agent import Turn, ValueAgent
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.configs.options import Options
+from sparring.envs.core.env import Env, Positions
+from sparring.envs.core.side import require_searchable
+from sparring.envs.core.styles import STYLE
+from sparring.errors import UserError, unknown
+from sparring.models.device import pick_device, plain_matrix_products, torch_threads
+from sparring.models.network import Network, Outputs, log_policy, q_values, sees_images
+from sparring.models.options import NetworkOptions
+
+THREADED_PRODUCTS = 10**7  # for fewer, threads gain little, and lose much if another program wants their cores
+
+
+class PlayOptions(Options):
+    sample: bool | None = None
+    """Draw each action from the policy, instead of playing the likeliest. By default, as its run found best."""
+    style: str | None = None
+    """For a network that learnt styles: an expert's name, or events in order and counts, as in a+b+ghosts*2."""
+
+
+def load_network(checkpoint: Checkpoint) -> Network:
+    header = checkpoint.header
+    if header.model != "network":
+        raise UserError(f"this checkpoint holds a {header.model}, not a network")
+    options = NetworkOptions.parse(header.options, "the checkpoint's network")
+    network = Network.loaded(header.observations, len(header.game.actions), options, checkpoint.arrays)
+    network.styles = header.styles
+    return network
+
+
+class NetworkAgent(ValueAgent):
+    """Its action values are a policy's logits, or a Q-network's values in the units of its reward."""
+
+    Options = PlayOptions
+
+    def __init__(self, game: Env, options: PlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
+        super().__init__(game, options, threads)
+        self.reward, self.outputs = checkpoint.header.reward, checkpoint.header.outputs
+        self.sample = checkpoint.header.sample if options.sample is None else options.sample
+        self.weights = weights = sum(array.size for array in checkpoint.arrays.values())
+        self.device = pick_device(device, gpu_pays=weights > 10**6 or sees_images(checkpoint.header.observations))
+        if self.sample and checkpoint.header.outputs != "policy":
+            raise UserError("sample=true needs a policy, and this checkpoint holds Q-values")
+        self.network = load_network(checkpoint).to(self.device)
+        self.style = options.style and _Style(game, self.network, options.style)
+
+    def begin(self, rows: int) -> None:
+        core = {"core": self.network.initial_state(rows).cpu().numpy()} if self.network.core else {}
+        self.memory = core | (self.style.blank_memory(rows) if self.style else {})
+
+    def observe(self, positions: Positions) -> dict[str, np.ndarray]:
+        return {name: self.game.observe(name, positions) for name in self.network.options.observation}
+
+    def _on_device(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    @plain_matrix_products()
+    def _outputs(self, seen: Mapping[str, np.ndarray], memory: Tensor) -> Outputs:
+        is_heavy = len(next(iter(seen.values()))) * self.weights >= THREADED_PRODUCTS
+        with torch_threads(self.threads if is_heavy else 1):
+            return self.network.unroll({name: self._on_device(array) for name, array in seen.items()}, memory)
+
+    @torch.inference_mode()
+    def values(self, turn: Turn) -> np.ndarray:
+        self.seen = self.observe(turn.positions) | (
+            {STYLE: self.style.observe(turn, self.memory)} if self.style else {}
+        )
+        memory = self.memory["core"][turn.rows] if self.network.core else np.zeros(0)
+        logits, values, recalled = self._outputs(self.seen, self._on_device(memory))
+        if self.network.core:
+            self.memory["core"][turn.rows] = recalled.cpu().numpy()
+        return q_values((logits, values[0]), self._on_device(turn.masks), self.outputs == "dueling").cpu().numpy()
+
+    @torch.inference_mode()
+    def judge(self, states: np.ndarray, masks: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Makes it a search's `Guide`. A dueling network's policy is the softmax of its advantages."""
+        logits, values, _ = self._outputs(self.observe({"states": states}), self.network.initial_state(len(states)))
+        policy = logits if masks is None else log_policy(logits, self._on_device(masks))
+        return values[0].cpu().numpy() / self.reward.scale, policy.cpu().numpy()
+
+    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
+        if self.sample:
+            return turn.choose(np.exp(values - values.max(axis=1, keepdims=True)))
+        return values.argmax(axis=1)
+
+
+class _Style:
+    """Shows a network the z that it is to follow, and how far each of its games has come with it."""
+
+    def __init__(self, game: Env, network: Network, name: str) -> None:
+        self.game = require_searchable(game, "a style")
+        if STYLE not in network.options.observation or not self.game.statistic:
+            raise UserError(f"style={name} needs a network that was trained on the observation {STYLE!r}")
+        self.statistic, taught = self.game.statistic, network.styles.get(name.lower())
+        if not taught and not {"+", "*"} & set(name) and name.lower() not in self.statistic.names:
+            raise unknown("style", name, network.styles)
+        self.wanted = np.array(taught[0], np.int16) if taught else self.statistic.parse(name)
+
+    def blank_memory(self, rows: int) -> dict[str, np.ndarray]:
+        before = np.zeros((rows, self.game.state_size), self.game.state_dtype)
+        return {
+            "has_moved": np.zeros(rows, np.bool_),
+            "before": before,
+            "z": np.zeros((rows, len(self.wanted)), np.int16),
+        }
+
+    def observe(self, turn: Turn, memory: dict[str, np.ndarray]) -> np.ndarray:
+        states, rows = turn.positions["states"], turn.rows
+        later = memory["has_moved"][rows]
+        events = self.statistic.events(self.game, memory["before"][rows[later]], states[later])
+        memory["z"][rows[later]] = self.statistic.advanced(memory["z"][rows[later]], events)
+        memory["has_moved"][rows], memory["before"][rows] = True, states
+        return self.statistic.observe(np.tile(self.wanted, (len(rows), 1)), memory["z"][rows])

@@ -1,0 +1,49 @@
+"""Seats any agent on the other side of a game."""
+
+from copy import copy
+from typing import Self
+
+import numpy as np
+
+from sparring.agents.agent import Agent, Turn
+from sparring.envs.core.batch import Opponent, SideBatch, WorldBatch
+from sparring.envs.core.contract import PLAYING
+from sparring.envs.core.dice import make_dice, seed_each
+from sparring.envs.core.side import require_side
+from sparring.envs.custom.admission import admitted
+
+OWN_STREAM = np.uint64(0x6F70706F6E656E74)  # sets the opponent's dice apart from the game's
+
+
+class AgentOpponent(Opponent):
+    """An agent that was made for the other side. Its luck depends only on the seed, the episode and the unit."""
+
+    side: SideBatch
+    dice: np.ndarray
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent, self.digest, self.plays = agent, agent.digest, admitted(require_side(agent.game, "an opponent"))
+
+    def join(self, world: WorldBatch) -> Self:
+        joined = copy(self)
+        joined.side, joined.agent = self.plays.join(world), copy(self.agent)  # its memory belongs to this batch
+        joined.agent.begin(joined.side.rows)
+        joined.dice = make_dice(joined.side.rows)
+        return joined
+
+    def play(self) -> None:
+        side, games, units = self.side, self.side.games, self.agent.game.units
+        side.refresh()
+        if len(new := np.flatnonzero(np.repeat(side.steps == 0, units))):
+            numbers = games.episodes[new // units] * units + new % units
+            seed_each(self.dice, new, games.keys[0] ^ OWN_STREAM, numbers)
+            self.agent.forget(new)
+        actions = np.zeros(side.rows, np.int64)
+        if len(rows := np.flatnonzero(side.results == PLAYING)):
+            turn = Turn.of(side, rows, self.dice)
+            actions[rows], side.orders[rows] = self.agent.act(turn), turn.orders
+        side.command(actions)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        memory = {f"memory.{name}": array for name, array in self.agent.memory.items()}
+        return self.side.own_arrays() | memory | {"dice": self.dice["stream"]}

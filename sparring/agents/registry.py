@@ -1,0 +1,148 @@
+"""Agents by name or by file."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from sparring.agents.agent import Agent
+from sparring.agents.ambiguity import refuse_ambiguous, refuse_idle_options
+from sparring.agents.exact.solver import Optimal
+from sparring.agents.external import Function, Predictor
+from sparring.agents.opponent import AgentOpponent
+from sparring.agents.planning.runner import GOAPPlanner, HTNPlanner
+from sparring.agents.scripted import Random, Scripted, Thinker
+from sparring.agents.search.expectimax import Expectimax
+from sparring.agents.search.guided import GuidedExpectimax, GuidedMCTS
+from sparring.agents.search.mcts import MCTS
+from sparring.agents.search.minimax import AlphaBeta, Minimax
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.configs.options import Options, parse_spec
+from sparring.configs.text import looks_like_path, spelled, user_path
+from sparring.envs.core.env import Env
+from sparring.envs.core.game import Game
+from sparring.envs.core.side import Side, require_searchable, require_side
+from sparring.envs.registry import game_class, make_game
+from sparring.errors import MissingFile, UserError, unknown
+from sparring.system.progress import console
+
+BASELINES: dict[str, type[Agent]] = {
+    agent.name: agent for agent in (Random, Expectimax, Minimax, AlphaBeta, MCTS, Optimal, HTNPlanner, GOAPPlanner)
+}
+
+GUIDED: dict[str, Any] = {agent.name: agent for agent in (GuidedExpectimax, GuidedMCTS)}
+PRETRAINED = "pretrained"
+SHIPPED = Path(__file__).with_name("pretrained.safetensors")
+
+# By the `model` of a checkpoint. Named rather than imported, so that baselines play without torch.
+CHECKPOINT_PLAYERS = {
+    "network": "sparring.agents.network:NetworkAgent",
+    "table": "sparring.agents.tables:TableAgent",
+    "linear": "sparring.agents.tables:LinearAgent",
+}
+
+
+def make_agent(agent: Any, game: Env, /, threads: int = 1, device: str = "cpu", **options: Any) -> Any:
+    """An agent for the game, from a name, a checkpoint file or a run folder, and any `:key=value,...`.
+
+    An object with SB3's `predict` works too, and so does a function; these take the option `observation`.
+    """
+    if isinstance(agent, Agent):
+        if options:
+            raise UserError(f"{agent.name} is already made, so it takes no options: {', '.join(options)}")
+        return agent
+    game = make_game(game) if isinstance(game, Game) else game
+    if hasattr(agent, "predict"):
+        return Predictor(agent, game, **options)
+    if callable(agent):
+        return Function(agent, game, **options)
+    name, written = split_spec(spelled(agent) if isinstance(agent, Path) else str(agent))
+    options = written | options
+    scripts = [*game.scripts, *game.brains] if isinstance(game, Side) else []
+    if name.lower() in (*BASELINES, *scripts):
+        refuse_ambiguous(name)
+    made: Agent
+    if kind := BASELINES.get(name.lower()):
+        settings = kind.Options.parse(options, kind.name)
+        refuse_idle_options(kind.name, settings, game)
+        if guide := getattr(settings, "guide", None):
+            judge = _guide(guide, game, threads, device)
+            made = GUIDED[kind.name](game, settings, threads, judge)
+            made.digest = judge.digest
+        else:
+            made = kind(game, settings, threads)
+    elif isinstance(game, Side) and (brain := game.brains.get(name.lower())):
+        made = Thinker(game, brain, brain.Options.parse(options, name))
+    elif isinstance(game, Side) and name.lower() in scripts:
+        Options.parse(options, name)
+        made = Scripted(game, name.lower())
+    elif name.lower() == PRETRAINED or looks_like_path(name):
+        made = checkpoint_agent(load_checkpoint(name, game), game, threads, device, **options)
+    else:
+        raise unknown("agent", name, [*BASELINES, *scripts, PRETRAINED])
+    made.name = str(agent)
+    return made
+
+
+def load_checkpoint(name: str, game: Env | None = None) -> Checkpoint:
+    """A checkpoint file, a run's best checkpoint, or the one that comes with the package."""
+    if name.lower() != PRETRAINED:
+        return Checkpoint.load(user_path(name), game)
+    refuse_ambiguous(name)
+    return Checkpoint.load(SHIPPED, game)
+
+
+def _guide(name: str, game: Env, threads: int, device: str) -> Any:
+    checkpoint = load_checkpoint(name, require_searchable(game, "a guided search"))
+    if checkpoint.header.outputs == "q":
+        raise UserError(f"{name} has no value of a state to guide a search; cloning, PPO and dueling DQN learn one")
+    if checkpoint.header.options.get("lstm"):
+        raise UserError(f"{name} has a memory, so it can't judge a search's positions on their own")
+    return checkpoint_agent(checkpoint, game, threads, device)
+
+
+def checkpoint_agent(checkpoint: Checkpoint, game: Env, threads: int, device: str, /, **options: Any) -> Agent:
+    if checkpoint.header.model not in CHECKPOINT_PLAYERS:
+        raise UserError(f"this release can't play a {checkpoint.header.model!r} checkpoint; upgrade sparring")
+    kind = resolve_name(CHECKPOINT_PLAYERS[checkpoint.header.model])
+    agent = kind(game, kind.Options.parse(options, "checkpoint"), threads, checkpoint, device)
+    agent.digest = checkpoint.digest()
+    agent.value_scale = None if checkpoint.header.outputs == "policy" else checkpoint.header.reward.scale
+    return agent
+
+
+def with_opponent(game: Env, opponent: Any, threads: int = 1, device: str = "cpu") -> Env:
+    """The game with that agent on its other side, or with None as it is."""
+    if opponent is None:
+        return game
+    own = require_side(make_game(game), "an opponent")
+    other = own.other_side()
+    try:
+        return own.against(AgentOpponent(make_agent(opponent, other, threads=threads, device=device)))
+    except UserError as error:
+        raise UserError(f"the opponent, as the {other.side}: {error}") from None
+
+
+def game_for(game: str | Env, agents: Sequence[Any]) -> Env:
+    """The game. If its maze file is gone, a checkpoint among the agents that stores that file stands in."""
+    try:
+        return make_game(game)
+    except MissingFile:
+        name, options = parse_spec(str(game))
+        paths = [Path(split_spec(str(agent))[0]) for agent in agents if isinstance(agent, str | Path)]
+        for record in (Checkpoint.load(path).header.game for path in paths if path.exists()):
+            if record.name == name.lower() and record.files and record.files.keys() <= set(options.values()):
+                console.print(f"{', '.join(record.files)} is gone; using the copy in the checkpoint")
+                return Side.of(game_class(name)(record.files, **options))
+        raise
+
+
+def split_spec(spec: str) -> tuple[str, dict[str, str]]:
+    """As `parse_spec`, but a path may hold colons of its own."""
+    path, colon, options = spec.rpartition(":")
+    if os.path.exists(user_path(spec)):  # noqa: PTH110 (pathlib's raises for a long spec)
+        return spec, {}
+    if colon and user_path(path).exists():
+        return path, parse_spec(f":{options}")[1]
+    return parse_spec(spec)

@@ -1,1 +1,0 @@
-"""Agents that don't learn."""

@@ -1,0 +1,192 @@
+"""A batch of worlds, and one side's rows in it: the core under every environment, match and learner."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sparring.envs.core import kernels
+from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN, command, earned, legal_action, perceive
+from sparring.envs.core.declarations import place_of
+from sparring.envs.core.dice import NOBODY, Purpose, dice_dtype, make_dice, rng_key
+from sparring.envs.core.env import Batch, Positions
+from sparring.envs.core.game import Game, Seat
+from sparring.envs.core.jit.compiling import template
+from sparring.envs.core.kernels import Games, write_mask
+from sparring.envs.core.rules import CompiledRules
+from sparring.errors import UserError
+from sparring.system.memory import require_memory
+from sparring.system.threads import run_split
+
+# Waking a thread costs about as much as playing this many games.
+GAMES_PER_THREAD = 1024
+REVERSED = np.array((PLAYING, LOSS, WIN, DRAW, TIMEOUT), np.int8)
+
+
+class WorldBatch:
+    """Games that both sides may share."""
+
+    def __init__(self, game: Game, size: int, threads: int = 1) -> None:
+        game_bytes = game.state_size * np.dtype(game.state_dtype).itemsize + dice_dtype(game.ordered_units).itemsize
+        require_memory(size * (game_bytes + len(game.actions)), f"{size:,} games")
+        self.game, self.size, self.threads = game, size, min(threads, size * game.step_cost // GAMES_PER_THREAD)
+        self.actions, self.results = np.zeros(size, np.int64), np.zeros(size, np.int8)
+        self.games = Games(
+            states=np.zeros((size, game.state_size), game.state_dtype),
+            dice=make_dice(size, game.ordered_units),
+            keys=np.zeros(size, np.uint64),
+            episodes=np.zeros(size, np.int64),
+            steps=np.zeros(size, np.int32),
+            scores=np.zeros(size),
+            rewards=np.zeros(size),
+            results=self.results,
+            masks=np.zeros((size, len(game.actions)), np.bool_),
+        )
+        self._step, self._restart = game.compile(kernels.step_games), game.compile(kernels.restart_games)
+
+    def reseed(self, games: np.ndarray, seed: int, purpose: Purpose, first: int = 0) -> None:
+        """Gives these games the luck that `start` would, from their next episode on."""
+        self.games.keys[games] = rng_key(seed, purpose)
+        self.games.episodes[games] = first + np.flatnonzero(games) - self.size
+
+    def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
+        self.reseed(np.ones(self.size, np.bool_), seed, purpose, first)
+        self.results[:] = DRAW
+        self.restart()
+
+    def advance(self, restart: bool) -> None:
+        """Plays a step of what both sides have commanded."""
+        game = self.game
+        arguments = (self.games, game.data, self.actions, game.fallback, game.max_steps, restart)
+        run_split(self._step, self.size, self.threads, *arguments)
+        if game.is_checked and game.seats:  # a user's `reset`, or a unit that has left play, may `decide` too
+            self.games.dice["opponent_actions"] = NOBODY
+
+    def restart(self) -> None:
+        self._restart(self.games, self.game.data)
+
+
+class Opponent:
+    """Whoever plays the other side. This one leaves it to the game's own rules."""
+
+    digest = ""  # of what it has learnt
+
+    def join(self, world: WorldBatch) -> Self:
+        """A copy that plays in these games."""
+        return self
+
+    def play(self) -> None:
+        """Commands its units for the step to come."""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {}
+
+
+class Units(NamedTuple):
+    """A row for each unit of each game."""
+
+    views: np.ndarray
+    masks: np.ndarray
+    rewards: np.ndarray
+    results: np.ndarray
+
+
+@template
+def refresh_units(
+    start: int, stop: int, units: Units, games: Games, data: Any, outcomes: np.ndarray, sign: float
+) -> None:
+    """A unit that leaves play has lost. One that is yet to enter counts as having ended in a draw."""
+    count = len(units.results) // len(outcomes)
+    for game in range(start, stop):
+        state, is_new = games.states[game], games.steps[game] == 0
+        for unit in range(count):
+            row = game * count + unit
+            was_playing = units.results[row] == PLAYING and not is_new
+            units.rewards[row] = earned(state, data, unit, sign * games.rewards[game]) if was_playing else 0.0
+            if not was_playing and outcomes[game] != PLAYING:
+                continue
+            if perceive(state, data, unit, units.views[row]):
+                write_mask(units.views[row], data, units.masks[row])
+                units.results[row] = outcomes[game]
+            elif was_playing or is_new:
+                for index in range(units.views.shape[1]):
+                    units.views[row, index] = 0
+                for action in range(units.masks.shape[1]):
+                    units.masks[row, action] = action == 0
+                units.results[row] = LOSS if was_playing else DRAW
+
+
+@template
+def command_units(units: Units, games: Games, data: Any, actions: np.ndarray, orders: np.ndarray) -> None:
+    count = len(actions) // len(games.states)
+    for row in range(len(actions)):
+        if units.results[row] == PLAYING:
+            game, action = row // count, legal_action(units.masks[row], actions[row], 0)
+            command(games.states[game], data, games.dice[game], row % count, action, orders[row])
+
+
+class SideBatch(Batch):
+    """A row for each unit of a seat. A lone player's rows are the world's own arrays, at no copy."""
+
+    def __init__(self, rules: CompiledRules, seat: Seat, world: WorldBatch, opponent: Opponent | None = None) -> None:
+        view_bytes = seat.view_size * np.dtype(rules.state_dtype).itemsize
+        require_memory(world.size * seat.units * view_bytes, f"{world.size:,} games of {seat.units:,} units")
+        super().__init__(world.size, len(seat.actions), seat.units)
+        self.seat, self.world, self.opponent = seat, world, (opponent or Opponent()).join(world)
+        games = self.games = world.games
+        self.steps, self.orders = games.steps, np.full((self.rows, seat.order_size), np.nan)
+        if seat.perceive:
+            self.outcomes = np.zeros(self.size, np.int8)
+            views = np.zeros((self.rows, seat.view_size), rules.state_dtype)
+            self.units = Units(views, self.masks, self.rewards, self.results)
+            self._refresh, self._command = rules.compile(refresh_units), rules.compile(command_units)
+        else:
+            self.units = Units(games.states, games.masks, games.rewards, games.results)
+            _, self.masks, self.rewards, self.results = self.units
+            self.outcomes, self.scores = games.results, games.scores
+
+    def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
+        self.world.start(seed, purpose, first)
+        self.refresh()
+
+    def restart(self) -> None:
+        self.world.restart()
+        self.refresh()
+
+    def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        self.command(np.ascontiguousarray(actions, np.int64).reshape(self.rows))
+        self.opponent.play()
+        self.world.advance(restart)
+        self.refresh()
+
+    def command(self, actions: np.ndarray) -> None:
+        """Fixes this side's actions for the world's next step."""
+        if self.seat.perceive:
+            self._command(self.units, self.games, self.world.game.data, actions, self.orders)
+            self.orders[:] = np.nan
+        else:
+            self.world.actions = actions
+
+    def refresh(self) -> None:
+        """Brings the rows up to date with the world, once after each of its steps."""
+        if not self.seat.perceive:
+            return
+        games, game, sign = self.games, self.world.game, -1.0 if self.seat.opposes else 1.0
+        self.outcomes[:] = REVERSED[games.results] if sign < 0 else games.results
+        self.scores[:] = sign * games.scores + 0.0  # without the sum, 0 would print as -0
+        run_split(self._refresh, self.size, self.world.threads, self.units, games, game.data, self.outcomes, sign)
+        if game.is_checked and not self.masks[self.results == PLAYING].any(axis=1).all():
+            raise UserError(
+                f"{place_of(self.seat.legal)}: no action is legal for a unit in play; give it one that passes"
+            )
+
+    def positions(self) -> Positions:
+        return {"states": self.units.views}
+
+    def own_arrays(self) -> dict[str, np.ndarray]:
+        own = {**self.units._asdict(), "outcomes": self.outcomes, "scores": self.scores} if self.seat.perceive else {}
+        return {f"units.{name}": array for name, array in own.items()}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        # Between steps, the stream is all that random dice hold.
+        world = self.games._asdict() | {"dice": self.games.dice["stream"]}
+        return world | self.own_arrays() | {f"rival.{name}": array for name, array in self.opponent.arrays().items()}

@@ -1,0 +1,184 @@
+"""What matches, recordings and learners need of a game, whether or not its rules are known."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import BaseModel, ConfigDict
+
+from sparring.envs.core.contract import legal_action
+from sparring.envs.core.dice import Purpose
+from sparring.envs.core.jit.compiling import cached_jit
+from sparring.errors import unknown
+
+MOST_GAMES = 4096  # that a match plays at once
+
+# Several moments of a game, a row each: enough to make any of its observations later.
+Positions: TypeAlias = Mapping[str, np.ndarray]
+
+
+class ObservationSpec(BaseModel):
+    """One way to see a game. Checkpoints record this, so a changed meaning needs a new name or version."""
+
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+    name: str
+    version: int
+    shape: tuple[int, ...]
+    dtype: str
+    low: float
+    high: float
+    entities: bool = False  # a list in no order, a row each, whose first column is 0 in the padding
+
+    def empty(self, *leading: int) -> np.ndarray:
+        return np.zeros((*leading, *self.shape), self.dtype)
+
+
+class ActionSpace(NamedTuple):
+    """One of `size` actions, of which a mask says which are legal."""
+
+    size: int
+    fallback: int = 0
+    first: int = 0
+
+    def for_gymnasium(self) -> spaces.Discrete:
+        return spaces.Discrete(self.size, start=self.first)
+
+    def legalise(self, actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Each action if it is legal, else the fallback if that is, else the first that is."""
+        return _legalise(actions.astype(np.int64), np.ascontiguousarray(masks), self.fallback)
+
+
+@cached_jit
+def _legalise(actions: np.ndarray, masks: np.ndarray, fallback: int) -> np.ndarray:
+    return np.array([legal_action(masks[row], actions[row], fallback) for row in range(len(actions))], np.int64)
+
+
+class GameRecord(BaseModel):
+    """A game as stored files describe it. `files` holds the text of its mazes or grids."""
+
+    name: str
+    origin: Literal["built-in", "file", "gym"]
+    version: int
+    digest: str = ""  # of the code in a user's file
+    options: dict[str, Any]
+    files: dict[str, str]
+    actions: tuple[str, ...]
+    seat: str = ""  # the side, if it is one of many units
+    encoders: dict[str, str] = {}  # of a user's game: a hash of the code of each, and of each field of its `data`
+
+    def __eq__(self, other: object) -> bool:
+        """Leaves out `encoders`, which older files lack and which `digest` and `options` cover anyway."""
+        return isinstance(other, GameRecord) and vars(self) | {"encoders": {}} == vars(other) | {"encoders": {}}
+
+    def has_same_options(self, other: "GameRecord") -> bool:
+        """Whether the options agree, apart from where the files are."""
+
+        def settings(record: GameRecord) -> dict[str, Any]:
+            return {key: value for key, value in record.options.items() if str(value) not in record.files}
+
+        return settings(self) == settings(other) and self.has_same_files(other)
+
+    def has_same_files(self, other: "GameRecord") -> bool:
+        return self.contents() == other.contents()
+
+    def contents(self) -> list[list[str]]:
+        """The rows of each maze or grid, however it was named or saved."""
+        return [[row.strip().upper() for row in text.splitlines() if row.strip()] for text in self.files.values()]
+
+
+class Batch(ABC):
+    """Many games in step. Game i plays episode `first + i`, then `first + i + size`, and so on.
+
+    A row is one unit of one game, and most games have a single unit. Only a row that is PLAYING acts.
+
+    The arrays are overwritten in place, so copy what you keep.
+    """
+
+    def __init__(self, size: int, actions: int, units: int = 1) -> None:
+        self.size, self.rows = size, size * units
+        self.masks = np.zeros((self.rows, actions), np.bool_)  # what is legal now
+        self.rewards = np.zeros(self.rows)  # of the last step
+        self.results = np.zeros(self.rows, np.int8)  # PLAYING, or how the row's part in the episode has ended
+        self.orders = np.zeros((self.rows, 0))  # for the next step: a finer order than the action, or NaN
+        self.outcomes = self.results  # as `results`, but for each game, like the arrays below
+        self.scores = np.zeros(size)  # of the episode so far
+        self.steps = np.zeros(size, np.int32)
+
+    @abstractmethod
+    def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
+        """Begins a new episode in every row."""
+
+    @abstractmethod
+    def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        """Plays one action in each row. A game that had ended stays so, or with `restart` begins anew."""
+
+    @abstractmethod
+    def restart(self) -> None:
+        """Begins the next episode of every game that has ended."""
+
+    @abstractmethod
+    def positions(self) -> Positions:
+        """Where the games stand."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Views of all that `restore` needs to go on from here."""
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Goes on from where `arrays` was called."""
+        for name, array in self.arrays().items():
+            array[:] = arrays[name]
+
+
+class Env(ABC):
+    """A game that can be played in batches."""
+
+    name: str
+    actions: tuple[str, ...]
+    max_steps: int
+    discount: float
+    has_wins: bool
+    fallback: int  # played in place of an illegal action from outside code
+    batch_limit: int  # the most games that a match plays at once
+    units: int  # rows for each game
+    is_lone_player = False  # it has rules, and its positions are their states
+    first_action: int = 0  # as outside code numbers them
+    opponent_digest: str = ""  # of what the agent on its other side has learnt
+
+    @cached_property
+    def action_space(self) -> ActionSpace:
+        return ActionSpace(len(self.actions), self.fallback, self.first_action)
+
+    @property
+    @abstractmethod
+    def observations(self) -> dict[str, ObservationSpec]:
+        """The observations on offer, by name."""
+
+    @abstractmethod
+    def batch(self, size: int, threads: int = 1) -> Batch:
+        """`size` copies of the game. Call `start` before playing them."""
+
+    @abstractmethod
+    def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
+        """The observation called `name` of each position."""
+
+    @abstractmethod
+    def record(self) -> GameRecord:
+        """The description that goes into checkpoints, traces and runs."""
+
+    def fingerprint(self) -> str:
+        """Changes with the game's options and, as far as that is known, with its code."""
+        return self.record().model_dump_json()
+
+    def observation(self, name: str) -> ObservationSpec:
+        if name.lower() not in self.observations:
+            raise unknown(f"observation of {self.name}", name, self.observations)
+        return self.observations[name.lower()]
+
+    def select(self, names: tuple[str, ...]) -> tuple[ObservationSpec, ...]:
+        """The observations with these names, or with no names the game's first."""
+        return tuple(self.observation(name) for name in names or list(self.observations)[:1])

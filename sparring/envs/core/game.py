@@ -1,0 +1,225 @@
+"""What a game's author declares: the game, its seats and its encoders."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from PIL.Image import Image
+from pydantic import Field
+
+from sparring.configs.options import Options
+from sparring.envs.core import kernels
+from sparring.envs.core.canvas import Scene, Spot, text_picture
+from sparring.envs.core.contract import RESULT_NAMES, Rules, State, always_legal, shared_points, through_dice
+from sparring.envs.core.declarations import place_of, require_well_formed, rules_of
+from sparring.envs.core.dice import MAX_CHOICES, Purpose, make_dice, rng_key, seed_each
+from sparring.envs.core.jit.compiling import users_rules
+from sparring.envs.core.rules import CompiledRules, Encoder
+from sparring.envs.core.styles import Statistic
+from sparring.envs.core.tactics import Tactics
+from sparring.errors import UserError, unknown
+
+
+class BrainOptions(Options):
+    def numbers(self) -> tuple[float, ...]:
+        """What the brain's rule gets as `weights`."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Brain:
+    """A scripted player that draws its own luck and gives orders: a `think` rule, and the options that it scores."""
+
+    think: Callable[..., int]
+    Options: type[BrainOptions] = BrainOptions
+    scored: tuple[str, ...] = ()
+    scratch: int = 0  # the length of its `scores`, if it works in more than these
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A side's rules (see `contract`) and players. All but `perceive`, `command` and `earned` get a unit's view."""
+
+    actions: tuple[str, ...]
+    units: int
+    view_size: int
+    perceive: Callable[..., bool] | None  # None for a lone player, whose view is the state
+    encoders: Mapping[str, Encoder]
+    legal: Callable[..., bool] = always_legal
+    command: Callable[..., None] = through_dice
+    earned: Callable[..., float] = shared_points
+    opposes: bool = True  # the points and the result that `step` returns are the other side's
+    order_size: int = 0
+    scripts: Mapping[str, Callable[..., float]] = field(default_factory=dict)
+    brains: Mapping[str, Brain] = field(default_factory=dict)
+    tactics: type[Tactics] | None = None
+    # For replaying traces: a state that shows what the units with these numbers and views know. By default, a view
+    # is taken to begin with the whole state.
+    reassemble: Callable[[np.ndarray, np.ndarray], State] | None = None
+    spot: Callable[[State], Spot] | None = None
+
+
+class GameOptions(Options):
+    observing: ClassVar[tuple[str, ...]] = ()  # the options that change only what is observed
+
+    max_steps: int | None = Field(None, ge=1, le=10**9)
+    """Steps after which an episode is a timeout. By default, the game's own limit."""
+    discount: float | None = Field(None, gt=0, le=1)
+    """The discount that searches and solvers use. By default, the game's own."""
+    side: str | None = None
+    """The side that agents play. By default, the game's first."""
+
+
+class TooManyOutcomes(UserError):
+    """A step can be sampled, but not listed."""
+
+
+class Outcome(NamedTuple):
+    probability: float
+    reward: float
+    result: str | None
+    state: State
+
+
+class Game(CompiledRules):
+    """A game's rules, observations and players.
+
+    A subclass gives the attributes below, in its body or, where they depend on its options, in `setup`.
+    """
+
+    rules: Rules
+    state_dtype = "int32"
+    data: Any = ()
+    encoders: Mapping[str, Encoder] = {}
+    scripts: Mapping[str, Callable[..., float]] = {}  # scripted players, as `rate` rules by name
+    brains: Mapping[str, Brain] = {}
+    tactics: type[Tactics] | None = None  # what planners can know and do
+    statistic: Statistic | None = None
+    side: str | None = "player"  # whose action `step` plays; None if all sides are seats
+    seats: Mapping[str, Seat] = {}  # sides of many units, by name
+    scripted_opponent: str | None = None  # how `solve` names the opponent that the rules play
+    colours: Mapping[str, str] = {}  # in a terminal: a rich style for each of these characters of `text`
+    step_cost: int = 1  # in steps of a simple game, which decides when threads pay
+    max_steps: int = 1000
+    discount: float = 1.0
+    has_wins: bool = True
+    fallback: int = 0  # played in place of an illegal action from outside code
+    version: int = 1  # raised whenever play, or the layout of the state, changes
+    Options: type[GameOptions] = GameOptions
+    verdict: Any = None  # of the contract test, once that has run
+
+    def __init__(self, files: Mapping[str, str] | None = None, /, **options: Any) -> None:
+        self.name = vars(type(self)).get("name", type(self).__name__)
+        self.module = type(self).__module__
+        self.options: Any = self.Options.parse(options, self.name)
+        self.files = self.read_files() if files is None else dict(files)
+        self.setup()
+        require_well_formed(self)
+        self.is_checked = bool(users_rules(rules_of(self)))
+        self.encoders = {name.lower(): encoder for name, encoder in self.encoders.items()}
+        self.bindings = self.rules._asdict() | self._dead_end_checks()
+        self.max_steps = self.options.max_steps or self.max_steps
+        self.discount = self.options.discount or self.discount
+        self.ordered_units = max(
+            (seat.units for seat in self.seats.values() if seat.command is through_dice), default=0
+        )
+
+    def _dead_end_checks(self) -> dict[str, Any]:
+        if not users_rules([self.rules.legal]):
+            return {"own_step": self.rules.step}
+        mistake = "no action is legal in a game that goes on; `step` should have ended it, or an action should pass"
+        return {
+            "reset": kernels.checked_reset,
+            "step": kernels.checked_step,
+            "own_reset": self.rules.reset,
+            "own_step": self.rules.step,
+            "CHECKED": True,
+            "ACTIONS": len(self.actions),
+            "STUCK": f"{place_of(self.rules.legal)}: {mistake}",
+        }
+
+    def read_files(self) -> dict[str, str]:
+        """The text of the files that the options name. Runs and traces keep it, and so outlive the files."""
+        return {}
+
+    def setup(self) -> None:
+        """Sets what depends on `self.options` and `self.files`."""
+
+    def to_dict(self, state: State) -> dict[str, Any]:
+        """The state as plain data."""
+        return {"state": state.tolist()}
+
+    def from_dict(self, position: Mapping[str, Any]) -> State:
+        """The inverse of `to_dict`."""
+        return self.checked(np.array(position["state"], self.state_dtype))
+
+    def text(self, state: State) -> str:
+        """The state, drawn in characters."""
+        return str(self.to_dict(state))
+
+    def draw(self, scene: Scene) -> Image:
+        """The state as a picture."""
+        return text_picture(self.text(scene.state), scene.zoom)
+
+    def spot(self, state: State) -> Spot | None:
+        """Where in the picture the player is, for a map of deaths."""
+        return None
+
+    def narrate(self, before: State, action: int, after: State) -> str:
+        """What happened in a step, in words, for a game that keeps a log."""
+        return ""
+
+    def cells(self) -> dict[tuple[int, int], State]:
+        """The state for each (x, y), in a game whose state is just a place."""
+        return {}
+
+    def lesson(self) -> list[tuple[State, int]]:
+        """Positions and the right action in each, to be cloned in place of an expert's games."""
+        raise UserError(f"{self.name} has no lesson; record an expert instead")
+
+    def initial_state(self, seed: int = 0, episode: int = 0) -> State:
+        """The start of that episode of an evaluation."""
+        state, dice = np.zeros(self.state_size, self.state_dtype), make_dice(1, self.ordered_units)
+        seed_each(dice, np.arange(1), rng_key(seed, Purpose.EVALUATE), np.array([episode]))
+        self.compile(kernels.begin_episode)(state, self.data, dice[0])
+        return state
+
+    def outcomes(self, state: State, action: str, limit: float = float("inf")) -> list[Outcome]:
+        """Everything that can follow the action, each distinct outcome once. Over `limit` ways are refused."""
+        if action not in self.actions:
+            raise unknown("action", action, self.actions)
+        if action not in self.legal_actions(state):
+            raise UserError(f"{action!r} is illegal here; choose from {', '.join(self.legal_actions(state))}")
+        play, dice, more = self.compile(kernels.play_outcome), make_dice(1), True
+        found: dict[tuple[bytes, float, int], Outcome] = {}
+        while more:
+            if (limit := limit - 1) < 0:
+                raise TooManyOutcomes(f"{action!r} has too many outcomes to list")
+            after = self.checked(state).copy()
+            probability, reward, result, more = play(after, self.data, self.actions.index(action), dice)
+            key = (after.tobytes(), reward, result)
+            probability += found[key].probability if key in found else 0.0
+            found[key] = Outcome(probability, float(reward), RESULT_NAMES[result], after)
+        self.require_listed(dice)
+        return list(found.values())
+
+    def require_listed(self, dice: np.ndarray) -> None:
+        """Refuses a result for which these dice failed to list every outcome."""
+        if dice["unlistable"].any():
+            raise TooManyOutcomes(
+                f"the outcomes of {self.name} can't be listed: a step draws a real number "
+                f"or makes over {MAX_CHOICES} choices"
+            )
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.side, *self.seats)))
+
+    def seat(self, side: str | None) -> Seat:
+        """The side whose action `step` plays is a seat of one unit."""
+        if side and side in self.seats:
+            return self.seats[side]
+        players = {name: getattr(self, name) for name in ("scripts", "brains", "tactics", "spot")}
+        encoders = {**self.encoders, **(self.statistic.encoders if self.statistic else {})}
+        return Seat(self.actions, 1, self.state_size, None, encoders, self.rules.legal, opposes=False, **players)

@@ -1,0 +1,329 @@
+"""Compiles a user's rule with checks, each of which raises a `UserError` that gives the user's line.
+
+The checks are added as Numba lowers the rule for the CPU. A card compiles the plain function, and our own games
+never come here.
+"""
+
+import inspect
+import operator
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import cgutils, ir, types
+from numba.core.callconv import CPUCallConv
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.cpu import CPUContext
+from numba.core.ir_utils import compute_cfg_from_blocks
+from numba.core.lowering import Lower
+from numba.core.registry import CPUDispatcher
+from numba.core.typed_passes import NativeLowering
+
+from sparring.envs.core.jit import conditions
+from sparring.errors import UserError
+
+PACKAGE = Path(__file__).parents[3]
+MAX_TURNS = 10**8  # of one `while` loop in one call
+DIVISIONS = (operator.floordiv, operator.ifloordiv, operator.mod, operator.imod)
+OUT_OF_BOUNDS = "an index is out of bounds"
+BAD_RESULT = "`step` must return PLAYING, WIN, LOSS or DRAW as its second value"
+
+
+class Rule(CPUDispatcher):
+    """A class of its own, so that a rule keeps its checks when it is sent to another process."""
+
+    def __init__(self, py_func: Callable[..., Any], locals: Any = None, targetoptions: Any = None) -> None:
+        options = {"_nrt": True, "forceinline": True, "error_model": "numpy", "nopython": True, "boundscheck": None}
+        super().__init__(py_func, {}, options, pipeline_class=_Compiler)
+
+
+def is_users(file: str) -> bool:
+    path = Path(file).resolve()
+    return path.is_file() and PACKAGE not in path.parents and not file.startswith((sys.prefix, sys.base_prefix))
+
+
+def place(file: str, line: int) -> str:
+    """Without the folder, so that machine code that holds it stays right when the file moves."""
+    return f"{Path(file).name}, line {line}"
+
+
+# What must hold of the value that a rule returns, by the part that it plays.
+RETURNS = {
+    "step": (
+        (conditions.has_reward, "`step` returned a reward that is not a finite number"),
+        (conditions.has_result, BAD_RESULT),
+    ),
+    "heuristic": ((conditions.is_finite, "`heuristic` returned a value that is not a finite number"),),
+    "earned": ((conditions.is_finite, "`earned` returned a reward that is not a finite number"),),
+    "rate": ((conditions.is_number, "a script rated an action as NaN"),),
+}
+FILLS = {"reset": 0, "step": 0, "encode": 2, "perceive": 3}  # the argument that the rule must write to
+ROLES = {*RETURNS, *FILLS, "legal"}
+
+
+class _Blaming(CPUCallConv):
+    """Turns every error that leaves the rule into one that gives the line being lowered."""
+
+    @property
+    def lower(self) -> "_CheckedLower":
+        return self.context.checked_lower
+
+    def return_user_exc(self, builder: Any, exc: Any, exc_args: Any = None, *rest: Any, **named: Any) -> None:
+        if builder is self.lower.builder and exc not in (UserError, None):
+            words = [word for word in exc_args or () if isinstance(word, str)]
+            mistake = OUT_OF_BOUNDS if exc is IndexError else ": ".join([exc.__name__, *words])
+            exc, exc_args = UserError, (self.lower.message(mistake),)
+        super().return_user_exc(builder, exc, exc_args, *rest, **named)
+
+    def return_dynamic_user_exc(self, builder: Any, exc: Any, exc_args: Any, *rest: Any, **named: Any) -> None:
+        if builder is self.lower.builder:
+            self.return_user_exc(builder, exc, exc_args)
+        else:
+            super().return_dynamic_user_exc(builder, exc, exc_args, *rest, **named)
+
+    def return_status_propagate(self, builder: Any, status: Any) -> None:
+        if builder is self.lower.builder and not self.lower.calls_rule:
+            mistake = "an operation failed, as on an empty array or shapes that differ; NUMBA_DISABLE_JIT=1 says how"
+            self.return_user_exc(builder, UserError, (self.lower.message(mistake),))
+        else:
+            super().return_status_propagate(builder, status)
+
+
+class _BlamingContext(CPUContext):
+    call_conv = property(_Blaming)
+
+
+class _CheckedLower(Lower):
+    def init(self) -> None:
+        super().init()
+        self.role = getattr(self.func_ir.func_id.func, "role", "")
+        self.calls_rule = False
+        self.context.__class__ = _BlamingContext  # the context is this function's own copy
+        self.context.checked_lower, self.context.enable_boundscheck = self, True
+        self.while_lines = {
+            self.blocks[header]: min(inst.loc.line for label in loop.body for inst in self.blocks[label].body)
+            for header, loop in compute_cfg_from_blocks(self.blocks).loops().items()
+            if not any(self.blocks[header].find_exprs("iternext"))
+        }
+
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.spoilt_at = cgutils.alloca_once(self.builder, cgutils.intp_t)  # the last line to store a NaN or infinity
+
+    def extract_function_arguments(self) -> Any:
+        """Where no array can outlive the call, counting references to the caller's would cost more than the checks."""
+        self.fnargs = super().extract_function_arguments()
+        kinds = self.fndesc.argtypes
+        if not self.context.data_model_manager[self.fndesc.restype].contains_nrt_meminfo() and all(
+            map(_is_plain, kinds)
+        ):
+            self.fnargs = [self.borrowed(kind, value) for kind, value in zip(kinds, self.fnargs, strict=True)]
+        return self.fnargs
+
+    def borrowed(self, kind: types.Type, value: Any) -> Any:
+        if isinstance(kind, types.Array):
+            array = self.context.make_array(kind)(self.context, self.builder, value)
+            array.meminfo = cgutils.get_null_value(array.meminfo.type)
+            for size in cgutils.unpack_tuple(self.builder, array.shape):  # lets one comparison test both bounds
+                self.builder.assume(self.builder.icmp_signed(">=", size, size.type(0)))
+            return array._getvalue()
+        for index, part in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            value = self.builder.insert_value(
+                value, self.borrowed(part, self.builder.extract_value(value, index)), index
+            )
+        return value
+
+    def message(self, mistake: str, line: int | None = None) -> str:
+        return f"{place(self.loc.filename, line or self.loc.line)}: {mistake}"
+
+    def holds(self, test: Any, *arguments: Any) -> Any:
+        """Emits a call of a `condition` on variables, constants, and pairs of a type and a value."""
+        kinds, values = zip(*map(self.typed, arguments), strict=True)
+        function = types.Dispatcher(test)
+        signature = function.get_call_type(self.context.typing_context, kinds, {})
+        return self.context.get_function(function, signature)(self.builder, values)
+
+    def typed(self, argument: Any) -> tuple[types.Type, Any]:
+        if isinstance(argument, ir.Var):
+            kind = types.unliteral(literal := self.typeof(argument.name))
+            return kind, self.context.cast(self.builder, self.loadvar(argument.name), literal, kind)
+        if isinstance(argument, int | float):
+            return numba.typeof(argument), self.context.get_constant(numba.typeof(argument), argument)
+        return argument
+
+    def argument(self, index: int) -> tuple[types.Type, Any]:
+        return self.fndesc.argtypes[index], self.fnargs[index]
+
+    def require(self, is_met: Any, mistake: str, line: int | None = None) -> None:
+        with cgutils.if_unlikely(self.builder, self.builder.not_(is_met)):
+            self.call_conv.return_user_exc(self.builder, UserError, (self.message(mistake, line),))
+
+    def pre_block(self, block: ir.Block) -> None:
+        super().pre_block(block)
+        size = getattr(self.func_ir.func_id.func, "state_size", 0)
+        if size and block is self.blocks[self.firstblk] and self.role not in ("perceive", "earned"):  # not views
+            self.loc, state = block.loc, self.context.make_array(self.fndesc.argtypes[0])
+            (length,) = cgutils.unpack_tuple(self.builder, state(self.context, self.builder, self.fnargs[0]).shape)
+            self.require(self.builder.icmp_signed("==", length, length.type(size)), f"a state has {size} numbers")
+        if line := self.while_lines.get(block):
+            self.loc, counter = block.loc, cgutils.alloca_once(self.builder, cgutils.intp_t)
+            turns = self.builder.add(self.builder.load(counter), cgutils.intp_t(1))
+            self.builder.store(turns, counter)
+            continues = self.builder.icmp_signed("<=", turns, turns.type(MAX_TURNS))
+            self.require(continues, f"this loop is endless: it has gone round {MAX_TURNS:,} times", line)
+
+    def lower_inst(self, inst: ir.Inst) -> None:
+        self.calls_rule = False
+        if isinstance(inst, ir.SetItem | ir.StaticSetItem):
+            self.check_flat(inst.target, inst.index if isinstance(inst, ir.SetItem) else inst.index_var)
+            self.check_store(inst.target, inst.value)
+        super().lower_inst(inst)
+        filled = self.fndesc.args[FILLS[self.role]] if self.role in FILLS else None
+        if (
+            isinstance(inst, ir.Assign)
+            and inst.target.unversioned_name == filled
+            and not isinstance(inst.value, ir.Arg)
+        ):
+            self.check_in_place(inst.target, "is given another array")
+
+    def check_in_place(self, array: ir.Var, mistake: str) -> None:
+        if isinstance(self.typeof(array.name), types.Array):
+            name = self.fndesc.args[FILLS[self.role]]
+            is_same = self.holds(conditions.is_view_of, array, self.argument(FILLS[self.role]))
+            self.require(is_same, f"`{name}` {mistake}, which nobody sees; write into it, as in {name}[:] = ...")
+
+    def lower_expr(self, resty: types.Type, expr: ir.Expr) -> Any:
+        if expr.op == "call":
+            self.check_call(expr)
+        elif expr.op == "cast":  # of the value that is about to be returned
+            self.check_return(expr.value)
+        elif expr.op in ("getitem", "static_getitem"):
+            self.check_flat(expr.value, expr.index if expr.op == "getitem" else expr.index_var)
+        elif expr.op in ("binop", "inplace_binop") and expr.fn in DIVISIONS and isinstance(resty, types.Integer):
+            self.require(self.holds(conditions.is_not_zero, expr.rhs), "an integer is divided by zero")
+        return super().lower_expr(resty, expr)
+
+    def check_flat(self, cells: ir.Var, index: ir.Var) -> None:
+        """Numba's own check leaves out `array.flat[index]`."""
+        if isinstance(self.typeof(cells.name), types.NumpyFlatType):
+            self.require(self.holds(conditions.is_inside, cells, index), OUT_OF_BOUNDS)
+
+    def check_store(self, target: ir.Var, value: ir.Var) -> None:
+        cell, given = getattr(self.typeof(target.name), "dtype", None), types.unliteral(self.typeof(value.name))
+        number = given.dtype if isinstance(given, types.Array) else given
+        if self.role == "encode" and isinstance(cell, types.Float) and isinstance(given, types.Float):
+            with cgutils.if_unlikely(self.builder, self.builder.not_(self.holds(conditions.is_finite, value))):
+                self.builder.store(cgutils.intp_t(self.loc.line), self.spoilt_at)
+        if not (isinstance(cell, types.Integer) and isinstance(number, types.Integer | types.Float)):
+            return
+        # Between 64-bit integers no bit is lost, and bitboards rely on that.
+        if isinstance(number, types.Integer) and (cell.bitwidth == 64 or np.can_cast(str(number), str(cell))):
+            return
+        low, high = (float(end) if isinstance(number, types.Float) else end for end in (cell.minval, cell.maxval))
+        overflow = f"a number overflows its array of {cell}, which holds {cell.minval:,} to {cell.maxval:,}"
+        fraction = f"a fraction is stored in an array of {cell}; round it with int(), or use a dtype of floats"
+        if isinstance(given, types.Array):
+            self.require(self.holds(conditions.all_fit, value, low, high), f"{overflow}, or {fraction}")
+            return
+        if isinstance(given, types.Float):
+            self.require(self.holds(conditions.is_whole, value), fraction)
+        self.require(self.holds(conditions.within, value, low, high), f"{overflow}; use a wider dtype")
+
+    def check_call(self, call: ir.Expr) -> None:
+        kind = self.typeof(call.func.name)
+        if _is_random(kind) and not any(_is_random(other, "seed") for other in self.fndesc.typemap.values()):
+            raise UserError(self.message("this chance doesn't follow the game's seed; take all chance from `dice`"))
+        callee = getattr(kind, "dispatcher", None)
+        self.calls_rule = isinstance(callee, Rule) or isinstance(kind, types.RecursiveCall)
+        if callee and is_unchecked(callee):
+            raise UserError(self.message(f"{callee.__name__} needs the decorator @rule in place of Numba's"))
+        for test, mistake in getattr(callee, "preconditions", ()):
+            if not call.vararg:
+                arguments = inspect.signature(test.py_func).bind(*call.args, **dict(call.kws)).args
+                self.require(self.holds(test, *arguments), mistake)
+
+    def check_return(self, value: ir.Var) -> None:
+        kind = self.typeof(value.name)
+        if self.role in ("reset", "encode"):
+            self.check_in_place(value, "is passed over for a returned array")
+            if self.role == "encode":
+                self.check_observation()
+        elif self.role and isinstance(kind, types.NoneType):
+            self.require(cgutils.false_bit, f"`{self.fndesc.qualname}` ends without returning a value")
+        elif not isinstance(kind, types.Optional):
+            if self.role == "step":
+                self.check_step_types(kind)
+            for test, mistake in RETURNS.get(self.role, ()):
+                self.require(self.holds(test, value), mistake)
+
+    def check_step_types(self, kind: types.Type) -> None:
+        if not (isinstance(kind, types.BaseTuple) and len(kind) == 2):
+            raise UserError(self.message("`step` returns the wrong things: it must return (reward, result)"))
+        if not isinstance(kind[1], types.Integer):
+            habit = ", not True or False as in Gym" if isinstance(kind[1], types.Boolean) else ""
+            raise UserError(self.message(BAD_RESULT + habit))
+
+    def check_observation(self) -> None:
+        """At the end, because an encoder may start a minimum at infinity, or mend a NaN."""
+        if not isinstance(self.fndesc.argtypes[2].dtype, types.Float) or not self.handles_floats():
+            return
+        is_finite = self.holds(conditions.all_finite, self.argument(2))
+        mistake = f"the encoder {self.fndesc.qualname} wrote NaN or infinity into an observation"
+        stores = (inst for block in self.blocks.values() for inst in block.find_insts((ir.SetItem, ir.StaticSetItem)))
+        with cgutils.if_unlikely(self.builder, self.builder.not_(is_finite)):
+            for line in sorted({inst.loc.line for inst in stores}):
+                elsewhere = self.builder.icmp_signed("!=", self.builder.load(self.spoilt_at), cgutils.intp_t(line))
+                self.require(elsewhere, mistake, line)
+            self.require(is_finite, mistake, self.defn_loc.line)
+
+    def handles_floats(self) -> bool:
+        """False for an encoder that only stores integers, as a one-hot one does."""
+        out = self.fndesc.args[2]
+        return any(
+            isinstance(getattr(kind, "dtype", kind), types.Float | types.Dispatcher)
+            for name, kind in self.fndesc.typemap.items()
+            if name not in (out, f"arg.{out}")
+        )
+
+
+def is_unchecked(function: Any) -> bool:
+    """Whether a user has compiled this with one of Numba's own decorators."""
+    return (
+        not isinstance(function, Rule)
+        and "_nrt" not in function.targetoptions
+        and is_users(function.__code__.co_filename)
+    )
+
+
+def _is_plain(kind: types.Type) -> bool:
+    """Whether an argument of this type has no way to keep an array."""
+    if isinstance(kind, types.BaseTuple):
+        return all(map(_is_plain, kind))
+    return isinstance(kind, types.Array | types.Number | types.Boolean | types.Record)
+
+
+def _is_random(kind: types.Type, name: str = "") -> bool:
+    function = kind.typing_key if isinstance(kind, types.Function) else None
+    generator = getattr(function, "__self__", None)
+    home = getattr(type(generator) if generator else function, "__module__", "")
+    return str(home).startswith(("numpy.random", "random")) and name in ("", getattr(function, "__name__", None))
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _CheckedLowering(NativeLowering):
+    _name = "sparring_checked_lowering"
+    lowering_class = _CheckedLower
+
+
+class _Compiler(CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_CheckedLowering if each is NativeLowering else each, text) for each, text in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]

@@ -1,0 +1,66 @@
+"""Rules bound to their data and to the shape of what they read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numba
+import numpy as np
+
+from sparring.envs.core import kernels
+from sparring.envs.core.contract import State
+from sparring.envs.core.dice import dice_dtype
+from sparring.envs.core.jit.compiling import specialise
+from sparring.errors import UserError
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A rule `encode(state, data, out)` and the array it fills: a vector, planes [channel, y, x], or entities."""
+
+    encode: Callable[..., None]
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    low: float = 0.0
+    high: float = 1.0
+    version: int = 1
+    labels: tuple[str, ...] = ()  # names along the last axis, for showing a linear learner's weights
+    entities: bool = False
+
+
+class CompiledRules:
+    """A position is a flat array: the game's state, or in a seat what one unit knows of it."""
+
+    actions: tuple[str, ...]
+    state_size: int
+    state_dtype: str
+    data: Any  # what the rules get as `data`: numbers and arrays, in a named tuple
+    bindings: dict[str, Any]  # the rules, by their placeholders' names
+    module: str  # that defines them, and any named tuples in `data`
+    is_checked: bool  # a user wrote some of them
+    ordered_units: int  # how many units get their actions through the dice
+
+    def compile(self, function: Callable[..., Any], **rules: Any) -> Callable[..., Any]:
+        """The template `function`, specialised to these rules and to any further `rules`."""
+        return specialise(function, self._layout, int(self.state_size) * self.is_checked, **(self.bindings | rules))
+
+    @cached_property
+    def _layout(self) -> str:
+        """What the machine code depends on besides the rules."""
+        names = (self.module, getattr(self.data, "_fields", ""))
+        return f"{numba.typeof(self.data)}{names}{dice_dtype(self.ordered_units)['opponent_actions']}"
+
+    def checked(self, state: State) -> State:
+        """The state as the rules expect it. Ours check no bounds, so its size must be right."""
+        if np.shape(state) != (self.state_size,):
+            raise UserError(f"a state of this game has {self.state_size} numbers, not {np.shape(state)}")
+        return np.ascontiguousarray(state, self.state_dtype)
+
+    def mask(self, state: State) -> np.ndarray:
+        mask = np.zeros(len(self.actions), np.bool_)
+        self.compile(kernels.write_mask)(self.checked(state), self.data, mask)
+        return mask
+
+    def legal_actions(self, state: State) -> list[str]:
+        return [action for action, legal in zip(self.actions, self.mask(state), strict=True) if legal]

@@ -1,0 +1,174 @@
+"""A side of a game, with its opponent: what learners and agents are given."""
+
+import sys
+from collections.abc import Mapping
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from sparring.envs import BUILT_IN_GAMES
+from sparring.envs.core import kernels
+from sparring.envs.core.batch import GAMES_PER_THREAD, Opponent, SideBatch, WorldBatch
+from sparring.envs.core.canvas import Spot
+from sparring.envs.core.contract import State
+from sparring.envs.core.declarations import rules_of
+from sparring.envs.core.dice import choose_each, make_dice
+from sparring.envs.core.env import MOST_GAMES, Env, GameRecord, ObservationSpec, Positions
+from sparring.envs.core.game import Game
+from sparring.envs.core.jit.compiling import code_digest
+from sparring.envs.core.jit.source import rules_digest, source_digest
+from sparring.envs.core.rules import CompiledRules, Encoder
+from sparring.envs.core.styles import Statistic
+from sparring.errors import UserError, unknown
+from sparring.system.threads import run_split
+
+DATA = "data."  # in a record, before the name of each of its fields, or alone if it has none
+
+
+class Side(CompiledRules, Env):
+    """What it doesn't set, it takes from its seat, and then from its game."""
+
+    encoders: Mapping[str, Encoder]
+    statistic: Statistic | None
+
+    def __init__(self, world: Game, side: str | None, opponent: Opponent | None = None) -> None:
+        self.world, self.side, self.seat, self.opponent = world, side or "", world.seat(side), opponent
+        if not self.seat.units:
+            raise UserError(f"{world.name} has no {side} to play with these options")
+        self.state_size, self.is_lone_player = self.seat.view_size, not self.seat.perceive
+        self.batch_limit = max(1, min(MOST_GAMES, 2**22 // max(world.state_size, self.units * self.state_size)))
+        if not self.is_lone_player:
+            self.bindings = {name: getattr(self.seat, name) for name in ("perceive", "legal", "command", "earned")}
+            self.fallback, self.has_wins, self.statistic = 0, True, None
+
+    def __getattr__(self, name: str) -> Any:
+        seat = self.__getattribute__("seat")
+        return getattr(seat if name in vars(seat) else self.world, name)
+
+    @classmethod
+    def of(cls, world: Game, side: str | None = None) -> Self:
+        """By default the side of the option `side`, or else the first."""
+        usual = world.options.side or world.sides[0]
+        if (side := (side or usual).lower()) not in world.sides:
+            raise unknown(f"side of {world.name}", side, world.sides)
+        if side != usual:
+            world = copy(world)
+            world.options = world.options.model_copy(update={"side": side})
+        return cls(world, side)
+
+    def other_side(self) -> "Side":
+        others = [side for side in self.world.sides if side != self.side]
+        if not others:
+            raise UserError(f"{self.name} has no other side for an opponent to play")
+        return Side.of(self.world, others[0])
+
+    def against(self, opponent: Opponent) -> "Side":
+        return Side(self.world, self.side, opponent)
+
+    @property
+    def opponent_digest(self) -> str:  # type: ignore[override]
+        return self.opponent.digest if self.opponent else ""
+
+    def batch(self, size: int, threads: int = 1) -> SideBatch:
+        default = DefaultOpponent() if self.world.side and not self.is_lone_player else None
+        return SideBatch(self, self.seat, WorldBatch(self.world, size, threads), self.opponent or default)
+
+    def join(self, world: WorldBatch) -> SideBatch:
+        """This side's rows in games that another batch plays."""
+        return SideBatch(self, self.seat, world)
+
+    @cached_property
+    def observations(self) -> dict[str, ObservationSpec]:
+        return {name: ObservationSpec(name=name, **vars(encoder)) for name, encoder in self.encoders.items()}
+
+    @property
+    def state_spec(self) -> ObservationSpec:
+        """The state itself, as a table that is keyed by it records."""
+        shape, dtype = (self.state_size,), self.state_dtype
+        return ObservationSpec(name="state", version=self.version, shape=shape, dtype=dtype, low=-np.inf, high=np.inf)
+
+    def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
+        states, spec = positions["states"], self.observation(name)
+        out = spec.empty(len(states)) if out is None else out
+        kernel = self.compile(kernels.observe_states, encode=self.encoders[spec.name].encode)
+        run_split(kernel, len(states), min(threads, len(states) // GAMES_PER_THREAD), states, self.data, out)
+        return out
+
+    def ratings(self, script: str, states: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """How much a scripted player likes each legal action in each position."""
+        values, rate = np.zeros(masks.shape), self.compile(kernels.rate_actions, rate=self.scripts[script])
+        rate(states, self.data, masks, states[0].copy(), values)
+        return values
+
+    def spot(self, position: State) -> Spot | None:
+        return self.seat.spot(position) if self.seat.spot else None
+
+    def reassemble(self, units: np.ndarray, views: np.ndarray) -> State:
+        if self.seat.reassemble:
+            return self.seat.reassemble(units, views)
+        if self.state_size < self.world.state_size:
+            raise UserError(f"the views of the {self.side} don't hold the state, so their seat needs `reassemble`")
+        return views[0, : self.world.state_size]
+
+    def observers(self, name: str) -> list[Any]:
+        """The rules that make an observation. In a seat, its encoder reads what `perceive` has made."""
+        return [self.encoders[name].encode, *filter(None, [self.seat.perceive])]
+
+    @cached_property
+    def _encoder_digests(self) -> dict[str, str]:
+        """A hash of each encoder that a user wrote, and of the `data` that they get. Ours have versions instead."""
+        digests = {name: digest for name in self.encoders if (digest := rules_digest(*self.observers(name)))}
+        fields = self.data._asdict() if hasattr(self.data, "_asdict") else {"": self.data}
+        return digests and digests | {DATA + field: source_digest(value) for field, value in fields.items()}
+
+    def record(self) -> GameRecord:
+        return GameRecord(
+            name=self.name,
+            origin="built-in" if f"{self.module}:{type(self.world).__name__}" in BUILT_IN_GAMES.values() else "file",
+            version=self.version,
+            digest=getattr(sys.modules.get(self.module), "RULES_DIGEST", ""),
+            options=self.options.model_dump(mode="json"),
+            files=self.files,
+            actions=self.actions,
+            seat="" if self.is_lone_player else self.side,
+            encoders=self._encoder_digests,
+        )
+
+    def fingerprint(self) -> str:
+        encoders = tuple((name, *vars(encoder).values()) for name, encoder in self.encoders.items())
+        sizes = (self.state_size, self.state_dtype, self.units, self.max_steps)
+        return super().fingerprint() + code_digest((*rules_of(self.world), encoders, sizes, self.data))
+
+
+class DefaultOpponent(Opponent):
+    """Plays the side whose action `step` takes, when no agent holds it: by its first script, or at random."""
+
+    def join(self, world: WorldBatch) -> Self:
+        self.world, self.side, self.dice = world, Side(world.game, world.game.side), make_dice(world.size)
+        return self
+
+    def play(self) -> None:
+        games = self.world.games
+        liked = games.masks
+        for script in list(self.side.scripts)[:1]:
+            values = np.where(liked, self.side.ratings(script, games.states, liked), -np.inf)
+            liked = values == values.max(axis=1, keepdims=True)
+        self.dice["stream"] = games.dice["stream"]  # the games' own dice may be of any size
+        self.world.actions = choose_each(self.dice, np.arange(len(liked)), liked.astype(np.float64))
+        games.dice["stream"] = self.dice["stream"]
+
+
+def require_side(game: Env, user: str) -> Side:
+    """The game, unless it is an outside environment."""
+    if not isinstance(game, Side):
+        raise UserError(f"{user} needs the game's rules, and {game.name} can only be played")
+    return game
+
+
+def require_searchable(game: Env, user: str) -> Side:
+    """The game, if `user` can look ahead in it."""
+    if not (side := require_side(game, user)).is_lone_player:
+        raise UserError(f"{user} needs a side of one unit, and the {side.side} of {side.name} are many")
+    return side

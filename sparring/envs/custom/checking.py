@@ -1,0 +1,234 @@
+"""The contract test that every game must pass.
+
+The rules' own checks (`guards`) raise during its random play. It adds what only a comparison can show.
+"""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numba.core.errors import NumbaError
+
+from sparring.envs.core import kernels
+from sparring.envs.core.contract import DRAW, PLAYING, RESULT_NAMES
+from sparring.envs.core.declarations import place_of
+from sparring.envs.core.dice import Purpose
+from sparring.envs.core.game import Game, TooManyOutcomes
+from sparring.envs.core.side import Side
+from sparring.envs.custom.loading import user_code_errors
+from sparring.errors import UserError
+
+Faults: TypeAlias = dict[str, str | None]
+
+GAMES, STEPS = 32, 300
+SECONDS = 1.0  # of processor time, after which a slow game's random play ends early
+SAMPLES, MOVES, OUTCOMES = 2000, 60, 20_000  # for comparing chances: draws of each move, moves, and outcomes of each
+UNLUCKY = 1e-9
+ONLY_DICE = "take all chance from `dice`, and keep all that changes in `state`"
+
+
+class Play(NamedTuple):
+    """Random play by one side: a row for each unit at each moment."""
+
+    steps: int
+    positions: np.ndarray
+    masks: np.ndarray
+    rewards: np.ndarray
+    results: np.ndarray
+
+    @classmethod
+    def of(cls, side: Side, steps: int | None = None) -> "Play":
+        batch, random, moments = side.batch(max(1, GAMES // side.units)), np.random.default_rng(0), []
+        batch.start(0, Purpose.TRAIN)
+        deadline = np.inf
+        for step in range(steps or min(STEPS, 10 + 2**25 // (batch.masks.size + batch.rows * side.state_size))):
+            columns = (batch.positions()["states"], batch.masks, batch.rewards, batch.results)
+            moments.append([column.copy() for column in columns])
+            batch.step(_random_actions(batch.masks, random), restart=True)
+            deadline = min(deadline, time.process_time() + SECONDS)  # from the end of the first step, which compiles
+            if not steps and step >= 10 and time.process_time() > deadline:
+                break
+        return cls(len(moments), *map(np.concatenate, zip(*moments, strict=True)))
+
+    def some(self, count: int) -> np.ndarray:
+        """Positions in which the game goes on."""
+        return self.positions[np.random.default_rng(0).permutation(np.flatnonzero(self.results == PLAYING))[:count]]
+
+
+class RandomPlay:
+    def __init__(self, game: Game) -> None:
+        self.game = Side(game, game.side)
+        self.own = Play.of(self.game)
+        self.plays: list[tuple[Side, Play]] = [(self.game, self.own)]  # and each seat's, once `seats` has passed it
+
+
+def _random_actions(masks: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    return (random.random(masks.shape) * masks).argmax(axis=1)
+
+
+def _arrays(data: Any) -> list[np.ndarray]:
+    if isinstance(data, tuple):
+        return [array for part in data for array in _arrays(part)]
+    return [data] if isinstance(data, np.ndarray) else []
+
+
+def sides_of(game: Game) -> list[Side]:
+    """Those that have units with these options."""
+    return [Side.of(game, side) for side in game.sides if game.seat(side).units]
+
+
+def seats(sample: RandomPlay) -> Iterator[str]:
+    for side in (side for side in sides_of(sample.game.world) if not side.is_lone_player):
+        sample.plays.append((side, Play.of(side)))
+        batch = side.batch(max(1, GAMES // side.units))
+        batch.start(0, Purpose.TRAIN)
+        for _ in range(10):
+            before = batch.games.states.copy()
+            batch.refresh()
+            if not _same(before, batch.games.states):
+                yield f"{place_of(side.perceive)}: `perceive` or `earned` changes the state"
+            batch.world.advance(restart=True)
+
+
+def determinism(sample: RandomPlay) -> Iterator[str]:
+    for side, play in sample.plays:
+        if not all(map(_same, play, Play.of(side, play.steps))):
+            yield f"{place_of(sample.game.rules.step)}: the same seed gave another game; {ONLY_DICE}"
+
+
+def masks(sample: RandomPlay) -> Iterator[str]:
+    for side, play in sample.plays:
+        for position in play.some(200):
+            side.mask(after := position.copy())
+            if not _same(position, after):
+                yield f"{place_of(side.bindings['legal'])}: `legal` changes the state; it may only read it"
+
+
+def observations(sample: RandomPlay) -> Iterator[str]:
+    for side, name, positions in _sights(sample):
+        where = f"{place_of(side.encoders[name].encode)}: the encoder {name!r}"
+        seen = side.observe(name, {"states": (after := positions.copy())})
+        if not _same(positions, after):
+            yield f"{where} changes the state; it may only read it"
+        if not np.isfinite(seen).all():
+            yield f"{where} wrote NaN or infinity into an observation"
+
+
+def _sights(sample: RandomPlay) -> Iterator[tuple[Side, str, np.ndarray]]:
+    for side, play in sample.plays:
+        for name, view in side.observations.items():
+            count = min(2000, 1 + 2**24 // int(np.prod(view.shape)))
+            yield side, name, play.positions[:: 1 + len(play.positions) // count]
+
+
+def heuristic(sample: RandomPlay) -> Iterator[str]:
+    judge, where = sample.game.compile(kernels.judge), place_of(sample.game.rules.heuristic)
+    for state in sample.own.some(500):
+        if not np.isfinite(judge(after := state.copy(), sample.game.data)):
+            yield f"{where}: `heuristic` is not a finite number in {sample.game.to_dict(state)}"
+        if not _same(state, after):
+            yield f"{where}: `heuristic` changes the state; it may only read it"
+
+
+def scripts(sample: RandomPlay) -> Iterator[str]:
+    for side, play in sample.plays:
+        rows = np.flatnonzero(play.results == PLAYING)[:200]
+        for name in side.scripts if len(rows) else ():
+            if np.isnan(side.ratings(name, play.positions[rows], play.masks[rows])).any():
+                yield f"{place_of(side.scripts[name])}: the script {name!r} rated an action as NaN"
+
+
+def steps(sample: RandomPlay) -> Iterator[str]:
+    """What the guards look for, for rules that have none."""
+    own = sample.own
+    if not np.isfinite(own.rewards).all():
+        yield "`step` returned a reward that is not a finite number"
+    if own.results.min() < PLAYING or own.results.max() >= len(RESULT_NAMES):
+        yield "`step` must return PLAYING, WIN, LOSS or DRAW as its second value"
+    if len(stuck := own.positions[(own.results == PLAYING) & ~own.masks.any(axis=1)]):
+        yield f"no action is legal in {sample.game.to_dict(stuck[0])}; `step` should have ended the game"
+
+
+def probabilities(sample: RandomPlay) -> Iterator[str]:
+    from scipy.special import bdtr, bdtrc
+
+    game = sample.game
+    batch = game.batch(min(SAMPLES, game.batch_limit))
+    moves = [(state, action) for state in sample.own.some(12) for action in game.legal_actions(state)]
+    for seed, (state, action) in enumerate(moves[:: 1 + len(moves) // MOVES]):
+        try:
+            outcomes = game.outcomes(state, action, OUTCOMES)
+        except TooManyOutcomes:  # only searches that sample can play such a game
+            return
+        where = f"{action!r} in {game.to_dict(state)}"
+        if not abs((total := sum(outcome.probability for outcome in outcomes)) - 1) < 1e-9:
+            yield f"the chances after {where} sum to {total}; weights must be 0 or more, and not all 0"
+        batch.start(seed, Purpose.TRAIN)
+        batch.games.states[:], batch.masks[:] = state, game.mask(state)
+        batch.step(np.full(batch.size, game.actions.index(action)))
+        ended = (RESULT_NAMES[result] if result <= DRAW else None for result in batch.results)
+        drawn = Counter(zip(map(bytes, batch.games.states), batch.rewards.tolist(), ended, strict=True))
+        for chance, reward, result, after in outcomes:
+            hits, chance = drawn.pop((after.tobytes(), reward, result), 0), min(chance, 1)
+            if min(bdtr(hits, batch.size, chance), bdtrc(hits - 1, batch.size, chance)) < UNLUCKY:
+                yield f"an outcome of {where} has chance {chance:.3g} but came {hits} times in {batch.size}"
+        if drawn:
+            yield f"playing {where} gave an outcome that listing did not; take all chance from `dice`"
+
+
+def bounds(sample: RandomPlay) -> Iterator[str]:
+    for side, name, positions in _sights(sample):
+        seen, view = side.observe(name, {"states": positions.copy()}), side.observation(name)
+        if not (view.low <= seen.min() and seen.max() <= view.high):
+            yield (
+                f"the encoder {name!r} wrote from {seen.min():g} to {seen.max():g}, "
+                f"outside its low={view.low:g} and high={view.high:g}"
+            )
+
+
+def round_trip(sample: RandomPlay) -> Iterator[str]:
+    game = sample.game
+    for state in sample.own.some(200):
+        position = json.loads(json.dumps(game.to_dict(state)))
+        if not _same(game.from_dict(position), state):
+            yield f"`from_dict` does not give back the state that `to_dict` made {position} from"
+        if not isinstance(game.text(state), str):
+            yield "`text` must return a string"
+
+
+def _same(one: Any, other: Any) -> bool:
+    return np.array_equal(one, other, equal_nan=True)
+
+
+Check: TypeAlias = Callable[[RandomPlay], Iterator[str]]
+
+# A fault in one of these gives wrong results. The others run only in `sparring check`.
+ESSENTIAL: tuple[Check, ...] = (steps, seats, masks, determinism, observations, heuristic, scripts)
+FURTHER: tuple[Check, ...] = (probabilities, bounds, round_trip)
+
+
+def faults(game: Game, thorough: bool = True) -> Faults:
+    """What to mend for each check, or None where it passes."""
+    found: Faults = {}
+    data = [array.copy() for array in _arrays(game.data)]
+    try:
+        with user_code_errors(Path(game.name)):
+            sample = RandomPlay(game)
+    except UserError as error:
+        if isinstance(error.__cause__, NumbaError):  # there is no game to test
+            raise
+        return {"steps": str(error)}
+    for test in ESSENTIAL + FURTHER * thorough:
+        try:
+            with user_code_errors(Path(game.name)):
+                found[test.__name__.replace("_", " ")] = next(test(sample), None)
+        except UserError as error:
+            found[test.__name__.replace("_", " ")] = str(error)
+    is_constant = all(before.tobytes() == now.tobytes() for before, now in zip(data, _arrays(game.data), strict=True))
+    return {
+        "data": None if is_constant else f"a rule of {game.name} writes to `data`, which all games share; {ONLY_DICE}"
+    } | found

@@ -1,0 +1,136 @@
+"""Loads a game from a user's own file."""
+
+import ast
+import hashlib
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from numba.core.errors import NumbaError
+
+from sparring.configs.text import read_text
+from sparring.envs.core.game import Game
+from sparring.envs.core.jit.guards import is_users
+from sparring.errors import UserError, unknown
+
+SIGNATURES = (
+    "The rules are reset(state, data, dice), step(state, data, action, dice) -> (reward, result), "
+    "legal(state, data, action), heuristic(state, data) and encode(state, data, out)"
+)
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    module: ModuleType
+    sources: dict[Path, str]  # of the file, and of the modules beside it that it imports
+    neighbours: list[str]
+
+
+_loaded: dict[Path, _Loaded] = {}
+
+
+def load_class(path: Path, name: str) -> type[Game]:
+    module = _load(path)
+    games = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, Game) and not value.__module__.startswith("sparring.")
+    }
+    if name not in games:
+        raise unknown(f"subclass of sparring.Game in {path}:", name, games)
+    return games[name]
+
+
+def reference(kind: type[Game]) -> Callable[[], type[Game]]:
+    """A function that gives the class in another process too, where no user's file has been loaded."""
+    for path, loaded in _loaded.items():
+        for name, value in vars(loaded.module).items():
+            if value is kind:
+                return partial(load_class, path, name)
+    return lambda: kind
+
+
+def _load(path: Path) -> ModuleType:
+    """Runs the file, unless it has run before and no part of it has changed."""
+    source, path = read_text(path), path.resolve()
+    if before := _loaded.get(path):
+        if all(file.exists() and read_text(file) == text for file, text in before.sources.items()):
+            return before.module
+        for name in before.neighbours:
+            sys.modules.pop(name, None)
+    module = ModuleType(f"sparring_game_{_digest([source])}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    known, writes_bytecode = set(sys.modules), sys.dont_write_bytecode
+    # Python's own cache goes by size and the second, so it can miss a quick edit.
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(path.parent))
+    try:
+        with user_code_errors(path):
+            exec(compile(source, str(path), "exec"), vars(module))
+    finally:
+        sys.path.remove(str(path.parent))
+        sys.dont_write_bytecode = writes_bytecode
+    files = {
+        name: Path(getattr(sys.modules[name], "__file__", None) or "") for name in sorted(set(sys.modules) - known)
+    }
+    files = {
+        name: file
+        for name, file in files.items()
+        if file.suffix == ".py" and path.parent in file.parents[: 2 + name.count(".")]
+    }
+    sources = {path: source} | {file: read_text(file) for file in files.values()}
+    vars(module)["RULES_DIGEST"] = _digest([ast.unparse(ast.parse(text)) for text in sources.values()])
+    _loaded[path] = _Loaded(module, sources, list(files))
+    return module
+
+
+def _digest(texts: list[str]) -> str:
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
+
+
+def class_recipe(game: Game) -> Callable[..., Game]:
+    """A function that makes the game again in another process, where it isn't tested again. Keywords change options."""
+    return partial(_remake, reference(type(game)), game.files, game.verdict, **game.options.model_dump())
+
+
+def _remake(find_class: Callable[[], type[Game]], files: dict[str, str], verdict: Any, /, **options: Any) -> Game:
+    game = find_class()(files, **options)
+    game.verdict = verdict
+    return game
+
+
+@contextmanager
+def user_code_errors(path: Path) -> Iterator[None]:
+    """Turns a fault in the user's code into one message that gives its line."""
+    try:
+        yield
+    except UserError:
+        raise
+    except NumbaError as error:
+        raise UserError(_explain_numba(re.sub(r"\x1b\[[\d;]*m", "", str(error)), path)) from error
+    except SyntaxError as error:
+        raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+    except Exception as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+        place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
+        raise UserError(f"{place}: {type(error).__name__}: {error}") from error
+
+
+def _explain_numba(report: str, path: Path) -> str:
+    lines = [line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in")]
+    reason = " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
+    if "Untyped global name" in reason and "function" in reason:
+        reason += ". Every function that a rule calls needs @rule too"
+    if "setitem(readonly" in reason:
+        reason = "a rule can't write to a global array; keep all that changes in `state`"
+    for file, line in re.findall(r'File "(.+?)", line (\d+)', report):
+        if is_users(file):
+            return f"{Path(file).resolve()}, line {line}: Numba can't compile this: {reason}"
+    return f"{path}: a rule takes or returns the wrong things: {reason}. {SIGNATURES}"

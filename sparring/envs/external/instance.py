@@ -1,0 +1,125 @@
+"""One built Gymnasium environment, held to Gymnasium's interface."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from math import isfinite, nan
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from sparring.envs.core.contract import DRAW, PLAYING, TIMEOUT
+from sparring.envs.external.global_generators import GlobalGenerator, Streams
+from sparring.envs.external.making import MASK
+from sparring.envs.external.spaces import SpaceAdapter, brief
+from sparring.errors import UserError
+
+RESET = "reset must be reset(self, *, seed=None, options=None), and return (observation, info)"
+STEP = "step must return five values, (observation, reward, terminated, truncated, info)"
+
+
+class Step(NamedTuple):
+    """The arrays may be the environment's own, so copy them before it, or any other, moves again."""
+
+    seen: dict[str, np.ndarray]  # empty where the last position has to stand for the final one
+    mask: np.ndarray
+    reward: float
+    result: int
+
+
+class Instance:
+    """It has states of its own for the global generators that it uses, as if it were alone in a process."""
+
+    def __init__(
+        self, env: gymnasium.Env, parts: SpaceAdapter, generators: Sequence[GlobalGenerator], samples_spaces: bool
+    ) -> None:
+        self.env, self.parts, self.name, self.streams = env, parts, parts.source, Streams(generators)
+        own = (getattr(env.unwrapped, name, None) for name in ("action_space", "observation_space"))
+        self.spaces = [space for space in own if samples_spaces and space is not None]
+        actions: Any = env.action_space
+        self.first_action, self.all_legal = int(actions.start), np.ones(actions.n, np.bool_)
+        self.has_mask_method = env.has_wrapper_attr("action_masks")
+
+    def seed(self, seed: int) -> None:
+        """Seeds what the environment may draw from, other than what `reset` seeds."""
+        self.streams.seed(seed)
+        for offset, space in enumerate(self.spaces, 1):
+            space.seed(seed + offset)
+
+    def reset(self, seed: int | None) -> Step:
+        if seed is not None:
+            self.seed(seed)
+        with self.streams:
+            try:
+                answer = self.env.reset(seed=seed)
+            except TypeError as error:
+                if re.search("unexpected keyword argument '(seed|options)'", str(error)):
+                    raise UserError(f"{self.name}: {RESET}") from None
+                raise
+            if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping)):
+                raise UserError(f"{self.name}: {RESET}, not {brief(answer)}")
+            return Step(self.parts.split(answer[0]), self._mask(*answer), 0.0, PLAYING)
+
+    def step(self, action: int) -> Step:
+        if not self.streams.generators:
+            return self._step(action)
+        with self.streams:
+            return self._step(action)
+
+    def _step(self, action: int) -> Step:
+        try:
+            answer = self.env.step(self.first_action + action)
+        except ValueError as error:
+            if "(expected 5, got 4)" in str(error):  # in one of Gymnasium's wrappers
+                raise UserError(f"{self.name}: {STEP}, not four") from None
+            raise
+        try:
+            observation, reward, terminated, truncated, info = answer
+        except (TypeError, ValueError):
+            raise UserError(f"{self.name}: {STEP}, not {brief(answer)}") from None
+        if terminated:
+            return Step(self._final(observation), self.all_legal, self._reward(reward), DRAW)
+        seen = self.parts.split(observation)
+        if not truncated:
+            return Step(seen, self._mask(observation, info), self._reward(reward), PLAYING)
+        mask = self.all_legal
+        with suppress(Exception):  # a value is bootstrapped from it, but no environment owes one after the end
+            mask = self._mask(observation, info)
+        return Step(seen, mask, self._reward(reward), TIMEOUT)
+
+    def _final(self, observation: Any) -> dict[str, np.ndarray]:
+        """Nothing is learnt from what follows a real end, so environments put anything there."""
+        with suppress(UserError):
+            seen = self.parts.split(observation)
+            return seen if all(np.isfinite(array).all() for array in seen.values()) else {}
+        return {}
+
+    def _reward(self, reward: Any) -> float:
+        try:
+            number = float(reward if isinstance(reward, (float, int)) else np.asarray(reward).item())
+        except (TypeError, ValueError):
+            number = nan
+        if not isfinite(number):
+            raise UserError(f"{self.name}: step returned the reward {brief(reward)}, which is not one finite number")
+        return number
+
+    def _mask(self, observation: Any, info: Any) -> np.ndarray:
+        if self.has_mask_method:
+            given = self.env.get_wrapper_attr("action_masks")
+            given = given() if callable(given) else given
+        elif info and MASK in info:
+            given = info[MASK]
+        else:
+            given = observation.get(MASK) if isinstance(observation, dict) else None
+        if given is None:
+            return self.all_legal
+        mask = np.ravel(given)
+        if len(mask) != len(self.all_legal) or not (mask.dtype == np.bool_ or set(mask.tolist()) <= {0, 1}):
+            raise UserError(
+                f"{self.name}: the action mask is {brief(given)}, and must be a 0 or a 1 "
+                f"for each of the {len(self.all_legal)} actions"
+            )
+        if not mask.any():
+            raise UserError(f"{self.name}: the action mask allows no action, in an episode that has not ended")
+        return mask.astype(np.bool_)

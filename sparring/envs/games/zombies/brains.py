@@ -1,0 +1,129 @@
+"""The simple brains: lists of rules, of which the first that applies gives the order."""
+
+import math
+
+import numpy as np
+
+from sparring.envs.core.dice import Dice, roll, uniform
+from sparring.envs.core.jit.compiling import builtin_rule
+from sparring.envs.games.zombies.actions import NONE, give, guessed_gap, nearest_enemy, turn_either_way
+from sparring.envs.games.zombies.world import (
+    AGE,
+    ATTACK,
+    DX,
+    DY,
+    HEADING,
+    KNOWN,
+    MOVE,
+    NEAR,
+    ROTATE,
+    WHAT,
+    WHO,
+    ZOMBIE,
+    Unit,
+    World,
+    gap,
+    is_enemy,
+    memory_span,
+    shortest,
+    turn_towards,
+)
+
+AHEAD = 20.0  # degrees to either side that count as straight ahead
+
+
+@builtin_rule
+def seen_in_reach(me: Unit, world: World) -> int:
+    """The slot of the nearest enemy in view that a blow would reach, or NONE."""
+    nearest, least = NONE, world.melee_range
+    for slot in range(int(me[KNOWN])):
+        memory = me[memory_span(slot)]
+        if memory[AGE] == 0 and is_enemy(me, memory[WHAT]) and gap(memory) <= least:
+            nearest, least = slot, gap(memory)
+    return nearest
+
+
+@builtin_rule
+def sees_enemy_ahead(me: Unit, distance: float) -> bool:
+    for slot in range(int(me[KNOWN])):
+        memory = me[memory_span(slot)]
+        is_seen = memory[AGE] == 0 and is_enemy(me, memory[WHAT]) and gap(memory) <= distance
+        if is_seen and abs(turn_towards(me, memory[DX], memory[DY])) <= AHEAD:
+            return True
+    return False
+
+
+@builtin_rule
+def basic_human(me: Unit, world: World, order: np.ndarray) -> None:
+    slot = seen_in_reach(me, world)
+    if slot != NONE:
+        give(order, ATTACK, 0.0, me[memory_span(slot)][WHO])
+    elif me[NEAR] == 0:
+        give(order, ROTATE)
+    elif sees_enemy_ahead(me, 6.0):
+        give(order, ROTATE, AHEAD)
+    else:
+        give(order, MOVE)
+
+
+@builtin_rule
+def basic_zombie(me: Unit, world: World, dice: Dice, order: np.ndarray) -> None:
+    slot = seen_in_reach(me, world)
+    if slot != NONE:
+        give(order, ATTACK, 0.0, me[memory_span(slot)][WHO])
+    elif sees_enemy_ahead(me, 5.0):
+        give(order, MOVE)
+    elif me[NEAR] > 0:
+        give(order, ROTATE, AHEAD)
+    else:
+        give(order, MOVE, roll(dice, 41) - 20.0 if roll(dice, 3) == 0 else 0.0)
+
+
+@builtin_rule
+def menace(me: Unit, world: World, turn: float) -> float:
+    """Of the remembered zombies, one step away after that turn."""
+    angle, scale, total = math.radians(me[HEADING] + turn), 1 / world.zombie_speed, 0.0
+    x, y = world.human_speed * math.sin(angle), world.human_speed * math.cos(angle)
+    for slot in range(int(me[KNOWN])):
+        memory = me[memory_span(slot)]
+        if memory[WHAT] == ZOMBIE:
+            distance = math.sqrt((memory[DX] - x) ** 2 + (memory[DY] - y) ** 2)
+            total += 20 / (20 + memory[AGE]) * scale / (scale + distance)
+    return total
+
+
+@builtin_rule
+def remembering_human(me: Unit, world: World, order: np.ndarray) -> None:
+    if me[NEAR] == 0:
+        give(order, ROTATE, 90.0)
+        return
+    stride = 5.0 if menace(me, world, 5.0) <= menace(me, world, -5.0) else -5.0
+    turn, least = 0.0, menace(me, world, 0.0)
+    further = menace(me, world, stride)
+    while further < least:
+        turn, least, further = turn + stride, further, menace(me, world, turn + 2 * stride)
+    give(order, MOVE, shortest(turn, 360))
+
+
+@builtin_rule
+def search(me: Unit, dice: Dice, order: np.ndarray) -> None:
+    if me[NEAR] > 0:
+        give(order, ROTATE, 90.0)
+    else:
+        give(order, MOVE, turn_either_way(dice, 30.0) if uniform(dice) < 1 / 4 else 0.0)
+
+
+@builtin_rule
+def chasing_zombie(me: Unit, world: World, dice: Dice, order: np.ndarray) -> None:
+    slot = nearest_enemy(me, world)
+    if slot == NONE:
+        search(me, dice, order)
+        return
+    prey = me[memory_span(slot)]
+    distance = guessed_gap(me, world, prey)
+    if distance <= world.melee_range:
+        give(order, ATTACK, 0.0, prey[WHO])
+    elif me[NEAR] > 0 and distance > world.sense + world.zombie_speed * 360 / world.cone:
+        give(order, ROTATE, 90.0)
+    else:
+        give(order, MOVE, turn_towards(me, prey[DX], prey[DY]))

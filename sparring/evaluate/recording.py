@@ -1,0 +1,180 @@
+"""Records any agent's games as traces."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from sparring.agents.agent import Agent
+from sparring.agents.registry import game_for, make_agent, with_opponent
+from sparring.checkpoints.files import exclusive, is_vacant, prefixed, under
+from sparring.checkpoints.traces import INDEX, Shard, Traces, TracesHeader
+from sparring.configs.options import Options, parse_pairs
+from sparring.configs.text import user_path, with_paths
+from sparring.envs.core.contract import PLAYING, TIMEOUT
+from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
+from sparring.envs.core.env import Env
+from sparring.envs.core.side import Side
+from sparring.errors import UserError
+from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
+from sparring.evaluate.match import Match, warm_up
+from sparring.system.interruption import deferred_signals
+from sparring.system.progress import progress_bar
+from sparring.system.threads import default_threads
+
+LESSON = "lesson"
+EPISODES_PER_SHARD = 250
+SHARD_BYTES = 2**27  # even if every episode lasts to the step limit
+
+
+class RecordOptions(Options):
+    expert: str | tuple[str, ...] = "expectimax:depth=2"
+    """The agent whose games are recorded; a list of STYLE=AGENT; or `lesson`, for the examples that a game has."""
+    episodes: int = Field(1000, ge=1, le=MAX_EPISODES)
+    """How many games of each expert to record."""
+    guided: bool = False
+    """The expert is a search, and the run's latest checkpoint guides it once there is one."""
+    noise: float = Field(0.0, ge=0, le=1)
+    """The chance that a random move is played instead. The label is still the expert's own choice."""
+
+    @property
+    def by_name(self) -> dict[str, str]:
+        """Each expert, by the folder of its traces within the run's."""
+        if isinstance(self.expert, str):
+            return {"": self.expert}
+        experts = parse_pairs(list(self.expert), "record.expert")
+        if not experts or not all(re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name) for name in experts):
+            raise UserError("record.expert: a list holds STYLE=AGENT, and a style's name has letters, digits, - and _")
+        return experts
+
+
+def record(
+    game: str | Env,
+    agent: Any,
+    episodes: int,
+    out: str | Path,
+    seed: int = 0,
+    noise: float = 0.0,
+    threads: int | None = None,
+    device: str = "auto",
+    quiet: bool = False,
+    opponent: str | None = None,
+) -> Traces:
+    """Records into the folder `out`. The same call again finishes a recording that was cut short."""
+    threads = default_threads() if threads is None else threads
+    settings = MatchOptions.parse({"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "record")
+    played, folder = with_opponent(game_for(game, [agent]), opponent, threads, settings.device), user_path(out)
+    expert = make_agent(agent, played, threads=threads, device=settings.device)
+    warm_up(played, expert)
+    noise = RecordOptions.parse({"noise": noise}, "record").noise
+    header = traces_header(played, expert, settings.seed, noise, settings.episodes, opponent)
+    if not is_vacant(folder) and not ((folder / INDEX).exists() and Traces(folder).header == header):
+        raise UserError(f"{folder} already holds something else and is never overwritten; choose another folder")
+    with exclusive(folder):
+        if (folder / INDEX).exists() and Traces(folder).header != header:  # another process was quicker
+            raise UserError(f"{folder} already holds other traces")
+        header.write_json(folder / INDEX)
+        traces = Traces(folder)
+        finish_recording(traces, played, expert, quiet)
+    return traces
+
+
+def traces_header(
+    game: Env, agent: Agent, seed: int, noise: float, episodes: int, opponent: str | None
+) -> TracesHeader:
+    size = episodes_per_shard(game)
+    return TracesHeader(
+        game=game.record(),
+        agent=agent.name,
+        agent_digest=agent.digest,
+        opponent=opponent and with_paths(opponent, Path.resolve),
+        opponent_digest=game.opponent_digest,
+        seed=seed,
+        noise=noise,
+        episodes=episodes,
+        episodes_per_shard=size,
+    )
+
+
+def write_lesson(game: Side, folder: Path) -> None:
+    """Stores a game's lesson as traces: each example is an episode cut short after one step."""
+    states, labels = (np.repeat(column, 2, axis=0) for column in zip(*game.lesson(), strict=True))
+    count, masks = len(labels) // 2, np.array([game.mask(state) for state in states])
+    header = TracesHeader(game=game.record(), agent=LESSON, seed=0, noise=0, episodes=count, episodes_per_shard=count)
+    header.write_json(folder / INDEX)
+    results = np.tile(np.array([PLAYING, TIMEOUT], np.int8), count)
+    (path,) = Traces(folder).planned()
+    Shard(0, {"states": states}, masks, labels, labels, np.zeros(2 * count), results).save(path)
+
+
+def finish_recording(traces: Traces, game: Env, expert: Agent, quiet: bool, resumable: Path | None = None) -> None:
+    """Writes the shards that are missing."""
+    header, missing = traces.header, traces.missing()
+    if expert.digest != header.agent_digest:
+        raise UserError(f"the checkpoint behind {header.agent} has changed since {traces.folder} was begun")
+    if game.opponent_digest != header.opponent_digest:
+        raise UserError(f"the opponent {header.opponent} has changed since {traces.folder} was begun")
+    with deferred_signals(resumable or traces.folder) as signals, progress_bar(quiet) as bar:
+        done = header.episodes - sum(map(len, missing.values()))
+        task = bar.add_task(f"record {header.agent}", total=header.episodes, completed=done, status="")
+        for path, episodes in missing.items():
+            if not signals:
+                play_shard(game, expert, header.seed, header.noise, episodes, partial(bar.advance, task)).save(path)
+
+
+def episodes_per_shard(game: Env) -> int:
+    row_bytes = sum(array.nbytes for array in game.batch(1).positions().values())
+    return max(1, min(EPISODES_PER_SHARD, game.batch_limit, SHARD_BYTES // (row_bytes * game.max_steps)))
+
+
+def play_shard(
+    game: Env,
+    expert: Agent,
+    seed: int,
+    noise: float,
+    episodes: range,
+    on_finished: Callable[[int], object] = lambda count: None,
+    on_step: Callable[[Match], object] = lambda match: None,  # at every position, the last included
+) -> Shard:
+    match = Match(game, expert, seed, Purpose.RECORD, episodes)
+    batch = match.batch
+    noise_dice = episode_dice(rng_key(seed, Purpose.RECORD, Stream.NOISE), match.numbers)
+    columns: dict[str, list[np.ndarray]] = defaultdict(list)
+
+    def keep(rows: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> None:
+        current = prefixed("positions", batch.positions()) | {
+            "masks": batch.masks, "rewards": batch.rewards, "results": batch.results
+        }  # fmt: skip
+        for name, array in current.items():
+            columns[name].append(array[rows])
+        for name, array in {"labels": labels, "actions": actions}.items():
+            columns[name].append(array.astype(np.int16 if game.action_space.size <= 2**15 else np.int32))
+        columns["rows"].append(rows)
+        if game.units > 1:
+            places = (*np.divmod(match.numbers[rows], game.units), batch.steps[rows // game.units])
+            columns["places"].append(np.column_stack(places).astype(np.int32))
+
+    while len(rows := match.waiting()):
+        on_step(match)
+        turn, playing = match.turn(rows), match.unfinished()
+        labels = expert.act(turn)
+        chances = noise * turn.masks / turn.masks.sum(axis=1, keepdims=True)
+        chances[np.arange(len(rows)), labels] += 1 - noise
+        actions = choose_each(noise_dice, rows, chances)
+        keep(rows, labels, actions)
+        turn.orders[actions != labels] = np.nan
+        match.step(turn, actions)
+        ended = rows[batch.results[rows] != PLAYING]
+        keep(ended, np.zeros_like(ended), np.zeros_like(ended))
+        on_finished(playing - match.unfinished())
+
+    on_step(match)
+    order = np.argsort(np.concatenate(columns.pop("rows")), kind="stable")
+    arrays = {name: np.concatenate(parts)[order] for name, parts in columns.items()}
+    plain = {name: array for name, array in arrays.items() if "." not in name}
+    return Shard(episodes.start, under("positions", arrays), **plain)

@@ -1,0 +1,1 @@
+"""What an agent thinks a game's states are worth."""

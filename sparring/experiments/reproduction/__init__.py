@@ -1,0 +1,45 @@
+"""Reruns published claims, and says whether our figures agree."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from sparring.agents.ambiguity import already_accepted
+from sparring.checkpoints.run import Run
+from sparring.configs.text import user_path
+from sparring.errors import UserError, unknown
+from sparring.experiments.reproduction import gridworlds, pacman, tutorials, zombies
+from sparring.experiments.reproduction.lab import Experiment
+from sparring.system.progress import console
+from sparring.train.pipeline.runner import unused_folder
+
+CHECKS: dict[str, Callable[[Experiment], None]] = {
+    "gridworlds": gridworlds.check,
+    "tutorials": tutorials.check,
+    "zombies": zombies.check,
+}
+
+
+@already_accepted()
+def reproduce(
+    mazes: str | Path | None = None, seeds: int = 10, out: str | Path | None = None, parts: Sequence[str] = ()
+) -> Experiment:
+    """`mazes` is a folder of the Berkeley framework's layouts. Without it, the Pac-Man claims are left out."""
+    if not 2 <= seeds <= 1000:
+        raise UserError(f"reproduce: seeds={seeds}: an interval needs from 2 to 1,000")
+    known = ["pacman", *CHECKS]
+    parts = [part.lower() for part in parts] or known
+    for part in set(parts) - set(known):
+        raise unknown("part", part, known)
+    if parts == ["pacman"] and not mazes:
+        raise UserError("the Pac-Man claims need --mazes, a folder of Berkeley's layouts")
+    lab = Experiment(seeds, user_path(out) if out else unused_folder("reproduce"))
+    Run.require_vacant(lab.folder)
+    if mazes and "pacman" in parts:
+        pacman.check(lab, Path(mazes))
+    elif "pacman" in parts:
+        console.print("Leaving out the Pac-Man claims: they need --mazes, a folder of Berkeley's layouts")
+    for name, check in CHECKS.items():
+        if name in parts:
+            check(lab)
+    lab.save()
+    return lab

@@ -1,0 +1,208 @@
+"""Hands out a sweep's trials, keeps their results in SQLite, and confirms the winner."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState
+
+from sparring.checkpoints.files import exclusive
+from sparring.configs.loader import load_config, read_yaml, with_overrides
+from sparring.configs.text import user_path
+from sparring.errors import UserError
+from sparring.evaluate import Comparison, evaluate, statistics
+from sparring.evaluate.table import TextTable, show
+from sparring.experiments.sweeps.database import explaining_storage, open_study
+from sparring.experiments.sweeps.header import INDEX, SweepHeader, written_config
+from sparring.experiments.sweeps.inputs import inputs_of, require_unchanged
+from sparring.experiments.sweeps.plan import SEED, Plan, Range
+from sparring.experiments.sweeps.trial import Result, Trial
+from sparring.experiments.sweeps.workers import Cluster, Processes, Workers, write_files
+from sparring.system.progress import console
+from sparring.train.pipeline.tensorboard import TensorBoardWriter
+
+MOST_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Findings:
+    folder: Path
+    plan: Plan
+    trials: list[FrozenTrial]
+    ranking: list[list[FrozenTrial]]  # the finished trials of each setting, best first
+    confirmation: Comparison
+
+    def to_dict(self) -> dict[str, Any]:
+        trials = [
+            {"state": each.state.name.lower(), "values": each.params, self.plan.goal: each.value} | each.user_attrs
+            for each in self.trials
+        ]
+        return {"trials": trials, "winner": _setting(self.ranking[0][0]), "confirmation": self.confirmation.to_dict()}
+
+    def sheet(self) -> TextTable:
+        rows = [
+            [_words(_setting(same[0])), ", ".join(str(_number(each)) for each in same), show(_mean(same), ",.4g")]
+            for same in self.ranking[:MOST_SHOWN]
+        ]
+        states = [each.state.name.lower() for each in self.trials]
+        counts = ", ".join(f"{states.count(state)} {state}" for state in sorted(set(states)))
+        return TextTable(f"The best settings ({counts})", ["Setting", "Trials", self.plan.goal.capitalize()], rows)
+
+
+def _distribution(span: Range) -> BaseDistribution:
+    if span.low is None or span.high is None:
+        return CategoricalDistribution(span.samples())
+    if span.integer:
+        return IntDistribution(math.ceil(span.low), math.ceil(span.high), span.log)
+    return FloatDistribution(span.low, span.high, span.log)
+
+
+def _number(trial: FrozenTrial) -> int:
+    """Optuna numbers each attempt, and a second attempt at a trial keeps the first one's folder.
+
+    One that a kill caught before it was numbered is -1, and is passed over.
+    """
+    return trial.user_attrs.get("number", -1)
+
+
+def _setting(trial: FrozenTrial) -> dict[str, Any]:
+    return {key: value for key, value in trial.params.items() if key != SEED}
+
+
+def _words(values: Mapping[str, Any]) -> str:
+    pairs = (f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}" for key, value in values.items())
+    return " ".join(pairs) or "as it is"
+
+
+def _mean(trials: Sequence[FrozenTrial]) -> statistics.Estimate:
+    return statistics.mean(np.array([each.value for each in trials]))
+
+
+def run_sweep(
+    file: str | Path | Mapping[str, Any],
+    overrides: Sequence[str],
+    out: str | Path | None,
+    slots: int | None,
+    ray: str | None,
+) -> Findings:
+    path = Path("sweep") if isinstance(file, Mapping) else user_path(file)
+    plan = Plan.parse(
+        with_overrides(dict(file) if isinstance(file, Mapping) else read_yaml(path), overrides), str(path)
+    )
+    beside = path.parent / (plan.train or "")
+    base = load_config(beside if beside.is_file() else plan.train) if plan.train else {}
+    if slots is not None and slots < 1:
+        raise UserError(f"workers={slots}: a sweep needs at least 1")
+    folder = user_path(out) if out else Path("runs") / path.stem
+    header = SweepHeader.settled(folder, plan, base, written_config(plan.train, path.parent) if plan.train else {})
+    with explaining_storage(folder):
+        with closing(Cluster(plan, slots, ray) if ray else Processes(plan, slots)) as workers, exclusive(folder):
+            header.write_json(folder / INDEX)
+            sweep = Sweep(plan, header, folder)
+            sweep.run(workers)
+        return sweep.findings()
+
+
+class Sweep:
+    def __init__(self, plan: Plan, header: SweepHeader, folder: Path) -> None:
+        self.plan, self.base, self.inputs, self.folder = plan, header.base, header.inputs or {}, folder
+        self.study = open_study(folder)
+        # Seeded by how far it has come, or a sweep that goes on would draw its first trials again.
+        seed = np.random.SeedSequence([plan.seed, len(self.study.trials)]).generate_state(1)[0]
+        self.study.sampler = optuna.samplers.TPESampler(seed=int(seed))
+
+    def _trial(self, record: FrozenTrial) -> Trial:
+        return Trial.of(self.plan, self.base, record.params, self.folder / "trials" / str(_number(record)))
+
+    def _latest(self) -> list[FrozenTrial]:
+        """The last attempt at each trial."""
+        return list({_number(record): record for record in self.study.trials if _number(record) >= 0}.values())
+
+    def _pending(self) -> Iterator[FrozenTrial]:
+        """Those that a kill cut short or that failed before, then new ones, each drawn once a worker is free."""
+        study, plan, earlier = self.study, self.plan, self._latest()
+        space = {key: _distribution(each) for key, each in plan.search.items()}
+        axes: dict[str, Any] = space or {key: CategoricalDistribution(values) for key, values in plan.axes.items()}
+
+        def begun(number: int, values: dict[str, Any]) -> FrozenTrial:
+            record = {"params": values, "distributions": axes, "user_attrs": {"number": number}}
+            study.add_trial(optuna.create_trial(state=TrialState.RUNNING, **record))  # type: ignore[arg-type]
+            return study.get_trials(deepcopy=False)[-1]
+
+        for record in earlier:
+            if record.state in (TrialState.RUNNING, TrialState.FAIL):
+                yield record if record.state == TrialState.RUNNING else begun(_number(record), record.params)
+        cells = [] if space else plan.cells()
+        for number in range(len(earlier), plan.size):
+            if space:
+                study.ask(space).set_user_attr("number", number)
+            yield study.get_trials(deepcopy=False)[-1] if space else begun(number, cells[number])
+
+    def run(self, workers: Workers) -> None:
+        running: dict[Future[Result], tuple[FrozenTrial, int]] = {}
+        pending, free = self._pending(), list(range(workers.slots))
+        while True:
+            while free and (record := next(pending, None)):
+                may_prune = self.plan.search and self.plan.prune
+                rivals = self.study.get_trials(states=[TrialState.COMPLETE]) if may_prune else []
+                slot = free.pop()
+                running[workers.submit(replace(self._trial(record), rivals=rivals), slot)] = (record, slot)
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                record, slot = running.pop(future)
+                self._conclude(record, future)
+                free.append(slot)
+
+    def _conclude(self, record: FrozenTrial, future: Future[Result]) -> None:
+        trial = optuna.Trial(self.study, record._trial_id)
+        if error := future.exception():
+            cause = getattr(error, "cause", None) or error  # Ray wraps it in a traceback
+            verdict = f"failed: {str(cause).strip().splitlines()[0] if str(cause).strip() else type(cause).__name__}"
+            trial.set_user_attr("error", verdict.removeprefix("failed: "))
+            self.study.tell(trial, state=TrialState.FAIL)
+        else:
+            result = future.result()
+            require_unchanged(self.inputs, inputs_of(self._trial(record)))  # while it ran
+            write_files(self._trial(record).folder, result.files)
+            for point, value in enumerate(result.curve):
+                if point not in record.intermediate_values:
+                    trial.report(value, point)
+            self._log(record, result)
+            self.study.tell(trial, result.value, TrialState.PRUNED if result.value is None else TrialState.COMPLETE)
+            verdict = "pruned" if result.value is None else f"{self.plan.goal} {result.value:,.5g}"
+        console.print(f"Trial {_number(record)} of {self.plan.size}: {_words(record.params)}: {verdict}")
+
+    def _log(self, record: FrozenTrial, result: Result) -> None:
+        values, tag = dict(record.params), f"sweep/{self.plan.goal}"
+        for key, value in values.items():
+            with suppress(ValueError):
+                values[key] = float(value)
+        with closing(TensorBoardWriter(self.folder / "tensorboard" / str(_number(record)), None)) as board:
+            board.write_hparams(values, [tag, "sweep/curve"])
+            for point, value in enumerate(result.curve):
+                board.writer.add_scalar("sweep/curve", value, point)
+            if result.value is not None:
+                board.writer.add_scalar(tag, result.value, 0)
+
+    def findings(self) -> Findings:
+        plan, trials, settings = self.plan, self._latest(), dict[str, list[FrozenTrial]]()
+        for record in trials:
+            if record.state == TrialState.COMPLETE:
+                settings.setdefault(str(_setting(record)), []).append(record)
+        if not settings:
+            raise UserError(f"every trial failed; the first said: {trials[0].user_attrs.get('error')}")
+        # A setting that failed with some seeds ranks below those that worked with all.
+        ranking = sorted(settings.values(), key=lambda same: (len(same) >= plan.seeds, _mean(same).value), reverse=True)
+        winners = [self._trial(record) for record in ranking[0]]
+        unchanged = [Trial.of(plan, self.base, {}, self.folder).agent] if plan.agent else []
+        agents, config = list(dict.fromkeys([*unchanged, *(winner.agent for winner in winners)])), winners[0].config
+        comparison = evaluate(config["game"], agents, plan.confirm, plan.seed, opponent=config.get("opponent"))
+        return Findings(self.folder, plan, trials, ranking, comparison)

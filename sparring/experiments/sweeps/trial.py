@@ -1,0 +1,131 @@
+"""One trial, as any process on any machine runs it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import optuna
+from optuna.trial import FrozenTrial
+
+from sparring.agents.registry import make_agent, with_opponent
+from sparring.agents.scripted import Random
+from sparring.checkpoints.run import INDEX, Evaluation, Hardware, Run
+from sparring.configs.loader import load_config
+from sparring.envs.core.contract import WIN
+from sparring.envs.core.dice import Purpose
+from sparring.envs.core.env import Env
+from sparring.envs.registry import make_game
+from sparring.errors import UserError
+from sparring.evaluate.match import play, warm_up
+from sparring.experiments.sweeps.plan import SEED, Plan, as_text
+
+if TYPE_CHECKING:
+    from sparring.train.pipeline.config import TrainConfig
+
+FINISHED_BEFORE_PRUNING = 3
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Its `config` is a training config or, for an agent, has the keys agent, game, opponent and seed."""
+
+    config: dict[str, Any]
+    plan: Plan
+    folder: Path
+    shapes: list[str] = field(default_factory=list)  # overrides of the network, which a `start` must agree with
+    threads: int = 1
+    rivals: list[FrozenTrial] = field(default_factory=list)  # whose curves may prune it
+
+    @classmethod
+    def of(cls, plan: Plan, base: Mapping[str, Any], values: Mapping[str, Any], folder: Path) -> "Trial":
+        values = {key: as_text(value) for key, value in {SEED: plan.seed, **plan.set, **values}.items()}
+        given = {key: value for key, value in (("game", plan.game), ("opponent", plan.opponent)) if value}
+        if plan.train:
+            overrides = [f"{key}={value}" for key, value in values.items()]
+            shapes = [each for each in overrides if each.startswith("network.")]
+            return cls(load_config({**base, **given}, overrides), plan, folder, shapes)
+        seed, options = values.pop(SEED), ",".join(f"{key}={value}" for key, value in values.items())
+        agent = f"{plan.agent}{',' if ':' in str(plan.agent) else ':'}{options}" if options else plan.agent
+        return cls({"agent": agent, SEED: seed, **given}, plan, folder)
+
+    @property
+    def agent(self) -> str:
+        return self.config.get("agent") or str(self.folder)
+
+    @property
+    def settings(self) -> "TrainConfig":
+        from sparring.train.pipeline.config import TrainConfig
+
+        return TrainConfig.parse(self.config, str(self.plan.train))
+
+    def game(self) -> Env:
+        return with_opponent(make_game(self.config["game"]), self.config.get("opponent"))
+
+    def check(self) -> None:
+        """Refuses what could never run."""
+        if self.plan.train:
+            from sparring.train.pipeline.preflight import check_inputs, dry_run, prepared
+
+            config, job = prepared(self.settings, self.shapes)
+            check_inputs(config, job)
+            # The trial may run on a machine with a GPU, and this one need not have any.
+            dry_run(config, job.on(Hardware()))
+        game = self.game()
+        warm_up(game, Random(game) if self.plan.train else make_agent(self.agent, game))
+        if self.plan.goal == "wins" and not game.has_wins:
+            raise UserError(f"nobody wins {game.name}, so the goal can't be wins")
+
+
+@dataclass(frozen=True)
+class Result:
+    value: float | None  # None if it was pruned
+    curve: list[float]
+    files: dict[str, bytes] = field(default_factory=dict)  # of its run, from another machine
+
+
+def run_trial(trial: Trial) -> Result:
+    plan, curve = trial.plan, []
+    if plan.train:
+        try:
+            curve = _train(trial)
+        except optuna.TrialPruned as pruned:
+            return Result(None, pruned.args[0])
+    game = trial.game()
+    agent = make_agent(trial.agent, game, threads=trial.threads)
+    # Runs all meet the same episodes, which chose none of their checkpoints. An agent's seed is its episodes.
+    episodes = play(game, agent, plan.episodes, plan.seed if plan.train else int(trial.config[SEED]), Purpose.SWEEP)
+    return Result(float((episodes.results == WIN if plan.goal == "wins" else episodes.scores).mean()), curve)
+
+
+def _train(trial: Trial) -> list[float]:
+    from sparring.train import resume, train
+
+    settings = trial.settings
+    points = (settings.evaluation.times + 1) * len(settings.stages) * settings.rounds
+
+    def curve(evaluations: list[Evaluation]) -> list[float]:
+        return [point.win_rate or 0.0 if trial.plan.goal == "wins" else point.mean_score for point in evaluations]
+
+    def prune(evaluations: list[Evaluation]) -> None:
+        if points // 3 < len(evaluations) < points and _is_behind(curve(evaluations), trial.rivals):
+            raise optuna.TrialPruned(curve(evaluations))
+
+    threads = f"threads={trial.threads}"
+    if (trial.folder / INDEX).exists():
+        named = [f"game={settings.game}"] * (Run(trial.folder).header.game.origin != "built-in")
+        resume(trial.folder, threads, *named, quiet=True, on_evaluation=prune)
+    else:
+        train(trial.config, threads, *trial.shapes, out=trial.folder, quiet=True, on_evaluation=prune)
+    return curve(Run(trial.folder).evaluations())
+
+
+def _is_behind(curve: list[float], rivals: list[FrozenTrial]) -> bool:
+    """Asks a study of its own, because another machine can't reach the sweep's."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(FINISHED_BEFORE_PRUNING))
+    study.add_trials(rivals)
+    trial = study.ask()
+    for point, value in enumerate(curve):
+        trial.report(value, point)
+    return trial.should_prune()

@@ -1,0 +1,1 @@
+"""What the machine offers: threads, memory, processes, signals and a cache."""

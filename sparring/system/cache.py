@@ -1,0 +1,53 @@
+"""Remembers the verdicts of slow checks between processes. Losing one only means that its check runs again."""
+
+import hashlib
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from platform import python_version
+from typing import TypeVar
+
+from platformdirs import user_cache_path
+from pydantic import BaseModel, ValidationError
+
+M = TypeVar("M", bound=BaseModel)
+
+PACKAGES = ("torch", "stable-baselines3", "gymnasium", "numba", "numba-cuda", "numpy")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of Python, and of the installed packages that results depend on."""
+    found = {"python": python_version()}
+    for package in PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found
+
+
+@cache
+def _own_code() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+def cache_key(*parts: object) -> str:
+    """A name for the parts, together with this package's code and the versions of its libraries."""
+    return hashlib.sha256(repr((_own_code(), versions(), parts)).encode()).hexdigest()[:24]
+
+
+def _path(key: str) -> Path:
+    return user_cache_path("sparring") / f"{key}.json"
+
+
+def recall(key: str, kind: type[M]) -> M | None:
+    with suppress(OSError, ValidationError):
+        return kind.model_validate_json(_path(key).read_bytes())
+    return None
+
+
+def remember(key: str, verdict: BaseModel) -> None:
+    with suppress(OSError):
+        _path(key).parent.mkdir(parents=True, exist_ok=True)
+        _path(key).write_text(verdict.model_dump_json(indent=1))

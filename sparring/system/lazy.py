@@ -1,0 +1,21 @@
+"""Public names that editors and type checkers see, but that load only when they are used."""
+
+import ast
+import inspect
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+
+def lazy_attributes(package: str) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which makes the imports under its `if TYPE_CHECKING:` on demand."""
+
+    def find(name: str) -> Any:
+        module = sys.modules[package]
+        for node in ast.walk(ast.parse(inspect.getsource(module))) if name in module.__all__ else ():
+            if isinstance(node, ast.ImportFrom) and name in (alias.name for alias in node.names):
+                return vars(module).setdefault(name, getattr(import_module(str(node.module)), name))
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    return find

@@ -1,0 +1,205 @@
+"""What PPO, DQN and the V-trace learner share: they play a rollout of many games, and then learn."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import torch
+from pydantic import Field
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import LinearSchedule
+from torch import Tensor
+
+from sparring.checkpoints.checkpoint import Checkpoint, OutputKind
+from sparring.checkpoints.files import Arrays, prefixed, under
+from sparring.configs.options import Options
+from sparring.envs.core.contract import PLAYING
+from sparring.envs.sb3_env import episode_infos
+from sparring.train.algorithms.optimiser import (
+    Averages,
+    Optimiser,
+    from_arrays,
+    initial_network,
+    network_checkpoint,
+    to_arrays,
+)
+from sparring.train.algorithms.scaling import ReturnScale
+from sparring.train.hardware import distributed
+from sparring.train.learner import Job
+from sparring.train.rollouts.device_env import DeviceEnv
+from sparring.train.rollouts.episode_stats import EpisodeStats
+
+FAR_APART = 10**15  # between the episodes, and the seeds, of the processes of a team
+
+
+class AlgorithmOptions(Options):
+    n_envs: int = Field(512, ge=1, le=2**20)
+    """Games played at once, or units if a side has many."""
+    learning_rate: float = Field(3e-3, ge=0)
+    """Adam's rate at the start."""
+    final_learning_rate: float = Field(0.0, ge=0)
+    """The rate at the end, reached in a straight line."""
+    max_grad_norm: float = Field(0.5, gt=0)
+    """Longer gradients are shortened to this length."""
+
+    @abstractmethod
+    def for_trial(self) -> Self:
+        """The same work for each step, in iterations that are short and that learn from the first on."""
+
+
+class Algorithm(ABC):
+    """Its rollouts stay on the device, and have no Python loop over games."""
+
+    name: ClassVar[str]
+    Options: ClassVar[type[AlgorithmOptions]]
+    metrics: ClassVar[tuple[str, ...]]  # what each update reports
+
+    def __init__(self, job: Job, options: Any) -> None:
+        self.job, self.options, self.game, self.device = job, options, job.game, job.device
+        self.num_timesteps, self.progress_remaining, self.logger = 0, 1.0, Logger(None, [])
+        self.lr_schedule: Schedule = LinearSchedule(options.learning_rate, options.final_learning_rate, 1.0)
+        self.network = initial_network(job)
+        self.optimiser = Optimiser(self.network, options.max_grad_norm)
+        self.generator = torch.Generator(self.device).manual_seed(job.seed + FAR_APART * distributed.rank())
+
+        batch = self.game.batch(max(1, options.n_envs // self.game.units), job.threads)
+        on_card = job.gpu.kernels is True and not self.reads_states
+        self.envs = DeviceEnv(self.game, batch, self.network.observations, self.device, job.threads, on_card)
+        self.n_envs = batch.rows
+        self.graphs_updates = job.gpu.graphs is True and distributed.size() == 1 and self.game.units == 1
+        self.graphs_steps = job.gpu.graphs is True and self.envs.card is not None
+
+        self.reward = job.reward.model_copy(update={"scale": 1.0}) if job.reward.adaptive else job.reward
+        self.return_scale = None
+        if job.reward.adaptive:
+            self.return_scale = ReturnScale(job.reward, job.start, self.n_envs).to(self.device)
+        self.episode_stats = EpisodeStats(self.envs, self.rollout_length)
+        self.averages = Averages(self.metrics, self.device)
+        self._setup_model()
+        self.start_games(job.seed)
+
+    @property
+    @abstractmethod
+    def rollout_length(self) -> int:
+        """Steps of each game between two calls of `train`."""
+
+    @property
+    def outputs(self) -> OutputKind:
+        return "policy"
+
+    @property
+    def reads_states(self) -> bool:
+        """Whether it needs the games' states on the CPU."""
+        return False
+
+    @property
+    def buffer_bytes(self) -> int:
+        return 0
+
+    @abstractmethod
+    def _setup_model(self) -> None:
+        """Makes its buffers and any further networks."""
+
+    @abstractmethod
+    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
+        """Plays `rollout_length` steps of each game. False if the callback asks to stop."""
+
+    @abstractmethod
+    def train(self) -> None:
+        """Learns from what has been collected."""
+
+    def start_games(self, seed: int) -> None:
+        """Leaves any games in progress, and begins those of this seed."""
+        self.envs.start(seed, FAR_APART * distributed.rank())
+        if self.return_scale:
+            self.return_scale.returns.zero_()
+
+    def set_steps(self, steps: int) -> None:
+        """Counts on from here."""
+        self.num_timesteps = steps
+
+    def planned_steps(self, steps: int) -> int:
+        return steps
+
+    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
+        # Progress is taken before the rollout, so that the last update still has a rate above 0.
+        while self.num_timesteps < total and self.train_iteration(1.0 - self.num_timesteps / total, callback):
+            yield
+
+    def train_iteration(self, remaining: float, callback: BaseCallback | None = None) -> bool:
+        """Plays and learns from one rollout, with that share of a run left. False if the callback stops it."""
+        self.progress_remaining = remaining
+        if not self.num_timesteps and self.return_scale and not self.return_scale.scale:
+            self.return_scale.fit_to_random_play(self.game)
+        if callback:
+            callback.on_rollout_start()
+        if not self.collect_rollouts(callback):
+            return False
+        self.episode_stats.add_recent()
+        if callback:
+            callback.on_rollout_end()
+        self.optimiser.rate.fill_(self.lr_schedule(remaining))
+        self.train()
+        return True
+
+    def _scaled(self, rewards: Tensor) -> Tensor:
+        """Rewards that `self.reward` has shaped, in the units of the network's values."""
+        return rewards * self.return_scale.scale if self.return_scale else rewards
+
+    def _stepped(self, callback: BaseCallback | None, actions: Tensor) -> bool:
+        """Counts a step of every game, and tells the callback, for which a GPU has to wait."""
+        self.num_timesteps += self.n_envs * distributed.size()
+        if not callback:
+            return True
+        envs = self.envs
+        columns = (envs.results, envs.outcomes, envs.scores, envs.steps)
+        results, outcomes, scores, steps = (column.cpu().numpy() for column in columns)
+        seen = {name: tensor.cpu().numpy().copy() for name, tensor in envs.observations.items()}
+        callback.update_locals(
+            {
+                "actions": actions.cpu().numpy().copy(),
+                "new_obs": seen if len(seen) > 1 else next(iter(seen.values())),
+                "rewards": envs.rewards.cpu().numpy().copy(),
+                "dones": results != PLAYING,
+                "infos": episode_infos(results, outcomes, scores, steps, self.game.has_wins),
+            }
+        )
+        return callback.on_step()
+
+    def set_logger(self, logger: Logger) -> None:
+        self.logger = logger
+
+    def dump_logs(self) -> None:
+        metrics = self.episode_stats.drain() | {f"train/{name}": mean for name, mean in self.averages.drain().items()}
+        metrics |= {"train/reward_scale": self.return_scale.scale.item()} if self.return_scale else {}
+        for name, value in (metrics | {"train/learning_rate": self.optimiser.rate.item()}).items():
+            self.logger.record(name, value)
+        self.logger.dump(self.num_timesteps)
+
+    def checkpoint(self) -> Checkpoint:
+        reward = self.return_scale.settled() if self.return_scale else self.reward
+        described = {"outputs": self.outputs, "hyperparameters": self.options.model_dump(mode="json")}
+        return network_checkpoint(self.network, self.game, reward, self.name, self.num_timesteps, **described)
+
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        """The tensors that a resume needs, in groups."""
+        return {
+            "optimiser": self.optimiser.tensors(),
+            "standardisers": self.network.standardisers.state_dict(),
+            "returns": dict(self.return_scale.named_buffers()) if self.return_scale else {},
+        }
+
+    def arrays(self) -> Arrays:
+        own = to_arrays(**self._tensors(), random={self.device.type: self.generator.get_state()})
+        return own | prefixed("games", self.envs.arrays())
+
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        self.num_timesteps = steps
+        from_arrays(arrays, **self._tensors())
+        self.envs.restore(under("games", arrays))
+        # CPUs and GPUs have different generators, so a run that has moved between them draws afresh.
+        self.generator.manual_seed((self.job.seed + steps) % 2**63)
+        if (state := arrays.get(f"random.{self.device.type}")) is not None:
+            self.generator.set_state(torch.from_numpy(state))

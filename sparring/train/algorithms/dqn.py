@@ -1,0 +1,213 @@
+"""Masked DQN (Mnih et al., 2015): double, n-step and, if asked, dueling and prioritised."""
+
+from copy import deepcopy
+from math import ceil
+from typing import Self
+
+import numpy as np
+import torch
+from pydantic import Field
+from stable_baselines3.common.callbacks import BaseCallback
+from torch import Tensor
+from torch.nn import functional
+
+from sparring.checkpoints.checkpoint import OutputKind
+from sparring.checkpoints.files import Arrays
+from sparring.checkpoints.traces import Traces
+from sparring.envs.core.contract import PLAYING
+from sparring.errors import UserError
+from sparring.models.network import masked, q_values
+from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
+from sparring.train.algorithms.optimiser import flatten_parameters
+from sparring.train.algorithms.scaling import update_standardisers
+from sparring.train.hardware import distributed
+from sparring.train.hardware.graphs import graphed
+from sparring.train.rollouts.replay_buffer import ReplayBuffer
+from sparring.train.rollouts.rollout_buffer import take
+
+UPDATES_PER_ROLLOUT = 4
+
+
+class DQNOptions(AlgorithmOptions):
+    """Every count is of steps in all games together, so `n_envs` changes no cadence."""
+
+    n_envs: int = Field(256, ge=1, le=2**20)
+    """Games played at once, or units if a side has many."""
+    learning_rate: float = Field(1e-3, ge=0)
+    """Adam's rate at the start."""
+    max_grad_norm: float = Field(10.0, gt=0)
+    """Longer gradients are shortened to this length."""
+    buffer_size: int = Field(200_000, ge=1)
+    """Steps that the replay buffer holds. A run's traces go into it first."""
+    learning_starts: int = Field(5000, ge=0)
+    """Steps played before the first update."""
+    batch_size: int = Field(512, ge=1, le=2**20)
+    """Transitions in an update."""
+    train_freq: int = Field(256, ge=1)
+    """Steps played for each update."""
+    target_update_interval: int = Field(10_000, ge=1)
+    """Steps between copies of the network to its target."""
+    n_steps: int = Field(3, ge=1, le=100)
+    """Real rewards in a target, before it turns to the target network."""
+    double: bool = True
+    """The network picks the next action, and its target values it."""
+    dueling: bool | None = None
+    """Q is the state's value plus an advantage. By default only from a checkpoint: from scratch it starts slowly."""
+    prioritised_alpha: float = Field(0.0, ge=0, le=1)
+    """Transitions are replayed in proportion to their error to this power. 0 is uniform; 0.5 is usual."""
+    prioritised_beta: float = Field(0.4, ge=0, le=1)
+    """How far weights undo that bias at the start. It rises to 1."""
+    exploration_initial_eps: float | None = Field(None, ge=0, le=1)
+    """Each game's first chance of a random move. By default 1, or from a checkpoint the final chance."""
+    exploration_final_eps: float = Field(0.02, ge=0, le=1)
+    """That chance in the end."""
+    exploration_fraction: float = Field(0.2, gt=0)
+    """The share of the run over which it falls. Too short a fall can leave it stuck on its first habits."""
+
+    def for_trial(self) -> Self:
+        return self.model_copy(update={"learning_starts": 0, "n_steps": min(self.n_steps, 3)})
+
+
+class DQN(Algorithm):
+    name = "dqn"
+    Options = DQNOptions
+    metrics = ("loss", "q_mean")
+
+    @property
+    def rollout_length(self) -> int:
+        return ceil(UPDATES_PER_ROLLOUT * self.options.train_freq / (self.n_envs * distributed.size()))
+
+    @property
+    def outputs(self) -> OutputKind:
+        has_value = self.job.start is not None and self.job.start.header.outputs != "q"
+        is_dueling = has_value if self.options.dueling is None else self.options.dueling
+        return "dueling" if is_dueling else "q"
+
+    @property
+    def buffer_bytes(self) -> int:
+        return sum(column.nbytes for column in self.replay_buffer.tensors().values())
+
+    def _setup_model(self) -> None:
+        options = self.options
+        if self.network.core:
+            raise UserError("DQN replays single steps, so its network can't have an LSTM; use ppo or vtrace")
+        self.replay_buffer = ReplayBuffer(
+            self.envs, options.buffer_size, options.n_steps, options.prioritised_alpha > 0
+        )
+        self.target = deepcopy(self.network).requires_grad_(False)
+        self.target_weights = flatten_parameters(self.target)
+        self.target.standardisers = self.network.standardisers
+        self.n_updates = self.target_copies = 0
+        self.exploration_rate = torch.zeros((), device=self.device)
+        self.play = graphed(self._play, self.graphs_steps)
+        self.update = graphed(self._update, self.graphs_updates)
+
+    def start_games(self, seed: int) -> None:
+        super().start_games(seed)
+        self.replay_buffer.cut_short()
+
+    def set_steps(self, steps: int) -> None:
+        super().set_steps(steps)
+        options = self.options
+        self.n_updates = max(0, steps - options.learning_starts) // options.train_freq
+        self.target_copies = self.n_updates * options.train_freq // options.target_update_interval
+
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        return super()._tensors() | {"target": {"weights": self.target_weights}, "replay": self.replay_buffer.tensors()}
+
+    def arrays(self) -> Arrays:
+        return super().arrays() | {"counts": np.array([self.replay_buffer.written, self.n_updates, self.target_copies])}
+
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        self.replay_buffer.written, self.n_updates, self.target_copies = arrays["counts"].tolist()
+        super().restore(arrays, steps)
+
+    @torch.no_grad()
+    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
+        options = self.options
+        if self.job.traces and not self.replay_buffer.written:
+            for traces in Traces.by_expert(self.job.traces).values():
+                self.replay_buffer.fill(traces, self.envs)
+            self._adapt(self.replay_buffer.written)
+        first, final = options.exploration_initial_eps, options.exploration_final_eps
+        first = first if first is not None else final if self.job.start else 1.0
+        share = min(1.0, (1 - self.progress_remaining) / options.exploration_fraction)
+        self.exploration_rate.fill_(first + share * (final - first))
+        shape = (self.rollout_length, self.game.action_space.size + 1, self.n_envs)
+        for time, draws in enumerate(torch.rand(shape, generator=self.generator, device=self.device)):
+            actions = self.replay_buffer.add(self.envs)
+            actions.copy_(self.play(draws))
+            self.episode_stats.write(time)
+            if not self._stepped(callback, actions):
+                return False
+        return True
+
+    def _play(self, draws: Tensor) -> Tensor:
+        """`draws` has a row that decides which games explore, then a random preference for each action."""
+        envs = self.envs
+        logits = torch.where(draws[0] < self.exploration_rate, draws[1:], self.network(envs.observations)[0].T)
+        actions = masked(logits.T, envs.masks).argmax(1)
+        envs.step(actions)
+        return actions
+
+    def _adapt(self, times: int) -> None:
+        """Fits the scales of inputs and rewards to that many of the buffer's newest times."""
+        replay = self.replay_buffer
+        for stretch in replay.newest(times):
+            results = replay.results[stretch]
+            if self.network.standardisers:
+                seen = {name: column[stretch].flatten(0, 1) for name, column in replay.observations.items()}
+                update_standardisers(self.network, seen, results.flatten() == PLAYING)
+            if self.return_scale:
+                factor = self.return_scale.update(self.reward.shaped(replay.rewards[stretch], results), results)
+                for network in (self.network, self.target):
+                    network.rescale_values(factor, q_values_too=True)
+
+    def copy_to_target(self) -> None:
+        self.target_weights.copy_(self.optimiser.flat)
+
+    def train(self) -> None:
+        options = self.options
+        self._adapt(self.rollout_length)
+        due = (self.num_timesteps - options.learning_starts) // options.train_freq - self.n_updates
+        if due <= 0 or self.replay_buffer.ready <= 0:
+            return
+        beta = 1 - (1 - options.prioritised_beta) * self.progress_remaining
+        for rows, weights in zip(
+            *self.replay_buffer.sample((due, options.batch_size), self.generator, beta), strict=True
+        ):
+            self.update(rows, weights)
+            self.n_updates += 1
+            if (copies := self.n_updates * options.train_freq // options.target_update_interval) > self.target_copies:
+                self.copy_to_target()
+                self.target_copies = copies
+
+    @torch.no_grad()
+    def targets(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """What each row's Q-value should be, and whether the row starts a transition."""
+        n_step = self.replay_buffer.n_step(rows, self.reward)
+        observations, masks = self.replay_buffer.observe(n_step.next_index)
+        values = q_values(self.target(observations), masks, self.outputs == "dueling")
+        choices = masked(self.network(observations)[0] if self.options.double else values, masks).argmax(
+            1, keepdim=True
+        )
+        future = torch.where(n_step.discounts > 0, values.gather(1, choices)[:, 0], 0)
+        return self._scaled(n_step.rewards) + n_step.discounts * future, n_step.valid
+
+    def _update(self, rows: Tensor, weights: Tensor) -> None:
+        replay, options = self.replay_buffer, self.options
+        targets, valid = self.targets(rows)
+        observations, masks = replay.observe(rows)
+        values = q_values(self.network(observations), masks, self.outputs == "dueling")
+        played = torch.where(valid > 0, values.gather(1, take(replay.actions, rows)[:, None])[:, 0], targets)
+        # Squared, not Huber: rare deaths must count in full, or Q tends to the median return.
+        loss = (weights * functional.mse_loss(played, targets, reduction="none")).mean()
+        self.optimiser.step(loss)
+        self.averages.add(loss, played.mean())
+        if options.prioritised_alpha:
+            replay.prioritise(rows, valid * ((played.detach() - targets).abs() + 1e-3) ** options.prioritised_alpha)
+
+    def dump_logs(self) -> None:
+        self.logger.record("rollout/exploration_rate", self.exploration_rate.item())
+        self.logger.record("train/n_updates", self.n_updates)
+        super().dump_logs()

@@ -1,0 +1,147 @@
+"""What PPO and the V-trace learner share: rollouts of the current policy, its memory, and a policy to stay near."""
+
+from copy import deepcopy
+from typing import Self
+
+import torch
+from pydantic import Field
+from stable_baselines3.common.callbacks import BaseCallback
+from torch import Tensor
+
+from sparring.envs.core.contract import PLAYING
+from sparring.models.network import Outputs, log_policy, masked
+from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
+from sparring.train.algorithms.scaling import update_standardisers
+from sparring.train.hardware.graphs import graphed
+from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
+
+
+class OnPolicyOptions(AlgorithmOptions):
+    n_steps: int = Field(32, ge=1, le=2**16)
+    """Steps of each game in a rollout."""
+    batch_size: int = Field(2048, ge=1)
+    """Steps in a minibatch. A rollout is cut into equal parts of about this size."""
+    n_epochs: int = Field(2, ge=1, le=1000)
+    """Passes over each rollout."""
+    ent_coef: float = Field(0.01, ge=0)
+    """The weight of the entropy bonus."""
+    vf_coef: float = Field(0.5, ge=0)
+    """The weight of the value loss."""
+    kl_coef: float = Field(0.0, ge=0)
+    """The first weight of KL(starting policy || policy), which keeps early updates from erasing a clone."""
+    kl_fraction: float = Field(0.5, gt=0)
+    """The share of the run over which that weight falls to 0."""
+    fear_fraction: float = Field(0.0, ge=0)
+    """The share of the run over which reward.loss grows from 0. A player that fears at once may never dare to win."""
+
+    def for_trial(self) -> Self:
+        return self.model_copy(update={"n_steps": min(self.n_steps, max(8, self.batch_size // self.n_envs))})
+
+
+class OnPolicy(Algorithm):
+    @property
+    def rollout_length(self) -> int:
+        return self.options.n_steps
+
+    def _setup_model(self) -> None:
+        steps, rows = self.rollout_length, self.n_envs
+        self.rollout = RolloutBuffer(self.envs, steps + 1, f"{self.name}.n_envs x {self.name}.n_steps")
+        self.values = torch.zeros((steps + 1, rows), device=self.device)
+        self.logits = torch.zeros((steps, rows, self.game.action_space.size), device=self.device)
+        self.noise, self.reference_logits = torch.zeros_like(self.logits), torch.zeros_like(self.logits)
+        self.reference = deepcopy(self.network).requires_grad_(False) if self.options.kl_coef else None
+        # The network's now and at the start of the rollout, and the anchor's now.
+        self.hidden_state, self.first_state, self.reference_state = (self.network.initial_state(rows) for _ in range(3))
+        self.kl_weight = torch.zeros((), device=self.device)
+        self.loss_weight = torch.ones((), device=self.device)
+        self.play = graphed(self._play, self.graphs_steps)
+
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        memories = {"network": self.hidden_state, "anchor": self.reference_state} if self.network.core else {}
+        return super()._tensors() | {
+            "anchor": self.reference.state_dict() if self.reference else {},
+            "memory": memories,
+        }
+
+    def start_games(self, seed: int) -> None:
+        super().start_games(seed)
+        self.hidden_state.zero_()
+        self.reference_state.zero_()
+
+    @torch.no_grad()
+    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
+        # The largest preference after adding Gumbel noise is a sample of the policy.
+        self.noise.uniform_(1e-20, 1 - 1e-7, generator=self.generator).log_().neg_().log_().neg_()
+        self.first_state.copy_(self.hidden_state)
+        for time in range(self.rollout_length):
+            self.play(time)
+            if not self._stepped(callback, self.rollout.actions[time]):
+                return False
+        self.rollout.write(self.rollout_length, self.envs)
+        self.values[-1] = self.network.unroll(self.envs.observations, self.hidden_state).values[0]
+        return True
+
+    def _play(self, time: int) -> None:
+        envs, actions = self.envs, self.rollout.actions[time]
+        self.rollout.write(time, envs)
+        continues = (envs.results == PLAYING)[None] if self.network.core else None
+        self.logits[time], values, self.hidden_state[:] = self.network.unroll(
+            envs.observations, self.hidden_state, continues
+        )
+        self.values[time] = values[0]
+        if self.reference:
+            anchored = self.reference.unroll(envs.observations, self.reference_state, continues)
+            self.reference_logits[time], _, self.reference_state[:] = anchored
+        torch.argmax(masked(self.logits[time] + self.noise[time], envs.masks), 1, out=actions)
+        envs.step(actions)
+        self.episode_stats.write(time)
+
+    def _set_schedules(self) -> None:
+        options, progress = self.options, 1 - self.progress_remaining
+        self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
+        self.loss_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
+
+    def _adapt(self, points: Tensor) -> None:
+        """Fits the scales of inputs and rewards to the rollout, whose steps paid these points."""
+        rollout = self.rollout
+        seen = {name: column[:-1].flatten(0, 1) for name, column in rollout.observations.items()}
+        if self.network.standardisers:
+            update_standardisers(self.network, seen, rollout.results[:-1].flatten() == PLAYING)
+        if self.return_scale:
+            factor = self.return_scale.update(self.reward.shaped(points, rollout.results[1:]), rollout.results[1:])
+            self.network.rescale_values(factor)
+            self.values *= factor
+
+    def _played_log_policy(self) -> Tensor:
+        """The log-probability that each action had when it was played."""
+        rollout = self.rollout
+        policy = log_policy(self.logits.flatten(0, 1), rollout.masks[:-1].flatten(0, 1))
+        return policy.gather(1, rollout.actions[:-1].reshape(-1, 1)).view(self.rollout_length, -1)
+
+    def _sequences(self, length: int) -> list[Tensor]:
+        """Minibatches of whole rows, each as indices shaped [time, row]. `length` may include the last position."""
+        order = torch.randperm(self.n_envs, generator=self.generator, device=self.device)
+        parts = min(self.n_envs, max(1, round(self.n_envs * self.rollout_length / self.options.batch_size)))
+        return [
+            self.n_envs * torch.arange(length, device=self.device)[:, None] + rows for rows in order.tensor_split(parts)
+        ]
+
+    def _replayed(self, indices: Tensor) -> tuple[Outputs, Tensor]:
+        """Today's outputs at those indices of the rollout, and the masks. With a memory, they must be sequences."""
+        observations, masks = self.rollout.observe(indices.flatten())
+        if not self.network.core:
+            return self.network.unroll(observations, self.hidden_state), masks
+        continues = take(self.rollout.results, indices.flatten()).view_as(indices) == PLAYING
+        return self.network.unroll(observations, self.first_state.index_select(0, indices[0]), continues), masks
+
+    def _regularisers(self, policy: Tensor, masks: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """At each step, the entropy of a log-policy shaped [action, step], and KL(anchor || policy)."""
+        entropy = -(policy.exp() * policy).sum(0)
+        if not self.reference:
+            return entropy, torch.zeros_like(entropy)
+        reference = log_policy(take(self.reference_logits, indices), masks).T
+        return entropy, (reference.exp() * (reference - policy)).sum(0)
+
+    def dump_logs(self) -> None:
+        self.logger.record("train/kl_coef", self.kl_weight.item())
+        super().dump_logs()

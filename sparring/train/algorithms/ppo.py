@@ -1,0 +1,92 @@
+"""Masked PPO (Schulman et al., 2017), optionally recurrent, and anchored to the policy that it starts from."""
+
+from collections.abc import Sequence
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from sparring.envs.core.contract import PLAYING
+from sparring.models.network import log_policy
+from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
+from sparring.train.algorithms.returns import gae
+from sparring.train.hardware import distributed
+from sparring.train.hardware.graphs import graphed
+from sparring.train.rollouts.rollout_buffer import take
+
+
+class PPOOptions(OnPolicyOptions):
+    gae_lambda: float = Field(0.9, ge=0, le=1)
+    """How far advantages look ahead, from one step (0) to the whole rollout (1)."""
+    clip_range: float = Field(0.2, gt=0)
+    """How far an update may change an action's probability, as a ratio."""
+
+
+class PPO(OnPolicy):
+    name = "ppo"
+    Options = PPOOptions
+    metrics = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction", "anchor_kl")
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self.targets = torch.zeros((self.rollout_length, self.n_envs, 4), device=self.device)
+        self.explained_variance = torch.zeros((), device=self.device)
+        self.set_targets = graphed(self._set_targets, self.graphs_updates)
+        self.update = graphed(self._update, self.graphs_updates)
+
+    def train(self) -> None:
+        self._set_schedules()
+        self._adapt(self.rollout.rewards[1:])
+        self.set_targets()
+        for _ in range(self.options.n_epochs):
+            for indices in self._sequences(self.rollout_length) if self.network.core else self._single_steps():
+                self.update(indices)
+
+    def _single_steps(self) -> Sequence[Tensor]:
+        order = torch.randperm(self.rollout_length * self.n_envs, generator=self.generator, device=self.device)
+        if self.game.units > 1 and distributed.size() == 1:  # so many may be out of play that it pays to skip them
+            order = order[take(self.rollout.results, order) == PLAYING]
+        return order.tensor_split(max(1, round(len(order) / self.options.batch_size))) if len(order) else ()
+
+    def _set_targets(self) -> None:
+        """For each step: its log-probability when played, advantage, return, and weight in a mean."""
+        rollout, values = self.rollout, self.values[:-1]
+        rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:], self.loss_weight))
+        advantages = gae(rewards, self.values, rollout.results[1:], self.reward.discount, self.options.gae_lambda)
+        valid = rollout.results[:-1] == PLAYING
+        weights = valid / valid.float().mean().clamp(min=1e-9)
+        returns = values + advantages
+
+        def centred(numbers: Tensor) -> tuple[Tensor, Tensor]:
+            deviations = numbers - (weights * numbers).mean()
+            return deviations, (weights * deviations.square()).mean()
+
+        advantages, variance = centred(advantages)
+        self.explained_variance.copy_(1 - variance / centred(returns)[1].clamp(min=1e-12))
+        columns = [self._played_log_policy(), advantages / (variance.sqrt() + 1e-8), returns, weights]
+        torch.stack(columns, -1, out=self.targets)
+
+    def _update(self, indices: Tensor) -> None:
+        options, rows = self.options, indices.flatten()
+        (logits, values, _), masks = self._replayed(indices)
+        old, advantages, returns, weights = take(self.targets, rows).T.contiguous()
+        weights = weights / weights.sum().clamp(min=1e-9)
+        policy = log_policy(logits, masks).T
+
+        log_ratio = policy.gather(0, take(self.rollout.actions, rows)[None])[0] - old
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1 - options.clip_range, 1 + options.clip_range)
+        policy_loss = -weights @ torch.minimum(ratio * advantages, clipped * advantages)
+        value_loss = weights @ (values[0] - returns).square()
+        entropy, anchor_kl = (weights @ each for each in self._regularisers(policy, masks, rows))
+        self.optimiser.step(
+            policy_loss + options.vf_coef * value_loss - options.ent_coef * entropy + self.kl_weight * anchor_kl
+        )
+
+        with torch.no_grad():
+            approx_kl, clip_fraction = weights @ (ratio - 1 - log_ratio), weights @ (ratio != clipped).float()
+            self.averages.add(policy_loss, value_loss, entropy, approx_kl, clip_fraction, anchor_kl)
+
+    def dump_logs(self) -> None:
+        self.logger.record("train/explained_variance", self.explained_variance.item())
+        super().dump_logs()

@@ -1,0 +1,135 @@
+"""AlphaStar's actor-critic (Vinyals et al., 2019): TD(lambda) trains the values, and V-trace and UPGO the policy."""
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from sparring.checkpoints.files import Arrays, prefixed, under
+from sparring.envs.core.contract import PLAYING, has_future
+from sparring.envs.core.styles import STYLE
+from sparring.models.network import log_policy
+from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
+from sparring.train.algorithms.pseudo_rewards import PseudoRewards
+from sparring.train.algorithms.returns import lambda_returns, upgo_returns, vtrace
+from sparring.train.hardware.graphs import graphed
+from sparring.train.rollouts.rollout_buffer import take
+
+
+class VTraceOptions(OnPolicyOptions):
+    n_steps: int = Field(16, ge=1, le=2**16)
+    """Steps in each game's sequence."""
+    learning_rate: float = Field(2e-3, ge=0)
+    """Adam's rate at the start."""
+    ent_coef: float = Field(0.002, ge=0)
+    """The weight of the entropy bonus."""
+    kl_fraction: float = Field(1e9, gt=0)
+    """The share of the run over which the weight of the KL falls to 0. By default it stays."""
+    td_lambda: float = Field(0.8, ge=0, le=1)
+    """How far the values' targets look ahead."""
+    upgo_coef: float = Field(1.0, ge=0)
+    """The weight of the UPGO loss, beside 1 for V-trace on the game's reward."""
+    style_chance: float = Field(0.25, ge=0, le=1)
+    """For a network that sees `style`: the chance that an episode wants a z's order, and likewise its counts."""
+    order_coef: float = Field(2.0, ge=0)
+    """The weight of V-trace on the pseudo-reward for following the order."""
+    counts_coef: float = Field(4.0, ge=0)
+    """The same for the counts."""
+    opening_kl_coef: float = Field(1.0, ge=0)
+    """With kl_coef, a further weight on the KL early in an episode that wants a style."""
+    opening_steps: int = Field(100, ge=0)
+    """How long that lasts."""
+    events: dict[str, float] = {}
+    """Extra points for each of the game's events, as in {ghosts: 300}."""
+
+
+class VTrace(OnPolicy):
+    """Each reward has its own value and its own V-trace loss. Later passes over a rollout are off-policy."""
+
+    name = "vtrace"
+    Options = VTraceOptions
+    metrics = ("policy_loss", "upgo_loss", "value_loss", "entropy", "anchor_kl", "importance_ratio")
+
+    @property
+    def reads_states(self) -> bool:
+        return STYLE in self.network.options.observation or bool(self.options.events)
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        options, heads, shape = self.options, self.network.heads, (self.rollout_length, self.n_envs)
+        self.rewards = torch.zeros((heads, *shape), device=self.device)
+        self.played, self.openings = (torch.zeros(shape, device=self.device) for _ in range(2))
+        self.head_weights = torch.tensor([1, options.order_coef, options.counts_coef][:heads], device=self.device)
+        self.pseudo = None
+        if self.reads_states:
+            self.pseudo = PseudoRewards(self.envs, self.network.styles, options.style_chance, options.events)
+        self.update = graphed(self._update, self.graphs_updates)
+
+    def start_games(self, seed: int) -> None:
+        super().start_games(seed)
+        if self.pseudo:
+            self.pseudo.advance()
+
+    def _play(self, time: int) -> None:
+        if self.pseudo:
+            self.openings[time] = self.pseudo.has_style() & (self.envs.steps < self.options.opening_steps)
+        super()._play(time)
+        self.rewards[:, time] = self.pseudo.advance()[: len(self.rewards)] if self.pseudo else 0
+
+    def train(self) -> None:
+        self._set_schedules()
+        points = self.rollout.rewards[1:] + self.rewards[0]
+        self._adapt(points)
+        self.rewards[0] = self._scaled(self.reward.shaped(points, self.rollout.results[1:], self.loss_weight))
+        self.played.copy_(self._played_log_policy())
+        for _ in range(self.options.n_epochs):
+            for indices in self._sequences(self.rollout_length + 1):
+                self.update(indices)
+
+    def _update(self, indices: Tensor) -> None:
+        options, rows, steps = self.options, indices[0], indices[:-1].flatten()
+        (logits, values, _), masks = self._replayed(indices)
+        values = values.view(-1, *indices.shape).transpose(0, 1)  # [time, head, row], as are all below
+        masks = masks[: len(steps)]
+        policy = log_policy(logits[: len(steps)], masks).T
+        chosen = policy.gather(0, take(self.rollout.actions, steps)[None]).view(-1, 1, len(rows))
+
+        with torch.no_grad():
+            results = self.rollout.results.index_select(1, rows)[:, None]
+            rewards = self.rewards.index_select(2, rows).transpose(0, 1)
+            valid, continues = results[:-1] == PLAYING, results[1:] == PLAYING
+            weights = valid / valid.sum().clamp(min=1)
+            discounts = self.reward.discount * has_future(results[1:])
+            # A ratio of 0 at a final position keeps the next episode out of this one's trace.
+            ratios = (chosen - self.played.index_select(1, rows)[:, None]).exp().clamp(max=1) * valid
+            targets = lambda_returns(rewards, discounts, values, options.td_lambda * continues)
+            advantages = vtrace(rewards, discounts, values, ratios)[1]
+            upgo = ratios * (upgo_returns(rewards[:, :1], discounts, values[:, :1], continues) - values[:-1, :1])
+
+        policy_loss = -(weights * chosen * (self.head_weights[:, None] * advantages).sum(1, keepdim=True)).sum()
+        upgo_loss = -(weights * chosen * upgo).sum()
+        value_loss = (weights * (values[:-1] - targets).square()).sum()
+        entropies, divergences = self._regularisers(policy, masks, steps)
+        in_openings = divergences * take(self.openings, steps)
+        entropy, anchor_kl, opening_kl = torch.stack([entropies, divergences, in_openings]) @ weights.flatten()
+        self.optimiser.step(
+            policy_loss
+            + options.upgo_coef * upgo_loss
+            + options.vf_coef * value_loss
+            - options.ent_coef * entropy
+            + self.kl_weight * anchor_kl
+            + options.opening_kl_coef * opening_kl
+        )
+        self.averages.add(policy_loss, upgo_loss, value_loss, entropy, anchor_kl, (weights * ratios).sum())
+
+    def dump_logs(self) -> None:
+        for name, value in (self.pseudo.drain() if self.pseudo else {}).items():
+            self.logger.record(name, value)
+        super().dump_logs()
+
+    def arrays(self) -> Arrays:
+        return super().arrays() | prefixed("styles", self.pseudo.arrays() if self.pseudo else {})
+
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        super().restore(arrays, steps)
+        if self.pseudo:
+            self.pseudo.restore(under("styles", arrays))

@@ -1,0 +1,1 @@
+"""GPUs, and training in several processes."""

@@ -1,0 +1,116 @@
+"""Settles `device`, `gpu.kernels` and `gpu.graphs` where they are `auto`, by a trial on the user's own card."""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from importlib.util import find_spec
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from sparring.checkpoints.run import Hardware
+from sparring.envs.registry import recipe_for
+from sparring.errors import UserError
+from sparring.models.device import pick_device
+from sparring.system.cache import cache_key, recall, remember
+from sparring.system.child import Child, ChildFailed
+from sparring.system.progress import console
+from sparring.train.hardware import distributed
+from sparring.train.hardware.graphs import needs_cpu
+from sparring.train.hardware.trial import CardTrial, Setup, Stage
+from sparring.train.learner import Job
+
+PATIENCE = 180  # seconds for a setup, its compiling included
+
+
+def choose_hardware(
+    job: Job, stages: Sequence[Stage], device: str, earlier: Hardware | None = None, cpu_games: str = ""
+) -> Hardware:
+    """Where and how these stages train. `cpu_games` is why they can't play on the card, if the game itself could.
+
+    A run's `earlier` choice stands as long as all that it was based on does.
+    """
+    if pick_device(device, gpu_pays=True).type == "cpu":
+        return Hardware()
+    if shortage := distributed.card_shortage():
+        if device == "cuda":
+            raise UserError(f"{shortage}; start fewer processes, or use device=cpu")
+        return Hardware(reasons=[f"The CPU trains: {shortage}"])
+    card, gpu = torch.cuda.get_device_name(), job.gpu
+    no_kernels = needs_cpu(job.game) or cpu_games or ("" if find_spec("numba_cuda") else "they need the extra `cuda`")
+    reasons = [f"No kernels: {no_kernels}"] if no_kernels and gpu.kernels else []
+    choices = [[False, True] if aid == "auto" else [aid] for aid in (not no_kernels and gpu.kernels, gpu.graphs)]
+    setups = [Setup("cuda", bool(kernels), bool(graphs)) for kernels, graphs in product(*choices)]
+    setups += [Setup("cpu")] * (device == "auto")
+    if len(setups) == 1:
+        return Hardware(**setups[0]._asdict(), card=card, reasons=reasons)
+    chosen = distributed.from_leader(lambda: _verdict(job, stages, setups, card, earlier))
+    return chosen.model_copy(
+        update={"reasons": list(dict.fromkeys(reasons * (chosen.device == "cuda") + chosen.reasons))}
+    )
+
+
+def _verdict(job: Job, stages: Sequence[Stage], setups: list[Setup], card: str, earlier: Hardware | None) -> Hardware:
+    stages = [(make, options.for_trial()) for make, options in stages]
+    if job.start:
+        network: object = (job.start.header.options, job.start.header.outputs)
+    else:
+        network = (job.game.select(job.network.observation), job.network.model_dump(exclude={"observation"}))
+    # Rates and weights change neither the code that runs nor its speed, unless they are 0.
+    sizes = [{key: bool(value) if isinstance(value, float) else value for key, value in each} for _, each in stages]
+    key = cache_key(card, torch.version.cuda, job.game.fingerprint(), network, sizes, job.threads, job.gpu, setups)
+    if known := earlier if earlier and earlier.trial == key else recall(key, Hardware):
+        return known
+
+    console.print(f"Trying the {card} with this game and network, which is done once")
+    speeds, failures = _try_each(job, stages, setups)
+    # If even plain work fails, the CPU trains where it may. Otherwise the run itself will show the fault.
+    best = max(speeds, key=speeds.__getitem__, default=min(setups))
+    if best.device == "cpu":
+        rivals = {"The CPU trains": max(setups[:-1], key=lambda setup: speeds.get(setup, 0))}
+    else:
+        rivals = {"No kernels": best._replace(kernels=True), "No graphs": best._replace(graphs=True)}
+    reasons = [
+        f"{verdict}: {_why_not(rival, best, speeds, failures)}"
+        for verdict, rival in rivals.items()
+        if rival != best and rival in setups
+    ]
+    measured = {str(setup): round(speed) for setup, speed in speeds.items()}
+    chosen = Hardware(**best._asdict(), card=card, reasons=reasons, steps_per_second=measured)
+    # A card that fails at plain work, or runs out of memory, may only be busy.
+    if setups[0] in speeds and not any("out of memory" in failure.lower() for failure in failures.values()):
+        chosen.trial = key
+        remember(key, chosen)
+    return chosen
+
+
+def _why_not(setup: Setup, best: Setup, speeds: dict[Setup, float], failures: dict[Setup, str]) -> str:
+    if setup in speeds:
+        return f"{setup} made {speeds[setup]:,.0f} steps/s in a trial, and {best} {speeds[best]:,.0f}"
+    return f"in a trial, {failures.get(setup) or next(iter(failures.values()))}"
+
+
+def _try_each(job: Job, stages: Sequence[Stage], setups: list[Setup]) -> tuple[dict[Setup, float], dict[Setup, str]]:
+    """The steps a second of each setup that works, and what went wrong with the others. The plainest comes first."""
+    speeds, failures, quickest = {}, {}, float(PATIENCE)
+    with closing(Child()) as child, TemporaryDirectory() as scratch:
+        traces = Path(scratch, "traces") if job.traces else None
+        card = torch.cuda.current_device()
+        trial = CardTrial(
+            recipe_for(job.game), stages, job.network, job.start, job.reward, job.threads, job.gpu.bf16, card, traces
+        )
+        for setup in setups:
+            # The CPU has less to do here than the card had, so one that takes longer has lost.
+            patience = 3 + 2 * quickest if setup.device == "cpu" else PATIENCE
+            try:
+                child.call(trial.prepare, seconds=PATIENCE)
+                began = time.perf_counter()
+                speeds[setup] = child.call(trial.speed, setup, setups[0], seconds=patience)
+                quickest = min(quickest, time.perf_counter() - began)
+            except (ChildFailed, UserError) as error:
+                failures[setup] = str(error)
+                if setup == setups[0]:
+                    break
+    return speeds, failures

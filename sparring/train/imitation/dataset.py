@@ -1,0 +1,134 @@
+"""Streams traces as supervised examples, a bounded amount at a time."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+
+from sparring.checkpoints.files import Arrays
+from sparring.checkpoints.traces import Shard, Traces, discounted_returns, recorded_game
+from sparring.envs.core.contract import DRAW, PLAYING, TIMEOUT, WIN
+from sparring.envs.core.env import Env
+from sparring.envs.core.side import Side
+from sparring.envs.core.styles import STYLE, Styles
+from sparring.envs.rewards import Reward
+from sparring.errors import UserError
+
+WINDOW_BYTES = 2**27  # shards that fit in this are shuffled together
+STYLE_EXAMPLES = 64  # of each expert
+PADDING = -1
+
+
+@dataclass(frozen=True)
+class ShuffleBuffer:
+    """Some shards in memory."""
+
+    positions: Arrays
+    masks: np.ndarray
+    labels: np.ndarray
+    returns: np.ndarray  # NaN in an episode that the step limit cut short, whose return is unknown
+    ends: np.ndarray  # the number of the last row of each row's episode
+    training: np.ndarray  # whether the row is a decision to train on
+    held_out: np.ndarray  # or one to validate on
+    z: np.ndarray | None  # of the episode so far
+
+    def sequences(self, chosen: np.ndarray, slots: int, length: int, random: np.random.Generator) -> np.ndarray:
+        """The chosen rows as whole episodes, shuffled into lanes. Each `length` x `slots` is a minibatch [time, lane].
+
+        A lane goes on in the next minibatch, and when it has run out it holds PADDING.
+        """
+        rows = np.flatnonzero(chosen)
+        if not len(rows):
+            return rows
+        rows = rows[np.argsort(random.permutation(len(chosen))[self.ends[rows]], kind="stable")]
+        places = np.arange(len(rows))
+        starts = np.maximum.accumulate(places * (np.diff(self.ends[rows], prepend=-1) != 0))
+        slot = starts * slots // len(rows)
+        times = places - np.searchsorted(slot, slot)
+        table = np.full((length * (times.max() // length + 1), slots), PADDING)
+        table[times, slot] = rows
+        return table.ravel()
+
+
+class TraceDataset:
+    """Whole episodes are held out, because the steps of one episode are too alike to test each other."""
+
+    def __init__(
+        self,
+        experts: Mapping[str, Traces],
+        game: Env,
+        observations: tuple[str, ...],
+        reward: Reward,
+        validation: float,
+        won_only: bool,
+    ) -> None:
+        self.experts, self.reward, self.validation, self.won_only = experts, reward, validation, won_only
+        first = next(iter(experts.values()))
+        self.game = recorded_game(first, game, observations)
+        self.statistic = self.game.statistic if isinstance(self.game, Side) and STYLE in observations else None
+        self.paths = [path for traces in experts.values() for path in traces.written()]
+        self.training_size = sum(int(self._split(Shard.load(path, positions=False))[0].sum()) for path in self.paths)
+        if not self.training_size:
+            raise UserError(f"{first.folder} holds no {'won' if won_only else 'finished'} episode to train on")
+
+    def typical_returns(self) -> np.ndarray:
+        """Each shard's root mean square return, before scaling. An episode cut short counts as far as it went."""
+        sizes, reward = [], self.reward.scaled(1)
+        for shard in (Shard.load(path, positions=False) for path in self.paths):
+            endings = np.where(shard.results == TIMEOUT, DRAW, shard.results).astype(np.int8)
+            returns = discounted_returns(reward.shaped(shard.rewards, shard.results), endings, reward.discount)
+            sizes.append(np.sqrt(np.mean(returns**2)))
+        return np.array(sizes)
+
+    def windows(self, random: np.random.Generator | None = None) -> Iterator[ShuffleBuffer]:
+        """Every shard once, in order or shuffled."""
+        paths = [self.paths[index] for index in random.permutation(len(self.paths))] if random else self.paths
+        count = min(len(paths), ceil(sum(path.stat().st_size for path in paths) / WINDOW_BYTES))
+        return (self._load(paths[first::count]) for first in range(count))
+
+    def styles(self) -> Styles:
+        """The z of some of each expert's games, won ones if it has any. The commonest comes first."""
+        styles = {}
+        for name, traces in self.experts.items() if self.statistic else ():
+            for shard in map(Shard.load, list(traces.written())[:1]):
+                finals = shard.results == WIN if WIN in shard.results else shard.results != PLAYING
+                found = self._z(shard.positions, shard.results)[finals].tolist()
+                styles[name] = [list(Counter(map(tuple, found)).most_common(1)[0][0]), *found[: STYLE_EXAMPLES - 1]]
+        return styles
+
+    def _z(self, positions: Arrays, results: np.ndarray) -> np.ndarray:
+        assert self.statistic and isinstance(self.game, Side)
+        events = self.statistic.events(self.game, np.roll(positions["states"], 1, axis=0), positions["states"])
+        return self.statistic.running(events, np.roll(results != PLAYING, 1))
+
+    def _load(self, paths: list[Path]) -> ShuffleBuffer:
+        shards = [Shard.load(path) for path in paths]
+        results = np.concatenate([shard.results for shard in shards])
+        rewards = self.reward.shaped(np.concatenate([shard.rewards for shard in shards]), results)
+        positions = {name: np.concatenate([shard.positions[name] for shard in shards]) for name in shards[0].positions}
+        training, held_out = np.concatenate([self._split(shard) for shard in shards], axis=1)
+        return ShuffleBuffer(
+            positions,
+            np.concatenate([shard.masks for shard in shards]),
+            np.concatenate([shard.labels for shard in shards]).astype(np.int64),
+            discounted_returns(rewards, results, self.reward.discount).astype(np.float32),
+            _ends(results),
+            training,
+            held_out,
+            self._z(positions, results) if self.statistic else None,
+        )
+
+    def _split(self, shard: Shard) -> np.ndarray:
+        """Which rows are to train on, and which to validate on."""
+        episodes, results = shard.episodes, shard.results
+        counts = (results == PLAYING) & ((results[_ends(results)] == WIN) | (not self.won_only))
+        held_out = np.floor((episodes + 1) * self.validation) > np.floor(episodes * self.validation)
+        return np.stack([counts & ~held_out, counts & held_out])
+
+
+def _ends(results: np.ndarray) -> np.ndarray:
+    finals = np.flatnonzero(results != PLAYING)
+    return np.repeat(finals, np.diff(finals, prepend=-1))

@@ -1,0 +1,1 @@
+"""Takes a config through the stages of a run."""

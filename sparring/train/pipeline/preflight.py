@@ -1,0 +1,150 @@
+"""What is settled or refused before a run's folder is made."""
+
+import gc
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sparring.agents.ambiguity import already_accepted
+from sparring.agents.exact.solver import solve
+from sparring.agents.network import load_network
+from sparring.agents.registry import GUIDED, load_checkpoint, make_agent, with_opponent
+from sparring.agents.scripted import Random
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.run import Hardware
+from sparring.checkpoints.traces import Traces, recorded_game
+from sparring.configs.loader import load_config
+from sparring.configs.options import parse_spec
+from sparring.configs.text import user_path, with_paths
+from sparring.envs.core.env import Env
+from sparring.envs.core.side import Side, require_searchable, require_side
+from sparring.envs.core.styles import STYLE
+from sparring.envs.registry import make_game
+from sparring.envs.rewards import Reward
+from sparring.errors import UserError
+from sparring.evaluate.match import warm_up
+from sparring.evaluate.recording import LESSON
+from sparring.evaluate.viewer.replay import Live
+from sparring.models.options import NetworkOptions
+from sparring.train.algorithms.dqn import DQNOptions
+from sparring.train.algorithms.vtrace import VTrace
+from sparring.train.hardware.choice import choose_hardware
+from sparring.train.imitation.cloning import Cloning
+from sparring.train.league.learner import LeagueOptions
+from sparring.train.learner import Job
+from sparring.train.pipeline.config import LEARNERS, TrainConfig
+
+
+def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig, Job]:
+    """The config of a new run with nothing left open, and with paths that hold in any folder."""
+    game = with_opponent(make_game(config.game), config.opponent)
+    start = load_checkpoint(config.start, game) if config.start else None
+    settled = {
+        "traces": config.traces and str(user_path(config.traces).resolve()),
+        "opponent": config.opponent and with_paths(config.opponent, Path.resolve),
+        "reward": fitted_reward(config, game, start),
+        "dqn": config.dqn and fitted_dqn(config.dqn, config.steps),
+        "network": network_of(start, load_config({}, overrides)) if start and config.has_network else config.network,
+    }
+    config = config.model_copy(update=settled)
+    return config, job_for(config, game, start)
+
+
+def job_for(config: TrainConfig, game: Env, start: Checkpoint | None) -> Job:
+    """On the CPU, until `hardware_for` has found something better."""
+    traces = Path(config.traces) if config.traces else None
+    shared = {name: getattr(config, name) for name in ("seed", "steps", "threads", "network", "reward", "gpu")}
+    return Job(game, device=torch.device("cpu"), start=start, traces=traces, **shared)
+
+
+def hardware_for(config: TrainConfig, job: Job, earlier: Hardware | None = None) -> Hardware:
+    if not config.has_network:
+        return Hardware()
+    stages = [
+        (VTrace, options.learner) if isinstance(options, LeagueOptions) else (LEARNERS[name], options)
+        for name, options in config.stages.items()
+    ]
+    cpu_games = ""
+    if not (config.ppo or config.dqn):
+        if not config.vtrace:
+            cpu_games = "a league plays on the CPU" if config.league else "cloning plays no games"
+        elif config.vtrace.events or STYLE in config.network.observation:
+            cpu_games = "styles and events are followed on the CPU"
+    job = replace(job, traces=Path() if config.clone or config.finetune else None)  # the trial records its own
+    return choose_hardware(job, stages, config.device, earlier, cpu_games)
+
+
+def fitted_reward(config: TrainConfig, game: Env, start: Checkpoint | None) -> Reward:
+    """The config's reward, with what it leaves unset taken from the starting checkpoint or from the game."""
+    usual = start.header.reward.model_dump(exclude={"scale"}) if start else {}
+    usual = usual or ({"discount": game.discount} if game.discount < 1 else {})
+    if start and not config.has_network:
+        usual["scale"] = start.header.reward.scale
+    return Reward(**usual | config.reward.model_dump(exclude_unset=True))
+
+
+def fitted_dqn(options: DQNOptions, steps: int) -> DQNOptions:
+    """Options under which a run of that many steps learns."""
+    if "learning_starts" not in options.model_fields_set:
+        return options.model_copy(update={"learning_starts": min(options.learning_starts, steps // 4)})
+    if options.learning_starts >= steps:
+        raise UserError(f"steps={steps:,} ends before DQN learns, at dqn.learning_starts={options.learning_starts:,}")
+    return options
+
+
+def network_of(start: Checkpoint, overrides: dict[str, Any]) -> NetworkOptions:
+    """The starting checkpoint's network, which takes the place of a preset's but must not contradict the user."""
+    network = load_network(start).options
+    asked = overrides["network"] if isinstance(overrides.get("network"), dict) else {}
+    if NetworkOptions.parse(network.model_dump() | asked, "network") != network:
+        raise UserError(f"`start` fixes the network as {network}, so network.{next(iter(asked))} can't change")
+    return network
+
+
+def check_inputs(config: TrainConfig, job: Job) -> None:
+    """Meets whatever would otherwise be refused after long work, apart from what `dry_run` does."""
+    experts = set(config.record.by_name.values()) if config.record and not config.traces else set()
+    if LESSON in experts:
+        require_searchable(job.game, "a lesson").lesson()
+    agents = [("evaluation.baselines", job.game, spec) for spec in config.evaluation.baselines]
+    agents += [("record.expert", job.game, spec) for spec in experts - {LESSON}]
+    if config.league:
+        other, side = config.league.other, require_side(job.game, "a league").other_side()
+        agents += [("league.other", side, spec) for spec in (other.start, other.expert) if spec]
+    for key, game, spec in agents:
+        gets_guide = key == "record.expert" and config.record and config.record.guided  # so its options serve later
+        try:
+            with already_accepted() if gets_guide else nullcontext():
+                warm_up(game, make_agent(spec, game))
+        except UserError as error:
+            raise UserError(f"{key}: {error}") from None
+    if config.record and config.record.guided and {parse_spec(spec)[0].lower() for spec in experts} - GUIDED.keys():
+        raise UserError(f"record.guided needs an expert that a checkpoint can guide: {' or '.join(GUIDED)}")
+    if not job.game.has_wins and any(getattr(options, "won_only", False) for options in config.stages.values()):
+        raise UserError(f"nobody wins {job.game.name}, so there are no won games to learn from")
+    if config.evaluation.frames and isinstance(job.game, Side):
+        next(Live(job.game, Random(job.game), 0).moments(0)).picture(0.5)
+    if config.opponent and not config.has_network:
+        raise UserError(f"{next(iter(config.stages))} Q-learning plays against the game's own script; remove opponent")
+    if config.evaluation.sample and (config.dqn or not config.has_network):
+        raise UserError("evaluation.sample=true needs a policy, and this run learns Q-values")
+    if config.evaluation.regret:
+        if config.opponent or config.league:
+            raise UserError("the optimum is that against the game's own script, so evaluation.regret takes no opponent")
+        solve(job.game)
+    if config.has_network:
+        specs = job.start.header.observations if job.start else job.game.select(config.network.observation)
+        for traces in Traces.by_expert(job.traces).values() if job.traces else ():
+            recorded_game(traces, job.game, tuple(spec.name for spec in specs))
+
+
+def dry_run(config: TrainConfig, job: Job) -> None:
+    """Builds each learner, which may find its options unfit or the device too small."""
+    for name, options in config.stages.items():
+        if job.traces or LEARNERS[name] is not Cloning:
+            LEARNERS[name](job, options)
+            gc.collect()  # a learner refers to itself, and its buffers must not outlive this

@@ -1,0 +1,241 @@
+"""Starts a run, and takes it through its stages."""
+
+import errno
+import gc
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from sparring.agents.ambiguity import already_accepted
+from sparring.agents.registry import load_checkpoint, make_agent, with_opponent
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.files import exclusive, is_vacant
+from sparring.checkpoints.run import Hardware, Run
+from sparring.checkpoints.traces import INDEX as TRACES_INDEX
+from sparring.checkpoints.traces import Traces
+from sparring.configs.loader import load_config
+from sparring.configs.options import parse_pairs
+from sparring.configs.text import user_path
+from sparring.envs.core.side import require_side
+from sparring.envs.registry import resume_game
+from sparring.errors import UserError
+from sparring.evaluate.comparison import MatchOptions
+from sparring.evaluate.recording import RecordOptions, finish_recording
+from sparring.models.device import torch_threads
+from sparring.system.progress import console
+from sparring.system.threads import default_threads
+from sparring.train.hardware import distributed
+from sparring.train.imitation.cloning import CloneOptions
+from sparring.train.imitation.experts import record_experts
+from sparring.train.learner import Job, OnEvaluation, ignore
+from sparring.train.pipeline.config import LEARNERS, EvaluationOptions, TrainConfig
+from sparring.train.pipeline.preflight import check_inputs, dry_run, hardware_for, job_for, prepared
+from sparring.train.pipeline.stage import Stage
+from sparring.train.sb3.model import check_callbacks
+
+
+def train(
+    config: str | Path | Mapping[str, Any],
+    *overrides: str,
+    out: str | Path | None = None,
+    callbacks: Sequence[BaseCallback] = (),
+    quiet: bool = False,
+    on_evaluation: OnEvaluation = ignore,
+) -> Run:
+    """Trains by a preset, a YAML file or a dict, with `key=value` overrides, into the new folder `out`."""
+    source = "config" if isinstance(config, Mapping) else str(config)
+    settings = TrainConfig.parse(load_config(config, overrides), source)
+    folder = user_path(out) if out else unused_folder(Path(source).stem)
+    check_callbacks(callbacks, settings.has_network)
+    with distributed.joined(), torch_threads(settings.threads):
+        if distributed.size() > 1 and (
+            list(settings.stages) not in (["ppo"], ["vtrace"], ["dqn"]) or settings.record or settings.rounds > 1
+        ):
+            raise UserError(
+                "several processes train one stage, ppo, vtrace or dqn; run any other first, and give it as `start`"
+            )
+        if distributed.rank() == 0:
+            Run.require_vacant(folder)
+        settings, job = prepared(settings, overrides)
+        if distributed.rank() == 0:
+            check_inputs(settings, job)
+        hardware = hardware_for(settings, job)
+        job = job.on(hardware)
+        if distributed.rank():
+            _follow(settings, job, None)
+            raise SystemExit
+        dry_run(settings, job)
+        if not quiet:
+            stages = ["record"] * bool(settings.record and not settings.traces) + list(settings.stages)
+            console.print(f"Training on {settings.game} into {folder}: {', then '.join(stages)}, {_on(hardware)}")
+        with _new_run(folder, settings, job, hardware) as run:
+            _proceed(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
+    return run
+
+
+def _new_run(folder: Path, config: TrainConfig, job: Job, hardware: Hardware) -> AbstractContextManager[Run]:
+    stored = {"config": config.model_dump(mode="json"), "game": job.game.record(), "hardware": hardware}
+    return Run.create(folder, job.start, opponent_digest=job.game.opponent_digest, **stored)
+
+
+def _on(hardware: Hardware) -> str:
+    aids = " and ".join(["kernels"] * hardware.kernels + ["graphs"] * hardware.graphs)
+    return "\n".join([f"on {hardware.device} with {aids}" if aids else f"on {hardware.device}", *hardware.reasons])
+
+
+def train_league(config: str | Path | Mapping[str, Any], *overrides: str, **keywords: Any) -> Run:
+    """As `train`, for a config that has a `league` section."""
+    if load_config(config, overrides).get("league", "null") in (None, "null"):
+        raise UserError(f"{config} has no `league` section; see the preset pacman-league")
+    return train(config, *overrides, **keywords)
+
+
+@already_accepted()
+def resume(
+    folder: str | Path,
+    *overrides: str,
+    callbacks: Sequence[BaseCallback] = (),
+    quiet: bool = False,
+    on_evaluation: OnEvaluation = ignore,
+) -> bool:
+    """Continues a run or a recording, and says whether there was anything left to do.
+
+    The overrides may be `steps` (more extends a run), `device`, `threads`, and `game` to name its code again.
+    """
+    folder, changes = user_path(folder), parse_pairs(list(overrides), "resume")
+    if fixed := sorted(changes.keys() - {"steps", "device", "threads", "game"}):
+        raise UserError(f"a resume can change only steps, device, threads and game, not {fixed[0]!r}")
+    named_again = changes.pop("game", None)
+    if (folder / TRACES_INDEX).exists():
+        return _resume_recording(Traces(folder), changes, named_again, quiet)
+    if (folder / "sweep.json").exists():
+        raise UserError(f"{folder} is a sweep; to go on with it, give the same `sparring sweep` command again")
+    run = Run(folder)
+    config = TrainConfig.parse(run.config() | changes, "resume")
+    finished = run.named(list(config.stages)[-1] + config.suffixes[-1])
+    if config.steps == run.header.config["steps"] and finished.exists():
+        return False
+    check_callbacks(callbacks, config.has_network)
+    with (
+        distributed.joined(),
+        torch_threads(config.threads),
+        nullcontext() if distributed.rank() else exclusive(folder),
+    ):
+        done = run.progress().steps
+        if config.steps < min(done, run.header.config["steps"]):
+            raise UserError(f"steps={config.steps:,}, but the run has already taken {done:,}")
+        game = with_opponent(resume_game(run.header.game, named_again), config.opponent)
+        if game.opponent_digest != run.header.opponent_digest:
+            raise UserError(f"the opponent {config.opponent} has changed since this began; start anew with start=RUN")
+        if config.has_network and not config.network.observation and run.best.exists():
+            # The game's default may have changed since, so the run keeps what its network has seen.
+            seen = tuple(spec.name for spec in Checkpoint.load(run.best).header.observations)
+            config = config.model_copy(update={"network": config.network.model_copy(update={"observation": seen})})
+        job = job_for(config, game, Checkpoint.load(run.named("start")) if config.start else None)
+        is_longer = config.steps > run.header.config["steps"]
+        if (
+            is_longer
+            and finished.exists()
+            and finished.stem.startswith(("clone", "finetune"))
+            and done < run.header.config["steps"]
+        ):
+            raise UserError(
+                f"clone.epochs ended this run, so more steps can't extend it; train a new one with start={folder}"
+            )
+        hardware = hardware_for(config, job, run.header.hardware)
+        job = job.on(hardware)
+        if distributed.rank():
+            _follow(config, job, run)
+            raise SystemExit
+        if not quiet:
+            console.print(f"Resuming {folder} {_on(hardware)}")
+        if is_longer:
+            run.learner_arrays()  # refuses damage before anything is removed
+            finished.unlink(missing_ok=True)
+        run.set_config(config.model_dump(mode="json"), hardware)
+        _proceed(run, config, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
+    return True
+
+
+def _resume_recording(traces: Traces, changes: dict[str, str], named_again: str | None, quiet: bool) -> bool:
+    header = traces.header
+    usual = {"episodes": header.episodes, "seed": header.seed, "threads": default_threads(), "device": "auto"}
+    settings = MatchOptions.parse(usual | changes, "resume")
+    if traces.is_finished():
+        return False
+    with exclusive(traces.folder):
+        game = with_opponent(resume_game(header.game, named_again), header.opponent)
+        expert = make_agent(header.agent, game, threads=settings.threads, device=settings.device)
+        finish_recording(traces, game, expert, quiet)
+    return True
+
+
+def unused_folder(name: str) -> Path:
+    """`runs/NAME`, or the first of `runs/NAME-2`, `runs/NAME-3`, ... that doesn't exist."""
+    folders = (Path("runs") / (name if number == 1 else f"{name}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
+@already_accepted()
+def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], quiet: bool) -> None:
+    """Does whatever the run has not done yet."""
+    try:
+        latest, job = run.named("start") if job.start else None, replace(job, folder=run.folder)
+        for suffix in config.suffixes:
+            if config.record and not config.traces:
+                job = replace(job, traces=run.folder / f"traces{suffix}")
+                if not run.named(next(iter(config.stages)) + suffix).exists():
+                    record_experts(run, config.record, job, latest, quiet)
+            for kind, options in config.stages.items():
+                latest = run.named(kind + suffix)
+                if not latest.exists():
+                    if kind == "league":
+                        job = replace(job, other_start=_other_start(run, config, job, quiet))
+                    with distributed.leading(LEARNERS[kind](job, options)) as learner:
+                        Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks)
+                job, learner = replace(job, start=Checkpoint.load(latest)), None
+                gc.collect()  # a learner refers to itself, and its buffers must go before the next one's come
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise UserError(f"can't write to {run.folder}: {error.strerror}. What was saved before is intact") from None
+
+
+def _other_start(run: Run, config: TrainConfig, job: Job, quiet: bool) -> Checkpoint | None:
+    """The start of a league's other side. Its expert is cloned by a run of its own, inside the league's."""
+    assert config.league
+    other, game = config.league.other, require_side(job.game, "a league").other_side()
+    if (kept := run.named(f"{game.side}-start")).exists():
+        return Checkpoint.load(kept)
+    if other.start or not other.expert:
+        return load_checkpoint(other.start, game) if other.start else None
+    shared = config.model_dump(include={"seed", "steps", "device", "threads", "gpu", "saving"})
+    cloning = TrainConfig(
+        **shared,
+        game=f"{config.game}{',' if ':' in config.game else ':'}side={game.side}",
+        network=other.network,
+        reward=config.reward.model_copy(update={"win": other.win, "loss": other.loss}),
+        evaluation=EvaluationOptions(times=1, episodes=config.evaluation.episodes),
+        record=(config.record or RecordOptions()).model_copy(update={"expert": other.expert}),
+        clone=config.clone or CloneOptions(),
+    )
+    folder = run.folder / game.side
+    is_new, job = is_vacant(folder), job_for(cloning, game, None)
+    hardware = hardware_for(cloning, job, None if is_new else Run(folder).header.hardware)
+    with _new_run(folder, cloning, job, hardware) if is_new else exclusive(folder):
+        _proceed(Run(folder), cloning, job.on(hardware), (), quiet)
+    return Checkpoint.load(Run(folder).named("clone"))
+
+
+def _follow(config: TrainConfig, job: Job, run: Run | None) -> None:
+    """Learns beside the leader of a team, which alone writes the run."""
+    ((kind, options),) = config.stages.items()
+    learner = LEARNERS[kind](job, options)
+    if run and (progress := run.progress()).stage:
+        learner.restore(distributed.own_share(run.learner_arrays()), progress.steps)
+    distributed.follow(learner, job.steps)

@@ -1,0 +1,89 @@
+"""Writes to TensorBoard."""
+
+import json
+import time
+from collections.abc import Mapping
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from stable_baselines3.common.logger import TensorBoardOutputFormat
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import FileWriter, SummaryWriter
+from torch.utils.tensorboard.summary import hparams
+
+SCORE, WIN_RATE = "eval/mean_score", "eval/win_rate"
+
+
+class EventFile(FileWriter):
+    """Writes each event at once. TensorBoard's own writer does so in a thread, which a full disk kills noisily."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        number = len(list(folder.iterdir()))  # files are read in the order of their names
+        self.folder, self.records = folder, RecordWriter((folder / f"events.out.tfevents.{number:06}").open("wb"))
+        self.add_event(Event(file_version="brain.Event:2"))
+
+    def add_event(self, event: Event, step: int | None = None, walltime: float | None = None) -> None:
+        event.wall_time, event.step = walltime or time.time(), step or 0
+        self.records.write(event.SerializeToString())
+
+    def get_logdir(self) -> str:
+        return str(self.folder)
+
+    def flush(self) -> None:
+        self.records.flush()
+
+    def close(self) -> None:
+        self.records.close()
+
+
+class Writer(SummaryWriter):
+    def __init__(self, folder: Path) -> None:
+        self.events = EventFile(folder)
+        super().__init__(folder)
+        self.file_writer, self.all_writers = self.events, {str(folder): self.events}  # type: ignore[assignment]
+
+    def _get_file_writer(self) -> FileWriter:
+        return self.events
+
+
+class TensorBoardWriter(TensorBoardOutputFormat):
+    """One curve in each chart. Whatever an earlier process logged after `resumed_at` is dropped."""
+
+    writer: Writer
+
+    def __init__(self, folder: Path, resumed_at: int | None) -> None:
+        self.writer, self._is_closed = Writer(folder), False
+        restart = Event(session_log=SessionLog(status=SessionLog.START))
+        self.writer.events.add_event(restart, 0 if resumed_at is None else resumed_at + 1)
+
+    def write_config(self, config: Mapping[str, Any]) -> None:
+        """Fills the Text and HParams tabs."""
+        # Indented, it is a block of code, which TensorBoard doesn't read as Markdown.
+        self.writer.add_text(
+            "config", "\n".join(f"    {line}" for line in json.dumps(config, indent=2).splitlines()), 0
+        )
+        self.write_hparams(_flattened(config), [SCORE, WIN_RATE])
+
+    def write_hparams(self, values: dict[str, Any], metrics: list[str]) -> None:
+        for summary in hparams(values, dict.fromkeys(metrics, 0)):
+            self.writer.events.add_summary(summary)
+
+    def write_animation(self, gif: bytes, step: int) -> None:
+        width, height = Image.open(BytesIO(gif)).size
+        image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=gif)
+        self.writer.events.add_summary(Summary(value=[Summary.Value(tag="eval/play", image=image)]), step)
+
+
+def _flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in config.items():
+        if isinstance(value, dict):
+            values |= _flattened(value, f"{prefix}{key}.")
+        elif value is not None:
+            values[prefix + key] = json.dumps(value) if isinstance(value, list) else value
+    return values

@@ -1,0 +1,1 @@
+"""Tabular and approximate Q-learning."""

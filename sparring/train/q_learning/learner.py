@@ -1,0 +1,243 @@
+"""Q-learning (Watkins, 1989): one game, one update a step. `tabular` and `approximate` say how Q is stored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+
+from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
+from sparring.checkpoints.files import Arrays, prefixed, under
+from sparring.configs.options import Options
+from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT, WIN, State, copy_state
+from sparring.envs.core.dice import Dice, Purpose, Stream, episode_dice, rng_key, roll, uniform
+from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.jit.compiling import builtin_rule, template
+from sparring.envs.core.kernels import Games, restart_one, step_one
+from sparring.envs.core.side import require_searchable
+from sparring.errors import UserError
+from sparring.train.learner import Job, stepping
+from sparring.train.rollouts.episode_stats import episode_metrics
+
+UNLIMITED = 2**62
+
+
+class QOptions(Options):
+    learning_rate: float = Field(0.2, ge=0)
+    """The share of each error that is corrected, at the start."""
+    final_learning_rate: float | None = Field(None, ge=0)
+    """The rate at the end, reached in a straight line. By default it stays the same."""
+    exploration: float = Field(0.05, ge=0, le=1)
+    """The chance of a random legal action, at the start."""
+    final_exploration: float | None = Field(None, ge=0, le=1)
+    """That chance at the end, reached in a straight line. By default it stays the same."""
+    episodes: int | None = Field(None, ge=1)
+    """Stop after this many episodes, unless the run's `steps` come first."""
+
+
+class Schedule(NamedTuple):
+    rate: tuple[float, float]  # at the start and at the end
+    exploration: tuple[float, float]
+    steps: int
+    episodes: int
+    max_steps: int
+    discount: float
+    scale: float
+    win: float
+    loss: float
+
+
+def q_values(model: Any, state: State, data: Any, q: np.ndarray) -> None:
+    """A placeholder: writes Q(state, action) for each action into `q`."""
+    raise NotImplementedError
+
+
+def exploration_bonus(model: Any, state: State, data: Any, q: np.ndarray) -> None:
+    """A placeholder: adds any bonus for trying each action to `q`."""
+
+
+def update_q(model: Any, state: State, data: Any, action: int, change: float) -> None:
+    """A placeholder: moves Q(state, action) by `change`, the error times the learning rate."""
+    raise NotImplementedError
+
+
+@builtin_rule
+def no_bonus(model: Any, state: State, data: Any, q: np.ndarray) -> None:
+    pass
+
+
+@builtin_rule
+def pick(q: np.ndarray, mask: np.ndarray, explores: bool, dice: Dice) -> int:
+    """Any legal action when exploring, and otherwise any of the best."""
+    choice, ties = 0, 0
+    for action in range(len(q)):
+        if not mask[action]:
+            continue
+        if ties == 0 or (not explores and q[action] > q[choice]):
+            choice, ties = action, 1
+        elif explores or q[action] == q[choice]:
+            ties += 1
+            if roll(dice, ties) == 0:
+                choice = action
+    return choice
+
+
+@builtin_rule
+def between(ends: tuple[float, float], progress: float) -> float:
+    return ends[0] + progress * (ends[1] - ends[0])
+
+
+@builtin_rule
+def count_episode(sums: np.ndarray, result: int, score: float, steps: int) -> None:
+    for index, amount in enumerate((1.0, 1.0 * (result == WIN), 1.0 * (result == TIMEOUT), score, 1.0 * steps)):
+        sums[index] += amount
+
+
+@template
+def q_learn(
+    first: int,
+    last: int,
+    model: Any,
+    games: Games,
+    data: Any,
+    schedule: Schedule,
+    dice: Dice,
+    work: Any,
+    sums: np.ndarray,
+) -> int:
+    """Plays and learns from step `first` to `last`, or to the plan's last episode. Returns the step reached."""
+    state, mask = games.states[0], games.masks[0]
+    before, q, action = work
+    for now in range(first, last):
+        if games.episodes[0] >= schedule.episodes:
+            return now
+        progress = max(now / schedule.steps, games.episodes[0] / schedule.episodes)
+        copy_state(state, before)
+        q_values(model, before, data, q)
+        exploration_bonus(model, before, data, q)
+        action[0] = pick(q, mask, uniform(dice) < between(schedule.exploration, progress), dice)
+
+        step_one(0, games, data, action, 0, schedule.max_steps, False)
+        result = games.results[0]
+        target = schedule.scale * (games.rewards[0] + schedule.win * (result == WIN) + schedule.loss * (result == LOSS))
+        if result in (PLAYING, TIMEOUT):  # the step limit is no real ending
+            q_values(model, state, data, q)
+            target += schedule.discount * q[pick(q, mask, False, dice)]
+        q_values(model, before, data, q)
+        update_q(model, before, data, action[0], between(schedule.rate, progress) * (target - q[action[0]]))
+
+        if result != PLAYING:
+            count_episode(sums, result, games.scores[0], games.steps[0])
+            restart_one(0, games, data)
+    return last
+
+
+class QLearner(ABC):
+    name: str
+    kind: str  # of its checkpoints
+    model: Any
+    spec: ObservationSpec
+    bindings: dict[str, Any]
+    buffer_bytes = 0
+
+    def __init__(self, job: Job, options: QOptions) -> None:
+        self.game, self.reward, self.options = (
+            require_searchable(job.game, f"{self.name} Q-learning"),
+            job.reward,
+            options,
+        )
+        self.job, self.batch = job, self.game.batch(1)
+        self.batch.start(job.seed, Purpose.TRAIN)
+        self.dice = episode_dice(rng_key(job.seed, Purpose.TRAIN, Stream.AGENT), np.arange(1))
+        self.num_timesteps, self.episode_limit = 0, options.episodes or UNLIMITED
+        self.sums = np.zeros(5)
+        self.build()
+        if job.start:
+            if (job.start.header.model, job.start.header.observations) != (self.kind, (self.spec,)):
+                raise UserError(
+                    f"{self.name} can only start from a {self.kind} checkpoint that sees {self.spec.name!r}"
+                )
+            self.load(job.start.arrays)
+
+    @abstractmethod
+    def build(self) -> None:
+        """Sets `model`, `spec` and `bindings`."""
+
+    @abstractmethod
+    def learnt(self) -> Arrays:
+        """The arrays of a checkpoint."""
+
+    @abstractmethod
+    def load(self, arrays: Arrays) -> None:
+        """The inverse of `learnt`."""
+
+    @abstractmethod
+    def metrics(self) -> dict[str, float]:
+        """What to log about the model."""
+
+    def model_options(self) -> dict[str, Any]:
+        return {}
+
+    def planned_steps(self, steps: int) -> int:
+        return steps
+
+    def set_logger(self, logger: Logger) -> None:
+        self.logger = logger
+
+    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
+        return stepping(self._iterations(total), callback)
+
+    def _iterations(self, total: int) -> Iterator[None]:
+        game, options = self.game, self.options
+
+        def ends(first: float, final: float | None) -> tuple[float, float]:
+            return first, first if final is None else final
+
+        schedule = Schedule(
+            ends(options.learning_rate, options.final_learning_rate),
+            ends(options.exploration, options.final_exploration),
+            total,
+            self.episode_limit,
+            game.max_steps,
+            **dict(self.reward),
+        )
+        work = (np.zeros(game.state_size, game.state_dtype), np.zeros(game.action_space.size), np.zeros(1, np.int64))
+        learn, games = game.compile(q_learn, **self.bindings), self.batch.games
+        while self.num_timesteps < total and games.episodes[0] < schedule.episodes:
+            last = min(total, self.num_timesteps + min(50_000, max(1, total // 100)))
+            self.num_timesteps = learn(
+                self.num_timesteps, last, self.model, games, game.data, schedule, self.dice[0], work, self.sums
+            )
+            yield
+
+    def dump_logs(self) -> None:
+        metrics = episode_metrics(self.sums, self.game.has_wins) | {"train/episodes": int(self.batch.games.episodes[0])}
+        for name, value in (metrics | self.metrics()).items():
+            self.logger.record(name, value)
+        self.logger.dump(self.num_timesteps)
+        self.sums[:] = 0
+
+    def checkpoint(self) -> Checkpoint:
+        header = CheckpointHeader(
+            model=self.kind,
+            options=self.model_options(),
+            outputs="q",
+            observations=(self.spec,),
+            game=self.game.record(),
+            reward=self.reward.scaled(self.reward.scale),
+            learner=self.name,
+            steps=self.num_timesteps,
+        )
+        return Checkpoint(header, self.learnt())
+
+    def arrays(self) -> Arrays:
+        return prefixed("model", self.learnt()) | prefixed("games", self.batch.arrays()) | {"dice": self.dice["stream"]}
+
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        self.num_timesteps = steps
+        self.load(under("model", arrays))
+        self.batch.restore(under("games", arrays))
+        self.dice["stream"] = arrays["dice"]

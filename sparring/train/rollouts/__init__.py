@@ -1,0 +1,1 @@
+"""Games and their buffers on the training device."""

@@ -1,0 +1,90 @@
+"""A batch of games as tensors on the training device."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from sparring.checkpoints.files import Arrays
+from sparring.envs.core.dice import Purpose
+from sparring.envs.core.env import Batch, Env, ObservationSpec
+from sparring.system.child import first_line
+from sparring.system.progress import console
+
+if TYPE_CHECKING:
+    from sparring.train.rollouts.cuda_batch import CudaBatch
+
+COLUMNS = ("masks", "rewards", "results", "outcomes", "scores", "steps")
+
+
+class DeviceEnv:
+    """Games that restart on the step after their end, so that a learner sees each final position.
+
+    Their tensors are overwritten in place. With `on_card` the games are played on the GPU too.
+    """
+
+    def __init__(
+        self,
+        game: Env,
+        batch: Batch,
+        specs: Sequence[ObservationSpec],
+        device: torch.device,
+        threads: int,
+        on_card: bool,
+    ) -> None:
+        self.game, self.batch, self.threads, self.device = game, batch, threads, device
+        self.card = _on_card(game, batch, specs) if on_card else None
+        if self.card:
+            tensors = [*(self.card.tensors[name] for name in COLUMNS), *self.card.observations.values()]
+        else:
+            # A GPU fetches from pinned memory while the CPU goes on.
+            pinned = device.type == "cuda"
+            seen = [torch.from_numpy(spec.empty(self.batch.rows)) for spec in specs]
+            seen = [tensor.pin_memory() if pinned else tensor for tensor in seen]
+            self._views = {spec.name: tensor.numpy() for spec, tensor in zip(specs, seen, strict=True)}
+            self._host = [*(torch.from_numpy(getattr(self.batch, name)) for name in COLUMNS), *seen]
+            self._copies = tensors = [tensor.to(device) for tensor in self._host]
+        self.masks, self.rewards, self.results, self.outcomes, self.scores, self.steps, *observations = tensors
+        self.observations = {spec.name: tensor for spec, tensor in zip(specs, observations, strict=True)}
+
+    def start(self, seed: int, first_episode: int = 0) -> None:
+        self.batch.start(seed, Purpose.TRAIN, first_episode)
+        self._refresh()
+
+    def step(self, actions: Tensor) -> None:
+        if self.card:
+            self.card.step(actions)
+        else:
+            self.batch.step(actions.cpu().numpy(), restart=True)
+            self._refresh()
+
+    def _refresh(self) -> None:
+        """Brings the tensors up to date with the CPU's games."""
+        if self.card:
+            self.card.upload()
+            return
+        for name, out in self._views.items():
+            self.game.observe(name, self.batch.positions(), out, self.threads)
+        if self.device.type != "cpu":
+            for copy, host in zip(self._copies, self._host, strict=True):
+                copy.copy_(host, non_blocking=True)
+
+    def arrays(self) -> Arrays:
+        if self.card:
+            self.card.download()
+        return self.batch.arrays()
+
+    def restore(self, arrays: Arrays) -> None:
+        self.batch.restore(arrays)
+        self._refresh()
+
+
+def _on_card(game: Any, batch: Any, specs: Sequence[ObservationSpec]) -> "CudaBatch | None":
+    from sparring.train.rollouts.cuda_batch import CudaBatch
+
+    try:
+        return CudaBatch(game, batch, specs)
+    except Exception as error:  # Numba has many kinds, for the many things that CUDA lacks
+        console.print(f"{game.name} can't run on the GPU, so the CPU plays it: {first_line(error)}")
+        return None

@@ -1,0 +1,39 @@
+"""Statistics of the episodes that end in training."""
+
+import numpy as np
+import torch
+
+from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
+from sparring.train.rollouts.device_env import DeviceEnv
+
+
+class EpisodeStats:
+    """Sums up the episodes that end, without waiting for the device."""
+
+    def __init__(self, envs: DeviceEnv, length: int) -> None:
+        self.envs = envs
+        self.recent = torch.zeros((3, length, len(envs.outcomes)), device=envs.device)
+        self.sums = torch.zeros(5, dtype=torch.float64, device=envs.device)
+
+    def write(self, time: int) -> None:
+        self.recent[0, time], self.recent[1, time] = self.envs.outcomes, self.envs.scores
+        self.recent[2, time] = self.envs.steps
+
+    def add_recent(self) -> None:
+        results, scores, steps = self.recent
+        ended = results != PLAYING
+        self.sums += torch.stack([ended, results == WIN, results == TIMEOUT, ended * scores, ended * steps]).sum((1, 2))
+
+    def drain(self) -> dict[str, float]:
+        sums = self.sums.cpu().numpy().copy()
+        self.sums.zero_()
+        return episode_metrics(sums, self.envs.game.has_wins)
+
+
+def episode_metrics(sums: np.ndarray, has_wins: bool) -> dict[str, float]:
+    """Means under SB3's names, from the sums of episodes, wins, timeouts, scores and steps."""
+    if not sums[0]:
+        return {}
+    wins, timeouts, score, steps = (sums[1:] / sums[0]).tolist()
+    metrics = {"rollout/timeout_rate": timeouts, "rollout/ep_rew_mean": score, "rollout/ep_len_mean": steps}
+    return metrics | ({"rollout/win_rate": wins} if has_wins else {})

@@ -1,0 +1,118 @@
+"""DQN's replay buffer: a ring of positions on the device, each stored once and in its own dtype."""
+
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.checkpoints.traces import Shard, Traces, recorded_game
+from sparring.envs.core.contract import PLAYING, TIMEOUT, has_future
+from sparring.envs.rewards import Reward
+from sparring.train.rollouts.device_env import DeviceEnv
+from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
+
+
+class NStepBatch(NamedTuple):
+    """Transitions of up to n steps, each within one episode."""
+
+    valid: Tensor  # false where the first row is the end of an episode
+    rewards: Tensor  # shaped, discounted and summed
+    next_index: Tensor  # the row reached
+    discounts: Tensor  # what that row's value counts for
+
+
+class ReplayBuffer(RolloutBuffer):
+    def __init__(self, envs: DeviceEnv, size: int, n_steps: int, prioritised: bool) -> None:
+        self.games, self.n_steps, self.device = len(envs.results), n_steps, envs.device
+        self.length = max(ceil(size / self.games), 2 * n_steps + 2)
+        super().__init__(envs, self.length, "dqn.buffer_size")
+        self.written = 0  # times, of which the last `length` are kept
+        self.priorities = torch.zeros((self.length if prioritised else 0, self.games), device=self.device)
+        self.top_priority = torch.ones((), device=self.device)
+
+    def add(self, envs: DeviceEnv) -> Tensor:
+        """Stores where the games stand, and returns the place for the actions played from there."""
+        time = self.written % self.length
+        self.write(time, envs)
+        if len(self.priorities):
+            self.priorities[time] = self.top_priority * (envs.results == PLAYING)
+        self.written += 1
+        return self.actions[time]
+
+    def cut_short(self) -> None:
+        """Ends the stored games as a step limit would, so that no transition reaches into what is stored next."""
+        for stretch in self.newest(1):
+            self.results[stretch].masked_fill_(self.results[stretch] == PLAYING, TIMEOUT)
+
+    def newest(self, times: int) -> list[slice]:
+        """Where those times are in the ring, oldest first."""
+        stop = (self.written - 1) % self.length + 1
+        start = stop - min(times, self.written, self.length)
+        return [slice(start, None)] * (start < 0) + [slice(max(start, 0), stop)] * (start < stop)
+
+    @property
+    def ready(self) -> int:
+        """How many times have the n that follow them stored too."""
+        return min(self.written, self.length) - self.n_steps
+
+    def sample(self, shape: tuple[int, ...], generator: torch.Generator, beta: float) -> tuple[Tensor, Tensor]:
+        """Rows to learn from, and the weights that undo the bias of prioritising (Schaul et al., 2016)."""
+        oldest = (self.written - min(self.written, self.length)) % self.length
+        rows = self.length * self.games
+        if not len(self.priorities):
+            picks = torch.randint(self.ready * self.games, shape, generator=generator, device=self.device)
+            return (picks + oldest * self.games) % rows, torch.ones(shape, device=self.device)
+        priorities = self.priorities.roll(-oldest, 0)[: self.ready].flatten() + 1e-12
+        cumulative = priorities.cumsum(0, dtype=torch.float64)
+        points = torch.rand(shape, generator=generator, device=self.device, dtype=torch.float64) * cumulative[-1]
+        picks = torch.searchsorted(cumulative, points)
+        weights = priorities[picks] ** -beta
+        return (picks + oldest * self.games) % rows, weights / weights.amax(-1, keepdim=True)
+
+    def prioritise(self, rows: Tensor, priorities: Tensor) -> None:
+        # A row drawn twice has the same error twice, so the order of the writes doesn't matter.
+        self.priorities.view(-1).index_copy_(0, rows, priorities)
+        torch.maximum(self.top_priority, priorities.max(), out=self.top_priority)
+
+    def n_step(self, rows: Tensor, reward: Reward) -> NStepBatch:
+        offsets = torch.arange(self.n_steps + 1, device=self.device)[:, None]
+        path = (rows + offsets * self.games) % (self.length * self.games)
+        results = take(self.results, path.flatten()).view_as(path)
+        taken = (results[:-1] == PLAYING).cumprod(0)  # 1 for each step before the episode's end
+        rewards = reward.shaped(take(self.rewards, path[1:].flatten()).view_as(taken), results[1:])
+        steps = taken.sum(0, keepdim=True)
+        return NStepBatch(
+            taken[0],
+            (rewards * taken * reward.discount ** offsets[:-1]).sum(0),
+            path.gather(0, steps)[0],
+            (reward.discount**steps * has_future(results.gather(0, steps)))[0],
+        )
+
+    def fill(self, traces: Traces, envs: DeviceEnv) -> None:
+        """Starts the buffer with as much of the traces as fits."""
+        game = recorded_game(traces, envs.game, tuple(self.observations))
+        for path in traces.written():
+            shard = Shard.load(path)
+            times = min(len(shard.results) // self.games, self.length - self.written)
+            if times < 2:
+                continue
+            # Each game of the buffer gets one stretch of the shard, which ends as if at a step limit.
+            rows = np.arange(times * self.games).reshape(self.games, times).T
+            results = shard.results[rows]
+            results[-1, results[-1] == PLAYING] = TIMEOUT
+            positions = {name: array[rows.ravel()] for name, array in shard.positions.items()}
+            columns = [(column, game.observe(name, positions)) for name, column in self.observations.items()]
+            columns += [(self.masks, shard.masks[rows]), (self.rewards, shard.rewards[rows])]
+            columns += [(self.results, results), (self.actions, shard.actions[rows])]
+            columns += [(self.priorities, results == PLAYING)] if len(self.priorities) else []
+            for column, values in columns:
+                part = column[self.written : self.written + times]
+                part.copy_(torch.from_numpy(values).reshape(part.shape))
+            self.written += times
+
+    def tensors(self) -> dict[str, Tensor]:
+        columns = {name: getattr(self, name) for name in ("masks", "results", "rewards", "actions", "priorities")}
+        columns |= {f"observations.{name}": column for name, column in self.observations.items()}
+        return {name: column[: self.written] for name, column in columns.items()} | {"top": self.top_priority}

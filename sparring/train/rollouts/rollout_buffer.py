@@ -1,0 +1,44 @@
+"""What the games have shown and the agent has played, on the training device."""
+
+import torch
+from torch import Tensor
+
+from sparring.system.memory import require_memory
+from sparring.train.rollouts.device_env import DeviceEnv
+
+
+class RolloutBuffer:
+    """Positions shaped [time, game], with the action played from each.
+
+    A row's reward and result belong to the step that led to it. A row whose game has ended starts no
+    transition, so none ever spans two episodes.
+    """
+
+    def __init__(self, envs: DeviceEnv, length: int, sized_by: str) -> None:
+        row = (
+            sum(tensor.nbytes for tensor in envs.observations.values()) + 9 * envs.masks.numel() + 48 * len(envs.masks)
+        )
+        on_gpu = torch.cuda.mem_get_info(envs.device)[1] if envs.device.type == "cuda" else None
+        require_memory(length * row, sized_by, on_gpu)
+
+        def column(like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+            return like.new_zeros((length, *like.shape), dtype=dtype)
+
+        self.observations = {name: column(tensor) for name, tensor in envs.observations.items()}
+        self.masks, self.results = column(envs.masks), column(envs.results)
+        self.rewards = column(envs.rewards, torch.float32)
+        self.actions = column(envs.rewards, torch.int64)
+
+    def write(self, time: int, envs: DeviceEnv) -> None:
+        for name, tensor in envs.observations.items():
+            self.observations[name][time] = tensor
+        self.masks[time], self.results[time], self.rewards[time] = envs.masks, envs.results, envs.rewards
+
+    def observe(self, rows: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        """The observations and masks of these rows, counted through time and games."""
+        observations = {name: take(column, rows) for name, column in self.observations.items()}
+        return observations, take(self.masks, rows)
+
+
+def take(column: Tensor, rows: Tensor) -> Tensor:
+    return column.flatten(0, 1).index_select(0, rows)

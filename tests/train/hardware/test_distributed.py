@@ -1,0 +1,76 @@
+"""Two processes under torchrun, on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import sparring
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.files import under
+from sparring.checkpoints.run import Run
+from sparring.train import resume
+
+QUICK = (
+    "game=pacman:layout=small",
+    "evaluation.times=2",
+    "evaluation.episodes=100",
+    "evaluation.baselines=[]",
+    "device=cpu",
+)
+
+
+def torchrun(*words, program=("-m", "sparring")):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}", *program]
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    interfaces = {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
+    command = [sys.executable, "-m", "torch.distributed.run", *launch, *map(str, words)]
+    subprocess.run(command, env=os.environ | interfaces, check=True, timeout=300)
+
+
+@pytest.mark.parametrize(("preset", "steps"), [("pacman-ppo", 400_000), ("pacman-dqn", 20_000)])
+def test_two_processes_play_their_own_games_and_train_one_policy(tmp_path, preset, steps):
+    torchrun(
+        "train",
+        preset,
+        *QUICK,
+        f"steps={steps}",
+        f"{preset[-3:]}.n_envs=128",
+        f"{preset[-3:]}.batch_size=512",
+        "--out",
+        tmp_path,
+    )
+    run = Run(tmp_path)
+    leader, follower = (under(str(rank), run.learner_arrays()) for rank in range(2))
+    assert np.array_equal(leader["optimiser.weights"], follower["optimiser.weights"])
+    assert not set(leader["games.episodes"]) & set(follower["games.episodes"])
+    if preset == "pacman-ppo":
+        assert run.progress().evaluations[-1].win_rate > 0.7
+        with pytest.raises(sparring.UserError, match="trained by 2 processes"):
+            resume(tmp_path, "steps=420000")
+        torchrun("resume", tmp_path, "steps=420000")
+        assert Checkpoint.load(run.last).header.steps >= 420_000
+
+
+TRAIN_AND_LEAVE = """
+import contextlib, sys, weakref
+from torch import distributed
+from sparring.train.hardware import distributed
+from sparring.train import train
+
+with team.joined(), contextlib.suppress(SystemExit):
+    group = weakref.ref(distributed.group.WORLD)
+    train("pacman-dqn", *sys.argv[2:], out=sys.argv[1])
+assert group() is None
+"""
+
+
+def test_a_team_frees_its_group_whose_threads_could_abort_the_exit(tmp_path):
+    (script := tmp_path / "script.py").write_text(TRAIN_AND_LEAVE)
+    torchrun(tmp_path / "run", *QUICK, "steps=2000", program=[script])
+    assert Run(tmp_path / "run").last.exists()
