@@ -81,7 +81,7 @@ class NetworkAgent(ValueAgent):
         return q_values((logits, values[0]), self._on_device(turn.masks), self.outputs == "dueling").cpu().numpy()
 
     @torch.inference_mode()
-    def judge(self, states: np.ndarray, masks: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    def evaluate(self, states: np.ndarray, masks: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Makes it a search's `Guide`. A dueling network's policy is the softmax of its advantages."""
         logits, values, _ = self._outputs(self.observe({"states": states}), self.network.initial_state(len(states)))
         policy = logits if masks is None else log_policy(logits, self._on_device(masks))

@@ -48,7 +48,7 @@ def test_the_statistics_reach_guided_search_and_onnx_and_evaluation_leaves_them_
     game = sparring.make_game(spec)
     agent, states = sparring.make_agent(run.last, game), np.array([[cue, 4] for cue in range(3)], np.int32)
     before = agent.network.weights()
-    assert agent.judge(states, None)[0] == pytest.approx([0.006] * 3, rel=0.1)  # six rounds remain
+    assert agent.evaluate(states, None)[0] == pytest.approx([0.006] * 3, rel=0.1)  # six rounds remain
     assert all(np.array_equal(array, before[name]) for name, array in agent.network.weights().items())
     session = onnxruntime.InferenceSession(export(run.last, tmp_path / "cues.onnx"))
     inputs = {"features": game.observe("features", {"states": states}), "mask": np.ones((3, 3), bool)}
