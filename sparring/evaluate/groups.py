@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from sparring.envs.core.contract import WIN
 from sparring.evaluate import statistics
 from sparring.evaluate.runs import group_name
+from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Estimate
-
-if TYPE_CHECKING:
-    from sparring.evaluate.comparison import Standing
 
 
 @dataclass(frozen=True)
@@ -29,32 +27,32 @@ class Group:
         return {"name": self.name, "agents": self.agents} | figures | {"improvement": chances}
 
 
-def groups_of(standings: Sequence["Standing"]) -> list[Group]:
+def groups_of(standings: Sequence[Standing]) -> list[Group]:
     members: dict[object, dict[int, Standing]] = {}
     for index, standing in enumerate(standings):  # a seed that is given twice counts once
         origin = standing.origin
         members.setdefault(origin.recipe if origin else index, {})[origin.seed if origin else 0] = standing
-    teams = [list(seeds.values()) for seeds in members.values()]
-    names = [group_name([each.name for each in team]) if len(team) > 1 else team[0].name for team in teams]
+    cohorts = [list(seeds.values()) for seeds in members.values()]
+    names = [group_name([each.name for each in runs]) if len(runs) > 1 else runs[0].name for runs in cohorts]
     names = [
-        name if names.count(name) == 1 else ", ".join(each.name for each in team)
-        for name, team in zip(names, teams, strict=True)
+        name if names.count(name) == 1 else ", ".join(each.name for each in runs)
+        for name, runs in zip(names, cohorts, strict=True)
     ]
-    scores = [np.array([each.mean_score.value for each in team]) for team in teams]
+    scores = [np.array([each.mean_score.value for each in runs]) for runs in cohorts]
     groups = []
-    for name, team, own in zip(names, teams, scores, strict=True):
-        if len(team) > 1:
-            wins = np.array([each.episodes.results == WIN for each in team])
-            points = np.array([each.episodes.scores for each in team])
+    for name, runs, own in zip(names, cohorts, scores, strict=True):
+        if len(runs) > 1:
+            wins = np.array([each.episodes.results == WIN for each in runs])
+            points = np.array([each.episodes.scores for each in runs])
             # The runs share their episodes, and so the luck of them.
-            count = max(each.episodes.counted for each in team)
+            count = max(each.episodes.counted for each in runs)
             win_rate = statistics.interquartile_mean(wins.mean(1), statistics.rate(wins.mean(0), count))
             rivals = {rival: theirs for rival, theirs in zip(names, scores, strict=True) if theirs is not own}
             groups.append(
                 Group(
                     name,
-                    [each.name for each in team],
-                    win_rate.within(0.0, 1.0) if team[0].win_rate else None,
+                    [each.name for each in runs],
+                    win_rate.within(0.0, 1.0) if runs[0].win_rate else None,
                     statistics.interquartile_mean(own, statistics.mean(points.mean(0), count)),
                     {rival: statistics.improvement(own, theirs) for rival, theirs in rivals.items()},
                 )

@@ -13,7 +13,8 @@ from rich.text import Text
 
 from sparring.envs.core.contract import RESULT_NAMES
 from sparring.evaluate import statistics
-from sparring.evaluate.comparison import Comparison, Standing
+from sparring.evaluate.comparison import Comparison
+from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Estimate
 
 MOST_EXTRA_DIGITS = 6

@@ -1,4 +1,4 @@
-"""The process's own random generators, lent to foreign code that draws from them."""
+"""The process's own random generators, lent to outside code that draws from them."""
 
 import random
 import sys

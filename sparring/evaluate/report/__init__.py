@@ -11,8 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sparring.checkpoints.files import output_path, replacing
 from sparring.envs.core.contract import RESULT_NAMES
 from sparring.envs.core.side import Side
-from sparring.evaluate.comparison import Comparison, Standing
+from sparring.evaluate.comparison import Comparison
 from sparring.evaluate.report import charts
+from sparring.evaluate.standing import Standing
 from sparring.evaluate.table import sheets
 from sparring.evaluate.viewer.frames import gif_of
 from sparring.evaluate.viewer.replay import Live
@@ -46,10 +47,10 @@ def write_report(comparison: Comparison, path: str | Path) -> None:
 
 
 def _replays(comparison: Comparison, game: Side, agent: Standing) -> list[dict[str, Any]]:
-    episodes, film, replays = agent.episodes, Live(game, agent.player, comparison.seed), []
+    episodes, replay, replays = agent.episodes, Live(game, agent.player, comparison.seed), []
     by_score = np.argsort(episodes.scores, kind="stable").tolist()
     for kind, episode in (("Typical", by_score[len(by_score) // 2]), ("Worst", by_score[0])):
-        moments = film.moments(episode)
+        moments = replay.moments(episode)
         outcome = f"{RESULT_NAMES[episodes.results[episode]]}, score {episodes.scores[episode]:g}"
         caption = f"{kind} game: episode {episode}, {outcome}, {episodes.steps[episode]:,} steps"
         replays.append(

@@ -27,12 +27,12 @@ class WatchOptions(Options):
 
 
 def moments(game: Any, agent: Any = None, seed: int = 0, episode: int = 0, opponent: Any = None) -> Iterator[str]:
-    """The text of each moment of that episode of an evaluation, or of a folder of traces."""
+    """The text of each frame of that episode of an evaluation, or of a folder of traces."""
     return _texts(film_of(game, agent, opponent, WatchOptions.parse({"seed": seed}, "watch").seed, None), episode)
 
 
-def _texts(film: Replay, episode: int) -> Iterator[str]:
-    return (moment.text() for moment in film.moments(episode))
+def _texts(replay: Replay, episode: int) -> Iterator[str]:
+    return (frame.text() for frame in replay.moments(episode))
 
 
 def watch(
@@ -50,15 +50,15 @@ def watch(
     The options are `seed`, `episode`, `speed`, `zoom` and `unit`.
     """
     settings, path = WatchOptions.parse(options, "watch"), gif and output_path(gif, ".gif")
-    film = film_of(game, agent, opponent, settings.seed, settings.unit)
+    replay = film_of(game, agent, opponent, settings.seed, settings.unit)
     if path:
-        frames = gif_of(film.moments(settings.episode), settings.speed, settings.zoom, overlay, MAX_FRAMES)
+        images = gif_of(replay.moments(settings.episode), settings.speed, settings.zoom, overlay, MAX_FRAMES)
         with replacing(path) as partial:
-            partial.write_bytes(frames)
+            partial.write_bytes(images)
     elif window or (sys.stdout.isatty() and sys.stdin.isatty()):
-        next(film.moments(settings.episode))  # whatever is refused is refused before the screen changes
+        next(replay.moments(settings.episode))  # whatever is refused is refused before the screen changes
         with open_screen(window) as screen:
-            Controls(film, screen, settings.episode, settings.speed, settings.zoom, overlay).run()
+            Controls(replay, screen, settings.episode, settings.speed, settings.zoom, overlay).run()
     else:
-        for text in _texts(film, settings.episode):
+        for text in _texts(replay, settings.episode):
             print(text, end="\n\n")

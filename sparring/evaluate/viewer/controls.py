@@ -11,7 +11,7 @@ HELP = "space pause, . step, +/- speed, z/x zoom, n/p/r next, previous or same e
 
 @dataclass
 class Controls:
-    film: Replay
+    replay: Replay
     screen: Screen
     episode: int
     speed: float
@@ -20,17 +20,17 @@ class Controls:
     is_paused: bool = False
 
     def _rewind(self) -> None:
-        self.moments = self.film.moments(self.episode)
-        self.moment = next(self.moments)
+        self.moments = self.replay.moments(self.episode)
+        self.frame = next(self.moments)
 
     def run(self) -> None:
         self._rewind()
         while True:
             due = time.monotonic() + 1 / self.speed
             pace = "paused" if self.is_paused else f"{self.speed:g} steps/s"
-            status = f"episode {self.episode} of {self.film.title}, {pace}. Keys: {HELP}"
-            self.screen.show(self.moment, status, self.zoom, self.overlay)
-            key = self.screen.key(None if self.is_paused or self.moment.result else max(0, due - time.monotonic()))
+            status = f"episode {self.episode} of {self.replay.title}, {pace}. Keys: {HELP}"
+            self.screen.show(self.frame, status, self.zoom, self.overlay)
+            key = self.screen.key(None if self.is_paused or self.frame.result else max(0, due - time.monotonic()))
             if key == QUIT:
                 return
             self._obey(key)
@@ -39,7 +39,7 @@ class Controls:
         match key:
             case None | "." | "right":
                 self.is_paused |= key is not None
-                self.moment = next(self.moments, self.moment)
+                self.frame = next(self.moments, self.frame)
             case " ":
                 self.is_paused = not self.is_paused
             case "+" | "=" | "up" | "-" | "down":
@@ -47,7 +47,7 @@ class Controls:
             case "z" | "x":
                 self.zoom = min(4, max(0.25, self.zoom + (0.25 if key == "z" else -0.25)))
             case "n" | "p" | "r":
-                self.episode = min(self.film.episodes - 1, max(0, self.episode + (key == "n") - (key == "p")))
+                self.episode = min(self.replay.episodes - 1, max(0, self.episode + (key == "n") - (key == "p")))
                 self._rewind()
             case "o":
                 self.overlay = not self.overlay

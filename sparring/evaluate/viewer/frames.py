@@ -1,4 +1,4 @@
-"""A moment as a picture with a panel beside it, and many of them as a GIF."""
+"""A frame as a picture with a panel beside it, and many of them as a GIF."""
 
 import textwrap
 from collections.abc import Iterable
@@ -16,29 +16,29 @@ MOST_BARS = 9
 FASTEST = 25  # frames a second; browsers slow down a GIF that asks for many more
 
 
-def frame_of(moment: Frame, zoom: float, overlay: bool) -> Image.Image:
-    picture = moment.picture(zoom)
+def frame_of(frame: Frame, zoom: float, overlay: bool) -> Image.Image:
+    picture = frame.picture(zoom)
     if not overlay:
         return picture
     height = max(picture.height, round(0.8 * BOX[1] * zoom))
-    frame = Image.new("RGB", (picture.width + round(PANEL * zoom), height), NIGHT)
-    frame.paste(picture, (0, (height - picture.height) // 2))
-    panel = _Panel(frame, picture.width, zoom)
-    panel.write(moment.headline, INK)
-    panel.write(moment.ending or moment.choice, GOLD)
-    if isinstance(moment.reasons, str):
-        panel.write(moment.reasons, INK)
+    image = Image.new("RGB", (picture.width + round(PANEL * zoom), height), NIGHT)
+    image.paste(picture, (0, (height - picture.height) // 2))
+    panel = _Panel(image, picture.width, zoom)
+    panel.write(frame.headline, INK)
+    panel.write(frame.ending or frame.choice, GOLD)
+    if isinstance(frame.reasons, str):
+        panel.write(frame.reasons, INK)
     else:
-        panel.bars(moment.reasons, moment.choice.partition(": ")[2])
+        panel.bars(frame.reasons, frame.choice.partition(": ")[2])
     panel.write("", DIM)
     room = int((height / zoom - panel.top - MARGIN) // LINE)
-    panel.write("\n".join(line[:COLUMNS] for line in moment.log[max(0, len(moment.log) - room) :]), DIM)
-    return frame
+    panel.write("\n".join(line[:COLUMNS] for line in frame.log[max(0, len(frame.log) - room) :]), DIM)
+    return image
 
 
 class _Panel:
-    def __init__(self, frame: Image.Image, left: int, zoom: float) -> None:
-        self.pen, self.left, self.top, self.zoom = ImageDraw.Draw(frame, "RGBA"), left + MARGIN * zoom, MARGIN, zoom
+    def __init__(self, image: Image.Image, left: int, zoom: float) -> None:
+        self.pen, self.left, self.top, self.zoom = ImageDraw.Draw(image, "RGBA"), left + MARGIN * zoom, MARGIN, zoom
 
     def write(self, text: str, colour: str) -> None:
         for line in (line for paragraph in text.split("\n") for line in textwrap.wrap(paragraph, COLUMNS) or [""]):
@@ -65,15 +65,15 @@ def gif_of(moments: Iterable[Frame], speed: float, zoom: float, overlay: bool, m
     """At `speed` steps a second. A long episode is sped up by leaving out steps, and its end always shows."""
     kept: list[Frame] = []
     stride = least_stride = ceil(speed / FASTEST)
-    for moment in moments:
-        if moment.step % stride == 0 or moment.result:
-            kept.append(moment)
-        if len(kept) > most_frames and not moment.result:
+    for frame in moments:
+        if frame.step % stride == 0 or frame.result:
+            kept.append(frame)
+        if len(kept) > most_frames and not frame.result:
             kept, stride = kept[::2], 2 * stride
-    frames = [
-        frame_of(moment, zoom, overlay).quantize(96, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
-        for moment in kept
+    images = [
+        frame_of(frame, zoom, overlay).quantize(96, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+        for frame in kept
     ]
-    pauses, file = [1000 * least_stride / speed] * (len(frames) - 1) + [2000], BytesIO()
-    frames[0].save(file, "gif", save_all=True, append_images=frames[1:], duration=pauses, loop=0)
+    pauses, file = [1000 * least_stride / speed] * (len(images) - 1) + [2000], BytesIO()
+    images[0].save(file, "gif", save_all=True, append_images=images[1:], duration=pauses, loop=0)
     return file.getvalue()

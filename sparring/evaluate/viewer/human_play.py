@@ -53,20 +53,20 @@ class Person(Agent):
         self.help = ", ".join(f"{key.strip() or 'space'} {game.actions[action]}" for key, action in self.keys.items())
 
     def begin(self, rows: int) -> None:
-        self.moment: Frame | None = None
+        self.frame: Frame | None = None
         self.wanted = self.played = self.game.fallback
 
     def look(self, match: Match) -> None:
-        self.moment = moment_of(match, self.game, self.moment)
+        self.frame = moment_of(match, self.game, self.frame)
 
     def act(self, turn: Turn) -> np.ndarray:
         return np.array([self._choose(unit, mask) for unit, mask in zip(turn.rows.tolist(), turn.masks, strict=True)])
 
     def _choose(self, unit: int, mask: np.ndarray) -> int:
-        assert self.moment
-        self.moment.unit, self.moment.action, self.moment.reasons = unit, None, f"Keys: {self.help}, q quit"
-        self.screen.show(self.moment, "your move", self.zoom, True)
-        if self.speed and self.moment.step:
+        assert self.frame
+        self.frame.unit, self.frame.action, self.frame.reasons = unit, None, f"Keys: {self.help}, q quit"
+        self.screen.show(self.frame, "your move", self.zoom, True)
+        if self.speed and self.frame.step:
             due = time.monotonic() + 1 / self.speed
             while (left := due - time.monotonic()) > 0:
                 self.wanted = self.keys.get(self._key(left), self.wanted)
@@ -76,7 +76,7 @@ class Person(Agent):
             while (action := self.keys.get(self._key(None))) is None or not mask[action]:
                 pass
             self.wanted = self.played = action
-        self.moment.action = self.played
+        self.frame.action = self.played
         return self.played
 
     def _key(self, seconds: float | None) -> str:
@@ -85,9 +85,9 @@ class Person(Agent):
         return key or ""
 
     def see_the_end(self) -> None:
-        assert self.moment
-        self.moment.reasons = "Keys: n next game, q quit"
-        self.screen.show(self.moment, "game over", self.zoom, True)
+        assert self.frame
+        self.frame.reasons = "Keys: n next game, q quit"
+        self.screen.show(self.frame, "game over", self.zoom, True)
         while self._key(None) != "n":
             pass
 

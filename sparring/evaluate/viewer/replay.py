@@ -1,4 +1,4 @@
-"""Episodes as moments to show, played afresh or read from traces."""
+"""Episodes as frames to show, played afresh or read from traces."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ class Frame:
     reasons: Reasons = field(default_factory=dict)
 
     def then(self, state: State, score: float | None, result: int) -> "Frame":
-        """The next moment, with the story of the step between."""
+        """The next frame, with the story of the step between."""
         game, story = self.game, ""
         if self.action is not None and game.is_lone_player:
             story = game.world.narrate(self.state, self.action, state)
@@ -115,18 +115,18 @@ class Live(Replay):
 
     def moments(self, episode: int) -> Iterator[Frame]:
         match = Match(self.game, self.agent, self.seed, self.purpose, range(episode, episode + 1), self.opening)
-        moment = None
+        frame = None
         while len(rows := match.waiting()):
-            moment, turn, index = moment_of(match, self.game, moment), match.turn(rows), self._followed(rows)
+            frame, turn, index = moment_of(match, self.game, frame), match.turn(rows), self._followed(rows)
             actions = match.act(turn)
-            moment.unit, moment.action, moment.reasons = (
+            frame.unit, frame.action, frame.reasons = (
                 int(rows[index]),
                 int(actions[index]),
                 match.player.reasons(index),
             )
-            yield moment
+            yield frame
             match.step(turn, actions)
-        yield moment_of(match, self.game, moment)
+        yield moment_of(match, self.game, frame)
 
 
 class Recorded(Replay):
@@ -140,7 +140,7 @@ class Recorded(Replay):
         paths = [path for path, episodes in self.traces.written().items() if episode in episodes]
         if not paths:
             raise UserError(f"{self.traces.folder} has no episode {episode}; it counts from 0 to {self.episodes - 1}")
-        shard, moment = Shard.load(paths[0]), None
+        shard, frame = Shard.load(paths[0]), None
         rows = np.flatnonzero(shard.episodes == episode)
         units, steps = (0 * rows, rows - rows[0]) if shard.places is None else shard.places[rows, 1:].T
         for step in np.unique(steps):
@@ -149,12 +149,12 @@ class Recorded(Replay):
             state = self.game.reassemble(numbers, views)
             score = float(shard.rewards[rows[0] : now[0] + 1].sum()) if shard.places is None else None
             result = PLAYING if step < steps.max() else int(min(results[results != LOSS], default=LOSS))
-            if result and not state.any() and moment:  # the last of them has left play
-                state = moment.state
-            moment = moment.then(state, score, result) if moment else Frame(self.game, state, score, result)
+            if result and not state.any() and frame:  # the last of them has left play
+                state = frame.state
+            frame = frame.then(state, score, result) if frame else Frame(self.game, state, score, result)
             if results[index] == PLAYING:
-                moment.unit, moment.action = int(numbers[index]), int(shard.actions[now[index]])
-            yield moment
+                frame.unit, frame.action = int(numbers[index]), int(shard.actions[now[index]])
+            yield frame
 
 
 def film_of(game: Any, agent: Any, opponent: Any, seed: int, unit: int | None) -> Replay:

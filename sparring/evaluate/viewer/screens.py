@@ -1,4 +1,4 @@
-"""Where moments are shown and keys are pressed."""
+"""Where frames are shown and keys are pressed."""
 
 import os
 import select
@@ -21,7 +21,7 @@ ESCAPES = {"[A": "up", "[B": "down", "[C": "right", "[D": "left", "OA": "up", "O
 
 
 class Screen(Protocol):
-    def show(self, moment: Frame, status: str, zoom: float, overlay: bool) -> None: ...
+    def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None: ...
 
     def key(self, seconds: float | None) -> str | None:
         """The next key, as a character or as up, down, left or right. None if the time runs out first."""
@@ -51,12 +51,12 @@ class Terminal:
         finally:
             termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, usual)
 
-    def show(self, moment: Frame, status: str, zoom: float, overlay: bool) -> None:
-        board = Text(moment.board(), no_wrap=True)
-        for characters, style in moment.game.world.colours.items():
+    def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None:
+        board = Text(frame.board(), no_wrap=True)
+        for characters, style in frame.game.world.colours.items():
             board.highlight_words(characters, style)
-        details = [moment.explanation(), moment.story] if overlay else []
-        lines = (Text(f"{moment.headline}   {moment.ending or moment.choice}", "bold"), Text(status, "dim"), board)
+        details = [frame.explanation(), frame.story] if overlay else []
+        lines = (Text(f"{frame.headline}   {frame.ending or frame.choice}", "bold"), Text(status, "dim"), board)
         self.live.update(Text("\n").join([*lines, *map(Text, details)]), refresh=True)
 
     def key(self, seconds: float | None) -> str | None:
@@ -94,13 +94,13 @@ class Window:
         finally:
             pygame.quit()
 
-    def show(self, moment: Frame, status: str, zoom: float, overlay: bool) -> None:
-        display, frame = self.pygame.display, frame_of(moment, zoom, overlay)
+    def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None:
+        display, image = self.pygame.display, frame_of(frame, zoom, overlay)
         surface = display.get_surface()
-        if not surface or surface.get_size() != frame.size:
-            surface = display.set_mode(frame.size)
-        surface.blit(self.pygame.image.frombytes(frame.tobytes(), frame.size, "RGB"), (0, 0))
-        display.set_caption(f"sparring: step {moment.step}, {status}")
+        if not surface or surface.get_size() != image.size:
+            surface = display.set_mode(image.size)
+        surface.blit(self.pygame.image.frombytes(image.tobytes(), image.size, "RGB"), (0, 0))
+        display.set_caption(f"sparring: step {frame.step}, {status}")
         display.flip()
 
     def key(self, seconds: float | None) -> str | None:
