@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from benchmarks.timing import per_second, report
-from sparring import make_agent
+from sparring import make_agent, make_game
 from sparring.agents.agent import Turn
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, make_dice
@@ -55,13 +55,13 @@ def decisions_per_second(game: Side, agent: str, turn: Turn, threads: int) -> fl
 
 def cost_of_checks() -> None:
     """The example as a user's game runs, against the same rules compiled with no checks."""
-    checked = runpy.run_path(str(EXAMPLE))["Game2048"]()
+    checked = make_game(runpy.run_path(str(EXAMPLE))["Game2048"]())
     with patch("sparring.envs.core.jit.compiling.rule", numba.njit(_nrt=True, forceinline=True, error_model="numpy")):
-        plain = runpy.run_path(str(EXAMPLE))["Game2048"]()
+        plain = make_game(runpy.run_path(str(EXAMPLE))["Game2048"]())
     turn = positions_of_good_play(checked, 200)
     cases = [
-        (view or "no observation", "steps/s", partial(steps_per_second, observation=view, threads=1))
-        for view in (None, "features", "image")
+        (observation or "no observation", "steps/s", partial(steps_per_second, observation=observation, threads=1))
+        for observation in (None, "features", "image")
     ] + [
         (agent, "decisions/s", partial(decisions_per_second, agent=agent, turn=turn, threads=1))
         for agent in ("expectimax", "mcts")
@@ -74,8 +74,8 @@ def cost_of_checks() -> None:
 def run(game: Side) -> None:
     turn = positions_of_good_play(game, 8000)
     cases = [
-        (f"game, {view or 'no observation'}", "steps/s", partial(steps_per_second, game, view))
-        for view in (None, "features", "image")
+        (f"game, {observation or 'no observation'}", "steps/s", partial(steps_per_second, game, observation))
+        for observation in (None, "features", "image")
     ] + [
         (agent, "decisions/s", partial(decisions_per_second, game, agent, turn))
         for agent in ("expectimax:depth=3", "expectimax:depth=3,evaluation=score")

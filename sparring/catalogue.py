@@ -31,9 +31,8 @@ def catalogue() -> dict[str, list[tuple[str, str]]]:
         games += [(name, f"{_summary(game)} Observations of the {seen}."), *_options(game.Options)]
         for side in sides:
             owner = f"For {name}{f':side={side.side}' * (side is not sides[0])}."
-            agents += [(script, f"{owner} {_summary(rule)}") for script, rule in side.scripts.items()]
-            for script, brain in side.brains.items():
-                agents += [(script, f"{owner} {_summary(brain.think)}"), *_options(brain.Options)]
+            for script, policy in side.scripts.items():
+                agents += [(script, f"{owner} {_summary(policy.rule)}"), *_options(policy.Options)]
             if tactics := side.tactics:
                 domains = "; ".join(f"{kind}: {', '.join(files)}" for kind, files in tactics.domains.items())
                 agents += [("htn, goap", f"{owner} Domains of {domains}.")]

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sparring.configs.options import Options
-from sparring.envs.core.contract import State
+from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
 from sparring.envs.core.env import Batch, Env, Positions
 from sparring.envs.core.side import require_searchable
@@ -19,20 +19,20 @@ Reasons: TypeAlias = dict[str, float] | str  # scored options, or a plan
 
 @dataclass(frozen=True)
 class Turn:
-    """The games, or units, that wait for a move. It holds none of their dice, so no agent can see their luck."""
+    """The games, or units, that wait for a move. It holds none of their dice, so no agent can see their draws."""
 
     positions: Positions
     masks: np.ndarray
     rows: np.ndarray  # which of the rows announced by `Agent.begin` these are
     dice: np.ndarray  # the agent's own, for each of those rows
-    orders: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # a brain writes its finer orders here
+    orders: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # a script writes its finer orders here
 
     @classmethod
     def of(cls, batch: Batch, rows: np.ndarray, dice: np.ndarray) -> "Turn":
         positions = {name: array[rows] for name, array in batch.positions().items()}
         return cls(positions, batch.masks[rows], rows, dice, batch.orders[rows])
 
-    def part(self, indices: np.ndarray) -> "Turn":
+    def part(self, indices: np.ndarray | slice) -> "Turn":
         """Some of these games, for an agent that gives no orders."""
         positions = {name: array[indices] for name, array in self.positions.items()}
         return Turn(positions, self.masks[indices], self.rows[indices], self.dice)
@@ -84,7 +84,7 @@ class ValueAgent(Agent):
         return self.pick(turn, self._values)
 
     def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
-        return turn.choose(turn.masks & (values >= values.max(axis=1, keepdims=True) - TIE))
+        return turn.choose(best_actions(values, turn.masks, TIE))
 
     def reasons(self, index: int) -> Reasons:
         pairs = zip(self.game.actions, self._values[index].tolist(), strict=True)

@@ -16,7 +16,7 @@ OWN_STREAM = np.uint64(0x6F70706F6E656E74)  # sets the opponent's dice apart fro
 
 
 class AgentOpponent(Opponent):
-    """An agent that was made for the other side. Its luck depends only on the seed, the episode and the unit."""
+    """An agent that was made for the other side. Its draws depend only on the seed, the episode and the unit."""
 
     side: SideBatch
     dice: np.ndarray

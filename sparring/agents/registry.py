@@ -12,13 +12,13 @@ from sparring.agents.exact.solver import Optimal
 from sparring.agents.external import Function, Predictor
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.planning.runner import GOAPPlanner, HTNPlanner
-from sparring.agents.scripted import Random, Scripted, Thinker
+from sparring.agents.scripted import Random, Scripted
 from sparring.agents.search.expectimax import Expectimax
 from sparring.agents.search.guided import GuidedExpectimax, GuidedMCTS
 from sparring.agents.search.mcts import MCTS
 from sparring.agents.search.minimax import AlphaBeta, Minimax
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.configs.options import Options, parse_spec
+from sparring.configs.options import parse_spec
 from sparring.configs.text import looks_like_path, spelled, user_path
 from sparring.envs.core.env import Env
 from sparring.envs.core.game import Game
@@ -59,7 +59,7 @@ def make_agent(agent: Any, game: Env, /, threads: int = 1, device: str = "cpu", 
         return Function(agent, game, **options)
     name, written = split_spec(spelled(agent) if isinstance(agent, Path) else str(agent))
     options = written | options
-    scripts = [*game.scripts, *game.brains] if isinstance(game, Side) else []
+    scripts = game.scripts if isinstance(game, Side) else {}
     if name.lower() in (*BASELINES, *scripts):
         refuse_ambiguous(name)
     made: Agent
@@ -67,16 +67,13 @@ def make_agent(agent: Any, game: Env, /, threads: int = 1, device: str = "cpu", 
         settings = kind.Options.parse(options, kind.name)
         refuse_idle_options(kind.name, settings, game)
         if guide := getattr(settings, "guide", None):
-            judge = _guide(guide, game, threads, device)
-            made = GUIDED[kind.name](game, settings, threads, judge)
-            made.digest = judge.digest
+            evaluator = _evaluator(guide, game, threads, device)
+            made = GUIDED[kind.name](game, settings, threads, evaluator)
+            made.digest = evaluator.digest
         else:
             made = kind(game, settings, threads)
-    elif isinstance(game, Side) and (brain := game.brains.get(name.lower())):
-        made = Thinker(game, brain, brain.Options.parse(options, name))
-    elif isinstance(game, Side) and name.lower() in scripts:
-        Options.parse(options, name)
-        made = Scripted(game, name.lower())
+    elif isinstance(game, Side) and (script := scripts.get(name.lower())):
+        made = Scripted(game, name.lower(), script.Options.parse(options, name))
     elif name.lower() == PRETRAINED or looks_like_path(name):
         made = checkpoint_agent(load_checkpoint(name, game), game, threads, device, **options)
     else:
@@ -93,7 +90,7 @@ def load_checkpoint(name: str, game: Env | None = None) -> Checkpoint:
     return Checkpoint.load(SHIPPED, game)
 
 
-def _guide(name: str, game: Env, threads: int, device: str) -> Any:
+def _evaluator(name: str, game: Env, threads: int, device: str) -> Any:
     checkpoint = load_checkpoint(name, require_searchable(game, "a guided search"))
     if checkpoint.header.outputs == "q":
         raise UserError(f"{name} has no value of a state to guide a search; cloning, PPO and dueling DQN learn one")

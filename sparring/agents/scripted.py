@@ -6,7 +6,7 @@ import numpy as np
 
 from sparring.agents.agent import Agent, Reasons, Turn, ValueAgent
 from sparring.envs.core.contract import think
-from sparring.envs.core.game import Brain, BrainOptions
+from sparring.envs.core.game import ScriptOptions
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.side import Side
 
@@ -21,35 +21,31 @@ class Random(Agent):
 
 
 class Scripted(ValueAgent):
-    """One of a game's own scripted players, which rates each action."""
+    """Plays one of a game's own `scripts`."""
 
     game: Side
 
-    def __init__(self, game: Side, script: str) -> None:
+    def __init__(self, game: Side, script: str, options: ScriptOptions) -> None:
         super().__init__(game)
         self.name = self.script = script
+        self.policy, self.data, self.weights = game.scripts[script], game.data, np.array(options.numbers(), np.float64)
+        self._think = self.policy.role == "think" and game.compile(think_each, think=self.policy.rule)
 
     def values(self, turn: Turn) -> np.ndarray:
         return self.game.ratings(self.script, turn.positions["states"], turn.masks)
 
-
-class Thinker(Agent):
-    """One of a game's own brains, which gives orders."""
-
-    def __init__(self, game: Side, brain: Brain, options: BrainOptions) -> None:
-        super().__init__(game)
-        self.brain, self.data, self.weights = brain, game.data, np.array(options.numbers(), np.float64)
-        self._think = game.compile(think_each, think=brain.think)
-
     def act(self, turn: Turn) -> np.ndarray:
-        actions = np.zeros(len(turn.rows), np.int64)
-        self._scores = np.zeros((len(actions), max(self.brain.scratch, len(self.brain.scored))), np.float32)
-        views = turn.positions["states"]
+        if not self._think:
+            return super().act(turn)
+        views, actions = turn.positions["states"], np.zeros(len(turn.rows), np.int64)
+        self._scores = np.zeros((len(actions), max(self.policy.scratch, len(self.policy.scored))), np.float32)
         self._think(views, self.data, self.weights, turn.dice, turn.rows, turn.orders, self._scores, actions)
         return actions
 
     def reasons(self, index: int) -> Reasons:
-        return dict(zip(self.brain.scored, self._scores[index].tolist(), strict=False))
+        if not self._think:
+            return super().reasons(index)
+        return dict(zip(self.policy.scored, self._scores[index].tolist(), strict=False))
 
 
 @template

@@ -7,6 +7,13 @@ from pydantic import Field, model_serializer
 
 from sparring.configs.options import Options
 from sparring.envs.core.contract import LOSS, WIN
+from sparring.envs.core.jit.compiling import template
+
+
+@template
+def with_bonus(rewards: Any, results: Any, win: Any, loss: Any) -> Any:
+    """Adds the extra points for a win or a loss: to arrays, to tensors, or in another template to one reward."""
+    return rewards + win * (results == WIN) + loss * (results == LOSS)
 
 
 class Reward(Options):
@@ -33,4 +40,4 @@ class Reward(Options):
 
     def shaped(self, rewards: Any, results: Any, loss_weight: Any = 1.0) -> Any:
         """The rewards of steps that led to `results`, as arrays or tensors, with `loss_weight` times `loss`."""
-        return self.scale * (rewards + self.win * (results == WIN) + loss_weight * self.loss * (results == LOSS))
+        return self.scale * with_bonus(rewards, results, self.win, loss_weight * self.loss)

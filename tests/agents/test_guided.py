@@ -27,7 +27,7 @@ class Oracle:
     def __init__(self, game, **reward):
         self.solution, self.reward = sparring.solve(game), Reward(discount=game.discount, **reward)
 
-    def judge(self, states, masks):
+    def evaluate(self, states, masks):
         policy = None if masks is None else np.log(masks / masks.sum(axis=1, keepdims=True) + 1e-99)
         return self.solution.values[self.solution.numbers(states)], policy
 
@@ -74,6 +74,17 @@ def test_guided_max_robust_searches_on_until_the_best_move_is_the_most_visited()
     assert np.array_equal(after.sum(axis=1) > 20, ~agreed) and after.sum(axis=1).max() <= 40
     assert np.array_equal(after[agreed], before[agreed])
     assert np.array_equal(after, [search("max-robust", rows[row : row + 1])[0][0] for row in rows])
+
+
+def test_guided_mcts_gives_the_same_statistics_however_its_games_share_trees():
+    game = make_game("gridworld")
+    states = np.array(list(game.cells().values()))
+    masks, rows = np.array([game.mask(state) for state in states]), np.arange(len(states))
+    agent, results = guided.GuidedMCTS(game, MCTSOptions(simulations=30), 1, Oracle(game)), []
+    for agent.together in (1, 4, len(states)):  # with 4, the last tree is partly empty
+        results.append(agent.statistics(Turn({"states": states}, masks, rows, episode_dice(np.uint64(1), rows))))
+    assert np.array_equal(results[0], results[1]) and np.array_equal(results[0], results[2])
+    assert np.all(results[0][0].clip(0).sum(axis=1) == 30)
 
 
 def test_search_makes_a_young_network_safer(tmp_path):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from sparring import UserError, make_agent, make_game
 from sparring.agents.agent import Turn
-from sparring.agents.search.mcts import empty_tree
+from sparring.agents.search.tree import empty_tree
 from sparring.envs.core.contract import PLAYING, Rules
 from sparring.envs.core.dice import decide, make_dice, roll
 from sparring.envs.core.jit.compiling import rule
@@ -98,8 +98,8 @@ def test_the_final_rules_differ_as_defined(monkeypatch):
 def test_mcts_keeps_to_its_budget(budget, simulations, nodes):
     game = make_game("pacman")
     agent = make_agent(f"mcts:{budget}", game)
-    tree = empty_tree(game, 200, 6)
-    agent._search(tree, game.initial_state(), make_dice(1)[0])
+    tree, state = empty_tree(game, 1, 200, 6, agent.c, agent.reward), game.initial_state()
+    agent._spend_budget(tree, Turn({"states": state[None]}, game.mask(state)[None], np.arange(1), make_dice(1)))
     assert tree.visits[0].sum() == simulations or tree.size[0] == nodes
 
 

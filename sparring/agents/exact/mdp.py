@@ -1,4 +1,4 @@
-"""A game written out in full: every reachable state, and where each action leads."""
+"""A game enumerated in full: every reachable state, and where each action leads."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -31,7 +31,7 @@ class MDP:
     ends: np.ndarray  # the chance that this step ends the game
     wins: np.ndarray  # and that it wins it
     transitions: csr_array  # [state * actions + action, next state]
-    has_rival_choices: bool  # some step calls `decide`
+    has_opponent_nodes: bool  # some step calls `decide`
 
     def ahead(self, values: np.ndarray) -> np.ndarray:
         """The expected value of the next state, for each state and action."""
@@ -51,48 +51,48 @@ class Enumeration(NamedTuple):
     row_ends: np.ndarray  # how many transitions there are up to each state and action
     successors: np.ndarray
     chances: np.ndarray
-    has_rival_choices: np.ndarray  # [1]
+    has_opponent_nodes: np.ndarray  # [1]
 
 
 @template
-def list_starts(index: Index, listing: Enumeration, data: Any, state: State, dice: np.ndarray) -> bool:
+def list_starts(index: Index, tables: Enumeration, data: Any, state: State, dice: np.ndarray) -> bool:
     first_outcome(dice[0])
     while True:
         begin_episode(state, data, dice[0])
         number = add(index, state)
         if number == ABSENT:
             return False
-        listing.start[number] += dice[0].probability
+        tables.start[number] += dice[0].probability
         if not next_outcome(dice[0]):
             return True
 
 
 @template
-def list_states(index: Index, listing: Enumeration, data: Any, after: State, dice: np.ndarray) -> bool:
+def list_states(index: Index, tables: Enumeration, data: Any, after: State, dice: np.ndarray) -> bool:
     """Visits the states in the order in which they are found. False if they don't fit."""
-    state, listed, actions = 0, 0, listing.legal.shape[1]
+    state, listed, actions = 0, 0, tables.legal.shape[1]
     while state < index.size[0] and not dice[0].unlistable:
         for action in range(actions):
             more = legal(index.keys[state], data, action)
-            listing.legal[state, action] = more
+            tables.legal[state, action] = more
             first_outcome(dice[0])
             while more:
                 copy_state(index.keys[state], after)
                 reward, result = step(after, data, action, dice[0])
                 chance = dice[0].probability
-                listing.rewards[state, action] += chance * reward
-                listing.ends[state, action] += chance * (result != PLAYING)
-                listing.wins[state, action] += chance * (result == WIN)
+                tables.rewards[state, action] += chance * reward
+                tables.ends[state, action] += chance * (result != PLAYING)
+                tables.wins[state, action] += chance * (result == WIN)
                 for choice in range(dice[0].made):
-                    listing.has_rival_choices[0] |= dice[0].opponent_node[choice]
+                    tables.has_opponent_nodes[0] |= dice[0].opponent_node[choice]
                 if result == PLAYING:
                     successor = add(index, after)
-                    if successor == ABSENT or listed == len(listing.chances):
+                    if successor == ABSENT or listed == len(tables.chances):
                         return False
-                    listing.successors[listed], listing.chances[listed] = successor, chance
+                    tables.successors[listed], tables.chances[listed] = successor, chance
                     listed += 1
                 more = next_outcome(dice[0])
-            listing.row_ends[state * actions + action + 1] = listed
+            tables.row_ends[state * actions + action + 1] = listed
         state += 1
     return True
 
@@ -103,7 +103,7 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
     scratch, dice, actions = np.zeros(game.state_size, game.state_dtype), make_dice(1), game.action_space.size
     limit = min(MAX_STATES, MAX_STATE_BYTES // (scratch.nbytes + 32 * actions))
     index = Index.empty(limit, game.state_size, game.state_dtype)
-    listing = Enumeration(
+    tables = Enumeration(
         np.zeros(limit),
         np.zeros((limit, actions), np.bool_),
         np.zeros((limit, actions)),
@@ -114,17 +114,17 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
         np.zeros(MAX_TRANSITIONS),
         np.zeros(1, np.uint8),
     )
-    arguments = (index, listing, game.data, scratch, dice)
+    arguments = (index, tables, game.data, scratch, dice)
     if origin:
-        listing.start[add_each(index, np.frombuffer(origin, game.state_dtype)[None].copy())] = 1
+        tables.start[add_each(index, np.frombuffer(origin, game.state_dtype)[None].copy())] = 1
     fits = (origin or game.compile(list_starts)(*arguments)) and game.compile(list_states)(*arguments)
     game.require_listed(dice)
     if not fits:
         excess = f"{limit:,} states" if index.size[0] == limit else f"{MAX_TRANSITIONS:,} transitions"
         raise UserError(f"this {game.name} is too large to solve: it has over {excess}. Try a smaller one, or a search")
     states = int(index.size[0])
-    row_ends = listing.row_ends[: states * actions + 1]
-    entries = (listing.chances[: row_ends[-1]], listing.successors[: row_ends[-1]], row_ends)
-    start, masks, rewards, ends, wins = (table[:states] for table in listing[:5])
+    row_ends = tables.row_ends[: states * actions + 1]
+    entries = (tables.chances[: row_ends[-1]], tables.successors[: row_ends[-1]], row_ends)
+    start, masks, rewards, ends, wins = (table[:states] for table in tables[:5])
     transitions = csr_array(entries, shape=(states * actions, states))
-    return MDP(index, start, masks, rewards, ends, wins, transitions, bool(listing.has_rival_choices[0]))
+    return MDP(index, start, masks, rewards, ends, wins, transitions, bool(tables.has_opponent_nodes[0]))

@@ -75,7 +75,7 @@ class Solution:
         if self.game.scripted_opponent:
             return self.game.scripted_opponent
         sides = " and ".join(side for side, seat in self.game.seats.items() if seat.opposes and seat.units)
-        if self.mdp.has_rival_choices:
+        if self.mdp.has_opponent_nodes:
             return f"{sides or 'the other side'}, choosing at random by the weights in the game's rules"
         return f"{sides}, as scripted in the game's rules" if sides else None
 
@@ -83,8 +83,8 @@ class Solution:
         return find_each(self.mdp.index, states)
 
     def to_dict(self) -> dict[str, Any]:
-        figures = {name: getattr(self, name) for name in ("value", "win_rate", "sweeps", "opponent")}
-        return {"states": len(self.values), **figures}
+        results = {name: getattr(self, name) for name in ("value", "win_rate", "sweeps", "opponent")}
+        return {"states": len(self.values), **results}
 
 
 def solve(game: str | Env, method: str = "value", sweeps: int | None = None) -> Solution:

@@ -43,7 +43,7 @@ class Action(NamedTuple):
     cost: float
 
 
-class Plan(NamedTuple):
+class ActionPlan(NamedTuple):
     purpose: str  # the goal, or the tasks that led to the first action
     actions: tuple[Action, ...]
 
@@ -70,7 +70,7 @@ class Domain(ABC):
             raise self.error("beliefs", f"with the game's own, there are over {MAX_FACTS} facts")
 
     @abstractmethod
-    def plan(self, facts: int) -> Plan | None:
+    def plan(self, facts: int) -> ActionPlan | None:
         """What to do when these facts hold."""
 
     def error(self, place: str, problem: object) -> UserError:

@@ -13,11 +13,11 @@ from sparring.agents.planning.domain import (
     MAX_WORK,
     Action,
     ActionFile,
+    ActionPlan,
     Condition,
     Domain,
     DomainFile,
     Literals,
-    Plan,
 )
 from sparring.configs.options import Options
 
@@ -63,10 +63,10 @@ class GOAP(Domain):
         # No fact can be met more cheaply than this, so the heuristic never overestimates.
         self.fact_cost = min(action.cost / max(1, action.effects.mask.bit_count()) for action in self.actions)
 
-    def plan(self, facts: int) -> Plan | None:
+    def plan(self, facts: int) -> ActionPlan | None:
         for goal in self.goals:
             if goal.when.holds(facts) and (actions := self._cheapest(goal, facts)):
-                return Plan(goal.name, actions)
+                return ActionPlan(goal.name, actions)
         return None
 
     def _cheapest(self, goal: Goal, facts: int) -> tuple[Action, ...]:

@@ -10,11 +10,11 @@ from sparring.agents.planning.domain import (
     MAX_WORK,
     Action,
     ActionFile,
+    ActionPlan,
     Condition,
     Domain,
     DomainFile,
     Literals,
-    Plan,
     tidy,
 )
 from sparring.configs.options import Options
@@ -47,7 +47,7 @@ class Partial(NamedTuple):
 
     facts: int
     todo: tuple[tuple[str, Callers], ...]
-    plan: Plan
+    plan: ActionPlan
 
 
 class HTN(Domain):
@@ -84,9 +84,9 @@ class HTN(Domain):
         while case := (case - tested) & tested:
             yield case
 
-    def plan(self, facts: int) -> Plan | None:
+    def plan(self, facts: int) -> ActionPlan | None:
         """Depth first. A failure goes back to the latest task with a method left, and to the facts as they were."""
-        choices = [Partial(facts, ((self.root, ()),), Plan("", ()))]
+        choices = [Partial(facts, ((self.root, ()),), ActionPlan("", ()))]
         for work in count():
             if not choices:
                 break
@@ -109,5 +109,5 @@ class HTN(Domain):
         return None
 
 
-def _extended(plan: Plan, action: Action, callers: Callers) -> Plan:
-    return Plan(plan.purpose or " > ".join(task for task, _ in callers), (*plan.actions, action))
+def _extended(plan: ActionPlan, action: Action, callers: Callers) -> ActionPlan:
+    return ActionPlan(plan.purpose or " > ".join(task for task, _ in callers), (*plan.actions, action))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparring.agents.agent import Agent, Reasons, Turn
-from sparring.agents.planning.domain import MAX_PLAN, Domain, Plan
+from sparring.agents.planning.domain import MAX_PLAN, ActionPlan, Domain
 from sparring.agents.planning.goap import GOAP
 from sparring.agents.planning.htn import HTN
 from sparring.configs.loader import read_yaml
@@ -31,7 +31,7 @@ class PlanBook:
     def __init__(self, domain: Domain) -> None:
         self.domain = domain
         self.pages: dict[int, int] = {}
-        self.plans: list[Plan | None] = []
+        self.plans: list[ActionPlan | None] = []
         self.table = np.zeros((1, MAX_PLAN + 1, 5), np.int64)
 
     def steps(self, facts: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -7,13 +7,13 @@ from pydantic import Field
 
 from sparring.agents.agent import Turn, ValueAgent
 from sparring.configs.options import Options
-from sparring.envs.core.contract import LOSS, PLAYING, WIN, State, copy_state, heuristic, legal, no_heuristic
+from sparring.envs.core.contract import PLAYING, State, copy_state, heuristic, legal, no_heuristic
 from sparring.envs.core.dice import MAX_CHOICES, first_outcome, make_dice, next_outcome
 from sparring.envs.core.env import Env
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.kernels import CHECKED, STUCK, own_step
 from sparring.envs.core.side import require_searchable
-from sparring.envs.rewards import Reward
+from sparring.envs.rewards import Reward, with_bonus
 from sparring.errors import UserError
 from sparring.system.threads import run_split
 
@@ -35,8 +35,8 @@ class ExpectimaxOptions(SearchOptions):
     """With a guide, this times its log-probability of a move is added to the move's value, in the guide's units."""
 
 
-class Path(NamedTuple):
-    """The line of play being searched: a state and listing dice for each number of steps left."""
+class SearchStack(NamedTuple):
+    """The line of play being searched: a state and enumerating dice for each number of steps left."""
 
     states: np.ndarray
     dice: np.ndarray
@@ -52,34 +52,34 @@ class Path(NamedTuple):
 
 
 @template
-def leaf_value(path: Path, state: State, data: Any) -> float:
+def leaf_value(stack: SearchStack, state: State, data: Any) -> float:
     """A placeholder too: a guided search binds its own."""
     return heuristic(state, data)
 
 
 @template
-def expected_value(path: Path, data: Any, depth: int, action: int) -> float:
-    """The expected return over `depth` steps from `path.states[depth]`, the first being `action`."""
-    after, dice = path.states[depth - 1], path.dice[depth]
+def expected_value(stack: SearchStack, data: Any, depth: int, action: int) -> float:
+    """The expected return over `depth` steps from `stack.states[depth]`, the first being `action`."""
+    after, dice = stack.states[depth - 1], stack.dice[depth]
     total, more = 0.0, True
     first_outcome(dice)
     while more:
-        copy_state(path.states[depth], after)
+        copy_state(stack.states[depth], after)
         reward, result = own_step(after, data, action, dice)
-        path.nodes[0] += 1
-        reward += path.win * (result == WIN) + path.loss * (result == LOSS)
+        stack.nodes[0] += 1
+        reward = with_bonus(reward, result, stack.win, stack.loss)
         future = 0.0
         if result == PLAYING and depth == 1:
-            future = leaf_value(path, after, data)
+            future = leaf_value(stack, after, data)
         elif result == PLAYING:
             future = -np.inf
-            for reply in range(path.actions):
+            for reply in range(stack.actions):
                 if legal(after, data, reply):
-                    future = max(future, expected_value(path, data, depth - 1, reply))
+                    future = max(future, expected_value(stack, data, depth - 1, reply))
             if CHECKED and future == -np.inf:
                 raise UserError(STUCK)
-        total += dice.probability * (reward + path.discount * future)
-        more = next_outcome(dice) and path.nodes[0] < path.nodes[1]
+        total += dice.probability * (reward + stack.discount * future)
+        more = next_outcome(dice) and stack.nodes[0] < stack.nodes[1]
     return total
 
 
@@ -87,16 +87,16 @@ action_value = expected_value  # a placeholder: each kind of search binds its ow
 
 
 @template
-def search(states: np.ndarray, masks: np.ndarray, path: Path, data: Any, values: np.ndarray) -> None:
-    depth = len(path.states) - 1
+def search(states: np.ndarray, masks: np.ndarray, stack: SearchStack, data: Any, values: np.ndarray) -> None:
+    depth = len(stack.states) - 1
     for row in range(len(states)):
-        if path.nodes[0] >= path.nodes[1]:
+        if stack.nodes[0] >= stack.nodes[1]:
             return
-        path.nodes[1] = path.nodes[0] + MAX_NODES
-        copy_state(states[row], path.states[depth])
-        for action in range(path.actions):
+        stack.nodes[1] = stack.nodes[0] + MAX_NODES
+        copy_state(states[row], stack.states[depth])
+        for action in range(stack.actions):
             if masks[row, action]:
-                values[row, action] = action_value(path, data, depth, action)
+                values[row, action] = action_value(stack, data, depth, action)
 
 
 class Search(ValueAgent):
@@ -119,21 +119,21 @@ class Search(ValueAgent):
         return values
 
     def _search_rows(self, start: int, stop: int, turn: Turn, values: np.ndarray, nodes: np.ndarray) -> None:
-        game, rows, path = self.side, slice(start, stop), self.new_path(0)
-        self._search(turn.positions["states"][rows], turn.masks[rows], path, game.data, values[rows])
-        self.require_complete(path)
-        nodes[start] = path.nodes[0]
+        game, rows, stack = self.side, slice(start, stop), self.new_stack(0)
+        self._search(turn.positions["states"][rows], turn.masks[rows], stack, game.data, values[rows])
+        self.require_complete(stack)
+        nodes[start] = stack.nodes[0]
 
-    def require_complete(self, path: Path) -> None:
-        self.side.require_listed(path.dice)
-        if path.nodes[0] >= path.nodes[1]:
+    def require_complete(self, stack: SearchStack) -> None:
+        self.side.require_listed(stack.dice)
+        if stack.nodes[0] >= stack.nodes[1]:
             raise UserError(
                 f"{self.name}: a move takes over {MAX_NODES:,} nodes at depth {self.depth}; lower the depth"
             )
 
-    def new_path(self, leaves: int) -> Path:
+    def new_stack(self, leaves: int) -> SearchStack:
         game, levels = self.side, self.depth + 1
-        return Path(
+        return SearchStack(
             states=np.zeros((levels, game.state_size), game.state_dtype),
             dice=make_dice(levels),
             partial=np.zeros((levels, MAX_CHOICES)),

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.agents.search.expectimax import Path, Search
+from sparring.agents.search.expectimax import Search, SearchStack
 from sparring.envs.core.contract import PLAYING, copy_state, heuristic, legal
 from sparring.envs.core.dice import NOBODY, Dice, first_outcome, next_outcome
 from sparring.envs.core.jit.compiling import builtin_rule, template
@@ -15,45 +15,45 @@ PRUNE = False  # bound by each agent
 
 
 @template
-def worst_value(path: Path, data: Any, depth: int, action: int, alpha: float, beta: float) -> float:
-    """The value of `action` from `path.states[depth]`. One outside (alpha, beta) may be only a bound."""
-    after, dice, partial = path.states[depth - 1], path.dice[depth], path.partial[depth]
+def worst_value(stack: SearchStack, data: Any, depth: int, action: int, alpha: float, beta: float) -> float:
+    """The value of `action` from `stack.states[depth]`. One outside (alpha, beta) may be only a bound."""
+    after, dice, partial = stack.states[depth - 1], stack.dice[depth], stack.partial[depth]
     for choice in range(len(partial)):
         partial[choice] = np.nan
     first_outcome(dice)
     while True:
-        copy_state(path.states[depth], after)
+        copy_state(stack.states[depth], after)
         reward, result = own_step(after, data, action, dice)
-        path.nodes[0] += 1
+        stack.nodes[0] += 1
         # An average needs exact values, so bounds pass only through steps in which chance plays no part.
-        bounded = PRUNE and is_all_hostile(dice)
+        bounded = PRUNE and is_all_min_nodes(dice)
         future = 0.0
         if result == PLAYING and depth == 1:
             future = heuristic(after, data)
         elif result == PLAYING:
-            low = (alpha - reward) / path.discount if bounded else -np.inf
-            high = (least_so_far(dice, partial, beta) - reward) / path.discount if bounded else np.inf
+            low = (alpha - reward) / stack.discount if bounded else -np.inf
+            high = (least_so_far(dice, partial, beta) - reward) / stack.discount if bounded else np.inf
             future = -np.inf
-            for reply in range(path.actions):
+            for reply in range(stack.actions):
                 if future < high and legal(after, data, reply):
                     floor = max(low, future) if PRUNE else low
-                    future = max(future, worst_value(path, data, depth - 1, reply, floor, high))
+                    future = max(future, worst_value(stack, data, depth - 1, reply, floor, high))
             if CHECKED and future == -np.inf:
                 raise UserError(STUCK)
-        value = reward + path.discount * future
+        value = reward + stack.discount * future
         if bounded and value <= alpha:
             return value
         value = fold(dice, partial, value)
-        if not next_outcome(dice) or path.nodes[0] >= path.nodes[1]:
+        if not next_outcome(dice) or stack.nodes[0] >= stack.nodes[1]:
             return value
 
 
 @builtin_rule
-def is_all_hostile(dice: Dice) -> bool:
-    opponent_node = True
+def is_all_min_nodes(dice: Dice) -> bool:
+    all_min = True
     for choice in range(dice.made):
-        opponent_node &= (dice.opponent_node[choice] == 1) | (dice.chances[choice] == 1)
-    return opponent_node
+        all_min &= (dice.opponent_node[choice] == 1) | (dice.chances[choice] == 1)
+    return all_min
 
 
 @builtin_rule
@@ -81,8 +81,8 @@ def fold(dice: Dice, partial: np.ndarray, value: float) -> float:
 
 
 @template
-def exact_worst_value(path: Path, data: Any, depth: int, action: int) -> float:
-    return worst_value(path, data, depth, action, -np.inf, np.inf)
+def exact_worst_value(stack: SearchStack, data: Any, depth: int, action: int) -> float:
+    return worst_value(stack, data, depth, action, -np.inf, np.inf)
 
 
 class Minimax(Search):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from sparring.envs.core.dice import Dice
+from sparring.envs.core.dice import Dice, roll
 from sparring.envs.core.jit.compiling import builtin_rule
 
 State: TypeAlias = np.ndarray
@@ -18,6 +18,7 @@ State: TypeAlias = np.ndarray
 # the step counter is outside the state.
 PLAYING, WIN, LOSS, DRAW, TIMEOUT = range(5)
 RESULT_NAMES = (None, "win", "loss", "draw", "timeout")
+NO_BEST = (-1, 0.0, 0)
 
 
 def reset(state: State, data: Any, dice: Dice) -> None:
@@ -112,6 +113,23 @@ def legal_action(mask: np.ndarray, action: int, fallback: int) -> int:
             if mask[other]:
                 return other
     return fallback
+
+
+def best_actions(values: np.ndarray, masks: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
+    """Marks, among each row's actions in `masks`, those that tie for the greatest value."""
+    values = np.where(masks, values, -np.inf)
+    return masks & (values >= values.max(axis=1, keepdims=True) - tolerance)
+
+
+@builtin_rule
+def keep_best(best: tuple[int, float, int], action: int, value: float, dice: Dice) -> tuple[int, float, int]:
+    """A step of an argmax with random ties. `best` is an action, its value and how many tie; at first, NO_BEST."""
+    choice, greatest, ties = best
+    if ties == 0 or value > greatest:
+        return action, value, 1
+    if value == greatest:
+        return action if roll(dice, ties + 1) == 0 else choice, greatest, ties + 1
+    return best
 
 
 def has_future(results: Any) -> Any:

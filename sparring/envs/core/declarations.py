@@ -39,9 +39,8 @@ def rules_of(game: Any) -> Iterator[Any]:
     for seat in game.seats.values():
         yield from (seat.perceive, seat.legal, seat.command, seat.earned)
     for side in _sides(game):
-        yield from side.scripts.values()
+        yield from (getattr(script, "rule", script) for script in side.scripts.values())
         yield from (encoder.encode for encoder in side.encoders.values())
-        yield from (brain.think for brain in side.brains.values())
 
 
 def place_of(function: Any) -> str:

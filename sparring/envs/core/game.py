@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from PIL.Image import Image
@@ -21,20 +21,24 @@ from sparring.envs.core.tactics import Tactics
 from sparring.errors import UserError, unknown
 
 
-class BrainOptions(Options):
+class ScriptOptions(Options):
     def numbers(self) -> tuple[float, ...]:
-        """What the brain's rule gets as `weights`."""
+        """What a `think` rule gets as `weights`."""
         return ()
 
 
 @dataclass(frozen=True)
-class Brain:
-    """A scripted player that draws its own luck and gives orders: a `think` rule, and the options that it scores."""
+class ScriptedPolicy:
+    """A scripted player, whose rule either rates each action or picks one and gives orders (see `contract`)."""
 
-    think: Callable[..., int]
-    Options: type[BrainOptions] = BrainOptions
-    scored: tuple[str, ...] = ()
-    scratch: int = 0  # the length of its `scores`, if it works in more than these
+    rule: Callable[..., Any]
+    Options: type[ScriptOptions] = ScriptOptions
+    scored: tuple[str, ...] = ()  # what a `think` rule's `scores` are of
+    scratch: int = 0  # their length, if it works in more than these
+    role: Literal["rate", "think"] = "think"
+
+
+Scripts: TypeAlias = Mapping[str, ScriptedPolicy | Callable[..., float]]  # a bare rule is a `rate`
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,7 @@ class Seat:
     earned: Callable[..., float] = shared_points
     opposes: bool = True  # the points and the result that `step` returns are the other side's
     order_size: int = 0
-    scripts: Mapping[str, Callable[..., float]] = field(default_factory=dict)
-    brains: Mapping[str, Brain] = field(default_factory=dict)
+    scripts: Scripts = field(default_factory=dict)
     tactics: type[Tactics] | None = None
     # For replaying traces: a state that shows what the units with these numbers and views know. By default, a view
     # is taken to begin with the whole state.
@@ -92,8 +95,7 @@ class Game(CompiledRules):
     state_dtype = "int32"
     data: Any = ()
     encoders: Mapping[str, Encoder] = {}
-    scripts: Mapping[str, Callable[..., float]] = {}  # scripted players, as `rate` rules by name
-    brains: Mapping[str, Brain] = {}
+    scripts: Scripts = {}  # scripted players, by name
     tactics: type[Tactics] | None = None  # what planners can know and do
     statistic: Statistic | None = None
     side: str | None = "player"  # whose action `step` plays; None if all sides are seats
@@ -220,6 +222,6 @@ class Game(CompiledRules):
         """The side whose action `step` plays is a seat of one unit."""
         if side and side in self.seats:
             return self.seats[side]
-        players = {name: getattr(self, name) for name in ("scripts", "brains", "tactics", "spot")}
+        players = {name: getattr(self, name) for name in ("scripts", "tactics", "spot")}
         encoders = {**self.encoders, **(self.statistic.encoders if self.statistic else {})}
         return Seat(self.actions, 1, self.state_size, None, encoders, self.rules.legal, opposes=False, **players)

@@ -12,11 +12,11 @@ from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.core import kernels
 from sparring.envs.core.batch import GAMES_PER_THREAD, Opponent, SideBatch, WorldBatch
 from sparring.envs.core.canvas import Spot
-from sparring.envs.core.contract import State
+from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.declarations import rules_of
 from sparring.envs.core.dice import choose_each, make_dice
 from sparring.envs.core.env import MOST_GAMES, Env, GameRecord, ObservationSpec, Positions
-from sparring.envs.core.game import Game
+from sparring.envs.core.game import Game, ScriptedPolicy
 from sparring.envs.core.jit.compiling import code_digest
 from sparring.envs.core.jit.source import rules_digest, source_digest
 from sparring.envs.core.rules import CompiledRules, Encoder
@@ -39,6 +39,11 @@ class Side(CompiledRules, Env):
             raise UserError(f"{world.name} has no {side} to play with these options")
         self.state_size, self.is_lone_player = self.seat.view_size, not self.seat.perceive
         self.batch_limit = max(1, min(MOST_GAMES, 2**22 // max(world.state_size, self.units * self.state_size)))
+        self.scripts = {
+            name: script if isinstance(script, ScriptedPolicy) else ScriptedPolicy(script, role="rate")
+            for name, script in self.seat.scripts.items()
+        }
+        self.rate_rules = {name: script.rule for name, script in self.scripts.items() if script.role == "rate"}
         if not self.is_lone_player:
             self.bindings = {name: getattr(self.seat, name) for name in ("perceive", "legal", "command", "earned")}
             self.fallback, self.has_wins, self.statistic = 0, True, None
@@ -98,7 +103,7 @@ class Side(CompiledRules, Env):
 
     def ratings(self, script: str, states: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """How much a scripted player likes each legal action in each position."""
-        values, rate = np.zeros(masks.shape), self.compile(kernels.rate_actions, rate=self.scripts[script])
+        values, rate = np.zeros(masks.shape), self.compile(kernels.rate_actions, rate=self.rate_rules[script])
         rate(states, self.data, masks, states[0].copy(), values)
         return values
 
@@ -152,9 +157,8 @@ class DefaultOpponent(Opponent):
     def play(self) -> None:
         games = self.world.games
         liked = games.masks
-        for script in list(self.side.scripts)[:1]:
-            values = np.where(liked, self.side.ratings(script, games.states, liked), -np.inf)
-            liked = values == values.max(axis=1, keepdims=True)
+        for script in list(self.side.rate_rules)[:1]:
+            liked = best_actions(self.side.ratings(script, games.states, liked), liked)
         self.dice["stream"] = games.dice["stream"]  # the games' own dice may be of any size
         self.world.actions = choose_each(self.dice, np.arange(len(liked)), liked.astype(np.float64))
         games.dice["stream"] = self.dice["stream"]

@@ -137,9 +137,9 @@ def heuristic(sample: RandomPlay) -> Iterator[str]:
 def scripts(sample: RandomPlay) -> Iterator[str]:
     for side, play in sample.plays:
         rows = np.flatnonzero(play.results == PLAYING)[:200]
-        for name in side.scripts if len(rows) else ():
+        for name in side.rate_rules if len(rows) else ():
             if np.isnan(side.ratings(name, play.positions[rows], play.masks[rows])).any():
-                yield f"{place_of(side.scripts[name])}: the script {name!r} rated an action as NaN"
+                yield f"{place_of(side.rate_rules[name])}: the script {name!r} rated an action as NaN"
 
 
 def steps(sample: RandomPlay) -> Iterator[str]:

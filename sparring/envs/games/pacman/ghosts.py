@@ -4,7 +4,7 @@ import numpy as np
 
 from sparring.envs.core.contract import State, copy_state
 from sparring.envs.core.dice import Dice, choose
-from sparring.envs.core.game import Brain, Seat
+from sparring.envs.core.game import ScriptedPolicy, Seat
 from sparring.envs.core.jit.compiling import builtin_rule
 from sparring.envs.core.rules import Encoder
 from sparring.envs.games.pacman.features import LAST_MOMENTS, nearness
@@ -133,5 +133,5 @@ def ghost_seat(mazes: Maze) -> Seat:
         perceive=perceive,
         legal=legal,
         encoders={"features": Encoder(features, (SIZE,))},
-        brains={"directional": Brain(directional, scored=DIRECTIONS[:STOP])},
+        scripts={"directional": ScriptedPolicy(directional, scored=DIRECTIONS[:STOP])},
     )

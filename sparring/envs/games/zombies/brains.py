@@ -6,7 +6,7 @@ import numpy as np
 
 from sparring.envs.core.dice import Dice, roll, uniform
 from sparring.envs.core.jit.compiling import builtin_rule
-from sparring.envs.games.zombies.actions import NONE, give, guessed_gap, nearest_enemy, turn_either_way
+from sparring.envs.games.zombies.actions import NONE, give, guessed_gap, nearest_action, nearest_enemy, turn_either_way
 from sparring.envs.games.zombies.world import (
     AGE,
     ATTACK,
@@ -54,7 +54,8 @@ def sees_enemy_ahead(me: Unit, distance: float) -> bool:
 
 
 @builtin_rule
-def basic_human(me: Unit, world: World, order: np.ndarray) -> None:
+def basic_human(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
+    """Hits a zombie that it sees beside it, and otherwise edges away."""
     slot = seen_in_reach(me, world)
     if slot != NONE:
         give(order, ATTACK, 0.0, me[memory_span(slot)][WHO])
@@ -64,10 +65,12 @@ def basic_human(me: Unit, world: World, order: np.ndarray) -> None:
         give(order, ROTATE, AHEAD)
     else:
         give(order, MOVE)
+    return nearest_action(me, world, order)
 
 
 @builtin_rule
-def basic_zombie(me: Unit, world: World, dice: Dice, order: np.ndarray) -> None:
+def basic_zombie(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
+    """Hits a human that it sees beside it, and otherwise edges towards one."""
     slot = seen_in_reach(me, world)
     if slot != NONE:
         give(order, ATTACK, 0.0, me[memory_span(slot)][WHO])
@@ -77,6 +80,7 @@ def basic_zombie(me: Unit, world: World, dice: Dice, order: np.ndarray) -> None:
         give(order, ROTATE, AHEAD)
     else:
         give(order, MOVE, roll(dice, 41) - 20.0 if roll(dice, 3) == 0 else 0.0)
+    return nearest_action(me, world, order)
 
 
 @builtin_rule
@@ -93,16 +97,18 @@ def menace(me: Unit, world: World, turn: float) -> float:
 
 
 @builtin_rule
-def remembering_human(me: Unit, world: World, order: np.ndarray) -> None:
+def memory_human(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
+    """Flees from the zombies that it remembers, and never fights."""
     if me[NEAR] == 0:
         give(order, ROTATE, 90.0)
-        return
+        return nearest_action(me, world, order)
     stride = 5.0 if menace(me, world, 5.0) <= menace(me, world, -5.0) else -5.0
     turn, least = 0.0, menace(me, world, 0.0)
     further = menace(me, world, stride)
     while further < least:
         turn, least, further = turn + stride, further, menace(me, world, turn + 2 * stride)
     give(order, MOVE, shortest(turn, 360))
+    return nearest_action(me, world, order)
 
 
 @builtin_rule
@@ -114,11 +120,12 @@ def search(me: Unit, dice: Dice, order: np.ndarray) -> None:
 
 
 @builtin_rule
-def chasing_zombie(me: Unit, world: World, dice: Dice, order: np.ndarray) -> None:
+def chase_zombie(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
+    """Hunts the nearest human that it remembers, and never eats."""
     slot = nearest_enemy(me, world)
     if slot == NONE:
         search(me, dice, order)
-        return
+        return nearest_action(me, world, order)
     prey = me[memory_span(slot)]
     distance = guessed_gap(me, world, prey)
     if distance <= world.melee_range:
@@ -127,3 +134,4 @@ def chasing_zombie(me: Unit, world: World, dice: Dice, order: np.ndarray) -> Non
         give(order, ROTATE, 90.0)
     else:
         give(order, MOVE, turn_towards(me, prey[DX], prey[DY]))
+    return nearest_action(me, world, order)

@@ -4,17 +4,15 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
 from PIL.Image import Image
 
 from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import Rules, State, copy_state
-from sparring.envs.core.dice import Dice
-from sparring.envs.core.game import Brain, Game, Seat
+from sparring.envs.core.game import Game, ScriptedPolicy, Seat
 from sparring.envs.core.jit.compiling import builtin_rule
 from sparring.envs.core.rules import Encoder
 from sparring.envs.games.zombies import brains, drawing, goals, observations, positions
-from sparring.envs.games.zombies.actions import ACTIONS, command, legal, nearest_action
+from sparring.envs.games.zombies.actions import ACTIONS, command, legal
 from sparring.envs.games.zombies.rules import reset, step
 from sparring.envs.games.zombies.tactics import HumanTactics
 from sparring.envs.games.zombies.world import (
@@ -24,13 +22,23 @@ from sparring.envs.games.zombies.world import (
     ORDER_SIZE,
     SCRATCH,
     ZOMBIE,
-    Unit,
     World,
     ZombiesOptions,
     build_world,
     state_size,
     unit_span,
 )
+
+HUMAN_SCRIPTS = {
+    "basic": ScriptedPolicy(brains.basic_human),
+    "memory": ScriptedPolicy(brains.memory_human),
+    "goal": ScriptedPolicy(goals.goal_human, goals.HumanGoalOptions, goals.HUMAN_GOALS, SCRATCH),
+}
+ZOMBIE_SCRIPTS = {
+    "basic": ScriptedPolicy(brains.basic_zombie),
+    "chase": ScriptedPolicy(brains.chase_zombie),
+    "goal": ScriptedPolicy(goals.goal_zombie, goals.ZombieGoalOptions, goals.ZOMBIE_GOALS, SCRATCH),
+}
 
 
 @builtin_rule
@@ -55,40 +63,6 @@ def perceive_zombie(state: State, world: World, unit: int, view: State) -> bool:
 def earned(state: State, world: World, unit: int, points: float) -> float:
     """The health that it took from enemies or regained, in full healths. A human also pays for wounds and death."""
     return float(state[unit_span(world, unit)][EARNED])
-
-
-@builtin_rule
-def basic(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
-    """Hits an enemy that it sees beside it. Otherwise a human edges away, and a zombie towards it."""
-    if me[KIND] == HUMAN:
-        brains.basic_human(me, world, order)
-    else:
-        brains.basic_zombie(me, world, dice, order)
-    return nearest_action(me, world, order)
-
-
-@builtin_rule
-def memory(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
-    """Flees from the zombies that it remembers, and never fights."""
-    brains.remembering_human(me, world, order)
-    return nearest_action(me, world, order)
-
-
-@builtin_rule
-def chase(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
-    """Hunts the nearest human that it remembers, and never eats."""
-    brains.chasing_zombie(me, world, dice, order)
-    return nearest_action(me, world, order)
-
-
-@builtin_rule
-def goal(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
-    """Scores a plan for each goal and target, and takes the first step of the best."""
-    if me[KIND] == HUMAN:
-        goals.goal_human(me, world, weights, dice, order, scores)
-    else:
-        goals.goal_zombie(me, world, weights, dice, order, scores)
-    return nearest_action(me, world, order)
 
 
 class Zombies(Game):
@@ -122,22 +96,12 @@ class Zombies(Game):
                 "entities": Encoder(observations.entities, observations.ENTITIES, low=-1, entities=True),
             },
         )
-        human_goal = Brain(goal, goals.HumanGoalOptions, goals.HUMAN_GOALS, SCRATCH)
-        zombie_goal = Brain(goal, goals.ZombieGoalOptions, goals.ZOMBIE_GOALS, SCRATCH)
         self.seats = {
             "humans": seat(
-                units=world.humans,
-                perceive=perceive_human,
-                opposes=False,
-                brains={"basic": Brain(basic), "memory": Brain(memory), "goal": human_goal},
-                tactics=HumanTactics,
+                units=world.humans, perceive=perceive_human, opposes=False, scripts=HUMAN_SCRIPTS, tactics=HumanTactics
             ),
             # Any human may yet join them, and keeps its number.
-            "zombies": seat(
-                units=world.population,
-                perceive=perceive_zombie,
-                brains={"basic": Brain(basic), "chase": Brain(chase), "goal": zombie_goal},
-            ),
+            "zombies": seat(units=world.population, perceive=perceive_zombie, scripts=ZOMBIE_SCRIPTS),
         }
 
     def to_dict(self, state: State) -> dict[str, Any]:

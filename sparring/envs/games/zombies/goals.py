@@ -8,9 +8,16 @@ import numpy as np
 from pydantic import Field
 
 from sparring.envs.core.dice import Dice, roll, uniform
-from sparring.envs.core.game import BrainOptions
+from sparring.envs.core.game import ScriptOptions
 from sparring.envs.core.jit.compiling import builtin_rule
-from sparring.envs.games.zombies.actions import give, guessed_gap, turn_either_way, unplaced_enemies, walk_towards
+from sparring.envs.games.zombies.actions import (
+    give,
+    guessed_gap,
+    nearest_action,
+    turn_either_way,
+    unplaced_enemies,
+    walk_towards,
+)
 from sparring.envs.games.zombies.brains import AHEAD, search, sees_enemy_ahead
 from sparring.envs.games.zombies.world import (
     AGE,
@@ -65,7 +72,7 @@ def _weight(text: str) -> Any:
     return Field(None, ge=0, description=text)
 
 
-class HumanGoalOptions(BrainOptions):
+class HumanGoalOptions(ScriptOptions):
     weights: Literal["tuned", "initial"] = "tuned"
     """The set that gives any weight left unset: tuned or initial."""
     attack: float | None = _weight("Walk up to a zombie and hit it.")
@@ -83,7 +90,7 @@ class HumanGoalOptions(BrainOptions):
         return tuple(usual if given is None else given for given, usual in pairs)
 
 
-class ZombieGoalOptions(BrainOptions):
+class ZombieGoalOptions(ScriptOptions):
     attack: float = Field(USUAL_ZOMBIE[BITE].item(), ge=0)
     """Walk up to a human and hit it."""
     look_around: float = Field(USUAL_ZOMBIE[LOOK_AROUND].item(), ge=0)
@@ -97,7 +104,7 @@ class ZombieGoalOptions(BrainOptions):
         return tuple(getattr(self, name) for name in ZOMBIE_WEIGHTS)
 
 
-class Plan(NamedTuple):
+class Proposal(NamedTuple):
     """Walk `length` towards a place, then do the deed there."""
 
     score: float
@@ -109,7 +116,7 @@ class Plan(NamedTuple):
 
 
 @builtin_rule
-def better(best: Plan, plan: Plan, goal: int, scores: np.ndarray) -> Plan:
+def better(best: Proposal, plan: Proposal, goal: int, scores: np.ndarray) -> Proposal:
     """Among equal scores the shorter walk wins, and then the nearer target."""
     scores[goal] = max(scores[goal], plan.score)
     if plan.score != best.score:
@@ -119,12 +126,12 @@ def better(best: Plan, plan: Plan, goal: int, scores: np.ndarray) -> Plan:
 
 
 @builtin_rule
-def plan_for(memory: np.ndarray, score: float, length: float, deed: int) -> Plan:
-    return Plan(score, length, deed, np.float64(memory[DX]), np.float64(memory[DY]), np.float64(memory[WHO]))
+def plan_for(memory: np.ndarray, score: float, length: float, deed: int) -> Proposal:
+    return Proposal(score, length, deed, np.float64(memory[DX]), np.float64(memory[DY]), np.float64(memory[WHO]))
 
 
 @builtin_rule
-def begin(me: Unit, plan: Plan, order: np.ndarray) -> None:
+def begin(me: Unit, plan: Proposal, order: np.ndarray) -> None:
     if plan.length > 0:
         walk_towards(me, plan.dx, plan.dy, order)
     else:
@@ -137,10 +144,10 @@ def staying(world: World, weights: np.ndarray, length: float) -> float:
 
 
 @builtin_rule
-def goal_human(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scratch: np.ndarray) -> None:
-    """Leaves each goal's best score at the start of `scratch`."""
-    scores, best = scratch[:MAX_GOALS], Plan(0.0, 0.0, ROTATE, 0.0, 0.0, 0.0)
-    clear(scores)
+def goal_human(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
+    """Scores a plan for each goal and target, and takes the first step of the best."""
+    best = Proposal(0.0, 0.0, ROTATE, 0.0, 0.0, 0.0)
+    clear(scores[:MAX_GOALS])
     courage = min(1.0, me[HEALTH] / (world.health * weights[FEAR])) if weights[FEAR] else 1.0
     plenty = min(1.0, math.sqrt(me[ROUNDS] / (4 * weights[SAVE_AMMO]))) if weights[SAVE_AMMO] else 1.0
     for slot in range(int(me[KNOWN])):
@@ -162,15 +169,16 @@ def goal_human(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: n
             goal, deed, utility, length = PICKUP_AMMO, MOVE, 1.0, distance
         score = weights[goal] * utility * staying(world, weights, length)
         best = better(best, plan_for(memory, score, length, deed), goal, scores)
-    dx, dy = refuge(me, world, scratch[MAX_GOALS:])
+    dx, dy = refuge(me, world, scores[MAX_GOALS:])
     length = math.sqrt(dx * dx + dy * dy)
     if length > 0:
-        plan = Plan(weights[AVOID] * staying(world, weights, length), length, MOVE, dx, dy, 0.0)
+        plan = Proposal(weights[AVOID] * staying(world, weights, length), length, MOVE, dx, dy, 0.0)
         best = better(best, plan, AVOID, scores)
     if best.score > 0:
         begin(me, best, order)
     else:
         roam(me, dice, order)
+    return nearest_action(me, world, order)
 
 
 @builtin_rule
@@ -213,8 +221,9 @@ def not_starving(me: Unit, world: World, weights: np.ndarray, length: float, mea
 
 
 @builtin_rule
-def goal_zombie(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> None:
-    best = Plan(0.0, 0.0, ROTATE, 0.0, 0.0, 0.0)
+def goal_zombie(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: np.ndarray, scores: np.ndarray) -> int:
+    """Scores a plan for each goal and target, and takes the first step of the best."""
+    best = Proposal(0.0, 0.0, ROTATE, 0.0, 0.0, 0.0)
     clear(scores[:MAX_GOALS])
     for slot in range(int(me[KNOWN])):
         memory = me[memory_span(slot)]
@@ -230,8 +239,9 @@ def goal_zombie(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: 
     if me[NEAR] > 0 and unplaced_enemies(me, world) > 0:
         # Its target counts as far off, so that a blow of the same score comes first.
         score = weights[LOOK_AROUND] * not_starving(me, world, weights, 0.0, 0.0)
-        best = better(best, Plan(score, 0.0, ROTATE, math.inf, 0.0, 0.0), LOOK_AROUND, scores)
+        best = better(best, Proposal(score, 0.0, ROTATE, math.inf, 0.0, 0.0), LOOK_AROUND, scores)
     if best.score > 0:
         begin(me, best, order)
     else:
         search(me, dice, order)
+    return nearest_action(me, world, order)

@@ -7,7 +7,7 @@ import numpy as np
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN, State
 from sparring.envs.core.dice import Dice, roll, uniform
 from sparring.envs.core.jit.compiling import builtin_rule
-from sparring.envs.games.zombies.brains import basic_human, basic_zombie, chasing_zombie, remembering_human
+from sparring.envs.games.zombies.brains import basic_human, basic_zombie, chase_zombie, memory_human
 from sparring.envs.games.zombies.goals import USUAL_ZOMBIE, goal_human, goal_zombie
 from sparring.envs.games.zombies.senses import sense_all, tell_witnesses
 from sparring.envs.games.zombies.world import (
@@ -92,19 +92,20 @@ def step(state: State, world: World, action: int, dice: Dice) -> tuple[float, in
 
 @builtin_rule
 def think(me: Unit, world: World, dice: Dice, scores: State) -> None:
+    """A unit that no agent has commanded follows the script that the options name."""
     order, brain = me[ORDER:MEMORIES], world.brains[int(me[KIND] == ZOMBIE)]
     if me[KIND] == HUMAN and brain == GOAL:
         goal_human(me, world, world.weights, dice, order, scores)
     elif me[KIND] == HUMAN and brain == CAREFUL:
-        remembering_human(me, world, order)
+        memory_human(me, world, world.weights, dice, order, scores)
     elif me[KIND] == HUMAN:
-        basic_human(me, world, order)
+        basic_human(me, world, world.weights, dice, order, scores)
     elif brain == GOAL:
         goal_zombie(me, world, USUAL_ZOMBIE, dice, order, scores)
     elif brain == CAREFUL:
-        chasing_zombie(me, world, dice, order)
+        chase_zombie(me, world, USUAL_ZOMBIE, dice, order, scores)
     else:
-        basic_zombie(me, world, dice, order)
+        basic_zombie(me, world, USUAL_ZOMBIE, dice, order, scores)
 
 
 @builtin_rule
