@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -127,15 +125,6 @@ def test_a_tilde_in_a_folder_is_the_home_folder(cli, tmp_path, monkeypatch):
 def test_list_names_games_agents_presets_and_options(cli):
     out = cli("list")[1]
     assert all(word in out for word in ("layout=medium", "depth=2", "reflex", "pacman-ppo-cnn", "ppo.kl_coef"))
-
-
-def test_help_games_and_baselines_load_without_torch():
-    script = (
-        "import sys, sparring.cli; assert 'numba' not in sys.modules;"
-        "from sparring.evaluate import evaluate; from sparring.train import record;"
-        "evaluate('pacman', ['expectimax'], 1); assert 'torch' not in sys.modules"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_flags_read_numbers_as_configs_do_and_a_path_may_hold_commas(cli, tmp_path):

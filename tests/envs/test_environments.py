@@ -117,7 +117,7 @@ def test_an_illegal_action_from_outside_is_a_stop(maze, action):
 
 @pytest.mark.parametrize(("game", "result"), [(Treadmill, TIMEOUT), (LastStepWin, WIN)])
 def test_a_win_on_the_last_allowed_step_is_a_win(game, result):
-    batch = game().batch(1)
+    batch = sparring.make_game(game).batch(1)
     batch.start(0, Purpose.TRAIN)
     for _ in range(10):
         batch.step(np.zeros(1))

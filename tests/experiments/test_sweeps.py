@@ -41,7 +41,7 @@ episodes: 30
 MAZE = "%%%%%%\n%P  .%\n%%%%%%\n"
 SEEDS = {"agent": "random", "game": "pacman:layout=m.lay", "seeds": 3, "episodes": 2, "confirm": 2}
 FIXTURES = Path(__file__).parents[1] / "fixtures/format-1"
-DOMAINS = Path(sparring.__file__).parent / "envs/pacman/domains/htn"
+DOMAINS = Path(sparring.__file__).parent / "envs/games/pacman/domains/htn"
 
 
 def states(findings):

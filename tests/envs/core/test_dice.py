@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring import UserError, make_agent
+from sparring import UserError, make_agent, make_game
 from sparring.envs.core import dice
 from sparring.envs.core.dice import Purpose
 from tests.toys import Mixed, Spinner
@@ -18,14 +18,14 @@ def test_listing_gives_each_outcome_its_exact_probability():
 
 
 def test_play_samples_the_same_probabilities():
-    batch = Mixed().batch(40_000)
+    batch = make_game(Mixed).batch(40_000)
     batch.start(0, Purpose.TRAIN)
     batch.step(np.zeros(batch.size))
     assert {reward: np.mean(batch.rewards == reward) for reward in MIXED} == pytest.approx(MIXED, abs=0.01)
 
 
 def test_an_order_replaces_the_opponents_choice_and_leaves_chance_alone():
-    free, ordered = Mixed().batch(200), Mixed().batch(200)
+    free, ordered = make_game(Mixed).batch(200), make_game(Mixed).batch(200)
     ordered.games.dice["opponent_actions"][:, 0] = 1
     for batch in (free, ordered):
         batch.start(0, Purpose.TRAIN)
@@ -34,7 +34,7 @@ def test_an_order_replaces_the_opponents_choice_and_leaves_chance_alone():
 
 
 def test_a_real_number_can_be_drawn_but_not_listed():
-    game = Spinner()
+    game = make_game(Spinner)
     batch = game.batch(10_000)
     batch.start(0, Purpose.TRAIN)
     batch.step(np.zeros(batch.size))

@@ -11,6 +11,7 @@ import sparring
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Shard
 from sparring.envs.core.contract import PLAYING, TIMEOUT
+from sparring.envs.core.side import Side
 from sparring.envs.pettingzoo_env import GameParallelEnv
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError
@@ -46,7 +47,7 @@ def test_a_brain_as_an_agent_keeps_its_free_angles_and_targets(brain):
     """These brains draw no luck, so the world's own copy of them must play the very same game."""
     as_agent = evaluate(SMALL, [brain], 6).agents[0].episodes
     world = sparring.make_game(f"{SMALL},human_brain={brain}").world
-    built_in = evaluate(world, ["random"], 6).agents[0].episodes
+    built_in = evaluate(Side(world, None), ["random"], 6).agents[0].episodes
     assert (as_agent.scores.tolist(), as_agent.steps.tolist()) == (built_in.scores.tolist(), built_in.steps.tolist())
 
 
@@ -56,7 +57,7 @@ def test_an_opponent_plays_the_other_side_and_batches_change_nothing(monkeypatch
 
     planned = scores("htn")
     assert scores("random").mean() > planned.mean() + 3
-    monkeypatch.setattr("sparring.envs.core.env.Env.batch_limit", 4)
+    monkeypatch.setattr("sparring.envs.core.side.MOST_GAMES", 4)
     assert np.array_equal(scores("htn"), planned)
 
 

@@ -14,6 +14,7 @@ import pytest
 import sparring
 from sparring import DRAW, PLAYING, WIN, Encoder, Game, GameOptions, Rules, Seat, UserError, choose, decide, roll, rule
 from sparring.envs.core.dice import Purpose
+from sparring.envs.core.side import Side
 from sparring.envs.custom import admission
 from sparring.envs.custom.admission import Verdict
 from sparring.envs.custom.checking import faults
@@ -179,12 +180,12 @@ def test_a_mistake_that_the_test_missed_stops_any_agent(agent, mistake):
 
 
 def test_a_mistake_in_one_game_on_another_thread_is_raised():
-    batch = Walk().batch(4096, threads=2)
+    batch = sparring.make_game(Walk).batch(4096, threads=2)
     batch.start(0, Purpose.TRAIN)
     batch.games.states[-1, MISTAKE] = INDEX
     with pytest.raises(UserError, match=at("INDEX")):
         batch.step(np.zeros(batch.rows))
-    assert batch.threads == 2
+    assert batch.world.threads == 2
 
 
 def test_each_version_is_tested_once_whether_it_is_a_class_or_an_object(monkeypatch):
@@ -319,7 +320,7 @@ def test_a_seat_has_any_number_of_units_and_actions(units, bids, tmp_path):
     from sparring.checkpoints.traces import Shard
     from sparring.train import record
 
-    game = auction(units, bids).seated("bidders")
+    game = Side.of(auction(units, bids), "bidders")
     assert evaluate(game, ["highest"], 3).agents[0].mean_score.value == units * (bids - 1)
     (path,) = record(game, "highest", 1, tmp_path, quiet=True).written()
     assert Shard.load(path).labels.max() == bids - 1
@@ -339,7 +340,7 @@ def test_a_turn_based_game_is_played_by_its_first_side_only():
     game = bare(rules=Rules(nothing, take_one_each), seats={"o": Seat(Bare.actions, 1, 1, always_there, Bare.encoders)})
     assert 0.3 < evaluate(game, ["random"], 100).agents[0].mean_score.value < 0.7
     for attempt in (
-        lambda: sparring.make_game(game.seated("o")),
+        lambda: sparring.make_game(Side.of(game, "o")),
         lambda: evaluate(game, ["random"], 1, opponent="random"),
     ):
         with pytest.raises(UserError, match=at("TURNS")[1:] + ".*turn-based game"):

@@ -13,7 +13,8 @@ import pytest
 import sparring
 from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.custom.checking import faults
-from sparring.evaluate import evaluate
+from sparring.envs.sb3_env import GameVecEnv
+from sparring.evaluate import evaluate, moments
 from sparring.train import record, resume, train
 
 EXAMPLE = f"{Path(__file__).parents[3] / 'examples' / 'game2048.py'}:Game2048"
@@ -85,6 +86,17 @@ def test_check_passes_a_sound_game_and_catches_an_index_out_of_bounds(cli, walk)
     code, out, _ = cli("check", game)
     assert code == 1 and "walk.py, line 22: an index is out of bounds" in out
     assert "walk.py, line 22" in command("check", game, NUMBA_DISABLE_JIT="1").stdout
+
+
+@pytest.mark.parametrize("as_object", [False, True], ids=["class", "object"])
+def test_a_class_or_an_object_goes_wherever_a_games_name_does(walk, tmp_path, as_object):
+    kind = type(sparring.make_game(walk()).world)
+    game = kind() if as_object else kind
+    assert sparring.solve(game).value == pytest.approx(2)
+    assert evaluate(game, [sparring.make_agent("optimal", game)], 5).agents[0].win_rate.value == 1
+    assert record(game, "optimal", 2, tmp_path / "traces").header.game.name == "Walk"
+    assert GameVecEnv(game, 2).reset().tolist() == 2 * [[1, 0, 0, 0]]
+    assert list(moments(game, "optimal")) == list(moments(walk(), "optimal"))
 
 
 def test_the_package_plays_where_no_cache_can_be_written(walk, tmp_path):
