@@ -7,15 +7,14 @@ import torch
 from torch import Tensor
 
 from sparring.agents.agent import Turn, ValueAgent
+from sparring.agents.styles import StyleInput
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.networks import load_network
 from sparring.configs.options import Options
 from sparring.envs.core.env import Env, Positions
-from sparring.envs.core.side import require_searchable
-from sparring.envs.core.styles import STYLE
-from sparring.errors import UserError, unknown
+from sparring.errors import UserError
 from sparring.models.device import pick_device, plain_matrix_products, torch_threads
-from sparring.models.network import Network, Outputs, log_policy, q_values, sees_images
-from sparring.models.options import NetworkOptions
+from sparring.models.network import Outputs, q_values, sees_images
 
 THREADED_PRODUCTS = 10**7  # for fewer, threads gain little, and lose much if another program wants their cores
 
@@ -25,16 +24,6 @@ class PlayOptions(Options):
     """Draw each action from the policy, instead of playing the likeliest. By default, as its run found best."""
     style: str | None = None
     """For a network that learnt styles: an expert's name, or events in order and counts, as in a+b+ghosts*2."""
-
-
-def load_network(checkpoint: Checkpoint) -> Network:
-    header = checkpoint.header
-    if header.model != "network":
-        raise UserError(f"this checkpoint holds a {header.model}, not a network")
-    options = NetworkOptions.parse(header.options, "the checkpoint's network")
-    network = Network.loaded(header.observations, len(header.game.actions), options, checkpoint.arrays)
-    network.styles = header.styles
-    return network
 
 
 class NetworkAgent(ValueAgent):
@@ -51,7 +40,7 @@ class NetworkAgent(ValueAgent):
         if self.sample and checkpoint.header.outputs != "policy":
             raise UserError("sample=true needs a policy, and this checkpoint holds Q-values")
         self.network = load_network(checkpoint).to(self.device)
-        self.style = options.style and _Style(game, self.network, options.style)
+        self.style = StyleInput(game, checkpoint.header, options.style) if options.style else None
 
     def begin(self, rows: int) -> None:
         core = {"core": self.network.initial_state(rows).cpu().numpy()} if self.network.core else {}
@@ -64,59 +53,28 @@ class NetworkAgent(ValueAgent):
         return torch.from_numpy(array).to(self.device)
 
     @plain_matrix_products()
-    def _outputs(self, seen: Mapping[str, np.ndarray], memory: Tensor) -> Outputs:
+    def _outputs(self, seen: Mapping[str, np.ndarray], hidden_state: Tensor) -> Outputs:
         is_heavy = len(next(iter(seen.values()))) * self.weights >= THREADED_PRODUCTS
         with torch_threads(self.threads if is_heavy else 1):
-            return self.network.unroll({name: self._on_device(array) for name, array in seen.items()}, memory)
+            return self.network.unroll({name: self._on_device(array) for name, array in seen.items()}, hidden_state)
 
     @torch.inference_mode()
     def values(self, turn: Turn) -> np.ndarray:
-        self.seen = self.observe(turn.positions) | (
-            {STYLE: self.style.observe(turn, self.memory)} if self.style else {}
-        )
-        memory = self.memory["core"][turn.rows] if self.network.core else np.zeros(0)
-        logits, values, recalled = self._outputs(self.seen, self._on_device(memory))
+        self.seen = self.observe(turn.positions) | (self.style.observe(turn, self.memory) if self.style else {})
+        hidden_state = self.memory["core"][turn.rows] if self.network.core else np.zeros(0)
+        logits, values, after = self._outputs(self.seen, self._on_device(hidden_state))
         if self.network.core:
-            self.memory["core"][turn.rows] = recalled.cpu().numpy()
+            self.memory["core"][turn.rows] = after.cpu().numpy()
         return q_values((logits, values[0]), self._on_device(turn.masks), self.outputs == "dueling").cpu().numpy()
 
     @torch.inference_mode()
     def evaluate(self, states: np.ndarray, masks: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Makes it a search's `Guide`. A dueling network's policy is the softmax of its advantages."""
+        """Values and log-probabilities for a search. A dueling network's policy is the softmax of its advantages."""
         logits, values, _ = self._outputs(self.observe({"states": states}), self.network.initial_state(len(states)))
-        policy = logits if masks is None else log_policy(logits, self._on_device(masks))
+        policy = logits if masks is None else self.network.distribution(logits, self._on_device(masks)).log_probs.T
         return values[0].cpu().numpy() / self.reward.scale, policy.cpu().numpy()
 
     def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         if self.sample:
             return turn.choose(np.exp(values - values.max(axis=1, keepdims=True)))
         return values.argmax(axis=1)
-
-
-class _Style:
-    """Shows a network the z that it is to follow, and how far each of its games has come with it."""
-
-    def __init__(self, game: Env, network: Network, name: str) -> None:
-        self.game = require_searchable(game, "a style")
-        if STYLE not in network.options.observation or not self.game.statistic:
-            raise UserError(f"style={name} needs a network that was trained on the observation {STYLE!r}")
-        self.statistic, taught = self.game.statistic, network.styles.get(name.lower())
-        if not taught and not {"+", "*"} & set(name) and name.lower() not in self.statistic.names:
-            raise unknown("style", name, network.styles)
-        self.wanted = np.array(taught[0], np.int16) if taught else self.statistic.parse(name)
-
-    def blank_memory(self, rows: int) -> dict[str, np.ndarray]:
-        before = np.zeros((rows, self.game.state_size), self.game.state_dtype)
-        return {
-            "has_moved": np.zeros(rows, np.bool_),
-            "before": before,
-            "z": np.zeros((rows, len(self.wanted)), np.int16),
-        }
-
-    def observe(self, turn: Turn, memory: dict[str, np.ndarray]) -> np.ndarray:
-        states, rows = turn.positions["states"], turn.rows
-        later = memory["has_moved"][rows]
-        events = self.statistic.events(self.game, memory["before"][rows[later]], states[later])
-        memory["z"][rows[later]] = self.statistic.advanced(memory["z"][rows[later]], events)
-        memory["has_moved"][rows], memory["before"][rows] = True, states
-        return self.statistic.observe(np.tile(self.wanted, (len(rows), 1)), memory["z"][rows])

@@ -17,8 +17,9 @@ from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 
 BEST = Path("checkpoints/best.safetensors")
+MAIN = "{side}-main"  # a run that trains several sides keeps the newest agent of each under this name
 
-# What a model's preferences mean: a policy's logits, Q-values, or advantages to be added to the state's value.
+# What a model's outputs mean: a policy's logits, Q-values, or advantages to be added to the state's value.
 OutputKind: TypeAlias = Literal["policy", "q", "dueling"]
 
 
@@ -42,8 +43,14 @@ class CheckpointHeader(Header):
     hyperparameters: dict[str, Any] = {}  # the learner's options
 
 
-def _seat(path: Path) -> str:
-    return CheckpointHeader.read_with_arrays(path, skip="")[0].game.seat
+def _for_side(run: Path, game: Env | None) -> Path:
+    """The run's main agent of the game's side or, with no game, of its own side. If it has none, the run itself."""
+
+    def seat(path: Path) -> str:
+        return CheckpointHeader.read_with_arrays(path, skip="")[0].game.seat
+
+    mains = {seat(main): main for main in (run / BEST.parent).glob(MAIN.format(side="*") + BEST.suffix)}
+    return mains.get(game.record().seat if game else seat(run / BEST), run) if mains else run
 
 
 @dataclass(frozen=True)
@@ -56,13 +63,8 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path, game: Env | None = None) -> "Checkpoint":
-        """Reads a file, or a run folder's best checkpoint, and refuses one that can't play `game`.
-
-        A league's folder stands for the main agent of the game's side or, with no game, of the run's own.
-        """
-        if mains := {_seat(main): main for main in (path / BEST.parent).glob("*-main.safetensors")}:
-            path = mains.get(game.record().seat if game else _seat(path / BEST), path)
-        path = completed(path)
+        """Reads a file, or the checkpoint that a run folder stands for, and refuses one that can't play `game`."""
+        path = completed(_for_side(path, game))
         if path.is_dir() and not (path / BEST).exists():
             raise UserError(f"{path} is not a run folder with a checkpoint: it has no {BEST}")
         file = path / BEST if path.is_dir() else path
@@ -72,6 +74,9 @@ class Checkpoint:
         if game is not None and (reason := checkpoint.misfit(game)):
             raise UserError(f"{path} can't play this game: {reason}")
         return checkpoint
+
+    def with_header(self, **changes: Any) -> "Checkpoint":
+        return Checkpoint(self.header.model_copy(update=changes), self.arrays)
 
     def is_finite(self) -> bool:
         return all(np.isfinite(array).all() for array in self.arrays.values())

@@ -17,9 +17,8 @@ def pick_device(name: str, gpu_pays: bool) -> torch.device:
         raise unknown("device", name, get_args(Device))
     if name == "cuda" and not torch.cuda.is_available():
         raise UserError("device=cuda, but torch sees no CUDA device; use device=cpu or device=auto")
-    return torch.device(
-        "cuda" if name == "cuda" or (name == "auto" and gpu_pays and torch.cuda.is_available()) else "cpu"
-    )
+    uses_card = name == "cuda" or (name == "auto" and gpu_pays and torch.cuda.is_available())
+    return torch.device("cuda" if uses_card else "cpu")
 
 
 @contextmanager

@@ -59,14 +59,14 @@ class Residual(nn.Module):
 
 
 class LSTM(nn.Module):
-    """Unlike torch's, it can forget in the middle of a sequence. Its memory is the output and then the cell."""
+    """Unlike torch's, it can forget in the middle of a sequence. Its hidden state is the output and then the cell."""
 
     def __init__(self, inputs: int, size: int) -> None:
         super().__init__()
         self.size, self.seen, self.recalled = size, nn.Linear(inputs, 4 * size), nn.Linear(size, 4 * size, bias=False)
 
     def forward(self, inputs: Tensor, hidden_state: Tensor, continues: Tensor) -> tuple[Tensor, Tensor]:
-        """`inputs` is [time, row, input]. After a time at which `continues` is false, the row's memory is cleared."""
+        """`inputs` is [time, row, input]. Where `continues` is false, the row's hidden state is then cleared."""
         (output, cell), outputs, weight = hidden_state.chunk(2, 1), [], self.recalled.weight.T
         for seen, kept in zip(self.seen(inputs).unbind(), continues[:, :, None].float().unbind(), strict=True):
             gates, news = torch.addmm(seen, output, weight).split([3 * self.size, self.size], 1)

@@ -3,40 +3,40 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.core.env import ObservationSpec
-from sparring.envs.core.styles import STYLE, Styles
-from sparring.errors import UserError
+from sparring.envs.core.env import ActionSpace, ObservationSpec
+from sparring.models.distributions import distribution_for, masked
 from sparring.models.inputs import input_for
 from sparring.models.layers import LSTM, Dense
 from sparring.models.options import NetworkOptions
 from sparring.models.standardiser import Standardiser
 from sparring.system.memory import require_memory
 
-ILLEGAL = -1e30  # finite, so that a state with no legal action gives no NaN
 # Of first weights, by a part of their name. A branch that is added to its input starts small.
 GAINS = {"head": 1.0, "core": 1.0, "in_proj": 1.0, "out_proj": 0.1, "linear2": 0.1, "last": 0.1}
 
 
 class Outputs(NamedTuple):
     logits: Tensor  # [step, action]
-    values: Tensor  # [head, step]: of the game's reward and, with a style, of its two pseudo-rewards
+    values: Tensor  # [head, step]: the first is of the game's reward
     hidden_state: Tensor  # [row, ...], after the last time
 
 
 class Network(nn.Module):
-    """Observations in; a preference for each action, and the state's value, out."""
+    """Observations in; logits or Q-values for the actions, and the state's values, out."""
 
-    def __init__(self, observations: Sequence[ObservationSpec], actions: int, options: NetworkOptions) -> None:
+    def __init__(
+        self, observations: Sequence[ObservationSpec], actions: ActionSpace, options: NetworkOptions, value_heads: int
+    ) -> None:
         super().__init__()
-        self.observations = tuple(observations)
+        self.observations, self.value_heads = tuple(observations), value_heads
         self.options = options.model_copy(update={"observation": tuple(spec.name for spec in observations)})
-        self.styles: Styles = {}  # those that it was taught
+        self.distribution = distribution_for(actions)
         inputs = [input_for(observation, options) for observation in observations]
         widths = [sum(part.size for part in inputs), *options.hidden]
         self.inputs = nn.ModuleList(inputs)
@@ -46,11 +46,10 @@ class Network(nn.Module):
             self.trunk.extend([Dense(before, after), options.nonlinearity()])
         self.core = LSTM(widths[-1], options.lstm) if options.lstm else None
         self.hidden_dtype = torch.float32  # the weights, the core and the head always are
-        self.heads = 3 if STYLE in self.options.observation else 1
-        self.head = nn.Linear(widths[-1] + options.lstm, actions + self.heads)
+        self.head = nn.Linear(widths[-1] + options.lstm, actions.size + value_heads)
 
     def forward(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """The preferences and the value, as at the start of an episode."""
+        """The logits and the value, as at the start of an episode."""
         rows = len(observations[self.observations[0].name])
         logits, values, _ = self.unroll(observations, self.initial_state(rows))
         return logits, values[0]
@@ -63,7 +62,7 @@ class Network(nn.Module):
     ) -> Outputs:
         """The steps are the rows of `hidden_state` at one time or, flattened, those of `continues`, shaped [time, row].
 
-        Where that is false, an episode ends and the memory is cleared.
+        Where that is false, an episode ends and the hidden state is cleared.
         """
         standardisers = self.standardisers or [None] * len(self.inputs)
         parts = [
@@ -75,17 +74,22 @@ class Network(nn.Module):
             continues = torch.ones_like(hidden_state[None, :, 0]) if continues is None else continues
             recalled, hidden_state = self.core(hidden.unflatten(0, continues.shape), hidden_state, continues)
             hidden = torch.cat([hidden, recalled.flatten(0, 1)], 1)  # the head also sees the present directly
-        # Laid out [output, batch], so that work over a few actions runs in vector registers across the batch.
+        # Laid out [output, batch], in which a distribution works fastest.
         outputs = torch.addmm(self.head.bias[:, None], self.head.weight, hidden.T)
-        return Outputs(outputs[: -self.heads].T, outputs[-self.heads :], hidden_state)
+        return Outputs(outputs[: -self.value_heads].T, outputs[-self.value_heads :], hidden_state)
 
     @classmethod
     def fresh(
-        cls, observations: Sequence[ObservationSpec], actions: int, options: NetworkOptions, seed: int
-    ) -> "Network":
+        cls,
+        observations: Sequence[ObservationSpec],
+        actions: ActionSpace,
+        options: NetworkOptions,
+        seed: int,
+        heads: int = 1,
+    ) -> Self:
         """Orthogonal weights and a nearly uniform policy, fixed by the seed alone."""
         with torch.device("meta"):
-            network = cls(observations, actions, options)
+            network = cls(observations, actions, options, heads)
         # Besides the weights, training holds their gradient, two moments, a frozen copy and a checkpoint.
         require_memory(6 * sum(parameter.nbytes for parameter in network.parameters()), "this network")
         generator = torch.Generator().manual_seed(seed)
@@ -99,31 +103,15 @@ class Network(nn.Module):
                 nn.init.orthogonal_(parameter, gain, generator)
         for statistic in network.buffers():
             statistic.zero_()
-        network.head.weight.data[:actions] *= 0.01
+        network.head.weight.data[: actions.size] *= 0.01
         if network.core:  # it starts out inclined to keep what it holds
             network.core.seen.bias.data[options.lstm : 2 * options.lstm] = 1
         return network
 
-    @classmethod
-    def loaded(
-        cls,
-        observations: Sequence[ObservationSpec],
-        actions: int,
-        options: NetworkOptions,
-        weights: Mapping[str, np.ndarray],
-    ) -> "Network":
-        with torch.device("meta"):
-            network = cls(observations, actions, options)
-        try:
-            network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, assign=True)
-        except RuntimeError:
-            raise UserError("the checkpoint's weights don't fit the network that it describes") from None
-        return network
-
     @torch.no_grad()
     def rescale_values(self, factor: Tensor, q_values_too: bool = False) -> None:
-        """Changes the units of the game's value, and of preferences that are Q-values, as PopArt does."""
-        rows = slice(0 if q_values_too else -self.heads, self.head.out_features - self.heads + 1)
+        """Changes the units of the game's value, and of any Q-values, as PopArt does."""
+        rows = slice(0 if q_values_too else -self.value_heads, self.head.out_features - self.value_heads + 1)
         self.head.weight[rows] *= factor
         self.head.bias[rows] *= factor
 
@@ -131,21 +119,10 @@ class Network(nn.Module):
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
 
-def masked(logits: Tensor, masks: Tensor) -> Tensor:
-    return torch.where(masks, logits, ILLEGAL)
-
-
-def log_policy(logits: Tensor, masks: Tensor) -> Tensor:
-    """The log-probability of each action, shaped [batch, action]. Illegal actions get no probability."""
-    return masked(logits.T, masks.T).log_softmax(0).T
-
-
 def q_values(outputs: tuple[Tensor, Tensor], masks: Tensor, dueling: bool) -> Tensor:
     """Dueling, the best legal action is worth the state's value, so that head means the same to every learner."""
     logits, values = outputs
-    if not dueling:
-        return logits
-    return (logits.T + (values - masked(logits.T, masks.T).amax(0))).T
+    return (logits.T + (values - masked(logits.T, masks.T).amax(0))).T if dueling else logits
 
 
 def sees_images(observations: Sequence[ObservationSpec]) -> bool:

@@ -20,10 +20,6 @@ from sparring.models.options import NetworkOptions
 OnEvaluation: TypeAlias = Callable[[list[Evaluation]], None]
 
 
-def ignore(evaluations: list[Evaluation]) -> None:
-    pass
-
-
 class GPUOptions(Options):
     kernels: bool | Literal["auto"] = "auto"
     """Play the games on the card too, which needs the extra `cuda`. With auto, if a trial finds it right and faster."""
@@ -48,8 +44,8 @@ class Job:
     traces: Path | None
     gpu: GPUOptions = GPUOptions()  # noqa: RUF009 (frozen)
     folder: Path = Path()  # of the run
-    other_start: Checkpoint | None = None  # of a league's other side
-    on_evaluation: OnEvaluation = ignore  # gets the run's evaluations so far, and may raise to stop it
+    clone_expert: Callable[["Job", str], Checkpoint] | None = None  # in a run of its own, inside that folder
+    on_evaluation: OnEvaluation | None = None  # gets the run's evaluations so far, and may raise to stop it
 
     @property
     def standardises(self) -> bool:
@@ -65,18 +61,23 @@ class Job:
 
 class Learner(Protocol):
     num_timesteps: int
+    logger: Logger
+    must_sample: bool = False  # its policy is not meant to be played greedily
 
     @property
     def buffer_bytes(self) -> int:
         """How much of `arrays` is stored experience, which can take long to save."""
+        return 0
 
     def planned_steps(self, steps: int) -> int:
         """How many of a run's `steps` this learner will take."""
+        return steps
 
     def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
         """Learns until `total` steps, pausing wherever `arrays` would capture everything."""
 
-    def set_logger(self, logger: Logger) -> None: ...
+    def set_logger(self, logger: Logger) -> None:
+        self.logger = logger
 
     def dump_logs(self) -> None:
         """Logs what has happened since the last call."""
@@ -96,8 +97,3 @@ def stepping(iterations: Iterator[None], callback: BaseCallback | None) -> Itera
         yield
         if not continues:
             break
-
-
-def sampling(checkpoint: Checkpoint, sample: bool) -> Checkpoint:
-    """The checkpoint, set to draw its actions or to play the likeliest."""
-    return Checkpoint(checkpoint.header.model_copy(update={"sample": sample}), checkpoint.arrays)

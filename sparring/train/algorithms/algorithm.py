@@ -1,13 +1,12 @@
 """What PPO, DQN and the V-trace learner share: they play a rollout of many games, and then learn."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import torch
 from pydantic import Field
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
@@ -17,21 +16,14 @@ from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.sb3_env import episode_infos
-from sparring.train.algorithms.optimiser import (
-    Averages,
-    Optimiser,
-    from_arrays,
-    initial_network,
-    network_checkpoint,
-    to_arrays,
-)
+from sparring.train.algorithms.deep_learner import DeepLearner
 from sparring.train.algorithms.scaling import ReturnScale
 from sparring.train.hardware import distributed
 from sparring.train.learner import Job
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.episode_stats import EpisodeStats
 
-FAR_APART = 10**15  # between the episodes, and the seeds, of the processes of a team
+FAR_APART = 10**15  # between the episodes, and the seeds, of processes that train together
 
 
 class AlgorithmOptions(Options):
@@ -49,25 +41,21 @@ class AlgorithmOptions(Options):
         """The same work for each step, in iterations that are short and that learn from the first on."""
 
 
-class Algorithm(ABC):
+class Algorithm(DeepLearner):
     """Its rollouts stay on the device, and have no Python loop over games."""
 
-    name: ClassVar[str]
     Options: ClassVar[type[AlgorithmOptions]]
-    metrics: ClassVar[tuple[str, ...]]  # what each update reports
 
     def __init__(self, job: Job, options: Any) -> None:
-        self.job, self.options, self.game, self.device = job, options, job.game, job.device
-        self.num_timesteps, self.progress_remaining, self.logger = 0, 1.0, Logger(None, [])
+        super().__init__(job, options, options.max_grad_norm)
+        self.progress_remaining = 1.0
         self.lr_schedule: Schedule = LinearSchedule(options.learning_rate, options.final_learning_rate, 1.0)
-        self.network = initial_network(job)
-        self.optimiser = Optimiser(self.network, options.max_grad_norm)
         self.generator = torch.Generator(self.device).manual_seed(job.seed + FAR_APART * distributed.rank())
 
-        batch = self.game.batch(max(1, options.n_envs // self.game.units), job.threads)
+        games = max(1, options.n_envs // self.game.units)
         on_card = job.gpu.kernels is True and not self.reads_states
-        self.envs = DeviceEnv(self.game, batch, self.network.observations, self.device, job.threads, on_card)
-        self.n_envs = batch.rows
+        self.envs = DeviceEnv(self.game, games, self.network.observations, self.device, job.threads, on_card)
+        self.n_envs = self.envs.batch.rows
         self.graphs_updates = job.gpu.graphs is True and distributed.size() == 1 and self.game.units == 1
         self.graphs_steps = job.gpu.graphs is True and self.envs.card is not None
 
@@ -76,7 +64,6 @@ class Algorithm(ABC):
         if job.reward.adaptive:
             self.return_scale = ReturnScale(job.reward, job.start, self.n_envs).to(self.device)
         self.episode_stats = EpisodeStats(self.envs, self.rollout_length)
-        self.averages = Averages(self.metrics, self.device)
         self._setup_model()
         self.start_games(job.seed)
 
@@ -93,10 +80,6 @@ class Algorithm(ABC):
     def reads_states(self) -> bool:
         """Whether it needs the games' states on the CPU."""
         return False
-
-    @property
-    def buffer_bytes(self) -> int:
-        return 0
 
     @abstractmethod
     def _setup_model(self) -> None:
@@ -119,9 +102,6 @@ class Algorithm(ABC):
     def set_steps(self, steps: int) -> None:
         """Counts on from here."""
         self.num_timesteps = steps
-
-    def planned_steps(self, steps: int) -> int:
-        return steps
 
     def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
         # Progress is taken before the rollout, so that the last update still has a rate above 0.
@@ -168,36 +148,23 @@ class Algorithm(ABC):
         )
         return callback.on_step()
 
-    def set_logger(self, logger: Logger) -> None:
-        self.logger = logger
-
-    def dump_logs(self) -> None:
-        metrics = self.episode_stats.drain() | {f"train/{name}": mean for name, mean in self.averages.drain().items()}
-        metrics |= {"train/reward_scale": self.return_scale.scale.item()} if self.return_scale else {}
-        for name, value in (metrics | {"train/learning_rate": self.optimiser.rate.item()}).items():
-            self.logger.record(name, value)
-        self.logger.dump(self.num_timesteps)
+    def drain_metrics(self) -> dict[str, float]:
+        scale = {"train/reward_scale": self.return_scale.scale.item()} if self.return_scale else {}
+        return self.episode_stats.drain() | super().drain_metrics() | scale
 
     def checkpoint(self) -> Checkpoint:
-        reward = self.return_scale.settled() if self.return_scale else self.reward
-        described = {"outputs": self.outputs, "hyperparameters": self.options.model_dump(mode="json")}
-        return network_checkpoint(self.network, self.game, reward, self.name, self.num_timesteps, **described)
+        reward = self.job.reward.scaled(self.return_scale.scale.item()) if self.return_scale else self.reward
+        return self._checkpoint(reward, outputs=self.outputs, hyperparameters=self.options.model_dump(mode="json"))
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
-        """The tensors that a resume needs, in groups."""
-        return {
-            "optimiser": self.optimiser.tensors(),
-            "standardisers": self.network.standardisers.state_dict(),
-            "returns": dict(self.return_scale.named_buffers()) if self.return_scale else {},
-        }
+        return super()._tensors() | {"returns": dict(self.return_scale.named_buffers()) if self.return_scale else {}}
 
     def arrays(self) -> Arrays:
-        own = to_arrays(**self._tensors(), random={self.device.type: self.generator.get_state()})
-        return own | prefixed("games", self.envs.arrays())
+        random = {f"random.{self.device.type}": self.generator.get_state().cpu().numpy()}
+        return super().arrays() | random | prefixed("games", self.envs.arrays())
 
     def restore(self, arrays: Arrays, steps: int) -> None:
-        self.num_timesteps = steps
-        from_arrays(arrays, **self._tensors())
+        super().restore(arrays, steps)
         self.envs.restore(under("games", arrays))
         # CPUs and GPUs have different generators, so a run that has moved between them draws afresh.
         self.generator.manual_seed((self.job.seed + steps) % 2**63)

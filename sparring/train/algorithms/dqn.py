@@ -9,15 +9,15 @@ import torch
 from pydantic import Field
 from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
-from torch.nn import functional
 
 from sparring.checkpoints.checkpoint import OutputKind
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Traces
 from sparring.envs.core.contract import PLAYING
 from sparring.errors import UserError
-from sparring.models.network import masked, q_values
+from sparring.models.network import q_values
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
+from sparring.train.algorithms.losses import double_q_targets, q_loss
 from sparring.train.algorithms.optimiser import flatten_parameters
 from sparring.train.algorithms.scaling import update_standardisers
 from sparring.train.hardware import distributed
@@ -71,7 +71,7 @@ class DQNOptions(AlgorithmOptions):
 class DQN(Algorithm):
     name = "dqn"
     Options = DQNOptions
-    metrics = ("loss", "q_mean")
+    update_metrics = ("loss", "q_mean")
 
     @property
     def rollout_length(self) -> int:
@@ -112,22 +112,12 @@ class DQN(Algorithm):
         self.n_updates = max(0, steps - options.learning_starts) // options.train_freq
         self.target_copies = self.n_updates * options.train_freq // options.target_update_interval
 
-    def _tensors(self) -> dict[str, dict[str, Tensor]]:
-        return super()._tensors() | {"target": {"weights": self.target_weights}, "replay": self.replay_buffer.tensors()}
-
-    def arrays(self) -> Arrays:
-        return super().arrays() | {"counts": np.array([self.replay_buffer.written, self.n_updates, self.target_copies])}
-
-    def restore(self, arrays: Arrays, steps: int) -> None:
-        self.replay_buffer.written, self.n_updates, self.target_copies = arrays["counts"].tolist()
-        super().restore(arrays, steps)
-
     @torch.no_grad()
     def collect_rollouts(self, callback: BaseCallback | None) -> bool:
         options = self.options
         if self.job.traces and not self.replay_buffer.written:
             for traces in Traces.by_expert(self.job.traces).values():
-                self.replay_buffer.fill(traces, self.envs)
+                self.replay_buffer.fill(traces)
             self._adapt(self.replay_buffer.written)
         first, final = options.exploration_initial_eps, options.exploration_final_eps
         first = first if first is not None else final if self.job.start else 1.0
@@ -135,7 +125,7 @@ class DQN(Algorithm):
         self.exploration_rate.fill_(first + share * (final - first))
         shape = (self.rollout_length, self.game.action_space.size + 1, self.n_envs)
         for time, draws in enumerate(torch.rand(shape, generator=self.generator, device=self.device)):
-            actions = self.replay_buffer.add(self.envs)
+            actions = self.replay_buffer.add()
             actions.copy_(self.play(draws))
             self.episode_stats.write(time)
             if not self._stepped(callback, actions):
@@ -143,12 +133,27 @@ class DQN(Algorithm):
         return True
 
     def _play(self, draws: Tensor) -> Tensor:
-        """`draws` has a row that decides which games explore, then a random preference for each action."""
+        """`draws` has a row that decides which games explore, then a random logit for each action."""
         envs = self.envs
         logits = torch.where(draws[0] < self.exploration_rate, draws[1:], self.network(envs.observations)[0].T)
-        actions = masked(logits.T, envs.masks).argmax(1)
+        actions = self.network.distribution(logits.T, envs.masks).mode()
         envs.step(actions)
         return actions
+
+    def train(self) -> None:
+        options = self.options
+        self._adapt(self.rollout_length)
+        due = (self.num_timesteps - options.learning_starts) // options.train_freq - self.n_updates
+        if due <= 0 or self.replay_buffer.ready <= 0:
+            return
+        beta = 1 - (1 - options.prioritised_beta) * self.progress_remaining
+        minibatches = self.replay_buffer.sample((due, options.batch_size), self.generator, beta)
+        for rows, weights in zip(*minibatches, strict=True):
+            self.update(rows, weights)
+            self.n_updates += 1
+            if (copies := self.n_updates * options.train_freq // options.target_update_interval) > self.target_copies:
+                self.copy_to_target()
+                self.target_copies = copies
 
     def _adapt(self, times: int) -> None:
         """Fits the scales of inputs and rewards to that many of the buffer's newest times."""
@@ -166,33 +171,14 @@ class DQN(Algorithm):
     def copy_to_target(self) -> None:
         self.target_weights.copy_(self.optimiser.flat)
 
-    def train(self) -> None:
-        options = self.options
-        self._adapt(self.rollout_length)
-        due = (self.num_timesteps - options.learning_starts) // options.train_freq - self.n_updates
-        if due <= 0 or self.replay_buffer.ready <= 0:
-            return
-        beta = 1 - (1 - options.prioritised_beta) * self.progress_remaining
-        for rows, weights in zip(
-            *self.replay_buffer.sample((due, options.batch_size), self.generator, beta), strict=True
-        ):
-            self.update(rows, weights)
-            self.n_updates += 1
-            if (copies := self.n_updates * options.train_freq // options.target_update_interval) > self.target_copies:
-                self.copy_to_target()
-                self.target_copies = copies
-
     @torch.no_grad()
     def targets(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """What each row's Q-value should be, and whether the row starts a transition."""
         n_step = self.replay_buffer.n_step(rows, self.reward)
         observations, masks = self.replay_buffer.observe(n_step.next_index)
         values = q_values(self.target(observations), masks, self.outputs == "dueling")
-        choices = masked(self.network(observations)[0] if self.options.double else values, masks).argmax(
-            1, keepdim=True
-        )
-        future = torch.where(n_step.discounts > 0, values.gather(1, choices)[:, 0], 0)
-        return self._scaled(n_step.rewards) + n_step.discounts * future, n_step.valid
+        chooser = self.network.distribution(self.network(observations)[0] if self.options.double else values, masks)
+        return double_q_targets(self._scaled(n_step.rewards), n_step.discounts, values, chooser), n_step.valid
 
     def _update(self, rows: Tensor, weights: Tensor) -> None:
         replay, options = self.replay_buffer, self.options
@@ -200,14 +186,21 @@ class DQN(Algorithm):
         observations, masks = replay.observe(rows)
         values = q_values(self.network(observations), masks, self.outputs == "dueling")
         played = torch.where(valid > 0, values.gather(1, take(replay.actions, rows)[:, None])[:, 0], targets)
-        # Squared, not Huber: rare deaths must count in full, or Q tends to the median return.
-        loss = (weights * functional.mse_loss(played, targets, reduction="none")).mean()
-        self.optimiser.step(loss)
-        self.averages.add(loss, played.mean())
+        loss = q_loss(played, targets, weights)
+        self._optimise(loss, loss, played.mean())
         if options.prioritised_alpha:
             replay.prioritise(rows, valid * ((played.detach() - targets).abs() + 1e-3) ** options.prioritised_alpha)
 
-    def dump_logs(self) -> None:
-        self.logger.record("rollout/exploration_rate", self.exploration_rate.item())
-        self.logger.record("train/n_updates", self.n_updates)
-        super().dump_logs()
+    def drain_metrics(self) -> dict[str, float]:
+        own = {"rollout/exploration_rate": self.exploration_rate.item(), "train/n_updates": self.n_updates}
+        return super().drain_metrics() | own
+
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        return super()._tensors() | {"target": {"weights": self.target_weights}, "replay": self.replay_buffer.tensors()}
+
+    def arrays(self) -> Arrays:
+        return super().arrays() | {"counts": np.array([self.replay_buffer.written, self.n_updates, self.target_copies])}
+
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        self.replay_buffer.written, self.n_updates, self.target_copies = arrays["counts"].tolist()
+        super().restore(arrays, steps)

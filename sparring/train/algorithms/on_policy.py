@@ -1,4 +1,4 @@
-"""What PPO and the V-trace learner share: rollouts of the current policy, its memory, and a policy to stay near."""
+"""What PPO and the V-trace learner share: rollouts of the current policy, and a reference policy to stay near."""
 
 from copy import deepcopy
 from typing import Self
@@ -9,7 +9,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 
 from sparring.envs.core.contract import PLAYING
-from sparring.models.network import Outputs, log_policy, masked
+from sparring.models.distributions import Categorical
+from sparring.models.network import Outputs
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.algorithms.scaling import update_standardisers
 from sparring.train.hardware.graphs import graphed
@@ -32,7 +33,7 @@ class OnPolicyOptions(AlgorithmOptions):
     kl_fraction: float = Field(0.5, gt=0)
     """The share of the run over which that weight falls to 0."""
     fear_fraction: float = Field(0.0, ge=0)
-    """The share of the run over which reward.loss grows from 0. A player that fears at once may never dare to win."""
+    """The share of the run over which reward.loss grows from 0. Without this warm-up, a player may never risk a win."""
 
     def for_trial(self) -> Self:
         return self.model_copy(update={"n_steps": min(self.n_steps, max(8, self.batch_size // self.n_envs))})
@@ -50,18 +51,11 @@ class OnPolicy(Algorithm):
         self.logits = torch.zeros((steps, rows, self.game.action_space.size), device=self.device)
         self.noise, self.reference_logits = torch.zeros_like(self.logits), torch.zeros_like(self.logits)
         self.reference = deepcopy(self.network).requires_grad_(False) if self.options.kl_coef else None
-        # The network's now and at the start of the rollout, and the anchor's now.
+        # The network's now and at the start of the rollout, and the reference policy's now.
         self.hidden_state, self.first_state, self.reference_state = (self.network.initial_state(rows) for _ in range(3))
         self.kl_weight = torch.zeros((), device=self.device)
         self.loss_weight = torch.ones((), device=self.device)
         self.play = graphed(self._play, self.graphs_steps)
-
-    def _tensors(self) -> dict[str, dict[str, Tensor]]:
-        memories = {"network": self.hidden_state, "anchor": self.reference_state} if self.network.core else {}
-        return super()._tensors() | {
-            "anchor": self.reference.state_dict() if self.reference else {},
-            "memory": memories,
-        }
 
     def start_games(self, seed: int) -> None:
         super().start_games(seed)
@@ -70,29 +64,26 @@ class OnPolicy(Algorithm):
 
     @torch.no_grad()
     def collect_rollouts(self, callback: BaseCallback | None) -> bool:
-        # The largest preference after adding Gumbel noise is a sample of the policy.
-        self.noise.uniform_(1e-20, 1 - 1e-7, generator=self.generator).log_().neg_().log_().neg_()
+        self.network.distribution.draw_noise(self.noise, self.generator)
         self.first_state.copy_(self.hidden_state)
         for time in range(self.rollout_length):
             self.play(time)
             if not self._stepped(callback, self.rollout.actions[time]):
                 return False
-        self.rollout.write(self.rollout_length, self.envs)
+        self.rollout.write(self.rollout_length)
         self.values[-1] = self.network.unroll(self.envs.observations, self.hidden_state).values[0]
         return True
 
     def _play(self, time: int) -> None:
         envs, actions = self.envs, self.rollout.actions[time]
-        self.rollout.write(time, envs)
+        self.rollout.write(time)
         continues = (envs.results == PLAYING)[None] if self.network.core else None
-        self.logits[time], values, self.hidden_state[:] = self.network.unroll(
-            envs.observations, self.hidden_state, continues
-        )
-        self.values[time] = values[0]
+        logits, values, self.hidden_state[:] = self.network.unroll(envs.observations, self.hidden_state, continues)
+        self.logits[time], self.values[time] = logits, values[0]
         if self.reference:
-            anchored = self.reference.unroll(envs.observations, self.reference_state, continues)
-            self.reference_logits[time], _, self.reference_state[:] = anchored
-        torch.argmax(masked(self.logits[time] + self.noise[time], envs.masks), 1, out=actions)
+            outputs = self.reference.unroll(envs.observations, self.reference_state, continues)
+            self.reference_logits[time], _, self.reference_state[:] = outputs
+        actions.copy_(self.network.distribution(self.logits[time], envs.masks).sample(self.noise[time]))
         envs.step(actions)
         self.episode_stats.write(time)
 
@@ -112,36 +103,32 @@ class OnPolicy(Algorithm):
             self.network.rescale_values(factor)
             self.values *= factor
 
-    def _played_log_policy(self) -> Tensor:
+    def _played_log_probs(self) -> Tensor:
         """The log-probability that each action had when it was played."""
-        rollout = self.rollout
-        policy = log_policy(self.logits.flatten(0, 1), rollout.masks[:-1].flatten(0, 1))
-        return policy.gather(1, rollout.actions[:-1].reshape(-1, 1)).view(self.rollout_length, -1)
+        policy = self.network.distribution(self.logits.flatten(0, 1), self.rollout.masks[:-1].flatten(0, 1))
+        return policy.log_prob(self.rollout.actions[:-1].flatten()).view(self.rollout_length, -1)
 
     def _sequences(self, length: int) -> list[Tensor]:
         """Minibatches of whole rows, each as indices shaped [time, row]. `length` may include the last position."""
         order = torch.randperm(self.n_envs, generator=self.generator, device=self.device)
         parts = min(self.n_envs, max(1, round(self.n_envs * self.rollout_length / self.options.batch_size)))
-        return [
-            self.n_envs * torch.arange(length, device=self.device)[:, None] + rows for rows in order.tensor_split(parts)
-        ]
+        starts = self.n_envs * torch.arange(length, device=self.device)[:, None]
+        return [starts + rows for rows in order.tensor_split(parts)]
 
     def _replayed(self, indices: Tensor) -> tuple[Outputs, Tensor]:
-        """Today's outputs at those indices of the rollout, and the masks. With a memory, they must be sequences."""
+        """Today's outputs at those indices of the rollout, and the masks. With an LSTM, they must be sequences."""
         observations, masks = self.rollout.observe(indices.flatten())
         if not self.network.core:
             return self.network.unroll(observations, self.hidden_state), masks
         continues = take(self.rollout.results, indices.flatten()).view_as(indices) == PLAYING
         return self.network.unroll(observations, self.first_state.index_select(0, indices[0]), continues), masks
 
-    def _regularisers(self, policy: Tensor, masks: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
-        """At each step, the entropy of a log-policy shaped [action, step], and KL(anchor || policy)."""
-        entropy = -(policy.exp() * policy).sum(0)
-        if not self.reference:
-            return entropy, torch.zeros_like(entropy)
-        reference = log_policy(take(self.reference_logits, indices), masks).T
-        return entropy, (reference.exp() * (reference - policy)).sum(0)
+    def _reference_policy(self, indices: Tensor, masks: Tensor) -> Categorical | None:
+        return self.network.distribution(take(self.reference_logits, indices), masks) if self.reference else None
 
-    def dump_logs(self) -> None:
-        self.logger.record("train/kl_coef", self.kl_weight.item())
-        super().dump_logs()
+    def drain_metrics(self) -> dict[str, float]:
+        return super().drain_metrics() | {"train/kl_coef": self.kl_weight.item()}
+
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        states = {"network": self.hidden_state, "anchor": self.reference_state} if self.network.core else {}
+        return super()._tensors() | {"anchor": self.reference.state_dict() if self.reference else {}, "memory": states}

@@ -1,4 +1,4 @@
-"""Masked PPO (Schulman et al., 2017), optionally recurrent, and anchored to the policy that it starts from."""
+"""Masked PPO (Schulman et al., 2017), optionally recurrent, and kept near the policy that it starts from."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from sparring.envs.core.contract import PLAYING
-from sparring.models.network import log_policy
+from sparring.train.algorithms.losses import kl_loss, ppo_loss
 from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
 from sparring.train.algorithms.returns import gae
 from sparring.train.hardware import distributed
@@ -25,7 +25,7 @@ class PPOOptions(OnPolicyOptions):
 class PPO(OnPolicy):
     name = "ppo"
     Options = PPOOptions
-    metrics = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction", "anchor_kl")
+    update_metrics = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction", "anchor_kl")
 
     def _setup_model(self) -> None:
         super()._setup_model()
@@ -63,7 +63,7 @@ class PPO(OnPolicy):
 
         advantages, variance = centred(advantages)
         self.explained_variance.copy_(1 - variance / centred(returns)[1].clamp(min=1e-12))
-        columns = [self._played_log_policy(), advantages / (variance.sqrt() + 1e-8), returns, weights]
+        columns = [self._played_log_probs(), advantages / (variance.sqrt() + 1e-8), returns, weights]
         torch.stack(columns, -1, out=self.targets)
 
     def _update(self, indices: Tensor) -> None:
@@ -71,22 +71,14 @@ class PPO(OnPolicy):
         (logits, values, _), masks = self._replayed(indices)
         old, advantages, returns, weights = take(self.targets, rows).T.contiguous()
         weights = weights / weights.sum().clamp(min=1e-9)
-        policy = log_policy(logits, masks).T
+        policy, reference = self.network.distribution(logits, masks), self._reference_policy(rows, masks)
 
-        log_ratio = policy.gather(0, take(self.rollout.actions, rows)[None])[0] - old
-        ratio = log_ratio.exp()
-        clipped = ratio.clamp(1 - options.clip_range, 1 + options.clip_range)
-        policy_loss = -weights @ torch.minimum(ratio * advantages, clipped * advantages)
+        log_ratios = policy.log_prob(take(self.rollout.actions, rows)) - old
+        policy_loss, approx_kl, clip_fraction = ppo_loss(log_ratios, advantages, weights, options.clip_range)
         value_loss = weights @ (values[0] - returns).square()
-        entropy, anchor_kl = (weights @ each for each in self._regularisers(policy, masks, rows))
-        self.optimiser.step(
-            policy_loss + options.vf_coef * value_loss - options.ent_coef * entropy + self.kl_weight * anchor_kl
-        )
+        entropy, reference_kl = weights @ policy.entropy(), weights @ kl_loss(policy, reference)
+        loss = policy_loss + options.vf_coef * value_loss - options.ent_coef * entropy + self.kl_weight * reference_kl
+        self._optimise(loss, policy_loss, value_loss, entropy, approx_kl, clip_fraction, reference_kl)
 
-        with torch.no_grad():
-            approx_kl, clip_fraction = weights @ (ratio - 1 - log_ratio), weights @ (ratio != clipped).float()
-            self.averages.add(policy_loss, value_loss, entropy, approx_kl, clip_fraction, anchor_kl)
-
-    def dump_logs(self) -> None:
-        self.logger.record("train/explained_variance", self.explained_variance.item())
-        super().dump_logs()
+    def drain_metrics(self) -> dict[str, float]:
+        return super().drain_metrics() | {"train/explained_variance": self.explained_variance.item()}

@@ -42,10 +42,8 @@ class PseudoRewards:
         changed, rewards = np.flatnonzero(events.any(axis=1)), np.zeros((1 + len(PARTS), len(events)), np.float32)
         self.own[changed] = statistic.advanced(self.own[changed], events[changed])
         distances = statistic.distances(self.wanted[changed], self.own[changed])
-        rewards[0, changed], rewards[1:, changed] = (
-            events[changed] @ self.bonuses,
-            (self.distances[changed] - distances).T,
-        )
+        rewards[0, changed] = events[changed] @ self.bonuses
+        rewards[1:, changed] = (self.distances[changed] - distances).T
         self.distances[changed] = distances
         ended = self.games.results != PLAYING
         self.sums += self.distances[ended].sum(axis=0), (self.wanted[ended][:, [0, -1]] != UNWANTED).sum(axis=0)

@@ -74,7 +74,3 @@ class ReturnScale(nn.Module):
         before, first = self.scale.clone(), torch.where(largest > 0, TYPICAL_RETURN / largest, 0)
         self.scale.copy_(torch.where(before > 0, before.minimum(LARGEST_RETURN / largest), first))
         return torch.where(before > 0, self.scale / before, 1)
-
-    def settled(self) -> Reward:
-        """The reward with the scale that it has reached."""
-        return self.reward.scaled(self.scale.item())

@@ -7,10 +7,10 @@ from torch import Tensor
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.envs.core.contract import PLAYING, has_future
 from sparring.envs.core.styles import STYLE
-from sparring.models.network import log_policy
+from sparring.train.algorithms.losses import kl_loss, policy_gradient_loss, upgo_advantages
 from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
 from sparring.train.algorithms.pseudo_rewards import PseudoRewards
-from sparring.train.algorithms.returns import lambda_returns, upgo_returns, vtrace
+from sparring.train.algorithms.returns import lambda_returns, vtrace
 from sparring.train.hardware.graphs import graphed
 from sparring.train.rollouts.rollout_buffer import take
 
@@ -47,7 +47,7 @@ class VTrace(OnPolicy):
 
     name = "vtrace"
     Options = VTraceOptions
-    metrics = ("policy_loss", "upgo_loss", "value_loss", "entropy", "anchor_kl", "importance_ratio")
+    update_metrics = ("policy_loss", "upgo_loss", "value_loss", "entropy", "anchor_kl", "importance_ratio")
 
     @property
     def reads_states(self) -> bool:
@@ -55,13 +55,13 @@ class VTrace(OnPolicy):
 
     def _setup_model(self) -> None:
         super()._setup_model()
-        options, heads, shape = self.options, self.network.heads, (self.rollout_length, self.n_envs)
+        options, heads, shape = self.options, self.network.value_heads, (self.rollout_length, self.n_envs)
         self.rewards = torch.zeros((heads, *shape), device=self.device)
         self.played, self.openings = (torch.zeros(shape, device=self.device) for _ in range(2))
         self.head_weights = torch.tensor([1, options.order_coef, options.counts_coef][:heads], device=self.device)
         self.pseudo = None
         if self.reads_states:
-            self.pseudo = PseudoRewards(self.envs, self.network.styles, options.style_chance, options.events)
+            self.pseudo = PseudoRewards(self.envs, self.styles, options.style_chance, options.events)
         self.update = graphed(self._update, self.graphs_updates)
 
     def start_games(self, seed: int) -> None:
@@ -80,7 +80,7 @@ class VTrace(OnPolicy):
         points = self.rollout.rewards[1:] + self.rewards[0]
         self._adapt(points)
         self.rewards[0] = self._scaled(self.reward.shaped(points, self.rollout.results[1:], self.loss_weight))
-        self.played.copy_(self._played_log_policy())
+        self.played.copy_(self._played_log_probs())
         for _ in range(self.options.n_epochs):
             for indices in self._sequences(self.rollout_length + 1):
                 self.update(indices)
@@ -90,8 +90,8 @@ class VTrace(OnPolicy):
         (logits, values, _), masks = self._replayed(indices)
         values = values.view(-1, *indices.shape).transpose(0, 1)  # [time, head, row], as are all below
         masks = masks[: len(steps)]
-        policy = log_policy(logits[: len(steps)], masks).T
-        chosen = policy.gather(0, take(self.rollout.actions, steps)[None]).view(-1, 1, len(rows))
+        policy = self.network.distribution(logits[: len(steps)], masks)
+        log_probs = policy.log_prob(take(self.rollout.actions, steps)).view(-1, 1, len(rows))
 
         with torch.no_grad():
             results = self.rollout.results.index_select(1, rows)[:, None]
@@ -100,31 +100,22 @@ class VTrace(OnPolicy):
             weights = valid / valid.sum().clamp(min=1)
             discounts = self.reward.discount * has_future(results[1:])
             # A ratio of 0 at a final position keeps the next episode out of this one's trace.
-            ratios = (chosen - self.played.index_select(1, rows)[:, None]).exp().clamp(max=1) * valid
+            ratios = (log_probs - self.played.index_select(1, rows)[:, None]).exp().clamp(max=1) * valid
             targets = lambda_returns(rewards, discounts, values, options.td_lambda * continues)
-            advantages = vtrace(rewards, discounts, values, ratios)[1]
-            upgo = ratios * (upgo_returns(rewards[:, :1], discounts, values[:, :1], continues) - values[:-1, :1])
+            advantages = (self.head_weights[:, None] * vtrace(rewards, discounts, values, ratios)[1]).sum(1, True)
+            upgo = upgo_advantages(rewards[:, :1], discounts, values[:, :1], continues, ratios)
 
-        policy_loss = -(weights * chosen * (self.head_weights[:, None] * advantages).sum(1, keepdim=True)).sum()
-        upgo_loss = -(weights * chosen * upgo).sum()
+        policy_loss, upgo_loss = (policy_gradient_loss(log_probs, each, weights) for each in (advantages, upgo))
         value_loss = (weights * (values[:-1] - targets).square()).sum()
-        entropies, divergences = self._regularisers(policy, masks, steps)
+        entropies, divergences = policy.entropy(), kl_loss(policy, self._reference_policy(steps, masks))
         in_openings = divergences * take(self.openings, steps)
-        entropy, anchor_kl, opening_kl = torch.stack([entropies, divergences, in_openings]) @ weights.flatten()
-        self.optimiser.step(
-            policy_loss
-            + options.upgo_coef * upgo_loss
-            + options.vf_coef * value_loss
-            - options.ent_coef * entropy
-            + self.kl_weight * anchor_kl
-            + options.opening_kl_coef * opening_kl
-        )
-        self.averages.add(policy_loss, upgo_loss, value_loss, entropy, anchor_kl, (weights * ratios).sum())
+        entropy, reference_kl, opening_kl = torch.stack([entropies, divergences, in_openings]) @ weights.flatten()
+        loss = policy_loss + options.upgo_coef * upgo_loss + options.vf_coef * value_loss - options.ent_coef * entropy
+        loss = loss + self.kl_weight * reference_kl + options.opening_kl_coef * opening_kl
+        self._optimise(loss, policy_loss, upgo_loss, value_loss, entropy, reference_kl, (weights * ratios).sum())
 
-    def dump_logs(self) -> None:
-        for name, value in (self.pseudo.drain() if self.pseudo else {}).items():
-            self.logger.record(name, value)
-        super().dump_logs()
+    def drain_metrics(self) -> dict[str, float]:
+        return super().drain_metrics() | (self.pseudo.drain() if self.pseudo else {})
 
     def arrays(self) -> Arrays:
         return super().arrays() | prefixed("styles", self.pseudo.arrays() if self.pseudo else {})

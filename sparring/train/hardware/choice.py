@@ -19,14 +19,14 @@ from sparring.system.child import Child, ChildFailed
 from sparring.system.progress import console
 from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import needs_cpu
-from sparring.train.hardware.trial import CardTrial, Setup, Stage
+from sparring.train.hardware.trial import CardTrial, Setup, TrialStage
 from sparring.train.learner import Job
 
 PATIENCE = 180  # seconds for a setup, its compiling included
 
 
 def choose_hardware(
-    job: Job, stages: Sequence[Stage], device: str, earlier: Hardware | None = None, cpu_games: str = ""
+    job: Job, stages: Sequence[TrialStage], device: str, earlier: Hardware | None = None, cpu_games: str = ""
 ) -> Hardware:
     """Where and how these stages train. `cpu_games` is why they can't play on the card, if the game itself could.
 
@@ -47,12 +47,13 @@ def choose_hardware(
     if len(setups) == 1:
         return Hardware(**setups[0]._asdict(), card=card, reasons=reasons)
     chosen = distributed.from_leader(lambda: _verdict(job, stages, setups, card, earlier))
-    return chosen.model_copy(
-        update={"reasons": list(dict.fromkeys(reasons * (chosen.device == "cuda") + chosen.reasons))}
-    )
+    reasons = reasons * (chosen.device == "cuda") + chosen.reasons
+    return chosen.model_copy(update={"reasons": list(dict.fromkeys(reasons))})
 
 
-def _verdict(job: Job, stages: Sequence[Stage], setups: list[Setup], card: str, earlier: Hardware | None) -> Hardware:
+def _verdict(
+    job: Job, stages: Sequence[TrialStage], setups: list[Setup], card: str, earlier: Hardware | None
+) -> Hardware:
     stages = [(make, options.for_trial()) for make, options in stages]
     if job.start:
         network: object = (job.start.header.options, job.start.header.outputs)
@@ -69,13 +70,13 @@ def _verdict(job: Job, stages: Sequence[Stage], setups: list[Setup], card: str, 
     # If even plain work fails, the CPU trains where it may. Otherwise the run itself will show the fault.
     best = max(speeds, key=speeds.__getitem__, default=min(setups))
     if best.device == "cpu":
-        rivals = {"The CPU trains": max(setups[:-1], key=lambda setup: speeds.get(setup, 0))}
+        alternatives = {"The CPU trains": max(setups[:-1], key=lambda setup: speeds.get(setup, 0))}
     else:
-        rivals = {"No kernels": best._replace(kernels=True), "No graphs": best._replace(graphs=True)}
+        alternatives = {"No kernels": best._replace(kernels=True), "No graphs": best._replace(graphs=True)}
     reasons = [
-        f"{verdict}: {_why_not(rival, best, speeds, failures)}"
-        for verdict, rival in rivals.items()
-        if rival != best and rival in setups
+        f"{verdict}: {_why_not(other, best, speeds, failures)}"
+        for verdict, other in alternatives.items()
+        if other != best and other in setups
     ]
     measured = {str(setup): round(speed) for setup, speed in speeds.items()}
     chosen = Hardware(**best._asdict(), card=card, reasons=reasons, steps_per_second=measured)
@@ -92,7 +93,9 @@ def _why_not(setup: Setup, best: Setup, speeds: dict[Setup, float], failures: di
     return f"in a trial, {failures.get(setup) or next(iter(failures.values()))}"
 
 
-def _try_each(job: Job, stages: Sequence[Stage], setups: list[Setup]) -> tuple[dict[Setup, float], dict[Setup, str]]:
+def _try_each(
+    job: Job, stages: Sequence[TrialStage], setups: list[Setup]
+) -> tuple[dict[Setup, float], dict[Setup, str]]:
     """The steps a second of each setup that works, and what went wrong with the others. The plainest comes first."""
     speeds, failures, quickest = {}, {}, float(PATIENCE)
     with closing(Child()) as child, TemporaryDirectory() as scratch:

@@ -91,23 +91,23 @@ def _announce(number: int = 0, source: int = 0) -> int:
 def _gather(own: Arrays) -> Arrays:
     """Everyone's arrays, on the leader."""
     arrays = prefixed("0", own)
-    for member in range(1, size()):
-        packed = bytearray(save({name: array.copy() for name, array in own.items()}) if member == rank() else b"")
-        length = _announce(len(packed), member)
-        if member == rank():
+    for process in range(1, size()):
+        packed = bytearray(save({name: array.copy() for name, array in own.items()}) if process == rank() else b"")
+        length = _announce(len(packed), process)
+        if process == rank():
             distributed.send(torch.frombuffer(packed, dtype=torch.uint8), 0)
         elif rank() == 0:
-            distributed.recv(received := torch.empty(length, dtype=torch.uint8), member)
-            arrays |= prefixed(str(member), load(received.numpy().tobytes()))
+            distributed.recv(received := torch.empty(length, dtype=torch.uint8), process)
+            arrays |= prefixed(str(process), load(received.numpy().tobytes()))
     return arrays
 
 
 def own_share(arrays: Arrays) -> Arrays:
     """This process's part of stored resume state."""
-    members = len({name.partition(".")[0] for name in arrays if name[0].isdigit()}) or 1
-    if members != size():
-        raise UserError(f"this run was trained by {members} processes, and must go on with as many, not {size()}")
-    return under(str(rank()), arrays) if members > 1 else arrays
+    processes = len({name.partition(".")[0] for name in arrays if name[0].isdigit()}) or 1
+    if processes != size():
+        raise UserError(f"this run was trained by {processes} processes, and must go on with as many, not {size()}")
+    return under(str(rank()), arrays) if processes > 1 else arrays
 
 
 class Leader:
@@ -131,7 +131,7 @@ class Leader:
 
 @contextmanager
 def leading(learner: Any) -> Iterator[Any]:
-    """The learner, followed by the team if there is one. After a failure, `torchrun` ends the followers."""
+    """The learner, followed by any other processes. After a failure, `torchrun` ends the followers."""
     yield Leader(learner) if size() > 1 else learner
     if size() > 1:
         _announce(STOP)

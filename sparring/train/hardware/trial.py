@@ -27,7 +27,7 @@ from sparring.train.hardware.graphs import WARM_UP_CALLS
 from sparring.train.learner import GPUOptions, Job, Learner
 from sparring.train.rollouts.device_env import COLUMNS
 
-Stage: TypeAlias = tuple[Callable[[Job, Any], Learner], Any]  # what makes a learner, and its options
+TrialStage: TypeAlias = tuple[Callable[[Job, Any], Learner], Any]  # what makes a learner, and its options
 
 GAMES, STEPS = 200, 300  # on which kernels are compared with the CPU
 WARM_UP = WARM_UP_CALLS + 3  # iterations, after which every graph has been recorded and replayed
@@ -48,7 +48,7 @@ class Setup(NamedTuple):
 @dataclass(frozen=True)
 class CardTrial:
     make_game: Callable[..., Env]
-    stages: Sequence[Stage]
+    stages: Sequence[TrialStage]
     network: NetworkOptions
     start: Checkpoint | None
     reward: Reward
@@ -90,7 +90,7 @@ class CardTrial:
         return speed
 
 
-def _learner(job: Job, stage: Stage) -> Learner:
+def _learner(job: Job, stage: TrialStage) -> Learner:
     gc.collect()  # a learner refers to itself, and the last one's buffers must go first
     make, options = stage
     learner = make(job, options)

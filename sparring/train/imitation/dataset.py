@@ -17,7 +17,7 @@ from sparring.envs.core.styles import STYLE, Styles
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 
-WINDOW_BYTES = 2**27  # shards that fit in this are shuffled together
+BUFFER_BYTES = 2**27  # shards that fit in this are shuffled together
 STYLE_EXAMPLES = 64  # of each expert
 PADDING = -1
 
@@ -36,9 +36,9 @@ class ShuffleBuffer:
     z: np.ndarray | None  # of the episode so far
 
     def sequences(self, chosen: np.ndarray, slots: int, length: int, random: np.random.Generator) -> np.ndarray:
-        """The chosen rows as whole episodes, shuffled into lanes. Each `length` x `slots` is a minibatch [time, lane].
+        """The chosen rows as whole episodes, shuffled into slots. Each `length` x `slots` is a minibatch [time, slot].
 
-        A lane goes on in the next minibatch, and when it has run out it holds PADDING.
+        A slot goes on in the next minibatch, and when it has run out it holds PADDING.
         """
         rows = np.flatnonzero(chosen)
         if not len(rows):
@@ -83,10 +83,10 @@ class TraceDataset:
             sizes.append(np.sqrt(np.mean(returns**2)))
         return np.array(sizes)
 
-    def windows(self, random: np.random.Generator | None = None) -> Iterator[ShuffleBuffer]:
+    def buffers(self, random: np.random.Generator | None = None) -> Iterator[ShuffleBuffer]:
         """Every shard once, in order or shuffled."""
         paths = [self.paths[index] for index in random.permutation(len(self.paths))] if random else self.paths
-        count = min(len(paths), ceil(sum(path.stat().st_size for path in paths) / WINDOW_BYTES))
+        count = min(len(paths), ceil(sum(path.stat().st_size for path in paths) / BUFFER_BYTES))
         return (self._load(paths[first::count]) for first in range(count))
 
     def styles(self) -> Styles:

@@ -3,31 +3,31 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
 
 from sparring.agents.agent import Agent
 from sparring.agents.network import NetworkAgent, PlayOptions
 from sparring.agents.opponent import AgentOpponent
-from sparring.checkpoints.checkpoint import Checkpoint, checkpoint_path
+from sparring.agents.registry import load_checkpoint
+from sparring.checkpoints.checkpoint import MAIN, Checkpoint, checkpoint_path
 from sparring.checkpoints.files import Arrays, prefixed, under
+from sparring.checkpoints.networks import load_network, network_checkpoint
 from sparring.configs.options import Options
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.side import require_side
 from sparring.evaluate.match import play
 from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
-from sparring.train.algorithms.optimiser import initial_network, network_checkpoint
+from sparring.train.algorithms.deep_learner import initial_network
 from sparring.train.algorithms.vtrace import VTrace, VTraceOptions
 from sparring.train.league.matchmaking import MatchmakingOptions, is_due_for_snapshot, pick_opponent
 from sparring.train.league.opponents import OpponentPool, ResultRecorder, points
 from sparring.train.league.roster import Member, Role, Roster
 from sparring.train.league.standings import LeagueTable
-from sparring.train.learner import Job, sampling, stepping
+from sparring.train.learner import Job, Learner, stepping
 
 RESET_CHANCES = {"main-exploiter": 1.0, "league-exploiter": 0.25}
 
@@ -66,17 +66,18 @@ class LeagueOptions(Options):
     """How every player learns. Its `events` pay only the run's own side."""
 
 
-class League:
+class League(Learner):
     """Its checkpoint is the main agent of the run's own side. Its steps are those of all players together."""
 
-    buffer_bytes = 0
+    must_sample = True  # as its players do when they are trained and rated: a predictable one is easily exploited
 
     def __init__(self, job: Job, options: LeagueOptions) -> None:
         self.job, self.options, self.num_timesteps, self.turn = job, options, 0, 0
         own = require_side(job.game, "a league")
         self.games = (own, own.other_side())
         reward = job.reward.model_copy(update={"win": options.other.win, "loss": options.other.loss})
-        other = replace(job, game=self.games[1], network=options.other.network, reward=reward, start=job.other_start)
+        other = replace(job, game=self.games[1], network=options.other.network, reward=reward, start=None)
+        other = replace(other, start=_other_start(other, self.games[1].side, options.other))
         self.starts = [_start_of(each) for each in (job, other)]
         self.roster = Roster()
         self.agents: dict[int, Agent] = {}
@@ -116,24 +117,16 @@ class League:
         job = self.job
         return NetworkAgent(self.games[side], PlayOptions(sample=True), job.threads, checkpoint, job.device.type)
 
-    def planned_steps(self, steps: int) -> int:
-        return steps
-
-    def set_logger(self, logger: Logger) -> None:
-        self.logger = logger
-
     def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
         return stepping(self._turns(total), callback)
 
     def _turns(self, total: int) -> Iterator[None]:
         for side, start in enumerate(() if self.num_timesteps else self.starts):
             self._freeze(Member(name=f"{self.games[side].side}-start", side=side, role="start", is_frozen=True), start)
-            _store(start, self.job.folder, f"{self.games[side].side}-main")
+            self._store(start, MAIN.format(side=self.games[side].side))
         while self.num_timesteps < total:
-            number, random = (
-                self.schedule[self.turn % len(self.schedule)],
-                np.random.default_rng([self.job.seed, self.turn]),
-            )
+            number = self.schedule[self.turn % len(self.schedule)]
+            random = np.random.default_rng([self.job.seed, self.turn])
             member, learner = self.roster.members[number], self.learners[number]
             member.opponent = pick_opponent(self.roster, number, self.options.matchmaking, random)
             for _ in range(self.options.rollouts):
@@ -143,7 +136,7 @@ class League:
             if is_due_for_snapshot(self.roster, number, self.options.snapshot_steps):
                 self._snapshot(number)
                 if random.random() < RESET_CHANCES.get(member.role, 0):
-                    learner.optimiser.reset(self.starts[member.side])
+                    learner.optimiser.reset(load_network(self.starts[member.side]))
                     self.roster.forget(number)
             for main in self._mains() if self.num_timesteps >= total else ():
                 if self.roster.members[main].steps > self.roster.members[main].snapshot_at:
@@ -162,24 +155,21 @@ class League:
         member, checkpoint = self.roster.members[number], self.learners[number].checkpoint()
         member.snapshot_at = member.steps
         earlier = sum(each.name.rpartition("-")[0] == member.name for each in self.roster.members if each.is_frozen)
-        frozen = self._freeze(
-            member.model_copy(update={"name": f"{member.name}-{earlier + 1}", "is_frozen": True}), checkpoint
-        )
+        snapshot = member.model_copy(update={"name": f"{member.name}-{earlier + 1}", "is_frozen": True})
+        frozen, start = self._freeze(snapshot, checkpoint), self.roster.find(1 - member.side, True)[0]
         game, episodes = self.games[member.side], self.options.payoff_episodes
         results = play(game, self.agents[frozen], episodes, self.job.seed, Purpose.SELECT).results
         self.logger.record(f"against_script/{member.name}", points(results).mean())
-        self.logger.record(
-            f"against_start/{member.name}", self.roster.win_rate(frozen, self.roster.find(1 - member.side, True)[0])
-        )
+        self.logger.record(f"against_start/{member.name}", self.roster.win_rate(frozen, start))
         self.logger.record(f"rating/{member.name}", self.roster.ratings()[frozen])
         if member.role == "main":
-            _store(checkpoint, self.job.folder, member.name)
-            self._save_standings()
+            self._store(checkpoint, MAIN.format(side=game.side))
+            LeagueTable.of(self.roster, [each.side for each in self.games]).save(self.job.folder)
 
     def _freeze(self, member: Member, checkpoint: Checkpoint) -> int:
         """Adds a snapshot, and plays it against each of the other side's."""
         number, episodes = len(self.roster.members), self.options.payoff_episodes
-        _store(checkpoint, self.job.folder, member.name)
+        self._store(checkpoint, member.name)
         self.roster.members.append(member)
         self.agents[number] = self._agent(member.side, checkpoint)
         for other in self.roster.find(1 - member.side, True):
@@ -188,25 +178,22 @@ class League:
             self.roster.add(number, other, float(points(results).sum()), episodes)
         return number
 
-    def _save_standings(self) -> None:
-        LeagueTable.of(self.roster, [game.side for game in self.games]).save(self.job.folder)
+    def _store(self, checkpoint: Checkpoint, name: str) -> None:
+        checkpoint.with_header(sample=True).save(checkpoint_path(self.job.folder, name))
 
     def dump_logs(self) -> None:
         for number, learner in self.learners.items():
-            metrics = learner.episode_stats.drain() | learner.averages.drain()
-            for name in metrics.keys() & {"rollout/win_rate", "entropy", "anchor_kl"}:
-                self.logger.record(f"{name.removeprefix('rollout/')}/{self.roster.members[number].name}", metrics[name])
+            metrics = learner.drain_metrics()
+            for tag in metrics.keys() & {"rollout/win_rate", "train/entropy", "train/anchor_kl"}:
+                self.logger.record(f"{tag.partition('/')[2]}/{self.roster.members[number].name}", metrics[tag])
         self.logger.dump(self.num_timesteps)
 
     def checkpoint(self) -> Checkpoint:
-        main = self.learners[self._mains()[0]].checkpoint()
-        return Checkpoint(main.header.model_copy(update={"steps": self.num_timesteps}), main.arrays)
+        return self.learners[self._mains()[0]].checkpoint().with_header(steps=self.num_timesteps)
 
     def arrays(self) -> Arrays:
-        arrays = {
-            "roster": np.frombuffer(self.roster.model_dump_json().encode(), np.uint8),
-            "turn": np.array([self.turn]),
-        }
+        roster = np.frombuffer(self.roster.model_dump_json().encode(), np.uint8)
+        arrays = {"roster": roster, "turn": np.array([self.turn])}
         for number, learner in self.learners.items():
             arrays |= prefixed(f"player{number}", learner.arrays())
         return arrays
@@ -216,17 +203,21 @@ class League:
         self.roster = Roster.model_validate_json(arrays["roster"].tobytes())
         for number, member in enumerate(self.roster.members):
             if member.is_frozen:
-                self.agents[number] = self._agent(
-                    member.side, Checkpoint.load(checkpoint_path(self.job.folder, member.name))
-                )
+                snapshot = Checkpoint.load(checkpoint_path(self.job.folder, member.name))
+                self.agents[number] = self._agent(member.side, snapshot)
             else:
                 self.learners[number].restore(under(f"player{number}", arrays), member.steps)
 
 
 def _start_of(job: Job) -> Checkpoint:
-    return job.start or network_checkpoint(initial_network(job), job.game, job.reward, "league", 0)
+    return job.start or network_checkpoint(initial_network(job), job.game, job.reward, learner="league", steps=0)
 
 
-def _store(checkpoint: Checkpoint, folder: Path, name: str) -> None:
-    """Players sample, as they did when they were trained and rated: a predictable one is easily exploited."""
-    sampling(checkpoint, True).save(checkpoint_path(folder, name))
+def _other_start(job: Job, side: str, options: OtherSideOptions) -> Checkpoint | None:
+    if not job.clone_expert:  # a dry run, which has no folder
+        return None
+    if (kept := checkpoint_path(job.folder, f"{side}-start")).exists():
+        return Checkpoint.load(kept)
+    if options.start:
+        return load_checkpoint(options.start, job.game)
+    return job.clone_expert(job, options.expert) if options.expert else None

@@ -18,7 +18,7 @@ def points(outcomes: np.ndarray) -> np.ndarray:
 
 
 class OpponentPool(Agent):
-    """All of a side's members have the same network, so they share one memory, each in its own rows."""
+    """All of a side's members have the same network, so they share one agent's memory, each in its own rows."""
 
     def __init__(self, game: Env, drawn: Callable[[], int], agent_of: Callable[[int], Agent], like: Agent) -> None:
         super().__init__(game)

@@ -1,4 +1,4 @@
-"""What is settled or refused before a run's folder is made."""
+"""What is settled or refused before a run starts or resumes."""
 
 import gc
 from collections.abc import Sequence
@@ -11,11 +11,11 @@ import torch
 
 from sparring.agents.ambiguity import already_accepted
 from sparring.agents.exact.solver import solve
-from sparring.agents.network import load_network
 from sparring.agents.registry import GUIDED, load_checkpoint, make_agent, with_opponent
 from sparring.agents.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.checkpoints.run import Hardware
+from sparring.checkpoints.networks import load_network
+from sparring.checkpoints.run import Hardware, Run
 from sparring.checkpoints.traces import Traces, recorded_game
 from sparring.configs.loader import load_config
 from sparring.configs.options import parse_spec
@@ -23,7 +23,7 @@ from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side, require_searchable, require_side
 from sparring.envs.core.styles import STYLE
-from sparring.envs.registry import make_game
+from sparring.envs.registry import make_game, resume_game
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.evaluate.match import warm_up
@@ -52,6 +52,18 @@ def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig
     }
     config = config.model_copy(update=settled)
     return config, job_for(config, game, start)
+
+
+def reopened(run: Run, config: TrainConfig, named_again: str | None) -> tuple[TrainConfig, Job]:
+    """As `prepared`, for a run that resumes."""
+    game = with_opponent(resume_game(run.header.game, named_again), config.opponent)
+    if game.opponent_digest != run.header.opponent_digest:
+        raise UserError(f"the opponent {config.opponent} has changed since this began; start anew with start=RUN")
+    if config.has_network and not config.network.observation and run.best.exists():
+        # The game's default may have changed since, so the run keeps what its network has seen.
+        seen = tuple(spec.name for spec in Checkpoint.load(run.best).header.observations)
+        config = config.model_copy(update={"network": config.network.model_copy(update={"observation": seen})})
+    return config, job_for(config, game, Checkpoint.load(run.named("start")) if config.start else None)
 
 
 def job_for(config: TrainConfig, game: Env, start: Checkpoint | None) -> Job:

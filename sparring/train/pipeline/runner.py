@@ -5,14 +5,15 @@ import gc
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from stable_baselines3.common.callbacks import BaseCallback
 
 from sparring.agents.ambiguity import already_accepted
-from sparring.agents.registry import load_checkpoint, make_agent, with_opponent
+from sparring.agents.registry import make_agent, with_opponent
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.checkpoints.run import Hardware, Run
@@ -32,9 +33,9 @@ from sparring.system.threads import default_threads
 from sparring.train.hardware import distributed
 from sparring.train.imitation.cloning import CloneOptions
 from sparring.train.imitation.experts import record_experts
-from sparring.train.learner import Job, OnEvaluation, ignore
+from sparring.train.learner import Job, OnEvaluation
 from sparring.train.pipeline.config import LEARNERS, EvaluationOptions, TrainConfig
-from sparring.train.pipeline.preflight import check_inputs, dry_run, hardware_for, job_for, prepared
+from sparring.train.pipeline.preflight import check_inputs, dry_run, hardware_for, job_for, prepared, reopened
 from sparring.train.pipeline.stage import Stage
 from sparring.train.sb3.model import check_callbacks
 
@@ -45,7 +46,7 @@ def train(
     out: str | Path | None = None,
     callbacks: Sequence[BaseCallback] = (),
     quiet: bool = False,
-    on_evaluation: OnEvaluation = ignore,
+    on_evaluation: OnEvaluation | None = None,
 ) -> Run:
     """Trains by a preset, a YAML file or a dict, with `key=value` overrides, into the new folder `out`."""
     source = "config" if isinstance(config, Mapping) else str(config)
@@ -68,7 +69,6 @@ def train(
         job = job.on(hardware)
         if distributed.rank():
             _follow(settings, job, None)
-            raise SystemExit
         dry_run(settings, job)
         if not quiet:
             stages = ["record"] * bool(settings.record and not settings.traces) + list(settings.stages)
@@ -101,7 +101,7 @@ def resume(
     *overrides: str,
     callbacks: Sequence[BaseCallback] = (),
     quiet: bool = False,
-    on_evaluation: OnEvaluation = ignore,
+    on_evaluation: OnEvaluation | None = None,
 ) -> bool:
     """Continues a run or a recording, and says whether there was anything left to do.
 
@@ -117,8 +117,11 @@ def resume(
         raise UserError(f"{folder} is a sweep; to go on with it, give the same `sparring sweep` command again")
     run = Run(folder)
     config = TrainConfig.parse(run.config() | changes, "resume")
-    finished = run.named(list(config.stages)[-1] + config.suffixes[-1])
-    if config.steps == run.header.config["steps"] and finished.exists():
+    finished, added = (
+        run.named(list(config.stages)[-1] + config.suffixes[-1]),
+        config.steps - run.header.config["steps"],
+    )
+    if not added and finished.exists():
         return False
     check_callbacks(callbacks, config.has_network)
     with (
@@ -126,40 +129,30 @@ def resume(
         torch_threads(config.threads),
         nullcontext() if distributed.rank() else exclusive(folder),
     ):
-        done = run.progress().steps
-        if config.steps < min(done, run.header.config["steps"]):
-            raise UserError(f"steps={config.steps:,}, but the run has already taken {done:,}")
-        game = with_opponent(resume_game(run.header.game, named_again), config.opponent)
-        if game.opponent_digest != run.header.opponent_digest:
-            raise UserError(f"the opponent {config.opponent} has changed since this began; start anew with start=RUN")
-        if config.has_network and not config.network.observation and run.best.exists():
-            # The game's default may have changed since, so the run keeps what its network has seen.
-            seen = tuple(spec.name for spec in Checkpoint.load(run.best).header.observations)
-            config = config.model_copy(update={"network": config.network.model_copy(update={"observation": seen})})
-        job = job_for(config, game, Checkpoint.load(run.named("start")) if config.start else None)
-        is_longer = config.steps > run.header.config["steps"]
-        if (
-            is_longer
-            and finished.exists()
-            and finished.stem.startswith(("clone", "finetune"))
-            and done < run.header.config["steps"]
-        ):
-            raise UserError(
-                f"clone.epochs ended this run, so more steps can't extend it; train a new one with start={folder}"
-            )
+        _check_steps(run, config.steps, finished)
+        config, job = reopened(run, config, named_again)
         hardware = hardware_for(config, job, run.header.hardware)
         job = job.on(hardware)
         if distributed.rank():
             _follow(config, job, run)
-            raise SystemExit
         if not quiet:
             console.print(f"Resuming {folder} {_on(hardware)}")
-        if is_longer:
+        if added > 0:
             run.learner_arrays()  # refuses damage before anything is removed
             finished.unlink(missing_ok=True)
         run.set_config(config.model_dump(mode="json"), hardware)
         _proceed(run, config, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
     return True
+
+
+def _check_steps(run: Run, steps: int, finished: Path) -> None:
+    done, planned = run.progress().steps, run.header.config["steps"]
+    if steps < min(done, planned):
+        raise UserError(f"steps={steps:,}, but the run has already taken {done:,}")
+    if steps > planned > done and finished.exists() and finished.stem.startswith(("clone", "finetune")):
+        raise UserError(
+            f"clone.epochs ended this run, so more steps can't extend it; train a new one with start={run.folder}"
+        )
 
 
 def _resume_recording(traces: Traces, changes: dict[str, str], named_again: str | None, quiet: bool) -> bool:
@@ -185,7 +178,8 @@ def unused_folder(name: str) -> Path:
 def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], quiet: bool) -> None:
     """Does whatever the run has not done yet."""
     try:
-        latest, job = run.named("start") if job.start else None, replace(job, folder=run.folder)
+        latest = run.named("start") if job.start else None
+        job = replace(job, folder=run.folder, clone_expert=partial(_clone_expert, config, quiet))
         for suffix in config.suffixes:
             if config.record and not config.traces:
                 job = replace(job, traces=run.folder / f"traces{suffix}")
@@ -194,8 +188,6 @@ def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCa
             for kind, options in config.stages.items():
                 latest = run.named(kind + suffix)
                 if not latest.exists():
-                    if kind == "league":
-                        job = replace(job, other_start=_other_start(run, config, job, quiet))
                     with distributed.leading(LEARNERS[kind](job, options)) as learner:
                         Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks)
                 job, learner = replace(job, start=Checkpoint.load(latest)), None
@@ -206,25 +198,20 @@ def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCa
         raise UserError(f"can't write to {run.folder}: {error.strerror}. What was saved before is intact") from None
 
 
-def _other_start(run: Run, config: TrainConfig, job: Job, quiet: bool) -> Checkpoint | None:
-    """The start of a league's other side. Its expert is cloned by a run of its own, inside the league's."""
-    assert config.league
-    other, game = config.league.other, require_side(job.game, "a league").other_side()
-    if (kept := run.named(f"{game.side}-start")).exists():
-        return Checkpoint.load(kept)
-    if other.start or not other.expert:
-        return load_checkpoint(other.start, game) if other.start else None
+def _clone_expert(config: TrainConfig, quiet: bool, job: Job, expert: str) -> Checkpoint:
+    """Records and clones an expert of the job's side as the config says, in a run inside the job's folder."""
+    game = require_side(job.game, "cloning another side")
     shared = config.model_dump(include={"seed", "steps", "device", "threads", "gpu", "saving"})
     cloning = TrainConfig(
         **shared,
         game=f"{config.game}{',' if ':' in config.game else ':'}side={game.side}",
-        network=other.network,
-        reward=config.reward.model_copy(update={"win": other.win, "loss": other.loss}),
+        network=job.network,
+        reward=job.reward,
         evaluation=EvaluationOptions(times=1, episodes=config.evaluation.episodes),
-        record=(config.record or RecordOptions()).model_copy(update={"expert": other.expert}),
+        record=(config.record or RecordOptions()).model_copy(update={"expert": expert}),
         clone=config.clone or CloneOptions(),
     )
-    folder = run.folder / game.side
+    folder = job.folder / game.side
     is_new, job = is_vacant(folder), job_for(cloning, game, None)
     hardware = hardware_for(cloning, job, None if is_new else Run(folder).header.hardware)
     with _new_run(folder, cloning, job, hardware) if is_new else exclusive(folder):
@@ -232,10 +219,11 @@ def _other_start(run: Run, config: TrainConfig, job: Job, quiet: bool) -> Checkp
     return Checkpoint.load(Run(folder).named("clone"))
 
 
-def _follow(config: TrainConfig, job: Job, run: Run | None) -> None:
-    """Learns beside the leader of a team, which alone writes the run."""
+def _follow(config: TrainConfig, job: Job, run: Run | None) -> NoReturn:
+    """Learns beside the leading process, which alone writes the run, and then exits."""
     ((kind, options),) = config.stages.items()
     learner = LEARNERS[kind](job, options)
     if run and (progress := run.progress()).stage:
         learner.restore(distributed.own_share(run.learner_arrays()), progress.steps)
     distributed.follow(learner, job.steps)
+    raise SystemExit

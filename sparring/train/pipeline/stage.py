@@ -18,8 +18,8 @@ from sparring.checkpoints.run import Evaluation, Run
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
-from sparring.evaluate.comparison import Standing
 from sparring.evaluate.match import Episodes, play
+from sparring.evaluate.standing import Standing
 from sparring.evaluate.viewer.frames import gif_of
 from sparring.evaluate.viewer.replay import Live
 from sparring.models.device import plain_matrix_products
@@ -27,7 +27,7 @@ from sparring.system.interruption import deferred_signals
 from sparring.system.progress import console, progress_bar
 from sparring.system.turns import Turns
 from sparring.train.hardware import distributed
-from sparring.train.learner import Job, Learner, sampling
+from sparring.train.learner import Job, Learner
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.tensorboard import SCORE, WIN_RATE, TensorBoardWriter
 from sparring.train.sb3.model import Model
@@ -58,6 +58,12 @@ def _metrics(standing: Standing) -> dict[str, float]:
     return {name: estimate.value for name, estimate in metrics.items() if estimate}
 
 
+def _summary(point: Evaluation) -> str:
+    wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
+    result = f"{wins}score {point.mean_score:,.5g}{', sampling' * point.sample}"
+    return f"{point.stage} {point.steps:>13,} steps {point.seconds:5.0f} s  {result}"
+
+
 class Stage:
     def __init__(self, name: str, learner: Learner, job: Job, config: TrainConfig, run: Run, quiet: bool) -> None:
         self.name, self.learner, self.job = name, learner, job
@@ -80,23 +86,20 @@ class Stage:
         learner, resumed_at = self.learner, self.learner.num_timesteps if self.is_resumed else None
         with deferred_signals(self.run.folder) as signals, progress_bar(self.quiet) as bar, ExitStack() as stack:
 
-            def board(name: str) -> TensorBoardWriter:
+            def writer(name: str) -> TensorBoardWriter:
                 return stack.enter_context(closing(TensorBoardWriter(self.run.tensorboard / name, resumed_at)))
 
-            turns = stack.enter_context(
-                closing(Turns(self.job.threads if self.config.has_network and self.job.device.type == "cpu" else 1))
-            )
+            cores = self.job.threads if self.config.has_network and self.job.device.type == "cpu" else 1
+            turns = stack.enter_context(closing(Turns(cores)))
             turns.take()
-            own = self.board = board(self.name)
-            self.references = [(board(f"{self.name}-{name}"), line) for name, line in self.progress.references.items()]
-            self.logger = Logger(str(self.run.folder), [own, self.latest])
+            self.tensorboard = writer(self.name)
+            self.references = [(writer(f"{self.name}-{name}"), line) for name, line in self.progress.references.items()]
+            self.logger = Logger(str(self.run.folder), [self.tensorboard, self.latest])
             learner.set_logger(self.logger)
             task = bar.add_task(self.name, total=self.total, completed=learner.num_timesteps, status="")
             if not self.is_resumed:
-                own.write_config(self.config.model_dump(mode="json"))
-                self._evaluate()
-                self.logger.dump(0)
-                self._save()
+                self.tensorboard.write_config(self.config.model_dump(mode="json"))
+                self._evaluate_and_save()
             self.logged_at = time.perf_counter()
             for _ in self._iterations(callbacks):
                 must_stop = bool(signals)
@@ -106,10 +109,13 @@ class Stage:
                     return
                 turns.take()
             if self.evaluated_steps != learner.num_timesteps:  # it has stopped early
-                self._evaluate()
-                self.logger.dump(learner.num_timesteps)
-                self._save()
+                self._evaluate_and_save()
             self._sound_checkpoint().save(self.run.named(self.name))
+
+    def _evaluate_and_save(self) -> None:
+        self._evaluate()
+        self.logger.dump(self.learner.num_timesteps)
+        self._save()
 
     def _iterations(self, callbacks: Sequence[BaseCallback]) -> Iterator[None]:
         if not callbacks:
@@ -143,8 +149,8 @@ class Stage:
                 f"{self.name} diverged: the loss became NaN or infinite by step {checkpoint.header.steps:,}. "
                 f"The last good checkpoint is {self.run.last}. Try a lower learning rate or reward.scale"
             )
-        judged = [point for point in self.progress.evaluations if point.stage == self.name]
-        return sampling(checkpoint, judged[-1].sample) if judged else checkpoint
+        points = [point for point in self.progress.evaluations if point.stage == self.name]
+        return checkpoint.with_header(sample=points[-1].sample) if points else checkpoint
 
     def _best_way_to_play(self, checkpoint: Checkpoint) -> tuple[Checkpoint, Standing]:
         """A policy samples only where that does clearly better than playing its likeliest action."""
@@ -152,60 +158,62 @@ class Stage:
         ways = [False, True] if options.sample is None else [options.sample]
         if checkpoint.header.outputs != "policy":
             ways = [False]
-        elif self.name == "league" and options.sample is None:
+        elif self.learner.must_sample and options.sample is None:
             ways = [True]
         standings: list[Standing] = []
         for sample in ways:
-            agent = checkpoint_agent(sampling(checkpoint, sample), job.game, job.threads, job.device.type)
+            agent = checkpoint_agent(checkpoint.with_header(sample=sample), job.game, job.threads, job.device.type)
             standings.append(self._standing(agent, standings[0].episodes if standings else None))
         last = standings[-1]
         gain = last.win_rate_diff if options.best_by == "wins" and job.game.has_wins else last.mean_score_diff
         best = -1 if gain and gain.value > gain.margins[0] else 0
-        return sampling(checkpoint, ways[best]), standings[best]
+        return checkpoint.with_header(sample=ways[best]), standings[best]
 
     def _evaluate(self) -> None:
-        job, options = self.job, self.config.evaluation
         checkpoint, standing = self._best_way_to_play(self._sound_checkpoint())
         steps = self.evaluated_steps = checkpoint.header.steps
-        agent, metrics = standing.player, _metrics(standing)
+        metrics = _metrics(standing)
         for name, value in metrics.items():
             self.logger.record(name, value)
+        for writer, reference in self.references:
+            writer.write(reference, dict.fromkeys(metrics, ()), steps)
+        self._animate(standing.player, steps)
+        wins, score, sample = metrics.get(WIN_RATE), metrics[SCORE], checkpoint.header.sample
+        point = Evaluation(
+            stage=self.name, steps=steps, seconds=self._seconds(), win_rate=wins, mean_score=score, sample=sample
+        )
+        self._keep(checkpoint, point)
+        if not self.quiet:
+            console.print(_summary(point))
+        if self.job.on_evaluation:
+            self.job.on_evaluation(self.progress.evaluations)
+
+    def _animate(self, agent: Agent, steps: int) -> None:
+        job, options = self.job, self.config.evaluation
         is_due = steps >= self.total or time.perf_counter() - self.animated_at >= ANIMATION_SECONDS
         if is_due and options.frames and isinstance(job.game, Side):
             moments = islice(Live(job.game, agent, job.seed, purpose=Purpose.SELECT).moments(0), options.frames)
-            self.board.write_animation(gif_of(moments, 8, 0.5, False, options.frames), steps)
+            self.tensorboard.write_animation(gif_of(moments, 8, 0.5, False, options.frames), steps)
             self.animated_at = time.perf_counter()
-        for board, reference in self.references:
-            board.write(reference, dict.fromkeys(metrics, ()), steps)
+
+    def _keep(self, checkpoint: Checkpoint, point: Evaluation) -> None:
+        """Adds the point to the run's curve, and saves the checkpoint, as the best if it is."""
 
         def merit(point: Evaluation) -> tuple[float, float]:
             score, wins = point.mean_score, point.win_rate or 0.0
-            return (score, wins) if options.best_by == "score" else (wins, score)
+            return (score, wins) if self.config.evaluation.best_by == "score" else (wins, score)
 
-        point = Evaluation(
-            stage=self.name,
-            steps=steps,
-            seconds=self._seconds(),
-            win_rate=metrics.get(WIN_RATE),
-            mean_score=metrics[SCORE],
-            sample=checkpoint.header.sample,
-        )
         if all(merit(point) >= merit(earlier) for earlier in self.progress.evaluations):
             checkpoint.save(self.run.best)
         self.run.save_periodic(self.name, checkpoint, self.config.saving.keep)
         self.progress.evaluations.append(point)
-        if not self.quiet:
-            wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
-            result = f"{wins}score {point.mean_score:,.5g}{', sampling' * point.sample}"
-            console.print(f"{self.name} {steps:>13,} steps {point.seconds:5.0f} s  {result}")
-        job.on_evaluation(self.progress.evaluations)
 
-    def _standing(self, agent: Agent, rival: Episodes | None = None) -> Standing:
+    def _standing(self, agent: Agent, baseline: Episodes | None = None) -> Standing:
         """How the agent does on the episodes that pick the best checkpoint."""
         game, options = self.job.game, self.config.evaluation
         solution = solve(game) if options.regret else None
         episodes = play(game, agent, options.episodes, self.job.seed, Purpose.SELECT, solution=solution)
-        return Standing.of(agent, game, episodes, rival)
+        return Standing.of(agent, game, episodes, baseline)
 
     def _save(self) -> None:
         progress = self.progress

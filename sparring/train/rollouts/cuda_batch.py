@@ -81,14 +81,14 @@ class CudaBatch:
         self._games, self._data = _on_device(host.games), _on_device(game.data)
         self._step = _for_cuda(game.compile(step_kernel))
         self._actions = cuda.to_device(np.zeros(host.size, np.int64))
-        self._views = {spec.name: cuda.to_device(spec.empty(host.size)) for spec in specs}
+        self._observed = {spec.name: cuda.to_device(spec.empty(host.size)) for spec in specs}
         self._observers = {
-            name: _for_cuda(game.compile(observe_kernel, encode=game.encoders[name].encode)) for name in self._views
+            name: _for_cuda(game.compile(observe_kernel, encode=game.encoders[name].encode)) for name in self._observed
         }
         shared = {name: array for name, array in self._games._asdict().items() if name not in ("dice", "keys")}
         self.tensors = {name: torch.as_tensor(array, device="cuda") for name, array in shared.items()}
         self.tensors["outcomes"] = self.tensors["results"]
-        self.observations = {name: torch.as_tensor(array, device="cuda") for name, array in self._views.items()}
+        self.observations = {name: torch.as_tensor(array, device="cuda") for name, array in self._observed.items()}
         self._action_tensor = torch.as_tensor(self._actions, device="cuda")
         host.start(0, Purpose.TRAIN)
         self.upload()
@@ -108,7 +108,7 @@ class CudaBatch:
     def _observe(self) -> None:
         for name, observer in self._observers.items():
             self.observations[name].zero_()
-            self._launch(observer, self._games.states, self._data, self._views[name])
+            self._launch(observer, self._games.states, self._data, self._observed[name])
 
     def upload(self) -> None:
         """Goes on from where the CPU's batch stands."""

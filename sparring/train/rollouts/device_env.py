@@ -8,7 +8,7 @@ from torch import Tensor
 
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Batch, Env, ObservationSpec
+from sparring.envs.core.env import Env, ObservationSpec
 from sparring.system.child import first_line
 from sparring.system.progress import console
 
@@ -25,16 +25,10 @@ class DeviceEnv:
     """
 
     def __init__(
-        self,
-        game: Env,
-        batch: Batch,
-        specs: Sequence[ObservationSpec],
-        device: torch.device,
-        threads: int,
-        on_card: bool,
+        self, game: Env, size: int, specs: Sequence[ObservationSpec], device: torch.device, threads: int, on_card: bool
     ) -> None:
-        self.game, self.batch, self.threads, self.device = game, batch, threads, device
-        self.card = _on_card(game, batch, specs) if on_card else None
+        self.game, self.batch, self.threads, self.device = game, game.batch(size, threads), threads, device
+        self.card = _on_card(game, self.batch, specs) if on_card else None
         if self.card:
             tensors = [*(self.card.tensors[name] for name in COLUMNS), *self.card.observations.values()]
         else:
@@ -42,7 +36,7 @@ class DeviceEnv:
             pinned = device.type == "cuda"
             seen = [torch.from_numpy(spec.empty(self.batch.rows)) for spec in specs]
             seen = [tensor.pin_memory() if pinned else tensor for tensor in seen]
-            self._views = {spec.name: tensor.numpy() for spec, tensor in zip(specs, seen, strict=True)}
+            self._host_observations = {spec.name: tensor.numpy() for spec, tensor in zip(specs, seen, strict=True)}
             self._host = [*(torch.from_numpy(getattr(self.batch, name)) for name in COLUMNS), *seen]
             self._copies = tensors = [tensor.to(device) for tensor in self._host]
         self.masks, self.rewards, self.results, self.outcomes, self.scores, self.steps, *observations = tensors
@@ -64,7 +58,7 @@ class DeviceEnv:
         if self.card:
             self.card.upload()
             return
-        for name, out in self._views.items():
+        for name, out in self._host_observations.items():
             self.game.observe(name, self.batch.positions(), out, self.threads)
         if self.device.type != "cpu":
             for copy, host in zip(self._copies, self._host, strict=True):

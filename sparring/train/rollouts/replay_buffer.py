@@ -32,12 +32,12 @@ class ReplayBuffer(RolloutBuffer):
         self.priorities = torch.zeros((self.length if prioritised else 0, self.games), device=self.device)
         self.top_priority = torch.ones((), device=self.device)
 
-    def add(self, envs: DeviceEnv) -> Tensor:
+    def add(self) -> Tensor:
         """Stores where the games stand, and returns the place for the actions played from there."""
         time = self.written % self.length
-        self.write(time, envs)
+        self.write(time)
         if len(self.priorities):
-            self.priorities[time] = self.top_priority * (envs.results == PLAYING)
+            self.priorities[time] = self.top_priority * (self.envs.results == PLAYING)
         self.written += 1
         return self.actions[time]
 
@@ -90,9 +90,9 @@ class ReplayBuffer(RolloutBuffer):
             (reward.discount**steps * has_future(results.gather(0, steps)))[0],
         )
 
-    def fill(self, traces: Traces, envs: DeviceEnv) -> None:
+    def fill(self, traces: Traces) -> None:
         """Starts the buffer with as much of the traces as fits."""
-        game = recorded_game(traces, envs.game, tuple(self.observations))
+        game = recorded_game(traces, self.envs.game, tuple(self.observations))
         for path in traces.written():
             shard = Shard.load(path)
             times = min(len(shard.results) // self.games, self.length - self.written)

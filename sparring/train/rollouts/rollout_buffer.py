@@ -15,11 +15,9 @@ class RolloutBuffer:
     """
 
     def __init__(self, envs: DeviceEnv, length: int, sized_by: str) -> None:
-        row = (
-            sum(tensor.nbytes for tensor in envs.observations.values()) + 9 * envs.masks.numel() + 48 * len(envs.masks)
-        )
+        self.envs, seen = envs, sum(tensor.nbytes for tensor in envs.observations.values())
         on_gpu = torch.cuda.mem_get_info(envs.device)[1] if envs.device.type == "cuda" else None
-        require_memory(length * row, sized_by, on_gpu)
+        require_memory(length * (seen + 9 * envs.masks.numel() + 48 * len(envs.masks)), sized_by, on_gpu)
 
         def column(like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
             return like.new_zeros((length, *like.shape), dtype=dtype)
@@ -29,7 +27,8 @@ class RolloutBuffer:
         self.rewards = column(envs.rewards, torch.float32)
         self.actions = column(envs.rewards, torch.int64)
 
-    def write(self, time: int, envs: DeviceEnv) -> None:
+    def write(self, time: int) -> None:
+        envs = self.envs
         for name, tensor in envs.observations.items():
             self.observations[name][time] = tensor
         self.masks[time], self.results[time], self.rewards[time] = envs.masks, envs.results, envs.rewards

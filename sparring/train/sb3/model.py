@@ -19,9 +19,9 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.utils import LinearSchedule, check_for_correct_spaces, configure_logger, get_system_info
 
-from sparring.agents.network import load_network
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import prefixed
+from sparring.checkpoints.networks import load_network
 from sparring.configs.text import user_path
 from sparring.envs.registry import make_game, restore_game
 from sparring.envs.rewards import Reward
@@ -90,7 +90,7 @@ class Model(BaseAlgorithm):
         deterministic: bool = False,
         action_masks: np.ndarray | None = None,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
-        """As in sb3-contrib: with `action_masks`, only legal actions. `state` is an LSTM's memory."""
+        """As in sb3-contrib: with `action_masks`, only legal actions. `state` is an LSTM's hidden state."""
         return self.policy.predict(observation, state, episode_start, deterministic, action_masks)
 
     def learn(self, *arguments: Any, **keywords: Any) -> Self:
@@ -289,9 +289,8 @@ class Standalone(Model):
         named = options.pop("game", None)
         checkpoint = Checkpoint.load(_file(path))
         header, is_own = checkpoint.header, checkpoint.header.learner == cls.kind.name
-        options = (
-            {"reward": header.reward} | (header.hyperparameters if is_own else {}) | (custom_objects or {}) | options
-        )
+        stored = {"reward": header.reward} | (header.hyperparameters if is_own else {})
+        options = stored | (custom_objects or {}) | options
         if env is None:
             game = make_game(named) if named else restore_game(header.game)
             games = max(1, options.get("n_envs", 1) // game.units)

@@ -12,7 +12,7 @@ from sparring.envs.adapter import observation_space
 from sparring.envs.core.env import Env
 from sparring.envs.external.gym_game import GymGame
 from sparring.errors import UserError
-from sparring.models.network import Network, masked
+from sparring.models.network import Network
 
 
 class Policy(BasePolicy):
@@ -41,15 +41,13 @@ class Policy(BasePolicy):
             kept = 1.0 if episode_start is None else 1.0 - np.reshape(episode_start, (-1, 1))
             hidden_state = torch.as_tensor(state[0] * kept, device=self.device).float()
         logits, _, hidden_state = self.network.unroll(tensors, hidden_state)
-        logits = logits.cpu()
-        if self.is_stochastic and not deterministic:
-            logits = logits + torch.from_numpy(self.random.gumbel(size=logits.shape))
-        if action_masks is not None:
-            logits = masked(logits, torch.tensor(np.asarray(action_masks, bool)).view(logits.shape))
-        actions = logits.argmax(1).numpy() + self.action_space.start  # type: ignore[attr-defined]
-        return actions if is_batch else actions.squeeze(0), (
-            hidden_state.cpu().numpy(),
-        ) if self.network.core else state
+        masks = None if action_masks is None else torch.tensor(np.asarray(action_masks, bool)).view(logits.shape)
+        policy = self.network.distribution(logits.cpu(), masks)
+        samples = self.is_stochastic and not deterministic
+        chosen = policy.sample(torch.from_numpy(self.random.gumbel(size=logits.shape))) if samples else policy.mode()
+        actions = chosen.numpy() + self.game.action_space.first
+        state = (hidden_state.cpu().numpy(),) if self.network.core else state
+        return actions if is_batch else actions.squeeze(0), state
 
     def _named(self, observation: Any) -> tuple[dict[str, np.ndarray], bool]:
         """Batches of each of the network's inputs, from a GameVecEnv's observation or a Gymnasium environment's own."""
@@ -58,7 +56,7 @@ class Policy(BasePolicy):
         if all(isinstance(given.get(spec.name), np.ndarray | list) for spec in specs):
             arrays = {spec.name: np.asarray(given[spec.name]) for spec in specs}
             # Three whole numbers are a batch of Discrete(3), not one of our one-hot vectors.
-            may_be_ours = not isinstance(self.game, GymGame) or all(arrays[v.name].dtype == v.dtype for v in specs)
+            may_be_ours = not isinstance(self.game, GymGame) or all(arrays[s.name].dtype == s.dtype for s in specs)
             for leading in (0, 1) if may_be_ours else ():
                 if all(arrays[spec.name].shape[leading:] == spec.shape for spec in specs):
                     return {name: array if leading else array[None] for name, array in arrays.items()}, bool(leading)

@@ -1,0 +1,78 @@
+"""What all deep learners share: a network under training, its metrics and its resume state."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from stable_baselines3.common.logger import Logger
+from torch import Tensor
+
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.files import Arrays
+from sparring.checkpoints.networks import load_network, network_checkpoint, value_heads
+from sparring.envs.rewards import Reward
+from sparring.models.network import Network
+from sparring.train.algorithms.optimiser import Optimiser
+from sparring.train.learner import Job, Learner
+
+
+def initial_network(job: Job) -> Network:
+    if job.start:
+        network = load_network(job.start)
+    else:
+        options = job.network.model_copy(update={"standardise": job.standardises})
+        specs = job.game.select(options.observation)
+        network = Network.fresh(specs, job.game.action_space, options, job.seed, value_heads(specs))
+    if job.device.type == "cuda" and job.gpu.bf16 and torch.cuda.is_bf16_supported(including_emulation=False):
+        network.hidden_dtype = torch.bfloat16
+    return network.to(job.device)
+
+
+class DeepLearner(Learner):
+    name: ClassVar[str]
+    update_metrics: ClassVar[tuple[str, ...]]  # what each update reports
+
+    def __init__(self, job: Job, options: Any, max_grad_norm: float) -> None:
+        self.job, self.options, self.game, self.device = job, options, job.game, job.device
+        self.num_timesteps, self.logger = 0, Logger(None, [])
+        self.network, self.styles = initial_network(job), job.start.header.styles if job.start else {}
+        self.optimiser = Optimiser(self.network, max_grad_norm)
+        self._sums = torch.zeros(len(self.update_metrics), device=self.device)  # read only when they are logged
+        self._updates = torch.zeros((), device=self.device)
+
+    def _optimise(self, loss: Tensor, *metrics: Tensor) -> None:
+        """One step of the optimiser, which reports these `update_metrics`."""
+        self.optimiser.step(loss)
+        self._sums += torch.stack(metrics).detach()
+        self._updates += 1
+
+    def drain_metrics(self) -> dict[str, float]:
+        """What has happened since the last call, by TensorBoard's tag."""
+        means = zip(self.update_metrics, (self._sums / self._updates).tolist(), strict=True) if self._updates else ()
+        self._sums.zero_()
+        self._updates.zero_()
+        return {f"train/{name}": mean for name, mean in means} | {"train/learning_rate": self.optimiser.rate.item()}
+
+    def dump_logs(self) -> None:
+        for tag, value in self.drain_metrics().items():
+            self.logger.record(tag, value)
+        self.logger.dump(self.num_timesteps)
+
+    def _checkpoint(self, reward: Reward, **described: Any) -> Checkpoint:
+        described |= {"learner": self.name, "steps": self.num_timesteps, "styles": self.styles}
+        return network_checkpoint(self.network, self.game, reward, **described)
+
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        """Those that a resume needs, in groups."""
+        return {"optimiser": self.optimiser.tensors(), "standardisers": self.network.standardisers.state_dict()}
+
+    def _stored(self) -> dict[str, Tensor]:
+        return {f"{group}.{name}": tensor for group, named in self._tensors().items() for name, tensor in named.items()}
+
+    def arrays(self) -> Arrays:
+        return {key: tensor.cpu().numpy() for key, tensor in self._stored().items()}
+
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        self.num_timesteps = steps
+        for key, tensor in self._stored().items():
+            tensor.copy_(torch.from_numpy(np.asarray(arrays[key])))

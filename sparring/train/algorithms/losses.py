@@ -1,0 +1,42 @@
+"""The learners' losses, as pure functions. `weights` is each step's share in the mean, and 0 where it doesn't count."""
+
+import torch
+from torch import Tensor
+
+from sparring.models.distributions import Categorical
+from sparring.train.algorithms.returns import upgo_returns
+
+
+def ppo_loss(log_ratios: Tensor, advantages: Tensor, weights: Tensor, clip_range: float) -> tuple[Tensor, ...]:
+    """The clipped surrogate (Schulman et al., 2017), then the approximate KL and the share of clipped ratios."""
+    ratios = log_ratios.exp()
+    clipped = ratios.clamp(1 - clip_range, 1 + clip_range)
+    loss = -weights @ torch.minimum(ratios * advantages, clipped * advantages)
+    with torch.no_grad():
+        return loss, weights @ (ratios - 1 - log_ratios), weights @ (ratios != clipped).float()
+
+
+def policy_gradient_loss(log_probs: Tensor, advantages: Tensor, weights: Tensor) -> Tensor:
+    return -(weights * log_probs * advantages.detach()).sum()
+
+
+@torch.no_grad()
+def upgo_advantages(rewards: Tensor, discounts: Tensor, values: Tensor, continues: Tensor, ratios: Tensor) -> Tensor:
+    """With these, `policy_gradient_loss` is the UPGO loss (Vinyals et al., 2019). `ratios` are clipped at 1."""
+    return ratios * (upgo_returns(rewards, discounts, values, continues) - values[:-1])
+
+
+def kl_loss(policy: Categorical, reference: Categorical | None) -> Tensor:
+    """KL(reference || policy) at each step, which is large where the policy drops a move that the reference plays."""
+    return reference.kl(policy) if reference else torch.zeros_like(policy.log_probs[0])
+
+
+def double_q_targets(rewards: Tensor, discounts: Tensor, next_values: Tensor, chooser: Categorical) -> Tensor:
+    """One network chooses the next action, and another values it (van Hasselt et al., 2016)."""
+    chosen = next_values.gather(1, chooser.mode()[:, None])[:, 0]
+    return rewards + discounts * torch.where(discounts > 0, chosen, 0)
+
+
+def q_loss(values: Tensor, targets: Tensor, importance: Tensor) -> Tensor:
+    """Squared, not Huber: rare deaths must count in full, or Q tends to the median return."""
+    return (importance * torch.nn.functional.mse_loss(values, targets, reduction="none")).mean()
