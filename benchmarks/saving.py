@@ -27,5 +27,5 @@ def saving_share(*words: str) -> dict[str, float]:
 
 
 def run(game: Side) -> None:
-    figures = saving_share(*STAND_IN.split(), f"game=pacman:layout={game.options.layout}")
-    report("saving a buffer of 4 million steps", 100 * figures["share"], "% of the run", str(figures))
+    measured = saving_share(*STAND_IN.split(), f"game=pacman:layout={game.options.layout}")
+    report("saving a buffer of 4 million steps", 100 * measured["share"], "% of the run", str(measured))

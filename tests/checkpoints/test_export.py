@@ -44,7 +44,7 @@ def test_onnxruntime_picks_the_checkpoints_actions_on_10000_real_observations(ki
     memory = np.zeros((200, 2 * network.get("lstm", 0)), np.float32)
     while len(rows := match.waiting()):
         turn = match.turn(rows)
-        inputs = {view["name"]: game.observe(view["name"], turn.positions) for view in layout["observations"]}
+        inputs = {spec["name"]: game.observe(spec["name"], turn.positions) for spec in layout["observations"]}
         inputs |= {"mask": turn.masks} | ({"memory": memory[rows]} if memory.size else {})
         actions, logits, _, *recalled = session.run(None, inputs)
         memory[rows] = recalled[0] if recalled else 0

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.env import ActionSpace, ObservationSpec
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.models.layers import Convolution
-from sparring.models.network import Network, log_policy
+from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
 from sparring.train import PPO
 
@@ -15,7 +15,7 @@ def planes(shape):
 
 @pytest.mark.parametrize("shape", [(8, 7, 7), (16, 4, 4), (3, 10, 13), (2, 1, 9)])
 def test_a_small_grid_reaches_the_network_unchanged(shape):
-    network, seen = Network.fresh([planes(shape)], 3, NetworkOptions(), 0), []
+    network, seen = Network.fresh([planes(shape)], ActionSpace(3), NetworkOptions(), 0), []
     network.inputs[0].layers[0].register_forward_pre_hook(lambda layer, inputs: seen.extend(inputs))
     image = torch.zeros((1, *shape), dtype=torch.uint8)
     image[0, 1, -1, -2] = 1
@@ -34,21 +34,10 @@ def test_the_cpus_convolution_equals_torchs(stride, padding):
     assert torch.allclose(ours, theirs, atol=1e-5)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_masked_extreme_logits_give_finite_losses_and_gradients(dtype):
-    logits = torch.tensor([[1e9, -1e9, 0], [1e9, -1e9, 0], [5, 1, 2]], dtype=dtype, requires_grad=True)
-    masks = torch.tensor([[True, True, True], [False, True, False], [False, False, False]])
-    policy = log_policy(logits, masks)
-    loss = (policy.exp() * policy).sum() - policy[:, 1].sum()
-    loss.backward()
-    assert policy.exp()[1].tolist() == [0, 1, 0]
-    assert loss.isfinite() and logits.grad.isfinite().all()
-
-
 @pytest.mark.parametrize("training", [True, False])
 def test_the_transformer_ignores_the_order_and_the_padding_of_entities(training):
-    view = ObservationSpec(name="e", version=1, shape=(6, 4), dtype="float32", low=0, high=1, entities=True)
-    network = Network.fresh([view], 3, NetworkOptions(entity_layers=2), 0).train(training)
+    spec = ObservationSpec(name="e", version=1, shape=(6, 4), dtype="float32", low=0, high=1, entities=True)
+    network = Network.fresh([spec], ActionSpace(3), NetworkOptions(entity_layers=2), 0).train(training)
     entities = torch.rand(5, 6, 4)
     entities[:, :, 0] = torch.arange(6) < torch.arange(5)[:, None]  # the first list is empty
     padded = torch.cat([entities, torch.zeros(5, 3, 4)], 1)

@@ -124,7 +124,7 @@ def test_it_starts_from_a_clone_and_from_traces_without_collapsing(tmp_path):
     assert min(scores[4:]) > 0.75 * scores[3]
 
     model = DQN(Checkpoint.load(run.named("clone")), GameVecEnv(game, 64), device="cpu")
-    model.replay_buffer.fill(traces, model.envs)
+    model.replay_buffer.fill(traces)
     replay = model.replay_buffer
     assert replay.written * 64 > 30_000
     decisions = (replay.results[: replay.written] == PLAYING).flatten().nonzero()[:, 0]

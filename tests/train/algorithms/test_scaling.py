@@ -76,8 +76,8 @@ def test_the_statistics_resume_exactly(learner, tmp_path):
 )
 def test_merged_statistics_are_those_of_all_the_valid_rows(kind, batches, offset):
     (shape, entities, axes), random, counted = kind, np.random.default_rng(0), []
-    view = ObservationSpec(name="x", version=1, shape=shape, dtype="float32", low=0, high=1, entities=entities)
-    standardiser = Standardiser(view)
+    spec = ObservationSpec(name="x", version=1, shape=shape, dtype="float32", low=0, high=1, entities=entities)
+    standardiser = Standardiser(spec)
     for valid in map(np.array, batches):
         values = (offset + random.normal(size=(len(valid), *shape))).astype(np.float32)
         values[~valid] = 0

@@ -20,7 +20,7 @@ pytest.importorskip("numba_cuda", reason="needs the extra `cuda`")
 
 ONE_UNIT = [name for name in BUILT_IN_GAMES if sparring.make_game(name).units == 1]
 GAMES = [*ONE_UNIT, "pacman:ghosts=directional"]
-GAME_2048 = f"{Path(__file__).parents[1] / 'examples' / 'game2048.py'}:Game2048"
+GAME_2048 = f"{Path(__file__).parents[3] / 'examples' / 'game2048.py'}:Game2048"
 
 
 def an_h100():
@@ -36,8 +36,8 @@ def compile_kernels(name):
     game = sparring.make_game(name)
     games = game.batch(1).games
     calls = [(game.compile(step_kernel), (games, game.data, np.zeros(1, np.int64), 0, 1))]
-    for view, encoder in game.encoders.items():
-        arguments = (games.states, game.data, game.observation(view).empty(1))
+    for observation, encoder in game.encoders.items():
+        arguments = (games.states, game.data, game.observation(observation).empty(1))
         calls.append((game.compile(observe_kernel, encode=encoder.encode), arguments))
     for kernel, arguments in calls:
         with an_h100():
@@ -89,7 +89,7 @@ def played(name, step, observe):
     for actions in np.random.default_rng(0).integers(len(game.actions), size=(24, 5)):
         step(game, batch, actions)
         seen += [batch.rewards.copy(), batch.results.copy(), batch.masks.copy()]
-        seen += [observe(game, batch, view) for view in game.encoders]
+        seen += [observe(game, batch, observation) for observation in game.encoders]
     return np.concatenate([array.ravel() for array in seen])
 
 
@@ -102,8 +102,11 @@ def simulate(path):
     def step(game, batch, actions):
         cuda.jit(game.compile(step_kernel))[2, 3](batch.games, game.data, actions, game.fallback, game.max_steps)
 
-    def observe(game, batch, view):
-        out, kernel = game.observation(view).empty(5), game.compile(observe_kernel, encode=game.encoders[view].encode)
+    def observe(game, batch, observation):
+        out, kernel = (
+            game.observation(observation).empty(5),
+            game.compile(observe_kernel, encode=game.encoders[observation].encode),
+        )
         cuda.jit(kernel)[2, 3](batch.games.states, game.data, out)
         return out
 
@@ -121,6 +124,6 @@ def test_the_kernels_agree_with_the_cpu_in_the_simulator(tmp_path):
         expected = played(
             name,
             lambda _, batch, actions: batch.step(actions, restart=True),
-            lambda game, batch, view: game.observe(view, batch.positions()),
+            lambda game, batch, observation: game.observe(observation, batch.positions()),
         )
         assert np.allclose(simulated, expected, atol=1e-6), name

@@ -59,18 +59,18 @@ def test_two_processes_play_their_own_games_and_train_one_policy(tmp_path, prese
 
 TRAIN_AND_LEAVE = """
 import contextlib, sys, weakref
-from torch import distributed
+import torch
 from sparring.train.hardware import distributed
 from sparring.train import train
 
-with team.joined(), contextlib.suppress(SystemExit):
-    group = weakref.ref(distributed.group.WORLD)
+with distributed.joined(), contextlib.suppress(SystemExit):
+    group = weakref.ref(torch.distributed.group.WORLD)
     train("pacman-dqn", *sys.argv[2:], out=sys.argv[1])
 assert group() is None
 """
 
 
-def test_a_team_frees_its_group_whose_threads_could_abort_the_exit(tmp_path):
+def test_the_processes_free_their_group_whose_threads_could_abort_the_exit(tmp_path):
     (script := tmp_path / "script.py").write_text(TRAIN_AND_LEAVE)
     torchrun(tmp_path / "run", *QUICK, "steps=2000", program=[script])
     assert Run(tmp_path / "run").last.exists()

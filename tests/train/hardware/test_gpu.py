@@ -42,8 +42,8 @@ def learner(kind, options, **gpu):
 )
 def test_the_card_plays_the_same_games_as_the_cpu(name):
     game = sparring.make_game(name, max_steps=150)
-    views = list(game.observations.values())
-    host, card = (DeviceEnv(game, game.batch(1000), views, torch.device("cuda"), 1, on) for on in (False, True))
+    specs = list(game.observations.values())
+    host, card = (DeviceEnv(game, 1000, specs, torch.device("cuda"), 1, on) for on in (False, True))
     assert card.card is not None
     for envs in (host, card):
         envs.start(0)
@@ -52,8 +52,8 @@ def test_the_card_plays_the_same_games_as_the_cpu(name):
             envs.step(actions)
         for column in ("masks", "rewards", "results", "scores", "steps"):
             assert torch.equal(getattr(host, column), getattr(card, column))
-        for view, seen in host.observations.items():
-            assert torch.allclose(seen.float(), card.observations[view].float(), atol=1e-6)
+        for observation, seen in host.observations.items():
+            assert torch.allclose(seen.float(), card.observations[observation].float(), atol=1e-6)
     assert all(np.array_equal(array, card.arrays()[key]) for key, array in host.arrays().items())
 
 

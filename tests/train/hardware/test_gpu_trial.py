@@ -100,19 +100,19 @@ def crashing_kernels():
 
 
 def wrong_kernels_and_stale_graphs():
-    step, step = CudaBatch.step, Optimiser.step
+    step, optimise = CudaBatch.step, Optimiser.step
 
     def wrong_step(batch, actions):
         step(batch, actions)
         batch.tensors["rewards"] += 0.01
 
-    def stale_descend(optimiser, loss):  # a graph keeps the sign that it was recorded with
+    def stale_step(optimiser, loss):  # a graph keeps the sign that it was recorded with
         optimiser.calls = getattr(optimiser, "calls", 0) + 1
-        step(optimiser, loss * (-1) ** optimiser.calls)
+        optimise(optimiser, loss * (-1) ** optimiser.calls)
 
     patches = ExitStack()
     patches.enter_context(patch.object(CudaBatch, "step", wrong_step))
-    patches.enter_context(patch.object(Optimiser, "descend", stale_descend))
+    patches.enter_context(patch.object(Optimiser, "step", stale_step))
     return patches
 
 

@@ -56,7 +56,7 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "clone, finetune and anchored ppo with an lstm": Case(
+    "clone, finetune and ppo near a reference with an lstm": Case(
         {"record": TRACES, "clone": CLONING, "finetune": CLONING, "ppo": ROLLOUTS},
         {"clone": {UPDATES}, "finetune": {UPDATES}, "ppo": {STEPS, UPDATES}},
         "network.lstm=4 network.standardise=true ppo.kl_coef=0.5 ppo.kl_fraction=1 ppo.fear_fraction=1",
@@ -147,7 +147,7 @@ def test_kernels_graphs_and_resuming_change_nothing(case, tmp_path):
         ends = [Checkpoint.load(fast.named(stage)) for stage in case.replayed]
         assert all(before.digest() != after.digest() for before, after in pairwise(ends))
 
-        game = f"game={fast.header.config['game']}"  # a resume runs only the foreign code that it is told to
+        game = f"game={fast.header.config['game']}"  # a resume runs only the outside code that it is told to
         assert len(witness.killed) == len(case.replayed)
         moved = Run(shutil.copytree(witness.killed[-1], tmp_path / "moved"))
         for folder, end in zip(witness.killed, ends, strict=True):
@@ -247,7 +247,7 @@ def plant(monkeypatch):
 
 
 def launch_on_default_stream(batch, states):
-    arguments = (states, batch._data, batch._views["features"])
+    arguments = (states, batch._data, batch._observed["features"])
     batch._observers["features"].launch(batch.host.size, cuda.external_stream(0), *arguments)
 
 
@@ -264,7 +264,7 @@ FAULTS = {
         lambda ppo: setattr(ppo, "generator", torch.Generator()),
         "expected a cuda generator",
     ),
-    "item in an update": (Optimiser, "descend", lambda _, loss: loss.item(), "scalar.* during a capture"),
+    "item in an update": (Optimiser, "step", lambda _, loss: loss.item(), "scalar.* during a capture"),
     "a mask in an update": (PPO, "_update", lambda _, rows: rows[rows > 3], "index.* during a capture"),
     "a transfer in an update": (
         PPO,
@@ -304,7 +304,7 @@ def test_the_card_refuses_numpy(card, plant):
 
 @pytest.mark.parametrize("fault", ["no fault", "a python number", "a cpu scalar", "a rebound tensor"])
 def test_a_graph_misses_whatever_is_not_changed_in_place_on_the_card(fault, card, monkeypatch):
-    def set_fear(ppo):
+    def set_loss_weight(ppo):
         loss_weight = ppo.num_timesteps / 200
         if fault == "a python number":
             ppo.loss_weight = loss_weight
@@ -313,7 +313,7 @@ def test_a_graph_misses_whatever_is_not_changed_in_place_on_the_card(fault, card
         else:
             ppo.loss_weight = (ppo.loss_weight.cpu() if fault == "a cpu scalar" else ppo.loss_weight).fill_(loss_weight)
 
-    monkeypatch.setattr(PPO, "_set_schedules", set_fear)
+    monkeypatch.setattr(PPO, "_set_schedules", set_loss_weight)
     plain, replayed = (learner("ppo", graphs).learn(200).optimiser.flat for graphs in (False, True))
     assert torch.equal(plain, replayed) == (fault == "no fault")
 

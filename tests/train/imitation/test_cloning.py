@@ -3,16 +3,16 @@ import pytest
 import torch
 
 import sparring
-from sparring.agents.network import load_network
 from sparring.agents.registry import checkpoint_agent
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.networks import load_network
 from sparring.checkpoints.traces import Shard
 from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
 from sparring.train import PPO, record, train
-from sparring.train.imitation import dataset as examples
+from sparring.train.imitation import dataset
 from tests.boards import scalars
 
 GAME = "pacman:layout=small"
@@ -54,19 +54,19 @@ def test_recording_again_writes_only_what_is_missing_and_the_same(tmp_path):
 
 def test_returns_are_discounted_within_an_episode_and_unknown_after_a_timeout():
     results = np.array([PLAYING, PLAYING, LOSS, PLAYING, TIMEOUT], np.int8)
-    returns = examples.discounted_returns(np.array([0.0, 1, 4, 0, 9]), results, 0.5)
+    returns = dataset.discounted_returns(np.array([0.0, 1, 4, 0, 9]), results, 0.5)
     assert np.array_equal(returns, [3, 4, 0, np.nan, np.nan], equal_nan=True)
 
 
 def test_traces_larger_than_memory_stream_with_whole_episodes_held_out(traces, monkeypatch):
-    monkeypatch.setattr(examples, "WINDOW_BYTES", 1000)
-    stream = examples.TraceDataset({"": traces}, sparring.make_game(GAME), (), Reward(), validation=0.1, won_only=False)
-    windows = list(stream.windows(np.random.default_rng(0)))
-    assert len(windows) == 3
-    assert sum(window.training.sum() for window in windows) == stream.training_size
-    assert sum(len(set(window.ends[window.held_out])) for window in windows) == 60
-    for window in windows:
-        assert not set(window.ends[window.held_out]) & set(window.ends[window.training])
+    monkeypatch.setattr(dataset, "BUFFER_BYTES", 1000)
+    stream = dataset.TraceDataset({"": traces}, sparring.make_game(GAME), (), Reward(), validation=0.1, won_only=False)
+    buffers = list(stream.buffers(np.random.default_rng(0)))
+    assert len(buffers) == 3
+    assert sum(buffer.training.sum() for buffer in buffers) == stream.training_size
+    assert sum(len(set(buffer.ends[buffer.held_out])) for buffer in buffers) == 60
+    for buffer in buffers:
+        assert not set(buffer.ends[buffer.held_out]) & set(buffer.ends[buffer.training])
 
 
 def test_the_clone_plays_like_its_expert(clone):
@@ -78,10 +78,10 @@ def test_the_clone_plays_like_its_expert(clone):
 
 def test_the_clones_value_is_its_experts_return(clone, traces):
     checkpoint, game = Checkpoint.load(clone.last), sparring.make_game(GAME)
-    (window,) = examples.TraceDataset({"": traces}, game, (), checkpoint.header.reward, 0.1, won_only=False).windows()
-    unseen = window.held_out
-    features = torch.from_numpy(game.observe("features", window.positions)[unseen])
-    values, returns = (load_network(checkpoint)({"features": features})[1].detach().numpy(), window.returns[unseen])
+    (buffer,) = dataset.TraceDataset({"": traces}, game, (), checkpoint.header.reward, 0.1, won_only=False).buffers()
+    unseen = buffer.held_out
+    features = torch.from_numpy(game.observe("features", buffer.positions)[unseen])
+    values, returns = (load_network(checkpoint)({"features": features})[1].detach().numpy(), buffer.returns[unseen])
     assert np.mean((values - returns) ** 2) < 0.5 * returns.var()
 
 
@@ -107,12 +107,12 @@ def test_fine_tuning_starts_as_the_clone_and_does_not_erase_it(clone):
             assert score(model.checkpoint()) > 0.9 * cloned
 
 
-def test_the_anchor_holds_the_policy_near_the_clone(clone):
+def test_the_kl_holds_the_policy_near_the_clone(clone):
     def drift(weight):
         start = Checkpoint.load(clone.folder)
         model = PPO(
             start, GameVecEnv(GAME, 128), reward=start.header.reward, kl_coef=weight, kl_fraction=9, device="cpu"
         )
-        return model.learn(40_000, log_interval=0).averages.drain()["anchor_kl"]
+        return model.learn(40_000, log_interval=0).drain_metrics()["train/anchor_kl"]
 
     assert drift(10) < drift(1e-9) / 5

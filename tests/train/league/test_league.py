@@ -1,21 +1,29 @@
 import json
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from scipy.special import softmax
+from stable_baselines3.common.logger import Logger
 
 import sparring
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Run
+from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
+from sparring.models.options import NetworkOptions
 from sparring.train import train_league
+from sparring.train.league.learner import League, LeagueOptions
 from sparring.train.league.matchmaking import MatchmakingOptions, is_due_for_snapshot, pick_opponent
 from sparring.train.league.roster import Member, Roster
+from sparring.train.league.standings import LeagueTable
+from sparring.train.learner import Job
 from tests.boards import scalars
 
-HANDS = f"{Path(__file__).with_name('hands.py')}:Hands"
+HANDS = f"{Path(__file__).parents[2] / 'hands.py'}:Hands"
 OTHERS = {
     "live": ("main", False),
     "start": ("start", True),
@@ -92,6 +100,28 @@ def test_results_fade_a_draw_is_half_and_ratings_follow_elo():
     assert roster.ratings()[2] == pytest.approx(400, abs=15) and roster.mixture(0)[2] == pytest.approx(1)
 
 
+def test_a_snapshot_resets_every_main_exploiter_some_league_exploiters_and_no_main_agent(tmp_path, monkeypatch):
+    monkeypatch.setattr(LeagueTable, "save", lambda *_: None)  # its chart would take most of the time
+    monkeypatch.setattr(Roster, "ratings", lambda roster: dict.fromkeys(range(len(roster.members)), 0))
+    network, learner = NetworkOptions(hidden=(), standardise=False), {"n_envs": 4, "n_steps": 4, "n_epochs": 1}
+    sizes = {"rollouts": 1, "main_turns": 1, "snapshot_steps": 1, "payoff_episodes": 1}
+    options = LeagueOptions(learner=learner, other={"network": network}, **sizes)
+    job = Job(sparring.make_game(HANDS), 0, 1, torch.device("cpu"), 1, network, Reward(), None, None, folder=tmp_path)
+    league, resets = League(job, options), defaultdict(list)
+    league.set_logger(Logger(None, []))
+    for _ in islice(league.iterate(10**6), 6 * 8):  # each turn ends in a snapshot
+        number = league.schedule[(league.turn - 1) % len(league.schedule)]
+        member, player, roster = league.roster.members[number], league.learners[number], league.roster
+        start = league.starts[member.side].digest()
+        is_reset = player.checkpoint().digest() == start
+        resets[member.role].append(is_reset)
+        assert Checkpoint.load(tmp_path / "checkpoints" / f"{roster.members[-1].name}.safetensors").digest() != start
+        assert is_reset == (not player.optimiser.tensors()["exp_avg_sq"].any())
+        assert is_reset == all(number != row and number not in met for row, met in roster.records.items())
+    assert all(resets["main-exploiter"]) and not any(resets["main"])
+    assert 0 < np.mean(resets["league-exploiter"]) < 0.5
+
+
 def test_on_biased_rock_paper_scissors_the_leagues_mixture_nears_the_equilibrium(tmp_path):
     learner = {
         "n_envs": 64,
@@ -132,7 +162,7 @@ def test_a_league_reports_progress_and_its_snapshots_play_either_seat(cli, tmp_p
     run, standings = Run(tmp_path), json.loads((tmp_path / "league.json").read_text())
     assert (tmp_path / "payoffs.png").stat().st_size > 10_000
     logged = scalars(run.tensorboard / "league")
-    assert {f"{figure}/{other}-main" for figure in ("rating", "against_script", "against_start")} <= set(logged)
+    assert {f"{tag}/{other}-main" for tag in ("rating", "against_script", "against_start")} <= set(logged)
     own, others = ([run.named(name) for name in names] for names in standings["snapshots"])
     assert len(evaluate(game, own, 2, opponent=others[-1]).agents) == len(standings["payoffs"]) > 2
     assert len(evaluate(f"{game},side={other}", others, 2, opponent=own[-1]).agents) > 2

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import random
 import shutil
 import signal
@@ -133,17 +134,27 @@ def test_a_run_resumes_after_moving_along_with_its_traces(tmp_path, monkeypatch,
 def test_real_kills_at_random_moments_lose_nothing(tmp_path):
     words = ("pacman-finetune", *QUICK, "steps=300000", "record.episodes=600", "saving.seconds=0.05", "threads=1")
     train(*words, out=tmp_path / "whole")
-    folder, luck = tmp_path / "killed", random.Random(0)
-    process = start("train", *words, "--out", folder)
-    wait_until(folder.exists, process)
+    folder, rng = tmp_path / "killed", random.Random(0)
+    context = multiprocessing.get_context("forkserver")  # each process starts afresh, but torch is imported only once
+    context.set_forkserver_preload(["sparring.train.pipeline.runner", "torch._dynamo"])
+
+    def run_until(condition, function, *arguments, **keywords):
+        process = context.Process(target=function, args=arguments, kwargs=keywords, daemon=True)
+        process.start()
+        while not condition():
+            assert not process.exitcode
+            time.sleep(0.01)
+        return process
+
+    process = run_until(folder.exists, train, *words, out=folder)
     for _ in range(5):
         process.kill()
-        process.communicate()
-        before = Run(folder).progress()
-        process = start("resume", folder)
-        wait_until(lambda before=before: Run(folder).progress() != before or Run(folder).named("ppo").exists(), process)
-        time.sleep(luck.uniform(0, 0.3))
-    assert process.wait() == 0
+        process.join()
+        run, before = Run(folder), Run(folder).progress()
+        process = run_until(lambda r=run, b=before: r.progress() != b or r.named("ppo").exists(), resume, folder)
+        time.sleep(rng.uniform(0, 0.3))
+    process.join()
+    assert process.exitcode == 0
     assert checkpoints(folder) == checkpoints(tmp_path / "whole")
 
 

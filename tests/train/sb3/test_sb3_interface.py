@@ -167,14 +167,14 @@ RUNS = {
 @pytest.mark.parametrize("name", RUNS)
 def test_sb3s_callbacks_work_in_a_run_or_are_refused_before_it(name, tmp_path):
     words = (*RUNS[name].split(), f"game={GAME}", "steps=500", "evaluation={times: 1, episodes: 2, baselines: []}")
-    saver, judge = CheckpointCallback(1, tmp_path / "saved"), EvalCallback(GameVecEnv(GAME), eval_freq=1, verbose=0)
-    judge.n_eval_episodes = 1
-    for refused in [CheckpointCallback(1, tmp_path, save_replay_buffer=True), *[judge] * (name == "tabular")]:
+    saver, evaluator = CheckpointCallback(1, tmp_path / "saved"), EvalCallback(GameVecEnv(GAME), eval_freq=1, verbose=0)
+    evaluator.n_eval_episodes = 1
+    for refused in [CheckpointCallback(1, tmp_path, save_replay_buffer=True), *[evaluator] * (name == "tabular")]:
         with pytest.raises(sparring.UserError, match=r"needs a network|pickle"):
             train(*words, out=tmp_path / "run", callbacks=[refused])
-    train(*words, out=tmp_path / "run", callbacks=[saver] if name == "tabular" else [saver, judge])
+    train(*words, out=tmp_path / "run", callbacks=[saver] if name == "tabular" else [saver, evaluator])
     assert all(Checkpoint.load(path).header.steps for path in (tmp_path / "saved").iterdir()) and saver.n_calls
-    assert np.isfinite(judge.best_mean_reward) == (name != "tabular")
+    assert np.isfinite(evaluator.best_mean_reward) == (name != "tabular")
 
 
 def test_agents_and_runs_leave_the_callers_threads_alone(tmp_path):
