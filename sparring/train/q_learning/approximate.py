@@ -14,7 +14,7 @@ from sparring.envs.core.env import ObservationSpec
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.kernels import observe_one
 from sparring.envs.core.side import Side
-from sparring.train.q_learning.learner import QLearner, QOptions, no_bonus
+from sparring.train.q_learning.learner import QLearner, QOptions
 
 MAX_LOGGED_WEIGHTS = 40
 
@@ -30,8 +30,8 @@ class Linear(NamedTuple):
     observation: np.ndarray  # shares its memory with `features`
     features: np.ndarray
     weights: np.ndarray
-    origins: np.ndarray  # by feature, like the gains
-    gains: np.ndarray
+    origins: np.ndarray  # by feature, like the scales
+    scales: np.ndarray
 
 
 @template
@@ -52,13 +52,13 @@ def update_q(linear: Linear, state: State, data: Any, action: int, change: float
 
 @template
 def update_standardised(linear: Linear, state: State, data: Any, action: int, change: float) -> None:
-    """The same step for (feature - origin) x gain, made on the weights of the raw features. It never overshoots."""
+    """The same step for (feature - origin) x scale, made on the weights of the raw features. It never overshoots."""
     observe_one(state, data, linear.observation)
     features, weights, length = linear.features[action], linear.weights[action], 0.0
     for feature in range(len(features)):
-        length += ((features[feature] - linear.origins[feature]) * linear.gains[feature]) ** 2
+        length += ((features[feature] - linear.origins[feature]) * linear.scales[feature]) ** 2
     for feature in range(len(features)):
-        step = change / max(1.0, length) * (features[feature] - linear.origins[feature]) * linear.gains[feature] ** 2
+        step = change / max(1.0, length) * (features[feature] - linear.origins[feature]) * linear.scales[feature] ** 2
         weights[feature] += step
         weights[-1] -= step * linear.origins[feature]  # the bias; without one, every origin is 0
 
@@ -101,12 +101,7 @@ class ApproximateQ(QLearner):
             self.labels = (*(encoder.labels if named else (f"feature {index}" for index in range(prod(shape)))), "bias")
         self.model = Linear(*arrays, origins, 1 / np.where(spreads > 0, spreads, 1))
         update = update_standardised if self.job.standardises else update_q
-        self.bindings = {
-            "encode": encoder.encode,
-            "q_values": q_values,
-            "exploration_bonus": no_bonus,
-            "update_q": update,
-        }
+        self.bindings = {"encode": encoder.encode, "q_values": q_values, "update_q": update}
 
     def model_options(self) -> dict[str, Any]:
         return {"labels": list(self.labels)}

@@ -1,25 +1,25 @@
 """Q-learning (Watkins, 1989): one game, one update a step. `tabular` and `approximate` say how Q is stored."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
 
 from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
-from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT, WIN, State, copy_state
-from sparring.envs.core.dice import Dice, Purpose, Stream, episode_dice, rng_key, roll, uniform
+from sparring.envs.core.contract import NO_BEST, PLAYING, TIMEOUT, WIN, State, copy_state, keep_best
+from sparring.envs.core.dice import Dice, Purpose, Stream, episode_dice, rng_key, uniform
 from sparring.envs.core.env import ObservationSpec
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import Games, restart_one, step_one
 from sparring.envs.core.side import require_searchable
+from sparring.envs.rewards import with_bonus
 from sparring.errors import UserError
-from sparring.train.learner import Job, stepping
+from sparring.train.learner import Job, Learner, stepping
 from sparring.train.rollouts.episode_stats import episode_metrics
 
 UNLIMITED = 2**62
@@ -55,8 +55,9 @@ def q_values(model: Any, state: State, data: Any, q: np.ndarray) -> None:
     raise NotImplementedError
 
 
+@template
 def exploration_bonus(model: Any, state: State, data: Any, q: np.ndarray) -> None:
-    """A placeholder: adds any bonus for trying each action to `q`."""
+    """Adds any bonus for trying each action to `q`. A learner that has one binds its own."""
 
 
 def update_q(model: Any, state: State, data: Any, action: int, change: float) -> None:
@@ -65,24 +66,13 @@ def update_q(model: Any, state: State, data: Any, action: int, change: float) ->
 
 
 @builtin_rule
-def no_bonus(model: Any, state: State, data: Any, q: np.ndarray) -> None:
-    pass
-
-
-@builtin_rule
 def pick(q: np.ndarray, mask: np.ndarray, explores: bool, dice: Dice) -> int:
     """Any legal action when exploring, and otherwise any of the best."""
-    choice, ties = 0, 0
+    best = NO_BEST
     for action in range(len(q)):
-        if not mask[action]:
-            continue
-        if ties == 0 or (not explores and q[action] > q[choice]):
-            choice, ties = action, 1
-        elif explores or q[action] == q[choice]:
-            ties += 1
-            if roll(dice, ties) == 0:
-                choice = action
-    return choice
+        if mask[action]:
+            best = keep_best(best, action, 0.0 if explores else q[action], dice)
+    return best[0]
 
 
 @builtin_rule
@@ -122,7 +112,7 @@ def q_learn(
 
         step_one(0, games, data, action, 0, schedule.max_steps, False)
         result = games.results[0]
-        target = schedule.scale * (games.rewards[0] + schedule.win * (result == WIN) + schedule.loss * (result == LOSS))
+        target = schedule.scale * with_bonus(games.rewards[0], result, schedule.win, schedule.loss)
         if result in (PLAYING, TIMEOUT):  # the step limit is no real ending
             q_values(model, state, data, q)
             target += schedule.discount * q[pick(q, mask, False, dice)]
@@ -135,21 +125,16 @@ def q_learn(
     return last
 
 
-class QLearner(ABC):
+class QLearner(Learner):
     name: str
     kind: str  # of its checkpoints
     model: Any
     spec: ObservationSpec
     bindings: dict[str, Any]
-    buffer_bytes = 0
 
     def __init__(self, job: Job, options: QOptions) -> None:
-        self.game, self.reward, self.options = (
-            require_searchable(job.game, f"{self.name} Q-learning"),
-            job.reward,
-            options,
-        )
-        self.job, self.batch = job, self.game.batch(1)
+        self.game = require_searchable(job.game, f"{self.name} Q-learning")
+        self.job, self.reward, self.options, self.batch = job, job.reward, options, self.game.batch(1)
         self.batch.start(job.seed, Purpose.TRAIN)
         self.dice = episode_dice(rng_key(job.seed, Purpose.TRAIN, Stream.AGENT), np.arange(1))
         self.num_timesteps, self.episode_limit = 0, options.episodes or UNLIMITED
@@ -180,12 +165,6 @@ class QLearner(ABC):
 
     def model_options(self) -> dict[str, Any]:
         return {}
-
-    def planned_steps(self, steps: int) -> int:
-        return steps
-
-    def set_logger(self, logger: Logger) -> None:
-        self.logger = logger
 
     def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
         return stepping(self._iterations(total), callback)

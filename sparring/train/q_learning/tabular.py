@@ -14,7 +14,7 @@ from sparring.errors import UserError
 from sparring.models.index import ABSENT, SLOT_BYTES, Index, add, add_each, find
 from sparring.system.memory import require_memory
 from sparring.system.progress import console
-from sparring.train.q_learning.learner import QLearner, QOptions, no_bonus
+from sparring.train.q_learning.learner import QLearner, QOptions
 
 
 class TabularOptions(QOptions):
@@ -78,12 +78,10 @@ class TabularQ(QLearner):
         rows = min(2**30, max(1, limit // (key.nbytes + SLOT_BYTES + 16 * actions)))
         index = Index.empty(rows, len(key), key.dtype)
         self.model = Table(index, np.zeros((rows, actions)), np.zeros((rows, actions), np.int64), key, options.bonus)
-        self.bindings = {
-            "encode": game.encoders["table"].encode if "table" in game.encoders else whole_state,
-            "q_values": q_values,
-            "exploration_bonus": exploration_bonus if options.bonus else no_bonus,
-            "update_q": update_q,
-        }
+        encode = game.encoders["table"].encode if "table" in game.encoders else whole_state
+        self.bindings = {"encode": encode, "q_values": q_values, "update_q": update_q}
+        if options.bonus:
+            self.bindings["exploration_bonus"] = exploration_bonus
 
     def learnt(self) -> Arrays:
         keys = self.model.rows.known

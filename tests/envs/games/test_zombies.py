@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import sparring
 from sparring.agents.agent import Turn
+from sparring.envs.core.batch import WorldBatch
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN
 from sparring.envs.core.dice import Purpose, episode_dice
 from sparring.envs.games.zombies import world as w
@@ -26,7 +27,7 @@ class Scene:
         self.game = sparring.make_game(
             "zombies", population=len(units), zombie_share=1 - humans / len(units), **BARE | options
         )
-        self.batch = self.game.world.batch(1)
+        self.batch = WorldBatch(self.game.world, 1)
         self.batch.start(0, Purpose.TRAIN)
         self.batch.games.states[0] = self.game.world.from_dict({"units": list(units), **(piles or {})})
         self.units, self.piles = parts(self.batch.games.states[0], self.game.data)
@@ -61,7 +62,7 @@ def test_a_zombie_that_is_never_hit_or_fed_dies_in_tick_1000():
     scene = Scene(human(1, 1), zombie(20, 15))
     while scene.batch.results[0] == PLAYING:
         scene.tick()
-    assert (scene.batch.results[0], scene.batch.steps[0]) == (WIN, 1000)
+    assert (scene.batch.results[0], scene.batch.games.steps[0]) == (WIN, 1000)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_hits_to_kill_a_passive_zombie_and_the_rounds_that_they_cost(deed, dista
     scene = Scene(human(5, 5, rounds=20), zombie(5, 5 - distance), **options)  # behind the human's back
     while scene.batch.results[0] == PLAYING:
         scene.tick(u0=(deed, 0, 1))
-    assert (scene.batch.steps[0] - 1, scene.units[0, w.ROUNDS]) == (hits, rounds)
+    assert (scene.batch.games.steps[0] - 1, scene.units[0, w.ROUNDS]) == (hits, rounds)
 
 
 @pytest.mark.parametrize(("distance", "rounds", "options"), [(1.01, 0, {}), (3.01, 5, {}), (1, 0, {"attacks": False})])
@@ -192,7 +193,7 @@ def test_a_pile_is_remembered_until_it_is_seen_empty():
 
 def started(seed, **options):
     game = sparring.make_game("zombies", population=30, width=20, height=14, infection=0.3, incubation=20, **options)
-    batch = game.world.batch(1)
+    batch = WorldBatch(game.world, 1)
     batch.start(seed, Purpose.TRAIN)
     return game, batch, *parts(batch.games.states[0], game.data)
 
@@ -206,13 +207,15 @@ def test_units_and_rounds_are_conserved(seed, human_brain, zombie_brain):
     # With no reach beyond a blow's, no round is ever fired.
     _, batch, units, piles = started(seed, human_brain=human_brain, zombie_brain=zombie_brain, shooting_range=1)
     for _ in range(150):
-        before, flesh, score = units[:, w.KIND].copy(), piles[..., 1].sum(), batch.scores[0]
+        before, flesh, score = units[:, w.KIND].copy(), piles[..., 1].sum(), batch.games.scores[0]
         batch.advance(restart=False)
         changes = set(zip(before.tolist(), units[:, w.KIND].tolist(), strict=True))
         assert changes <= {(0, 0), (1, 1), (2, 2), (1, 2), (1, 0), (2, 0)}
         assert units[:, w.ROUNDS].sum() + piles[..., 2].sum() == 15 * 3 + 25
         assert piles[..., 1].sum() <= flesh + 2 * np.sum((before == w.HUMAN) & (units[:, w.KIND] == w.GONE))
-        assert score + batch.rewards[0] == np.sum(units[:, w.KIND] == w.HUMAN) - np.sum(units[:, w.KIND] == w.ZOMBIE)
+        assert score + batch.games.rewards[0] == np.sum(units[:, w.KIND] == w.HUMAN) - np.sum(
+            units[:, w.KIND] == w.ZOMBIE
+        )
 
 
 @given(SEEDS, st.integers(0, 19), st.integers(0, 13))

@@ -41,11 +41,12 @@ def test_q_converges_to_the_exact_values(kind, options):
 
 @pytest.mark.parametrize(("kind", "options"), KINDS)
 def test_a_time_limit_is_not_an_ending(kind, options):
-    assert max(start_values(trained(kind, options(), Treadmill(), 20_000, 0.98)).values()) == pytest.approx(50)
+    learner = trained(kind, options(), sparring.make_game(Treadmill()), 20_000, 0.98)
+    assert max(start_values(learner).values()) == pytest.approx(50)
 
 
 def test_a_win_on_the_last_step_is_not_bootstrapped():
-    learner = trained(TabularQ, TabularOptions(), LastStepWin(), 20_000, 0.98)
+    learner = trained(TabularQ, TabularOptions(), sparring.make_game(LastStepWin()), 20_000, 0.98)
     assert max(start_values(learner).values()) == pytest.approx((1 - 0.98**8) / 0.02)
 
 
