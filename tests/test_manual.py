@@ -13,7 +13,7 @@ from sparring.envs.games.pacman.game import MAZES
 from sparring.train.algorithms.dqn import DQN
 from sparring.train.algorithms.ppo import PPO
 from sparring.train.algorithms.vtrace import VTrace
-from sparring.train.imitation import cloning
+from sparring.train.imitation.cloning import Cloning
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,10 +38,10 @@ def shrunk(text):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_pages_links_lead_somewhere_and_its_examples_run(page, cli, tmp_path, monkeypatch):
     text = page.read_text()
-    for file, reference in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page
         assert target.exists()
-        assert not reference or f"# {reference.replace('-', ' ')}\n" in target.read_text().lower()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
 
     monkeypatch.chdir(tmp_path)
     shutil.copy(MAZES["small"], "my.lay")
@@ -79,5 +79,6 @@ def test_every_logged_metric_is_defined():
     source = "".join(path.read_text() for path in (ROOT / "sparring/train").rglob("*.py"))
     tags = re.findall(r'"(?:eval|rollout|train|time|sweep)/(\w+)"', source) + re.findall(r'record\(f"(\w+)/', source)
     manual = (ROOT / "docs/training.md").read_text() + (ROOT / "docs/sweeps.md").read_text()
-    names = {*tags, *PPO.metrics, *DQN.metrics, *VTrace.metrics, *cloning.METRICS} - {"total_timesteps"}
+    updates = [name for learner in (PPO, DQN, VTrace, Cloning) for name in learner.update_metrics]
+    names = {*tags, *updates} - {"total_timesteps"}
     assert len(names) > 25 and [name for name in names if not re.search(rf"[`/]{name}[`/]", manual)] == []

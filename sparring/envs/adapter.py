@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from sparring.envs.core.contract import PLAYING, TIMEOUT
 from sparring.envs.core.env import Batch, Env, ObservationSpec, Positions
-from sparring.envs.registry import make_game
+from sparring.envs.registry import GameLike, make_game
 
 
 def observation_space(specs: Sequence[ObservationSpec]) -> spaces.Space:
@@ -26,9 +26,7 @@ class Adapter:
         self.action_space: spaces.Discrete = spaces.Discrete(game.action_space.size)
 
     @classmethod
-    def of(
-        cls, game: str | Env, size: int, observation: str | Sequence[str], threads: int, **options: Any
-    ) -> "Adapter":
+    def of(cls, game: GameLike, size: int, observation: str | Sequence[str], threads: int, **options: Any) -> "Adapter":
         made = make_game(game, **options)
         return cls(made, made.batch(size, threads), observation, threads)
 

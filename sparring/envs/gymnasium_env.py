@@ -13,8 +13,8 @@ from sparring.envs.core.batch import SideBatch
 from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import DRAW, PLAYING, WIN
 from sparring.envs.core.dice import MAX_SEED, Purpose
-from sparring.envs.core.env import Env
 from sparring.envs.core.side import require_side
+from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 
 
@@ -76,7 +76,7 @@ class GameEnv(gymnasium.Env):
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
 
     def __init__(
-        self, game: str | Env, observation: str | Sequence[str] = (), render_mode: str | None = None, **options: Any
+        self, game: GameLike, observation: str | Sequence[str] = (), render_mode: str | None = None, **options: Any
     ) -> None:
         self.adapter = Adapter.of(game, 1, observation, 1, **options)
         self.sides = Sides(self.adapter)
@@ -108,7 +108,7 @@ class GymnasiumVectorEnv(VectorEnv):
 
     def __init__(
         self,
-        game: str | Env,
+        game: GameLike,
         num_envs: int = 1,
         observation: str | Sequence[str] = (),
         render_mode: str | None = None,

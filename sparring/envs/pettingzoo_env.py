@@ -10,9 +10,8 @@ from sparring.envs.adapter import Adapter, row_of
 from sparring.envs.core.batch import WorldBatch
 from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.core.dice import MAX_SEED, Purpose
-from sparring.envs.core.env import Env
 from sparring.envs.core.side import require_side
-from sparring.envs.registry import make_game
+from sparring.envs.registry import GameLike, make_game
 from sparring.errors import require_extra
 
 require_extra("pettingzoo", "pettingzoo")
@@ -30,7 +29,7 @@ class GameParallelEnv(ParallelEnv):
 
     def __init__(
         self,
-        game: str | Env = "zombies",
+        game: GameLike = "zombies",
         observation: str | Sequence[str] = (),
         render_mode: str | None = None,
         **options: Any,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
@@ -22,6 +22,8 @@ from sparring.envs.custom.admission import admitted, examine
 from sparring.envs.external.gym_game import GymGame
 from sparring.errors import UserError, unknown
 
+GameLike: TypeAlias = str | Env | Game | type[Game]  # whatever `make_game` takes
+
 USERS_FILE = re.compile(r"(.+?\.py)(?::([^,]*))?(?:,(.*))?", re.IGNORECASE)
 
 
@@ -31,7 +33,7 @@ def game_class(name: str) -> type[Game]:
     return resolve_name(BUILT_IN_GAMES[name.lower()])
 
 
-def make_game(game: str | Env | Game | type[Game], /, **options: Any) -> Any:
+def make_game(game: GameLike, /, **options: Any) -> Any:
     """The game `name:key=value,...`, `gym:ID,key=value,...` or `file.py:Class,key=value,...`, or a class or an object.
 
     Keywords are further options. A user's game must pass the contract test, the first time that it is used.
@@ -39,7 +41,7 @@ def make_game(game: str | Env | Game | type[Game], /, **options: Any) -> Any:
     return admitted(untested_game(game, **options))
 
 
-def untested_game(game: str | Env | Game | type[Game], /, **options: Any) -> Env:
+def untested_game(game: GameLike, /, **options: Any) -> Env:
     if isinstance(game, Env | Game):
         if options:
             raise UserError(f"{game.name} is already made, so it takes no options: {', '.join(options)}")
@@ -60,7 +62,7 @@ def untested_game(game: str | Env | Game | type[Game], /, **options: Any) -> Env
     return Side.of(game_class(name)(**written | options))
 
 
-def check(game: str | Env | Game | type[Game]) -> dict[str, str | None]:
+def check(game: GameLike) -> dict[str, str | None]:
     """What to mend for each part of the whole contract test, or None where it passes."""
     return examine(require_side(untested_game(game), "check").world, thorough=True)
 

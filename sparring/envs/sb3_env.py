@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 from sparring.envs.adapter import Adapter, row_of
 from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.core.dice import MAX_SEED, Purpose
-from sparring.envs.core.env import Env
+from sparring.envs.registry import GameLike
 
 
 def episode_infos(
@@ -36,12 +36,7 @@ class GameVecEnv(VecEnv):
     render_mode = None
 
     def __init__(
-        self,
-        game: str | Env,
-        num_envs: int = 1,
-        observation: str | Sequence[str] = (),
-        threads: int = 1,
-        **options: Any,
+        self, game: GameLike, num_envs: int = 1, observation: str | Sequence[str] = (), threads: int = 1, **options: Any
     ) -> None:
         self.adapter = Adapter.of(game, num_envs, observation, threads, **options)
         self._seeder = np.random.default_rng()

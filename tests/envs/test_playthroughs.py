@@ -1,4 +1,7 @@
-"""Stored random play of every game, so that a change to its rules or observations shows as a diff."""
+"""Stored random play of every game, so that a change to its rules or observations shows as a diff.
+
+After a change that is meant: SPARRING_REWRITE_PLAYTHROUGHS=1 pytest tests/envs/test_playthroughs.py
+"""
 
 import hashlib
 import os
