@@ -117,10 +117,8 @@ def resume(
         raise UserError(f"{folder} is a sweep; to go on with it, give the same `sparring sweep` command again")
     run = Run(folder)
     config = TrainConfig.parse(run.config() | changes, "resume")
-    finished, added = (
-        run.named(list(config.stages)[-1] + config.suffixes[-1]),
-        config.steps - run.header.config["steps"],
-    )
+    finished = run.named(list(config.stages)[-1] + config.suffixes[-1])
+    added = config.steps - run.header.config["steps"]
     if not added and finished.exists():
         return False
     check_callbacks(callbacks, config.has_network)

@@ -100,12 +100,12 @@ ERRANDS = {"game": "errands", "network": {"observation": "features,style", "hidd
 @pytest.fixture
 def errands(monkeypatch):
     """Trains on a game that has no file of its own."""
-    monkeypatch.setattr("sparring.train.pipeline.preflight.make_game", lambda name: Errands())
+    monkeypatch.setattr("sparring.train.pipeline.preflight.make_game", lambda name: sparring.make_game(Errands()))
     return lambda config, out: train(ERRANDS | config, *QUICK, out=out, quiet=True)
 
 
 def played(agent):
-    game = Errands()
+    game = sparring.make_game(Errands())
     return play_shard(game, sparring.make_agent(agent, game), 0, 0.0, range(1)).labels[:3].tolist()
 
 

@@ -50,7 +50,7 @@ def test_only_a_network_with_a_memory_recalls_a_cue(kind, lstm, tmp_path):
 
 
 def test_cloning_carries_memory_from_one_minibatch_to_the_next(tmp_path, monkeypatch):
-    monkeypatch.setattr("sparring.train.pipeline.preflight.make_game", lambda name: Recall())
+    monkeypatch.setattr("sparring.train.pipeline.preflight.make_game", lambda name: sparring.make_game(Recall()))
     clone = {"sequence_length": 3, "batch_size": 96, "learning_rate": 0.02}  # most episodes are longer
     config = {"game": "recall", "network": RECURRENT.model_dump(), "record": {"expert": "answer"}, "clone": clone}
     assert train(config, "evaluation.times=1", out=tmp_path, quiet=True).progress().evaluations[-1].win_rate == 1

@@ -208,10 +208,10 @@ def test_more_processes_than_cards_never_reach_nccl(speeds, tmp_path, monkeypatc
 
 
 def test_another_process_makes_the_same_game_even_from_a_file_or_a_script():
-    class Scripted(type(sparring.make_game("battle"))):
+    class Scripted(type(sparring.make_game("battle").world)):
         pass
 
-    games = [*map(sparring.make_game, [f"{EXAMPLE}:Game2048", f"{GAME},side=ghosts", "gym:CartPole-v1"]), Scripted()]
+    games = [*map(sparring.make_game, [f"{EXAMPLE}:Game2048", f"{GAME},side=ghosts", "gym:CartPole-v1", Scripted()])]
     with closing(Child()) as child:
         for game in games:
             made = child.call(lambda make: (made := make()).name + str(made.actions), recipe_for(game), seconds=600)
