@@ -63,7 +63,9 @@ def empty_tree(side: Side, games: int, nodes: int, horizon: int, c: float, rewar
         states=np.empty((games + 1, side.state_size), side.state_dtype),
         continues=np.empty(games, np.bool_),
         c=c / reward.scale,
-        **reward.model_dump(exclude={"scale"}),
+        discount=reward.discount,
+        win=reward.win,
+        loss=reward.loss,
     )
 
 

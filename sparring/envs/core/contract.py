@@ -125,11 +125,13 @@ def best_actions(values: np.ndarray, masks: np.ndarray, tolerance: float = 0.0) 
 def keep_best(best: tuple[int, float, int], action: int, value: float, dice: Dice) -> tuple[int, float, int]:
     """A step of an argmax with random ties. `best` is an action, its value and how many tie; at first, NO_BEST."""
     choice, greatest, ties = best
-    if ties == 0 or value > greatest:
-        return action, value, 1
-    if value == greatest:
-        return action if roll(dice, ties + 1) == 0 else choice, greatest, ties + 1
-    return best
+    if value > greatest or ties == 0:
+        choice, greatest, ties = action, value, 1
+    elif value == greatest:
+        ties += 1
+        if roll(dice, ties) == 0:
+            choice = action
+    return choice, greatest, ties
 
 
 def has_future(results: Any) -> Any:
