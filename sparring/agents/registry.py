@@ -21,9 +21,8 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import parse_spec
 from sparring.configs.text import looks_like_path, spelled, user_path
 from sparring.envs.core.env import Env
-from sparring.envs.core.game import Game
 from sparring.envs.core.side import Side, require_searchable, require_side
-from sparring.envs.registry import game_class, make_game
+from sparring.envs.registry import GameLike, game_class, make_game
 from sparring.errors import MissingFile, UserError, unknown
 from sparring.system.progress import console
 
@@ -43,7 +42,7 @@ CHECKPOINT_PLAYERS = {
 }
 
 
-def make_agent(agent: Any, game: Env, /, threads: int = 1, device: str = "cpu", **options: Any) -> Any:
+def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "cpu", **options: Any) -> Any:
     """An agent for the game, from a name, a checkpoint file or a run folder, and any `:key=value,...`.
 
     An object with SB3's `predict` works too, and so does a function; these take the option `observation`.
@@ -52,7 +51,7 @@ def make_agent(agent: Any, game: Env, /, threads: int = 1, device: str = "cpu", 
         if options:
             raise UserError(f"{agent.name} is already made, so it takes no options: {', '.join(options)}")
         return agent
-    game = make_game(game) if isinstance(game, Game) else game
+    game = game if isinstance(game, Env) else make_game(game)
     if hasattr(agent, "predict"):
         return Predictor(agent, game, **options)
     if callable(agent):
@@ -121,7 +120,7 @@ def with_opponent(game: Env, opponent: Any, threads: int = 1, device: str = "cpu
         raise UserError(f"the opponent, as the {other.side}: {error}") from None
 
 
-def game_for(game: str | Env, agents: Sequence[Any]) -> Env:
+def game_for(game: GameLike, agents: Sequence[Any]) -> Env:
     """The game. If its maze file is gone, a checkpoint among the agents that stores that file stands in."""
     try:
         return make_game(game)

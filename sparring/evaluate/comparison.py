@@ -14,6 +14,7 @@ from sparring.agents.registry import game_for, make_agent, with_opponent
 from sparring.configs.options import Options
 from sparring.envs.core.dice import MAX_SEED, Purpose
 from sparring.envs.core.env import Env
+from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.groups import Group, groups_of
 from sparring.evaluate.match import Episodes, play, warm_up
@@ -62,7 +63,7 @@ class Comparison:
 
 
 def evaluate(
-    game: str | Env,
+    game: GameLike,
     agents: Sequence[Any] | str | Path,
     episodes: int = 1000,
     seed: int = 0,

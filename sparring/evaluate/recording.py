@@ -20,6 +20,7 @@ from sparring.envs.core.contract import PLAYING, TIMEOUT
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
+from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
 from sparring.evaluate.match import Match, warm_up
@@ -54,7 +55,7 @@ class RecordOptions(Options):
 
 
 def record(
-    game: str | Env,
+    game: GameLike,
     agent: Any,
     episodes: int,
     out: str | Path,

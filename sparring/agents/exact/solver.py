@@ -17,7 +17,7 @@ from sparring.configs.options import Options
 from sparring.envs.core.contract import State
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side, require_searchable
-from sparring.envs.registry import make_game
+from sparring.envs.registry import GameLike, make_game
 from sparring.errors import UserError
 from sparring.models.index import ABSENT, find_each
 
@@ -87,7 +87,7 @@ class Solution:
         return {"states": len(self.values), **results}
 
 
-def solve(game: str | Env, method: str = "value", sweeps: int | None = None) -> Solution:
+def solve(game: GameLike, method: str = "value", sweeps: int | None = None) -> Solution:
     """The optimal values under the game's discount, with no step limit."""
     options = SolveOptions.parse({"method": method, "sweeps": sweeps}, "solve")
     return _solve(require_searchable(make_game(game), "solving"), options, None)

@@ -113,7 +113,7 @@ class Game(CompiledRules):
 
     def __init__(self, files: Mapping[str, str] | None = None, /, **options: Any) -> None:
         self.name = vars(type(self)).get("name", type(self).__name__)
-        self.module = type(self).__module__
+        self.defined_in = type(self).__module__
         self.options: Any = self.Options.parse(options, self.name)
         self.files = self.read_files() if files is None else dict(files)
         self.setup()
@@ -218,7 +218,7 @@ class Game(CompiledRules):
     def sides(self) -> tuple[str, ...]:
         return tuple(filter(None, (self.side, *self.seats)))
 
-    def seat(self, side: str | None) -> Seat:
+    def seat_of(self, side: str | None) -> Seat:
         """The side whose action `step` plays is a seat of one unit."""
         if side and side in self.seats:
             return self.seats[side]

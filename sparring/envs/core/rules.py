@@ -37,7 +37,7 @@ class CompiledRules:
     state_dtype: str
     data: Any  # what the rules get as `data`: numbers and arrays, in a named tuple
     bindings: dict[str, Any]  # the rules, by their placeholders' names
-    module: str  # that defines them, and any named tuples in `data`
+    defined_in: str  # the module that holds them, and any named tuples in `data`
     is_checked: bool  # a user wrote some of them
     ordered_units: int  # how many units get their actions through the dice
 
@@ -48,7 +48,7 @@ class CompiledRules:
     @cached_property
     def _layout(self) -> str:
         """What the machine code depends on besides the rules."""
-        names = (self.module, getattr(self.data, "_fields", ""))
+        names = (self.defined_in, getattr(self.data, "_fields", ""))
         return f"{numba.typeof(self.data)}{names}{dice_dtype(self.ordered_units)['opponent_actions']}"
 
     def checked(self, state: State) -> State:

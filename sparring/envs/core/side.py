@@ -34,7 +34,7 @@ class Side(CompiledRules, Env):
     statistic: Statistic | None
 
     def __init__(self, world: Game, side: str | None, opponent: Opponent | None = None) -> None:
-        self.world, self.side, self.seat, self.opponent = world, side or "", world.seat(side), opponent
+        self.world, self.side, self.seat, self.opponent = world, side or "", world.seat_of(side), opponent
         if not self.seat.units:
             raise UserError(f"{world.name} has no {side} to play with these options")
         self.state_size, self.is_lone_player = self.seat.view_size, not self.seat.perceive
@@ -131,9 +131,11 @@ class Side(CompiledRules, Env):
     def record(self) -> GameRecord:
         return GameRecord(
             name=self.name,
-            origin="built-in" if f"{self.module}:{type(self.world).__name__}" in BUILT_IN_GAMES.values() else "file",
+            origin="built-in"
+            if f"{self.defined_in}:{type(self.world).__name__}" in BUILT_IN_GAMES.values()
+            else "file",
             version=self.version,
-            digest=getattr(sys.modules.get(self.module), "RULES_DIGEST", ""),
+            digest=getattr(sys.modules.get(self.defined_in), "RULES_DIGEST", ""),
             options=self.options.model_dump(mode="json"),
             files=self.files,
             actions=self.actions,

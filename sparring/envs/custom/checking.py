@@ -78,7 +78,7 @@ def _arrays(data: Any) -> list[np.ndarray]:
 
 def sides_of(game: Game) -> list[Side]:
     """Those that have units with these options."""
-    return [Side.of(game, side) for side in game.sides if game.seat(side).units]
+    return [Side.of(game, side) for side in game.sides if game.seat_of(side).units]
 
 
 def seats(sample: RandomPlay) -> Iterator[str]:

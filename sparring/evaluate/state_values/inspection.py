@@ -6,9 +6,8 @@ from sparring.agents.exact.solver import Optimal
 from sparring.agents.registry import make_agent
 from sparring.checkpoints.run import INDEX, Run
 from sparring.envs.core.contract import State
-from sparring.envs.core.env import Env
 from sparring.envs.core.side import require_searchable
-from sparring.envs.registry import make_game
+from sparring.envs.registry import GameLike, make_game
 from sparring.errors import UserError
 from sparring.evaluate.state_values.maps import Cell, ValueMap, judge_by
 from sparring.evaluate.state_values.passive import evaluate_policy
@@ -17,7 +16,7 @@ MAX_FRAMES = 200
 
 
 def values(
-    game: str | Env,
+    game: GameLike,
     agent: str | Path = "optimal",
     each: bool = False,
     method: str | None = None,
@@ -41,7 +40,7 @@ def values(
 
     def map_of(name: str) -> ValueMap:
         player = make_agent(name, side)
-        if method is None and getattr(player, "unit", None):
+        if method is None and getattr(player, "value_scale", None):
             return ValueMap.of(name, side, judge_by(player, side))
         learnt = evaluate_policy(side, player, method or "monte-carlo", episodes, seed)
 

@@ -11,10 +11,9 @@ from sparring.checkpoints.traces import discounted_returns
 from sparring.configs.options import Options
 from sparring.envs.core.contract import PLAYING, TIMEOUT
 from sparring.envs.core.dice import MAX_SEED
-from sparring.envs.core.env import Env
 from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.core.side import require_searchable
-from sparring.envs.registry import make_game
+from sparring.envs.registry import GameLike, make_game
 from sparring.errors import UserError
 from sparring.evaluate.comparison import MAX_EPISODES
 from sparring.evaluate.recording import episodes_per_shard, play_shard
@@ -43,7 +42,7 @@ class PolicyValues:
 
 
 def evaluate_policy(
-    game: str | Env, agent: Any, method: str = "monte-carlo", episodes: int = 1000, seed: int = 0
+    game: GameLike, agent: Any, method: str = "monte-carlo", episodes: int = 1000, seed: int = 0
 ) -> PolicyValues:
     """Estimates the agent's value in each state that it visits, under the game's discount."""
     options = PassiveOptions.parse({"method": method, "episodes": episodes, "seed": seed}, "values")

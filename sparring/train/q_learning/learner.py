@@ -11,7 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
-from sparring.envs.core.contract import NO_BEST, PLAYING, TIMEOUT, WIN, State, copy_state, keep_best
+from sparring.envs.core.contract import NO_BEST, PLAYING, TIMEOUT, State, copy_state, keep_best
 from sparring.envs.core.dice import Dice, Purpose, Stream, episode_dice, rng_key, uniform
 from sparring.envs.core.env import ObservationSpec
 from sparring.envs.core.jit.compiling import builtin_rule, template
@@ -20,7 +20,7 @@ from sparring.envs.core.side import require_searchable
 from sparring.envs.rewards import with_bonus
 from sparring.errors import UserError
 from sparring.train.learner import Job, Learner, stepping
-from sparring.train.rollouts.episode_stats import episode_metrics
+from sparring.train.rollouts.episode_stats import episode_metrics, episode_terms
 
 UNLIMITED = 2**62
 
@@ -80,12 +80,6 @@ def between(ends: tuple[float, float], progress: float) -> float:
     return ends[0] + progress * (ends[1] - ends[0])
 
 
-@builtin_rule
-def count_episode(sums: np.ndarray, result: int, score: float, steps: int) -> None:
-    for index, amount in enumerate((1.0, 1.0 * (result == WIN), 1.0 * (result == TIMEOUT), score, 1.0 * steps)):
-        sums[index] += amount
-
-
 @template
 def q_learn(
     first: int,
@@ -120,7 +114,8 @@ def q_learn(
         update_q(model, before, data, action[0], between(schedule.rate, progress) * (target - q[action[0]]))
 
         if result != PLAYING:
-            count_episode(sums, result, games.scores[0], games.steps[0])
+            for index, term in enumerate(episode_terms(result, games.scores[0], games.steps[0])):
+                sums[index] += term
             restart_one(0, games, data)
     return last
 

@@ -1,9 +1,12 @@
 """Statistics of the episodes that end in training."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
 from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
+from sparring.envs.core.jit.compiling import template
 from sparring.train.rollouts.device_env import DeviceEnv
 
 
@@ -20,14 +23,19 @@ class EpisodeStats:
         self.recent[2, time] = self.envs.steps
 
     def add_recent(self) -> None:
-        results, scores, steps = self.recent
-        ended = results != PLAYING
-        self.sums += torch.stack([ended, results == WIN, results == TIMEOUT, ended * scores, ended * steps]).sum((1, 2))
+        self.sums += torch.stack(episode_terms(*self.recent)).sum((1, 2))
 
     def drain(self) -> dict[str, float]:
         sums = self.sums.cpu().numpy().copy()
         self.sums.zero_()
         return episode_metrics(sums, self.envs.game.has_wins)
+
+
+@template
+def episode_terms(results: Any, scores: Any, steps: Any) -> tuple[Any, ...]:
+    """What a step adds to the sums of episodes, wins, timeouts, scores and steps: as tensors, or in compiled code."""
+    ended = 1.0 * (results != PLAYING)
+    return ended, 1.0 * (results == WIN), 1.0 * (results == TIMEOUT), ended * scores, ended * steps
 
 
 def episode_metrics(sums: np.ndarray, has_wins: bool) -> dict[str, float]:

@@ -93,7 +93,7 @@ def test_a_class_or_an_object_goes_wherever_a_games_name_does(walk, tmp_path, as
     kind = type(sparring.make_game(walk()).world)
     game = kind() if as_object else kind
     assert sparring.solve(game).value == pytest.approx(2)
-    assert evaluate(game, [sparring.make_agent("optimal", game)], 5).agents[0].win_rate.value == 1
+    assert evaluate(game, [sparring.make_agent("expectimax", game)], 5).agents[0].win_rate.value == 1
     assert record(game, "optimal", 2, tmp_path / "traces").header.game.name == "Walk"
     assert GameVecEnv(game, 2).reset().tolist() == 2 * [[1, 0, 0, 0]]
     assert list(moments(game, "optimal")) == list(moments(walk(), "optimal"))
