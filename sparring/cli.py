@@ -37,12 +37,12 @@ GameArgument = Annotated[
 ]
 AGENT_HELP = "name, name:key=value,key=value, a checkpoint file or a run folder"
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
+Config = Annotated[str, typer.Argument(metavar="CONFIG", help="A preset's name or a YAML file.")]
+RunFolder = Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/CONFIG]")]
 Seed = Annotated[int, whole_option("Fixes the episodes.")]
 Threads = Annotated[int | None, whole_option("CPU threads.  [default: all cores, up to 8]")]
 Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
-OpponentOption = Annotated[
-    str | None, typer.Option(metavar="AGENT", help="Plays the other side, in place of its script.")
-]
+OtherSide = Annotated[str | None, typer.Option(metavar="AGENT", help="Plays the other side, in place of its script.")]
 InWindow = Annotated[bool, typer.Option("--window", help="Open a window instead of using the terminal.")]
 Zoom = Annotated[float, typer.Option(help="The size of the picture.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -85,11 +85,7 @@ def list_names() -> None:
 
 
 @app.command()
-def train(
-    config: Annotated[str, typer.Argument(metavar="CONFIG", help="A preset's name or a YAML file.")],
-    overrides: Overrides = None,
-    out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/CONFIG]")] = None,
-) -> None:
+def train(config: Config, overrides: Overrides = None, out: RunFolder = None) -> None:
     """Train an agent."""
     from sparring.agents.tables import named_weights
     from sparring.checkpoints.checkpoint import Checkpoint
@@ -103,11 +99,7 @@ def train(
 
 
 @app.command()
-def league(
-    config: Annotated[str, typer.Argument(metavar="CONFIG", help="A preset's name or a YAML file.")],
-    overrides: Overrides = None,
-    out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/CONFIG]")] = None,
-) -> None:
+def league(config: Config, overrides: Overrides = None, out: RunFolder = None) -> None:
     """Train both sides of a game against each other."""
     from sparring.train import train_league
 
@@ -149,7 +141,7 @@ def record(
     episodes: Annotated[int, whole_option("How many games.")],
     out: Annotated[Path, typer.Option(help="A new folder, or one that this command left unfinished.")],
     noise: Annotated[float, typer.Option(help="The chance of a random move. Labels stay the agent's own.")] = 0.0,
-    opponent: OpponentOption = None,
+    opponent: OtherSide = None,
     seed: Seed = 0,
     threads: Threads = None,
     device: Device = "auto",
@@ -167,7 +159,7 @@ def evaluate(
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
     episodes: Annotated[int, whole_option("How many games each agent plays.")] = 1000,
     seed: Seed = 0,
-    opponent: OpponentOption = None,
+    opponent: OtherSide = None,
     gap: Annotated[bool, typer.Option("--gap", help="Solve the game; show each gap to the optimum.")] = False,
     each: Annotated[bool, typer.Option("--each", help="Every kept checkpoint of a run plays too.")] = False,
     as_json: AsJson = False,
@@ -243,7 +235,7 @@ def watch(
     agent: Annotated[str | None, typer.Argument(metavar="[AGENT]", help=AGENT_HELP)] = None,
     window: InWindow = False,
     gif: Annotated[Path | None, typer.Option(help="Write an animation instead.")] = None,
-    opponent: OpponentOption = None,
+    opponent: OtherSide = None,
     seed: Seed = 0,
     episode: Annotated[int, whole_option("Which episode of the traces, or of an evaluation with that seed.")] = 0,
     speed: Annotated[float, typer.Option(help="Steps a second.")] = 8.0,
@@ -265,7 +257,7 @@ def play(
     game: GameArgument,
     window: InWindow = False,
     out: Annotated[Path | None, typer.Option(help="A folder of traces to add each finished game to.")] = None,
-    opponent: OpponentOption = None,
+    opponent: OtherSide = None,
     seed: Seed = 0,
     speed: Annotated[float | None, typer.Option(help="Steps a second.  [default: it waits for each key]")] = None,
     zoom: Zoom = 1.0,

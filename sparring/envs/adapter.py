@@ -1,7 +1,7 @@
 """What the Gymnasium and Stable-Baselines3 adapters share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -23,10 +23,10 @@ class Adapter:
         self.game, self.batch, self.threads = game, batch, threads
         self.specs = self.game.select((observation,) if isinstance(observation, str) else tuple(observation))
         self.observation_space = observation_space(self.specs)
-        self.action_space: spaces.Discrete = spaces.Discrete(game.action_space.size)
+        self.action_space: spaces.Space = spaces.Discrete(game.action_space.size)
 
     @classmethod
-    def of(cls, game: GameLike, size: int, observation: str | Sequence[str], threads: int, **options: Any) -> "Adapter":
+    def of(cls, game: GameLike, size: int, observation: str | Sequence[str], threads: int, **options: Any) -> Self:
         made = make_game(game, **options)
         return cls(made, made.batch(size, threads), observation, threads)
 

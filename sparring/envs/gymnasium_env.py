@@ -13,20 +13,19 @@ from sparring.envs.core.batch import SideBatch
 from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import DRAW, PLAYING, WIN
 from sparring.envs.core.dice import MAX_SEED, Purpose
+from sparring.envs.core.env import Positions
 from sparring.envs.core.side import require_side
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 
 
-class Sides:
+class SideAdapter(Adapter):
     """A batch with a whole side as Gymnasium's one agent. With many units, spaces gain an axis for them."""
 
-    def __init__(self, adapter: Adapter) -> None:
-        self.adapter, self.batch, units = adapter, adapter.batch, adapter.game.units
-        self.observation_space: gymnasium.Space = adapter.observation_space
-        self.action_space: gymnasium.Space = adapter.action_space
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self.rows: np.ndarray = np.arange(self.batch.rows)  # by game, and then by unit
-        if units > 1:
+        if (units := self.game.units) > 1:
             self.observation_space = batch_space(self.observation_space, units)
             self.action_space = batch_space(self.action_space, units)
             self.rows = self.rows.reshape(-1, units)
@@ -55,8 +54,8 @@ class Sides:
             return self.batch.rewards.copy()
         return np.where(self.batch.steps > 0, self.batch.scores - before, 0.0)
 
-    def observe(self) -> Any:
-        seen = self.adapter.observe()
+    def observe(self, positions: Positions | None = None) -> Any:
+        seen = super().observe(positions)
         return seen if self.rows.ndim == 1 else row_of(seen, self.rows)
 
     def info(self) -> dict[str, np.ndarray]:
@@ -66,7 +65,7 @@ class Sides:
         return info | ({"in_play": batch.results[self.rows] == PLAYING} if self.rows.ndim > 1 else {})
 
     def render(self, mode: str) -> tuple[Any, ...]:
-        world, states = require_side(self.adapter.game, "render").world, self.batch.world.games.states  # type: ignore[attr-defined]
+        world, states = require_side(self.game, "render").world, self.batch.games.states  # type: ignore[attr-defined]
         return tuple(world.text(state) if mode == "ansi" else np.array(world.draw(Scene(state))) for state in states)
 
 
@@ -78,27 +77,26 @@ class GameEnv(gymnasium.Env):
     def __init__(
         self, game: GameLike, observation: str | Sequence[str] = (), render_mode: str | None = None, **options: Any
     ) -> None:
-        self.adapter = Adapter.of(game, 1, observation, 1, **options)
-        self.sides = Sides(self.adapter)
-        self.observation_space, self.action_space = self.sides.observation_space, self.sides.action_space
+        self.adapter = SideAdapter.of(game, 1, observation, 1, **options)
+        self.observation_space, self.action_space = self.adapter.observation_space, self.adapter.action_space
         self.render_mode = render_mode
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
-        self.sides.start(self.np_random)
-        return row_of(self.sides.observe(), 0), row_of(self.sides.info(), 0)
+        self.adapter.start(self.np_random)
+        return row_of(self.adapter.observe(), 0), row_of(self.adapter.info(), 0)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
-        reward = float(self.sides.step(action, restart=False)[0])
+        reward = float(self.adapter.step(action, restart=False)[0])
         terminated, truncated = (bool(flags[0]) for flags in self.adapter.endings())
-        return row_of(self.sides.observe(), 0), reward, terminated, truncated, row_of(self.sides.info(), 0)
+        return row_of(self.adapter.observe(), 0), reward, terminated, truncated, row_of(self.adapter.info(), 0)
 
     def action_masks(self) -> np.ndarray:
         """The legal actions, where sb3-contrib looks for them."""
         return self.adapter.batch.masks.flatten()
 
     def render(self) -> Any:
-        return self.sides.render(self.render_mode)[0] if self.render_mode else None
+        return self.adapter.render(self.render_mode)[0] if self.render_mode else None
 
 
 class GymnasiumVectorEnv(VectorEnv):
@@ -117,11 +115,10 @@ class GymnasiumVectorEnv(VectorEnv):
     ) -> None:
         if "max_episode_steps" in options:  # Gymnasium's name for it
             options["max_steps"] = options.pop("max_episode_steps")
-        self.adapter = Adapter.of(game, num_envs, observation, threads, **options)
-        self.sides = Sides(self.adapter)
+        self.adapter = SideAdapter.of(game, num_envs, observation, threads, **options)
         self.num_envs, self.render_mode, self._has_started = num_envs, render_mode, False
-        self.single_observation_space = self.sides.observation_space
-        self.single_action_space = self.sides.action_space
+        self.single_observation_space = self.adapter.observation_space
+        self.single_action_space = self.adapter.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
@@ -131,19 +128,19 @@ class GymnasiumVectorEnv(VectorEnv):
             raise UserError(f"reset_mask must be an array of {self.num_envs} booleans, not {games!r}")
         super().reset(seed=seed)
         if games is None or not self._has_started:
-            self.sides.start(self.np_random)
+            self.adapter.start(self.np_random)
         else:
-            self.sides.restart(np.asarray(games), None if seed is None else self.np_random)
+            self.adapter.restart(np.asarray(games), None if seed is None else self.np_random)
         self._has_started = True
-        return self.sides.observe(), self._info(games)
+        return self.adapter.observe(), self._info(games)
 
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
-        rewards = self.sides.step(actions, restart=True)
-        return self.sides.observe(), rewards, *self.adapter.endings(), self._info()
+        rewards = self.adapter.step(actions, restart=True)
+        return self.adapter.observe(), rewards, *self.adapter.endings(), self._info()
 
     def _info(self, games: np.ndarray | None = None) -> dict[str, np.ndarray]:
-        info = self.sides.info()
+        info = self.adapter.info()
         return info | {f"_{key}": np.full(self.num_envs, True if games is None else games) for key in info}
 
     def render(self) -> Any:
-        return self.sides.render(self.render_mode) if self.render_mode else None
+        return self.adapter.render(self.render_mode) if self.render_mode else None

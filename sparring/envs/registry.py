@@ -17,8 +17,8 @@ from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.core.env import Env, GameRecord
 from sparring.envs.core.game import Game
 from sparring.envs.core.side import Side, require_side
-from sparring.envs.custom import loading as user_games
 from sparring.envs.custom.admission import admitted, examine
+from sparring.envs.custom.loading import class_recipe, load_class, user_code_errors
 from sparring.envs.external.gym_game import GymGame
 from sparring.errors import UserError, unknown
 
@@ -47,7 +47,7 @@ def untested_game(game: GameLike, /, **options: Any) -> Env:
             raise UserError(f"{game.name} is already made, so it takes no options: {', '.join(options)}")
         return Side.of(game) if isinstance(game, Game) else game
     if isinstance(game, type) and issubclass(game, Game):
-        with user_games.user_code_errors(Path(game.__name__)):
+        with user_code_errors(Path(game.__name__)):
             return Side.of(game(**options))
     spec = str(game).strip()
     if spec.lower().startswith("gym:"):
@@ -55,8 +55,8 @@ def untested_game(game: GameLike, /, **options: Any) -> Env:
         return GymGame(env_id.strip(), **parse_options(text, spec, keep_case=True) | options)
     if spec.partition(":")[0].lower() not in BUILT_IN_GAMES and (found := USERS_FILE.fullmatch(spec)):
         path, name = user_path(found[1]), (found[2] or "").strip()
-        kind = user_games.load_class(path, name)
-        with user_games.user_code_errors(path):
+        kind = load_class(path, name)
+        with user_code_errors(path):
             return Side.of(kind(**parse_options(found[3] or "", spec) | options))
     name, written = parse_spec(spec)
     return Side.of(game_class(name)(**written | options))
@@ -72,11 +72,8 @@ def recipe_for(game: Env) -> Callable[..., Env]:
     if isinstance(game, GymGame):
         return partial(_remake_environment, game.env_id, gymnasium.registry.get(game.env_id), **game.written)
     side = require_side(game, "another process")
-    return partial(_remake, user_games.class_recipe(side.world), side=side.side)
-
-
-def _remake(make: Callable[..., Game], /, **options: Any) -> Env:
-    return Side.of(make(**options))
+    make, name = class_recipe(side.world), side.side
+    return lambda **options: Side.of(make(**options), name)
 
 
 def _remake_environment(env_id: str, spec: EnvSpec | None, /, **options: Any) -> Env:

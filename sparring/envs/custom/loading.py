@@ -48,15 +48,6 @@ def load_class(path: Path, name: str) -> type[Game]:
     return games[name]
 
 
-def reference(kind: type[Game]) -> Callable[[], type[Game]]:
-    """A function that gives the class in another process too, where no user's file has been loaded."""
-    for path, loaded in _loaded.items():
-        for name, value in vars(loaded.module).items():
-            if value is kind:
-                return partial(load_class, path, name)
-    return lambda: kind
-
-
 def _load(path: Path) -> ModuleType:
     """Runs the file, unless it has run before and no part of it has changed."""
     source, path = read_text(path), path.resolve()
@@ -97,11 +88,14 @@ def _digest(texts: list[str]) -> str:
 
 def class_recipe(game: Game) -> Callable[..., Game]:
     """A function that makes the game again in another process, where it isn't tested again. Keywords change options."""
-    return partial(_remake, reference(type(game)), game.files, game.verdict, **game.options.model_dump())
+    kind, options = type(game), game.options.model_dump()
+    # A user's file has not been loaded there, so its class goes by its path and its name.
+    homes = [(path, name) for path, each in _loaded.items() for name, it in vars(each.module).items() if it is kind]
+    return partial(_remake, homes[0] if homes else kind, game.files, game.verdict, **options)
 
 
-def _remake(find_class: Callable[[], type[Game]], files: dict[str, str], verdict: Any, /, **options: Any) -> Game:
-    game = find_class()(files, **options)
+def _remake(kind: type[Game] | tuple[Path, str], files: dict[str, str], verdict: Any, /, **options: Any) -> Game:
+    game = (load_class(*kind) if isinstance(kind, tuple) else kind)(files, **options)
     game.verdict = verdict
     return game
 

@@ -38,7 +38,7 @@ class EvaluationOptions(Options):
     times: int = Field(10, ge=1, le=10_000)
     """How often each stage is evaluated and checkpointed, at even steps, besides once at its start."""
     episodes: int = Field(500, ge=1, le=MAX_EPISODES)
-    """Games in each evaluation. `sparring evaluate` never plays these."""
+    """Games in each evaluation, or 50 if they must be played one by one. `sparring evaluate` never plays these."""
     best_by: Literal["score", "wins"] = "score"
     """What picks the best checkpoint. The other breaks ties."""
     sample: bool | None = None

@@ -43,13 +43,15 @@ def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig
     """The config of a new run with nothing left open, and with paths that hold in any folder."""
     game = with_opponent(make_game(config.game), config.opponent)
     start = load_checkpoint(config.start, game) if config.start else None
-    settled = {
+    settled: dict[str, Any] = {
         "traces": config.traces and str(user_path(config.traces).resolve()),
         "opponent": config.opponent and with_paths(config.opponent, Path.resolve),
         "reward": fitted_reward(config, game, start),
         "dqn": config.dqn and fitted_dqn(config.dqn, config.steps),
         "network": network_of(start, load_config({}, overrides)) if start and config.has_network else config.network,
     }
+    if game.batch_limit == 1 and "episodes" not in config.evaluation.model_fields_set:  # they are played one by one
+        settled["evaluation"] = config.evaluation.model_copy(update={"episodes": 50})
     config = config.model_copy(update=settled)
     return config, job_for(config, game, start)
 

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
@@ -82,16 +82,9 @@ class Model(BaseAlgorithm):
             raise UserError("only a network can predict from an observation")
         return Policy(self.job.game, self.learner.network, getattr(self.learner, "outputs", "policy"), self.job.seed)
 
-    def predict(
-        self,
-        observation: Any,
-        state: tuple[np.ndarray, ...] | None = None,
-        episode_start: np.ndarray | None = None,
-        deterministic: bool = False,
-        action_masks: np.ndarray | None = None,
-    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
-        """As in sb3-contrib: with `action_masks`, only legal actions. `state` is an LSTM's hidden state."""
-        return self.policy.predict(observation, state, episode_start, deterministic, action_masks)
+    @property
+    def predict(self) -> Callable[..., Any]:  # type: ignore[override]
+        return self.policy.predict
 
     def learn(self, *arguments: Any, **keywords: Any) -> Self:
         raise UserError("this model belongs to a run, which trains it")

@@ -34,6 +34,7 @@ class Policy(BasePolicy):
         deterministic: bool = False,
         action_masks: np.ndarray | None = None,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        """As in sb3-contrib: with `action_masks`, only legal actions. `state` is an LSTM's hidden state."""
         arrays, is_batch = self._named(observation)
         tensors = {name: torch.tensor(array, device=self.device) for name, array in arrays.items()}
         hidden_state = self.network.initial_state(len(next(iter(arrays.values()))))

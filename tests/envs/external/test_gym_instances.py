@@ -13,6 +13,8 @@ from sparring.checkpoints.traces import Shard
 from sparring.envs.core.dice import Purpose
 from sparring.evaluate import evaluate
 from sparring.train import record, resume, train
+from sparring.train.pipeline.config import TrainConfig
+from sparring.train.pipeline.preflight import prepared
 from tests.cues import ONE_HOT, Cue, game_of, registered, scores
 
 QUICK = ("ppo.n_envs=4", "ppo.batch_size=64", "device=cpu")
@@ -97,6 +99,11 @@ def test_a_run_builds_few_environments(kind, most, tmp_path):
         quiet=True,
     )
     assert len(built) <= most
+
+
+def test_a_run_evaluates_fewer_episodes_where_they_must_be_played_one_by_one():
+    configs = (TrainConfig(game=registered(kind), ppo={}) for kind in (Cue, Levels))
+    assert [prepared(config, ())[0].evaluation.episodes for config in configs] == [500, 50]
 
 
 def test_evaluations_leave_the_training_instances_alone():
