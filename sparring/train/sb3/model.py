@@ -83,7 +83,7 @@ class Model(BaseAlgorithm):
         return Policy(self.job.game, self.learner.network, getattr(self.learner, "outputs", "policy"), self.job.seed)
 
     @property
-    def predict(self) -> Callable[..., Any]:  # type: ignore[override]
+    def predict(self) -> Callable[..., Any]:
         return self.policy.predict
 
     def learn(self, *arguments: Any, **keywords: Any) -> Self:
