@@ -56,8 +56,9 @@ def decisions_per_second(game: Side, agent: str, turn: Turn, threads: int) -> fl
 def cost_of_checks() -> None:
     """The example as a user's game runs, against the same rules compiled with no checks."""
     checked = make_game(runpy.run_path(str(EXAMPLE))["Game2048"]())
-    with patch("sparring.envs.core.jit.compiling.rule", numba.njit(_nrt=True, forceinline=True, error_model="numpy")):
+    with patch("sparring.rule", numba.njit(_nrt=True, forceinline=True, error_model="numpy")):
         plain = make_game(runpy.run_path(str(EXAMPLE))["Game2048"]())
+    assert checked.is_checked and not plain.is_checked
     turn = positions_of_good_play(checked, 200)
     cases = [
         (observation or "no observation", "steps/s", partial(steps_per_second, observation=observation, threads=1))

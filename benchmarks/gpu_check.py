@@ -42,7 +42,7 @@ MEASUREMENTS = [
     (gpu.speed, "pacman-ppo"),
 ]
 
-SpacePart = Callable[[float], dict[str, Any]]  # gets the seconds that it may take. A failure has the key "failed"
+Part = Callable[[float], dict[str, Any]]  # gets the seconds that it may take. A failure has the key "failed"
 
 
 def machine() -> dict[str, Any]:
@@ -77,7 +77,7 @@ def measured(child: Child, function: Callable[..., Any], words: list[str], secon
         return {"failed": str(error)}
 
 
-def check(parts: dict[str, SpacePart], out: Path, seconds: float = SECONDS) -> bool:
+def check(parts: dict[str, Part], out: Path, seconds: float = SECONDS) -> bool:
     """Whether every part passed. The file is rewritten after each."""
     deadline, results = time.monotonic() + seconds, {}
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -97,7 +97,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("torch sees no CUDA device")
     with closing(Child()) as child:
-        parts: dict[str, SpacePart] = {"tests": partial(tests, "tests/train/hardware/test_gpu.py")}
+        parts: dict[str, Part] = {"tests": partial(tests, "tests/train/hardware/test_gpu.py")}
         for function, words in MEASUREMENTS:
             game = f"pacman:layout={arguments.layout}"
             parts[f"{function.__name__} {words}"] = partial(measured, child, function, [game, *words.split()])

@@ -82,7 +82,8 @@ def split(model: PPO) -> str:
 
         return call
 
-    model.envs.step, model.train = timed("game", model.envs.step), timed("learning", model.train)
+    learner = model.learner
+    learner.envs.step, learner.train = timed("game", learner.envs.step), timed("learning", learner.train)
     timed("all", model.learn)(300_000)
     seconds["inference"] = seconds["all"] - seconds["game"] - seconds["learning"]
     return ", ".join(f"{name} {seconds[name] / seconds['all']:.0%}" for name in ("game", "inference", "learning"))

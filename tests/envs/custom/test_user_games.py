@@ -205,3 +205,9 @@ def test_2048_slides_merges_once_and_adds_a_two_or_a_four(row, slid, points):
 def test_search_wins_a_short_2048():
     search, random = evaluate(f"{EXAMPLE},goal=512", ["expectimax", "random"], 20).agents
     assert search.win_rate.value > 0.8 > 0.1 > random.win_rate.value
+
+
+def test_a_game_that_no_module_holds_plays_in_a_second_process_too():
+    script = "import runpy, sys; print(runpy.run_path(sys.argv[1])['Cues']().initial_state().tolist())"
+    command = [sys.executable, "-c", script, Path(__file__).parents[2] / "cue_game.py"]
+    assert subprocess.check_output(command) == subprocess.check_output(command)

@@ -7,6 +7,7 @@ them, and caches the machine code under a hash of all that went into it.
 
 import dis
 import hashlib
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -49,10 +50,13 @@ def specialise(function: Callable[..., Any], salt: str = "", state_size: int = 0
     `salt` describes whatever else the machine code depends on, such as the field names of an argument.
     With a `state_size`, users' rules test that once, and the compiler drops the checks that it makes needless.
     """
-    checks = tuple(map(_checks, users_rules(rules.values())))
+    users = users_rules(rules.values())
+    checks = tuple(map(_checks, users))
     tag = code_digest((salt, state_size, numba.config.BOUNDSCHECK, checks, function, *sorted(rules.items())))
     bound = {name: _in_role(value, name.removeprefix("own_"), state_size) for name, value in rules.items()}
-    return _cached(_bind(function, bound, tag, inline=False))
+    kernel = _bind(function, bound, tag, inline=False)
+    # Numba can't load stored code again whose module it can't find, as after `exec` or `runpy`.
+    return _cached(kernel) if all(map(inspect.getmodule, users)) else kernel
 
 
 @cache
