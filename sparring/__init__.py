@@ -9,13 +9,13 @@ from sparring.system.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from sparring.agents.exact.solver import solve
-    from sparring.agents.registry import make_agent
+    from sparring.agents.registry import make_agent, with_opponent
     from sparring.envs.core.canvas import Canvas, Spot
     from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN, Rules
     from sparring.envs.core.dice import choose, decide, roll, uniform
     from sparring.envs.core.game import Game, GameOptions, Seat
     from sparring.envs.core.jit.compiling import rule
-    from sparring.envs.core.rules import Encoder
+    from sparring.envs.core.rules import Encoder, Symmetries
     from sparring.envs.core.styles import Statistic
     from sparring.envs.core.tactics import Tactics
     from sparring.envs.registry import check, make_game
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DRAW", "LOSS", "PLAYING", "WIN", "Canvas", "Encoder", "Game", "GameOptions", "Rules", "Seat", "Spot",
-    "Statistic", "Tactics", "UserError", "check", "choose", "decide", "make_agent", "make_game", "roll", "rule",
-    "solve", "uniform",
+    "Statistic", "Symmetries", "Tactics", "UserError", "check", "choose", "decide", "make_agent", "make_game", "roll",
+    "rule", "solve", "uniform", "with_opponent",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # or a misspelt name would pass

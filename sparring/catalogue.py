@@ -26,7 +26,7 @@ def catalogue() -> dict[str, list[tuple[str, str]]]:
         agents += [(name, _summary(baseline)), *_options(baseline.Options)]
     for name in BUILT_IN_GAMES:
         game = game_class(name)()
-        sides = [Side.of(game, side) for side in game.sides]
+        sides = [Side.of(game, side) for side in game.sides[: 1 if game.players else None]]
         seen = "; ".join(f"{side.side}: {', '.join(side.observations)}" for side in sides)
         games += [(name, f"{_summary(game)} Observations of the {seen}."), *_options(game.Options)]
         for side in sides:

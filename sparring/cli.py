@@ -42,7 +42,10 @@ RunFolder = Annotated[Path | None, typer.Option(help="A new folder.  [default: r
 Seed = Annotated[int, whole_option("Fixes the episodes.")]
 Threads = Annotated[int | None, whole_option("CPU threads.  [default: all cores, up to 8]")]
 Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
-OtherSide = Annotated[str | None, typer.Option(metavar="AGENT", help="Plays the other side, in place of its script.")]
+OtherSide = Annotated[str | None, typer.Option(metavar="AGENT", help="Plays the other side, or the other player.")]
+Opening = Annotated[
+    int | None, whole_option("Random first moves of a turn-based game.  [default: enough to vary the games]")
+]
 InWindow = Annotated[bool, typer.Option("--window", help="Open a window instead of using the terminal.")]
 Zoom = Annotated[float, typer.Option(help="The size of the picture.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -162,6 +165,7 @@ def evaluate(
     opponent: OtherSide = None,
     gap: Annotated[bool, typer.Option("--gap", help="Solve the game; show each gap to the optimum.")] = False,
     each: Annotated[bool, typer.Option("--each", help="Every kept checkpoint of a run plays too.")] = False,
+    opening: Opening = None,
     as_json: AsJson = False,
     report: Annotated[Path | None, typer.Option(help="Also write a .html page with charts and replays.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Also write the figures as a .csv table.")] = None,
@@ -174,7 +178,8 @@ def evaluate(
     from sparring.evaluate.table import sheets, tables
 
     report, csv = report and output_path(report, ".html"), csv and output_path(csv, ".csv")
-    comparison = evaluation.evaluate(game, agents, episodes, seed, threads, device, gap, opponent=opponent, each=each)
+    options: dict[str, Any] = {"opponent": opponent, "each": each, "opening": opening}
+    comparison = evaluation.evaluate(game, agents, episodes, seed, threads, device, gap, **options)
     if as_json:
         print(json.dumps(comparison.to_dict()))
     else:
@@ -204,9 +209,10 @@ def solve(
     print(f"{figures['states']:,} states, {figures['sweeps']:,} sweeps, discount {solution.game.discount:g}")
     if solution.opponent:
         print(f"Opponent: {solution.opponent}")
-    print(f"Value of the start: {figures['value']:.9g}")
+    whose = f" for {solution.game.players[0]}" if solution.game.players else ""
+    print(f"Value of the start{whose}: {figures['value']:.9g}")
     if figures["win_rate"] is not None:
-        print(f"Wins: {figures['win_rate']:.4%}")
+        print(f"Wins{whose}: {figures['win_rate']:.4%}")
 
 
 @app.command()
@@ -236,6 +242,7 @@ def watch(
     window: InWindow = False,
     gif: Annotated[Path | None, typer.Option(help="Write an animation instead.")] = None,
     opponent: OtherSide = None,
+    opening: Opening = None,
     seed: Seed = 0,
     episode: Annotated[int, whole_option("Which episode of the traces, or of an evaluation with that seed.")] = 0,
     speed: Annotated[float, typer.Option(help="Steps a second.")] = 8.0,
@@ -246,7 +253,7 @@ def watch(
     """Show an agent's game in the terminal, in a window, or as a GIF."""
     from sparring.evaluate import watch
 
-    options = {"seed": seed, "episode": episode, "speed": speed, "zoom": zoom, "unit": unit}
+    options = {"seed": seed, "episode": episode, "speed": speed, "zoom": zoom, "unit": unit, "opening": opening}
     watch(game, agent, opponent=opponent, gif=gif, window=window, overlay=overlay, **options)
     if gif:
         print(f"Wrote {gif}")
@@ -258,6 +265,7 @@ def play(
     window: InWindow = False,
     out: Annotated[Path | None, typer.Option(help="A folder of traces to add each finished game to.")] = None,
     opponent: OtherSide = None,
+    side: Annotated[str | None, typer.Option(help="The side or colour that you play.  [default: each in turn]")] = None,
     seed: Seed = 0,
     speed: Annotated[float | None, typer.Option(help="Steps a second.  [default: it waits for each key]")] = None,
     zoom: Zoom = 1.0,
@@ -265,7 +273,7 @@ def play(
     """Play a game yourself."""
     from sparring.train import play
 
-    games = play(game, out, opponent, window, seed=seed, speed=speed, zoom=zoom)
+    games = play(game, out, opponent, window, side=side, seed=seed, speed=speed, zoom=zoom)
     print(f"Games finished: {games}" + (f", saved in {out}" if out and games else ""))
 
 

@@ -10,7 +10,7 @@ from sparring.configs.options import Options
 from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
 from sparring.envs.core.env import Batch, Env, Positions
-from sparring.envs.core.side import require_searchable
+from sparring.envs.core.side import require_lone_player
 
 TIE = 1e-9
 
@@ -92,7 +92,7 @@ class ValueAgent(Agent):
 
     def action_values(self, state: State) -> dict[str, float]:
         """The value of each legal action in one position."""
-        game = require_searchable(self.game, "action_values")
+        game = require_lone_player(self.game, "action_values")
         mask, rows = game.mask(state), np.arange(1)
         dice = episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), rows)
         self.begin(1)

@@ -31,17 +31,23 @@ class AgentOpponent(Opponent):
         joined.dice = make_dice(joined.side.rows)
         return joined
 
+    def begin(self, rows: np.ndarray) -> None:
+        if len(rows):
+            games, units = self.side.games, self.agent.game.units
+            seed_each(self.dice, rows, games.keys[0] ^ OWN_STREAM, games.episodes[rows // units] * units + rows % units)
+            self.agent.forget(rows)
+
+    def reply(self, rows: np.ndarray) -> np.ndarray:
+        turn = Turn.of(self.side, rows, self.dice)
+        actions, self.side.orders[rows] = self.agent.act(turn), turn.orders
+        return actions
+
     def play(self) -> None:
-        side, games, units = self.side, self.side.games, self.agent.game.units
+        side, actions = self.side, np.zeros(self.side.rows, np.int64)
         side.refresh()
-        if len(new := np.flatnonzero(np.repeat(side.steps == 0, units))):
-            numbers = games.episodes[new // units] * units + new % units
-            seed_each(self.dice, new, games.keys[0] ^ OWN_STREAM, numbers)
-            self.agent.forget(new)
-        actions = np.zeros(side.rows, np.int64)
+        self.begin(np.flatnonzero(np.repeat(side.steps == 0, self.agent.game.units)))
         if len(rows := np.flatnonzero(side.results == PLAYING)):
-            turn = Turn.of(side, rows, self.dice)
-            actions[rows], side.orders[rows] = self.agent.act(turn), turn.orders
+            actions[rows] = self.reply(rows)
         side.command(actions)
 
     def arrays(self) -> dict[str, np.ndarray]:

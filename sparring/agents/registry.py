@@ -108,16 +108,16 @@ def checkpoint_agent(checkpoint: Checkpoint, game: Env, threads: int, device: st
     return agent
 
 
-def with_opponent(game: Env, opponent: Any, threads: int = 1, device: str = "cpu") -> Env:
+def with_opponent(game: GameLike, opponent: Any, threads: int = 1, device: str = "cpu") -> Env:
     """The game with that agent on its other side, or with None as it is."""
     if opponent is None:
-        return game
+        return make_game(game)
     own = require_side(make_game(game), "an opponent")
     other = own.other_side()
     try:
         return own.against(AgentOpponent(make_agent(opponent, other, threads=threads, device=device)))
     except UserError as error:
-        raise UserError(f"the opponent, as the {other.side}: {error}") from None
+        raise UserError(f"the opponent{'' if own.players else f', as the {other.side}'}: {error}") from None
 
 
 def game_for(game: GameLike, agents: Sequence[Any]) -> Env:

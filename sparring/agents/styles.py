@@ -5,7 +5,7 @@ import numpy as np
 from sparring.agents.agent import Turn
 from sparring.checkpoints.checkpoint import CheckpointHeader
 from sparring.envs.core.env import Env
-from sparring.envs.core.side import require_searchable
+from sparring.envs.core.side import require_lone_player
 from sparring.envs.core.styles import STYLE
 from sparring.errors import UserError, unknown
 
@@ -14,7 +14,7 @@ class StyleInput:
     """Shows a network the z that it is to follow, and how far each of its games has come with it."""
 
     def __init__(self, game: Env, header: CheckpointHeader, name: str) -> None:
-        self.game = require_searchable(game, "a style")
+        self.game = require_lone_player(game, "a style")
         if STYLE not in (spec.name for spec in header.observations) or not self.game.statistic:
             raise UserError(f"style={name} needs a network that was trained on the observation {STYLE!r}")
         self.statistic, taught = self.game.statistic, header.styles.get(name.lower())

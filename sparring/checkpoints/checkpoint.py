@@ -92,7 +92,7 @@ class Checkpoint:
         trained_on = self.header.game
         if trained_on.name != game.name:
             return f"it was trained on {trained_on.name}, not {game.name}"
-        if isinstance(game, Side) and (side := trained_on.seat or game.world.side) != game.side:
+        if isinstance(game, Side) and not game.players and (side := trained_on.seat or game.world.side) != game.side:
             return f"it plays the side {side}, not {game.side}; give the game side={side}, or name it as the opponent"
         if trained_on.actions != tuple(game.actions):
             return f"its actions are {', '.join(trained_on.actions)}, not {', '.join(game.actions)}"

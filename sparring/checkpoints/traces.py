@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring.checkpoints.files import Arrays, Header, prefixed, under
-from sparring.envs.core.contract import PLAYING, TIMEOUT
+from sparring.envs.core.contract import PLAYING, TIMEOUT, turn_sign
 from sparring.envs.core.env import Env, GameRecord
 from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.core.side import Side
@@ -17,6 +17,7 @@ from sparring.envs.registry import restore_game
 from sparring.errors import UserError
 
 INDEX = "traces.json"
+UNLABELLED = -1
 
 
 class TracesHeader(Header):
@@ -49,17 +50,23 @@ class Shard:
     first_episode: int
     positions: Arrays
     masks: np.ndarray
-    labels: np.ndarray  # what the agent chose
+    labels: np.ndarray  # what the agent chose, or UNLABELLED for a move of its opponent
     actions: np.ndarray  # what was played, which noise may have changed
     rewards: np.ndarray  # of the step that led to the row
     results: np.ndarray  # PLAYING in all but each episode's last row
     places: np.ndarray | None = None  # with many units: each row's episode, unit and step
+    movers: np.ndarray | None = None  # in a turn-based game, as in a self-play `Batch`
 
     @property
     def episodes(self) -> np.ndarray:
         """The number of each row's episode."""
         ends = self.results != PLAYING
         return self.first_episode + np.cumsum(ends) - ends if self.places is None else self.places[:, 0]
+
+    @property
+    def signs(self) -> np.ndarray:
+        """For each row: 1 if its mover is the first player or the only one, and otherwise -1."""
+        return np.ones(len(self.results)) if self.movers is None else turn_sign(0, self.movers)
 
     def save(self, path: Path) -> None:
         arrays = {name: value for name, value in vars(self).items() if value is not None}
@@ -138,12 +145,12 @@ def recorded_game(traces: Traces, game: Env, observations: tuple[str, ...]) -> E
 
 
 @cached_jit
-def discounted_returns(rewards: np.ndarray, results: np.ndarray, discount: float) -> np.ndarray:
-    """The return from each row of a shard on."""
+def discounted_returns(rewards: np.ndarray, results: np.ndarray, signs: np.ndarray, discount: float) -> np.ndarray:
+    """The mover's return from each row of a shard on."""
     returns = np.zeros(len(results))
     for row in range(len(results) - 1, -1, -1):
         if results[row] == PLAYING:
-            returns[row] = rewards[row + 1] + discount * returns[row + 1]
+            returns[row] = rewards[row + 1] + discount * signs[row] * signs[row + 1] * returns[row + 1]
         elif results[row] == TIMEOUT:
             returns[row] = np.nan
     return returns

@@ -6,4 +6,7 @@ BUILT_IN_GAMES = {
     "battle": "sparring.envs.games.battle.game:Battle",
     "chase": "sparring.envs.games.chase.game:Chase",
     "zombies": "sparring.envs.games.zombies.game:Zombies",
+    "connect4": "sparring.envs.games.connect4.game:ConnectFour",
+    "othello": "sparring.envs.games.othello.game:Othello",
+    "pig": "sparring.envs.games.pig.game:Pig",
 }

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from sparring.envs.core.contract import PLAYING, TIMEOUT
 from sparring.envs.core.env import Batch, Env, ObservationSpec, Positions
+from sparring.envs.core.turns import RandomReplies
 from sparring.envs.registry import GameLike, make_game
 
 
@@ -28,6 +29,8 @@ class Adapter:
     @classmethod
     def of(cls, game: GameLike, size: int, observation: str | Sequence[str], threads: int, **options: Any) -> Self:
         made = make_game(game, **options)
+        if made.is_self_play:  # outside learners know of one player only
+            made = made.against(RandomReplies())
         return cls(made, made.batch(size, threads), observation, threads)
 
     def observe(self, positions: Positions | None = None) -> Any:

@@ -12,7 +12,7 @@ from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.core.dice import MAX_SEED, Purpose
 from sparring.envs.core.side import require_side
 from sparring.envs.registry import GameLike, make_game
-from sparring.errors import require_extra
+from sparring.errors import UserError, require_extra
 
 require_extra("pettingzoo", "pettingzoo")
 
@@ -35,6 +35,8 @@ class GameParallelEnv(ParallelEnv):
         **options: Any,
     ) -> None:
         own = require_side(make_game(game, **options), "PettingZoo")
+        if own.players:
+            raise UserError(f"the players of {own.name} take turns, and in a parallel environment they choose at once")
         other, self.game, self.render_mode = own.other_side(), own.world, render_mode
         self.world = WorldBatch(self.game, 1)
         self.sides = [Adapter(side, side.join(self.world), observation) for side in (own, other)]

@@ -18,7 +18,7 @@ def with_bonus(rewards: Any, results: Any, win: Any, loss: Any) -> Any:
 
 class Reward(Options):
     discount: float = Field(0.99, gt=0, le=1)
-    """The discount per step. Left unset in a config, it is the game's own if that is below 1."""
+    """The discount per step. Unset in a config, it is the game's own if that is below 1 or the game is turn-based."""
     scale: float = Field(1.0, gt=0)
     """Multiplies every reward. Unset, for a network, it adapts to the size of the returns."""
     win: float = 0.0

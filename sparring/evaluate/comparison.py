@@ -10,15 +10,17 @@ from pydantic import Field
 
 from sparring.agents.agent import Agent
 from sparring.agents.exact.solver import Optimal, Solution, solve
+from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import game_for, make_agent, with_opponent
+from sparring.agents.scripted import Random
 from sparring.configs.options import Options
 from sparring.envs.core.dice import MAX_SEED, Purpose
 from sparring.envs.core.env import Env
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
+from sparring.evaluate.episodes import Episodes, play, warm_up
 from sparring.evaluate.groups import Group, groups_of
-from sparring.evaluate.match import Episodes, play, warm_up
-from sparring.evaluate.opening import opening_steps
+from sparring.evaluate.opening import opening_steps, require_opening
 from sparring.evaluate.runs import with_origins
 from sparring.evaluate.standing import Standing
 from sparring.system.progress import progress_bar
@@ -73,37 +75,46 @@ def evaluate(
     quiet: bool = False,
     opponent: Any = None,
     each: bool = False,
+    opening: int | None = None,
 ) -> Comparison:
     """Plays every agent on the same episodes. With `gap`, or beside `optimal`, each gets its gap to the optimum.
 
-    `opponent` is an agent that plays the other side, in place of the game's own script. With `each`, every kept
-    checkpoint of a run folder plays too.
+    `opponent` is an agent that plays the other side, in place of the game's own script or, in a turn-based game, of
+    `random`. With `each`, every kept checkpoint of a run folder plays too. `opening` is how many of a turn-based game's
+    first moves are random; by default, enough to vary the games.
     """
     threads = default_threads() if threads is None else threads
     settings = MatchOptions.parse(
         {"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "evaluate"
     )
     agents = agents if isinstance(agents, list | tuple) else [agents]
-    played = with_opponent(game_for(game, agents), opponent, threads, settings.device)
+    played = game_for(game, agents)
+    opponent = Random.name if opponent is None and played.is_self_play else opponent
+    played = with_opponent(played, opponent, threads, settings.device)
+    require_opening(played, opening)
     entries = with_origins(agents, played, each)
     contestants = [make_agent(agent, played, threads=threads, device=settings.device) for agent, _ in entries]
     for agent in contestants:
         warm_up(played, agent)
     is_solved = any(isinstance(agent, Optimal) and agent.options.sweeps is None for agent in contestants)
-    if gap and opponent is not None:
+    has_optimum = opponent is None or bool(played.players)
+    if gap and not has_optimum:
         raise UserError("the optimum is that against the game's own script, so --gap takes no opponent")
-    solution = solve(played) if gap or (is_solved and opponent is None) else None
-    standings = _standings(played, contestants, settings, solution, quiet)
+    solution = solve(played) if gap or (is_solved and has_optimum) else None
+    standings = _standings(played, contestants, settings, solution, opening, quiet)
     standings = [replace(standing, origin=origin) for standing, (_, origin) in zip(standings, entries, strict=True)]
-    name, rival = (
-        game if isinstance(game, str) else played.name,
-        opponent and str(opponent.name if isinstance(opponent, Agent) else opponent),
-    )
+    name, seated = game if isinstance(game, str) else played.name, getattr(played, "opponent", None)
+    rival = seated.agent.name if isinstance(seated, AgentOpponent) else None
     return Comparison(name, rival, settings.episodes, settings.seed, standings, played)
 
 
 def _standings(
-    game: Env, agents: Sequence[Agent], settings: MatchOptions, solution: Solution | None, quiet: bool
+    game: Env,
+    agents: Sequence[Agent],
+    settings: MatchOptions,
+    solution: Solution | None,
+    asked: int | None,
+    quiet: bool,
 ) -> list[Standing]:
     with progress_bar(quiet) as bar:
 
@@ -114,7 +125,7 @@ def _standings(
                 game, agents[index], settings.episodes, settings.seed, Purpose.EVALUATE, advance, solution, opening
             )
 
-        openings, standings = [opening_steps(game, agent) for agent in agents], []
+        openings, standings = [opening_steps(game, agent) if asked is None else asked for agent in agents], []
         for index, (agent, opening) in enumerate(zip(agents, openings, strict=True)):
             standing = Standing.of(agent, game, episodes(index, opening))
             if index:

@@ -45,7 +45,7 @@ def groups_of(standings: Sequence[Standing]) -> list[Group]:
             wins = np.array([each.episodes.results == WIN for each in runs])
             points = np.array([each.episodes.scores for each in runs])
             # The runs share their episodes, and so the luck of them.
-            count = max(each.episodes.counted for each in runs)
+            count = max(each.episodes.samples(each.episodes.scores) for each in runs)
             win_rate = statistics.interquartile_mean(wins.mean(1), statistics.rate(wins.mean(0), count))
             rivals = {rival: theirs for rival, theirs in zip(names, scores, strict=True) if theirs is not own}
             groups.append(

@@ -1,23 +1,21 @@
-"""Plays a fixed set of episodes with one agent."""
+"""Episodes under way, and who plays each of their moves."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
 
 import numpy as np
 
 from sparring.agents.agent import Agent, Reasons, Turn
-from sparring.agents.exact.solver import Solution
 from sparring.agents.opponent import AgentOpponent
-from sparring.envs.core.canvas import Spot
-from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT
+from sparring.agents.search.openings import opening_moves
+from sparring.envs.core.batch import SideBatch
+from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
 from sparring.envs.core.env import Batch, Env
 from sparring.envs.core.side import Side
-from sparring.errors import UserError
-from sparring.evaluate.repeats import Repeats
+from sparring.envs.core.turns import seen_by
 
-MOST_DEATHS = 20_000
+OPENING = "A random opening move"
 
 
 class Match:
@@ -25,6 +23,9 @@ class Match:
 
     For the first `opening` steps, the agent and its opponent play at random.
     """
+
+    seconds = 0.0  # that the agent has thought
+    colours: np.ndarray | None = None  # in a turn-based game, which player the agent is in each episode
 
     def __init__(self, game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int = 0) -> None:
         self.batch = game.batch(len(episodes))
@@ -53,8 +54,30 @@ class Match:
     def unfinished(self) -> int:
         return int(np.count_nonzero(self.batch.outcomes == PLAYING))
 
+    def ending(self) -> tuple[np.ndarray, np.ndarray]:
+        """The result and the score of each game so far, from the agent's side."""
+        return self.batch.outcomes, self.batch.scores
+
+    def is_own(self, rows: np.ndarray) -> np.ndarray:
+        """Whether it is the agent that chooses in these rows."""
+        return np.ones(len(rows), np.bool_)
+
+    def choose(self, turn: Turn) -> np.ndarray:
+        """What each row's player wants to play."""
+        began, actions = time.perf_counter(), self.player.act(turn)
+        self.seconds += time.perf_counter() - began
+        return actions
+
+    def opened(self, turn: Turn, actions: np.ndarray) -> np.ndarray:
+        """What is played, given what was chosen."""
+        return actions
+
     def act(self, turn: Turn) -> np.ndarray:
-        return self.player.act(turn)
+        return self.opened(turn, self.choose(turn))
+
+    def reasons(self, index: int) -> Reasons:
+        """For that index of the last turn."""
+        return self.player.reasons(index)
 
     def by_row(self, turn: Turn, actions: np.ndarray) -> np.ndarray:
         everyone = np.zeros(self.batch.rows, np.int64)
@@ -86,101 +109,63 @@ class _Opener(Agent):
         return choose_each(self.dice, turn.rows, turn.masks.astype(np.float64))
 
     def reasons(self, index: int) -> Reasons:
-        return "A random opening move" if self.is_opening else self.agent.reasons(index)
+        return OPENING if self.is_opening else self.agent.reasons(index)
 
 
-@dataclass(frozen=True)
-class Episodes:
-    """How each episode went, and how long the agent thought in all."""
+class TurnMatch(Match):
+    """A turn-based game, a move at a time. With no opponent, the agent plays both colours.
 
-    results: np.ndarray
-    scores: np.ndarray
-    steps: np.ndarray
-    seconds: float
-    gaps: np.ndarray | None  # to the optimum, where it is known
-    deaths: list[Spot] | None = None  # the first MOST_DEATHS, in a game that has places
-    opening: int = 0  # steps that both sides played at random
-    copies: int = 0  # episodes that only repeat another, and so tell nothing new
+    With one, episodes 2k and 2k+1 have the same opening and the same dice, and the agent is first in one and second in
+    the other. The `opening` counts the moves of both players.
+    """
+
+    batch: SideBatch
+    colours: np.ndarray
+
+    def __init__(self, game: Side, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int) -> None:
+        self.game, self.opening, self.numbers = game.alone, opening, np.arange(episodes.start, episodes.stop)
+        self.batch, alike = self.game.batch(len(episodes)), 1 + game.swaps_colours
+        self.batch.world.start(seed, purpose, episodes.start, alike)
+        self.colours = self.numbers % alike + (game.colour or 0)
+        rival = game.opponent.agent if isinstance(game.opponent, AgentOpponent) else None
+        self.player, self.other, self.plays_itself = agent, copy(rival or agent), rival is None
+        key = rng_key(seed, purpose, Stream.AGENT)
+        self._dice, self._other_dice = episode_dice(key, self.numbers), episode_dice(~key, self.numbers)
+        self._opening_dice = episode_dice(rng_key(seed, purpose, Stream.OPENING), self.numbers // alike)
+        for player in (self.player, self.other):  # each has its own memory
+            player.begin(self.batch.rows)
 
     @property
-    def counted(self) -> int:
-        return len(self.scores) - self.copies
+    def is_opening(self) -> bool:
+        return bool(self.batch.steps.max() < self.opening)
+
+    def ending(self) -> tuple[np.ndarray, np.ndarray]:
+        return seen_by(self.colours, self.batch.games)
+
+    def is_own(self, rows: np.ndarray) -> np.ndarray:
+        return (self.batch.movers[rows] == self.colours[rows]) | self.plays_itself
+
+    def choose(self, turn: Turn) -> np.ndarray:
+        actions = np.zeros(len(turn.rows), np.int64)
+        self._is_players = own = self.batch.movers[turn.rows] == self.colours[turn.rows]
+        if own.any():
+            actions[own] = super().choose(self.turn(turn.rows[own]))
+        if not own.all():
+            actions[~own] = self.other.act(Turn.of(self.batch, turn.rows[~own], self._other_dice))
+        return actions
+
+    def opened(self, turn: Turn, actions: np.ndarray) -> np.ndarray:
+        if not self.is_opening:
+            return actions
+        return choose_each(self._opening_dice, turn.rows, opening_moves(self.game, turn).astype(np.float64))
+
+    def reasons(self, index: int) -> Reasons:
+        is_players = self._is_players[index]
+        place = int(np.count_nonzero(self._is_players[:index] == is_players))
+        return OPENING if self.is_opening else (self.player if is_players else self.other).reasons(place)
 
 
-def warm_up(game: Env, agent: Agent) -> None:
-    """Plays one move, which compiles the agent and any opponent, and shows whether they can play this game at all."""
-    match = Match(game, agent, 0, Purpose.TRAIN, range(1))
-    turn = match.turn(match.waiting())
-    match.step(turn, agent.act(turn))
-
-
-def play(
-    game: Env,
-    agent: Agent,
-    episodes: int,
-    seed: int,
-    purpose: Purpose = Purpose.EVALUATE,
-    on_finished: Callable[[int], object] = lambda count: None,
-    solution: Solution | None = None,
-    opening: int = 0,
-) -> Episodes:
-    """Plays episodes 0 to `episodes - 1` of the seed."""
-    warm_up(game, agent)
-    columns, seconds = [], 0.0
-    deaths = _Deaths(game) if isinstance(game, Side) and purpose == Purpose.EVALUATE else None
-    repeats = Repeats(game, episodes, opening > 0) if purpose == Purpose.EVALUATE else None
-    for first in range(0, episodes, game.batch_limit):
-        match = Match(game, agent, seed, purpose, range(first, min(first + game.batch_limit, episodes)), opening)
-        rows, gaps = match.waiting(), np.zeros(match.batch.size)
-        while len(rows):
-            turn, playing = match.turn(rows), match.unfinished()
-            began = time.perf_counter()
-            actions = match.act(turn)
-            seconds += time.perf_counter() - began
-            if repeats and not repeats.by_chance:
-                repeats.add(match.batch, first, match.by_row(turn, actions))
-            if solution:
-                gaps[rows] += _regret(solution, match, rows, actions)
-            match.step(turn, actions)
-            if deaths:
-                deaths.add(turn, match.batch)
-            rows = match.waiting()
-            on_finished(playing - match.unfinished())
-        if solution and len(cut_short := np.flatnonzero(match.batch.results == TIMEOUT)):
-            gaps[cut_short] += _regret(solution, match, cut_short, None)
-        if repeats:
-            repeats.add(match.batch, first)
-        columns.append((match.batch.outcomes, match.batch.scores, match.batch.steps, gaps))
-    results, scores, steps, gaps = map(np.concatenate, zip(*columns, strict=True))
-    if not np.isfinite(scores).all():
-        raise UserError(f"{game.name} gave a reward that is not a finite number; `sparring check` tests a game's rules")
-    spots, copies = deaths.spots if deaths else None, episodes - repeats.count() if repeats else 0
-    return Episodes(results, scores, steps, seconds, gaps if solution else None, spots, opening, copies)
-
-
-class _Deaths:
-    def __init__(self, game: Side) -> None:
-        self.game, batch = game, game.batch(1)
-        batch.start(0, Purpose.TRAIN)
-        self.spots: list[Spot] | None = [] if game.spot(batch.positions()["states"][0]) else None
-
-    def add(self, turn: Turn, batch: Batch) -> None:
-        if self.spots is not None and len(self.spots) < MOST_DEATHS:
-            lost = batch.results[turn.rows] == LOSS
-            # A unit that has left play knows nothing, so its last view has to do.
-            views = (
-                batch.positions()["states"][turn.rows[lost]]
-                if self.game.is_lone_player
-                else turn.positions["states"][lost]
-            )
-            self.spots += filter(None, map(self.game.spot, views[: MOST_DEATHS - len(self.spots)]))
-
-
-def _regret(solution: Solution, match: Match, rows: np.ndarray, actions: np.ndarray | None) -> np.ndarray:
-    """What these moves give up against the best ones, or with none what a timeout does, discounted to the start.
-
-    Over an episode it sums, on average, to the optimal return less the agent's, but without the noise of luck.
-    """
-    q = solution.q[solution.numbers(match.batch.positions()["states"][rows])]
-    kept = 0.0 if actions is None else q[np.arange(len(rows)), actions]
-    return solution.game.discount ** match.batch.steps[rows] * (q.max(axis=1) - kept)
+def start_match(game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int = 0) -> Match:
+    if isinstance(game, Side) and game.players:
+        return TurnMatch(game, agent, seed, purpose, episodes, opening)
+    return Match(game, agent, seed, purpose, episodes, opening)

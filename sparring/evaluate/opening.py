@@ -1,27 +1,46 @@
 """Decides whether games against an opponent need random opening moves to differ, and how many."""
 
+from functools import lru_cache
+
+import numpy as np
+
 from sparring.agents.agent import Agent
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.scripted import Random
+from sparring.agents.search.openings import has_chance
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
-from sparring.evaluate.match import Match
+from sparring.errors import UserError
+from sparring.evaluate.match import Match, start_match
 from sparring.evaluate.repeats import Repeats
 
 TRIALS = 64
 LONGEST = 4  # steps
+ENOUGH = 2000  # different openings of a turn-based game
 
 
 def opening_steps(game: Env, agent: Agent) -> int:
     """For how many steps both sides play at random: none, unless the agent and the opponent would repeat one game.
 
+    A turn-based game gets an opening whoever plays it, unless its own chance varies the games.
+
     Trial games decide, so that the answer is the same for any seed, number of episodes and rivals.
     """
+    if isinstance(game, Side) and game.players:
+        return _turn_based_length(game.alone)
     if not (isinstance(game, Side) and game.opponent):
         return 0
     # Two games show most chance, and cost a slow search little.
     return _length(game) if _are_one_game(game, agent, 2) and _are_one_game(game, agent, TRIALS) else 0
+
+
+def require_opening(game: Env, asked: int | None) -> None:
+    """Refuses a length of opening that a user can't ask for."""
+    if asked is not None and not game.players:
+        raise UserError(f"--opening is for turn-based games, and {game.name} is not one")
+    if asked is not None and not 0 <= asked < game.max_steps:
+        raise UserError(f"--opening must be from 0 to {game.max_steps - 1:,} moves, not {asked:,}")
 
 
 def _are_one_game(game: Side, agent: Agent, episodes: int) -> bool:
@@ -45,3 +64,16 @@ def _length(game: Side) -> int:
         match.step(turn, match.act(turn))
         steps += 1
     return (steps + 2) // 4
+
+
+@lru_cache(maxsize=4)
+def _turn_based_length(game: Side) -> int:
+    """The fewest moves that give ENOUGH openings, within the same quarter of a game."""
+    match, branching = start_match(game, Random(game), 0, Purpose.TRAIN, range(TRIALS)), [1.0]
+    if has_chance(game) or len(np.unique(match.batch.positions()["states"], axis=0)) > TRIALS // 2:
+        return 0
+    while len(branching) <= 100 and match.unfinished() > TRIALS // 2:
+        turn = match.turn(match.waiting())
+        branching.append(turn.masks.sum(axis=1).mean())
+        match.step(turn, match.act(turn))
+    return min(int(np.searchsorted(np.log(branching).cumsum(), np.log(ENOUGH))), (len(branching) + 1) // 4)

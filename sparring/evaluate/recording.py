@@ -13,7 +13,7 @@ from pydantic import Field
 from sparring.agents.agent import Agent
 from sparring.agents.registry import game_for, make_agent, with_opponent
 from sparring.checkpoints.files import exclusive, is_vacant, prefixed, under
-from sparring.checkpoints.traces import INDEX, Shard, Traces, TracesHeader
+from sparring.checkpoints.traces import INDEX, UNLABELLED, Shard, Traces, TracesHeader
 from sparring.configs.options import Options, parse_pairs
 from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.contract import PLAYING, TIMEOUT
@@ -23,7 +23,9 @@ from sparring.envs.core.side import Side
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
-from sparring.evaluate.match import Match, warm_up
+from sparring.evaluate.episodes import warm_up
+from sparring.evaluate.match import Match, start_match
+from sparring.evaluate.opening import opening_steps
 from sparring.system.interruption import deferred_signals
 from sparring.system.progress import progress_bar
 from sparring.system.threads import default_threads
@@ -120,12 +122,14 @@ def finish_recording(traces: Traces, game: Env, expert: Agent, quiet: bool, resu
         raise UserError(f"the checkpoint behind {header.agent} has changed since {traces.folder} was begun")
     if game.opponent_digest != header.opponent_digest:
         raise UserError(f"the opponent {header.opponent} has changed since {traces.folder} was begun")
+    opening = opening_steps(game, expert) if game.players else 0
     with deferred_signals(resumable or traces.folder) as signals, progress_bar(quiet) as bar:
         done = header.episodes - sum(map(len, missing.values()))
         task = bar.add_task(f"record {header.agent}", total=header.episodes, completed=done, status="")
         for path, episodes in missing.items():
             if not signals:
-                play_shard(game, expert, header.seed, header.noise, episodes, partial(bar.advance, task)).save(path)
+                advance = partial(bar.advance, task)
+                play_shard(game, expert, header.seed, header.noise, episodes, advance, opening=opening).save(path)
 
 
 def episodes_per_shard(game: Env) -> int:
@@ -141,8 +145,9 @@ def play_shard(
     episodes: range,
     on_finished: Callable[[int], object] = lambda count: None,
     on_step: Callable[[Match], object] = lambda match: None,  # at every position, the last included
+    opening: int = 0,
 ) -> Shard:
-    match = Match(game, expert, seed, Purpose.RECORD, episodes)
+    match = start_match(game, expert, seed, Purpose.RECORD, episodes, opening)
     batch = match.batch
     noise_dice = episode_dice(rng_key(seed, Purpose.RECORD, Stream.NOISE), match.numbers)
     columns: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -151,7 +156,7 @@ def play_shard(
         current = prefixed("positions", batch.positions()) | {
             "masks": batch.masks, "rewards": batch.rewards, "results": batch.results
         }  # fmt: skip
-        for name, array in current.items():
+        for name, array in (current | ({"movers": batch.movers} if game.players else {})).items():
             columns[name].append(array[rows])
         for name, array in {"labels": labels, "actions": actions}.items():
             columns[name].append(array.astype(np.int16 if game.action_space.size <= 2**15 else np.int32))
@@ -163,11 +168,11 @@ def play_shard(
     while len(rows := match.waiting()):
         on_step(match)
         turn, playing = match.turn(rows), match.unfinished()
-        labels = expert.act(turn)
-        chances = noise * turn.masks / turn.masks.sum(axis=1, keepdims=True)
-        chances[np.arange(len(rows)), labels] += 1 - noise
+        labels, is_own = match.choose(turn), match.is_own(rows)
+        chances = (noise * is_own)[:, None] * turn.masks / turn.masks.sum(axis=1, keepdims=True)
+        chances[np.arange(len(rows)), match.opened(turn, labels)] += 1 - noise * is_own
         actions = choose_each(noise_dice, rows, chances)
-        keep(rows, labels, actions)
+        keep(rows, np.where(is_own, labels, UNLABELLED), actions)
         turn.orders[actions != labels] = np.nan
         match.step(turn, actions)
         ended = rows[batch.results[rows] != PLAYING]

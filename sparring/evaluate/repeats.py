@@ -16,12 +16,12 @@ class Repeats:
     """Follows the episodes of one agent by a hash of their positions and moves, until it sees chance at work.
 
     Where chance plays a part, a game that comes up twice is two samples, as two heads of a coin are. Otherwise all
-    the episodes are one game, or one for each random opening, and copies count once.
+    the episodes are one game, or one for each colour and random opening, and copies count once.
     """
 
     def __init__(self, game: Env, episodes: int, is_opened: bool = False) -> None:
         self.game, self.is_opened = game, is_opened
-        self.by_chance = False
+        self.by_chance, self._kinds = False, 1 + game.swaps_colours  # of game, without chance
         self._hashes = np.zeros(episodes, np.uint32)
         self._moves: list[tuple[np.ndarray, int]] = []  # of episode 0, each with the state before it
 
@@ -35,14 +35,15 @@ class Repeats:
         rows = np.hstack([column.reshape(batch.size, -1)[games].view(np.uint8) for column in columns])
         self._hashes[first + games] = list(map(crc32, rows, self._hashes[first + games].tolist()))
         if not self.is_opened:
-            self.by_chance = bool(np.ptp(self._hashes[first : first + batch.size]))
+            hashes, kinds = self._hashes[first : first + batch.size], self._kinds
+            self.by_chance = bool((hashes[kinds:] != hashes[:-kinds]).any())
             if first == 0 and actions is not None and self.game.is_lone_player:
                 self._moves.append((positions["states"][0].copy(), int(actions[0])))
 
     def count(self) -> int:
         """How many samples the finished episodes are."""
         distinct = len(np.unique(self._hashes))
-        if self.by_chance or (not self.is_opened and (distinct > 1 or self._ran_a_risk())):
+        if self.by_chance or (not self.is_opened and (distinct > self._kinds or self._ran_a_risk())):
             return len(self._hashes)
         return distinct
 

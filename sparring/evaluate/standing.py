@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from sparring.agents.agent import Agent
-from sparring.envs.core.contract import TIMEOUT, WIN
+from sparring.envs.core.contract import DRAW, LOSS, TIMEOUT, WIN
 from sparring.envs.core.env import Env
 from sparring.evaluate import statistics
-from sparring.evaluate.match import Episodes
+from sparring.evaluate.episodes import Episodes
 from sparring.evaluate.runs import Origin
 from sparring.evaluate.statistics import Estimate
 
@@ -18,7 +20,9 @@ class Standing:
 
     player: Agent
     episodes: Episodes
-    win_rate: Estimate | None  # None in a game that nobody wins
+    win_rate: Estimate | None  # None in a game that nobody wins, like the next two
+    draw_rate: Estimate | None
+    loss_rate: Estimate | None
     timeout_rate: Estimate
     mean_score: Estimate
     win_rate_diff: Estimate | None
@@ -28,23 +32,22 @@ class Standing:
 
     @classmethod
     def of(cls, player: Agent, game: Env, episodes: Episodes, first: Episodes | None = None) -> "Standing":
-        count = episodes.counted
-        standing = cls(
-            player,
-            episodes,
-            statistics.rate(episodes.results == WIN, count) if game.has_wins else None,
-            statistics.rate(episodes.results == TIMEOUT, count),
-            statistics.mean(episodes.scores, count),
-            None,
-            None,
-            None if episodes.gaps is None else statistics.mean(episodes.gaps, count),
-        )
+        def rate(result: int) -> Estimate:
+            return statistics.rate(hits := episodes.results == result, episodes.samples(hits))
+
+        def mean(values: np.ndarray) -> Estimate:
+            return statistics.mean(values, episodes.samples(values))
+
+        wins, draws, losses = (rate(result) if game.has_wins else None for result in (WIN, DRAW, LOSS))
+        gap = None if episodes.gaps is None else mean(episodes.gaps)
+        standing = cls(player, episodes, wins, draws, losses, rate(TIMEOUT), mean(episodes.scores), None, None, gap)
         return standing.with_differences(episodes, first) if first else standing
 
     def with_differences(self, own: Episodes, first: Episodes) -> "Standing":
-        count = max(own.counted, first.counted)
-        wins = self.win_rate and statistics.rate_difference(own.results == WIN, first.results == WIN, count)
-        return replace(self, win_rate_diff=wins, mean_score_diff=statistics.mean(own.scores - first.scores, count))
+        samples = max(own, first, key=lambda episodes: episodes.counted).samples
+        won, other_won, leads = own.results == WIN, first.results == WIN, own.scores - first.scores
+        wins = self.win_rate and statistics.rate_difference(won, other_won, samples(1.0 * won - other_won))
+        return replace(self, win_rate_diff=wins, mean_score_diff=statistics.mean(leads, samples(leads)))
 
     @property
     def name(self) -> str:
@@ -56,10 +59,11 @@ class Standing:
 
     @property
     def ms_per_move(self) -> float:
-        return 1000 * self.episodes.seconds / int(self.episodes.steps.sum())
+        return 1000 * self.episodes.seconds / max(1, self.episodes.moves)
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("win_rate", "timeout_rate", "mean_score", "win_rate_diff", "mean_score_diff", "gap")
+        rates = ("win_rate", "draw_rate", "loss_rate", "timeout_rate")
+        names = (*rates, "mean_score", "win_rate_diff", "mean_score_diff", "gap")
         figures = statistics.as_figures(**{name: getattr(self, name) for name in names})
         point = self.origin and self.origin.point
         curve = {"stage": point and point.stage, "trained_steps": point and point.steps}

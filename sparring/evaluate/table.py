@@ -11,9 +11,10 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from sparring.envs.core.contract import RESULT_NAMES
+from sparring.envs.core.contract import LOSS, RESULT_NAMES, WIN
 from sparring.evaluate import statistics
 from sparring.evaluate.comparison import Comparison
+from sparring.evaluate.episodes import Episodes
 from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Estimate
 
@@ -32,7 +33,7 @@ class TextTable(NamedTuple):
             title=Text(self.title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
         )
         for index, column in enumerate(self.columns):
-            table.add_column(column, justify="right" if index else "left", overflow="fold")
+            table.add_column(Text(column), justify="right" if index else "left", overflow="fold")
         for row in self.rows:
             table.add_row(*map(Text, row))
         return table
@@ -64,7 +65,10 @@ def _notes(agents: Sequence[Standing]) -> list[str]:
 def _remarks(agent: Standing) -> Iterator[str]:
     """What a reader must know of the sample to judge the figures."""
     episodes = agent.episodes
-    if episodes.opening:
+    if episodes.opening and episodes.colours is not None:
+        moves = "a random move" if episodes.opening == 1 else f"{episodes.opening} random moves"
+        yield f"each game began with {moves}{', and each opening was played with both colours' * episodes.are_paired}."
+    elif episodes.opening:
         moves = "move" if episodes.opening == 1 else f"{episodes.opening} moves"
         yield f"both sides played their first {moves} at random, or every game would have been the same."
     if episodes.copies:
@@ -73,7 +77,7 @@ def _remarks(agent: Standing) -> Iterator[str]:
         else:
             yield f"only {episodes.counted:,} of the games differ, and copies count once."
     if episodes.counted > 1:
-        unseen = f"up to {100 * statistics.rate(np.zeros(1), episodes.counted).margins[1]:.2g}% of games"
+        unseen = f"up to {100 * statistics.rate(np.zeros(1), episodes.samples(np.zeros(2))).margins[1]:.2g}% of games"
         if agent.mean_score.interval is None:
             yield f"every score was the same, so there is no interval: {unseen} may score otherwise, by any amount."
         elif agent.win_rate and not np.ptp(episodes.results):
@@ -81,16 +85,31 @@ def _remarks(agent: Standing) -> Iterator[str]:
             yield f"every game ended in a {ending}; {unseen} may not, and the score's interval leaves those out."
 
 
+def _by_colour(comparison: Comparison) -> TextTable:
+    def tally(episodes: Episodes, colour: int) -> str:
+        results = episodes.results[episodes.colours == colour]
+        wins, losses = np.count_nonzero(results == WIN), np.count_nonzero(results == LOSS)
+        return f"{wins:,}-{len(results) - wins - losses:,}-{losses:,}"
+
+    game = comparison.played
+    agents = comparison.featured if game.swaps_colours and game.has_wins else []
+    rows = [[agent.name, tally(agent.episodes, 0), tally(agent.episodes, 1)] for agent in agents]
+    return TextTable("Wins-draws-losses by colour", ["Agent", *(f"As {name}" for name in game.players)], rows)
+
+
 def sheets(comparison: Comparison) -> list[TextTable]:
     """Those that have any rows."""
     agents, groups = comparison.featured, comparison.groups
     largest = max(abs(agent.mean_score.value) for agent in agents)
     score = f",.{min(3, max(0, 2 - floor(log10(largest or 1))))}f"
+    rates = {"Wins %": "win_rate", "Timeouts %": "timeout_rate"}
+    if comparison.played.players:
+        timeouts = {"Timeouts %": "timeout_rate"} if any(agent.timeout_rate.value for agent in agents) else {}
+        rates = {"Wins %": "win_rate", "Draws %": "draw_rate", "Losses %": "loss_rate"} | timeouts
     figures = [
         [
             agent.name,
-            show(agent.win_rate, ".1f", 100),
-            show(agent.timeout_rate, ".1f", 100),
+            *(show(getattr(agent, name), ".1f", 100) for name in rates.values()),
             show(agent.mean_score, score),
             f"{agent.mean_steps:.1f}",
             f"{agent.ms_per_move:.2g}",
@@ -114,11 +133,12 @@ def sheets(comparison: Comparison) -> list[TextTable]:
         for agent in comparison.agents
         if (origin := agent.origin) and (point := origin.point)
     ]
-    columns = ["Agent", "Wins %", "Timeouts %", "Score", "Steps", "ms/move", *["Gap to optimum"] * bool(agents[0].gap)]
+    columns = ["Agent", *rates, "Score", "Steps", "ms/move", *["Gap to optimum"] * bool(agents[0].gap)]
     are_mixed = len({agent.episodes.opening for agent in agents}) > 1
     pairing = ["Where one of a pair had a random opening, both played with it for the difference."] * are_mixed
     every = [
         TextTable(f"{comparison.title}, with 95% intervals", columns, figures, _notes(agents)),
+        _by_colour(comparison),
         TextTable(f"Paired differences from {agents[0].name}", ["Agent", "Wins %", "Score"], differences, pairing),
         TextTable("Runs of one config: interquartile means over seeds", ["Runs", "Seeds", "Wins %", "Score"], means),
         TextTable("Probability of improvement", ["A run of", "Outscores", "Chance %"], chances),

@@ -38,7 +38,7 @@ def digest(key: np.ndarray) -> np.uint64:
     bits = np.uint64(0)
     for position in range(len(key)):
         whole = np.int64(key[position])
-        number = whole + np.int64((key[position] - whole) * 4093)  # the fraction of a real number counts too
+        number = whole + np.int64((key[position] - whole) * 2**52)  # the fraction of a real number counts too
         bits = (bits ^ (bits >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(number)
     return (bits ^ (bits >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
 

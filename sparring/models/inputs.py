@@ -1,11 +1,13 @@
 """Turn each kind of observation into a vector of `size` numbers."""
 
+from collections.abc import Sequence
 from math import prod
 
 import torch
 from torch import Tensor, nn
 
 from sparring.envs.core.env import ObservationSpec
+from sparring.errors import UserError
 from sparring.models.layers import Convolution, Dense, Residual
 from sparring.models.options import NetworkOptions
 from sparring.models.standardiser import Standardiser
@@ -25,14 +27,14 @@ class Input(nn.Module):
         self.layers = nn.Sequential()
         shape = observation.shape
         for index, channels in enumerate(options.channels if self.is_image else ()):
-            small = min(shape[1:]) < 5
+            small = options.keep_size or min(shape[1:]) < 5
             stride = 1 if small or index == 0 else 2
             # A side is padded where the last row or column would otherwise go unseen.
             rows, columns = (int(small or (side - 3) % stride != 0) for side in shape[1:])
             self.layers.extend([Convolution(shape[0], channels, 3, stride, (rows, columns)), options.nonlinearity()])
             self.layers.extend([Residual(channels, options.nonlinearity()) for _ in range(options.residual_blocks)])
             shape = (channels, (shape[1] + 2 * rows - 3) // stride + 1, (shape[2] + 2 * columns - 3) // stride + 1)
-        self.size = prod(shape)
+        self.shape, self.size = shape, prod(shape)
 
     def forward(self, values: Tensor, dtype: torch.dtype, standardiser: Standardiser | None) -> Tensor:
         values = standardiser(values) if standardiser else values
@@ -40,6 +42,26 @@ class Input(nn.Module):
             values = values.permute(0, 2, 3, 1).contiguous()
         values = values.to(dtype) if standardiser or self.scale == 1 else values.to(dtype) * self.scale
         return self.layers(values).flatten(1)
+
+
+class CellPolicy(nn.Linear):
+    """The logits of the moves at each cell of an image, from the channels at that cell."""
+
+    def __init__(self, inputs: Sequence[nn.Module], actions: int) -> None:
+        images = {index: part for index, part in enumerate(inputs) if isinstance(part, Input) and part.is_image}
+        if not images:
+            raise UserError("network.cell_policy needs an image among network.observation")
+        source, image = next(iter(images.items()))
+        channels, cells = image.shape[0], prod(image.shape[1:])
+        if actions < cells:
+            raise UserError(f"network.cell_policy needs an action for each of the {cells} cells, not only {actions}")
+        super().__init__(channels, actions // cells)
+        self.source, self.size = source, actions // cells * cells
+
+    def logits(self, parts: Sequence[Tensor]) -> Tensor:
+        """Shaped [action, batch], from the outputs of the inputs."""
+        cells = parts[self.source].float().unflatten(1, (-1, self.in_features))
+        return self(cells).permute(2, 1, 0).flatten(0, 1)
 
 
 class Entities(nn.Module):

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from sparring.envs.core.env import ActionSpace, ObservationSpec
 from sparring.models.distributions import distribution_for, masked
-from sparring.models.inputs import input_for
+from sparring.models.inputs import CellPolicy, input_for
 from sparring.models.layers import LSTM, Dense
 from sparring.models.options import NetworkOptions
 from sparring.models.standardiser import Standardiser
@@ -46,7 +46,9 @@ class Network(nn.Module):
             self.trunk.extend([Dense(before, after), options.nonlinearity()])
         self.core = LSTM(widths[-1], options.lstm) if options.lstm else None
         self.hidden_dtype = torch.float32  # the weights, the core and the head always are
-        self.head = nn.Linear(widths[-1] + options.lstm, actions.size + value_heads)
+        self.cell_head = CellPolicy(inputs, actions.size) if options.cell_policy else None
+        others = actions.size - (self.cell_head.size if self.cell_head else 0)
+        self.head = nn.Linear(widths[-1] + options.lstm, others + value_heads)
 
     def forward(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The logits and the value, as at the start of an episode."""
@@ -76,6 +78,8 @@ class Network(nn.Module):
             hidden = torch.cat([hidden, recalled.flatten(0, 1)], 1)  # the head also sees the present directly
         # Laid out [output, batch], in which a distribution works fastest.
         outputs = torch.addmm(self.head.bias[:, None], self.head.weight, hidden.T)
+        if self.cell_head:
+            outputs = torch.cat([self.cell_head.logits(parts), outputs])
         return Outputs(outputs[: -self.value_heads].T, outputs[-self.value_heads :], hidden_state)
 
     @classmethod
@@ -103,7 +107,9 @@ class Network(nn.Module):
                 nn.init.orthogonal_(parameter, gain, generator)
         for statistic in network.buffers():
             statistic.zero_()
-        network.head.weight.data[: actions.size] *= 0.01
+        network.head.weight.data[:-heads] *= 0.01
+        if network.cell_head:
+            network.cell_head.weight.data *= 0.01
         if network.core:  # it starts out inclined to keep what it holds
             network.core.seen.bias.data[options.lstm : 2 * options.lstm] = 1
         return network
@@ -114,6 +120,8 @@ class Network(nn.Module):
         rows = slice(0 if q_values_too else -self.value_heads, self.head.out_features - self.value_heads + 1)
         self.head.weight[rows] *= factor
         self.head.bias[rows] *= factor
+        for parameter in self.cell_head.parameters() if self.cell_head and q_values_too else ():
+            parameter.mul_(factor)
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}

@@ -17,6 +17,11 @@ class NetworkOptions(Options):
     """The 3x3 convolutions over an image. Each after the first halves its sides, while they are 5 or more."""
     residual_blocks: int = Field(0, ge=0, le=64)
     """Blocks of two more convolutions after each of those, which make it a ResNet."""
+    keep_size: bool = False
+    """Every convolution keeps the image's size instead, as suits a board."""
+    cell_policy: bool = False
+    """With keep_size, each cell gives the logits of its own moves. The actions must list the cells row by row, once or
+    several times over; any others, such as a pass, follow."""
     entity_width: Width = 32
     """Of the transformer over a list of entities."""
     entity_layers: int = Field(1, ge=0, le=64)
@@ -33,9 +38,11 @@ class NetworkOptions(Options):
     """Running statistics bring each input to about 1. By default on, except for the built-in games, which need none."""
 
     @model_validator(mode="after")
-    def _check_heads(self) -> Self:
+    def _check_shape(self) -> Self:
         if self.entity_width % self.entity_heads:
             raise ValueError("entity_width must be a multiple of entity_heads")
+        if self.cell_policy and not (self.keep_size and self.channels):
+            raise ValueError("cell_policy needs keep_size=true and some channels")
         return self
 
     def nonlinearity(self) -> nn.Module:

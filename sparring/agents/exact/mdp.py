@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparring.envs.core.contract import PLAYING, WIN, State, copy_state, legal, step
+from sparring.envs.core.contract import LOSS, PLAYING, WIN, State, copy_state, step, to_move, turn_sign
 from sparring.envs.core.dice import first_outcome, make_dice, next_outcome
 from sparring.envs.core.jit.compiling import template
-from sparring.envs.core.kernels import begin_episode
+from sparring.envs.core.kernels import begin_episode, require_action, write_mask
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.models.index import ABSENT, Index, add, add_each
@@ -26,16 +26,22 @@ class MDP:
 
     index: Index
     start: np.ndarray  # the chance of beginning in each state
+    signs: np.ndarray  # for each state: 1 if the first player is to move, and otherwise -1
     legal: np.ndarray
-    rewards: np.ndarray  # expected
+    rewards: np.ndarray  # expected, and the mover's
     ends: np.ndarray  # the chance that this step ends the game
-    wins: np.ndarray  # and that it wins it
+    wins: np.ndarray  # and that the first player then has won
     transitions: csr_array  # [state * actions + action, next state]
     has_opponent_nodes: bool  # some step calls `decide`
 
     def ahead(self, values: np.ndarray) -> np.ndarray:
         """The expected value of the next state, for each state and action."""
         return (self.transitions @ values).reshape(self.legal.shape)
+
+    def ahead_for_mover(self, values: np.ndarray) -> np.ndarray:
+        """The same for values that belong to whoever is to move."""
+        ahead = self.ahead(self.signs * values)
+        return np.multiply(ahead, self.signs[:, None], out=ahead)
 
     def following(self, policy: np.ndarray) -> csr_array:
         """The chances of going from state to state under a policy."""
@@ -44,6 +50,7 @@ class MDP:
 
 class Enumeration(NamedTuple):
     start: np.ndarray
+    signs: np.ndarray
     legal: np.ndarray
     rewards: np.ndarray
     ends: np.ndarray
@@ -72,9 +79,11 @@ def list_states(index: Index, tables: Enumeration, data: Any, after: State, dice
     """Visits the states in the order in which they are found. False if they don't fit."""
     state, listed, actions = 0, 0, tables.legal.shape[1]
     while state < index.size[0] and not dice[0].unlistable:
+        write_mask(index.keys[state], data, tables.legal[state])
+        require_action(tables.legal[state])
+        sign = tables.signs[state] = turn_sign(0, to_move(index.keys[state], data))
         for action in range(actions):
-            more = legal(index.keys[state], data, action)
-            tables.legal[state, action] = more
+            more = tables.legal[state, action]
             first_outcome(dice[0])
             while more:
                 copy_state(index.keys[state], after)
@@ -82,7 +91,7 @@ def list_states(index: Index, tables: Enumeration, data: Any, after: State, dice
                 chance = dice[0].probability
                 tables.rewards[state, action] += chance * reward
                 tables.ends[state, action] += chance * (result != PLAYING)
-                tables.wins[state, action] += chance * (result == WIN)
+                tables.wins[state, action] += chance * (result == (WIN if sign > 0 else LOSS))
                 for choice in range(dice[0].made):
                     tables.has_opponent_nodes[0] |= dice[0].opponent_node[choice]
                 if result == PLAYING:
@@ -105,6 +114,7 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
     index = Index.empty(limit, game.state_size, game.state_dtype)
     tables = Enumeration(
         np.zeros(limit),
+        np.zeros(limit),
         np.zeros((limit, actions), np.bool_),
         np.zeros((limit, actions)),
         np.zeros((limit, actions)),
@@ -125,6 +135,6 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
     states = int(index.size[0])
     row_ends = tables.row_ends[: states * actions + 1]
     entries = (tables.chances[: row_ends[-1]], tables.successors[: row_ends[-1]], row_ends)
-    start, masks, rewards, ends, wins = (table[:states] for table in tables[:5])
+    start, signs, masks, rewards, ends, wins = (table[:states] for table in tables[:6])
     transitions = csr_array(entries, shape=(states * actions, states))
-    return MDP(index, start, masks, rewards, ends, wins, transitions, bool(tables.has_opponent_nodes[0]))
+    return MDP(index, start, signs, masks, rewards, ends, wins, transitions, bool(tables.has_opponent_nodes[0]))

@@ -1,4 +1,4 @@
-"""Exact answers, by value or policy iteration."""
+"""Exact answers, by value or policy iteration. In a turn-based game, both players play best."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class SolveOptions(Options):
 
 @dataclass(frozen=True)
 class Solution:
-    """Values after some sweeps. Q-values and the policy look one step ahead onto them."""
+    """The mover's values after some sweeps. Q-values and the policy look one step ahead onto them."""
 
     game: Side
     mdp: MDP
@@ -47,20 +47,32 @@ class Solution:
         return _q_values(self.mdp, self.game.discount, self.values)
 
     @cached_property
-    def policy(self) -> np.ndarray:
-        """Of the best actions, the one that ends the game soonest: stalling can tie with winning."""
-        slack = np.where(self.q >= _best(self.q)[:, None] - TIED * _size(self.values), -1.0, -np.inf)
-        haste = np.zeros(len(self.values))  # minus the expected steps
+    def choices(self) -> np.ndarray:
+        """Marks, of the best actions, those that end the game soonest: stalling can tie with winning.
+
+        Of two players, the one who is behind holds out longest, and in an even position any best action will do.
+        """
+        tied = TIED * _size(self.values)
+        best = self.q >= _best(self.q)[:, None] - tied
+        hurry = np.sign(self.values) * (np.abs(self.values) > tied) if self.game.players else np.ones(len(best))
+        if np.count_nonzero(best[hurry != 0]) == np.count_nonzero(hurry):
+            return best
+        barred, steps = np.where(best, 0.0, -np.inf), np.zeros(len(best))  # expected, until the end
         for _ in range(max(self.game.max_steps, 1000)):
-            options = slack + self.game.discount * self.mdp.ahead(haste)
-            haste, before = _best(options), haste
-            if np.abs(haste - before).max() < 1e-9:
+            merits = barred - hurry[:, None] * (1 + self.game.discount * self.mdp.ahead(steps))
+            steps, before = -hurry * _best(merits), steps
+            if np.abs(steps - before).max() < 1e-9:
                 break
-        return options.argmax(axis=1)
+        return merits == _best(merits)[:, None]
+
+    @cached_property
+    def policy(self) -> np.ndarray:
+        return self.choices.argmax(axis=1)
 
     @property
     def value(self) -> float:
-        return float(self.mdp.start @ self.values)
+        """The first player's."""
+        return float(self.mdp.start @ (self.mdp.signs * self.values)) + 0.0
 
     @property
     def win_rate(self) -> float | None:
@@ -71,7 +83,9 @@ class Solution:
 
     @property
     def opponent(self) -> str | None:
-        """Whom the values are against. It is always the game's own script, never the best reply."""
+        """Whom the values are against. Unless the players take turns, it is the game's own script."""
+        if self.game.players:
+            return "the other player, playing best"
         if self.game.scripted_opponent:
             return self.game.scripted_opponent
         sides = " and ".join(side for side, seat in self.game.seats.items() if seat.opposes and seat.units)
@@ -90,13 +104,17 @@ class Solution:
 def solve(game: GameLike, method: str = "value", sweeps: int | None = None) -> Solution:
     """The optimal values under the game's discount, with no step limit."""
     options = SolveOptions.parse({"method": method, "sweeps": sweeps}, "solve")
-    return _solve(require_searchable(make_game(game), "solving"), options, None)
+    side = require_searchable(make_game(game), "solving")
+    if side.players and options.method == "policy":
+        raise UserError("policy iteration can go round in circles when two players take turns; use the method value")
+    return _solve(side.alone, options, None)
 
 
 @lru_cache(maxsize=2)
 def _solve(game: Side, options: SolveOptions, origin: bytes | None) -> Solution:
     mdp = enumerate_mdp(game, origin)
-    must_end = game.discount == 1 and (options.sweeps is None or options.method == "policy")
+    # Between two players, play that goes on for ever is a draw.
+    must_end = game.discount == 1 and not game.players and (options.sweeps is None or options.method == "policy")
     if must_end and np.isinf(_steps_to_end(mdp)).any():
         raise _endless("from some states no play ends it")
     iterate = _value_iteration if options.method == "value" else _policy_iteration
@@ -110,7 +128,7 @@ def _value_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np.
     def sweep(values: np.ndarray, number: int) -> np.ndarray:
         q = _q_values(mdp, discount, values)
         better = _best(q)
-        if discount == 1 and sweeps is None and number.bit_count() == 1:
+        if discount == 1 and sweeps is None and number.bit_count() == 1 and mdp.signs.min() > 0:
             _refuse_endless_gain(mdp, q.argmax(axis=1), better > values + TIED * _size(values))
         return better
 
@@ -154,7 +172,7 @@ def _settle(
 
 
 def _q_values(mdp: MDP, discount: float, values: np.ndarray) -> np.ndarray:
-    return np.where(mdp.legal, mdp.rewards + discount * mdp.ahead(values), -np.inf)
+    return np.where(mdp.legal, mdp.rewards + discount * mdp.ahead_for_mover(values), -np.inf)
 
 
 def _best(table: np.ndarray) -> np.ndarray:
@@ -223,4 +241,5 @@ class Optimal(ValueAgent):
         return self.solution.q[self.solution.numbers(turn.positions["states"])]
 
     def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
-        return self.solution.policy[self.solution.numbers(turn.positions["states"])]
+        numbers = self.solution.numbers(turn.positions["states"])
+        return turn.choose(self.solution.choices[numbers]) if self.game.players else self.solution.policy[numbers]

@@ -6,24 +6,23 @@ import numpy as np
 from pydantic import Field
 
 from sparring.agents.agent import Turn, ValueAgent
+from sparring.agents.search.negamax import COUNTERS, MAX_NODES, Plan, SearchStack, search
+from sparring.agents.search.transpositions import empty_table
 from sparring.configs.options import Options
-from sparring.envs.core.contract import PLAYING, State, copy_state, heuristic, legal, no_heuristic
-from sparring.envs.core.dice import MAX_CHOICES, first_outcome, make_dice, next_outcome
+from sparring.envs.core.contract import no_heuristic
+from sparring.envs.core.dice import MAX_CHOICES, make_dice
 from sparring.envs.core.env import Env
-from sparring.envs.core.jit.compiling import template
-from sparring.envs.core.kernels import CHECKED, STUCK, own_step
 from sparring.envs.core.side import require_searchable
-from sparring.envs.rewards import Reward, with_bonus
+from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.system.threads import run_split
 
 MAX_DEPTH = 12
-MAX_NODES = 100_000_000  # for one move: about ten seconds
 
 
 class SearchOptions(Options):
     depth: int = Field(2, ge=1, le=MAX_DEPTH)
-    """Whole steps to look ahead."""
+    """Steps to look ahead. In a turn-based game, each player's move is one."""
     evaluation: Literal["heuristic", "score"] = "heuristic"
     """How leaves are judged: by the score alone, or by the score plus the game's heuristic."""
 
@@ -35,113 +34,84 @@ class ExpectimaxOptions(SearchOptions):
     """With a guide, this times its log-probability of a move is added to the move's value, in the guide's units."""
 
 
-class SearchStack(NamedTuple):
-    """The line of play being searched: a state and enumerating dice for each number of steps left."""
+class Findings(NamedTuple):
+    """A row for each position."""
 
-    states: np.ndarray
-    dice: np.ndarray
-    partial: np.ndarray  # for minimax: the value so far of each choice within a step, or NaN
-    nodes: np.ndarray  # [2]: steps played, and the count at which to give up
-    leaves: np.ndarray  # for a guide: the leaves in the order met, their values, and [1] how many there were
-    leaf_values: np.ndarray
-    leaf_count: np.ndarray
-    actions: int
-    discount: float
-    win: float  # extra points
-    loss: float
+    values: np.ndarray
+    best: np.ndarray  # marks the actions to choose from
+    depths: np.ndarray
 
+    @classmethod
+    def blank(cls, turn: Turn) -> "Findings":
+        return cls(np.zeros(turn.masks.shape), np.zeros_like(turn.masks), np.zeros(len(turn.masks), np.int64))
 
-@template
-def leaf_value(stack: SearchStack, state: State, data: Any) -> float:
-    """A placeholder too: a guided search binds its own."""
-    return heuristic(state, data)
-
-
-@template
-def expected_value(stack: SearchStack, data: Any, depth: int, action: int) -> float:
-    """The expected return over `depth` steps from `stack.states[depth]`, the first being `action`."""
-    after, dice = stack.states[depth - 1], stack.dice[depth]
-    total, more = 0.0, True
-    first_outcome(dice)
-    while more:
-        copy_state(stack.states[depth], after)
-        reward, result = own_step(after, data, action, dice)
-        stack.nodes[0] += 1
-        reward = with_bonus(reward, result, stack.win, stack.loss)
-        future = 0.0
-        if result == PLAYING and depth == 1:
-            future = leaf_value(stack, after, data)
-        elif result == PLAYING:
-            future = -np.inf
-            for reply in range(stack.actions):
-                if legal(after, data, reply):
-                    future = max(future, expected_value(stack, data, depth - 1, reply))
-            if CHECKED and future == -np.inf:
-                raise UserError(STUCK)
-        total += dice.probability * (reward + stack.discount * future)
-        more = next_outcome(dice) and stack.nodes[0] < stack.nodes[1]
-    return total
-
-
-action_value = expected_value  # a placeholder: each kind of search binds its own
-
-
-@template
-def search(states: np.ndarray, masks: np.ndarray, stack: SearchStack, data: Any, values: np.ndarray) -> None:
-    depth = len(stack.states) - 1
-    for row in range(len(states)):
-        if stack.nodes[0] >= stack.nodes[1]:
-            return
-        stack.nodes[1] = stack.nodes[0] + MAX_NODES
-        copy_state(states[row], stack.states[depth])
-        for action in range(stack.actions):
-            if masks[row, action]:
-                values[row, action] = action_value(stack, data, depth, action)
+    def part(self, rows: slice) -> "Findings":
+        return Findings(*(column[rows] for column in self))
 
 
 class Search(ValueAgent):
-    Options: type[SearchOptions] = SearchOptions
+    Options: type[Options] = SearchOptions
     value_scale = 1.0
-    bindings: dict[str, Any]
+    bindings: dict[str, Any] = {}
 
-    def __init__(self, game: Env, options: SearchOptions, threads: int = 1) -> None:
+    def __init__(self, game: Env, options: Any, threads: int = 1) -> None:
         super().__init__(game, options, threads)
-        self.side, self.depth = require_searchable(game, self.name), options.depth
+        self.side, self.options = require_searchable(game, self.name), options
         leaves = self.side.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._search = self.side.compile(search, heuristic=leaves, **self.bindings)
-        self.reward = Reward(discount=game.discount)
-        self.nodes = 0  # steps played in the last call of `values`
+        self.reward, self.plan = Reward(discount=game.discount), self.make_plan()
+        self.nodes = 0  # steps played for the last turn
+
+    def make_plan(self) -> Plan:
+        depth, takes_turns = self.options.depth, bool(self.game.players)
+        return Plan(1 if takes_turns else depth, depth, 0, True, takes_turns)
 
     def values(self, turn: Turn) -> np.ndarray:
-        values, nodes = np.zeros(turn.masks.shape), np.zeros(len(turn.rows), np.int64)
-        run_split(self._search_rows, len(values), self.threads, turn, values, nodes)
+        self.findings = self.search(turn, self.plan)
+        return self.findings.values
+
+    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
+        return turn.choose(self.findings.best)
+
+    def search(self, turn: Turn, plan: Plan) -> Findings:
+        findings, nodes = Findings.blank(turn), np.zeros(len(turn.rows), np.int64)
+
+        def search_part(start: int, stop: int) -> None:
+            rows = slice(start, stop)
+            nodes[start] = self.search_rows(turn.positions["states"][rows], plan, findings.part(rows))
+
+        run_split(search_part, len(nodes), self.threads)
         self.nodes = int(nodes.sum())
-        return values
+        return findings
 
-    def _search_rows(self, start: int, stop: int, turn: Turn, values: np.ndarray, nodes: np.ndarray) -> None:
-        game, rows, stack = self.side, slice(start, stop), self.new_stack(0)
-        self._search(turn.positions["states"][rows], turn.masks[rows], stack, game.data, values[rows])
-        self.require_complete(stack)
-        nodes[start] = stack.nodes[0]
+    def search_rows(self, states: np.ndarray, plan: Plan, findings: Findings) -> int:
+        """On one thread. Returns the steps played."""
+        return self.run(states, self.new_stack(), plan, findings)
 
-    def require_complete(self, stack: SearchStack) -> None:
+    def run(self, states: np.ndarray, stack: SearchStack, plan: Plan, findings: Findings) -> int:
+        stack.counters["nodes"] = stack.counters["leaves"] = 0
+        is_complete = self._search(states, stack, self.side.data, plan, *findings)
         self.side.require_listed(stack.dice)
-        if stack.nodes[0] >= stack.nodes[1]:
+        if not is_complete:
             raise UserError(
-                f"{self.name}: a move takes over {MAX_NODES:,} nodes at depth {self.depth}; lower the depth"
+                f"{self.name}: a move takes over {MAX_NODES:,} nodes at depth {plan.last_depth}; "
+                "lower the depth, or give alphabeta a budget of nodes or ms"
             )
+        return int(stack.counters["nodes"][0])
 
-    def new_stack(self, leaves: int) -> SearchStack:
-        game, levels = self.side, self.depth + 1
+    def new_stack(self, leaves: int = 0, remembered: float = 0) -> SearchStack:
+        game, levels, actions = self.side, self.plan.last_depth + 1, self.side.action_space.size
         return SearchStack(
             states=np.zeros((levels, game.state_size), game.state_dtype),
             dice=make_dice(levels),
             partial=np.zeros((levels, MAX_CHOICES)),
-            nodes=np.array([0, MAX_NODES]),
+            moves=np.zeros((levels, actions + 1), np.int64),
+            merits=np.zeros((levels, actions)),
+            mask=np.zeros(actions, np.bool_),
+            table=empty_table(remembered),
+            counters=np.zeros(1, (np.record, COUNTERS)),
             leaves=np.empty((leaves, game.state_size), game.state_dtype),
             leaf_values=np.zeros(leaves),
-            leaf_count=np.zeros(1, np.int64),
-            actions=game.action_space.size,
             **self.reward.model_dump(exclude={"scale"}),
         )
 
@@ -151,4 +121,3 @@ class Expectimax(Search):
 
     name = "expectimax"
     Options = ExpectimaxOptions
-    bindings = {"action_value": expected_value}

@@ -5,10 +5,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from sparring.agents.agent import Turn
-from sparring.agents.search.expectimax import Expectimax, ExpectimaxOptions, SearchStack, expected_value, search
+from sparring.agents.search.expectimax import Expectimax, ExpectimaxOptions, Findings
 from sparring.agents.search.mcts import EXTENSIONS, MAX_NODES, MCTS, UNLIMITED, MCTSOptions
-from sparring.agents.search.tree import Tree, backup, descend, init_roots, visit_count
-from sparring.envs.core.contract import State, copy_state
+from sparring.agents.search.negamax import Plan, SearchStack, search
+from sparring.agents.search.tree import Forest, Tree, add_edges, backup, descend, edges_of, init_roots
+from sparring.envs.core.contract import LOSS, State, copy_state
 from sparring.envs.core.dice import Dice
 from sparring.envs.core.env import Env
 from sparring.envs.core.jit.compiling import builtin_rule, template
@@ -33,8 +34,8 @@ class Evaluator(Protocol):
 @builtin_rule
 def recall_leaf(stack: SearchStack, state: State, data: Any) -> float:
     """Notes the leaf, and gives the value stored for it. A search meets its leaves in the same order each time."""
-    number = stack.leaf_count[0]
-    stack.leaf_count[0] += 1
+    number = stack.counters[0].leaves
+    stack.counters[0].leaves += 1
     if number >= len(stack.leaves):
         return 0.0
     copy_state(state, stack.leaves[number])
@@ -45,32 +46,27 @@ class GuidedExpectimax(Expectimax):
     """Searches twice: once to collect the leaves, and once with their values."""
 
     def __init__(self, game: Env, options: ExpectimaxOptions, threads: int, evaluator: Evaluator) -> None:
-        super().__init__(game, options, threads)
+        super().__init__(game, options)  # the threads are the evaluator's
         self.evaluator, self.prior, self.reward = evaluator, options.prior, evaluator.reward
-        self._search = self.side.compile(search, action_value=expected_value, leaf_value=recall_leaf)
-        self._state_bytes = self.side.initial_state().nbytes
+        self._search = self.side.compile(search, leaf_value=recall_leaf)
+        self.plan, self._state_bytes = self.plan._replace(first_depth=options.depth), self.side.initial_state().nbytes
 
-    def values(self, turn: Turn) -> np.ndarray:
-        states, values = turn.positions["states"], np.zeros(turn.masks.shape)
-        stack, first, count = self.new_stack(1 + LEAF_BYTES // self._state_bytes), 0, 1
+    def search_rows(self, states: np.ndarray, plan: Plan, findings: Findings) -> int:
+        stack, first, count, nodes = self.new_stack(1 + LEAF_BYTES // self._state_bytes), 0, 1, 0
         while first < len(states):
             rows = slice(first, first + count)
-            arguments = (states[rows], turn.masks[rows], stack, self.side.data, values[rows])
-            stack.leaf_count[0] = 0
-            self._search(*arguments)
-            self.require_complete(stack)
-            leaves = int(stack.leaf_count[0])
+            self.run(states[rows], stack, plan, findings.part(rows))
+            leaves = int(stack.counters["leaves"][0])
             if leaves <= len(stack.leaves):
                 stack.leaf_values[:leaves] = self.evaluator.evaluate(stack.leaves[:leaves], None)[0]
-                stack.leaf_count[0] = 0
-                self._search(*arguments)
+                nodes += self.run(states[rows], stack, plan, findings.part(rows))
                 first += count
             elif count == 1:
                 if leaves * self._state_bytes > MAX_LEAF_BYTES:
-                    raise UserError(f"a search to depth {self.depth} has {leaves:,} leaves here; lower the depth")
+                    raise UserError(f"a search to depth {plan.last_depth} has {leaves:,} leaves here; lower the depth")
                 stack = self.new_stack(leaves)
             count = max(1, min(8 * count, count * len(stack.leaves) // (2 * leaves + 1)))
-        return values
+        return nodes
 
     def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         policy = self.evaluator.evaluate(turn.positions["states"], turn.masks)[1]
@@ -79,15 +75,14 @@ class GuidedExpectimax(Expectimax):
 
 
 @builtin_rule
-def select_puct(tree: Tree, node: int, state: State, data: Any, dice: Dice) -> int:
+def select_puct(tree: Tree, number: int, state: State, data: Any, dice: Dice) -> int:
     """The PUCT rule (Silver et al., 2018). An untried action counts as the node's own value."""
-    visits, total, choice, best = tree.visits[node], visit_count(tree, node), 0, -np.inf
-    for action in range(len(visits)):
-        if tree.priors[node, action] > 0:
-            mean = tree.totals[node, action] / visits[action] if visits[action] else tree.values[node]
-            bound = mean + tree.c * tree.priors[node, action] * np.sqrt(total + 1) / (1 + visits[action])
-            if bound > best:
-                choice, best = action, bound
+    node, choice, best = tree.nodes[number], 0, -np.inf
+    for index, edge in enumerate(tree.edges[edges_of(node)]):
+        mean = edge.q if edge.visits else node.value
+        bound = mean + tree.c * edge.prior * np.sqrt(node.visits + 1) / (1 + edge.visits)
+        if bound > best and edge.proof != LOSS:
+            choice, best = index, bound
     return choice
 
 
@@ -95,13 +90,24 @@ def select_puct(tree: Tree, node: int, state: State, data: Any, dice: Dice) -> i
 def descend_each(tree: Tree, roots: np.ndarray, data: Any, dice: np.ndarray, rows: np.ndarray, masks: Any) -> None:
     for game in range(len(roots)):
         descend(tree, game, roots[game], data, dice[rows[game]])
-        write_mask(tree.states[game], data, masks[game])
+        if tree.leaves[game].needs_value:
+            write_mask(tree.states[game], data, masks[game])
 
 
 @template
-def backup_each(tree: Tree, games: int) -> None:
+def backup_each(tree: Tree, games: int, data: Any, values: np.ndarray, log_policies: np.ndarray) -> None:
+    """Takes the evaluations of those leaves that needed one, in order."""
+    row = 0
     for game in range(games):
-        backup(tree, game, tree.values[tree.leaves[game]] if tree.continues[game] else 0.0)
+        leaf = tree.leaves[game]
+        if leaf.needs_value:
+            leaf.value = tree.nodes[leaf.node].value = values[row]
+            if tree.nodes[leaf.node].edges == 0:
+                add_edges(tree, leaf.node, tree.states[game], data)
+            for edge in tree.edges[edges_of(tree.nodes[leaf.node])]:
+                edge.prior = np.exp(log_policies[row, edge.action]) + PRIOR_FLOOR
+            row += 1
+        backup(tree, game)
 
 
 class GuidedMCTS(MCTS):
@@ -121,19 +127,21 @@ class GuidedMCTS(MCTS):
         self._descend = self.side.compile(descend_each, select=select_puct)
         self._backup = self.side.compile(backup_each)
 
-    def simulate(self, tree: Tree, turn: Turn, count: int, nodes: int) -> int:
+    def simulate(self, forest: Forest, turn: Turn, count: int, nodes: int) -> int:
         """Each simulation adds at most one node, so `self.simulations` already keeps within `nodes`."""
-        roots, masks = turn.positions["states"], turn.masks.copy()
-        if tree.size[0] == 0:
+        roots, masks, tree = turn.positions["states"], turn.masks.copy(), forest.tree
+        if tree.sizes[0] == 0:
             self.side.compile(init_roots)(tree, turn.dice, turn.rows)
-            self._evaluate(tree, np.arange(len(roots)), roots, masks)
+            leaves, tree.states[: len(roots)] = tree.leaves[: len(roots)], roots
+            leaves["node"], leaves["depth"], leaves["needs_value"] = np.arange(len(roots)), 0, True
+            self._evaluate(forest, masks)
         for _ in range(count):
-            self._descend(tree, roots, self.side.data, turn.dice, turn.rows, masks)
-            (games,) = tree.continues[: len(roots)].nonzero()
-            self._evaluate(tree, tree.leaves[games], tree.states[games], masks[games])
-            self._backup(tree, len(roots))
+            self._descend(forest.tree, roots, self.side.data, turn.dice, turn.rows, masks)
+            self._evaluate(forest, masks)
         return count
 
-    def _evaluate(self, tree: Tree, nodes: np.ndarray, states: np.ndarray, masks: np.ndarray) -> None:
-        tree.values[nodes], log_policies = self.evaluator.evaluate(states, masks)
-        tree.priors[nodes] = (np.exp(log_policies) + PRIOR_FLOOR) * masks
+    def _evaluate(self, forest: Forest, masks: np.ndarray) -> None:
+        (games,) = forest.tree.leaves["needs_value"][: len(masks)].nonzero()
+        values, log_policies = self.evaluator.evaluate(forest.tree.states[games], needed := masks[games])
+        tree = forest.with_room(int(np.count_nonzero(needed)))
+        self._backup(tree, len(masks), self.side.data, values, np.ascontiguousarray(log_policies))

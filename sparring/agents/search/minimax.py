@@ -1,99 +1,95 @@
 """Search that assumes the worst of the opponents' choices, and averages over true chance."""
 
-from typing import Any
+from threading import Timer
+from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
-from sparring.agents.search.expectimax import Search, SearchStack
-from sparring.envs.core.contract import PLAYING, copy_state, heuristic, legal
-from sparring.envs.core.dice import NOBODY, Dice, first_outcome, next_outcome
-from sparring.envs.core.jit.compiling import builtin_rule, template
-from sparring.envs.core.kernels import CHECKED, STUCK, own_step
-from sparring.errors import UserError
+from sparring.agents.agent import Reasons, Turn
+from sparring.agents.search.expectimax import Findings, Search
+from sparring.agents.search.negamax import MAX_NODES, Plan, SearchStack
+from sparring.configs.options import Options
+from sparring.envs.core.env import Env
 
-PRUNE = False  # bound by each agent
-
-
-@template
-def worst_value(stack: SearchStack, data: Any, depth: int, action: int, alpha: float, beta: float) -> float:
-    """The value of `action` from `stack.states[depth]`. One outside (alpha, beta) may be only a bound."""
-    after, dice, partial = stack.states[depth - 1], stack.dice[depth], stack.partial[depth]
-    for choice in range(len(partial)):
-        partial[choice] = np.nan
-    first_outcome(dice)
-    while True:
-        copy_state(stack.states[depth], after)
-        reward, result = own_step(after, data, action, dice)
-        stack.nodes[0] += 1
-        # An average needs exact values, so bounds pass only through steps in which chance plays no part.
-        bounded = PRUNE and is_all_min_nodes(dice)
-        future = 0.0
-        if result == PLAYING and depth == 1:
-            future = heuristic(after, data)
-        elif result == PLAYING:
-            low = (alpha - reward) / stack.discount if bounded else -np.inf
-            high = (least_so_far(dice, partial, beta) - reward) / stack.discount if bounded else np.inf
-            future = -np.inf
-            for reply in range(stack.actions):
-                if future < high and legal(after, data, reply):
-                    floor = max(low, future) if PRUNE else low
-                    future = max(future, worst_value(stack, data, depth - 1, reply, floor, high))
-            if CHECKED and future == -np.inf:
-                raise UserError(STUCK)
-        value = reward + stack.discount * future
-        if bounded and value <= alpha:
-            return value
-        value = fold(dice, partial, value)
-        if not next_outcome(dice) or stack.nodes[0] >= stack.nodes[1]:
-            return value
+DEEPEST = 1000
+UNLIMITED = 10**12
+POSITIONS_PER_MS = 2000  # that the table should have room for
 
 
-@builtin_rule
-def is_all_min_nodes(dice: Dice) -> bool:
-    all_min = True
-    for choice in range(dice.made):
-        all_min &= (dice.opponent_node[choice] == 1) | (dice.chances[choice] == 1)
-    return all_min
-
-
-@builtin_rule
-def least_so_far(dice: Dice, partial: np.ndarray, least: float) -> float:
-    for choice in range(dice.made):
-        if partial[choice] < least:
-            least = partial[choice]
-    return least
-
-
-@builtin_rule
-def fold(dice: Dice, partial: np.ndarray, value: float) -> float:
-    """Carries an outcome's value up through the step's choices, as far as it completes them."""
-    for choice in range(dice.made - 1, -1, -1):
-        is_first = np.isnan(partial[choice])
-        if dice.opponent_node[choice]:
-            value = value if is_first else min(value, partial[choice])
-        else:
-            value = dice.chances[choice] * value + (0.0 if is_first else partial[choice])
-        if dice.next_picks[choice] != NOBODY:
-            partial[choice] = value
-            break
-        partial[choice] = np.nan
-    return value
-
-
-@template
-def exact_worst_value(stack: SearchStack, data: Any, depth: int, action: int) -> float:
-    return worst_value(stack, data, depth, action, -np.inf, np.inf)
+class AlphaBetaOptions(Options):
+    depth: int | None = Field(None, ge=1, le=DEEPEST)
+    """Steps to look ahead, each player's move being one. By default 2, or as many as a budget allows."""
+    nodes: int | None = Field(None, ge=1, le=UNLIMITED)
+    """A budget of steps played for a move. The deepest search that ends within it counts."""
+    ms: float | None = Field(None, gt=0, le=600_000)
+    """A budget of milliseconds. Unlike the others, it makes results depend on the machine."""
+    evaluation: Literal["heuristic", "score"] = "heuristic"
+    """How leaves are judged: by the score alone, or by the score plus the game's heuristic."""
 
 
 class Minimax(Search):
     """Looks a few steps ahead, and assumes that the opponents do their worst."""
 
     name = "minimax"
-    bindings = {"action_value": exact_worst_value, "PRUNE": False}
+    bindings = {"FEARS": True}
 
 
 class AlphaBeta(Search):
-    """Minimax's values, from fewer nodes."""
+    """Minimax's values from far fewer nodes, by pruning, deepening step by step and remembering positions."""
 
     name = "alphabeta"
-    bindings = {"action_value": exact_worst_value, "PRUNE": True}
+    Options = AlphaBetaOptions
+    bindings = {"FEARS": True, "PRUNES": True}
+
+    def __init__(self, game: Env, options: AlphaBetaOptions, threads: int = 1) -> None:
+        super().__init__(game, options, threads)
+        self._idle: list[SearchStack] = []  # kept, because a new table costs more than a short search
+
+    def make_plan(self) -> Plan:
+        options, takes_turns = self.options, bool(self.game.players)
+        nodes = options.nodes or (UNLIMITED if options.ms else 0)
+        depth = options.depth or (min(DEEPEST, self.game.max_steps) if nodes else 2)
+        return Plan(1 if nodes or takes_turns else depth, depth, nodes, True, takes_turns)
+
+    def act(self, turn: Turn) -> np.ndarray:
+        self._turn, self.findings = turn, self.search(turn, self.plan._replace(values_all=False))
+        return self.pick(turn, self.findings.values)
+
+    def reasons(self, index: int) -> Reasons:
+        """A move needs only bounds on the worse ones, so their values take another search to the same depth."""
+        turn, plan = self._turn.part(slice(index, index + 1)), self.plan
+        findings, depth = Findings.blank(turn), int(self.findings.depths[index])
+        stack = self._take_stack()
+        self.run(turn.positions["states"], stack, plan._replace(last_depth=depth, nodes=MAX_NODES), findings)
+        self._idle.append(stack)
+        return {self.game.actions[action]: float(findings.values[0, action]) for action in np.flatnonzero(turn.masks)}
+
+    def search_rows(self, states: np.ndarray, plan: Plan, findings: Findings) -> int:
+        stack = self._take_stack()
+        if self.options.ms:
+            rows = (slice(row, row + 1) for row in range(len(states)))
+            nodes = sum(self._run_in_time(states[row], stack, plan, findings.part(row)) for row in rows)
+        else:
+            nodes = self.run(states, stack, plan, findings)
+        self._idle.append(stack)
+        return nodes
+
+    def _run_in_time(self, states: np.ndarray, stack: SearchStack, plan: Plan, findings: Findings) -> int:
+        """Compiled code has no clock, so another thread tells it when to stop."""
+        timer = Timer(self.options.ms / 1000, stack.counters["is_late"].fill, [True])
+        timer.start()
+        try:
+            return self.run(states, stack, plan, findings)
+        finally:
+            timer.cancel()
+            timer.join()
+            stack.counters["is_late"] = False
+
+    def _take_stack(self) -> SearchStack:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            ms, plan = self.options.ms or np.inf, self.plan
+            positions = min(POSITIONS_PER_MS * ms, (plan.nodes or MAX_NODES) / 2, 4.0 ** min(plan.last_depth, 11))
+            return self.new_stack(remembered=positions)

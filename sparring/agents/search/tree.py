@@ -1,83 +1,120 @@
-"""The tree of every MCTS. A simulation descends by a selection rule, expands a leaf, and backs up the leaf's value."""
+"""The tree of every MCTS. A simulation descends by a selection rule, expands a leaf, and backs up the leaf's value.
+
+Every value is that of the player to move. In a turn-based game, a result that no luck or reply can change is proven
+(Winands et al., 2008), and a proven win then counts above any score.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparring.envs.core.contract import PLAYING, State, copy_state, step
+from sparring.envs.core.contract import DRAW, LOSS, PLAYING, REVERSED, WIN, State, copy_state, step, to_move, turn_sign
 from sparring.envs.core.dice import Dice, make_dice, roll, seed_dice
 from sparring.envs.core.jit.compiling import builtin_rule, template
+from sparring.envs.core.kernels import list_legal
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward, with_bonus
 from sparring.models.index import digest
 
 NONE = 0  # a root is nobody's child
+UNPROVEN = PLAYING
+USUAL_MOVES = 8  # for each node, in a new pool of edges
+
+
+def _records(**fields: type) -> np.dtype:
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
+NODE = _records(
+    digest=np.uint64,  # of its state; a root's is a random key for `rng`
+    value=np.float64,  # an evaluator's, or once it is proven the exact one
+    least=np.float64,  # of the returns from it
+    greatest=np.float64,
+    visits=np.int32,
+    first_edge=np.int32,
+    edges=np.int32,  # one for each legal action, or none yet
+    sibling=np.int32,  # the next of the distinct states that its parent's edge has led to
+    proof=np.int8,
+)
+# `q` is the mean return, or once the edge is proven the exact one.
+EDGE = _records(q=np.float64, prior=np.float32, visits=np.int32, action=np.int32, child=np.int32, proof=np.int8)
+MOVE = _records(reward=np.float64, sign=np.float64, node=np.int32, edge=np.int32, is_certain=np.bool_)
+# Where a simulation has come to. A finished game is no node.
+LEAF = _records(value=np.float64, depth=np.int32, node=np.int32, proof=np.int8, needs_value=np.bool_)
 
 
 class Tree(NamedTuple):
-    """A pool of nodes, whose first are the roots of one or more games, and a simulation under way in each game.
+    """Pools of nodes and edges, whose first nodes are the roots of some games, and a simulation under way in each."""
 
-    Each action of a node has a chain of children: the distinct states that it has led to.
-    """
-
-    visits: np.ndarray  # [node, action]
-    totals: np.ndarray  # [node, action]: the sum of the returns
-    priors: np.ndarray  # [node, action]: an evaluator's, and 0 for an illegal action
-    values: np.ndarray  # [node]: an evaluator's
-    bounds: np.ndarray  # [node, 2]: the least and the greatest return
-    first_child: np.ndarray  # [node, action]
-    sibling: np.ndarray
-    digests: np.ndarray  # of each node's state; a root's is a random key for `rng`
-    size: np.ndarray  # [1]
+    nodes: np.ndarray
+    edges: np.ndarray
+    sizes: np.ndarray  # [2]: how many of each are in use
     rng: np.ndarray  # [1]: the dice of the imagined games
-    paths: np.ndarray  # [game, step, 2]: the nodes and actions of the simulation
-    rewards: np.ndarray  # [game, step]
-    depths: np.ndarray  # [game]: its steps in the tree
-    leaves: np.ndarray  # [game]: the node that it reached, unless the game ended
-    states: np.ndarray  # [game]: the state there, and a last row for trying moves on
-    continues: np.ndarray  # [game]
+    paths: np.ndarray  # [game, step]
+    leaves: np.ndarray  # [game]
+    states: np.ndarray  # [game]: the state at the leaf, and a last row for trying moves on
+    mask: np.ndarray  # room for one
+    actions: np.ndarray  # and for a list of them
+    proves: bool
     c: float
     discount: float
     win: float  # extra points
     loss: float
 
 
-def empty_tree(side: Side, games: int, nodes: int, horizon: int, c: float, reward: Reward) -> Tree:
-    """With room for this many nodes in all. `c` is in the units of the scaled reward."""
-    edges = (nodes, side.action_space.size)
-    return Tree(
-        visits=np.empty(edges, np.int64),
-        totals=np.empty(edges),
-        priors=np.empty(edges),
-        values=np.empty(nodes),
-        bounds=np.empty((nodes, 2)),
-        first_child=np.empty(edges, np.int64),
-        sibling=np.empty(nodes, np.int64),
-        digests=np.empty(nodes, np.uint64),
-        size=np.zeros(1, np.int64),
-        rng=make_dice(1),
-        paths=np.empty((games, horizon, 2), np.int64),
-        rewards=np.empty((games, horizon)),
-        depths=np.empty(games, np.int64),
-        leaves=np.empty(games, np.int64),
-        states=np.empty((games + 1, side.state_size), side.state_dtype),
-        continues=np.empty(games, np.bool_),
-        c=c / reward.scale,
-        discount=reward.discount,
-        win=reward.win,
-        loss=reward.loss,
-    )
+class Forest:
+    """A tree whose pool of edges grows as the legal moves need it. `c` is in the units of the scaled reward."""
+
+    def __init__(self, side: Side, games: int, nodes: int, horizon: int, c: float, reward: Reward) -> None:
+        actions = side.action_space.size
+        self.tree = Tree(
+            nodes=np.empty(nodes, NODE),
+            edges=np.empty(nodes * min(actions, USUAL_MOVES), EDGE),
+            sizes=np.zeros(2, np.int64),
+            rng=make_dice(1),
+            paths=np.empty((games, horizon), MOVE),
+            leaves=np.empty(games, LEAF),
+            states=np.empty((games + 1, side.state_size), side.state_dtype),
+            mask=np.empty(actions, np.bool_),
+            actions=np.empty(actions, np.int64),
+            proves=bool(side.players),
+            c=c / reward.scale,
+            discount=reward.discount,
+            win=reward.win,
+            loss=reward.loss,
+        )
+
+    def with_room(self, edges: int) -> Tree:
+        """The tree, with at least that many edges free."""
+        old, used = self.tree.edges, self.tree.sizes[1]
+        if used + edges > len(old):
+            self.tree = self.tree._replace(edges=np.empty(2 * (used + edges), EDGE))
+            self.tree.edges[:used] = old[:used]
+        return self.tree
+
+
+@builtin_rule
+def edges_of(node: Any) -> slice:
+    return slice(node.first_edge, node.first_edge + node.edges)
 
 
 @builtin_rule
 def new_node(tree: Tree, key: np.uint64) -> int:
-    node = tree.size[0]
-    tree.size[0] += 1
-    tree.digests[node] = key
-    tree.bounds[node, 0], tree.bounds[node, 1] = np.inf, -np.inf
-    for action in range(tree.visits.shape[1]):
-        tree.visits[node, action] = tree.totals[node, action] = tree.first_child[node, action] = 0
-    return node
+    node = tree.nodes[tree.sizes[0]]
+    node.digest, node.least, node.greatest, node.proof = key, np.inf, -np.inf, UNPROVEN
+    node.visits = node.first_edge = node.edges = 0
+    tree.sizes[0] += 1
+    return tree.sizes[0] - 1
+
+
+@template
+def add_edges(tree: Tree, node: int, state: State, data: Any) -> None:
+    count = list_legal(state, data, tree.mask, tree.actions)
+    tree.nodes[node].first_edge, tree.nodes[node].edges = tree.sizes[1], count
+    for index in range(count):
+        edge = tree.edges[tree.sizes[1] + index]
+        edge.action, edge.q, edge.visits, edge.child, edge.proof = tree.actions[index], 0.0, 0, NONE, UNPROVEN
+    tree.sizes[1] += count
 
 
 @template
@@ -86,56 +123,87 @@ def init_roots(tree: Tree, dice: np.ndarray, rows: np.ndarray) -> None:
         new_node(tree, np.uint64(roll(dice[row], 2**52)))
 
 
-@builtin_rule
-def visit_count(tree: Tree, node: int) -> int:
-    total = 0
-    for action in range(tree.visits.shape[1]):
-        total += tree.visits[node, action]
-    return total
-
-
 def select(tree: Tree, node: int, state: State, data: Any, dice: Dice) -> int:
-    """A placeholder for the selection rule: the action to try in a node, which is at this state."""
+    """A placeholder for the selection rule: which of its edges to try in a node, which is at this state."""
     raise NotImplementedError
 
 
 @builtin_rule
-def expand(tree: Tree, node: int, action: int, state: State) -> tuple[int, bool]:
+def expand(tree: Tree, edge: Any, state: State, is_certain: bool) -> tuple[int, bool]:
     """The child for this outcome, and whether the outcome is new. A full tree adds none."""
-    key, child = digest(state), tree.first_child[node, action]
-    while child != NONE and tree.digests[child] != key:
-        child = tree.sibling[child]
+    key, child = np.uint64(0) if is_certain else digest(state), edge.child
+    while child != NONE and tree.nodes[child].digest != key:
+        child = tree.nodes[child].sibling
     is_new = child == NONE
-    if is_new and tree.size[0] < len(tree.digests):
+    if is_new and tree.sizes[0] < len(tree.nodes):
         child = new_node(tree, key)
-        tree.sibling[child], tree.first_child[node, action] = tree.first_child[node, action], child
+        tree.nodes[child].sibling, edge.child = edge.child, child
     return child, is_new
 
 
 @template
 def descend(tree: Tree, game: int, root: State, data: Any, dice: Dice) -> None:
-    """Plays from a game's root to a new node, the horizon or the end."""
-    state, node, depth, result, is_new = tree.states[game], game, 0, PLAYING, False
+    """Plays from a game's root to a new node, a proven one, the horizon or the end."""
+    state, leaf, rng, node, depth = tree.states[game], tree.leaves[game], tree.rng[0], game, 0
     copy_state(root, state)
-    while result == PLAYING and not is_new and depth < tree.rewards.shape[1]:
-        action = select(tree, node, state, data, dice)
+    is_new, proof, value = False, tree.nodes[game].proof, tree.nodes[game].value
+    while proof == UNPROVEN and not is_new and depth < tree.paths.shape[1]:
+        if tree.nodes[node].edges == 0:
+            add_edges(tree, node, state, data)
+        move, mover = tree.paths[game, depth], to_move(state, data)
+        move.node, move.edge = node, tree.nodes[node].first_edge + select(tree, node, state, data, dice)
+        edge = tree.edges[move.edge]
         if depth == 0:  # common random numbers: the nth try of every move meets the same, so few tries tell them apart
-            seed_dice(tree.rng[0], tree.digests[game], tree.visits[game, action])
-        reward, result = step(state, data, action, tree.rng[0])
-        tree.rewards[game, depth] = with_bonus(reward, result, tree.win, tree.loss)
-        tree.paths[game, depth, 0], tree.paths[game, depth, 1] = node, action
-        depth += 1
+            seed_dice(rng, tree.nodes[game].digest, edge.visits)
+        stream = rng.stream
+        reward, result = step(state, data, edge.action, rng)
+        move.reward, move.is_certain = with_bonus(reward, result, tree.win, tree.loss), rng.stream == stream
+        move.sign, proof, value, depth = 1.0, result, 0.0, depth + 1
         if result == PLAYING:
-            node, is_new = expand(tree, node, action, state)
-    tree.depths[game], tree.leaves[game], tree.continues[game] = depth, node, result == PLAYING
+            move.sign = turn_sign(mover, to_move(state, data))
+            node, is_new = expand(tree, edge, state, move.is_certain)
+            if not is_new:
+                proof, value = tree.nodes[node].proof, tree.nodes[node].value
+    leaf.depth, leaf.node, leaf.proof, leaf.value, leaf.needs_value = depth, node, proof, value, proof == UNPROVEN
 
 
 @builtin_rule
-def backup(tree: Tree, game: int, value: float) -> None:
-    """Adds to each step of a game's path the return from there on, given the value of its leaf."""
-    for depth in range(tree.depths[game] - 1, -1, -1):
-        value = tree.rewards[game, depth] + tree.discount * value
-        node, action = tree.paths[game, depth, 0], tree.paths[game, depth, 1]
-        tree.visits[node, action] += 1
-        tree.totals[node, action] += value
-        tree.bounds[node, 0], tree.bounds[node, 1] = min(tree.bounds[node, 0], value), max(tree.bounds[node, 1], value)
+def prove(tree: Tree, node: int) -> int:
+    """A node is won if any move wins. Once all its moves are proven, it is worth the best of them."""
+    rank, value = -1, -np.inf
+    for edge in tree.edges[edges_of(tree.nodes[node])]:
+        own = 3 if edge.proof == WIN else 2 if edge.proof == UNPROVEN else 1 if edge.proof == DRAW else 0
+        if own > rank or (own == rank and edge.q > value):
+            rank, value = own, edge.q
+    proof = (LOSS, DRAW, UNPROVEN, WIN)[rank]
+    if proof != UNPROVEN:
+        tree.nodes[node].proof, tree.nodes[node].value = proof, value
+    return proof
+
+
+@builtin_rule
+def backup(tree: Tree, game: int) -> None:
+    """Adds to each move of a game's path the return from there on, given the value of its leaf."""
+    leaf = tree.leaves[game]
+    value, proof = leaf.value, leaf.proof
+    for depth in range(leaf.depth - 1, -1, -1):
+        move = tree.paths[game, depth]
+        node, edge = tree.nodes[move.node], tree.edges[move.edge]
+        value = move.reward + tree.discount * move.sign * value
+        node.visits, edge.visits = node.visits + 1, edge.visits + 1
+        node.least, node.greatest = min(node.least, value), max(node.greatest, value)
+        edge.q += (value - edge.q) / edge.visits
+        if proof != UNPROVEN and tree.proves and move.is_certain:
+            edge.proof, edge.q = proof if move.sign > 0 else REVERSED[proof], value
+            proof = prove(tree, move.node)
+            value = value if proof == UNPROVEN else node.value
+        else:
+            proof = UNPROVEN
+
+
+@builtin_rule
+def is_candidate(node: Any, edge: Any) -> bool:
+    """Whether a move is worth playing, by what has been proven. In a lost position, all are."""
+    if node.proof == UNPROVEN:
+        return edge.proof != LOSS
+    return node.proof == LOSS or (edge.proof == node.proof and edge.q == node.value)

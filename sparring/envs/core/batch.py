@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from sparring.envs.core import kernels
-from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN, command, earned, legal_action, perceive
+from sparring.envs.core.contract import DRAW, LOSS, PLAYING, REVERSED, command, earned, legal_action, perceive
 from sparring.envs.core.declarations import place_of
 from sparring.envs.core.dice import NOBODY, Purpose, dice_dtype, make_dice, rng_key
 from sparring.envs.core.env import Batch, Positions
@@ -19,7 +19,6 @@ from sparring.system.threads import run_split
 
 # Waking a thread costs about as much as playing this many games.
 GAMES_PER_THREAD = 1024
-REVERSED = np.array((PLAYING, LOSS, WIN, DRAW, TIMEOUT), np.int8)
 
 
 class WorldBatch:
@@ -40,18 +39,20 @@ class WorldBatch:
             rewards=np.zeros(size),
             results=self.results,
             masks=np.zeros((size, len(game.actions)), np.bool_),
+            movers=np.zeros(size, np.int8),
         )
-        self._step, self._restart = game.compile(kernels.step_games), game.compile(kernels.restart_games)
+        self._step, self._restart = game.compile(kernels.step_games), game.compile(kernels.restart_rows)
 
-    def reseed(self, games: np.ndarray, seed: int, purpose: Purpose, first: int = 0) -> None:
+    def reseed(self, games: np.ndarray, seed: int, purpose: Purpose) -> None:
         """Gives these games the luck that `start` would, from their next episode on."""
         self.games.keys[games] = rng_key(seed, purpose)
-        self.games.episodes[games] = first + np.flatnonzero(games) - self.size
+        self.games.episodes[games] = np.flatnonzero(games) - self.size
 
-    def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
-        self.reseed(np.ones(self.size, np.bool_), seed, purpose, first)
-        self.results[:] = DRAW
-        self.restart()
+    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+        """Each `alike` episodes in a row have the same luck."""
+        self.games.keys[:] = rng_key(seed, purpose)
+        self.games.episodes[:] = (first + np.arange(self.size)) // alike - self.size
+        self.restart(np.arange(self.size))
 
     def advance(self, restart: bool) -> None:
         """Plays a step of what both sides have commanded."""
@@ -61,8 +62,9 @@ class WorldBatch:
         if game.is_checked and game.seats:  # a user's `reset`, or a unit that has left play, may `decide` too
             self.games.dice["opponent_actions"] = NOBODY
 
-    def restart(self) -> None:
-        self._restart(self.games, self.game.data)
+    def restart(self, games: np.ndarray | None = None) -> None:
+        """Begins the next episode of these games, or of all that have ended."""
+        self._restart(np.flatnonzero(self.results != PLAYING) if games is None else games, self.games, self.game.data)
 
 
 class Opponent:
@@ -76,6 +78,13 @@ class Opponent:
 
     def play(self) -> None:
         """Commands its units for the step to come."""
+
+    def begin(self, rows: np.ndarray) -> None:
+        """These rows have begun an episode."""
+
+    def reply(self, rows: np.ndarray) -> np.ndarray:
+        """In a turn-based game, its move in each of these games."""
+        raise NotImplementedError
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {}
@@ -142,7 +151,7 @@ class SideBatch(Batch):
         else:
             self.units = Units(games.states, games.masks, games.rewards, games.results)
             _, self.masks, self.rewards, self.results = self.units
-            self.outcomes, self.scores = games.results, games.scores
+            self.outcomes, self.scores, self.movers = games.results, games.scores, games.movers
 
     def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
         self.world.start(seed, purpose, first)
@@ -189,4 +198,6 @@ class SideBatch(Batch):
     def arrays(self) -> dict[str, np.ndarray]:
         # Between steps, the stream is all that random dice hold.
         world = self.games._asdict() | {"dice": self.games.dice["stream"]}
+        if not self.world.game.players:
+            del world["movers"]
         return world | self.own_arrays() | {f"rival.{name}": array for name, array in self.opponent.arrays().items()}

@@ -2,6 +2,8 @@
 
 Those below are placeholders: templates call them, and `specialise` puts a game's own rules in their place.
 `state` is a flat array of fixed size, and `data` is whatever stays constant, such as a maze.
+
+In a turn-based game everything is from the mover's side, and the other player gets the negative.
 """
 
 from collections.abc import Callable
@@ -10,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from sparring.envs.core.dice import Dice, roll
-from sparring.envs.core.jit.compiling import builtin_rule
+from sparring.envs.core.jit.compiling import builtin_rule, template
 
 State: TypeAlias = np.ndarray
 
@@ -18,6 +20,7 @@ State: TypeAlias = np.ndarray
 # the step counter is outside the state.
 PLAYING, WIN, LOSS, DRAW, TIMEOUT = range(5)
 RESULT_NAMES = (None, "win", "loss", "draw", "timeout")
+REVERSED = np.array((PLAYING, LOSS, WIN, DRAW, TIMEOUT), np.int8)  # each result as the other side sees it
 NO_BEST = (-1, 0.0, 0)
 
 
@@ -33,6 +36,16 @@ def step(state: State, data: Any, action: int, dice: Dice) -> tuple[float, int]:
 
 def legal(state: State, data: Any, action: int) -> bool:
     """Whether the action may be played. A game that goes on has at least one."""
+    raise NotImplementedError
+
+
+def to_move(state: State, data: Any) -> int:
+    """Which of the two players is to move: 0 or 1."""
+    raise NotImplementedError
+
+
+def transform(state: State, data: Any, symmetry: int, out: State) -> None:
+    """Turns `out`, a copy of the state, into the state's image under that symmetry."""
     raise NotImplementedError
 
 
@@ -93,6 +106,22 @@ def always_legal(state: State, data: Any, action: int) -> bool:
 
 
 @builtin_rule
+def no_mask(state: State, data: Any, out: np.ndarray) -> None:
+    """A game's own `mask` sets the legal actions in `out`, which holds False. It takes the place of `legal`."""
+
+
+@builtin_rule
+def one_player(state: State, data: Any) -> int:
+    return 0
+
+
+@template
+def turn_sign(mover: Any, other: Any) -> Any:
+    """What a value of `other`'s counts for with `mover`: 1 or -1. For numbers, arrays and tensors."""
+    return 1.0 - 2.0 * (mover != other)
+
+
+@builtin_rule
 def no_heuristic(state: State, data: Any) -> float:
     return 0.0
 
@@ -146,3 +175,5 @@ class Rules(NamedTuple):
     step: Callable[..., tuple[float, int]]
     legal: Callable[..., bool] = always_legal
     heuristic: Callable[..., float] = no_heuristic
+    to_move: Callable[..., int] = one_player
+    mask: Callable[..., None] = no_mask

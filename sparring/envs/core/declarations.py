@@ -3,6 +3,7 @@
 import dis
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from numbers import Integral
 from types import FunctionType
 from typing import Any
@@ -11,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numba
 import numpy as np
 
-from sparring.envs.core.contract import Rules, through_dice
+from sparring.envs.core.contract import Rules, always_legal, no_mask, one_player, through_dice
 from sparring.envs.core.jit.compiling import code_digest, reads, users_rules
 from sparring.envs.core.jit.guards import Rule, is_unchecked, place
 from sparring.errors import UserError
@@ -26,7 +27,7 @@ def require_well_formed(game: Any) -> None:
     required = ("actions", "rules", "state_size", "encoders" if game.side else "seats")
     if missing := [name for name in required if not getattr(game, name, None)]:
         raise UserError(f"{game.name} must set {' and '.join(missing)}")
-    if mistake := next(_bad_attributes(game), None):
+    if mistake := next(chain(_bad_attributes(game), _bad_players(game), _bad_symmetries(game)), None):
         raise UserError(f"{game.name}: {mistake}")
     if mistake := next(_changing_globals(game), None):
         raise UserError(f"{mistake}. {FROZEN}")
@@ -36,6 +37,7 @@ def rules_of(game: Any) -> Iterator[Any]:
     """Every rule that the game names, on any side."""
     yield from game.rules
     yield from [game.statistic.note] if game.statistic else []
+    yield from [game.symmetries.transform] if game.symmetries else []
     for seat in game.seats.values():
         yield from (seat.perceive, seat.legal, seat.command, seat.earned)
     for side in _sides(game):
@@ -78,6 +80,30 @@ def _bad_attributes(game: Any) -> Iterator[str]:
         yield "`decide` serves one seat, so the others each need a rule `command`"
     if deciding and isinstance(game.rules.step, Rule) and not _calls_decide(game.rules.step):
         yield f"{place_of(game.rules.step)}: `step` never calls `decide`, so the actions of the {deciding[0]} are lost"
+
+
+def _bad_players(game: Any) -> Iterator[str]:
+    players, rules = game.players, game.rules
+    if rules.mask is not no_mask and rules.legal is not always_legal:
+        yield "the rule `mask` takes the place of `legal`, so give only one of them"
+    if not players:
+        if rules.to_move is not one_player:
+            yield 'a game with the rule `to_move` needs `players`, as in ("first", "second")'
+        return
+    names = {name.lower() for name in players if isinstance(name, str)} if isinstance(players, tuple | list) else set()
+    if len(names - {"", game.side}) != 2 or len(players) != 2:
+        yield f'`players` must be two different names, as in ("first", "second"), not {players!r:.60}'
+    if rules.to_move is one_player:
+        yield "a game with `players` needs a rule that says whose turn it is: Rules(..., to_move=to_move)"
+    if game.seats or (isinstance(rules.step, Rule) and _calls_decide(rules.step)):
+        yield "`players` take turns, and each makes its moves with `step`, so the game can't use `seats` or `decide`"
+
+
+def _bad_symmetries(game: Any) -> Iterator[str]:
+    everyone = list(range(len(game.actions)))
+    for number, actions in enumerate(game.symmetries.actions if game.symmetries else ()):
+        if np.ndim(actions) != 1 or sorted(actions) != everyone:
+            yield f"symmetry {number} must list each action's number, from 0 to {everyone[-1]}, exactly once"
 
 
 def _calls_decide(function: Any) -> bool:

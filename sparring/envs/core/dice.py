@@ -30,7 +30,7 @@ NOBODY = -1
 BAD_WEIGHTS = "weights must be finite, 0 or more, and not all 0"
 TURN_BASED = (
     "a seat chose an action to which `decide` gives no weight. If the other side's move made it illegal, this is a "
-    'turn-based game, and seats choose at the same time: see "Turn-based games" in docs/your-game.md. '
+    'turn-based game, which needs `players` in place of a seat: see "Turn-based games" in docs/your-game.md. '
     "Otherwise give weight to every action that the seat's `legal` allows"
 )
 
@@ -74,6 +74,7 @@ class Stream(IntEnum):
     GAME = 0
     AGENT = 1
     NOISE = 2
+    OPENING = 3
 
 
 def make_dice(count: int, units: int = 0) -> np.ndarray:

@@ -95,6 +95,9 @@ class Batch(ABC):
 
     A row is one unit of one game, and most games have a single unit. Only a row that is PLAYING acts.
 
+    In self-play a row holds the moves of both players. Its reward and result are those of whoever has just moved, and
+    its score is the first player's.
+
     The arrays are overwritten in place, so copy what you keep.
     """
 
@@ -104,6 +107,7 @@ class Batch(ABC):
         self.rewards = np.zeros(self.rows)  # of the last step
         self.results = np.zeros(self.rows, np.int8)  # PLAYING, or how the row's part in the episode has ended
         self.orders = np.zeros((self.rows, 0))  # for the next step: a finer order than the action, or NaN
+        self.movers = np.zeros(self.rows, np.int8)  # in self-play: who is to move, or at the end who moved last
         self.outcomes = self.results  # as `results`, but for each game, like the arrays below
         self.scores = np.zeros(size)  # of the episode so far
         self.steps = np.zeros(size, np.int32)
@@ -146,6 +150,9 @@ class Env(ABC):
     batch_limit: int  # the most games that a match plays at once
     units: int  # rows for each game
     is_lone_player = False  # it has rules, and its positions are their states
+    players: tuple[str, ...] = ()  # of a turn-based game
+    is_self_play = False  # its batches show the turns of both of those
+    swaps_colours = False  # a match plays each opening twice: with the agent first, and with it second
     first_action: int = 0  # as outside code numbers them
     opponent_digest: str = ""  # of what the agent on its other side has learnt
 

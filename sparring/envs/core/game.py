@@ -11,11 +11,11 @@ from pydantic import Field
 from sparring.configs.options import Options
 from sparring.envs.core import kernels
 from sparring.envs.core.canvas import Scene, Spot, text_picture
-from sparring.envs.core.contract import RESULT_NAMES, Rules, State, always_legal, shared_points, through_dice
+from sparring.envs.core.contract import RESULT_NAMES, Rules, State, always_legal, no_mask, shared_points, through_dice
 from sparring.envs.core.declarations import place_of, require_well_formed, rules_of
 from sparring.envs.core.dice import MAX_CHOICES, Purpose, make_dice, rng_key, seed_each
 from sparring.envs.core.jit.compiling import users_rules
-from sparring.envs.core.rules import CompiledRules, Encoder
+from sparring.envs.core.rules import CompiledRules, Encoder, Symmetries
 from sparring.envs.core.styles import Statistic
 from sparring.envs.core.tactics import Tactics
 from sparring.errors import UserError, unknown
@@ -71,7 +71,7 @@ class GameOptions(Options):
     discount: float | None = Field(None, gt=0, le=1)
     """The discount that searches and solvers use. By default, the game's own."""
     side: str | None = None
-    """The side that agents play. By default, the game's first."""
+    """The side that agents play. By default the game's first, or in a turn-based game each player in turn."""
 
 
 class TooManyOutcomes(UserError):
@@ -100,6 +100,9 @@ class Game(CompiledRules):
     statistic: Statistic | None = None
     side: str | None = "player"  # whose action `step` plays; None if all sides are seats
     seats: Mapping[str, Seat] = {}  # sides of many units, by name
+    players: tuple[str, ...] = ()  # the names of the two who take turns, in a turn-based game
+    hidden: bool = False  # the players can't see the whole state, so a search would cheat
+    symmetries: Symmetries | None = None
     scripted_opponent: str | None = None  # how `solve` names the opponent that the rules play
     colours: Mapping[str, str] = {}  # in a terminal: a rich style for each of these characters of `text`
     step_cost: int = 1  # in steps of a simple game, which decides when threads pay
@@ -120,26 +123,19 @@ class Game(CompiledRules):
         require_well_formed(self)
         self.is_checked = bool(users_rules(rules_of(self)))
         self.encoders = {name.lower(): encoder for name, encoder in self.encoders.items()}
-        self.bindings = self.rules._asdict() | self._dead_end_checks()
+        self.bindings = self.rules._asdict() | self._mask_bindings()
         self.max_steps = self.options.max_steps or self.max_steps
         self.discount = self.options.discount or self.discount
         self.ordered_units = max(
             (seat.units for seat in self.seats.values() if seat.command is through_dice), default=0
         )
 
-    def _dead_end_checks(self) -> dict[str, Any]:
-        if not users_rules([self.rules.legal]):
-            return {"own_step": self.rules.step}
+    def _mask_bindings(self) -> dict[str, Any]:
+        has_mask = self.rules.mask is not no_mask
+        if not users_rules([rule := self.rules.mask if has_mask else self.rules.legal]):
+            return {"HAS_MASK": has_mask}
         mistake = "no action is legal in a game that goes on; `step` should have ended it, or an action should pass"
-        return {
-            "reset": kernels.checked_reset,
-            "step": kernels.checked_step,
-            "own_reset": self.rules.reset,
-            "own_step": self.rules.step,
-            "CHECKED": True,
-            "ACTIONS": len(self.actions),
-            "STUCK": f"{place_of(self.rules.legal)}: {mistake}",
-        }
+        return {"HAS_MASK": has_mask, "CHECKED": True, "STUCK": f"{place_of(rule)}: {mistake}"}
 
     def read_files(self) -> dict[str, str]:
         """The text of the files that the options name. Runs and traces keep it, and so outlive the files."""
@@ -167,6 +163,10 @@ class Game(CompiledRules):
     def spot(self, state: State) -> Spot | None:
         """Where in the picture the player is, for a map of deaths."""
         return None
+
+    def action_spots(self) -> dict[str, Spot]:
+        """Where in the picture each action is played, for those that a click on the board should play."""
+        return {}
 
     def narrate(self, before: State, action: int, after: State) -> str:
         """What happened in a step, in words, for a game that keeps a log."""
@@ -216,7 +216,8 @@ class Game(CompiledRules):
 
     @property
     def sides(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.side, *self.seats)))
+        """In a turn-based game, the first is either player."""
+        return tuple(filter(None, (self.side, *map(str.lower, self.players), *self.seats)))
 
     def seat_of(self, side: str | None) -> Seat:
         """The side whose action `step` plays is a seat of one unit."""

@@ -16,15 +16,17 @@ from sparring.envs.core.contract import (
     rate,
     reset,
     step,
+    to_move,
+    transform,
+    turn_sign,
 )
+from sparring.envs.core.contract import no_mask as mask
 from sparring.envs.core.dice import Dice, first_outcome, next_outcome, seed_dice
 from sparring.envs.core.jit.compiling import template
 from sparring.errors import UserError
 
-# Placeholders. Where a user wrote `legal`, `reset` and `step` are bound to versions that look for a dead end, and STUCK
-# is what to say of one. A template that goes through the legal actions anyway saves that time with `own_step`.
-own_reset, own_step = reset, step
-CHECKED, ACTIONS, STUCK = False, 0, ""
+# Placeholders: whether the game has a rule `mask`, whether a user wrote what is legal, and what to say of a dead end.
+HAS_MASK, CHECKED, STUCK = False, False, ""
 
 
 class Games(NamedTuple):
@@ -39,34 +41,34 @@ class Games(NamedTuple):
     rewards: np.ndarray
     results: np.ndarray
     masks: np.ndarray
+    movers: np.ndarray  # who is to move or, once the rules have ended the game, who moved last
 
 
 @template
-def require_action(state: State, data: Any) -> None:
-    for action in range(ACTIONS):
-        if legal(state, data, action):
-            return
-    raise UserError(STUCK)
+def write_mask(state: State, data: Any, out: np.ndarray) -> None:
+    for action in range(len(out)):
+        out[action] = not HAS_MASK and legal(state, data, action)
+    mask(state, data, out)
 
 
 @template
-def checked_reset(state: State, data: Any, dice: Dice) -> None:
-    own_reset(state, data, dice)
-    require_action(state, data)
+def require_action(legal_now: np.ndarray) -> None:
+    if CHECKED and not legal_now[legal_action(legal_now, 0, 0)]:
+        raise UserError(STUCK)
 
 
 @template
-def checked_step(state: State, data: Any, action: int, dice: Dice) -> tuple[float, int]:
-    reward, result = own_step(state, data, action, dice)
-    if result == PLAYING:
-        require_action(state, data)
-    return reward, result
-
-
-@template
-def write_mask(state: State, data: Any, mask: np.ndarray) -> None:
-    for action in range(len(mask)):
-        mask[action] = legal(state, data, action)
+def list_legal(state: State, data: Any, scratch: np.ndarray, actions: np.ndarray) -> int:
+    """Writes the legal actions at the front of `actions`, and returns how many they are. `scratch` is a mask."""
+    if HAS_MASK:
+        write_mask(state, data, scratch)
+    count = 0
+    for action in range(len(scratch)):
+        actions[count] = action
+        count += 1 if (scratch[action] if HAS_MASK else legal(state, data, action)) else 0
+    if CHECKED and count == 0:
+        raise UserError(STUCK)
+    return count
 
 
 @template
@@ -82,6 +84,8 @@ def restart_one(row: int, games: Games, data: Any) -> None:
     seed_dice(games.dice[row], games.keys[row], games.episodes[row])
     begin_episode(games.states[row], data, games.dice[row])
     write_mask(games.states[row], data, games.masks[row])
+    require_action(games.masks[row])
+    games.movers[row] = to_move(games.states[row], data)
     games.steps[row] = 0
     games.scores[row] = games.rewards[row] = 0.0
     games.results[row] = PLAYING
@@ -97,14 +101,15 @@ def step_one(
             restart_one(row, games, data)
         return
     action = legal_action(games.masks[row], actions[row], fallback)
-    reward, result = own_step(games.states[row], data, action, games.dice[row])
+    reward, result = step(games.states[row], data, action, games.dice[row])
     write_mask(games.states[row], data, games.masks[row])
     games.steps[row] += 1
-    games.scores[row] += reward
+    games.scores[row] += turn_sign(0, games.movers[row]) * reward
     games.rewards[row] = reward
     games.results[row] = TIMEOUT if result == PLAYING and games.steps[row] >= max_steps else result
-    if CHECKED and result == PLAYING and not games.masks[row, legal_action(games.masks[row], 0, 0)]:
-        raise UserError(STUCK)
+    if result == PLAYING:
+        require_action(games.masks[row])
+        games.movers[row] = to_move(games.states[row], data)
 
 
 @template
@@ -116,10 +121,15 @@ def step_games(
 
 
 @template
-def restart_games(games: Games, data: Any) -> None:
-    for row in range(len(games.results)):
-        if games.results[row] != PLAYING:
-            restart_one(row, games, data)
+def step_rows(rows: np.ndarray, games: Games, data: Any, actions: np.ndarray, fallback: int, max_steps: int) -> None:
+    for row in rows:
+        step_one(row, games, data, actions, fallback, max_steps, False)
+
+
+@template
+def restart_rows(rows: np.ndarray, games: Games, data: Any) -> None:
+    for row in rows:
+        restart_one(row, games, data)
 
 
 @template
@@ -143,6 +153,19 @@ def rate_actions(states: np.ndarray, data: Any, masks: np.ndarray, scratch: np.n
             if masks[row, action]:
                 copy_state(states[row], scratch)
                 values[row, action] = rate(scratch, data, action)
+
+
+@template
+def transform_states(states: np.ndarray, data: Any, symmetries: np.ndarray, out: np.ndarray) -> None:
+    """`out` is a copy of `states`. Symmetry 0 leaves a state as it is, and the game's own follow."""
+    for row in range(len(states)):
+        if symmetries[row]:
+            transform(states[row], data, symmetries[row] - 1, out[row])
+
+
+@template
+def find_mover(state: State, data: Any) -> int:
+    return int(to_move(state, data))
 
 
 @template

@@ -1,6 +1,6 @@
 """Rules bound to their data and to the shape of what they read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -27,6 +27,17 @@ class Encoder:
     version: int = 1
     labels: tuple[str, ...] = ()  # names along the last axis, for showing a linear learner's weights
     entities: bool = False
+
+
+@dataclass(frozen=True)
+class Symmetries:
+    """Ways to turn or mirror a position that leave the game the same, not counting the identity.
+
+    The rule `transform(state, data, symmetry, out)` does so, and `actions[symmetry][a]` is what the action `a` becomes.
+    """
+
+    transform: Callable[..., None]
+    actions: Sequence[Sequence[int]] | np.ndarray
 
 
 class CompiledRules:
@@ -61,6 +72,10 @@ class CompiledRules:
         mask = np.zeros(len(self.actions), np.bool_)
         self.compile(kernels.write_mask)(self.checked(state), self.data, mask)
         return mask
+
+    def mover(self, state: State) -> int:
+        """Which player is to move."""
+        return self.compile(kernels.find_mover)(self.checked(state), self.data)
 
     def legal_actions(self, state: State) -> list[str]:
         return [action for action, legal in zip(self.actions, self.mask(state), strict=True) if legal]

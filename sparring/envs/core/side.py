@@ -21,6 +21,7 @@ from sparring.envs.core.jit.compiling import code_digest
 from sparring.envs.core.jit.source import rules_digest, source_digest
 from sparring.envs.core.rules import CompiledRules, Encoder
 from sparring.envs.core.styles import Statistic
+from sparring.envs.core.turns import FixedOpponentBatch
 from sparring.errors import UserError, unknown
 from sparring.system.threads import run_split
 
@@ -38,6 +39,10 @@ class Side(CompiledRules, Env):
         if not self.seat.units:
             raise UserError(f"{world.name} has no {side} to play with these options")
         self.state_size, self.is_lone_player = self.seat.view_size, not self.seat.perceive
+        self.players, self.alone = tuple(world.players), self
+        self.is_self_play, names = bool(self.players and not opponent), [name.lower() for name in self.players]
+        self.colour = names.index(self.side) if self.side in names else None  # the player that it always is
+        self.swaps_colours = bool(self.players and opponent) and self.colour is None
         self.batch_limit = max(1, min(MOST_GAMES, 2**22 // max(world.state_size, self.units * self.state_size)))
         self.scripts = {
             name: script if isinstance(script, ScriptedPolicy) else ScriptedPolicy(script, role="rate")
@@ -64,21 +69,28 @@ class Side(CompiledRules, Env):
         return cls(world, side)
 
     def other_side(self) -> "Side":
+        if self.players:  # an agent plays either colour
+            return self.alone
         others = [side for side in self.world.sides if side != self.side]
         if not others:
             raise UserError(f"{self.name} has no other side for an opponent to play")
         return Side.of(self.world, others[0])
 
     def against(self, opponent: Opponent) -> "Side":
-        return Side(self.world, self.side, opponent)
+        opposed = Side(self.world, self.side, opponent)
+        opposed.alone = self.alone
+        return opposed
 
     @property
     def opponent_digest(self) -> str:  # type: ignore[override]
         return self.opponent.digest if self.opponent else ""
 
     def batch(self, size: int, threads: int = 1) -> SideBatch:
+        world = WorldBatch(self.world, size, threads)
+        if self.players and self.opponent:
+            return FixedOpponentBatch(self, self.seat, world, self.opponent, self.colour)
         default = DefaultOpponent() if self.world.side and not self.is_lone_player else None
-        return SideBatch(self, self.seat, WorldBatch(self.world, size, threads), self.opponent or default)
+        return SideBatch(self, self.seat, world, self.opponent or default)
 
     def join(self, world: WorldBatch) -> SideBatch:
         """This side's rows in games that another batch plays."""
@@ -106,6 +118,20 @@ class Side(CompiledRules, Env):
         values, rate = np.zeros(masks.shape), self.compile(kernels.rate_actions, rate=self.rate_rules[script])
         rate(states, self.data, masks, states[0].copy(), values)
         return values
+
+    @cached_property
+    def symmetric_actions(self) -> np.ndarray:
+        """What each action becomes under each symmetry, of which the first is the identity."""
+        own = self.symmetries.actions if self.symmetries and self.is_lone_player else ()
+        return np.array([range(len(self.actions)), *own], np.int64)
+
+    def transformed(self, states: np.ndarray, symmetries: np.ndarray) -> np.ndarray:
+        """Each state's image under that row of `symmetric_actions`."""
+        images = states.copy()
+        if symmetries.any():
+            kernel = self.compile(kernels.transform_states, transform=self.symmetries.transform)
+            kernel(states, self.data, symmetries, images)
+        return images
 
     def spot(self, position: State) -> Spot | None:
         return self.seat.spot(position) if self.seat.spot else None
@@ -173,8 +199,15 @@ def require_side(game: Env, user: str) -> Side:
     return game
 
 
-def require_searchable(game: Env, user: str) -> Side:
-    """The game, if `user` can look ahead in it."""
+def require_lone_player(game: Env, user: str) -> Side:
+    """The game, if its positions are whole states."""
     if not (side := require_side(game, user)).is_lone_player:
         raise UserError(f"{user} needs a side of one unit, and the {side.side} of {side.name} are many")
+    return side
+
+
+def require_searchable(game: Env, user: str) -> Side:
+    """The game, if `user` can look ahead in it."""
+    if (side := require_lone_player(game, user)).hidden:
+        raise UserError(f"{user} would cheat: it reads the whole state, and {side.name} hides some from its players")
     return side

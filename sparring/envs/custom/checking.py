@@ -7,6 +7,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,7 +15,7 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from sparring.envs.core import kernels
-from sparring.envs.core.contract import DRAW, PLAYING, RESULT_NAMES
+from sparring.envs.core.contract import DRAW, LOSS, PLAYING, RESULT_NAMES, WIN, turn_sign
 from sparring.envs.core.declarations import place_of
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.game import Game, TooManyOutcomes
@@ -39,6 +40,8 @@ class Play(NamedTuple):
     masks: np.ndarray
     rewards: np.ndarray
     results: np.ndarray
+    movers: np.ndarray
+    scores: np.ndarray  # of each game
 
     @classmethod
     def of(cls, side: Side, steps: int | None = None) -> "Play":
@@ -46,7 +49,8 @@ class Play(NamedTuple):
         batch.start(0, Purpose.TRAIN)
         deadline = np.inf
         for step in range(steps or min(STEPS, 10 + 2**25 // (batch.masks.size + batch.rows * side.state_size))):
-            columns = (batch.positions()["states"], batch.masks, batch.rewards, batch.results)
+            columns: tuple[np.ndarray, ...] = (batch.positions()["states"], batch.masks, batch.rewards, batch.results)
+            columns += (batch.movers, batch.scores)
             moments.append([column.copy() for column in columns])
             batch.step(_random_actions(batch.masks, random), restart=True)
             deadline = min(deadline, time.process_time() + SECONDS)  # from the end of the first step, which compiles
@@ -105,7 +109,44 @@ def masks(sample: RandomPlay) -> Iterator[str]:
         for position in play.some(200):
             side.mask(after := position.copy())
             if not _same(position, after):
-                yield f"{place_of(side.bindings['legal'])}: `legal` changes the state; it may only read it"
+                name = "mask" if side.bindings.get("HAS_MASK") else "legal"
+                yield f"{place_of(side.bindings[name])}: `{name}` changes the state; it may only read it"
+
+
+def players(sample: RandomPlay) -> Iterator[str]:
+    game, own = sample.game, sample.own
+    for state in own.some(200) if game.players else ():
+        game.mover(after := state.copy())
+        if not _same(state, after):
+            yield f"{place_of(game.rules.to_move)}: `to_move` changes the state; it may only read it"
+    if game.players and len(decided := np.flatnonzero(np.isin(own.results, (WIN, LOSS)))):
+        gains = np.where(own.results[decided] == WIN, 1, -1) * turn_sign(0, own.movers[decided]) * own.scores[decided]
+        if gains.max() <= 0 or (gains.min() < 0 and not own.rewards[own.results == PLAYING].any()):
+            yield (
+                f"{place_of(game.rules.step)}: a win must pay, as in `return 1.0, WIN`. The reward and the result "
+                "are both those of the player who has just moved, whichever that is"
+            )
+
+
+def symmetries(sample: RandomPlay) -> Iterator[str]:
+    game, states = sample.game, sample.own.some(100)
+    for number, actions in enumerate(game.symmetric_actions[1:], 1):
+        where = f"{place_of(game.symmetries.transform)}: symmetry {number - 1}"
+        for state, image in zip(states, game.transformed(states.copy(), np.full(len(states), number)), strict=True):
+            if not _same(mask := game.mask(state), game.mask(image)[actions]):
+                yield f"{where} changes which actions are legal in {game.to_dict(state)}"
+            action = np.random.default_rng(number).choice(np.flatnonzero(mask))
+            with suppress(TooManyOutcomes):
+                if _chances(game, state, action, number) != _chances(game, image, actions[action], 0):
+                    yield f"{where} changes what {game.actions[action]!r} leads to in {game.to_dict(state)}"
+
+
+def _chances(game: Side, state: np.ndarray, action: int, symmetry: int) -> dict[tuple[Any, ...], float]:
+    """The chance of each outcome of the action, as seen under a symmetry."""
+    outcomes = game.outcomes(state, game.actions[action], OUTCOMES)
+    images = game.transformed(np.array([each.state for each in outcomes]), np.full(len(outcomes), symmetry))
+    pairs = zip(outcomes, images, strict=True)
+    return {(bytes(image), each.reward, each.result): round(each.probability, 9) for each, image in pairs}
 
 
 def observations(sample: RandomPlay) -> Iterator[str]:
@@ -168,7 +209,7 @@ def probabilities(sample: RandomPlay) -> Iterator[str]:
         if not abs((total := sum(outcome.probability for outcome in outcomes)) - 1) < 1e-9:
             yield f"the chances after {where} sum to {total}; weights must be 0 or more, and not all 0"
         batch.start(seed, Purpose.TRAIN)
-        batch.games.states[:], batch.masks[:] = state, game.mask(state)
+        batch.games.states[:], batch.masks[:], batch.movers[:] = state, game.mask(state), game.mover(state)
         batch.step(np.full(batch.size, game.actions.index(action)))
         ended = (RESULT_NAMES[result] if result <= DRAW else None for result in batch.results)
         drawn = Counter(zip(map(bytes, batch.games.states), batch.rewards.tolist(), ended, strict=True))
@@ -207,7 +248,7 @@ def _same(one: Any, other: Any) -> bool:
 Check: TypeAlias = Callable[[RandomPlay], Iterator[str]]
 
 # A fault in one of these gives wrong results. The others run only in `sparring check`.
-ESSENTIAL: tuple[Check, ...] = (steps, seats, masks, determinism, observations, heuristic, scripts)
+ESSENTIAL: tuple[Check, ...] = (steps, seats, masks, players, determinism, observations, heuristic, scripts, symmetries)
 FURTHER: tuple[Check, ...] = (probabilities, bounds, round_trip)
 
 

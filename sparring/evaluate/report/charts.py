@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from sparring.envs.core.canvas import Scene
 from sparring.envs.core.side import Side
 from sparring.evaluate.comparison import Comparison
-from sparring.evaluate.match import MOST_DEATHS
+from sparring.evaluate.episodes import MOST_DEATHS
 from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Estimate
 

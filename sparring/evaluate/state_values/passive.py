@@ -47,6 +47,8 @@ def evaluate_policy(
     """Estimates the agent's value in each state that it visits, under the game's discount."""
     options = PassiveOptions.parse({"method": method, "episodes": episodes, "seed": seed}, "values")
     side = require_searchable(make_game(game), "passive learning")
+    if side.players:
+        raise UserError(f"passive learning follows one player, and {side.name} has two")
     player, size = make_agent(agent, side), episodes_per_shard(side)
     rows = MAX_TABLE_BYTES // (side.initial_state().nbytes + 40)
     index = Index.empty(rows, side.state_size, side.state_dtype)
@@ -60,7 +62,7 @@ def evaluate_policy(
         if options.method == "td":
             _temporal_difference(states, shard.rewards, shard.results, side.discount, values, visits)
         else:
-            returns = discounted_returns(shard.rewards, shard.results, side.discount)
+            returns = discounted_returns(shard.rewards, shard.results, shard.signs, side.discount)
             _monte_carlo(states, np.where(shard.results == PLAYING, returns, np.nan), values, visits)
     if not visits.any():
         raise UserError("every episode timed out, so no return is known; use the method td")

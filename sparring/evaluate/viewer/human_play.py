@@ -17,7 +17,8 @@ from sparring.configs.text import user_path
 from sparring.envs.core.side import Side, require_side
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
-from sparring.evaluate.match import Match, warm_up
+from sparring.evaluate.episodes import warm_up
+from sparring.evaluate.match import Match
 from sparring.evaluate.recording import play_shard, traces_header
 from sparring.evaluate.viewer import WatchOptions
 from sparring.evaluate.viewer.replay import Frame, moment_of

@@ -20,7 +20,7 @@ from sparring.envs.core.side import Side, require_side
 from sparring.envs.custom.loading import user_code_errors
 from sparring.envs.registry import make_game, restore_game
 from sparring.errors import UserError
-from sparring.evaluate.match import Match
+from sparring.evaluate.match import Match, start_match
 from sparring.evaluate.opening import opening_steps
 
 LOG_LINES = 9
@@ -114,16 +114,12 @@ class Live(Replay):
         self.opening = opening_steps(game, agent) if purpose == Purpose.EVALUATE else 0
 
     def moments(self, episode: int) -> Iterator[Frame]:
-        match = Match(self.game, self.agent, self.seed, self.purpose, range(episode, episode + 1), self.opening)
+        match = start_match(self.game, self.agent, self.seed, self.purpose, range(episode, episode + 1), self.opening)
         frame = None
         while len(rows := match.waiting()):
             frame, turn, index = moment_of(match, self.game, frame), match.turn(rows), self._followed(rows)
             actions = match.act(turn)
-            frame.unit, frame.action, frame.reasons = (
-                int(rows[index]),
-                int(actions[index]),
-                match.player.reasons(index),
-            )
+            frame.unit, frame.action, frame.reasons = (int(rows[index]), int(actions[index]), match.reasons(index))
             yield frame
             match.step(turn, actions)
         yield moment_of(match, self.game, frame)

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sparring.agents.registry import make_agent
 from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
-from sparring.evaluate.match import Episodes
+from sparring.evaluate.episodes import Episodes
 from sparring.evaluate.statistics import Estimate
 from sparring.evaluate.table import show
 from sparring.experiments.reproduction.lab import Experiment, percent, turns_of_wins, wins

@@ -17,7 +17,7 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
-from sparring.evaluate.match import play, warm_up
+from sparring.evaluate.episodes import play, warm_up
 from sparring.experiments.sweeps.plan import SEED, Plan, as_text
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.networks import load_network, network_checkpoint, value_heads
 from sparring.envs.rewards import Reward
+from sparring.errors import UserError
 from sparring.models.network import Network
 from sparring.train.algorithms.optimiser import Optimiser
 from sparring.train.learner import Job, Learner
@@ -36,9 +37,18 @@ class DeepLearner(Learner):
         self.job, self.options, self.game, self.device = job, options, job.game, job.device
         self.num_timesteps, self.logger = 0, Logger(None, [])
         self.network, self.styles = initial_network(job), job.start.header.styles if job.start else {}
+        if self.network.core and self.sees_both_players:
+            raise UserError(
+                "an LSTM would carry what one player has seen over to the other; "
+                "set network.lstm=0, or train with ppo or vtrace against an `opponent`"
+            )
         self.optimiser = Optimiser(self.network, max_grad_norm)
         self._sums = torch.zeros(len(self.update_metrics), device=self.device)  # read only when they are logged
         self._updates = torch.zeros((), device=self.device)
+
+    @property
+    def sees_both_players(self) -> bool:
+        return self.game.is_self_play
 
     def _optimise(self, loss: Tensor, *metrics: Tensor) -> None:
         """One step of the optimiser, which reports these `update_metrics`."""

@@ -34,7 +34,7 @@ def kl_loss(policy: Categorical, reference: Categorical | None) -> Tensor:
 def double_q_targets(rewards: Tensor, discounts: Tensor, next_values: Tensor, chooser: Categorical) -> Tensor:
     """One network chooses the next action, and another values it (van Hasselt et al., 2016)."""
     chosen = next_values.gather(1, chooser.mode()[:, None])[:, 0]
-    return rewards + discounts * torch.where(discounts > 0, chosen, 0)
+    return rewards + discounts * torch.where(discounts != 0, chosen, 0)
 
 
 def q_loss(values: Tensor, targets: Tensor, importance: Tensor) -> Tensor:

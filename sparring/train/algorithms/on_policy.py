@@ -83,9 +83,12 @@ class OnPolicy(Algorithm):
         if self.reference:
             outputs = self.reference.unroll(envs.observations, self.reference_state, continues)
             self.reference_logits[time], _, self.reference_state[:] = outputs
-        actions.copy_(self.network.distribution(self.logits[time], envs.masks).sample(self.noise[time]))
+        self._choose(time, actions)
         envs.step(actions)
         self.episode_stats.write(time)
+
+    def _choose(self, time: int, actions: Tensor) -> None:
+        actions.copy_(self.network.distribution(self.logits[time], self.envs.masks).sample(self.noise[time]))
 
     def _set_schedules(self) -> None:
         options, progress = self.options, 1 - self.progress_remaining

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import torch
 from pydantic import Field
+from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 
 from sparring.envs.core.contract import PLAYING
 from sparring.train.algorithms.losses import kl_loss, ppo_loss
 from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
 from sparring.train.algorithms.returns import gae
+from sparring.train.algorithms.variety import PastVersions, RandomOpenings
 from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import graphed
 from sparring.train.rollouts.rollout_buffer import take
@@ -20,6 +22,12 @@ class PPOOptions(OnPolicyOptions):
     """How far advantages look ahead, from one step (0) to the whole rollout (1)."""
     clip_range: float = Field(0.2, gt=0)
     """How far an update may change an action's probability, as a ratio."""
+    random_opening: int = Field(0, ge=0, le=10_000)
+    """Each game begins with up to this many random moves, so that the network meets positions that it would avoid."""
+    past_share: float = Field(0.0, ge=0, le=1)
+    """In self-play, the share of games in which an earlier version of the network plays one colour."""
+    past_versions: int = Field(20, ge=1, le=1000)
+    """How many of those are kept, from even steps of the run."""
 
 
 class PPO(OnPolicy):
@@ -31,8 +39,26 @@ class PPO(OnPolicy):
         super()._setup_model()
         self.targets = torch.zeros((self.rollout_length, self.n_envs, 4), device=self.device)
         self.explained_variance = torch.zeros((), device=self.device)
+        options, self.past, self.openings = self.options, None, None
+        if self.game.is_self_play and (games := round(options.past_share * self.n_envs)):
+            self.past = PastVersions(self.network, self.envs, games, options.past_versions)
+        if options.random_opening:
+            self.openings = RandomOpenings(self.network, self.envs, options.random_opening)
+        self.overruled = torch.zeros_like(self.values[:-1], dtype=torch.bool)  # moves that were not the policy's own
         self.set_targets = graphed(self._set_targets, self.graphs_updates)
         self.update = graphed(self._update, self.graphs_updates)
+
+    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
+        if self.past:
+            self.past.draw(self.optimiser.flat, 1 - self.progress_remaining, self.generator)
+        self.overruled.zero_()
+        return super().collect_rollouts(callback)
+
+    def _choose(self, time: int, actions: Tensor) -> None:
+        super()._choose(time, actions)
+        for other in (self.past, self.openings):
+            if other:
+                other.overrule(actions, self.overruled[time], self.noise[time])
 
     def train(self) -> None:
         self._set_schedules()
@@ -52,8 +78,9 @@ class PPO(OnPolicy):
         """For each step: its log-probability when played, advantage, return, and weight in a mean."""
         rollout, values = self.rollout, self.values[:-1]
         rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:], self.loss_weight))
-        advantages = gae(rewards, self.values, rollout.results[1:], self.reward.discount, self.options.gae_lambda)
-        valid = rollout.results[:-1] == PLAYING
+        discounts = self.reward.discount * rollout.signs()
+        advantages = gae(rewards, self.values, rollout.results[1:], discounts, self.options.gae_lambda)
+        valid = (rollout.results[:-1] == PLAYING) & ~self.overruled
         weights = valid / valid.float().mean().clamp(min=1e-9)
         returns = values + advantages
 
@@ -79,6 +106,9 @@ class PPO(OnPolicy):
         entropy, reference_kl = weights @ policy.entropy(), weights @ kl_loss(policy, reference)
         loss = policy_loss + options.vf_coef * value_loss - options.ent_coef * entropy + self.kl_weight * reference_kl
         self._optimise(loss, policy_loss, value_loss, entropy, approx_kl, clip_fraction, reference_kl)
+
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        return super()._tensors() | {"past": {"weights": self.past.kept} if self.past else {}}
 
     def drain_metrics(self) -> dict[str, float]:
         return super().drain_metrics() | {"train/explained_variance": self.explained_variance.item()}

@@ -9,7 +9,7 @@ from torch import Tensor
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import choose_each, make_dice, seed_each
-from sparring.envs.core.side import require_searchable
+from sparring.envs.core.side import require_lone_player
 from sparring.envs.core.styles import STYLE, UNWANTED, Styles
 from sparring.errors import UserError, unknown
 from sparring.train.rollouts.device_env import DeviceEnv
@@ -20,7 +20,7 @@ PARTS = ("order", "counts")
 
 class PseudoRewards:
     def __init__(self, envs: DeviceEnv, styles: Styles, chance: float, bonuses: Mapping[str, float]) -> None:
-        self.envs, self.game, self.chance = envs, require_searchable(envs.game, "a style or an event"), chance
+        self.envs, self.game, self.chance = envs, require_lone_player(envs.game, "a style or an event"), chance
         if not (statistic := self.game.statistic):
             raise UserError(f"vtrace.events: {self.game.name} defines no events")
         for name in bonuses.keys() - set(statistic.names):

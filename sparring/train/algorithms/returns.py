@@ -1,6 +1,7 @@
 """Returns and advantages, as pure functions of tensors shaped [time, ...].
 
 `values` covers times 0 to T. Everything else covers the steps from times 0 to T-1, and so do the answers.
+In self-play, each value is the mover's, and a discount is negative where the mover changes.
 """
 
 import torch
@@ -21,7 +22,7 @@ def summed_backwards(errors: Tensor, carried: Tensor) -> Tensor:
     return errors
 
 
-def gae(rewards: Tensor, values: Tensor, results: Tensor, discount: float, trace: float) -> Tensor:
+def gae(rewards: Tensor, values: Tensor, results: Tensor, discount: Tensor | float, trace: float) -> Tensor:
     """Generalised advantage estimates (Schulman et al., 2016). `results` is what each step led to."""
     errors = td_errors(rewards, discount * has_future(results), values)
     return summed_backwards(errors, discount * trace * (results == PLAYING))

@@ -13,7 +13,7 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
-from sparring.evaluate.match import play
+from sparring.evaluate.episodes import play
 from sparring.models.network import Network
 from sparring.train.hardware import distributed
 
@@ -64,7 +64,10 @@ class ReturnScale(nn.Module):
         self.scale.fill_(scale_for(returns))
 
     def update(self, rewards: Tensor, results: Tensor) -> Tensor:
-        """Takes unscaled rewards shaped [time, row]. Gives the factor that brings values into the new scale."""
+        """Takes unscaled rewards shaped [time, row]. Gives the factor that brings values into the new scale.
+
+        In self-play it adds up both players' rewards, which errs towards a small scale.
+        """
         returns, carried = rewards.clone(), self.reward.discount * (results == PLAYING)
         returns[0] += self.returns
         for time in range(1, len(returns)):

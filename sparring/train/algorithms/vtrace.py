@@ -99,6 +99,8 @@ class VTrace(OnPolicy):
             valid, continues = results[:-1] == PLAYING, results[1:] == PLAYING
             weights = valid / valid.sum().clamp(min=1)
             discounts = self.reward.discount * has_future(results[1:])
+            if isinstance(signs := self.rollout.signs(), Tensor):
+                discounts *= signs.index_select(1, rows)[:, None]
             # A ratio of 0 at a final position keeps the next episode out of this one's trace.
             ratios = (log_probs - self.played.index_select(1, rows)[:, None]).exp().clamp(max=1) * valid
             targets = lambda_returns(rewards, discounts, values, options.td_lambda * continues)

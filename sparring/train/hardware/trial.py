@@ -17,7 +17,7 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env
-from sparring.envs.core.side import require_searchable
+from sparring.envs.core.side import require_lone_player
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.evaluate.recording import episodes_per_shard, record
@@ -112,7 +112,7 @@ def compare_kernels(job: Job) -> None:
     """Plays the same random moves on the CPU and on the card."""
     from sparring.train.rollouts.cuda_batch import CudaBatch
 
-    game, random = require_searchable(job.game, "a kernel"), np.random.default_rng(0)
+    game, random = require_lone_player(job.game, "a kernel"), np.random.default_rng(0)
     specs = job.start.header.observations if job.start else game.select(job.network.observation)
     host = game.batch(min(GAMES, game.batch_limit))
     card = CudaBatch(game, game.batch(host.size), specs)

@@ -14,6 +14,7 @@ from torch import Tensor
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Traces
 from sparring.configs.options import Options
+from sparring.envs.core.side import Side
 from sparring.envs.core.styles import STYLE
 from sparring.train.algorithms.deep_learner import DeepLearner
 from sparring.train.algorithms.scaling import learnt_scale, scale_for, update_standardisers
@@ -44,6 +45,8 @@ class CloneOptions(Options):
     """For an LSTM: how many steps its gradient goes back. Its hidden state goes on through the whole episode."""
     style_kept: tuple[Chance, Chance] = (0.8, 0.5)
     """For a network that sees `style`: the chances that it is shown an episode's order, and its counts."""
+    symmetries: bool = True
+    """In a game that has symmetries, show each position under one of them, drawn afresh in each epoch."""
 
     def for_trial(self) -> Self:
         """For a few games of random play."""
@@ -81,6 +84,10 @@ class Cloning(DeepLearner):
         self.batch_size, self.hidden_state = self.slots * self.length, network.initial_state(self.slots)
         numbers = sum(prod(spec.shape) for spec in network.observations)
         self.chunk_size = self.batch_size * min(64, max(1, CHUNK_NUMBERS // (numbers * self.batch_size)))
+
+    @property
+    def sees_both_players(self) -> bool:
+        return bool(self.game.players)
 
     def planned_steps(self, steps: int) -> int:
         return min(steps, self.options.epochs * self.dataset.training_size)
@@ -135,15 +142,24 @@ class Cloning(DeepLearner):
         """These rows on the device, many minibatches at a time."""
         device, dataset, names = self.job.device, self.dataset, self.network.options.observation
         kept = random.random((len(buffer.ends) * bool(dataset.statistic), 2)) < self.options.style_kept
+        game = dataset.game if isinstance(dataset.game, Side) and self.options.symmetries else None
+        images = len(game.symmetric_actions) if game and not self.network.core else 1
+        symmetries = random.integers(images, size=len(buffer.labels)) if images > 1 else None
         for first in range(0, len(order), self.chunk_size):
             rows = order[first : first + self.chunk_size]
             positions = {name: array.take(rows, 0) for name, array in buffer.positions.items()}
+            labels, masks = buffer.labels[rows], buffer.masks[rows]
+            if game and symmetries is not None:
+                actions = game.symmetric_actions[symmetries[rows]]
+                positions["states"] = game.transformed(positions["states"], symmetries[rows])
+                labels = actions[np.arange(len(rows)), labels]
+                np.put_along_axis(masks, actions, masks.copy(), axis=1)
             seen = {name: dataset.game.observe(name, positions, threads=self.job.threads) for name in names}
             ends, real = buffer.ends[rows], rows != PADDING
             if dataset.statistic and buffer.z is not None:
                 wanted = dataset.statistic.kept(buffer.z[ends], kept[ends])
                 seen[STYLE] = dataset.statistic.observe(wanted, buffer.z[rows])
-            arrays = (buffer.labels[rows], buffer.masks[rows], buffer.returns[rows], real, real & (rows + 1 < ends))
+            arrays = (labels, masks, buffer.returns[rows], real, real & (rows + 1 < ends))
             columns = [torch.from_numpy(array) for array in (*arrays, *seen.values())]
             if device.type != "cpu":
                 columns = [column.pin_memory().to(device, non_blocking=True) for column in columns]

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from sparring.checkpoints.files import Arrays
-from sparring.checkpoints.traces import Shard, Traces, discounted_returns, recorded_game
-from sparring.envs.core.contract import DRAW, PLAYING, TIMEOUT, WIN
+from sparring.checkpoints.traces import UNLABELLED, Shard, Traces, discounted_returns, recorded_game
+from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.core.styles import STYLE, Styles
@@ -79,7 +79,9 @@ class TraceDataset:
         sizes, reward = [], self.reward.scaled(1)
         for shard in (Shard.load(path, positions=False) for path in self.paths):
             endings = np.where(shard.results == TIMEOUT, DRAW, shard.results).astype(np.int8)
-            returns = discounted_returns(reward.shaped(shard.rewards, shard.results), endings, reward.discount)
+            returns = discounted_returns(
+                reward.shaped(shard.rewards, shard.results), endings, shard.signs, reward.discount
+            )
             sizes.append(np.sqrt(np.mean(returns**2)))
         return np.array(sizes)
 
@@ -108,13 +110,14 @@ class TraceDataset:
         shards = [Shard.load(path) for path in paths]
         results = np.concatenate([shard.results for shard in shards])
         rewards = self.reward.shaped(np.concatenate([shard.rewards for shard in shards]), results)
+        signs = np.concatenate([shard.signs for shard in shards])
         positions = {name: np.concatenate([shard.positions[name] for shard in shards]) for name in shards[0].positions}
         training, held_out = np.concatenate([self._split(shard) for shard in shards], axis=1)
         return ShuffleBuffer(
             positions,
             np.concatenate([shard.masks for shard in shards]),
-            np.concatenate([shard.labels for shard in shards]).astype(np.int64),
-            discounted_returns(rewards, results, self.reward.discount).astype(np.float32),
+            np.concatenate([shard.labels for shard in shards]).astype(np.int64).clip(0),
+            discounted_returns(rewards, results, signs, self.reward.discount).astype(np.float32),
             _ends(results),
             training,
             held_out,
@@ -123,8 +126,9 @@ class TraceDataset:
 
     def _split(self, shard: Shard) -> np.ndarray:
         """Which rows are to train on, and which to validate on."""
-        episodes, results = shard.episodes, shard.results
-        counts = (results == PLAYING) & ((results[_ends(results)] == WIN) | (not self.won_only))
+        episodes, results, signs, ends = shard.episodes, shard.results, shard.signs, _ends(shard.results)
+        has_won = results[ends] == np.where(signs == signs[ends], WIN, LOSS)
+        counts = (results == PLAYING) & (shard.labels != UNLABELLED) & (has_won | (not self.won_only))
         held_out = np.floor((episodes + 1) * self.validation) > np.floor(episodes * self.validation)
         return np.stack([counts & ~held_out, counts & held_out])
 

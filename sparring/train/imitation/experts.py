@@ -5,7 +5,7 @@ from pathlib import Path
 from sparring.agents.registry import make_agent
 from sparring.checkpoints.run import Run
 from sparring.checkpoints.traces import INDEX, Traces
-from sparring.envs.core.side import require_searchable
+from sparring.envs.core.side import require_lone_player
 from sparring.evaluate.recording import LESSON, RecordOptions, finish_recording, traces_header, write_lesson
 from sparring.train.learner import Job
 
@@ -16,7 +16,7 @@ def record_experts(run: Run, options: RecordOptions, job: Job, latest: Path | No
     for name, spec in options.by_name.items():
         folder = job.traces / name
         if spec == LESSON:
-            write_lesson(require_searchable(job.game, "a lesson"), folder)
+            write_lesson(require_lone_player(job.game, "a lesson"), folder)
             continue
         if (folder / INDEX).exists() and Traces(folder).is_finished():
             continue

@@ -45,6 +45,9 @@ class EvaluationOptions(Options):
     """Whether a policy's checkpoints draw their actions. By default they do if that plays better."""
     baselines: tuple[str, ...] = ()
     """Agents whose results on the same games are TensorBoard's reference lines."""
+    opponents: tuple[str, ...] | None = None
+    """In a turn-based game, fixed agents that each evaluation plays. Without an `opponent`, the last gives the run's
+    main figures; by default they are then random and mcts:simulations=100."""
     frames: int = Field(60, ge=0, le=10_000)
     """Steps of play that TensorBoard gets as an animation: at a stage's end, and at most once a minute before."""
     regret: bool = False
@@ -62,7 +65,7 @@ class TrainConfig(Options):
     game: str
     """The game, as `name` or `name:key=value,...`."""
     opponent: str | None = None
-    """An agent that plays the other side, in place of the game's own script."""
+    """An agent that plays the other side, in place of the game's own script or of self-play."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """Fixes all chance in the run."""
     steps: int = Field(1_000_000, ge=1, lt=10**12)

@@ -21,12 +21,12 @@ from sparring.configs.loader import load_config
 from sparring.configs.options import parse_spec
 from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.env import Env
-from sparring.envs.core.side import Side, require_searchable, require_side
+from sparring.envs.core.side import Side, require_lone_player, require_side
 from sparring.envs.core.styles import STYLE
 from sparring.envs.registry import make_game, resume_game
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
-from sparring.evaluate.match import warm_up
+from sparring.evaluate.episodes import warm_up
 from sparring.evaluate.recording import LESSON
 from sparring.evaluate.viewer.replay import Live
 from sparring.models.options import NetworkOptions
@@ -52,6 +52,9 @@ def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig
     }
     if game.batch_limit == 1 and "episodes" not in config.evaluation.model_fields_set:  # they are played one by one
         settled["evaluation"] = config.evaluation.model_copy(update={"episodes": 50})
+    if game.is_self_play and not config.evaluation.opponents:
+        opponents = ("random",) if require_side(game, "self-play").hidden else ("random", "mcts:simulations=100")
+        settled["evaluation"] = settled.get("evaluation", config.evaluation).model_copy(update={"opponents": opponents})
     config = config.model_copy(update=settled)
     return config, job_for(config, game, start)
 
@@ -95,10 +98,13 @@ def hardware_for(config: TrainConfig, job: Job, earlier: Hardware | None = None)
 def fitted_reward(config: TrainConfig, game: Env, start: Checkpoint | None) -> Reward:
     """The config's reward, with what it leaves unset taken from the starting checkpoint or from the game."""
     usual = start.header.reward.model_dump(exclude={"scale"}) if start else {}
-    usual = usual or ({"discount": game.discount} if game.discount < 1 else {})
+    usual = usual or ({"discount": game.discount} if game.discount < 1 or game.players else {})
     if start and not config.has_network:
         usual["scale"] = start.header.reward.scale
-    return Reward(**usual | config.reward.model_dump(exclude_unset=True))
+    reward = Reward(**usual | config.reward.model_dump(exclude_unset=True))
+    if game.is_self_play and reward.loss != -reward.win:
+        raise UserError("in self-play one player's gain is the other's loss, so reward.loss must be minus reward.win")
+    return reward
 
 
 def fitted_dqn(options: DQNOptions, steps: int) -> DQNOptions:
@@ -123,9 +129,16 @@ def check_inputs(config: TrainConfig, job: Job) -> None:
     """Meets whatever would otherwise be refused after long work, apart from what `dry_run` does."""
     experts = set(config.record.by_name.values()) if config.record and not config.traces else set()
     if LESSON in experts:
-        require_searchable(job.game, "a lesson").lesson()
+        require_lone_player(job.game, "a lesson").lesson()
     agents = [("evaluation.baselines", job.game, spec) for spec in config.evaluation.baselines]
     agents += [("record.expert", job.game, spec) for spec in experts - {LESSON}]
+    if config.evaluation.opponents and not job.game.players:
+        raise UserError(f"evaluation.opponents is for turn-based games, and {job.game.name} is not one")
+    agents += [("evaluation.opponents", job.game, spec) for spec in config.evaluation.opponents or ()]
+    if job.game.players and config.league:
+        raise UserError(f"a league is for sides that choose at once; for {job.game.name}, use the preset selfplay")
+    if config.ppo and config.ppo.past_share and not job.game.players:
+        raise UserError(f"self-play needs a turn-based game, and {job.game.name} has no `players`; use the preset ppo")
     if config.league:
         other, side = config.league.other, require_side(job.game, "a league").other_side()
         agents += [("league.other", side, spec) for spec in (other.start, other.expert) if spec]
@@ -142,12 +155,10 @@ def check_inputs(config: TrainConfig, job: Job) -> None:
         raise UserError(f"nobody wins {job.game.name}, so there are no won games to learn from")
     if config.evaluation.frames and isinstance(job.game, Side):
         next(Live(job.game, Random(job.game), 0).moments(0)).picture(0.5)
-    if config.opponent and not config.has_network:
-        raise UserError(f"{next(iter(config.stages))} Q-learning plays against the game's own script; remove opponent")
     if config.evaluation.sample and (config.dqn or not config.has_network):
         raise UserError("evaluation.sample=true needs a policy, and this run learns Q-values")
     if config.evaluation.regret:
-        if config.opponent or config.league:
+        if (config.opponent and not job.game.players) or config.league:
             raise UserError("the optimum is that against the game's own script, so evaluation.regret takes no opponent")
         solve(job.game)
     if config.has_network:

@@ -1,6 +1,5 @@
 """Watches over one learner: logs, evaluations, checkpoints and resume state."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -11,15 +10,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
 
 from sparring.agents.agent import Agent
-from sparring.agents.exact.solver import solve
-from sparring.agents.registry import checkpoint_agent, make_agent
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Evaluation, Run
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
-from sparring.evaluate.match import Episodes, play
-from sparring.evaluate.standing import Standing
 from sparring.evaluate.viewer.frames import gif_of
 from sparring.evaluate.viewer.replay import Live
 from sparring.models.device import plain_matrix_products
@@ -29,6 +24,7 @@ from sparring.system.turns import Turns
 from sparring.train.hardware import distributed
 from sparring.train.learner import Job, Learner
 from sparring.train.pipeline.config import TrainConfig
+from sparring.train.pipeline.judge import Judge, metrics_of, tag_for
 from sparring.train.pipeline.tensorboard import SCORE, WIN_RATE, TensorBoardWriter
 from sparring.train.sb3.model import Model
 
@@ -48,19 +44,11 @@ class Latest(KVWriter):
         self.values |= key_values
 
 
-def _metrics(standing: Standing) -> dict[str, float]:
-    metrics = {
-        SCORE: standing.mean_score,
-        WIN_RATE: standing.win_rate,
-        "eval/timeout_rate": standing.timeout_rate,
-        "eval/regret": standing.gap,
-    }
-    return {name: estimate.value for name, estimate in metrics.items() if estimate}
-
-
-def _summary(point: Evaluation) -> str:
+def _summary(point: Evaluation, opponent: str | None, against: dict[str, float]) -> str:
     wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
     result = f"{wins}score {point.mean_score:,.5g}{', sampling' * point.sample}"
+    result += f" against {opponent}" if opponent else ""
+    result += "".join(f", {score:.3g} against {spec}" for spec, score in against.items() if spec != opponent)
     return f"{point.stage} {point.steps:>13,} steps {point.seconds:5.0f} s  {result}"
 
 
@@ -73,10 +61,9 @@ class Stage:
         self.is_resumed = self.progress.stage == name
         if self.is_resumed:
             learner.restore(distributed.own_share(run.learner_arrays()), self.progress.steps)
+        self.judge = Judge(job, config.evaluation)
         if not self.progress.stage:
-            for spec in config.evaluation.baselines:
-                baseline = make_agent(spec, job.game, threads=job.threads, device=job.device.type)
-                self.progress.references[re.sub(r"[^\w=.]+", "-", spec)[-100:]] = _metrics(self._standing(baseline))
+            self.progress.references = self.judge.baselines()
         self.latest, self.seconds_before = Latest(), self.progress.seconds
         self.began = self.animated_at = self.saved_at = self.logged_at = time.perf_counter()
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
@@ -152,28 +139,11 @@ class Stage:
         points = [point for point in self.progress.evaluations if point.stage == self.name]
         return checkpoint.with_header(sample=points[-1].sample) if points else checkpoint
 
-    def _best_way_to_play(self, checkpoint: Checkpoint) -> tuple[Checkpoint, Standing]:
-        """A policy samples only where that does clearly better than playing its likeliest action."""
-        job, options = self.job, self.config.evaluation
-        ways = [False, True] if options.sample is None else [options.sample]
-        if checkpoint.header.outputs != "policy":
-            ways = [False]
-        elif self.learner.must_sample and options.sample is None:
-            ways = [True]
-        standings: list[Standing] = []
-        for sample in ways:
-            agent = checkpoint_agent(checkpoint.with_header(sample=sample), job.game, job.threads, job.device.type)
-            standings.append(self._standing(agent, standings[0].episodes if standings else None))
-        last = standings[-1]
-        gain = last.win_rate_diff if options.best_by == "wins" and job.game.has_wins else last.mean_score_diff
-        best = -1 if gain and gain.value > gain.margins[0] else 0
-        return checkpoint.with_header(sample=ways[best]), standings[best]
-
     def _evaluate(self) -> None:
-        checkpoint, standing = self._best_way_to_play(self._sound_checkpoint())
+        checkpoint, standing = self.judge.best_way_to_play(self._sound_checkpoint(), self.learner.must_sample)
         steps = self.evaluated_steps = checkpoint.header.steps
-        metrics = _metrics(standing)
-        for name, value in metrics.items():
+        metrics, against = metrics_of(standing), self.judge.scores_against(standing)
+        for name, value in (metrics | {f"score_against/{tag_for(spec)}": against[spec] for spec in against}).items():
             self.logger.record(name, value)
         for writer, reference in self.references:
             writer.write(reference, dict.fromkeys(metrics, ()), steps)
@@ -184,36 +154,37 @@ class Stage:
         )
         self._keep(checkpoint, point)
         if not self.quiet:
-            console.print(_summary(point))
+            console.print(_summary(point, self.judge.opponent, against))
         if self.job.on_evaluation:
             self.job.on_evaluation(self.progress.evaluations)
 
     def _animate(self, agent: Agent, steps: int) -> None:
-        job, options = self.job, self.config.evaluation
+        job, game, options = self.job, self.judge.game, self.config.evaluation
         is_due = steps >= self.total or time.perf_counter() - self.animated_at >= ANIMATION_SECONDS
-        if is_due and options.frames and isinstance(job.game, Side):
-            moments = islice(Live(job.game, agent, job.seed, purpose=Purpose.SELECT).moments(0), options.frames)
+        if is_due and options.frames and isinstance(game, Side):
+            moments = islice(Live(game, agent, job.seed, purpose=Purpose.SELECT).moments(0), options.frames)
             self.tensorboard.write_animation(gif_of(moments, 8, 0.5, False, options.frames), steps)
             self.animated_at = time.perf_counter()
 
     def _keep(self, checkpoint: Checkpoint, point: Evaluation) -> None:
-        """Adds the point to the run's curve, and saves the checkpoint, as the best if it is."""
+        """Adds the point to the run's curve, and saves the checkpoint, as the best if it is.
+
+        In self-play the newest is the best unless it loses to the best so far: beating weak opponents shows little.
+        """
 
         def merit(point: Evaluation) -> tuple[float, float]:
             score, wins = point.mean_score, point.win_rate or 0.0
             return (score, wins) if self.config.evaluation.best_by == "score" else (wins, score)
 
-        if all(merit(point) >= merit(earlier) for earlier in self.progress.evaluations):
+        earlier = self.progress.evaluations
+        if earlier and self.job.game.is_self_play:
+            is_best = not self.judge.loses_to(checkpoint, Checkpoint.load(self.run.best))
+        else:
+            is_best = all(merit(point) >= merit(other) for other in earlier)
+        if is_best:
             checkpoint.save(self.run.best)
         self.run.save_periodic(self.name, checkpoint, self.config.saving.keep)
         self.progress.evaluations.append(point)
-
-    def _standing(self, agent: Agent, baseline: Episodes | None = None) -> Standing:
-        """How the agent does on the episodes that pick the best checkpoint."""
-        game, options = self.job.game, self.config.evaluation
-        solution = solve(game) if options.regret else None
-        episodes = play(game, agent, options.episodes, self.job.seed, Purpose.SELECT, solution=solution)
-        return Standing.of(agent, game, episodes, baseline)
 
     def _save(self) -> None:
         progress = self.progress

@@ -1,4 +1,4 @@
-"""Q-learning (Watkins, 1989): one game, one update a step. `tabular` and `approximate` say how Q is stored."""
+"""Q-learning (Watkins, 1989): one update a step. `tabular` and `approximate` say how Q is stored."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -11,18 +11,19 @@ from stable_baselines3.common.callbacks import BaseCallback
 from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
-from sparring.envs.core.contract import NO_BEST, PLAYING, TIMEOUT, State, copy_state, keep_best
+from sparring.envs.core.contract import NO_BEST, PLAYING, TIMEOUT, State, copy_state, keep_best, to_move, turn_sign
 from sparring.envs.core.dice import Dice, Purpose, Stream, episode_dice, rng_key, uniform
 from sparring.envs.core.env import ObservationSpec
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import Games, restart_one, step_one
-from sparring.envs.core.side import require_searchable
+from sparring.envs.core.side import require_lone_player
 from sparring.envs.rewards import with_bonus
 from sparring.errors import UserError
 from sparring.train.learner import Job, Learner, stepping
 from sparring.train.rollouts.episode_stats import episode_metrics, episode_terms
 
 UNLIMITED = 2**62
+OPPOSED_GAMES = 64  # an opponent answers many games in one call; with none, a single game is played in compiled code
 
 
 class QOptions(Options):
@@ -48,6 +49,18 @@ class Schedule(NamedTuple):
     scale: float
     win: float
     loss: float
+
+
+class Steps(NamedTuple):
+    """The last step of each game. The arrays of where it led are the batch's own."""
+
+    before: np.ndarray
+    actions: np.ndarray
+    after: np.ndarray
+    masks: np.ndarray
+    rewards: np.ndarray
+    results: np.ndarray
+    sums: np.ndarray  # of `episode_terms`
 
 
 def q_values(model: Any, state: State, data: Any, q: np.ndarray) -> None:
@@ -81,43 +94,59 @@ def between(ends: tuple[float, float], progress: float) -> float:
 
 
 @template
-def q_learn(
-    first: int,
-    last: int,
-    model: Any,
-    games: Games,
-    data: Any,
-    schedule: Schedule,
-    dice: Dice,
-    work: Any,
-    sums: np.ndarray,
+def choose_action(model: Any, state: State, data: Any, mask: np.ndarray, chance: float, dice: Dice, q: Any) -> int:
+    """Epsilon-greedy, with that chance of exploring."""
+    q_values(model, state, data, q)
+    exploration_bonus(model, state, data, q)
+    return pick(q, mask, uniform(dice) < chance, dice)
+
+
+@template
+def learn_step(
+    model: Any, steps: Steps, row: int, data: Any, schedule: Schedule, progress: float, dice: Dice, q: np.ndarray
+) -> None:
+    before, after, action, result = steps.before[row], steps.after[row], steps.actions[row], steps.results[row]
+    target = schedule.scale * with_bonus(steps.rewards[row], result, schedule.win, schedule.loss)
+    if result in (PLAYING, TIMEOUT):  # the step limit is no real ending
+        q_values(model, after, data, q)
+        discount = schedule.discount * turn_sign(to_move(before, data), to_move(after, data))
+        target += discount * q[pick(q, steps.masks[row], False, dice)]
+    q_values(model, before, data, q)
+    update_q(model, before, data, action, between(schedule.rate, progress) * (target - q[action]))
+
+
+@template
+def learn_alone(
+    first: int, last: int, model: Any, steps: Steps, data: Any, schedule: Schedule, dice: Dice, q: Any, games: Games
 ) -> int:
     """Plays and learns from step `first` to `last`, or to the plan's last episode. Returns the step reached."""
-    state, mask = games.states[0], games.masks[0]
-    before, q, action = work
     for now in range(first, last):
         if games.episodes[0] >= schedule.episodes:
             return now
         progress = max(now / schedule.steps, games.episodes[0] / schedule.episodes)
-        copy_state(state, before)
-        q_values(model, before, data, q)
-        exploration_bonus(model, before, data, q)
-        action[0] = pick(q, mask, uniform(dice) < between(schedule.exploration, progress), dice)
-
-        step_one(0, games, data, action, 0, schedule.max_steps, False)
-        result = games.results[0]
-        target = schedule.scale * with_bonus(games.rewards[0], result, schedule.win, schedule.loss)
-        if result in (PLAYING, TIMEOUT):  # the step limit is no real ending
-            q_values(model, state, data, q)
-            target += schedule.discount * q[pick(q, mask, False, dice)]
-        q_values(model, before, data, q)
-        update_q(model, before, data, action[0], between(schedule.rate, progress) * (target - q[action[0]]))
-
-        if result != PLAYING:
-            for index, term in enumerate(episode_terms(result, games.scores[0], games.steps[0])):
-                sums[index] += term
+        chance = between(schedule.exploration, progress)
+        copy_state(steps.after[0], steps.before[0])
+        steps.actions[0] = choose_action(model, steps.before[0], data, steps.masks[0], chance, dice, q)
+        step_one(0, games, data, steps.actions, 0, schedule.max_steps, False)
+        learn_step(model, steps, 0, data, schedule, progress, dice, q)
+        if games.results[0] != PLAYING:
+            for index, term in enumerate(episode_terms(games.results[0], games.scores[0], games.steps[0])):
+                steps.sums[index] += term
             restart_one(0, games, data)
     return last
+
+
+@template
+def choose_actions(model: Any, steps: Steps, data: Any, chance: float, dice: Dice, q: np.ndarray) -> None:
+    for row in range(len(steps.actions)):
+        copy_state(steps.after[row], steps.before[row])
+        steps.actions[row] = choose_action(model, steps.before[row], data, steps.masks[row], chance, dice, q)
+
+
+@template
+def learn_steps(model: Any, steps: Steps, data: Any, schedule: Schedule, progress: float, dice: Dice, q: Any) -> None:
+    for row in range(len(steps.actions)):
+        learn_step(model, steps, row, data, schedule, progress, dice, q)
 
 
 class QLearner(Learner):
@@ -128,8 +157,9 @@ class QLearner(Learner):
     bindings: dict[str, Any]
 
     def __init__(self, job: Job, options: QOptions) -> None:
-        self.game = require_searchable(job.game, f"{self.name} Q-learning")
-        self.job, self.reward, self.options, self.batch = job, job.reward, options, self.game.batch(1)
+        self.game = require_lone_player(job.game, f"{self.name} Q-learning")
+        games = OPPOSED_GAMES if self.game.opponent else 1
+        self.job, self.reward, self.options, self.batch = job, job.reward, options, self.game.batch(games)
         self.batch.start(job.seed, Purpose.TRAIN)
         self.dice = episode_dice(rng_key(job.seed, Purpose.TRAIN, Stream.AGENT), np.arange(1))
         self.num_timesteps, self.episode_limit = 0, options.episodes or UNLIMITED
@@ -158,6 +188,11 @@ class QLearner(Learner):
     def metrics(self) -> dict[str, float]:
         """What to log about the model."""
 
+    @property
+    def episodes(self) -> int:
+        """How many have ended."""
+        return int((self.batch.games.episodes // self.batch.size).sum())
+
     def model_options(self) -> dict[str, Any]:
         return {}
 
@@ -178,17 +213,32 @@ class QLearner(Learner):
             game.max_steps,
             **dict(self.reward),
         )
-        work = (np.zeros(game.state_size, game.state_dtype), np.zeros(game.action_space.size), np.zeros(1, np.int64))
-        learn, games = game.compile(q_learn, **self.bindings), self.batch.games
-        while self.num_timesteps < total and games.episodes[0] < schedule.episodes:
+        batch, states, q = self.batch, self.batch.games.states, np.zeros(game.action_space.size)
+        actions = np.zeros(batch.size, np.int64)
+        steps = Steps(states.copy(), actions, states, batch.masks, batch.rewards, batch.results, self.sums)
+        while self.num_timesteps < total and self.episodes < schedule.episodes:
             last = min(total, self.num_timesteps + min(50_000, max(1, total // 100)))
-            self.num_timesteps = learn(
-                self.num_timesteps, last, self.model, games, game.data, schedule, self.dice[0], work, self.sums
-            )
+            if game.opponent:
+                self._learn_opposed(last, steps, schedule, q)
+            else:
+                arguments = (self.model, steps, game.data, schedule, self.dice[0], q, batch.games)
+                self.num_timesteps = game.compile(learn_alone, **self.bindings)(self.num_timesteps, last, *arguments)
             yield
 
+    def _learn_opposed(self, last: int, steps: Steps, schedule: Schedule, q: np.ndarray) -> None:
+        batch, shared = self.batch, (self.model, steps, self.game.data)
+        choose, learn = (self.game.compile(kernel, **self.bindings) for kernel in (choose_actions, learn_steps))
+        while self.num_timesteps < last and self.episodes < schedule.episodes:
+            progress = max(self.num_timesteps / schedule.steps, self.episodes / schedule.episodes)
+            choose(*shared, between(schedule.exploration, progress), self.dice[0], q)
+            batch.step(steps.actions)
+            learn(*shared, schedule, progress, self.dice[0], q)
+            self.sums += np.sum(episode_terms(batch.results, batch.scores, batch.steps), axis=1)
+            batch.restart()
+            self.num_timesteps += batch.size
+
     def dump_logs(self) -> None:
-        metrics = episode_metrics(self.sums, self.game.has_wins) | {"train/episodes": int(self.batch.games.episodes[0])}
+        metrics = episode_metrics(self.sums, self.game) | {"train/episodes": self.episodes}
         for name, value in (metrics | self.metrics()).items():
             self.logger.record(name, value)
         self.logger.dump(self.num_timesteps)

@@ -72,6 +72,8 @@ class TabularQ(QLearner):
 
     def build(self) -> None:
         game, options, actions = self.game, self.options, self.game.action_space.size
+        if game.hidden and "table" not in game.observations:
+            raise UserError(f"a table of whole states would cheat at {game.name}; give it an encoder called `table`")
         self.spec = game.observations.get("table", game.state_spec)
         key, limit = np.zeros(prod(self.spec.shape), self.spec.dtype), int(options.max_megabytes * 1e6)
         require_memory(limit, "tabular.max_megabytes")

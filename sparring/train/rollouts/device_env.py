@@ -15,7 +15,7 @@ from sparring.system.progress import console
 if TYPE_CHECKING:
     from sparring.train.rollouts.cuda_batch import CudaBatch
 
-COLUMNS = ("masks", "rewards", "results", "outcomes", "scores", "steps")
+COLUMNS = ("masks", "rewards", "results", "outcomes", "scores", "steps", "movers")
 
 
 class DeviceEnv:
@@ -39,8 +39,8 @@ class DeviceEnv:
             self._host_observations = {spec.name: tensor.numpy() for spec, tensor in zip(specs, seen, strict=True)}
             self._host = [*(torch.from_numpy(getattr(self.batch, name)) for name in COLUMNS), *seen]
             self._copies = tensors = [tensor.to(device) for tensor in self._host]
-        self.masks, self.rewards, self.results, self.outcomes, self.scores, self.steps, *observations = tensors
-        self.observations = {spec.name: tensor for spec, tensor in zip(specs, observations, strict=True)}
+        self.masks, self.rewards, self.results, self.outcomes, self.scores, self.steps, self.movers, *seen = tensors
+        self.observations = {spec.name: tensor for spec, tensor in zip(specs, seen, strict=True)}
 
     def start(self, seed: int, first_episode: int = 0) -> None:
         self.batch.start(seed, Purpose.TRAIN, first_episode)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
+from sparring.envs.core.env import Env
 from sparring.envs.core.jit.compiling import template
 from sparring.train.rollouts.device_env import DeviceEnv
 
@@ -28,7 +29,7 @@ class EpisodeStats:
     def drain(self) -> dict[str, float]:
         sums = self.sums.cpu().numpy().copy()
         self.sums.zero_()
-        return episode_metrics(sums, self.envs.game.has_wins)
+        return episode_metrics(sums, self.envs.game)
 
 
 @template
@@ -38,10 +39,10 @@ def episode_terms(results: Any, scores: Any, steps: Any) -> tuple[Any, ...]:
     return ended, 1.0 * (results == WIN), 1.0 * (results == TIMEOUT), ended * scores, ended * steps
 
 
-def episode_metrics(sums: np.ndarray, has_wins: bool) -> dict[str, float]:
+def episode_metrics(sums: np.ndarray, game: Env) -> dict[str, float]:
     """Means under SB3's names, from the sums of episodes, wins, timeouts, scores and steps."""
     if not sums[0]:
         return {}
     wins, timeouts, score, steps = (sums[1:] / sums[0]).tolist()
     metrics = {"rollout/timeout_rate": timeouts, "rollout/ep_rew_mean": score, "rollout/ep_len_mean": steps}
-    return metrics | ({"rollout/win_rate": wins} if has_wins else {})
+    return metrics | ({"rollout/win_rate": wins} if game.has_wins and not game.is_self_play else {})

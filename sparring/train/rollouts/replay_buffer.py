@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sparring.checkpoints.traces import Shard, Traces, recorded_game
-from sparring.envs.core.contract import PLAYING, TIMEOUT, has_future
+from sparring.envs.core.contract import PLAYING, TIMEOUT, has_future, turn_sign
 from sparring.envs.rewards import Reward
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
@@ -20,7 +20,7 @@ class NStepBatch(NamedTuple):
     valid: Tensor  # false where the first row is the end of an episode
     rewards: Tensor  # shaped, discounted and summed
     next_index: Tensor  # the row reached
-    discounts: Tensor  # what that row's value counts for
+    discounts: Tensor  # what that row's value counts for: less than 0 if it is the other player's
 
 
 class ReplayBuffer(RolloutBuffer):
@@ -83,12 +83,13 @@ class ReplayBuffer(RolloutBuffer):
         taken = (results[:-1] == PLAYING).cumprod(0)  # 1 for each step before the episode's end
         rewards = reward.shaped(take(self.rewards, path[1:].flatten()).view_as(taken), results[1:])
         steps = taken.sum(0, keepdim=True)
-        return NStepBatch(
-            taken[0],
-            (rewards * taken * reward.discount ** offsets[:-1]).sum(0),
-            path.gather(0, steps)[0],
-            (reward.discount**steps * has_future(results.gather(0, steps)))[0],
-        )
+        discounts = reward.discount**steps * has_future(results.gather(0, steps))
+        if self.movers is not None:
+            movers = take(self.movers, path.flatten()).view_as(path)
+            signs = turn_sign(movers[:1], movers)
+            rewards, discounts = rewards * signs[:-1], discounts * signs.gather(0, steps)
+        returns = (rewards * taken * reward.discount ** offsets[:-1]).sum(0)
+        return NStepBatch(taken[0], returns, path.gather(0, steps)[0], discounts[0])
 
     def fill(self, traces: Traces) -> None:
         """Starts the buffer with as much of the traces as fits."""
@@ -107,6 +108,8 @@ class ReplayBuffer(RolloutBuffer):
             columns += [(self.masks, shard.masks[rows]), (self.rewards, shard.rewards[rows])]
             columns += [(self.results, results), (self.actions, shard.actions[rows])]
             columns += [(self.priorities, results == PLAYING)] if len(self.priorities) else []
+            if self.movers is not None and shard.movers is not None:
+                columns += [(self.movers, shard.movers[rows])]
             for column, values in columns:
                 part = column[self.written : self.written + times]
                 part.copy_(torch.from_numpy(values).reshape(part.shape))
@@ -115,4 +118,5 @@ class ReplayBuffer(RolloutBuffer):
     def tensors(self) -> dict[str, Tensor]:
         columns = {name: getattr(self, name) for name in ("masks", "results", "rewards", "actions", "priorities")}
         columns |= {f"observations.{name}": column for name, column in self.observations.items()}
+        columns |= {} if self.movers is None else {"movers": self.movers}
         return {name: column[: self.written] for name, column in columns.items()} | {"top": self.top_priority}

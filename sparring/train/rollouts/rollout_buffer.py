@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from sparring.envs.core.contract import turn_sign
 from sparring.system.memory import require_memory
 from sparring.train.rollouts.device_env import DeviceEnv
 
@@ -26,12 +27,19 @@ class RolloutBuffer:
         self.masks, self.results = column(envs.masks), column(envs.results)
         self.rewards = column(envs.rewards, torch.float32)
         self.actions = column(envs.rewards, torch.int64)
+        self.movers = column(envs.movers) if envs.game.players else None
 
     def write(self, time: int) -> None:
         envs = self.envs
         for name, tensor in envs.observations.items():
             self.observations[name][time] = tensor
         self.masks[time], self.results[time], self.rewards[time] = envs.masks, envs.results, envs.rewards
+        if self.movers is not None:
+            self.movers[time] = envs.movers
+
+    def signs(self) -> Tensor | float:
+        """For each step, what its discount is multiplied by: -1 where the mover changes."""
+        return 1.0 if self.movers is None else turn_sign(self.movers[:-1], self.movers[1:])
 
     def observe(self, rows: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         """The observations and masks of these rows, counted through time and games."""

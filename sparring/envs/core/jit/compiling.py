@@ -53,7 +53,7 @@ def specialise(function: Callable[..., Any], salt: str = "", state_size: int = 0
     users = users_rules(rules.values())
     checks = tuple(map(_checks, users))
     tag = code_digest((salt, state_size, numba.config.BOUNDSCHECK, checks, function, *sorted(rules.items())))
-    bound = {name: _in_role(value, name.removeprefix("own_"), state_size) for name, value in rules.items()}
+    bound = {name: _in_role(value, name, state_size) for name, value in rules.items()}
     kernel = _bind(function, bound, tag, inline=False)
     # Numba can't load stored code again whose module it can't find, as after `exec` or `runpy`.
     return _cached(kernel) if all(map(inspect.getmodule, users)) else kernel

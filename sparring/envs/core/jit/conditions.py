@@ -65,6 +65,11 @@ def is_not_zero(value: int) -> bool:
 
 
 @condition
+def is_player(value: int) -> bool:
+    return (value == 0) | (value == 1)
+
+
+@condition
 def has_reward(returned: tuple[float, int]) -> bool:
     return is_finite(returned[0])
 

@@ -59,9 +59,10 @@ RETURNS = {
     ),
     "heuristic": ((conditions.is_finite, "`heuristic` returned a value that is not a finite number"),),
     "earned": ((conditions.is_finite, "`earned` returned a reward that is not a finite number"),),
+    "to_move": ((conditions.is_player, "`to_move` must return 0 or 1"),),
     "rate": ((conditions.is_number, "a script rated an action as NaN"),),
 }
-FILLS = {"reset": 0, "step": 0, "encode": 2, "perceive": 3}  # the argument that the rule must write to
+FILLS = {"reset": 0, "step": 0, "encode": 2, "mask": 2, "perceive": 3, "transform": 3}  # the argument written to
 ROLES = {*RETURNS, *FILLS, "legal"}
 
 
@@ -248,7 +249,7 @@ class _CheckedLower(Lower):
 
     def check_return(self, value: ir.Var) -> None:
         kind = self.typeof(value.name)
-        if self.role in ("reset", "encode"):
+        if self.role in ("reset", "encode", "mask", "transform"):
             self.check_in_place(value, "is passed over for a returned array")
             if self.role == "encode":
                 self.check_observation()

@@ -1,0 +1,247 @@
+"""The depth-first search behind expectimax, minimax and alphabeta. Every value is that of the player to move."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparring.agents.agent import TIE
+from sparring.agents.search.transpositions import settles, slot_of
+from sparring.envs.core.contract import PLAYING, State, copy_state, heuristic, step, to_move, turn_sign
+from sparring.envs.core.dice import NOBODY, Dice, first_outcome, next_outcome
+from sparring.envs.core.jit.compiling import builtin_rule, template
+from sparring.envs.core.kernels import list_legal
+from sparring.envs.rewards import with_bonus
+from sparring.models.index import digest
+
+MAX_NODES = 100_000_000  # for one move without a budget: about ten seconds
+ANY: Any = np.int64(-1)  # a literal would compile `best_value` twice, which crashes when loaded from the cache
+SORTED_FROM = 3  # nearer the leaves, judging every move first costs more than it saves
+
+# Placeholders: whether the choices made with `decide` are feared or averaged over, and whether to prune.
+FEARS = PRUNES = False
+
+COUNTERS = np.dtype(
+    [
+        ("nodes", np.int64),  # steps played
+        ("limit", np.int64),  # the count at which to give up
+        ("leaves", np.int64),
+        ("salt", np.uint64),  # sets this move's entries in the table apart from those of earlier moves
+        ("has_move", np.bool_),
+        ("is_late", np.bool_),  # set by a timer
+    ],
+    align=True,
+)
+
+
+class SearchStack(NamedTuple):
+    """The line of play being searched, with a row for each number of steps left. Row 0 of `moves` is the root's."""
+
+    states: np.ndarray
+    dice: np.ndarray
+    partial: np.ndarray  # the value so far of each choice within a step, or NaN
+    moves: np.ndarray  # the legal actions, and in a last column the one that last caused a cut-off
+    merits: np.ndarray  # by which they are ordered
+    mask: np.ndarray
+    table: np.ndarray
+    counters: np.ndarray  # [1]
+    leaves: np.ndarray  # for a guide: the leaves in the order met, and their values
+    leaf_values: np.ndarray
+    discount: float
+    win: float  # extra points
+    loss: float
+
+
+class Plan(NamedTuple):
+    """The depths to search to, one after another, within a budget of nodes for each position."""
+
+    first_depth: int
+    last_depth: int
+    nodes: int
+    values_all: bool  # or else a move that is not among the best may get only an upper bound
+    favours_early: bool  # ties go to the move that was best at the depths before: the quickest win, the slowest loss
+
+
+@template
+def leaf_value(stack: SearchStack, state: State, data: Any) -> float:
+    """A placeholder too: a guided search binds its own."""
+    return heuristic(state, data)
+
+
+@builtin_rule
+def is_spent(counters: Any) -> bool:
+    return (counters.nodes >= counters.limit) | (counters.is_late & counters.has_move)
+
+
+@builtin_rule
+def is_all_min_nodes(dice: Dice) -> bool:
+    all_min = True
+    for choice in range(dice.made):
+        all_min &= (dice.opponent_node[choice] == 1) | (dice.chances[choice] == 1)
+    return all_min
+
+
+@builtin_rule
+def least_so_far(dice: Dice, partial: np.ndarray, least: float) -> float:
+    for choice in range(dice.made):
+        if partial[choice] < least:
+            least = partial[choice]
+    return least
+
+
+@builtin_rule
+def fold(dice: Dice, partial: np.ndarray, value: float) -> float:
+    """Carries an outcome's value up through the step's choices, as far as it completes them."""
+    for choice in range(dice.made - 1, -1, -1):
+        is_first = np.isnan(partial[choice])
+        if dice.opponent_node[choice]:
+            value = value if is_first else min(value, partial[choice])
+        else:
+            value = dice.chances[choice] * value + (0.0 if is_first else partial[choice])
+        if dice.next_picks[choice] != NOBODY:
+            partial[choice] = value
+            break
+        partial[choice] = np.nan
+    return value
+
+
+@builtin_rule
+def take_best(moves: np.ndarray, merits: np.ndarray, index: int, count: int) -> int:
+    """A step of a selection sort, since a cut-off often leaves the rest unneeded."""
+    best = index
+    for other in range(index + 1, count):
+        best = other if merits[other] > merits[best] else best
+    moves[index], moves[best] = moves[best], moves[index]
+    merits[index], merits[best] = merits[best], merits[index]
+    return moves[index]
+
+
+@template
+def rank_moves(stack: SearchStack, data: Any, depth: int, count: int, favourite: int) -> None:
+    """The favourite comes first, and the others by how their first outcome looks."""
+    state, after, dice = stack.states[depth], stack.states[depth - 1], stack.dice[depth]
+    for index in range(count):
+        action, merit = stack.moves[depth, index], 0.0
+        if action == favourite:
+            merit = np.inf
+        elif depth >= SORTED_FROM:
+            copy_state(state, after)
+            first_outcome(dice)
+            merit, result = step(after, data, action, dice)
+            if result == PLAYING:
+                merit += turn_sign(to_move(state, data), to_move(after, data)) * heuristic(after, data)
+        stack.merits[depth, index] = merit
+
+
+@template
+def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: float, beta: float) -> tuple[float, bool]:
+    """The value of `stack.states[depth]`, or of `only` that move there, and whether finished games alone decide it.
+
+    A value outside (alpha, beta) may be only a bound.
+    """
+    state, after, dice, partial = stack.states[depth], stack.states[depth - 1], stack.dice[depth], stack.partial[depth]
+    moves, counters, mover = stack.moves[depth], stack.counters[0], to_move(state, data)
+    if is_spent(counters):
+        return 0.0, False
+    remembers = PRUNES and only == ANY and depth > 1
+    key = digest(state) if remembers else np.uint64(0)
+    entry, favourite = stack.table[slot_of(stack.table, key)], moves[-1]
+    if remembers and entry.key == key ^ counters.salt:
+        if settles(entry, depth, alpha, beta):
+            return entry.value, entry.is_proven
+        favourite = entry.action
+    moves[0] = only
+    count = list_legal(state, data, stack.mask, moves) if only == ANY else 1
+    if PRUNES and count > 1:
+        rank_moves(stack, data, depth, count, favourite)
+
+    best, choice, are_proven = -np.inf, 0, True
+    for index in range(count):
+        action = take_best(moves, stack.merits[depth], index, count) if PRUNES else moves[index]
+        value, is_proven, more = 0.0, True, True
+        first_outcome(dice)
+        while more:
+            copy_state(state, after)
+            reward, result = step(after, data, action, dice)
+            counters.nodes += 1
+            outcome, floor, ceiling = with_bonus(reward, result, stack.win, stack.loss), -np.inf, np.inf
+            if PRUNES and is_all_min_nodes(dice):  # an average needs exact values, so no bound passes through chance
+                floor, ceiling = max(alpha, best), least_so_far(dice, partial, beta)
+            if result == PLAYING:
+                discount = stack.discount * turn_sign(mover, to_move(after, data))
+                if depth == 1:
+                    outcome, is_proven = outcome + discount * leaf_value(stack, after, data), False
+                else:
+                    at_floor, at_ceiling = (floor - outcome) / discount, (ceiling - outcome) / discount
+                    low, high = min(at_floor, at_ceiling), max(at_floor, at_ceiling)
+                    future, is_final = best_value(stack, data, depth - 1, ANY, low, high)
+                    outcome, is_proven = outcome + discount * future, is_proven and is_final
+                    if PRUNES and not low < future < high:  # rounding must not carry a bound into the window
+                        outcome = min(outcome, floor) if (future <= low) == (discount > 0) else max(outcome, ceiling)
+            if outcome <= floor:
+                value, partial[: dice.made] = outcome, np.nan
+                break
+            value = fold(dice, partial, outcome) if FEARS else value + dice.probability * outcome
+            more = next_outcome(dice) and not is_spent(counters)
+        are_proven &= is_proven
+        if value > best:
+            best, choice = value, action
+        if best >= beta:
+            moves[-1], are_proven = action, is_proven
+            break
+    if remembers and not is_spent(counters):
+        entry.key, entry.value, entry.action, entry.depth = key ^ counters.salt, best, choice, depth
+        entry.bound, entry.is_proven = int(best >= beta) - int(best <= alpha), are_proven
+    return best, are_proven
+
+
+@template
+def value_moves(stack: SearchStack, root: State, data: Any, depth: int, count: int, values_all: bool) -> bool:
+    """Replaces the merit of each of the root's moves by its value at this depth. Says whether all are proven."""
+    moves, merits, alpha, are_proven = stack.moves[0], stack.merits[0], -np.inf, True
+    copy_state(root, stack.states[depth])
+    for index in range(count):
+        action = take_best(moves, merits, index, count) if PRUNES else moves[index]
+        merits[index], is_proven = best_value(stack, data, depth, action, alpha, np.inf)
+        are_proven &= is_proven
+        if PRUNES and not values_all:  # a move that ties with the best must still get its exact value
+            alpha = max(alpha, merits[index] - TIE * (2 + abs(merits[index])))
+    return are_proven
+
+
+@builtin_rule
+def mark_best(values: np.ndarray, moves: np.ndarray, favours_marked: bool, marks: np.ndarray) -> None:
+    best, are_marked = -np.inf, False
+    for action in moves:
+        best = max(best, values[action])
+    for action in moves:
+        are_marked |= favours_marked and marks[action] and values[action] >= best - TIE
+    for action in moves:
+        marks[action] = values[action] >= best - TIE and (marks[action] or not are_marked)
+
+
+@template
+def search(
+    states: np.ndarray, stack: SearchStack, data: Any, plan: Plan, values: np.ndarray, best: np.ndarray, depths: Any
+) -> bool:
+    """Writes each position's action values, its best actions and the depth reached. False if one took too long."""
+    counters, moves = stack.counters[0], stack.moves[0]
+    for row in range(len(states)):
+        count, began = list_legal(states[row], data, stack.mask, moves), counters.nodes
+        counters.limit, counters.has_move = began + MAX_NODES, False
+        counters.salt += np.uint64(0x9E3779B97F4A7C15)
+        stack.merits[0, :count] = 0.0
+        for depth in range(1, plan.last_depth + 1):
+            stack.moves[depth, -1], stack.partial[depth] = ANY, np.nan
+        for depth in range(plan.first_depth, plan.last_depth + 1):
+            is_proven = value_moves(stack, states[row], data, depth, count, plan.values_all)
+            if is_spent(counters):
+                if plan.nodes == 0 or not counters.has_move:
+                    return False
+                break
+            for index in range(count):
+                values[row, moves[index]] = stack.merits[0, index]
+            mark_best(values[row], moves[:count], plan.favours_early, best[row])
+            counters.limit, counters.has_move, depths[row] = began + (plan.nodes or MAX_NODES), True, depth
+            if is_proven or (count == 1 and not plan.values_all):
+                break
+    return True

@@ -1,0 +1,157 @@
+"""The rules of Connect Four, and what its players see. Cells are numbered row by row from the top left."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.envs.core.contract import DRAW, PLAYING, WIN, State
+from sparring.envs.core.dice import Dice
+from sparring.envs.core.jit.compiling import builtin_rule
+from sparring.envs.games.bitboards import bits_of, count_cells, moved, write_plane
+
+OWN, OTHER, MOVER = range(3)  # the state: the mover's stones, the other player's, and who the mover is
+WAYS = ((1, 0), (0, 1), (1, 1), (-1, 1))
+PLANES = 5
+
+
+class Board(NamedTuple):
+    width: int
+    cells: int
+    bottom: int
+    first_column: int
+    strides: tuple[int, ...]  # from a cell to the next, along each way
+    starts: tuple[int, ...]  # the cells at which a line of four begins, likewise
+    good_rows: tuple[int, int]  # where each player's threats tend to come true as the board fills
+    middle: tuple[int, int]  # the central columns, and those with their neighbours
+    mirrored: np.ndarray
+
+    @classmethod
+    def of(cls, width: int, height: int) -> "Board":
+        y, x = np.divmod(np.arange(width * height), width)
+
+        def where(chosen: np.ndarray) -> int:
+            return bits_of(np.flatnonzero(chosen).tolist())
+
+        off_centre = abs(x - (width - 1) / 2)
+        return cls(
+            width=width,
+            cells=where(x >= 0),
+            bottom=where(y == height - 1),
+            first_column=where(x == 0),
+            strides=tuple(dx + dy * width for dx, dy in WAYS),
+            starts=tuple(where((x + 3 * dx >= 0) & (x + 3 * dx < width) & (y + 3 * dy < height)) for dx, dy in WAYS),
+            good_rows=(where((height - y) % 2 == 1), where((height - y) % 2 == 0)),
+            middle=(where(off_centre < 1), where(off_centre < 2)),
+            mirrored=y * width + width - 1 - x,
+        )
+
+
+@builtin_rule
+def reset(state: State, board: Board, dice: Dice) -> None:
+    """The board is empty."""
+
+
+@builtin_rule
+def to_move(state: State, board: Board) -> int:
+    return state[MOVER]
+
+
+@builtin_rule
+def legal(state: State, board: Board, column: int) -> bool:
+    return (state[OWN] | state[OTHER]) >> column & 1 == 0
+
+
+@builtin_rule
+def playable(state: State, board: Board) -> int:
+    """The lowest empty cell of each column."""
+    filled = state[OWN] | state[OTHER]
+    return (filled >> board.width | board.bottom) & ~filled & board.cells
+
+
+@builtin_rule
+def has_four(stones: int, board: Board) -> bool:
+    lines = 0
+    for way in range(4):
+        pairs = stones & stones >> board.strides[way]
+        lines |= pairs & pairs >> 2 * board.strides[way] & board.starts[way]
+    return lines != 0
+
+
+@builtin_rule
+def step(state: State, board: Board, column: int, dice: Dice) -> tuple[float, int]:
+    stones = state[OWN] | playable(state, board) & board.first_column << column
+    state[OWN], state[OTHER], state[MOVER] = state[OTHER], stones, 1 - state[MOVER]
+    if has_four(stones, board):
+        return 1.0, WIN
+    return 0.0, DRAW if state[OWN] | stones == board.cells else PLAYING
+
+
+@builtin_rule
+def threats(state: State, board: Board, player: int) -> int:
+    """The empty cells in which a stone would give OWN or OTHER four in a line."""
+    stones, cells = state[player], 0
+    for way in range(4):
+        stride, starts = board.strides[way], board.starts[way]
+        a, b, c, d = stones & starts, stones >> stride & starts, stones >> 2 * stride, stones >> 3 * stride
+        cells |= b & c & d | (a & c & d) << stride | (a & b & d) << 2 * stride | (a & b & c) << 3 * stride
+    return cells & ~(state[OWN] | state[OTHER])
+
+
+@builtin_rule
+def promise(state: State, board: Board, player: int, own_threats: int) -> float:
+    good_rows, stones = board.good_rows[state[MOVER] ^ player], state[player]
+    central = count_cells(stones & board.middle[0]) + count_cells(stones & board.middle[1])
+    return 3.0 * count_cells(own_threats) + 3.0 * count_cells(own_threats & good_rows) + central
+
+
+@builtin_rule
+def heuristic(state: State, board: Board) -> float:
+    """Nearly 1 if the mover can win at once, and nearly -1 if no move stops the other. Else threats and the centre."""
+    own, other, cells = threats(state, board, OWN), threats(state, board, OTHER), playable(state, board)
+    if own & cells:
+        return 0.99
+    forced = other & cells
+    if count_cells(forced) > 1 or (forced or cells) & ~(other << board.width) == 0:
+        return -0.99
+    lead = promise(state, board, OWN, own) - promise(state, board, OTHER, other)
+    return 0.9 * lead / (20 + abs(lead))
+
+
+@builtin_rule
+def plane(state: State, board: Board, number: int) -> int:
+    """Each player's stones, each player's threats, and the playable cells."""
+    if number < 2:
+        return state[number]
+    return threats(state, board, number - 2) if number < 4 else playable(state, board)
+
+
+@builtin_rule
+def image(state: State, board: Board, out: np.ndarray) -> None:
+    for number in range(PLANES):
+        write_plane(plane(state, board, number), out[number])
+
+
+@builtin_rule
+def features(state: State, board: Board, out: np.ndarray) -> None:
+    """The planes of the image. For each column, whether a threat of either is at its next cell, or just above."""
+    size, cells = len(board.mirrored), playable(state, board)
+    for number in range(PLANES):
+        write_plane(plane(state, board, number), out[number * size : (number + 1) * size])
+    for player in range(2):
+        own, first = threats(state, board, player), PLANES * size + 2 * player * board.width
+        for column in range(board.width):
+            cell = cells & board.first_column << column
+            out[first + column] = own & cell != 0
+            out[first + board.width + column] = own << board.width & cell != 0
+    out[-1] = state[MOVER]
+
+
+@builtin_rule
+def stones(state: State, board: Board, out: np.ndarray) -> None:
+    for player in range(2):
+        write_plane(state[player], out[player])
+
+
+@builtin_rule
+def mirror(state: State, board: Board, symmetry: int, out: State) -> None:
+    out[OWN], out[OTHER] = moved(state[OWN], board.mirrored), moved(state[OTHER], board.mirrored)

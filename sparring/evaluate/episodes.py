@@ -1,0 +1,128 @@
+"""Plays a fixed set of episodes with one agent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.agents.agent import Agent, Turn
+from sparring.agents.exact.solver import Solution
+from sparring.envs.core.canvas import Spot
+from sparring.envs.core.contract import LOSS, TIMEOUT
+from sparring.envs.core.dice import Purpose
+from sparring.envs.core.env import Batch, Env
+from sparring.envs.core.side import Side
+from sparring.errors import UserError
+from sparring.evaluate.match import Match, start_match
+from sparring.evaluate.repeats import Repeats
+from sparring.evaluate.statistics import paired_count
+
+MOST_DEATHS = 20_000
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """How each episode went, and how long the agent thought in all."""
+
+    results: np.ndarray
+    scores: np.ndarray
+    steps: np.ndarray
+    seconds: float
+    gaps: np.ndarray | None  # to the optimum, where it is known
+    deaths: list[Spot] | None = None  # the first MOST_DEATHS, in a game that has places
+    opening: int = 0  # steps that were played at random
+    copies: int = 0  # episodes that only repeat another, and so tell nothing new
+    moves: int = 0  # that the agent chose, for all its units at once
+    colours: np.ndarray | None = None  # in a turn-based game, which player it was
+    are_paired: bool = False  # episodes 2k and 2k+1 share an opening
+
+    @property
+    def counted(self) -> int:
+        return len(self.scores) - self.copies
+
+    def samples(self, values: np.ndarray) -> int:
+        """How many independent samples a figure of each episode is worth."""
+        return paired_count(values, self.counted) if self.are_paired else self.counted
+
+
+def warm_up(game: Env, agent: Agent) -> None:
+    """Plays one move, which compiles the agent and any opponent, and shows whether they can play this game at all."""
+    match = start_match(game, agent, 0, Purpose.TRAIN, range(2 if game.players else 1))
+    turn = match.turn(match.waiting())
+    match.step(turn, match.act(turn))
+
+
+def play(
+    game: Env,
+    agent: Agent,
+    episodes: int,
+    seed: int,
+    purpose: Purpose = Purpose.EVALUATE,
+    on_finished: Callable[[int], object] = lambda count: None,
+    solution: Solution | None = None,
+    opening: int = 0,
+) -> Episodes:
+    """Plays episodes 0 to `episodes - 1` of the seed."""
+    warm_up(game, agent)
+    columns, colours, seconds, moves = [], [], 0.0, 0
+    deaths = _Deaths(game) if isinstance(game, Side) and not game.players and purpose == Purpose.EVALUATE else None
+    repeats = Repeats(game, episodes, opening > 0) if purpose == Purpose.EVALUATE else None
+    for first in range(0, episodes, game.batch_limit):
+        numbers = range(first, min(first + game.batch_limit, episodes))
+        match = start_match(game, agent, seed, purpose, numbers, opening)
+        rows, gaps = match.waiting(), np.zeros(match.batch.size)
+        while len(rows):
+            turn, playing = match.turn(rows), match.unfinished()
+            actions, own = match.act(turn), match.is_own(rows)
+            moves += int(own.sum()) if game.players else playing
+            if repeats and not repeats.by_chance:
+                repeats.add(match.batch, first, match.by_row(turn, actions))
+            if solution:
+                own &= match.batch.steps[rows] >= opening
+                gaps[rows[own]] += _regret(solution, match, rows[own], actions[own])
+            match.step(turn, actions)
+            if deaths:
+                deaths.add(turn, match.batch)
+            rows = match.waiting()
+            on_finished(playing - match.unfinished())
+        if solution and not game.players and len(cut_short := np.flatnonzero(match.batch.results == TIMEOUT)):
+            gaps[cut_short] += _regret(solution, match, cut_short, None)
+        if repeats:
+            repeats.add(match.batch, first)
+        columns.append((*match.ending(), match.batch.steps, gaps))
+        colours += [] if match.colours is None else [match.colours]
+        seconds += match.seconds
+    results, scores, steps, gaps = map(np.concatenate, zip(*columns, strict=True))
+    if not np.isfinite(scores).all():
+        raise UserError(f"{game.name} gave a reward that is not a finite number; `sparring check` tests a game's rules")
+    spots, copies = deaths.spots if deaths else None, episodes - repeats.count() if repeats else 0
+    turns = (np.concatenate(colours), game.swaps_colours) if colours else (None, False)
+    return Episodes(results, scores, steps, seconds, gaps if solution else None, spots, opening, copies, moves, *turns)
+
+
+class _Deaths:
+    def __init__(self, game: Side) -> None:
+        self.game, batch = game, game.batch(1)
+        batch.start(0, Purpose.TRAIN)
+        self.spots: list[Spot] | None = [] if game.spot(batch.positions()["states"][0]) else None
+
+    def add(self, turn: Turn, batch: Batch) -> None:
+        if self.spots is not None and len(self.spots) < MOST_DEATHS:
+            lost = batch.results[turn.rows] == LOSS
+            # A unit that has left play knows nothing, so its last view has to do.
+            views = (
+                batch.positions()["states"][turn.rows[lost]]
+                if self.game.is_lone_player
+                else turn.positions["states"][lost]
+            )
+            self.spots += filter(None, map(self.game.spot, views[: MOST_DEATHS - len(self.spots)]))
+
+
+def _regret(solution: Solution, match: Match, rows: np.ndarray, actions: np.ndarray | None) -> np.ndarray:
+    """What these moves give up against the best ones, or with none what a timeout does, discounted to the start.
+
+    Over an episode it sums, on average, to the optimal return less the agent's, but without the noise of luck.
+    """
+    q = solution.q[solution.numbers(match.batch.positions()["states"][rows])]
+    kept = 0.0 if actions is None else q[np.arange(len(rows)), actions]
+    return solution.game.discount ** match.batch.steps[rows] * (q.max(axis=1) - kept)

@@ -1,0 +1,49 @@
+"""Keeps self-play from narrowing to a few games, by random openings and by earlier versions of the network."""
+
+from copy import deepcopy
+
+import torch
+from torch import Tensor
+
+from sparring.models.network import Network
+from sparring.train.algorithms.optimiser import flatten_parameters
+from sparring.train.rollouts.device_env import DeviceEnv
+
+
+class RandomOpenings:
+    """Each row of the batch begins its games with its own number of random moves, from 0 to `longest`."""
+
+    def __init__(self, network: Network, envs: DeviceEnv, longest: int) -> None:
+        self.envs, self.distribution = envs, network.distribution
+        self.lengths = torch.arange(envs.batch.rows, device=envs.device) // 2 % (longest + 1)
+
+    def overrule(self, actions: Tensor, overruled: Tensor, noise: Tensor) -> None:
+        is_opening = self.envs.steps < self.lengths
+        actions.copy_(torch.where(is_opening, self.distribution(noise, self.envs.masks).mode(), actions))
+        overruled |= is_opening
+
+
+class PastVersions:
+    """Keeps `count` versions from even steps of the run. One, drawn for each rollout, has a colour in some games."""
+
+    def __init__(self, network: Network, envs: DeviceEnv, games: int, count: int) -> None:
+        self.envs, self.rows = envs, slice(games)
+        self.network = deepcopy(network).requires_grad_(False)
+        self.network.standardisers, self.weights = network.standardisers, flatten_parameters(self.network)
+        self.kept = self.weights.repeat(count, 1)
+        self.colours = (torch.arange(games, device=envs.device) % 2).to(torch.int8)
+
+    def draw(self, present: Tensor, progress: float, generator: torch.Generator) -> None:
+        """Each version follows the present weights until the run has passed its place."""
+        newest = min(int(progress * len(self.kept)) + 1, len(self.kept) - 1)
+        self.kept[newest:] = present
+        choice = torch.randint(newest + 1, (1,), generator=generator, device=present.device)
+        self.weights.copy_(self.kept.index_select(0, choice)[0])
+
+    def overrule(self, actions: Tensor, overruled: Tensor, noise: Tensor) -> None:
+        envs, rows = self.envs, self.rows
+        logits = self.network({name: seen[rows] for name, seen in envs.observations.items()})[0]
+        chosen = self.network.distribution(logits, envs.masks[rows]).sample(noise[rows])
+        is_its_move = envs.movers[rows] == self.colours
+        actions[rows] = torch.where(is_its_move, chosen, actions[rows])
+        overruled[rows] |= is_its_move
