@@ -40,6 +40,7 @@ def watch(
     agent: Any = None,
     *,
     opponent: Any = None,
+    opening: int | None = None,
     gif: str | Path | None = None,
     window: bool = False,
     overlay: bool = True,
@@ -50,7 +51,7 @@ def watch(
     The options are `seed`, `episode`, `speed`, `zoom` and `unit`.
     """
     settings, path = WatchOptions.parse(options, "watch"), gif and output_path(gif, ".gif")
-    replay = film_of(game, agent, opponent, settings.seed, settings.unit)
+    replay = film_of(game, agent, opponent, settings.seed, settings.unit, opening)
     if path:
         images = gif_of(replay.moments(settings.episode), settings.speed, settings.zoom, overlay, MAX_FRAMES)
         with replacing(path) as partial:

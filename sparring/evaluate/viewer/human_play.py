@@ -94,11 +94,17 @@ class Person(Agent):
 
 
 def play(
-    game: Any, out: str | Path | None = None, opponent: str | None = None, window: bool = False, **options: Any
+    game: Any,
+    out: str | Path | None = None,
+    opponent: str | None = None,
+    window: bool = False,
+    side: str | None = None,
+    **options: Any,
 ) -> int:
     """Returns how many games were finished. Each is added to the traces in `out`. Options: seed, speed and zoom."""
     settings = WatchOptions.parse({key: value for key, value in options.items() if value is not None}, "play")
-    played = require_side(with_opponent(make_game(game), opponent), "playing")
+    own = require_side(make_game(game), "playing")
+    played = require_side(with_opponent(Side.of(own.world, side) if side else own, opponent), "playing")
     if played.units > MOST_UNITS or len(played.actions) > len(DIGITS):
         raise UserError(f"a person can play up to {MOST_UNITS} units with up to {len(DIGITS)} actions each")
     warm_up(played, Random(played))

@@ -21,7 +21,7 @@ from sparring.envs.custom.loading import user_code_errors
 from sparring.envs.registry import make_game, restore_game
 from sparring.errors import UserError
 from sparring.evaluate.match import Match, start_match
-from sparring.evaluate.opening import opening_steps
+from sparring.evaluate.opening import opening_steps, require_opening
 
 LOG_LINES = 9
 
@@ -107,11 +107,19 @@ class Replay(ABC):
 
 class Live(Replay):
     def __init__(
-        self, game: Side, agent: Agent, seed: int, unit: int | None = None, purpose: Purpose = Purpose.EVALUATE
+        self,
+        game: Side,
+        agent: Agent,
+        seed: int,
+        unit: int | None = None,
+        purpose: Purpose = Purpose.EVALUATE,
+        opening: int | None = None,
     ) -> None:
         super().__init__(game, unit)
         self.agent, self.seed, self.purpose, self.title = agent, seed, purpose, f"{agent.name}, seed {seed}"
-        self.opening = opening_steps(game, agent) if purpose == Purpose.EVALUATE else 0
+        if opening is None:
+            opening = opening_steps(game, agent) if purpose == Purpose.EVALUATE else 0
+        self.opening = opening
 
     def moments(self, episode: int) -> Iterator[Frame]:
         match = start_match(self.game, self.agent, self.seed, self.purpose, range(episode, episode + 1), self.opening)
@@ -153,7 +161,7 @@ class Recorded(Replay):
             yield frame
 
 
-def film_of(game: Any, agent: Any, opponent: Any, seed: int, unit: int | None) -> Replay:
+def film_of(game: Any, agent: Any, opponent: Any, seed: int, unit: int | None, opening: int | None = None) -> Replay:
     """A folder of traces takes the place of the agent, or of both it and the game."""
     folder = user_path(str(game if agent is None else agent))
     if agent is None or (folder / INDEX).is_file():
@@ -163,4 +171,5 @@ def film_of(game: Any, agent: Any, opponent: Any, seed: int, unit: int | None) -
         recorded = restore_game(traces.header.game, None if agent is None else make_game(game))
         return Recorded(traces, require_side(recorded, "watching"), unit)
     played = require_side(with_opponent(game_for(game, [agent]), opponent), "watching")
-    return Live(played, make_agent(agent, played), seed, unit)
+    require_opening(played, opening)
+    return Live(played, make_agent(agent, played), seed, unit, opening=opening)
