@@ -88,6 +88,16 @@ CASES = {
         {"ppo": ROLLOUTS}, {"ppo": set()}, "game=zombies:population=8,width=13,height=13,max_steps=12"
     ),
     "an opponent": Case({"ppo": ROLLOUTS}, {"ppo": {UPDATES}}, "opponent=random"),
+    "self-play with past versions and a policy over cells": Case(
+        {"ppo": ROLLOUTS | {"past_share": 0.5, "past_versions": 3, "random_opening": 2}},
+        {"ppo": {STEPS, UPDATES}},
+        "game=othello:size=4 reward.loss=0 evaluation.opponents=random "
+        "network.observation=image network.keep_size=true network.cell_policy=true",
+    ),
+    "dqn by self-play": Case(
+        {"dqn": REPLAY}, {"dqn": {STEPS, UPDATES}}, "game=othello:size=4 reward.loss=0 evaluation.opponents=random"
+    ),
+    "a turn-based game's opponent": Case({"dqn": REPLAY}, {"dqn": {UPDATES}}, "game=othello:size=4 opponent=random"),
     "a gymnasium game": Case({"dqn": REPLAY}, {"dqn": {UPDATES}}, "game=gym:CartPole-v1,max_steps=12"),
 }
 SMALL_LEARNERS = {
