@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from sparring.evaluate.viewer.replay import Replay
-from sparring.evaluate.viewer.screens import QUIT, Screen
+from sparring.evaluate.viewer.screens import QUITS, Screen
 
 HELP = "space pause, . step, +/- speed, z/x zoom, n/p/r next, previous or same episode, o overlay, q quit"
 
@@ -31,7 +31,7 @@ class Controls:
             status = f"episode {self.episode} of {self.replay.title}, {pace}. Keys: {HELP}"
             self.screen.show(self.frame, status, self.zoom, self.overlay)
             key = self.screen.key(None if self.is_paused or self.frame.result else max(0, due - time.monotonic()))
-            if key == QUIT:
+            if (key := key and str(key).lower()) in QUITS:
                 return
             self._obey(key)
 

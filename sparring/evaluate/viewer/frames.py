@@ -7,33 +7,46 @@ from math import ceil
 
 from PIL import Image, ImageDraw
 
-from sparring.envs.core.canvas import BLUE, BOX, DIM, GOLD, INK, NIGHT, font
-from sparring.evaluate.viewer.replay import Frame
+from sparring.envs.core.canvas import BLUE, BOX, DIM, GOLD, INK, NIGHT, RED, font
+from sparring.evaluate.viewer.moment import Frame
 
 PANEL, LETTER, LINE, MARGIN = 250, 13, 18, 12  # pixels, at a zoom of 1
 COLUMNS = 29
-MOST_BARS = 9
 FASTEST = 25  # frames a second; browsers slow down a GIF that asks for many more
 
 
 def frame_of(frame: Frame, zoom: float, overlay: bool) -> Image.Image:
     picture = frame.picture(zoom)
-    if not overlay:
-        return picture
+    return with_panel(picture, frame, zoom) if overlay else picture
+
+
+def with_panel(picture: Image.Image, frame: Frame, zoom: float) -> Image.Image:
+    """The picture is at the left, and halfway down."""
     height = max(picture.height, round(0.8 * BOX[1] * zoom))
     image = Image.new("RGB", (picture.width + round(PANEL * zoom), height), NIGHT)
     image.paste(picture, (0, (height - picture.height) // 2))
     panel = _Panel(image, picture.width, zoom)
     panel.write(frame.headline, INK)
+    for line in frame.players:
+        panel.write(line, INK)
     panel.write(frame.ending or frame.choice, GOLD)
+    if frame.prompt:
+        panel.write(frame.prompt.line, INK)
+        panel.write(frame.prompt.notice, RED)
     if isinstance(frame.reasons, str):
         panel.write(frame.reasons, INK)
     else:
-        panel.bars(frame.reasons, frame.choice.partition(": ")[2])
+        panel.bars(frame.values(), frame.chosen)
+    if frame.unlisted:
+        panel.write(frame.unlisted, DIM)
     panel.write("", DIM)
-    room = int((height / zoom - panel.top - MARGIN) // LINE)
-    panel.write("\n".join(line[:COLUMNS] for line in frame.log[max(0, len(frame.log) - room) :]), DIM)
+    room, log = int((height / zoom - panel.top - MARGIN) // LINE), _wrapped(frame.log)
+    panel.write("\n".join(log[max(0, len(log) - room) :]), DIM)
     return image
+
+
+def _wrapped(paragraphs: Iterable[str]) -> list[str]:
+    return [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, COLUMNS) or [""]]
 
 
 class _Panel:
@@ -41,15 +54,14 @@ class _Panel:
         self.pen, self.left, self.top, self.zoom = ImageDraw.Draw(image, "RGBA"), left + MARGIN * zoom, MARGIN, zoom
 
     def write(self, text: str, colour: str) -> None:
-        for line in (line for paragraph in text.split("\n") for line in textwrap.wrap(paragraph, COLUMNS) or [""]):
+        for line in _wrapped(text.split("\n")):
             self.pen.text((self.left, self.top * self.zoom), line, colour, font(round(LETTER * self.zoom)))
             self.top += LINE
 
     def bars(self, values: dict[str, float], chosen: str) -> None:
-        """The best few, in their usual order. Bars run from the worst value to the best."""
-        shown = sorted(values, key=values.__getitem__)[-MOST_BARS:]
-        low, high = (pick((values[name] for name in shown), default=0) for pick in (min, max))
-        for name in filter(shown.__contains__, values):
+        """They run from the worst value to the best."""
+        low, high = (pick(values.values(), default=0) for pick in (min, max))
+        for name in values:
             length = (PANEL - 2 * MARGIN) * (0.03 + 0.97 * (values[name] - low) / (high - low or 1))
             corners = (
                 self.left,

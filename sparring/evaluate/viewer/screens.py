@@ -1,39 +1,65 @@
 """Where frames are shown and keys are pressed."""
 
+import codecs
 import os
 import select
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from PIL.Image import Image
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 from sparring.errors import UserError, require_extra
-from sparring.evaluate.viewer.frames import frame_of
-from sparring.evaluate.viewer.replay import Frame
+from sparring.evaluate.viewer.clicks import MORE, Buttons, action_at
+from sparring.evaluate.viewer.frames import with_panel
+from sparring.evaluate.viewer.moment import Frame
 
-QUIT = "q"
+ESCAPE, ENTER, BACKSPACE = "escape", "enter", "backspace"
+QUITS = ("q", ESCAPE)
+CONTROLS = {"\n": ENTER, "\r": ENTER, "\x7f": BACKSPACE, "\b": BACKSPACE, "\x04": ESCAPE, "\x1b": ESCAPE}
 ESCAPES = {"[A": "up", "[B": "down", "[C": "right", "[D": "left", "OA": "up", "OB": "down", "OC": "right", "OD": "left"}
+
+
+class Named(NamedTuple):
+    """A whole name at once, from a click or a line of input."""
+
+    name: str
 
 
 class Screen(Protocol):
     def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None: ...
 
-    def key(self, seconds: float | None) -> str | None:
-        """The next key, as a character or as up, down, left or right. None if the time runs out first."""
+    def key(self, seconds: float | None) -> str | Named | None:
+        """The next key, as a character or by its name. None if the time runs out first, and ESCAPE if input ends."""
+
+
+def has_terminal() -> bool:
+    return os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def open_screen(window: bool) -> AbstractContextManager[Screen]:
     return Window.opened() if window else Terminal.opened()
 
 
+class Pipe:
+    """Prints each frame, and reads whole lines."""
+
+    def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None:
+        print((frame.prompt and frame.prompt.notice) or f"\n{frame.text()}", flush=True)
+
+    def key(self, seconds: float | None) -> str | Named:
+        line = sys.stdin.readline()
+        return Named(line.strip()) if line else ESCAPE
+
+
 class Terminal:
     def __init__(self, live: Live) -> None:
-        self.live = live
+        self.live, self.decoder = live, codecs.getincrementaldecoder("utf-8")("replace")
 
     @classmethod
     @contextmanager
@@ -55,21 +81,27 @@ class Terminal:
         board = Text(frame.board(), no_wrap=True)
         for characters, style in frame.game.world.colours.items():
             board.highlight_words(characters, style)
-        details = [frame.explanation(), frame.story] if overlay else []
-        lines = (Text(f"{frame.headline}   {frame.ending or frame.choice}", "bold"), Text(status, "dim"), board)
-        self.live.update(Text("\n").join([*lines, *map(Text, details)]), refresh=True)
+        headline = Text(f"{frame.headline}   {frame.ending or frame.choice}", "bold")
+        lines = [headline, Text(status, "dim"), *map(Text, frame.players), board]
+        if frame.prompt:
+            lines += [Text.assemble((frame.prompt.line, "bold"), "   ", (frame.prompt.notice, "red"))]
+        if overlay:  # the latest move is first, since a short terminal cuts off the last lines
+            lines += [Text(frame.explanation()), Text("\n".join(frame.log[::-1]) if frame.lineup else frame.story)]
+        self.live.update(Text("\n").join(lines), refresh=True)
 
     def key(self, seconds: float | None) -> str | None:
         first = self._read(seconds)
-        if first != "\x1b":
-            return first and first.lower()
-        rest = (self._read(0.02) or "") + (self._read(0) or "")
-        return ESCAPES.get(rest) if rest else QUIT
+        if first != "\x1b" or not (rest := self._read(0.02)):
+            return first and CONTROLS.get(first, first)
+        while (rest in "[O" or rest[-1] in "0123456789;") and (more := self._read(0)):
+            rest += more
+        return ESCAPES.get(rest)
 
     def _read(self, seconds: float | None) -> str | None:
-        if not select.select([sys.stdin], [], [], seconds)[0]:
-            return None
-        return os.read(sys.stdin.fileno(), 1).decode("latin-1") or QUIT
+        while select.select([sys.stdin], [], [], seconds)[0]:
+            if character := self.decoder.decode(os.read(sys.stdin.fileno(), 1) or b"\x04"):
+                return character
+        return None
 
 
 class Window:
@@ -95,23 +127,50 @@ class Window:
             pygame.quit()
 
     def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None:
-        display, image = self.pygame.display, frame_of(frame, zoom, overlay)
-        surface = display.get_surface()
-        if not surface or surface.get_size() != image.size:
-            surface = display.set_mode(image.size)
-        surface.blit(self.pygame.image.frombytes(image.tobytes(), image.size, "RGB"), (0, 0))
-        display.set_caption(f"sparring: step {frame.step}, {status}")
+        self.frame, self.status, self.zoom, self.picture = frame, status, zoom, frame.picture(zoom)
+        self.image = with_panel(self.picture, frame, zoom) if overlay else self.picture
+        self._paint()
+
+    def _paint(self) -> None:
+        display, frame, (width, height) = self.pygame.display, self.frame, self.image.size
+        self.buttons = Buttons(frame.game, frame.prompt, width, self.zoom) if frame.prompt else None
+        size, surface = (width, height + (self.buttons.size[1] if self.buttons else 0)), display.get_surface()
+        if not surface or surface.get_size() != size:
+            surface = display.set_mode(size)
+        surface.blit(self._surface(self.image), (0, 0))
+        if self.buttons:
+            surface.blit(self._surface(self.buttons.picture()), (0, height))
+        display.set_caption(f"sparring: step {frame.step}, {self.status}")
         display.flip()
 
-    def key(self, seconds: float | None) -> str | None:
+    def _surface(self, image: Image) -> Any:
+        return self.pygame.image.frombytes(image.tobytes(), image.size, "RGB")
+
+    def _clicked(self, x: int, y: int) -> str | None:
+        frame, prompt = self.frame, self.frame.prompt
+        if not prompt or not self.buttons:
+            return None
+        if (name := self.buttons.at(x, y - self.image.height)) == MORE:
+            prompt.page += 1
+            self._paint()
+            return None
+        if name or frame.result:
+            return name
+        return action_at(frame.game, prompt, (x, y - (self.image.height - self.picture.height) // 2), self.picture.size)
+
+    def key(self, seconds: float | None) -> str | Named | None:
         pygame, end = self.pygame, time.monotonic() + (float("inf") if seconds is None else seconds)
+        named = {pygame.K_ESCAPE: ESCAPE, pygame.K_BACKSPACE: BACKSPACE, pygame.K_RETURN: ENTER}
         while True:
             # Short waits, because Ctrl-C can't interrupt one.
             event = pygame.event.wait(max(1, int(1000 * min(0.1, end - time.monotonic()))))
-            if event.type == pygame.QUIT or (event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE):
-                return QUIT
+            if event.type == pygame.QUIT:
+                return ESCAPE
             if event.type == pygame.KEYDOWN:
-                return event.unicode.lower() or pygame.key.name(event.key)
+                return named.get(event.key) or CONTROLS.get(event.unicode, event.unicode) or pygame.key.name(event.key)
+            is_click = event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT
+            if is_click and (name := self._clicked(*event.pos)):
+                return Named(name)
             if event.type == pygame.WINDOWEXPOSED:
                 pygame.display.flip()
             if time.monotonic() >= end:

@@ -67,7 +67,8 @@ class ConnectFour(Game):
 
     def text(self, state: State) -> str:
         gap = len(self.actions[-1])
-        return "\n".join(" ".join(cell.rjust(gap) for cell in row) for row in (*self.rows(state), self.actions))
+        lines = (" ".join(cell.rjust(gap) for cell in row) for row in (*self.rows(state), self.actions))
+        return "\n".join([*lines, "first X, second O"])
 
     def draw(self, scene: Scene) -> Image:
         rows = self.rows(scene.state * (not scene.is_bare))

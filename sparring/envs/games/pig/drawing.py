@@ -7,10 +7,12 @@ from sparring.envs.core.canvas import BLUE, DIM, GOLD, INK, NIGHT, RED, Canvas
 PAIRS = ((1, -1), (1, 1), (1, 0))  # a die's pips, each with its opposite
 
 
-def draw(standings: list[tuple[str, int, int]], mover: int, pips: int, goal: int, zoom: float) -> Image:
-    """A bar for each player, with the turn's total in gold, under the die if that has just been rolled."""
+def draw(
+    standings: list[tuple[str, int, int]], mover: int, pips: int, is_wasted: bool, goal: int, zoom: float
+) -> Image:
+    """A bar for each player, with the turn's total in gold, under a die that is red if a turn came to nothing."""
     canvas = Canvas(16, 10, zoom)
-    canvas.box(6.5, 0.7, 3, 3, RED if pips == 1 else INK if pips else "#30364d", 0.45)
+    canvas.box(6.5, 0.7, 3, 3, RED if is_wasted else INK if pips else "#30364d", 0.45)
     spots = [(side * x, side * y) for x, y in PAIRS[: pips // 2] for side in (-1, 1)] + [(0, 0)] * (pips % 2)
     for x, y in spots:
         canvas.disc(8 + 0.8 * x, 2.2 + 0.8 * y, 0.27, NIGHT)

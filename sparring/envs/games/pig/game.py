@@ -12,7 +12,7 @@ from sparring.envs.core.contract import Rules, State
 from sparring.envs.core.game import Game, GameOptions
 from sparring.envs.core.rules import Encoder
 from sparring.envs.games.pig import drawing, rules
-from sparring.envs.games.pig.rules import BAR, BINS, HOLD, MOVER, TOTAL
+from sparring.envs.games.pig.rules import BAR, BINS, HOLD, MOVER, OTHER, OWN, TOTAL
 from sparring.errors import UserError
 
 
@@ -64,10 +64,12 @@ class Pig(Game):
         return "\n".join(lines)
 
     def draw(self, scene: Scene) -> Image:
-        pips = 0 if scene.before is None else max(0, int(scene.state[TOTAL] - scene.before[TOTAL]))
-        if scene.before is not None and scene.before[TOTAL] and scene.state[1] == scene.before[0] and not pips:
-            pips = int(scene.state[MOVER] != scene.before[MOVER])
-        return drawing.draw(self._standings(scene.state), int(scene.state[MOVER]), pips, self.data, scene.zoom)
+        state = scene.state
+        before = state if scene.before is None else scene.before
+        is_wasted = bool(state[MOVER] != before[MOVER] and state[OTHER] == before[OWN])
+        # With nothing at stake, holding and rolling a 1 lead to the same state, so the die then shows no face.
+        pips = int(before[TOTAL] > 0) if is_wasted else max(0, int(state[TOTAL] - before[TOTAL]))
+        return drawing.draw(self._standings(state), int(state[MOVER]), pips, is_wasted, self.data, scene.zoom)
 
     def narrate(self, before: State, action: int, after: State) -> str:
         name = self.players[before[MOVER]]
