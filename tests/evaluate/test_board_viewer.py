@@ -59,7 +59,7 @@ def test_a_side_is_kept_and_a_second_players_win_replays_as_such(pipe, tmp_path)
     out = pipe("4 1 1 1 4 4 4  q 4", "connect4", opponent=leftmost("connect4"), side="Second", out=tmp_path)
     assert "first: you" not in out and out.count("Step 0") == 2 and out.count("1 is not legal now.") == 1
     assert "second: person, score 1\n" in (end := list(moments(tmp_path))[-1]) and "second (person) wins" in end
-    with pytest.raises(UserError, match="first, second"):
+    with pytest.raises(UserError, match="unknown side of connect4"):
         play("connect4", side="red")
 
 
@@ -118,8 +118,8 @@ def test_the_window_takes_clicks_on_the_board_and_on_buttons_and_typed_names(win
     assert window(inputs, "connect4", opponent=leftmost("connect4"), out=tmp_path / "board") == 2
     assert [shard.labels[:-1].max() for shard in played(tmp_path / "board")] == [6, 3]
     monkeypatch.setattr(ConnectFour, "action_spots", lambda game: {})
-    assert window([["5"]] * 4, "connect4", opponent=leftmost("connect4"), out=tmp_path / "buttons") == 1
-    assert played(tmp_path / "buttons")[0].labels[:-1:2].tolist() == [4] * 4
+    assert window([["7"]] * 4, "connect4", opponent=leftmost("connect4"), out=tmp_path / "buttons") == 1
+    assert played(tmp_path / "buttons")[0].labels[:-1:2].tolist() == [6] * 4
 
 
 def test_every_action_has_a_button_on_some_page_of_one_size(monkeypatch):

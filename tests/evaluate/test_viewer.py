@@ -125,7 +125,8 @@ def test_a_persons_finished_games_are_kept_added_to_and_cloned(type_keys, tmp_pa
 
 def test_a_person_chases_a_prey_and_in_real_time_the_last_key_holds(type_keys, tmp_path):
     type_keys(*"1234" * 3)
-    play("chase:side=chasers,max_steps=3", tmp_path / "chase", opponent="reflex")
+    play("chase:max_steps=3", tmp_path / "chase", opponent="reflex", side="chasers")
+    assert Traces(tmp_path / "chase").header.game.seat == "chasers"
     assert Traces(tmp_path / "chase").header.opponent == "reflex"
     type_keys("right", None, None)
     play("pacman:layout=small,num_ghosts=0,max_steps=3", tmp_path / "run", speed=100)

@@ -112,6 +112,8 @@ class KeyPlayer(Person):
 class NamePlayer(Person):
     """Types or clicks the names of actions. The `speed` is that at which the opponent's moves are shown."""
 
+    shown_at = 0.0
+
     def look(self, match: Match) -> None:
         if self.has_looked and self.frame.is_opponents_turn:
             self.frame.action = int(match.batch.world.actions[0])  # type: ignore[attr-defined]
@@ -128,7 +130,7 @@ class NamePlayer(Person):
         listed = ", ".join(legal)
         if len(listed) > LONGEST_LIST:
             listed = f"{len(legal):,} moves, such as {', '.join(legal[:3])}"
-        self.frame.reasons = f"Type a move and Enter. Esc quits.\nLegal: {listed}"
+        self.frame.reasons = f"{self.screen.hint}\nLegal: {listed}"
         prompt = Prompt(legal)
         while True:
             typed = self._read(prompt, "your move")
@@ -141,7 +143,7 @@ class NamePlayer(Person):
             prompt = replace(prompt, typed="", notice=notice)
 
     def see_the_end(self) -> None:
-        self.frame.reasons = "Enter starts the next game. Esc quits."
+        self.frame.reasons = "Enter starts the next game."
         self._read(Prompt((NEXT_GAME,)), "game over")
 
     def _read(self, prompt: Prompt, status: str) -> str:

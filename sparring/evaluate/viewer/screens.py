@@ -32,6 +32,8 @@ class Named(NamedTuple):
 
 
 class Screen(Protocol):
+    hint: str  # how a name is given
+
     def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None: ...
 
     def key(self, seconds: float | None) -> str | Named | None:
@@ -49,6 +51,8 @@ def open_screen(window: bool) -> AbstractContextManager[Screen]:
 class Pipe:
     """Prints each frame, and reads whole lines."""
 
+    hint = "One move a line, until input ends."
+
     def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None:
         print((frame.prompt and frame.prompt.notice) or f"\n{frame.text()}", flush=True)
 
@@ -58,6 +62,8 @@ class Pipe:
 
 
 class Terminal:
+    hint = "Type a move and Enter. Esc quits."
+
     def __init__(self, live: Live) -> None:
         self.live, self.decoder = live, codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -105,6 +111,8 @@ class Terminal:
 
 
 class Window:
+    hint = "Click a move, or type it and Enter. Esc quits."
+
     def __init__(self, pygame: Any) -> None:
         self.pygame = pygame
 
