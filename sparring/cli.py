@@ -46,6 +46,7 @@ OtherSide = Annotated[str | None, typer.Option(metavar="AGENT", help="Plays the 
 Opening = Annotated[
     int | None, whole_option("Random first moves of a turn-based game.  [default: enough to vary the games]")
 ]
+Each = Annotated[bool, typer.Option("--each", help="Every kept checkpoint of a run plays too.")]
 InWindow = Annotated[bool, typer.Option("--window", help="Open a window instead of using the terminal.")]
 Zoom = Annotated[float, typer.Option(help="The size of the picture.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -164,7 +165,7 @@ def evaluate(
     seed: Seed = 0,
     opponent: OtherSide = None,
     gap: Annotated[bool, typer.Option("--gap", help="Solve the game; show each gap to the optimum.")] = False,
-    each: Annotated[bool, typer.Option("--each", help="Every kept checkpoint of a run plays too.")] = False,
+    each: Each = False,
     opening: Opening = None,
     as_json: AsJson = False,
     report: Annotated[Path | None, typer.Option(help="Also write a .html page with charts and replays.")] = None,
@@ -188,6 +189,36 @@ def evaluate(
         evaluation.write_csv(comparison, csv)
     if report:
         evaluation.write_report(comparison, report)
+        print(f"Report: {report}", file=sys.stderr)
+
+
+@app.command()
+def tournament(
+    game: GameArgument,
+    agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
+    games: Annotated[int, whole_option("How many games each pair plays: an even number.")] = 100,
+    seed: Seed = 0,
+    each: Each = False,
+    opening: Opening = None,
+    as_json: AsJson = False,
+    report: Annotated[Path | None, typer.Option(help="Also write a .html page with charts.")] = None,
+    threads: Threads = None,
+    device: Device = "auto",
+) -> None:
+    """Play every pair of agents at a turn-based game, and rate them. A run folder alone rates its checkpoints."""
+    import sparring.evaluate as evaluation
+    from sparring.checkpoints.files import output_path
+    from sparring.evaluate.table import tables
+    from sparring.evaluate.tournaments.table import sheets
+
+    report = report and output_path(report, ".html")
+    results = evaluation.tournament(game, agents, games, seed, threads, device, each=each, opening=opening)
+    if as_json:
+        print(json.dumps(results.to_dict()))
+    else:
+        show(tables(sheets(results, most_columns=6)))
+    if report:
+        evaluation.write_report(results, report)
         print(f"Report: {report}", file=sys.stderr)
 
 
@@ -253,8 +284,8 @@ def watch(
     """Show an agent's game in the terminal, in a window, or as a GIF."""
     from sparring.evaluate import watch
 
-    options = {"seed": seed, "episode": episode, "speed": speed, "zoom": zoom, "unit": unit, "opening": opening}
-    watch(game, agent, opponent=opponent, gif=gif, window=window, overlay=overlay, **options)
+    options: dict[str, Any] = {"seed": seed, "episode": episode, "speed": speed, "zoom": zoom, "unit": unit}
+    watch(game, agent, opponent=opponent, opening=opening, gif=gif, window=window, overlay=overlay, **options)
     if gif:
         print(f"Wrote {gif}")
 

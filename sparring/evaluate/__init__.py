@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from sparring.evaluate.comparison import Comparison, evaluate
     from sparring.evaluate.exporting import export
     from sparring.evaluate.report import write_csv, write_report
+    from sparring.evaluate.tournaments.results import Tournament
+    from sparring.evaluate.tournaments.round_robin import tournament
     from sparring.evaluate.viewer import moments, watch
 
 __all__ = [
-    "Comparison", "evaluate", "export", "moments", "watch", "write_csv", "write_report",
+    "Comparison", "Tournament", "evaluate", "export", "moments", "tournament", "watch", "write_csv", "write_report",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # or a misspelt name would pass

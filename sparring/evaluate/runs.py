@@ -20,6 +20,7 @@ class Origin:
     evaluations: list[Evaluation]
     recipe: str  # all that is the same for the runs of one config
     seed: int
+    options: str  # as they were written after its name
     point: Evaluation | None = None  # of a periodic checkpoint
 
 
@@ -35,10 +36,11 @@ def with_origins(agents: Sequence[Any], game: Env, each: bool) -> list[tuple[Any
         # A league's curve is that of its own side.
         config, points = run.header.config, run.evaluations() if run.header.game.seat == game.record().seat else []
         recipe = {key: value for key, value in config.items() if key not in ("seed", "device", "threads", "saving")}
-        shared = (name, points, json.dumps([recipe, options], sort_keys=True), config["seed"])
+        written = str(agent).removeprefix(name)
+        shared = (name, points, json.dumps([recipe, options], sort_keys=True), config["seed"], written)
         for point in points if each else ():
             if (path := run.periodic_path(point.stage, point.steps)).exists():
-                earlier.append((f"{path}{str(agent).removeprefix(name)}", Origin(*shared, point)))
+                earlier.append((f"{path}{written}", Origin(*shared, point)))
         found.append((agent, Origin(*shared)))
     if each and not earlier:
         raise UserError(

@@ -81,6 +81,15 @@ def test_the_replays_and_the_map_are_of_the_evaluations_own_games(tmp_path):
     assert episodes.deaths == [(3.5 / 4, 1.5 / 3, 0)] * np.sum(episodes.results == LOSS)
 
 
+def test_a_turn_based_page_shows_draws_and_replays_the_opening_that_was_asked_for(tmp_path, monkeypatch):
+    lengths = []
+    monkeypatch.setattr("sparring.evaluate.report.gif_of", lambda moments, *_: lengths.append(len([*moments])) or b"")
+    write_report(evaluate("connect4", ["alphabeta:depth=2"], 8, opening=9), tmp_path / "page.html")
+    text = Page(tmp_path / "page.html").text
+    assert "Wins, draws and losses" in text and "Where it dies" not in text
+    assert [int(steps) + 1 for steps in re.findall(r"episode \d+ as .*, (\d+) steps", text)] == lengths != []
+
+
 def test_a_game_without_rules_gets_a_page_without_replays(tmp_path):
     write_report(evaluate("gym:CartPole-v1", ["random"], 1), tmp_path / "page.html")
     assert [len(Page(tmp_path / "page.html").pictures(kind)) for kind in ("svg", "gif")] == [2, 0]

@@ -1,4 +1,4 @@
-"""A comparison as files: one self-contained page, or a CSV table."""
+"""A comparison or a tournament as one self-contained page, and a comparison as a CSV table."""
 
 import csv
 from base64 import b64encode
@@ -15,6 +15,8 @@ from sparring.evaluate.comparison import Comparison
 from sparring.evaluate.report import charts
 from sparring.evaluate.standing import Standing
 from sparring.evaluate.table import sheets
+from sparring.evaluate.tournaments import table as tournament_table
+from sparring.evaluate.tournaments.results import Tournament
 from sparring.evaluate.viewer.frames import gif_of
 from sparring.evaluate.viewer.replay import Live
 
@@ -22,9 +24,26 @@ MOST_SHOWN = 12  # agents that get maps and replays
 REPLAY_FRAMES = 150
 
 
-def write_report(comparison: Comparison, path: str | Path) -> None:
+def write_report(comparison: Comparison | Tournament, path: str | Path) -> None:
     pages = Environment(loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined)
     pages.filters["inline"] = lambda content, kind: f"data:image/{kind};base64,{b64encode(content).decode()}"
+    parts = _tournament_parts(comparison) if isinstance(comparison, Tournament) else _comparison_parts(comparison)
+    page = pages.get_template("page.html").render(parts, title=comparison.title)
+    with replacing(output_path(path, ".html")) as partial:
+        partial.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _tournament_parts(tournament: Tournament) -> dict[str, Any]:
+    return {
+        "setting": "Every pair played the same openings, with both colours.",
+        "sheets": tournament_table.sheets(tournament),
+        "opened": 2,  # tables that show however long they are
+        "charts": list(charts.ratings(tournament)),
+        "details": [],
+    }
+
+
+def _comparison_parts(comparison: Comparison) -> dict[str, Any]:
     game, agents = comparison.played, comparison.featured[:MOST_SHOWN]
     details = [
         {
@@ -35,27 +54,27 @@ def write_report(comparison: Comparison, path: str | Path) -> None:
         for agent in agents
         if isinstance(game, Side)
     ]
-    page = pages.get_template("page.html").render(
-        comparison=comparison,
-        sheets=sheets(comparison),
-        charts=list(charts.overview(comparison)),
-        details=details,
-        left_out=len(comparison.featured) - len(agents),
-    )
-    with replacing(output_path(path, ".html")) as partial:
-        partial.write_text(page, encoding="utf-8", errors="replace")
+    return {
+        "setting": "Every agent played the same episodes, each to its end.",
+        "sheets": sheets(comparison),
+        "opened": 1,
+        "charts": list(charts.overview(comparison)),
+        "details": details,
+        "left_out": len(comparison.featured) - len(agents),
+    }
 
 
 def _replays(comparison: Comparison, game: Side, agent: Standing) -> list[dict[str, Any]]:
     episodes, replay, replays = agent.episodes, Live(game, agent.player, comparison.seed), []
+    replay.opening = episodes.opening  # the user may have chosen it
     by_score = np.argsort(episodes.scores, kind="stable").tolist()
     for kind, episode in (("Typical", by_score[len(by_score) // 2]), ("Worst", by_score[0])):
         moments = replay.moments(episode)
         outcome = f"{RESULT_NAMES[episodes.results[episode]]}, score {episodes.scores[episode]:g}"
-        caption = f"{kind} game: episode {episode}, {outcome}, {episodes.steps[episode]:,} steps"
-        replays.append(
-            {"caption": caption, "gif": gif_of(moments, 10, 0.5, False, REPLAY_FRAMES // (1 + (game.units > 8)))}
-        )
+        colour = "" if episodes.colours is None else f" as {game.players[episodes.colours[episode]]}"
+        caption = f"{kind} game: episode {episode}{colour}, {outcome}, {episodes.steps[episode]:,} steps"
+        speed, frames = 3 if game.players else 10, REPLAY_FRAMES // (1 + (game.units > 8))
+        replays.append({"caption": caption, "gif": gif_of(moments, speed, 0.5, False, frames)})
     return replays
 
 

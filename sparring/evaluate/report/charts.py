@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from sparring.envs.core.canvas import Scene
+from sparring.envs.core.contract import LOSS, WIN
 from sparring.envs.core.side import Side
 from sparring.evaluate.comparison import Comparison
 from sparring.evaluate.episodes import MOST_DEATHS
 from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Estimate
+from sparring.evaluate.tournaments.results import Entrant, Tournament
 
 # Names are text, never TeX. The browser draws them, so that any script shows.
 STYLE: Any = {
@@ -62,11 +65,13 @@ def _legend(chart: Any, handles: Sequence[Any], names: Sequence[str]) -> None:
 def overview(comparison: Comparison) -> Iterator[Chart]:
     agents = comparison.featured
     by_rows, with_legend = 1 + 0.35 * len(agents), 3 + 0.1 * len(agents)
-    yield Chart(
-        "Scores", "Every episode's score. The dot is the mean.", _svg(lambda chart: _scores(chart, agents), by_rows)
-    )
-    note = "Up and to the left is better. Many games are decided at once, so a single one would wait longer."
-    yield Chart("Strength against time per move", note, _svg(lambda chart: _strength(chart, agents), with_legend))
+    if comparison.played.players and comparison.played.has_wins:
+        note = f"Against {comparison.opponent}. A timeout counts as a draw."
+        yield Chart("Wins, draws and losses", note, _svg(lambda chart: _outcomes(chart, agents), by_rows + 0.3))
+    else:
+        note = "Every episode's score. The dot is the mean."
+        yield Chart("Scores", note, _svg(lambda chart: _scores(chart, agents), by_rows))
+    yield _strength(agents, [agent.mean_score for agent in agents], "mean score")
     if agents[0].gap:
         note = "The optimal return less the agent's, under the game's discount."
         yield Chart("Gap to the optimum", note, _svg(lambda chart: _gaps(chart, agents), by_rows))
@@ -78,7 +83,42 @@ def overview(comparison: Comparison) -> Iterator[Chart]:
         yield Chart("Checkpoints", note, _svg(lambda chart: _checkpoints(chart, comparison), with_legend))
 
 
-def _rows(chart: Any, agents: Sequence[Standing], label: str) -> None:
+def ratings(tournament: Tournament) -> Iterator[Chart]:
+    ranked = [tournament.agents[index] for index in tournament.ranking]
+    named = [agent for agent in ranked if not (agent.origin and agent.origin.point)]
+    note = "Elo ratings, with a mean of 0."
+    yield Chart("Ratings", note, _svg(lambda chart: _ratings(chart, ranked), 1 + 0.25 * len(ranked)))
+    if tournament.curves:
+        note = "Every kept checkpoint. The dashed lines are the agents that were named; a run's is its best checkpoint."
+        svg = _svg(lambda chart: _rating_curves(chart, tournament, named), 3.2 + 0.1 * len(named))
+        yield Chart("Rating against steps trained", note, svg)
+    if len(named) > 1:
+        yield _strength(named, [agent.elo for agent in named], "Elo")
+
+
+def _ratings(chart: Any, agents: Sequence[Entrant]) -> None:
+    elos = [agent.elo for agent in agents]
+    chart.axvline(0, color="0.85")
+    chart.errorbar([elo.value for elo in elos], range(len(elos)), xerr=_errors(elos), fmt="o", color="0.2")
+    _rows(chart, agents, "Elo")
+
+
+def _rating_curves(chart: Any, tournament: Tournament, references: Sequence[Entrant]) -> None:
+    lines = [
+        chart.axhline(agent.elo.value, color=_colour(row), linestyle="--", linewidth=1)
+        for row, agent in enumerate(references)
+    ]
+    names = [agent.name for agent in references]
+    for (run, stage), agents in tournament.curves.items():
+        elos, colour = [agent.elo for agent in agents.values()], _colour(len(lines))
+        lines.append(chart.errorbar(list(agents), [elo.value for elo in elos], _errors(elos), fmt=".-", color=colour))
+        names.append(f"{run}, {stage}")
+    chart.set(xlabel="steps trained", ylabel="Elo")
+    chart.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _legend(chart, lines, names)
+
+
+def _rows(chart: Any, agents: Sequence[Standing | Entrant], label: str) -> None:
     chart.set_yticks(range(len(agents)), [_short(agent.name) for agent in agents])
     chart.set(xlabel=label, ylim=(len(agents) - 0.4, -0.6))
 
@@ -92,23 +132,30 @@ def _scores(chart: Any, agents: Sequence[Standing]) -> None:
     _rows(chart, agents, "score")
 
 
-def _strength(chart: Any, agents: Sequence[Standing]) -> None:
-    marks = [
-        chart.errorbar(
-            agent.ms_per_move,
-            agent.mean_score.value,
-            _errors([agent.mean_score]),
-            fmt="os^"[row // 10 % 3],
-            color=_colour(row),
-        )
-        for row, agent in enumerate(agents)
-    ]
-    chart.set(xscale="log", xlabel="ms per move", ylabel="mean score")
-    chart.xaxis.set_major_formatter("{x:g}")
-    chart.xaxis.set_minor_formatter("")
-    times = np.log10([agent.ms_per_move for agent in agents])
-    chart.set_xlim(10 ** np.floor(times.min() - 0.05), 10 ** np.ceil(times.max() + 0.05))
-    _legend(chart, marks, [agent.name for agent in agents])
+def _outcomes(chart: Any, agents: Sequence[Standing]) -> None:
+    wins, losses = (100 * np.array([np.mean(each.episodes.results == end) for each in agents]) for end in (WIN, LOSS))
+    parts = ((wins, 0, "#2f7fc1"), (100 - wins - losses, wins, "#c9ceda"), (losses, 100 - losses, "#e0773c"))
+    bars = [chart.barh(range(len(agents)), shares, 0.6, left, color=colour) for shares, left, colour in parts]
+    _rows(chart, agents, "% of games")
+    chart.set_xlim(0, 100)
+    chart.figure.legend(bars, ["wins", "draws", "losses"], loc="outside lower center", ncols=3, frameon=False)
+
+
+def _strength(agents: Sequence[Standing | Entrant], strengths: Sequence[Estimate], label: str) -> Chart:
+    def paint(chart: Any) -> None:
+        marks = [
+            chart.errorbar(agent.ms_per_move, own.value, _errors([own]), fmt="os^"[row // 10 % 3], color=_colour(row))
+            for row, (agent, own) in enumerate(zip(agents, strengths, strict=True))
+        ]
+        chart.set(xscale="log", xlabel="ms per move", ylabel=label)
+        chart.xaxis.set_major_formatter("{x:g}")
+        chart.xaxis.set_minor_formatter("")
+        times = np.log10([agent.ms_per_move for agent in agents])
+        chart.set_xlim(10 ** np.floor(times.min() - 0.05), 10 ** np.ceil(times.max() + 0.05))
+        _legend(chart, marks, [agent.name for agent in agents])
+
+    note = "Up and to the left is better. Many games are decided at once, so a single one would wait longer."
+    return Chart("Strength against time per move", note, _svg(paint, 3 + 0.1 * len(agents)))
 
 
 def _gaps(chart: Any, agents: Sequence[Standing]) -> None:

@@ -4,13 +4,14 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.optimize import linprog, minimize
-from scipy.special import log_expit
+from scipy.optimize import linprog
+
+from sparring.evaluate.ratings import elo_ratings
 
 Role: TypeAlias = Literal["main", "main-exploiter", "league-exploiter", "start"]
 
 DECAY = 0.99
-ELO = 400 / np.log(10)
+REMEMBERED = 1 / (1 - DECAY)  # the games that a pair's faded record is worth
 
 
 class Member(BaseModel):
@@ -63,14 +64,10 @@ class Roster(BaseModel):
     def ratings(self) -> dict[int, float]:
         """Each snapshot's Elo rating, by a Bradley-Terry fit. The first side's start has 0."""
         payoffs = self.payoffs()
-
-        def surprise(strengths: np.ndarray) -> float:
-            leads = strengths[: len(payoffs), None] - strengths[len(payoffs) :]
-            fit = payoffs * log_expit(leads) + (1 - payoffs) * log_expit(-leads)
-            return 0.001 * strengths @ strengths - fit.sum()  # the prior keeps an unbeaten player finite
-
-        strengths = minimize(surprise, np.zeros(sum(payoffs.shape))).x
-        return dict(zip(self.find(0, True) + self.find(1, True), ELO * (strengths - strengths[0]), strict=True))
+        own, others = payoffs.shape
+        shares = np.block([[np.zeros((own, own)), payoffs], [1 - payoffs.T, np.zeros((others, others))]])
+        ratings = elo_ratings(REMEMBERED * shares)
+        return dict(zip(self.find(0, True) + self.find(1, True), ratings - ratings[0], strict=True))
 
     def mixture(self, side: int) -> dict[int, float]:
         """The chances with which to field a side's snapshots so that no snapshot of the other side does better."""

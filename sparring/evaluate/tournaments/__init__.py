@@ -1,0 +1,1 @@
+"""Every pair of agents at a turn-based game, and their ratings."""

@@ -1,0 +1,97 @@
+"""How a tournament went."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sparring.envs.core.contract import LOSS, WIN
+from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.ratings import elo_estimates
+from sparring.evaluate.runs import Origin
+from sparring.evaluate.statistics import Estimate, as_figures
+
+
+@dataclass(frozen=True)
+class Pair:
+    """The games of two agents, who are known by their places in the tournament. Figures are the first one's."""
+
+    first: int
+    second: int
+    episodes: Episodes
+    has_wins: bool  # or else the higher score wins
+
+    @property
+    def points(self) -> np.ndarray:
+        """Of each game: 1, 0, or a half for a draw or a timeout."""
+        results = self.episodes.results
+        signs = 1.0 * (results == WIN) - (results == LOSS) if self.has_wins else np.sign(self.episodes.scores)
+        return (1 + signs) / 2
+
+    @property
+    def tally(self) -> dict[str, int]:
+        return {name: int(np.sum(self.points == worth)) for name, worth in (("wins", 1), ("draws", 0.5), ("losses", 0))}
+
+
+def ratings_of(pairs: Sequence[Pair], agents: int) -> list[Estimate]:
+    """Each pair weighs as much as the independent games that its own are worth."""
+    points, by_opening = np.zeros((agents, agents)), np.zeros((agents, agents, len(pairs[0].points) // 2))
+    for pair in pairs:
+        for own, other, earned in ((pair.first, pair.second, pair.points), (pair.second, pair.first, 1 - pair.points)):
+            points[own, other] = earned.mean() * pair.episodes.samples(pair.points)
+            by_opening[own, other] = earned.reshape(-1, 2).sum(axis=1)
+    # The pairs share their openings, and one that suits an agent may do so against all its opponents.
+    together, apart = by_opening.sum(axis=1).var(axis=1), by_opening.var(axis=2).sum(axis=1)
+    return elo_estimates(points, np.divide(together, apart, out=np.ones(agents), where=together > apart))
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    elo: Estimate
+    ms_per_move: float
+    origin: Origin | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        point = self.origin and self.origin.point
+        curve = {"stage": point and point.stage, "trained_steps": point and point.steps}
+        return {"name": self.name} | as_figures(elo=self.elo) | {"ms_per_move": self.ms_per_move} | curve
+
+
+@dataclass(frozen=True)
+class Tournament:
+    game: str
+    games: int  # of each pair
+    seed: int
+    opening: int
+    agents: list[Entrant]  # in the order given, and then the checkpoints of runs; their ratings have a mean of 0
+    pairs: list[Pair]
+
+    @property
+    def title(self) -> str:
+        return f"{self.game}: {self.games:,} games a pair, of seed {self.seed}"
+
+    @property
+    def ranking(self) -> list[int]:
+        """The agents' places in `agents`, from the strongest down."""
+        return sorted(range(len(self.agents)), key=lambda index: -round(self.agents[index].elo.value, 3))
+
+    @property
+    def curves(self) -> dict[tuple[str, str], dict[int, Entrant]]:
+        """The kept checkpoints of each run and stage, by the steps that they had trained."""
+        curves: dict[tuple[str, str], dict[int, Entrant]] = {}
+        for agent in self.agents:
+            if (origin := agent.origin) and (point := origin.point):
+                curves.setdefault((origin.run + origin.options, point.stage), {})[point.steps] = agent
+        return curves
+
+    def to_dict(self) -> dict[str, Any]:
+        pairs = [
+            {"agents": [self.agents[pair.first].name, self.agents[pair.second].name]}
+            | pair.tally
+            | {"counted_games": pair.episodes.counted}
+            for pair in self.pairs
+        ]
+        setting = {"game": self.game, "games": self.games, "seed": self.seed, "opening_steps": self.opening}
+        return setting | {"agents": [agent.to_dict() for agent in self.agents], "pairs": pairs}

@@ -1,0 +1,135 @@
+"""Plays every pair of agents on the same openings."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparring.agents.agent import Agent, Turn
+from sparring.agents.opponent import AgentOpponent
+from sparring.agents.registry import game_for, make_agent
+from sparring.envs.core.env import Env
+from sparring.envs.core.side import Side, require_side
+from sparring.envs.registry import GameLike
+from sparring.errors import UserError
+from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
+from sparring.evaluate.episodes import play, warm_up
+from sparring.evaluate.opening import opening_steps, require_opening
+from sparring.evaluate.runs import Origin, with_origins
+from sparring.evaluate.tournaments.results import Entrant, Pair, Tournament, ratings_of
+from sparring.system.progress import progress_bar
+from sparring.system.threads import default_threads
+
+
+def tournament(
+    game: GameLike,
+    agents: Sequence[Any] | str | Path,
+    games: int = 100,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    quiet: bool = False,
+    each: bool = False,
+    opening: int | None = None,
+) -> Tournament:
+    """Every pair plays `games` games of a turn-based game, each opening with both colours, and gets Elo ratings.
+
+    With `each`, or if the only agent is a run folder, every kept checkpoint of a run plays too. `opening` is how many
+    first moves are random; by default, enough to vary the games.
+    """
+    threads = default_threads() if threads is None else threads
+    if games not in range(2, MAX_EPISODES + 1, 2):
+        raise UserError(
+            f"--games must be an even number from 2 to {MAX_EPISODES:,}, not {games}: "
+            "each opening is played with both colours"
+        )
+    given = {"episodes": games, "seed": seed, "threads": threads, "device": device}
+    settings = MatchOptions.parse(given, "tournament")
+    agents = agents if isinstance(agents, list | tuple) else [agents]
+    played = _require_both_colours(game_for(game, agents))
+    require_opening(played, opening)
+    entries = _entries(agents, played, each)
+    made = [make_agent(agent, played, threads=settings.threads, device=settings.device) for agent, _ in entries]
+    for agent in made:
+        warm_up(played, agent)
+    opening = opening_steps(played, made[0]) if opening is None else opening
+    players, origins = list(map(_Timed, made)), [origin for _, origin in entries]
+    names = _names(made, origins)
+    pairs = _play_pairs(played, players, names, settings, opening, quiet)
+    columns = (names, ratings_of(pairs, len(players)), [player.ms_per_move for player in players], origins)
+    name = game if isinstance(game, str) else played.name
+    return Tournament(name, settings.episodes, settings.seed, opening, list(map(Entrant, *columns)), pairs)
+
+
+def _require_both_colours(game: Env) -> Side:
+    if not game.players:
+        raise UserError(f"a tournament needs a turn-based game, and {game.name} is not one; use `sparring evaluate`")
+    if (side := require_side(game, "a tournament")).colour is not None:
+        raise UserError(f"in a tournament every agent plays both colours, so leave out side={side.side}")
+    return side.alone
+
+
+def _entries(agents: Sequence[Any], game: Side, each: bool) -> list[tuple[Any, Origin | None]]:
+    for index, agent in enumerate(agents):
+        if agent in agents[:index]:
+            raise UserError(f"{getattr(agent, 'name', agent)} is named twice, and a tournament rates each agent once")
+    if len(agents) > 1:
+        return with_origins(agents, game, each)
+    try:
+        return with_origins(agents, game, each=True)
+    except UserError:
+        raise UserError("a tournament needs two agents or more, or a run folder that has kept checkpoints") from None
+
+
+def _names(agents: Sequence[Agent], origins: Sequence[Origin | None]) -> list[str]:
+    """Short for a run's checkpoints, and numbered where two would be the same."""
+    names, seen = [], Counter[str]()
+    for agent, origin in zip(agents, origins, strict=True):
+        name = agent.name
+        if origin and origin.point:
+            name = f"{Path(origin.run).resolve().name}@{origin.point.steps}{origin.options}"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return names
+
+
+def _play_pairs(
+    game: Side, players: Sequence[Agent], names: Sequence[str], settings: MatchOptions, opening: int, quiet: bool
+) -> list[Pair]:
+    meetings, pairs = list(combinations(range(len(players)), 2)), []
+    with progress_bar(quiet) as bar:
+        task = bar.add_task("tournament", total=len(meetings) * settings.episodes, status="")
+        for first, second in meetings:
+            bar.update(task, status=f"{names[first]} against {names[second]}")
+            opposed, advance = game.against(AgentOpponent(players[second])), partial(bar.advance, task)
+            episodes = play(
+                opposed, players[first], settings.episodes, settings.seed, on_finished=advance, opening=opening
+            )
+            pairs.append(Pair(first, second, episodes, game.has_wins))
+    return pairs
+
+
+class _Timed(Agent):
+    """An agent with a clock, since a match times only its first player. The copies that matches make share it."""
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent.game)
+        self.agent, self.spent = agent, {"seconds": 0.0, "moves": 0.0}
+
+    @property
+    def ms_per_move(self) -> float:
+        return 1000 * self.spent["seconds"] / max(1, self.spent["moves"])
+
+    def begin(self, rows: int) -> None:
+        self.agent.begin(rows)
+
+    def act(self, turn: Turn) -> np.ndarray:
+        began, actions = time.perf_counter(), self.agent.act(turn)
+        self.spent["seconds"] += time.perf_counter() - began
+        self.spent["moves"] += len(actions)
+        return actions
