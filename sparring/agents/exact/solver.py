@@ -121,7 +121,18 @@ def _solve(game: Side, options: SolveOptions, origin: bytes | None) -> Solution:
     solution = Solution(game, mdp, *iterate(mdp, game.discount, options.sweeps))
     if must_end and _trapped(mdp, solution.policy)[mdp.start > 0].any():
         raise _endless("the best play stalls for ever")
+    if game.discount == 1 and game.players and options.sweeps is None and not _is_earned(solution):
+        raise _endless("a player stalls for ever, waiting for a gain that only a last move could keep")
     return solution
+
+
+def _is_earned(solution: Solution) -> bool:
+    """Whether the policy earns its values. If play can be endless, sweeps may settle on some that no play earns."""
+    mdp, values = solution.mdp, solution.mdp.signs * solution.values
+    if not _trapped(mdp, solution.policy).any():
+        return True
+    earned = _evaluate(mdp, solution.policy, mdp.signs[:, None] * mdp.rewards, 1.0, np.zeros(len(values)))
+    return np.allclose(earned, values, atol=1e-6 * _size(values))
 
 
 def _value_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np.ndarray, int]:
@@ -162,12 +173,16 @@ def _evaluate(mdp: MDP, policy: np.ndarray, rewards: np.ndarray, discount: float
 def _settle(
     sweep: Callable[[np.ndarray, int], np.ndarray], values: np.ndarray, sweeps: int | None
 ) -> tuple[np.ndarray, int]:
+    landmark = values
     for number in range(1, 1 + (MAX_SWEEPS if sweeps is None else sweeps)):
         values, before = sweep(values, number), values
         if sweeps is None and np.abs(values - before).max() <= SETTLED * _size(values):
             return values, number
+        if sweeps is None and np.array_equal(values, landmark):  # they go round in a circle (Brent, 1980)
+            break
+        landmark = values if number.bit_count() == 1 else landmark
     if sweeps is None:
-        raise UserError(f"the values have not settled in {MAX_SWEEPS:,} sweeps; give the game a lower discount")
+        raise UserError(f"the values have not settled in {number:,} sweeps; give the game a lower discount")
     return values, sweeps
 
 

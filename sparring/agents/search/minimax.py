@@ -59,7 +59,7 @@ class AlphaBeta(Search):
     def reasons(self, index: int) -> Reasons:
         """A move needs only bounds on the worse ones, so their values take another search to the same depth."""
         turn, plan = self._turn.part(slice(index, index + 1)), self.plan
-        findings, depth = Findings.blank(turn), int(self.findings.depths[index])
+        findings, depth = Findings.blank(turn), int(self.findings.depths[index]) if plan.nodes else plan.last_depth
         stack = self._take_stack()
         self.run(turn.positions["states"], stack, plan._replace(last_depth=depth, nodes=MAX_NODES), findings)
         self._idle.append(stack)

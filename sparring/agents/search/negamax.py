@@ -187,6 +187,7 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
             best, choice = value, action
         if best >= beta:
             moves[-1], are_proven = action, is_proven
+        if best >= beta or is_spent(counters):
             break
     if remembers and not is_spent(counters):
         entry.key, entry.value, entry.action, entry.depth = key ^ counters.salt, best, choice, depth
@@ -228,7 +229,7 @@ def search(
     for row in range(len(states)):
         count, began = list_legal(states[row], data, stack.mask, moves), counters.nodes
         counters.limit, counters.has_move = began + MAX_NODES, False
-        counters.salt += np.uint64(0x9E3779B97F4A7C15)
+        counters.salt += np.uint64(1)
         stack.merits[0, :count] = 0.0
         for depth in range(1, plan.last_depth + 1):
             stack.moves[depth, -1], stack.partial[depth] = ANY, np.nan

@@ -15,6 +15,7 @@ import numpy as np
 from sparring.envs.core.contract import Rules, always_legal, no_mask, one_player, through_dice
 from sparring.envs.core.jit.compiling import code_digest, reads, users_rules
 from sparring.envs.core.jit.guards import Rule, is_unchecked, place
+from sparring.envs.core.rules import Symmetries
 from sparring.errors import UserError
 
 MAX_STEPS = 10**9
@@ -57,6 +58,8 @@ def _sides(game: Any) -> tuple[Any, ...]:
 def _bad_attributes(game: Any) -> Iterator[str]:
     if not isinstance(game.rules, Rules):
         yield "`rules` must be Rules(reset, step, ...)"
+    if not isinstance(game.symmetries, Symmetries | None):
+        yield "`symmetries` must be Symmetries(transform, actions)"
     for function in () if numba.config.DISABLE_JIT else rules_of(game):
         if not hasattr(function, "py_func") or is_unchecked(function):
             yield f"{getattr(function, '__name__', function)} needs the decorator @rule"
