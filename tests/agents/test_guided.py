@@ -66,7 +66,7 @@ def test_guided_max_robust_searches_on_until_the_best_move_is_the_most_visited()
     def search(final, part=rows):
         agent = guided.GuidedMCTS(game, MCTSOptions(simulations=20, c=1, final=final), 1, Oracle(game))
         turn = Turn({"states": states}, masks, rows, episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), rows))
-        visits, means, _ = agent.statistics(turn.part(part))
+        visits, means, *_ = agent.statistics(turn.part(part))
         return visits.clip(0), visits[np.arange(len(part)), means.argmax(axis=1)] == visits.max(axis=1)
 
     (before, agreed), (after, agrees) = search("robust"), search("max-robust")

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from sparring import UserError, make_agent, make_game
 from sparring.agents.agent import Turn
-from sparring.agents.search.tree import empty_tree
 from sparring.envs.core.contract import PLAYING, Rules
 from sparring.envs.core.dice import decide, make_dice, roll
 from sparring.envs.core.jit.compiling import rule
@@ -86,7 +85,7 @@ def test_mcts_values_approach_the_true_ones():
 
 
 def test_the_final_rules_differ_as_defined(monkeypatch):
-    figures = np.array([[[90, 10, 0]], [[1.0, 2.0, -np.inf]], [[0.5, 0.1, -np.inf]]])
+    figures = np.array([[[90, 10, 0]], [[1.0, 2.0, -np.inf]], [[0.5, 0.1, -np.inf]], [[1, 1, 1]]])
     game = make_game("chase")
     for final, expected in (("max", 1), ("robust", 0), ("max-robust", 0), ("secure", 0)):
         agent = make_agent("mcts", game, final=final)
@@ -94,13 +93,12 @@ def test_the_final_rules_differ_as_defined(monkeypatch):
         assert agent.act(Turn({}, np.ones((1, 3), bool), np.arange(1), make_dice(1))) == [expected]
 
 
-@pytest.mark.parametrize(("budget", "simulations", "nodes"), [("simulations=50", 50, None), ("nodes=30", None, 30)])
-def test_mcts_keeps_to_its_budget(budget, simulations, nodes):
+@pytest.mark.parametrize(("budget", "simulations"), [("simulations=50", 50), ("nodes=30", 29)])
+def test_mcts_keeps_to_its_budget(budget, simulations):
     game = make_game("pacman")
-    agent = make_agent(f"mcts:{budget}", game)
-    tree, state = empty_tree(game, 1, 200, 6, agent.c, agent.reward), game.initial_state()
-    agent._spend_budget(tree, Turn({"states": state[None]}, game.mask(state)[None], np.arange(1), make_dice(1)))
-    assert tree.visits[0].sum() == simulations or tree.size[0] == nodes
+    agent, state = make_agent(f"mcts:{budget},horizon=50", game), game.initial_state()
+    visits = agent.statistics(Turn({"states": state[None]}, game.mask(state)[None], np.arange(1), make_dice(1)))[0]
+    assert visits.clip(0).sum() == simulations  # each adds a node to the root
 
 
 def test_mcts_cannot_see_the_coin_and_plays_on_a_clock():

@@ -28,6 +28,9 @@ PLAYED = {
     "battle": ({"hero_hp": 12, "demon_hp": 12}, 40),
     "chase": ({"size": 5, "chasers": 2, "stamina": 3}, 30),
     "zombies": ({"population": 12, "width": 13, "height": 13, "infection": 1, "incubation": 2}, 16),
+    "connect4": ({"width": 5, "height": 4}, 30),
+    "othello": ({"size": 4}, 30),
+    "pig": ({"goal": 12}, 40),
     EXAMPLE: ({"goal": 16}, 30),
 }
 
@@ -72,7 +75,8 @@ def test_each_side_plays_as_stored(name, monkeypatch):
     assert name in PLAYED, f"add {name} to PLAYED, and run this test with {REWRITE}=1"
     monkeypatch.chdir(ROOT)
     options, steps = PLAYED[name]
-    for side in make_game(name, **options).sides:
+    first = make_game(name, **options)
+    for side in first.sides[:1] if first.players else first.sides:  # in self-play, one side makes all the moves
         game = make_game(name, side=side, **options)
         lines = [f"# {name} {options}, as {side}", *playthrough(game, steps)]
         path = FOLDER / f"{game.name.lower()}-{side}.txt"
