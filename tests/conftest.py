@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 import sparring
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and would fight over cores
+gc.set_threshold(100_000, 20, 20)  # compiling makes many objects, and each collection looks through all of torch
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)

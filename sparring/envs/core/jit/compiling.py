@@ -10,19 +10,22 @@ import hashlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.registry import CPUDispatcher
 
 from sparring.envs.core.jit import conditions, guards
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _templates: set[Callable[..., Any]] = set()
+# Wrappers for callers outside compiled code take long to compile, so only those that are needed are made.
+_LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LIBRARIES = ("numpy", "numba", "math")
 _GUARDS = hashlib.sha256(b"".join(Path(str(part.__file__)).read_bytes() for part in (guards, conditions))).hexdigest()
 
@@ -32,9 +35,23 @@ def rule(function: F) -> F:
     return function if numba.config.DISABLE_JIT else cast(F, guards.Rule(getattr(function, "py_func", function)))
 
 
+class _BuiltinRule(CPUDispatcher):
+    """Inlined into compiled code. Python seldom calls one, and then gets a copy that is compiled for it."""
+
+    def __init__(self, py_func: Callable[..., Any], locals: Any = None, targetoptions: Any = None) -> None:
+        super().__init__(py_func, {}, _LEAN | {"forceinline": True, "nopython": True, "no_cpython_wrapper": True})
+
+    @cached_property
+    def _for_python(self) -> Callable[..., Any]:
+        return numba.njit(**_LEAN)(self.py_func)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._for_python(*arguments, **keywords)
+
+
 def builtin_rule(function: F) -> F:
     """As `rule`, without checks or reference counting: it may neither return an array nor handle a newly made one."""
-    return cast(F, numba.njit(_nrt=False, forceinline=True, error_model="numpy")(function))
+    return function if numba.config.DISABLE_JIT else cast(F, _BuiltinRule(function))
 
 
 def template(function: F) -> F:
@@ -128,9 +145,8 @@ def _bind(function: Callable[..., Any], rules: dict[str, Any], tag: str, inline:
     names = _names(function.__code__)
     copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__)
     copy.__qualname__ = f"{function.__name__}_{tag}"  # Numba names the cache file after this
-    compiled = numba.njit(
-        _nrt=False, forceinline=inline and function.__name__ not in names, nogil=True, error_model="numpy"
-    )(copy)
+    is_inlined = inline and function.__name__ not in names
+    compiled = numba.njit(**_LEAN, forceinline=is_inlined, nogil=True, no_cpython_wrapper=inline)(copy)
     for name in names:
         value = rules.get(name, namespace.get(name))
         if value is function:

@@ -10,7 +10,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 RESULTS = 4  # PLAYING, WIN, LOSS and DRAW
 
-condition = numba.njit(_nrt=False, forceinline=True, error_model="numpy")
+condition = numba.njit(_nrt=False, forceinline=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def requires(holds: Callable[..., bool], mistake: str) -> Callable[[F], F]:

@@ -38,7 +38,7 @@ class Rule(CPUDispatcher):
 
     def __init__(self, py_func: Callable[..., Any], locals: Any = None, targetoptions: Any = None) -> None:
         options = {"_nrt": True, "forceinline": True, "error_model": "numpy", "nopython": True, "boundscheck": None}
-        super().__init__(py_func, {}, options, pipeline_class=_Compiler)
+        super().__init__(py_func, {}, options | {"no_cfunc_wrapper": True}, pipeline_class=_Compiler)
 
 
 def is_users(file: str) -> bool:
