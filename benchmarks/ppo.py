@@ -17,7 +17,7 @@ from benchmarks.timing import per_second, report
 from sparring.envs.core.side import Side
 from sparring.envs.gymnasium_env import GameEnv
 from sparring.envs.sb3_env import GameVecEnv
-from sparring.models.device import plain_matrix_products
+from sparring.models.device import matrix_products
 from sparring.models.options import NetworkOptions
 from sparring.train import PPO
 
@@ -54,7 +54,7 @@ def stock(env: DummyVecEnv | GameVecEnv) -> MaskablePPO:
     )
 
 
-@plain_matrix_products()
+@matrix_products()
 def limit(widths: list[int]) -> float:
     """Steps a second if training were nothing but the network's matrix products."""
     batch = SETTINGS["batch_size"]

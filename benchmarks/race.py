@@ -19,7 +19,7 @@ from sparring.configs.loader import load_config
 from sparring.envs.core.side import Side
 from sparring.envs.gymnasium_env import GameEnv
 from sparring.evaluate import evaluate
-from sparring.models.device import plain_matrix_products
+from sparring.models.device import matrix_products
 from sparring.train import record
 from sparring.train.learner import Job
 from sparring.train.pipeline.config import LEARNERS, TrainConfig
@@ -41,7 +41,7 @@ def ours(preset: str, *overrides: str) -> Racer:
                 )
                 learner = LEARNERS[kind](job, options)
                 learner.set_logger(Logger(None, []))
-                with plain_matrix_products():
+                with matrix_products():
                     for _ in learner.iterate(learner.planned_steps(config.steps)):
                         yield lambda learner=learner: checkpoint_agent(learner.checkpoint(), game, 1, "cpu")
                 start = learner.checkpoint()

@@ -13,7 +13,7 @@ from sparring.checkpoints.networks import load_network
 from sparring.configs.options import Options
 from sparring.envs.core.env import Env, Positions
 from sparring.errors import UserError
-from sparring.models.device import pick_device, plain_matrix_products, torch_threads
+from sparring.models.device import matrix_products, pick_device, torch_threads
 from sparring.models.network import Outputs, q_values, sees_images
 
 THREADED_PRODUCTS = 10**7  # for fewer, threads gain little, and lose much if another program wants their cores
@@ -52,10 +52,9 @@ class NetworkAgent(ValueAgent):
     def _on_device(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
-    @plain_matrix_products()
     def _outputs(self, seen: Mapping[str, np.ndarray], hidden_state: Tensor) -> Outputs:
         is_heavy = len(next(iter(seen.values()))) * self.weights >= THREADED_PRODUCTS
-        with torch_threads(self.threads if is_heavy else 1):
+        with torch_threads(self.threads if is_heavy else 1), matrix_products(self.network.hidden_dtype):
             return self.network.unroll({name: self._on_device(array) for name, array in seen.items()}, hidden_state)
 
     @torch.inference_mode()

@@ -21,10 +21,17 @@ def pick_device(name: str, gpu_pays: bool) -> torch.device:
     return torch.device("cuda" if uses_card else "cpu")
 
 
+def cpu_has_bfloat16() -> bool:
+    """Whether this processor multiplies such matrices faster than those of float32."""
+    has_instructions = any(torch.cpu.get_capabilities().get(name) for name in ("bf16", "avx512_bf16", "amx_bf16"))
+    return has_instructions and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
 @contextmanager
-def plain_matrix_products() -> Iterator[None]:
-    """Keeps torch from using oneDNN, which on Arm takes longer to set up a small product than BLAS to do it."""
-    before, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False  # type: ignore[assignment]
+def matrix_products(dtype: torch.dtype = torch.float32) -> Iterator[None]:
+    """Uses oneDNN only for bfloat16, which needs it: on Arm, BLAS does a small product before oneDNN has set it up."""
+    before = torch.backends.mkldnn.enabled
+    torch.backends.mkldnn.enabled = dtype == torch.bfloat16  # type: ignore[assignment]
     try:
         yield
     finally:

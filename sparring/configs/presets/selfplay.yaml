@@ -1,6 +1,16 @@
 # PPO by self-play, for any turn-based game: add game=...
-steps: 1.2e7
+steps: 2e7
 network: {hidden: [128, 128]}
-ppo: {n_envs: 512, batch_size: 1024, n_epochs: 1, learning_rate: 2e-3, ent_coef: 0.05, gae_lambda: 0.7, past_share: 0.2,
-  random_opening: 6}
+ppo:
+  n_envs: 1024
+  n_steps: 32
+  batch_size: 4096
+  n_epochs: 1
+  optimiser: muon
+  learning_rate: 8e-3
+  cpu_bf16: true
+  gae_lambda: 0.85
+  ent_coef: 0.25  # far more than one player needs: an opponent looks for whatever was never practised
+  past_share: 0.2
+  random_opening: 6
 evaluation: {episodes: 200}

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import torch
 from pydantic import Field
@@ -16,6 +16,7 @@ from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.sb3_env import episode_infos
+from sparring.models.device import cpu_has_bfloat16, matrix_products
 from sparring.train.algorithms.deep_learner import DeepLearner
 from sparring.train.algorithms.scaling import ReturnScale
 from sparring.train.hardware import distributed
@@ -29,10 +30,14 @@ FAR_APART = 10**15  # between the episodes, and the seeds, of processes that tra
 class AlgorithmOptions(Options):
     n_envs: int = Field(512, ge=1, le=2**20)
     """Games played at once, or units if a side has many."""
+    optimiser: Literal["adam", "muon"] = "adam"
+    """Muon takes over the hidden layers from Adam. It learns more from each update, which should then be large."""
     learning_rate: float = Field(3e-3, ge=0)
-    """Adam's rate at the start."""
+    """The optimiser's rate at the start."""
     final_learning_rate: float = Field(0.0, ge=0)
     """The rate at the end, reached in a straight line."""
+    cpu_bf16: bool = False
+    """Run the hidden layers in bfloat16 on processors that have it, where wide ones are about twice as fast."""
     max_grad_norm: float = Field(0.5, gt=0)
     """Longer gradients are shortened to this length."""
 
@@ -47,7 +52,9 @@ class Algorithm(DeepLearner):
     Options: ClassVar[type[AlgorithmOptions]]
 
     def __init__(self, job: Job, options: Any) -> None:
-        super().__init__(job, options, options.max_grad_norm)
+        super().__init__(job, options, options.max_grad_norm, options.optimiser == "muon")
+        if options.cpu_bf16 and self.device.type == "cpu" and cpu_has_bfloat16():
+            self.network.hidden_dtype = torch.bfloat16
         self.progress_remaining = 1.0
         self.lr_schedule: Schedule = LinearSchedule(options.learning_rate, options.final_learning_rate, 1.0)
         self.generator = torch.Generator(self.device).manual_seed(job.seed + FAR_APART * distributed.rank())
@@ -115,13 +122,15 @@ class Algorithm(DeepLearner):
             self.return_scale.fit_to_random_play(self.game)
         if callback:
             callback.on_rollout_start()
-        if not self.collect_rollouts(callback):
-            return False
+        with matrix_products(self.network.hidden_dtype):
+            if not self.collect_rollouts(callback):
+                return False
         self.episode_stats.add_recent()
         if callback:
             callback.on_rollout_end()
         self.optimiser.rate.fill_(self.lr_schedule(remaining))
-        self.train()
+        with matrix_products(self.network.hidden_dtype):
+            self.train()
         return True
 
     def _scaled(self, rewards: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ class DeepLearner(Learner):
     name: ClassVar[str]
     update_metrics: ClassVar[tuple[str, ...]]  # what each update reports
 
-    def __init__(self, job: Job, options: Any, max_grad_norm: float) -> None:
+    def __init__(self, job: Job, options: Any, max_grad_norm: float, muon: bool = False) -> None:
         self.job, self.options, self.game, self.device = job, options, job.game, job.device
         self.num_timesteps, self.logger = 0, Logger(None, [])
         self.network, self.styles = initial_network(job), job.start.header.styles if job.start else {}
@@ -42,7 +42,7 @@ class DeepLearner(Learner):
                 "an LSTM would carry what one player has seen over to the other; "
                 "set network.lstm=0, or train with ppo or vtrace against an `opponent`"
             )
-        self.optimiser = Optimiser(self.network, max_grad_norm)
+        self.optimiser = Optimiser(self.network, max_grad_norm, muon)
         self._sums = torch.zeros(len(self.update_metrics), device=self.device)  # read only when they are logged
         self._updates = torch.zeros((), device=self.device)
 

@@ -34,7 +34,7 @@ class DQNOptions(AlgorithmOptions):
     n_envs: int = Field(256, ge=1, le=2**20)
     """Games played at once, or units if a side has many."""
     learning_rate: float = Field(1e-3, ge=0)
-    """Adam's rate at the start."""
+    """The optimiser's rate at the start."""
     max_grad_norm: float = Field(10.0, gt=0)
     """Longer gradients are shortened to this length."""
     buffer_size: int = Field(200_000, ge=1)

@@ -1,12 +1,15 @@
 """The optimiser of every deep learner."""
 
 import warnings
+from math import sqrt
 
 import torch
 from torch import Tensor
 
 from sparring.models.network import Network
 from sparring.train.hardware import distributed
+
+MOMENTUM, WEIGHT_DECAY = 0.95, 0.02  # Muon's
 
 
 def flatten_parameters(network: Network) -> Tensor:
@@ -16,17 +19,52 @@ def flatten_parameters(network: Network) -> Tensor:
     return flat
 
 
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values brought near 1, by Newton-Schulz steps (Jordan et al., 2024)."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix
+
+
+class Muon:
+    """Moves each hidden weight matrix along its orthogonalised momentum, as far as Adam would at the same rate.
+
+    torch's own Muon always works in bfloat16, which is very slow on processors that lack it.
+    """
+
+    def __init__(self, network: Network, weights: Tensor, gradient: Tensor) -> None:
+        self.network, self.momentum, self.matrices, start = network, torch.zeros_like(weights), [], 0
+        for name, parameter in network.named_parameters():
+            if parameter.dim() > 1 and "head" not in name:
+                parts = (flat[start : start + parameter.numel()] for flat in (weights, gradient, self.momentum))
+                self.matrices.append([part.view(len(parameter), -1) for part in parts])
+            start += parameter.numel()
+
+    def step(self, rate: Tensor) -> None:
+        """Takes those matrices' gradients, and leaves zeros for Adam."""
+        for weights, gradient, momentum in self.matrices:
+            momentum.lerp_(gradient, 1 - MOMENTUM)
+            direction = orthogonalised(gradient.lerp(momentum, MOMENTUM).to(self.network.hidden_dtype))
+            weights.mul_(1 - rate * WEIGHT_DECAY).addcmul_(direction, rate, value=-0.2 * sqrt(max(weights.shape)))
+            gradient.zero_()
+
+
 class Optimiser:
     """Adam with gradient clipping, on all of a network's parameters as one flat tensor.
 
     With small networks, a call for each parameter costs more than the arithmetic.
     """
 
-    def __init__(self, network: Network, max_grad_norm: float) -> None:
+    def __init__(self, network: Network, max_grad_norm: float, muon: bool = False) -> None:
         self.parameters, self.max_grad_norm = list(network.parameters()), max_grad_norm
         self.flat = flatten_parameters(network)
         self.flat.grad = self.gradient = torch.zeros_like(self.flat)
         self.rate = torch.zeros((), device=self.flat.device)
+        self.muon = Muon(network, self.flat, self.gradient) if muon else None
         self.adam = torch.optim.Adam([self.flat], self.rate, eps=1e-5, fused=True, capturable=self.flat.is_cuda)
         with warnings.catch_warnings(action="ignore"):  # torch warns once of a capturable step outside a graph
             self.adam.step()  # creates the state, and at a rate of 0 moves nothing
@@ -37,6 +75,8 @@ class Optimiser:
         torch.cat([gradient.reshape(-1) for gradient in gradients], out=self.gradient)
         distributed.average(self.gradient)
         self.gradient *= (self.max_grad_norm / (self.gradient.norm() + 1e-6)).clamp_(max=1.0)
+        if self.muon:
+            self.muon.step(self.rate)
         self.adam.step()
 
     def reset(self, network: Network) -> None:
@@ -46,4 +86,5 @@ class Optimiser:
         self.flat.copy_(flatten_parameters(network))
 
     def tensors(self) -> dict[str, Tensor]:
-        return {"weights": self.flat, **self.adam.state[self.flat]}
+        muon = {"momentum": self.muon.momentum} if self.muon else {}
+        return {"weights": self.flat, **self.adam.state[self.flat], **muon}

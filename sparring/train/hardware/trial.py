@@ -21,7 +21,7 @@ from sparring.envs.core.side import require_lone_player
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.evaluate.recording import episodes_per_shard, record
-from sparring.models.device import plain_matrix_products
+from sparring.models.device import matrix_products
 from sparring.models.options import NetworkOptions
 from sparring.train.hardware.graphs import WARM_UP_CALLS
 from sparring.train.learner import GPUOptions, Job, Learner
@@ -66,7 +66,7 @@ class CardTrial:
             game = self.make_game(max_steps=100)
             record(game, Random(game), episodes_per_shard(game), self.traces, threads=self.threads, quiet=True)
 
-    @plain_matrix_products()
+    @matrix_products()
     def speed(self, setup: Setup, trusted: Setup) -> float:
         """The last stage's steps a second. What the setup adds to the trusted one must change no result."""
         gpu = GPUOptions(kernels=setup.kernels, graphs=setup.graphs, bf16=self.bf16)

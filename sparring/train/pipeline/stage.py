@@ -17,7 +17,7 @@ from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.viewer.frames import gif_of
 from sparring.evaluate.viewer.replay import Live
-from sparring.models.device import plain_matrix_products
+from sparring.models.device import matrix_products
 from sparring.system.interruption import deferred_signals
 from sparring.system.progress import console, progress_bar
 from sparring.system.turns import Turns
@@ -68,7 +68,7 @@ class Stage:
         self.began = self.animated_at = self.saved_at = self.logged_at = time.perf_counter()
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
 
-    @plain_matrix_products()
+    @matrix_products()
     def train(self, callbacks: Sequence[BaseCallback]) -> None:
         learner, resumed_at = self.learner, self.learner.num_timesteps if self.is_resumed else None
         with deferred_signals(self.run.folder) as signals, progress_bar(self.quiet) as bar, ExitStack() as stack:

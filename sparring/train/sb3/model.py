@@ -27,7 +27,7 @@ from sparring.envs.registry import make_game, restore_game
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError, unknown
-from sparring.models.device import plain_matrix_products
+from sparring.models.device import matrix_products
 from sparring.models.options import NetworkOptions
 from sparring.system.progress import console
 from sparring.system.turns import Turns
@@ -197,7 +197,7 @@ class Standalone(Model):
             console.print(reason)
         return self.kind(replace(job, gpu=gpu).on(hardware), options)
 
-    @plain_matrix_products()
+    @matrix_products()
     def learn(
         self,
         total_timesteps: int,
