@@ -276,7 +276,7 @@ def watch(
     opening: Opening = None,
     seed: Seed = 0,
     episode: Annotated[int, whole_option("Which episode of the traces, or of an evaluation with that seed.")] = 0,
-    speed: Annotated[float, typer.Option(help="Steps a second.")] = 8.0,
+    speed: Annotated[float | None, typer.Option(help="Steps a second.  [default: 8, or 2 in turns]")] = None,
     zoom: Zoom = 1.0,
     unit: Annotated[int | None, whole_option("Whose reasons are shown.  [default: the first in play]")] = None,
     overlay: Annotated[bool, typer.Option(help="Show the agent's action values or plan.")] = True,
@@ -284,7 +284,8 @@ def watch(
     """Show an agent's game in the terminal, in a window, or as a GIF."""
     from sparring.evaluate import watch
 
-    options: dict[str, Any] = {"seed": seed, "episode": episode, "speed": speed, "zoom": zoom, "unit": unit}
+    options: dict[str, Any] = {"seed": seed, "episode": episode, "zoom": zoom, "unit": unit}
+    options |= {} if speed is None else {"speed": speed}
     watch(game, agent, opponent=opponent, opening=opening, gif=gif, window=window, overlay=overlay, **options)
     if gif:
         print(f"Wrote {gif}")

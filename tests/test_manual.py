@@ -24,6 +24,7 @@ SMALL = {
     "resume": "",
     "sweep": "trials=2 seeds=1 episodes=2 confirm=2 --workers 1",
     "evaluate": "--episodes 2",
+    "tournament": "--games 2",
     "record": "--episodes 6",
 }
 # These need a person, a screen, a cluster or minutes. Their own tests run them, and here they are only parsed.
@@ -41,11 +42,11 @@ def test_the_pages_links_lead_somewhere_and_its_examples_run(page, cli, tmp_path
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page
         assert target.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+        assert not anchor or f"# {anchor}\n".replace("-", " ") in target.read_text().lower().replace("-", " ")
 
     monkeypatch.chdir(tmp_path)
     shutil.copy(MAZES["small"], "my.lay")
-    shutil.copy(ROOT / "examples/game2048.py", ".")
+    shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         if language == "yaml":
             Path(block.splitlines()[0].removeprefix("# ")).write_text(shrunk(block))

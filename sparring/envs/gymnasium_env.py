@@ -31,7 +31,8 @@ class SideAdapter(Adapter):
             self.rows = self.rows.reshape(-1, units)
 
     def start(self, random: np.random.Generator) -> None:
-        self.batch.start(int(random.integers(MAX_SEED)), Purpose.TRAIN)
+        seed = int(random.integers(MAX_SEED))
+        self.batch.start(seed, Purpose.TRAIN, seed % 2 * self.game.swaps_colours)  # an odd episode plays second
 
     def restart(self, games: np.ndarray, random: np.random.Generator | None) -> None:
         """Begins new episodes in only these games. With `random`, they are those that `start` would begin."""

@@ -105,15 +105,15 @@ def test_the_quickest_win_and_the_slowest_loss_are_taken(agent):
 @given(SEEDS)
 def test_mcts_wins_every_won_position_and_loses_no_drawn_one(seed):
     game = arbitrary(seed, dice=0, cycles=False, scores=False, nodes=12)
-    assert are_best(make_agent("mcts:simulations=3000,c=3", game).act(turn_at(game)), negamax(game, 12))
+    assert are_best(make_agent("mcts:simulations=3000", game).act(turn_at(game)), negamax(game, 12))
 
 
 def test_mcts_proves_a_win_and_a_loss_that_averages_would_hide():
     needle = [*[LOSES] * 9, WINS]
     game = drawn((0, DRAWS, (0, 1)), (0, *needle), (0, DRAWS, (0, 3)), (1, *needle))
-    agent = make_agent("mcts:simulations=300,c=3", game)
+    agent = make_agent("mcts:simulations=300", game)
     assert [agent.action_values(np.array([node]))["1"] for node in (0, 2)] == [1, -1]
-    assert [played("mcts:simulations=300,c=3", game, node) for node in (0, 2)] == [{1}, {0}]
+    assert [played("mcts:simulations=300", game, node) for node in (0, 2)] == [{1}, {0}]
 
 
 @pytest.mark.parametrize("gamble", [[WINS, LOSES], [(0, 1), (0, 2)], (0, 3)], ids=["ends", "branches", "later"])

@@ -8,8 +8,8 @@ from sparring.agents.agent import Turn
 from sparring.agents.search.expectimax import Expectimax, ExpectimaxOptions, Findings
 from sparring.agents.search.mcts import EXTENSIONS, MAX_NODES, MCTS, UNLIMITED, MCTSOptions
 from sparring.agents.search.negamax import Plan, SearchStack, search
-from sparring.agents.search.tree import Forest, Tree, add_edges, backup, descend, edges_of, init_roots
-from sparring.envs.core.contract import LOSS, State, copy_state
+from sparring.agents.search.tree import UNPROVEN, Forest, Tree, add_edges, backup, descend, edges_of, init_roots
+from sparring.envs.core.contract import State, copy_state
 from sparring.envs.core.dice import Dice
 from sparring.envs.core.env import Env
 from sparring.envs.core.jit.compiling import builtin_rule, template
@@ -81,7 +81,7 @@ def select_puct(tree: Tree, number: int, state: State, data: Any, dice: Dice) ->
     for index, edge in enumerate(tree.edges[edges_of(node)]):
         mean = edge.q if edge.visits else node.value
         bound = mean + tree.c * edge.prior * np.sqrt(node.visits + 1) / (1 + edge.visits)
-        if bound > best and edge.proof != LOSS:
+        if bound > best and edge.proof == UNPROVEN:
             choice, best = index, bound
     return choice
 

@@ -10,7 +10,6 @@ from sparring.agents.agent import TIE, Turn, ValueAgent
 from sparring.agents.search.tree import UNPROVEN, Forest, Tree, backup, descend, edges_of, init_roots, is_candidate
 from sparring.configs.options import Options
 from sparring.envs.core.contract import (
-    LOSS,
     NO_BEST,
     PLAYING,
     State,
@@ -93,7 +92,7 @@ def select_ucb(tree: Tree, number: int, state: State, data: Any, dice: Dice) -> 
     choice, best = 0, -np.inf
     for index in range(len(edges)):
         bound = edges[index].q + bonus / np.sqrt(edges[index].visits)
-        if bound > best and edges[index].proof != LOSS:
+        if bound > best and edges[index].proof == UNPROVEN:
             choice, best = index, bound
     return choice
 

@@ -28,6 +28,7 @@ def _records(**fields: type) -> np.dtype:
 NODE = _records(
     digest=np.uint64,  # of its state; a root's is a random key for `rng`
     value=np.float64,  # an evaluator's, or once it is proven the exact one
+    drawn=np.float64,  # the best value of its moves that are proven draws, or minus infinity
     least=np.float64,  # of the returns from it
     greatest=np.float64,
     visits=np.int32,
@@ -101,7 +102,7 @@ def edges_of(node: Any) -> slice:
 @builtin_rule
 def new_node(tree: Tree, key: np.uint64) -> int:
     node = tree.nodes[tree.sizes[0]]
-    node.digest, node.least, node.greatest, node.proof = key, np.inf, -np.inf, UNPROVEN
+    node.digest, node.drawn, node.least, node.greatest, node.proof = key, -np.inf, np.inf, -np.inf, UNPROVEN
     node.visits = node.first_edge = node.edges = 0
     tree.sizes[0] += 1
     return tree.sizes[0] - 1
@@ -124,7 +125,7 @@ def init_roots(tree: Tree, dice: np.ndarray, rows: np.ndarray) -> None:
 
 
 def select(tree: Tree, node: int, state: State, data: Any, dice: Dice) -> int:
-    """A placeholder for the selection rule: which of its edges to try in a node, which is at this state."""
+    """A placeholder for the selection rule: which of its unproven edges to try in a node, which is at this state."""
     raise NotImplementedError
 
 
@@ -173,6 +174,8 @@ def prove(tree: Tree, node: int) -> int:
     rank, value = -1, -np.inf
     for edge in tree.edges[edges_of(tree.nodes[node])]:
         own = 3 if edge.proof == WIN else 2 if edge.proof == UNPROVEN else 1 if edge.proof == DRAW else 0
+        if edge.proof == DRAW:
+            tree.nodes[node].drawn = max(tree.nodes[node].drawn, edge.q)
         if own > rank or (own == rank and edge.q > value):
             rank, value = own, edge.q
     proof = (LOSS, DRAW, UNPROVEN, WIN)[rank]
@@ -196,14 +199,15 @@ def backup(tree: Tree, game: int) -> None:
         if proof != UNPROVEN and tree.proves and move.is_certain:
             edge.proof, edge.q = proof if move.sign > 0 else REVERSED[proof], value
             proof = prove(tree, move.node)
-            value = value if proof == UNPROVEN else node.value
         else:
             proof = UNPROVEN
+        # A proven move is never tried again, so a draw that beats this move has to stand in for it.
+        value = node.value if proof != UNPROVEN else node.drawn if node.drawn > edge.q else value
 
 
 @builtin_rule
 def is_candidate(node: Any, edge: Any) -> bool:
     """Whether a move is worth playing, by what has been proven. In a lost position, all are."""
     if node.proof == UNPROVEN:
-        return edge.proof != LOSS
+        return edge.proof != LOSS and (edge.q if edge.visits or edge.proof else -np.inf) >= node.drawn
     return node.proof == LOSS or (edge.proof == node.proof and edge.q == node.value)

@@ -86,7 +86,9 @@ class Canvas:
 def text_picture(text: str, zoom: float) -> Image.Image:
     """For a game that draws itself only in characters."""
     lines = [line[start : start + 160] for line in text.splitlines()[:100] for start in range(0, len(line) or 1, 160)]
-    canvas = Canvas(0.6 * max([20, *map(len, lines)]) + 2, 1.2 * max(8, len(lines)) + 2, zoom)
+    columns = max([0, *map(len, lines)])
+    width, height = max(20, columns), max(8, len(lines))
+    canvas = Canvas(0.6 * width + 2, 1.2 * height + 2, zoom)
     for row, line in enumerate(lines[:100]):
-        canvas.text(1, 1 + 1.2 * row, line, 1, anchor="la")
+        canvas.text(1 + 0.3 * (width - columns), 1 + 0.6 * (height - len(lines)) + 1.2 * row, line, 1, anchor="la")
     return canvas.picture()

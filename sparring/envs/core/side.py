@@ -62,7 +62,7 @@ class Side(CompiledRules, Env):
         """By default the side of the option `side`, or else the first."""
         usual = world.options.side or world.sides[0]
         if (side := (side or usual).lower()) not in world.sides:
-            raise unknown(f"side of {world.name}", side, world.sides)
+            raise unknown(f"side of {world.name}", side, world.players or world.sides)
         if side != usual:
             world = copy(world)
             world.options = world.options.model_copy(update={"side": side})

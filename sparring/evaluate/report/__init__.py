@@ -65,8 +65,8 @@ def _comparison_parts(comparison: Comparison) -> dict[str, Any]:
 
 
 def _replays(comparison: Comparison, game: Side, agent: Standing) -> list[dict[str, Any]]:
-    episodes, replay, replays = agent.episodes, Live(game, agent.player, comparison.seed), []
-    replay.opening = episodes.opening  # the user may have chosen it
+    episodes, replays = agent.episodes, []
+    replay = Live(game, agent.player, comparison.seed, opening=episodes.opening)
     by_score = np.argsort(episodes.scores, kind="stable").tolist()
     for kind, episode in (("Typical", by_score[len(by_score) // 2]), ("Worst", by_score[0])):
         moments = replay.moments(episode)

@@ -16,6 +16,7 @@ from sparring.evaluate.viewer.replay import Replay, film_of
 from sparring.evaluate.viewer.screens import open_screen
 
 MAX_FRAMES = 500
+MOVES_PER_SECOND = 2.0  # of a turn-based game
 
 
 class WatchOptions(Options):
@@ -52,6 +53,8 @@ def watch(
     """
     settings, path = WatchOptions.parse(options, "watch"), gif and output_path(gif, ".gif")
     replay = film_of(game, agent, opponent, settings.seed, settings.unit, opening)
+    if replay.game.players and "speed" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"speed": MOVES_PER_SECOND})
     if path:
         images = gif_of(replay.moments(settings.episode), settings.speed, settings.zoom, overlay, MAX_FRAMES)
         with replacing(path) as partial:
