@@ -26,7 +26,8 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-7)
     for _ in range(5):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+        # `addmm` would be neater, but in bfloat16 on Arm it takes 40 times as long.
+        matrix = ((gram @ gram).mul_(2.0315).add_(gram, alpha=-4.775) @ matrix).add_(matrix, alpha=3.4445)
     return matrix
 
 
