@@ -34,7 +34,7 @@ def load(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def mistakes(agent: str, states: np.ndarray, worths: np.ndarray) -> np.ndarray:
     player, rows = make_agent(agent, "connect4", threads=default_threads()), np.arange(len(states))
     player.begin(len(rows))
-    actions = player.act(Turn({"states": states}, worths > 0, rows, episode_dice(np.uint64(0), rows)))
+    actions = player.choose_actions(Turn({"states": states}, worths > 0, rows, episode_dice(np.uint64(0), rows)))
     return worths[rows, actions] < worths.max(axis=1)
 
 

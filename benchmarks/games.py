@@ -44,13 +44,13 @@ def positions_of_good_play(game: Side, count: int) -> Turn:
     for moment in range(150):
         take = (moments == moment) & (batch.results == PLAYING)
         kept[take] = batch.games.states[take]
-        batch.step(agent.act(Turn(batch.positions(), batch.masks, rows, dice)), restart=True)
+        batch.step(agent.choose_actions(Turn(batch.positions(), batch.masks, rows, dice)), restart=True)
     return Turn({"states": kept}, np.array([game.mask(state) for state in kept]), rows, dice)
 
 
 def decisions_per_second(game: Side, agent: str, turn: Turn, threads: int) -> float:
     player = make_agent(agent, game, threads=threads)
-    return per_second(lambda: len(player.act(turn)))
+    return per_second(lambda: len(player.choose_actions(turn)))
 
 
 def cost_of_checks() -> None:

@@ -25,7 +25,7 @@ def unit_steps_per_second(spec: str, games: int, brain: str | None) -> float:
         began = time.perf_counter()
         if brain:
             turn = match.turn(match.waiting())
-            match.step(turn, agent.act(turn))
+            match.step(turn, agent.choose_actions(turn))
         else:
             world.advance(restart=False)
         seconds.append(time.perf_counter() - began)

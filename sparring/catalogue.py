@@ -39,7 +39,7 @@ def catalogue() -> dict[str, list[tuple[str, str]]]:
                 agents += [("  facts", ", ".join(tactics.facts)), ("  primitives", ", ".join(tactics.primitives))]
     games += [("gym:ID", "A Gymnasium environment. Its options follow a comma."), *_options(GymOptions)]
     games += [("FILE.py:CLASS", "A game of your own. Its options follow a comma.")]
-    agents += [("pretrained", "For pacman. A network trained on generated mazes, by the preset pacman-general.")]
+    agents += [("pretrained", "For pacman and connect4: the networks of pacman-general and connect4-alphazero.")]
     agents += [("FILE or RUN", "A checkpoint, or a run folder's best one."), *_options(PlayOptions)]
     presets = [(name, read_text(path).splitlines()[0].lstrip("# ")) for name, path in PRESETS.items()]
     keys = {"Config keys": list(_options(TrainConfig, "")), "Sweep keys": list(_options(Plan, ""))}

@@ -336,11 +336,12 @@ def sweep(
 def export(
     agent: Annotated[str, typer.Argument(metavar="AGENT", help="A network's checkpoint, a run folder, or pretrained.")],
     out: Annotated[Path, typer.Option(help="A .onnx file.")],
+    game: Annotated[str | None, typer.Option(help="Whose pretrained network.  [default: pacman]")] = None,
 ) -> None:
     """Write a network as one ONNX file, for a game engine."""
     from sparring.evaluate import export
 
-    print(f"Wrote {export(agent, out)}")
+    print(f"Wrote {export(agent, out, game)}")
 
 
 @app.command()

@@ -143,7 +143,7 @@ def namesakes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for path in ("pretrained" / BEST, "reflex" / BEST, Path("mcts.safetensors"), Path("minimax")):
         path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(SHIPPED, path)
+        shutil.copy(SHIPPED["pacman"], path)
     for folder in ("random", "pacman", "small", "hard", "medium"):
         Path(folder).mkdir()
     for file in ("hard/m.lay", "medium/m.lay", "trap"):

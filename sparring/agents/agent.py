@@ -1,8 +1,10 @@
 """The one interface of everything that plays."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,7 +12,8 @@ from sparring.configs.options import Options
 from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
 from sparring.envs.core.env import Batch, Env, Positions
-from sparring.envs.core.side import require_lone_player
+from sparring.envs.core.side import require_side
+from sparring.errors import UserError
 
 TIE = 1e-9
 
@@ -62,8 +65,25 @@ class Agent(ABC):
             column[rows] = 0
 
     @abstractmethod
-    def act(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Turn) -> np.ndarray:
         """A legal action in each game."""
+
+    def act(self, state: State | Mapping[str, Any]) -> str:
+        """The name of the action that it would play in a position, with no memory of how that came about."""
+        return self.game.actions[int(self.choose_actions(self._turn_at(state))[0])]
+
+    def _turn_at(self, state: State | Mapping[str, Any]) -> Turn:
+        game = require_side(self.game, "a move in a given position")
+        position = game.checked(game.from_dict(state) if isinstance(state, Mapping) else state)
+        if not (mask := game.mask(position)).any():
+            raise UserError("no action is legal in this position")
+        self.begin(1)
+        orders = np.full((1, game.seat.order_size), np.nan)
+        return Turn({"states": position[None]}, mask[None], np.arange(1), self._own_dice, orders)
+
+    @cached_property
+    def _own_dice(self) -> np.ndarray:
+        return episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), np.arange(1))
 
     def reasons(self, index: int) -> Reasons:
         """Why it chose as it did at that index of its last turn."""
@@ -79,7 +99,7 @@ class ValueAgent(Agent):
     def values(self, turn: Turn) -> np.ndarray:
         """The value of each action in each game. Those of illegal actions are ignored."""
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Turn) -> np.ndarray:
         self._values = np.where(turn.masks, self.values(turn), -np.inf)
         return self.pick(turn, self._values)
 
@@ -92,9 +112,7 @@ class ValueAgent(Agent):
 
     def action_values(self, state: State) -> dict[str, float]:
         """The value of each legal action in one position."""
-        game = require_lone_player(self.game, "action_values")
-        mask, rows = game.mask(state), np.arange(1)
-        dice = episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), rows)
-        self.begin(1)
-        values = self.values(Turn({"states": game.checked(state)[None]}, mask[None], rows, dice))[0]
-        return {game.actions[action]: float(values[action]) for action in np.flatnonzero(mask)}
+        dice = episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), np.arange(1))  # the same for every call
+        turn = replace(self._turn_at(state), dice=dice)
+        values = self.values(turn)[0]
+        return {self.game.actions[action]: float(values[action]) for action in np.flatnonzero(turn.masks)}

@@ -63,7 +63,7 @@ class Predictor(ExternalAgent):
         self.size, self.memory = rows, {"has_moved": np.zeros(rows, np.bool_)}
         self.everyone: dict[str, np.ndarray] = {}
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Turn) -> np.ndarray:
         current, rows = {**turn.positions, "": turn.masks}, slice(None)
         is_first, starts = not self.everyone, ~self.memory["has_moved"]
         self.memory["has_moved"][turn.rows] = True
@@ -92,7 +92,7 @@ class Function(ExternalAgent):
             2, sum(each.default is Parameter.empty for each in signature(function).parameters.values())
         )
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Turn) -> np.ndarray:
         seen = self.parts.natives(turn.positions) if self.parts else self.see(turn.positions)
         actions = [self.function(*(seen[row], mask.copy())[: self.arguments]) for row, mask in enumerate(turn.masks)]
         return self.legalise(actions, turn)

@@ -1,6 +1,7 @@
 """Plays a checkpoint of any deep learner."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -71,7 +72,16 @@ class NetworkAgent(ValueAgent):
         """Values and log-probabilities for a search. A dueling network's policy is the softmax of its advantages."""
         logits, values, _ = self._outputs(self.observe({"states": states}), self.network.initial_state(len(states)))
         policy = logits if masks is None else self.network.distribution(logits, self._on_device(masks)).log_probs.T
-        return values[0].cpu().numpy() / self.reward.scale, policy.cpu().numpy()
+        return values[0].cpu().numpy() / self.reward.scale, np.ascontiguousarray(policy.cpu().numpy())
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        threads, self.threads = self.threads, 1
+        try:
+            with torch_threads(1), matrix_products(self.network.hidden_dtype):  # so that no call changes them
+                yield
+        finally:
+            self.threads = threads
 
     def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         if self.sample:

@@ -39,7 +39,7 @@ class AgentOpponent(Opponent):
 
     def reply(self, rows: np.ndarray) -> np.ndarray:
         turn = Turn.of(self.side, rows, self.dice)
-        actions, self.side.orders[rows] = self.agent.act(turn), turn.orders
+        actions, self.side.orders[rows] = self.agent.choose_actions(turn), turn.orders
         return actions
 
     def play(self) -> None:

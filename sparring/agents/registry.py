@@ -14,12 +14,13 @@ from sparring.agents.opponent import AgentOpponent
 from sparring.agents.planning.runner import GOAPPlanner, HTNPlanner
 from sparring.agents.scripted import Random, Scripted
 from sparring.agents.search.expectimax import Expectimax
-from sparring.agents.search.guided import GuidedExpectimax, GuidedMCTS
+from sparring.agents.search.guided import GuidedExpectimax
 from sparring.agents.search.mcts import MCTS
 from sparring.agents.search.minimax import AlphaBeta, Minimax
+from sparring.agents.search.puct import GuidedMCTS
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import parse_spec
-from sparring.configs.text import looks_like_path, spelled, user_path
+from sparring.configs.text import looks_like_path, shipped, spelled, user_path
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side, require_searchable, require_side
 from sparring.envs.registry import GameLike, game_class, make_game
@@ -32,7 +33,7 @@ BASELINES: dict[str, type[Agent]] = {
 
 GUIDED: dict[str, Any] = {agent.name: agent for agent in (GuidedExpectimax, GuidedMCTS)}
 PRETRAINED = "pretrained"
-SHIPPED = Path(__file__).with_name("pretrained.safetensors")
+SHIPPED = shipped(Path(__file__).with_name(PRETRAINED), ".safetensors")  # by game
 
 # By the `model` of a checkpoint. Named rather than imported, so that baselines play without torch.
 CHECKPOINT_PLAYERS = {
@@ -82,11 +83,13 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
 
 
 def load_checkpoint(name: str, game: Env | None = None) -> Checkpoint:
-    """A checkpoint file, a run's best checkpoint, or the one that comes with the package."""
+    """A checkpoint file, a run's best checkpoint, or the game's that comes with the package: by default Pac-Man's."""
     if name.lower() != PRETRAINED:
         return Checkpoint.load(user_path(name), game)
     refuse_ambiguous(name)
-    return Checkpoint.load(SHIPPED, game)
+    if game and game.name not in SHIPPED:
+        raise UserError(f"{game.name} has no pretrained network; those that do are {', '.join(SHIPPED)}")
+    return Checkpoint.load(SHIPPED[game.name if game else "pacman"], game)
 
 
 def _evaluator(name: str, game: Env, threads: int, device: str) -> Any:

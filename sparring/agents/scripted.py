@@ -16,7 +16,7 @@ class Random(Agent):
 
     name = "random"
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Turn) -> np.ndarray:
         return turn.choose(turn.masks)
 
 
@@ -34,9 +34,9 @@ class Scripted(ValueAgent):
     def values(self, turn: Turn) -> np.ndarray:
         return self.game.ratings(self.script, turn.positions["states"], turn.masks)
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Turn) -> np.ndarray:
         if not self._think:
-            return super().act(turn)
+            return super().choose_actions(turn)
         views, actions = turn.positions["states"], np.zeros(len(turn.rows), np.int64)
         self._scores = np.zeros((len(actions), max(self.policy.scratch, len(self.policy.scored))), np.float32)
         self._think(views, self.data, self.weights, turn.dice, turn.rows, turn.orders, self._scores, actions)

@@ -38,6 +38,7 @@ class RunHeader(Header):
 
     config: dict[str, Any]
     game: GameRecord
+    evaluation_game: GameRecord | None = None
     versions: dict[str, str]
     opponent_digest: str = ""
     inputs: dict[str, str] = {}  # each path in its traces and opponent, as seen from the run's folder

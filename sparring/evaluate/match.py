@@ -64,7 +64,7 @@ class Match:
 
     def choose(self, turn: Turn) -> np.ndarray:
         """What each row's player wants to play."""
-        began, actions = time.perf_counter(), self.player.act(turn)
+        began, actions = time.perf_counter(), self.player.choose_actions(turn)
         self.seconds += time.perf_counter() - began
         return actions
 
@@ -101,8 +101,8 @@ class _Opener(Agent):
     def is_opening(self) -> bool:
         return bool(self.batch.steps.max() < self.steps)
 
-    def act(self, turn: Turn) -> np.ndarray:
-        actions = self.agent.act(turn)
+    def choose_actions(self, turn: Turn) -> np.ndarray:
+        actions = self.agent.choose_actions(turn)
         if not self.is_opening:
             return actions
         turn.orders[:] = np.nan
@@ -151,7 +151,7 @@ class TurnMatch(Match):
         if own.any():
             actions[own] = super().choose(self.turn(turn.rows[own]))
         if not own.all():
-            actions[~own] = self.other.act(Turn.of(self.batch, turn.rows[~own], self._other_dice))
+            actions[~own] = self.other.choose_actions(Turn.of(self.batch, turn.rows[~own], self._other_dice))
         return actions
 
     def opened(self, turn: Turn, actions: np.ndarray) -> np.ndarray:

@@ -13,6 +13,14 @@ class Dense(nn.Linear):
         return functional.linear(values, self.weight.to(values.dtype), self.bias.to(values.dtype))
 
 
+class ReLU(nn.ReLU):
+    def forward(self, values: Tensor) -> Tensor:
+        if values.dtype != torch.bfloat16 or values.requires_grad or values.is_cuda:
+            return super().forward(values)
+        values.view(torch.int16).clamp_(min=0)  # the same by the sign bit, and on a CPU ten times as fast
+        return values
+
+
 class Patches(torch.autograd.Function):
     """Every 3x3 patch, shaped [batch, y, x, 3, 3, channel]. torch's own gradient of `unfold` is far slower."""
 

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 from torch import nn
 
 from sparring.configs.options import Options
+from sparring.models.layers import ReLU
 
 Width = Annotated[int, Field(ge=1, le=16_384)]
 
@@ -46,4 +47,4 @@ class NetworkOptions(Options):
         return self
 
     def nonlinearity(self) -> nn.Module:
-        return nn.ReLU(inplace=True) if self.activation == "relu" else nn.Tanh()
+        return ReLU(inplace=True) if self.activation == "relu" else nn.Tanh()

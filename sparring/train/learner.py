@@ -43,6 +43,7 @@ class Job:
     start: Checkpoint | None  # the previous stage's result, or the config's `start`
     traces: Path | None
     gpu: GPUOptions = GPUOptions()  # noqa: RUF009 (frozen)
+    evaluation_game: Env | None = None  # if it is not the one practised
     folder: Path = Path()  # of the run
     clone_expert: Callable[["Job", str], Checkpoint] | None = None  # in a run of its own, inside that folder
     on_evaluation: OnEvaluation | None = None  # gets the run's evaluations so far, and may raise to stop it

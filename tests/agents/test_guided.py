@@ -101,7 +101,10 @@ def test_each_round_records_a_search_guided_by_the_round_before(tmp_path):
     game, shard = make_game("pacman:layout=tiny"), Shard.load(next(iter(Traces(tmp_path / "traces-2").written())))
     rows = np.flatnonzero(shard.results == 0)
     turn = Turn({"states": shard.positions["states"][rows]}, shard.masks[rows], rows, None)
-    assert np.mean(make_agent("expectimax", game, guide=run.named("ppo")).act(turn) == shard.labels[rows]) > 0.99
+    assert (
+        np.mean(make_agent("expectimax", game, guide=run.named("ppo")).choose_actions(turn) == shard.labels[rows])
+        > 0.99
+    )
 
 
 def test_generated_mazes_are_repeatable_valid_varied_and_have_loops():
@@ -116,8 +119,11 @@ def test_generated_mazes_are_repeatable_valid_varied_and_have_loops():
 
 
 def test_pretrained_is_small_was_made_by_its_preset_and_plays_mazes_that_it_never_saw():
-    header, config = Checkpoint.load(SHIPPED).header, TrainConfig.parse(load_config("pacman-general"), "preset")
-    assert SHIPPED.stat().st_size < 1_000_000
+    header, config = (
+        Checkpoint.load(SHIPPED["pacman"]).header,
+        TrainConfig.parse(load_config("pacman-general"), "preset"),
+    )
+    assert SHIPPED["pacman"].stat().st_size < 1_000_000
     assert (restore_game(header.game).record(), header.reward) == (make_game(config.game).record(), config.reward)
     for layout in ("small", "medium"):
         assert evaluate(f"pacman:layout={layout}", ["pretrained"], 300).agents[0].win_rate.value > 0.95

@@ -90,7 +90,7 @@ def test_the_final_rules_differ_as_defined(monkeypatch):
     for final, expected in (("max", 1), ("robust", 0), ("max-robust", 0), ("secure", 0)):
         agent = make_agent("mcts", game, final=final)
         monkeypatch.setattr(agent, "statistics", lambda turn: figures)
-        assert agent.act(Turn({}, np.ones((1, 3), bool), np.arange(1), make_dice(1))) == [expected]
+        assert agent.choose_actions(Turn({}, np.ones((1, 3), bool), np.arange(1), make_dice(1))) == [expected]
 
 
 @pytest.mark.parametrize(("budget", "simulations"), [("simulations=50", 50), ("nodes=30", 29)])

@@ -45,7 +45,7 @@ def turn_at(game, nodes=None):
 
 def played(agent, game, node=0):
     """The actions that it picks there, in many tries."""
-    return set(make_agent(agent, game).act(turn_at(game, [node] * 30)).tolist())
+    return set(make_agent(agent, game).choose_actions(turn_at(game, [node] * 30)).tolist())
 
 
 def are_best(actions, values):
@@ -59,7 +59,7 @@ def test_values_and_moves_are_those_of_a_plain_negamax(name, deepest, seed, dice
     game, depth = arbitrary(seed, dice, cycles, discount=discount), data.draw(st.integers(1, deepest))
     agent, turn, expected = make_agent(name, game, depth=depth), turn_at(game), negamax(game, depth)
     assert agent.values(turn)[turn.masks] == pytest.approx(expected[turn.masks])
-    assert are_best(agent.act(turn), expected)
+    assert are_best(agent.choose_actions(turn), expected)
     assert list(agent.reasons(1).values()) == pytest.approx(expected[1, turn.masks[1]])
 
 
@@ -67,7 +67,7 @@ def test_values_and_moves_are_those_of_a_plain_negamax(name, deepest, seed, dice
 def test_a_budget_of_nodes_gives_the_move_of_the_deepest_search_that_ended(seed, dice, discount, nodes):
     game = arbitrary(seed, dice, discount=discount)
     agent = make_agent("alphabeta", game, nodes=nodes, depth=30)
-    actions, depths = agent.act(turn_at(game)), agent.findings.depths
+    actions, depths = agent.choose_actions(turn_at(game)), agent.findings.depths
     expected = {depth: negamax(game, depth) for depth in set(depths)}
     assert are_best(actions, np.array([expected[depth][node] for node, depth in enumerate(depths)]))
 
@@ -76,10 +76,10 @@ def test_a_budget_of_nodes_gives_the_move_of_the_deepest_search_that_ended(seed,
 def test_a_budget_of_nodes_is_kept_whatever_the_threads_and_the_games_beside(seed, dice, nodes):
     game = arbitrary(seed, dice)
     one, many = (make_agent("alphabeta", game, nodes=nodes, threads=threads) for threads in (1, 3))
-    actions, turn, spent = one.act(turn_at(game)), turn_at(game), []
-    assert np.array_equal(many.act(turn_at(game)), actions) and many.nodes == one.nodes
+    actions, turn, spent = one.choose_actions(turn_at(game)), turn_at(game), []
+    assert np.array_equal(many.choose_actions(turn_at(game)), actions) and many.nodes == one.nodes
     for node in reversed(range(len(actions))):
-        assert many.act(turn.part(slice(node, node + 1))) == actions[node]
+        assert many.choose_actions(turn.part(slice(node, node + 1))) == actions[node]
         spent.append(many.nodes)
     assert sum(spent) == one.nodes and max(spent) <= nodes
 
@@ -92,7 +92,7 @@ def test_the_solver_and_a_search_to_the_end_agree_with_negamax(seed, dice, disco
     nodes = solution.mdp.index.keys[: len(solution.values), 0]
     assert solution.q == pytest.approx(expected[nodes])
     for agent in ("optimal", "alphabeta:nodes=200000"):
-        assert are_best(make_agent(agent, game).act(turn_at(game, nodes)), expected[nodes])
+        assert are_best(make_agent(agent, game).choose_actions(turn_at(game, nodes)), expected[nodes])
 
 
 @pytest.mark.parametrize("agent", ["alphabeta:depth=6", "alphabeta:nodes=1000", "minimax:depth=6", "optimal"])
@@ -105,7 +105,7 @@ def test_the_quickest_win_and_the_slowest_loss_are_taken(agent):
 @given(SEEDS)
 def test_mcts_wins_every_won_position_and_loses_no_drawn_one(seed):
     game = arbitrary(seed, dice=0, cycles=False, scores=False, nodes=12)
-    assert are_best(make_agent("mcts:simulations=3000", game).act(turn_at(game)), negamax(game, 12))
+    assert are_best(make_agent("mcts:simulations=3000", game).choose_actions(turn_at(game)), negamax(game, 12))
 
 
 def test_mcts_proves_a_win_and_a_loss_that_averages_would_hide():
@@ -126,7 +126,7 @@ def test_mcts_proves_nothing_through_chance(gamble):
 @pytest.mark.parametrize("agent", ["alphabeta:nodes=50000", "minimax", "mcts:simulations=20000", "optimal"])
 def test_a_game_may_have_thousands_of_actions(agent):
     game = drawn((0, *[(0, 1)] * 2999, (0, 2), (0, 1)), (1, DRAWS, WINS), (1, LOSES, LOSES))
-    assert make_agent(agent, game).act(turn_at(game, [0, 1])).tolist() == [2999, 1]
+    assert make_agent(agent, game).choose_actions(turn_at(game, [0, 1])).tolist() == [2999, 1]
 
 
 def test_nothing_looks_ahead_in_a_game_with_hidden_state():

@@ -48,9 +48,9 @@ def test_onnxruntime_picks_the_checkpoints_actions_on_10000_real_observations(ki
         inputs |= {"mask": turn.masks} | ({"memory": memory[rows]} if memory.size else {})
         actions, logits, _, *recalled = session.run(None, inputs)
         memory[rows] = recalled[0] if recalled else 0
-        assert np.array_equal(actions, agent.act(turn))
+        assert np.array_equal(actions, agent.choose_actions(turn))
         assert list(agent.reasons(0).values()) == pytest.approx(logits[0][turn.masks[0]], abs=1e-4)
-        match.step(turn, guide.act(turn))
+        match.step(turn, guide.choose_actions(turn))
         seen += len(rows)
     assert seen >= 10_000
 

@@ -112,5 +112,5 @@ def test_a_zeroed_tail_is_noticed_without_a_checksum(name, read, stored):
 
 
 def test_no_sound_checkpoint_is_taken_for_damaged():
-    paths = [SHIPPED, *FIXTURES.rglob("checkpoints/*.safetensors")]
+    paths = [SHIPPED["pacman"], *FIXTURES.rglob("checkpoints/*.safetensors")]
     assert {Checkpoint.load(path).header.model for path in paths} == {"network", "table", "linear"}

@@ -10,7 +10,7 @@ from tests.toys import Coin, ShortOrLong
 class Idler(Agent):
     name = "idler"
 
-    def act(self, turn):
+    def choose_actions(self, turn):
         return np.full(len(turn.rows), self.game.actions.index("stop"))
 
 
@@ -44,9 +44,9 @@ def test_searching_leaves_the_games_luck_alone():
     game = make_game("pacman:layout=small")
 
     class Ponderer(Idler):
-        def act(self, turn):
-            make_agent("expectimax", game).act(turn)
-            return super().act(turn)
+        def choose_actions(self, turn):
+            make_agent("expectimax", game).choose_actions(turn)
+            return super().choose_actions(turn)
 
     assert np.array_equal(scores(game, Ponderer(game)), scores(game, Idler(game)))
 

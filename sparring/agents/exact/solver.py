@@ -1,6 +1,6 @@
 """Exact answers, by value or policy iteration. In a turn-based game, both players play best."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from itertools import count
@@ -248,6 +248,14 @@ class Optimal(ValueAgent):
         number = int(find_each(self.solution.mdp.index, state[None])[0])
         return (self.solution, number) if number != ABSENT else (_solve(game, self.options, state.tobytes()), 0)
 
+    def act(self, state: State | Mapping[str, Any]) -> str:
+        turn = self._turn_at(state)
+        solution, number = self.solution_with(turn.positions["states"][0])
+        return self.game.actions[self._choose(turn, solution, np.array([number]))[0]]
+
+    def _choose(self, turn: Turn, solution: Solution, numbers: np.ndarray) -> np.ndarray:
+        return turn.choose(solution.choices[numbers]) if self.game.players else solution.policy[numbers]
+
     def action_values(self, state: State) -> dict[str, float]:
         solution, number = self.solution_with(state)
         return {name: float(q) for name, q in zip(self.game.actions, solution.q[number], strict=True) if q > -np.inf}
@@ -256,5 +264,4 @@ class Optimal(ValueAgent):
         return self.solution.q[self.solution.numbers(turn.positions["states"])]
 
     def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
-        numbers = self.solution.numbers(turn.positions["states"])
-        return turn.choose(self.solution.choices[numbers]) if self.game.players else self.solution.policy[numbers]
+        return self._choose(turn, self.solution, self.solution.numbers(turn.positions["states"]))

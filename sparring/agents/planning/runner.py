@@ -82,7 +82,7 @@ class Planner(Agent):
         # A plan is known by the facts that it was made for.
         self.memory = {name: np.zeros(rows, np.int64) for name in ("has_plan", "planned_for", "step", "facts")}
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Turn) -> np.ndarray:
         tactics, sensed = self.tactics(self.side, turn.positions["states"]), int(self.bits.sum())
         has_plan, planned_for, step, expected = (column[turn.rows] for column in self.memory.values())
         facts = tactics.sense() @ self.bits

@@ -1,6 +1,7 @@
 """Monte Carlo tree search with chance nodes. It only samples, so it suits any game whose rules are known."""
 
 import time
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -47,7 +48,7 @@ class MCTSOptions(Options):
     """A budget of milliseconds. Unlike the others, it makes results depend on the machine."""
     c: float | None = Field(None, ge=0)
     """The weight of exploration, as a share of the range of the returns seen from a node.
-    By default 1, 0.5 in a turn-based game, or 0.3 with a heuristic at the horizon or a guide."""
+    By default 1, 0.5 in a turn-based game, or 0.3 with a heuristic at the horizon."""
     rollout: str | None = None
     """The default policy: random, or one of the game's scripted players. By default its first, if it has one."""
     horizon: int | None = Field(None, ge=1, le=10_000)
@@ -56,7 +57,8 @@ class MCTSOptions(Options):
     evaluation: Literal["heuristic", "score"] = "heuristic"
     """Whether the game's heuristic is added there."""
     guide: str | None = None
-    """A checkpoint or run whose policy is the prior and whose value replaces rollouts. `c` is then in its units."""
+    """A checkpoint or run whose policy is the prior and whose value replaces rollouts. `c` is then in its units,
+    and by default 0.3, or 2.5 in a turn-based game."""
     final: Literal["max", "robust", "max-robust", "secure"] | None = None
     """The move played: max (value), robust (visits), max-robust (both) or secure (best lower bound).
     By default max, or robust in a turn-based game or with a guide, where some moves are too little tried to trust."""
@@ -135,7 +137,8 @@ def summarise(tree: Tree, roots: np.ndarray, c: float, statistics: np.ndarray) -
         for edge in tree.edges[edges_of(node)]:
             statistics[3, root, edge.action] = is_candidate(node, edge)
             if edge.visits:
-                doubt = c * (node.greatest - node.least) * np.sqrt(2 * np.log(node.visits) / edge.visits)
+                spread = 0.0 if edge.proof else node.greatest - node.least
+                doubt = c * spread * np.sqrt(2 * np.log(max(1, node.visits)) / edge.visits)
                 statistics[0, root, edge.action], statistics[1, root, edge.action] = edge.visits, edge.q
                 statistics[2, root, edge.action] = edge.q - doubt
         visits, means = statistics[0, root], statistics[1, root]
@@ -165,7 +168,8 @@ class MCTS(ValueAgent):
         plays_out = bool(game.players) and not options.horizon
         guesses = options.guide or (leaves is not no_heuristic and not plays_out)
         self.horizon = options.horizon or (min(game.max_steps, 10_000) if plays_out else 6 if guesses else 50)
-        self.c = options.c if options.c is not None else 0.3 if guesses else 0.5 if game.players else 1.0
+        usual_c = (2.5 if options.guide else 0.3 if guesses else 0.5) if game.players else 0.3 if guesses else 1.0
+        self.c = usual_c if options.c is None else options.c
         self.final = options.final or ("robust" if options.guide or game.players else "max")
         # A small game's tree may never reach a budget of nodes.
         implied = UNLIMITED if options.ms else 10 * options.nodes if options.nodes else DEFAULT_SIMULATIONS
@@ -185,8 +189,12 @@ class MCTS(ValueAgent):
     def statistics(self, turn: Turn) -> np.ndarray:
         """Shaped [visits, mean return, lower bound or 1 for a candidate; game; action], and else minus infinity."""
         statistics = np.full((4, *turn.masks.shape), -np.inf)
-        run_split(self._search_rows, len(turn.rows), self.threads, turn, statistics)
+        self.split(self._search_rows, turn, statistics)
         return statistics
+
+    def split(self, search_rows: Callable[..., None], turn: Turn, *arguments: Any) -> None:
+        """Shares the games out among the threads."""
+        run_split(search_rows, len(turn.rows), self.threads, turn, *arguments)
 
     def values(self, turn: Turn) -> np.ndarray:
         self._statistics = self.statistics(turn)

@@ -52,7 +52,7 @@ class AlphaBeta(Search):
         depth = options.depth or (min(DEEPEST, self.game.max_steps) if nodes else 2)
         return Plan(1 if nodes or takes_turns else depth, depth, nodes, True, takes_turns)
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Turn) -> np.ndarray:
         self._turn, self.findings = turn, self.search(turn, self.plan._replace(values_all=False))
         return self.pick(turn, self.findings.values)
 

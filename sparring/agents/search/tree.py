@@ -37,8 +37,15 @@ NODE = _records(
     sibling=np.int32,  # the next of the distinct states that its parent's edge has led to
     proof=np.int8,
 )
-# `q` is the mean return, or once the edge is proven the exact one.
-EDGE = _records(q=np.float64, prior=np.float32, visits=np.int32, action=np.int32, child=np.int32, proof=np.int8)
+EDGE = _records(
+    q=np.float64,  # the mean return, or once it is proven the exact one
+    prior=np.float32,
+    noise=np.float32,  # at the root of a Gumbel search
+    visits=np.int32,
+    action=np.int32,
+    child=np.int32,
+    proof=np.int8,
+)
 MOVE = _records(reward=np.float64, sign=np.float64, node=np.int32, edge=np.int32, is_certain=np.bool_)
 # Where a simulation has come to. A finished game is no node.
 LEAF = _records(value=np.float64, depth=np.int32, node=np.int32, proof=np.int8, needs_value=np.bool_)
@@ -57,6 +64,7 @@ class Tree(NamedTuple):
     mask: np.ndarray  # room for one
     actions: np.ndarray  # and for a list of them
     proves: bool
+    budget: int  # of simulations, for a rule that plans them
     c: float
     discount: float
     win: float  # extra points
@@ -66,7 +74,9 @@ class Tree(NamedTuple):
 class Forest:
     """A tree whose pool of edges grows as the legal moves need it. `c` is in the units of the scaled reward."""
 
-    def __init__(self, side: Side, games: int, nodes: int, horizon: int, c: float, reward: Reward) -> None:
+    def __init__(
+        self, side: Side, games: int, nodes: int, horizon: int, c: float, reward: Reward, budget: int = 0
+    ) -> None:
         actions = side.action_space.size
         self.tree = Tree(
             nodes=np.empty(nodes, NODE),
@@ -79,6 +89,7 @@ class Forest:
             mask=np.empty(actions, np.bool_),
             actions=np.empty(actions, np.int64),
             proves=bool(side.players),
+            budget=budget,
             c=c / reward.scale,
             discount=reward.discount,
             win=reward.win,
@@ -115,6 +126,7 @@ def add_edges(tree: Tree, node: int, state: State, data: Any) -> None:
     for index in range(count):
         edge = tree.edges[tree.sizes[1] + index]
         edge.action, edge.q, edge.visits, edge.child, edge.proof = tree.actions[index], 0.0, 0, NONE, UNPROVEN
+        edge.prior, edge.noise = 1.0, 0.0
     tree.sizes[1] += count
 
 

@@ -128,8 +128,8 @@ class _Timed(Agent):
     def begin(self, rows: int) -> None:
         self.agent.begin(rows)
 
-    def act(self, turn: Turn) -> np.ndarray:
-        began, actions = time.perf_counter(), self.agent.act(turn)
+    def choose_actions(self, turn: Turn) -> np.ndarray:
+        began, actions = time.perf_counter(), self.agent.choose_actions(turn)
         self.spent["seconds"] += time.perf_counter() - began
         self.spent["moves"] += len(actions)
         return actions

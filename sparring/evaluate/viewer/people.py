@@ -54,7 +54,7 @@ class Person(Agent):
         self.frame = moment_of(match, self.game, self.frame if self.has_looked else None, self.lineup)
         self.has_looked = True
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Turn) -> np.ndarray:
         actions = []
         for unit, mask in zip(turn.rows.tolist(), turn.masks, strict=True):
             self.frame.unit, self.frame.action = unit, None

@@ -67,7 +67,7 @@ def ending(game: Side, brain: str, episodes: int) -> Figures:
     match = Match(game, agent, 0, Purpose.EVALUATE, range(episodes))
     while len(rows := match.waiting()):
         turn = match.turn(rows)
-        match.step(turn, agent.act(turn))
+        match.step(turn, agent.choose_actions(turn))
     batch = match.batch
     humans, zombies = np.array([census(state, game.data) for state in batch.world.games.states]).T  # type: ignore[attr-defined]
     return {

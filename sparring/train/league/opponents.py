@@ -28,14 +28,14 @@ class OpponentPool(Agent):
         self.like.begin(rows)
         self.memory = self.like.memory | {"who": np.zeros(rows, np.int64)}
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Turn) -> np.ndarray:
         who, actions = self.memory["who"], np.zeros(len(turn.rows), np.int64)
         who[who == NOBODY] = self.drawn() + 1
         playing = who[turn.rows]
         for member in np.unique(playing).tolist():
             agent, own = self.agent_of(member - 1), np.flatnonzero(playing == member)
             agent.memory = self.memory
-            actions[own] = agent.act(turn.part(own))
+            actions[own] = agent.choose_actions(turn.part(own))
         return actions
 
 

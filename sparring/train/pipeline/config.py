@@ -13,6 +13,7 @@ from sparring.evaluate.recording import RecordOptions
 from sparring.models.device import Device
 from sparring.models.options import NetworkOptions
 from sparring.system.threads import MAX_THREADS, default_threads
+from sparring.train.algorithms.alphazero import AlphaZero, AlphaZeroOptions
 from sparring.train.algorithms.dqn import DQN, DQNOptions
 from sparring.train.algorithms.ppo import PPO, PPOOptions
 from sparring.train.algorithms.vtrace import VTrace, VTraceOptions
@@ -27,6 +28,7 @@ LEARNERS: dict[str, Callable[[Job, Any], Learner]] = {
     "finetune": Cloning,
     "ppo": PPO,
     "vtrace": VTrace,
+    "alphazero": AlphaZero,
     "league": League,
     "dqn": DQN,
     "tabular": TabularQ,
@@ -45,6 +47,8 @@ class EvaluationOptions(Options):
     """Whether a policy's checkpoints draw their actions. By default they do if that plays better."""
     baselines: tuple[str, ...] = ()
     """Agents whose results on the same games are TensorBoard's reference lines."""
+    game: str | None = None
+    """The game of the evaluations, if its options differ from those practised."""
     opponents: tuple[str, ...] | None = None
     """In a turn-based game, fixed agents that each evaluation plays. Without an `opponent`, the last gives the run's
     main figures; by default they are then random and mcts:simulations=100."""
@@ -100,6 +104,8 @@ class TrainConfig(Options):
     """Stage: PPO."""
     vtrace: VTraceOptions | None = None
     """Stage: AlphaStar's actor-critic, with V-trace, UPGO and pseudo-rewards for styles."""
+    alphazero: AlphaZeroOptions | None = None
+    """Stage: AlphaZero, which learns from a search that its own network guides."""
     league: LeagueOptions | None = None
     """Stage: a league of both sides' players."""
     dqn: DQNOptions | None = None

@@ -1,6 +1,7 @@
 """Plays a run's checkpoints on the episodes that pick the best of them."""
 
 import re
+from dataclasses import replace
 
 from sparring.agents.agent import Agent
 from sparring.agents.exact.solver import solve
@@ -36,6 +37,7 @@ class Judge:
     """`game` gives the run's main figures: the one that it trains on or, in self-play, that with the last opponent."""
 
     def __init__(self, job: Job, options: EvaluationOptions) -> None:
+        job = replace(job, game=job.evaluation_game or job.game)
         self.job, self.options = job, options
         self.opposed = {spec: self._against(spec) for spec in options.opponents or ()}
         self.opponent = list(self.opposed)[-1] if job.game.is_self_play else None

@@ -23,7 +23,7 @@ from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side, require_lone_player, require_side
 from sparring.envs.core.styles import STYLE
-from sparring.envs.registry import make_game, resume_game
+from sparring.envs.registry import make_game, restore_game, resume_game
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.evaluate.episodes import warm_up
@@ -56,7 +56,26 @@ def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig
         opponents = ("random",) if require_side(game, "self-play").hidden else ("random", "mcts:simulations=100")
         settled["evaluation"] = settled.get("evaluation", config.evaluation).model_copy(update={"opponents": opponents})
     config = config.model_copy(update=settled)
-    return config, job_for(config, game, start)
+    job = job_for(config, game, start)
+    if config.evaluation.game:
+        job = replace(job, evaluation_game=with_opponent(evaluation_game(config, game, start), config.opponent))
+    return config, job
+
+
+def evaluation_game(config: TrainConfig, game: Env, start: Checkpoint | None) -> Env:
+    """The game that `evaluation.game` names, if what is learnt can play it."""
+    other, learnt = make_game(str(config.evaluation.game)), game.record()
+    record, specs = other.record(), start.header.observations if start else game.select(config.network.observation)
+    if record.origin == "gym":
+        raise UserError("evaluation.game is for games with rules")
+    if any(getattr(record, key) != getattr(learnt, key) for key in ("name", "digest", "seat", "actions")):
+        raise UserError(f"evaluation.game must be {game.name} too, with the same side and actions")
+    for spec in specs if config.has_network else game.observations.values():
+        if other.observation(spec.name).shape != spec.shape:
+            raise UserError(f"evaluation.game gives {spec.name!r} in another shape than {spec.shape}")
+    if config.tabular and not record.has_same_files(learnt):
+        raise UserError("evaluation.game has other files, and a table holds only the positions that it has met")
+    return other
 
 
 def reopened(run: Run, config: TrainConfig, named_again: str | None) -> tuple[TrainConfig, Job]:
@@ -68,7 +87,10 @@ def reopened(run: Run, config: TrainConfig, named_again: str | None) -> tuple[Tr
         # The game's default may have changed since, so the run keeps what its network has seen.
         seen = tuple(spec.name for spec in Checkpoint.load(run.best).header.observations)
         config = config.model_copy(update={"network": config.network.model_copy(update={"observation": seen})})
-    return config, job_for(config, game, Checkpoint.load(run.named("start")) if config.start else None)
+    job = job_for(config, game, Checkpoint.load(run.named("start")) if config.start else None)
+    if record := run.header.evaluation_game:  # its code is that of the run's game, so no stored name is run
+        job = replace(job, evaluation_game=with_opponent(restore_game(record, game), config.opponent))
+    return config, job
 
 
 def job_for(config: TrainConfig, game: Env, start: Checkpoint | None) -> Job:
@@ -88,7 +110,8 @@ def hardware_for(config: TrainConfig, job: Job, earlier: Hardware | None = None)
     cpu_games = ""
     if not (config.ppo or config.dqn):
         if not config.vtrace:
-            cpu_games = "a league plays on the CPU" if config.league else "cloning plays no games"
+            player = "a league" if config.league else config.alphazero and "a search"
+            cpu_games = f"{player} plays on the CPU" if player else "cloning plays no games"
         elif config.vtrace.events or STYLE in config.network.observation:
             cpu_games = "styles and events are followed on the CPU"
     job = replace(job, traces=Path() if config.clone or config.finetune else None)  # the trial records its own
@@ -160,7 +183,7 @@ def check_inputs(config: TrainConfig, job: Job) -> None:
     if config.evaluation.regret:
         if (config.opponent and not job.game.players) or config.league:
             raise UserError("the optimum is that against the game's own script, so evaluation.regret takes no opponent")
-        solve(job.game)
+        solve(job.evaluation_game or job.game)
     if config.has_network:
         specs = job.start.header.observations if job.start else job.game.select(config.network.observation)
         for traces in Traces.by_expert(job.traces).values() if job.traces else ():

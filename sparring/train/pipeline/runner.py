@@ -55,10 +55,12 @@ def train(
     check_callbacks(callbacks, settings.has_network)
     with distributed.joined(), torch_threads(settings.threads):
         if distributed.size() > 1 and (
-            list(settings.stages) not in (["ppo"], ["vtrace"], ["dqn"]) or settings.record or settings.rounds > 1
+            list(settings.stages) not in (["ppo"], ["vtrace"], ["alphazero"], ["dqn"])
+            or settings.record
+            or settings.rounds > 1
         ):
             raise UserError(
-                "several processes train one stage, ppo, vtrace or dqn; run any other first, and give it as `start`"
+                "several processes train one stage: ppo, vtrace, alphazero or dqn. Run any other first, as the `start`"
             )
         if distributed.rank() == 0:
             Run.require_vacant(folder)
@@ -79,7 +81,8 @@ def train(
 
 
 def _new_run(folder: Path, config: TrainConfig, job: Job, hardware: Hardware) -> AbstractContextManager[Run]:
-    stored = {"config": config.model_dump(mode="json"), "game": job.game.record(), "hardware": hardware}
+    stored: dict[str, Any] = {"config": config.model_dump(mode="json"), "game": job.game.record(), "hardware": hardware}
+    stored["evaluation_game"] = job.evaluation_game and job.evaluation_game.record()
     return Run.create(folder, job.start, opponent_digest=job.game.opponent_digest, **stored)
 
 

@@ -46,7 +46,7 @@ class Scene:
         rows, orders = np.arange(1), np.full((1, 3), np.nan)
         agent.begin(1)
         turn = Turn({"states": view[None]}, side.mask(view)[None], rows, episode_dice(np.uint64(0), rows), orders)
-        action = agent.act(turn)[0]
+        action = agent.choose_actions(turn)[0]
         return tuple(orders[0]), ACTIONS[action], agent.reasons(0)
 
 

@@ -94,6 +94,11 @@ CASES = {
         "game=othello:size=4 reward.loss=0 evaluation.opponents=random "
         "network.observation=image network.keep_size=true network.cell_policy=true",
     ),
+    "alphazero": Case(
+        {"alphazero": {"n_envs": 8, "n_steps": 2, "simulations": 3, "batch_size": 8, "replays": 1, "window": 64}},
+        {"alphazero": {UPDATES}},
+        "game=othello:size=4 reward.loss=0 evaluation.opponents=random network.standardise=true",
+    ),
     "dqn by self-play": Case(
         {"dqn": REPLAY}, {"dqn": {STEPS, UPDATES}}, "game=othello:size=4 reward.loss=0 evaluation.opponents=random"
     ),

@@ -1,0 +1,5 @@
+# AlphaZero for any game with rules: add game=...
+steps: 4e6
+network: {hidden: [128, 128, 128]}
+alphazero: {}
+evaluation: {episodes: 200, sample: false}

@@ -1,0 +1,151 @@
+"""Gumbel AlphaZero (Danihelka et al., 2022): the network guides a search, and learns what the search finds."""
+
+from math import ceil
+from typing import Literal, Self
+
+import numpy as np
+import torch
+from pydantic import Field
+from stable_baselines3.common.callbacks import BaseCallback
+from torch import Tensor
+
+from sparring.agents.agent import Turn
+from sparring.agents.network import NetworkAgent, PlayOptions
+from sparring.agents.search.gumbel import GumbelSearch
+from sparring.agents.search.mcts import MCTSOptions
+from sparring.checkpoints.files import Arrays, prefixed, under
+from sparring.envs.core.contract import PLAYING
+from sparring.envs.core.dice import Purpose, Stream, episode_dice, rng_key
+from sparring.envs.core.side import require_searchable
+from sparring.errors import UserError
+from sparring.train.algorithms.algorithm import FAR_APART, Algorithm, AlgorithmOptions
+from sparring.train.algorithms.scaling import update_standardisers
+from sparring.train.hardware import distributed
+from sparring.train.hardware.graphs import graphed
+from sparring.train.rollouts.search_window import ILLEGAL, SearchWindow
+
+NEWEST_SHARE = 0.5  # of all that has been played: early games are soon outdated
+
+
+class AlphaZeroOptions(AlgorithmOptions):
+    n_envs: int = Field(1024, ge=1, le=2**20)
+    """Games played at once."""
+    n_steps: int = Field(4, ge=1, le=2**16)
+    """Moves of each game between two rounds of updates."""
+    simulations: int = Field(16, ge=1, le=100_000)
+    """Of the search for each move."""
+    value_weight: float = Field(0.1, gt=0, le=1)
+    """How far the search's values move the policy: the best move gains this times 50 or so in logit over the worst."""
+    random_opening: int = Field(8, ge=0, le=10_000)
+    """Each game begins with up to this many random moves, so that the network meets positions that it would avoid."""
+    exploration: float = Field(0.0, ge=0, le=1)
+    """The chance of a random move after that."""
+    td_lambda: float = Field(0.8, ge=0, le=1)
+    """A value's target runs from the search's own value (0) to the game's outcome (1)."""
+    window: int = Field(300_000, ge=1)
+    """The most positions that it learns from. They are always from the newer half of its games."""
+    replays: float = Field(4.0, gt=0, le=1000)
+    """How often each position is learnt from, on average."""
+    batch_size: int = Field(4096, ge=1, le=2**20)
+    """Positions in an update."""
+    vf_coef: float = Field(0.5, ge=0)
+    """The weight of the value loss."""
+    optimiser: Literal["adam", "muon"] = "muon"
+    """Muon takes over the hidden layers from Adam. It learns more from each update, which should then be large."""
+    learning_rate: float = Field(6e-3, ge=0)
+    """The optimiser's rate at the start."""
+    cpu_bf16: bool = True
+    """Run the hidden layers in bfloat16 on processors that have it, where wide ones are about twice as fast."""
+
+    def for_trial(self) -> Self:
+        return self.model_copy(
+            update={"n_steps": min(self.n_steps, ceil(self.batch_size / self.n_envs / self.replays))}
+        )
+
+
+class AlphaZero(Algorithm):
+    """Its steps are moves played, each after a search."""
+
+    name = "alphazero"
+    Options = AlphaZeroOptions
+    update_metrics = ("policy_loss", "value_loss", "entropy")
+
+    @property
+    def rollout_length(self) -> int:
+        return self.options.n_steps
+
+    @property
+    def reads_states(self) -> bool:
+        return True
+
+    @property
+    def buffer_bytes(self) -> int:
+        return sum(array.nbytes for array in self.window.arrays().values())
+
+    def _setup_model(self) -> None:
+        job, options, self.side = self.job, self.options, require_searchable(self.game, self.name)
+        if self.side.opponent:
+            raise UserError("alphazero's search plays by the game's own rules, so it takes no `opponent`")
+        if self.network.core:
+            raise UserError("alphazero's network judges positions on their own, so it can't have an LSTM")
+        self.guide = NetworkAgent(self.side, PlayOptions(), job.threads, self.checkpoint(), self.device.type)
+        self.guide.network = self.network
+        budget = MCTSOptions(simulations=options.simulations, c=options.value_weight)
+        self.search = GumbelSearch(self.side, budget, job.threads, self.guide)
+        self.window = SearchWindow(self.side, self.n_envs, options.window, options.n_steps)
+        self.opening_lengths = np.arange(self.n_envs) % (options.random_opening + 1)
+        self.update = graphed(self._update, self.graphs_updates)
+
+    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
+        batch, options, first = self.envs.batch, self.options, FAR_APART * distributed.rank() + self.num_timesteps
+        dice = episode_dice(rng_key(self.job.seed, Purpose.TRAIN, Stream.AGENT), first + np.arange(self.n_envs))
+        self.random = np.random.default_rng([self.job.seed, first])
+        self.guide.reward = self.reward.scaled(self.return_scale.scale.item()) if self.return_scale else self.reward
+        self.points = torch.zeros((2, options.n_steps, self.n_envs), device=self.device)  # rewards, and results
+        for time in range(options.n_steps):
+            turn = Turn.of(batch, np.flatnonzero(batch.results == PLAYING), dice)
+            found, actions = self.search.improve(turn), np.zeros(self.n_envs, np.int64)
+            is_random = (batch.steps < self.opening_lengths) | (self.random.random(self.n_envs) < options.exploration)
+            actions[turn.rows] = np.where(is_random[turn.rows], turn.choose(turn.masks), found.actions)
+            self.window.add_positions(batch, turn.rows, found)
+            self.envs.step(torch.from_numpy(actions))
+            self.window.add_moves(batch, self.reward, options.td_lambda * ~is_random)
+            self.points[0, time], self.points[1, time] = self.envs.rewards, self.envs.results
+            self.episode_stats.write(time)
+            if not self._stepped(callback, torch.from_numpy(actions)):
+                return False
+        return True
+
+    def train(self) -> None:
+        options, window = self.options, self.window
+        if self.return_scale:
+            self.network.rescale_values(self.return_scale.update(self.reward.shaped(*self.points), self.points[1]))
+        window.update_targets(options.n_steps, options.td_lambda)
+        examples = window.examples(max(options.n_steps, ceil(NEWEST_SHARE * window.written)))
+        for update in range(self._updates_by(window.written) - self._updates_by(window.written - options.n_steps)):
+            states, *arrays = window.take(self.random.choice(examples, options.batch_size), self.random)
+            names = self.network.options.observation
+            arrays += [self.side.observe(name, {"states": states}, threads=self.job.threads) for name in names]
+            policies, values, *seen = (torch.from_numpy(array).to(self.device) for array in arrays)
+            if not update and self.network.standardisers:
+                everything = torch.ones_like(values, dtype=torch.bool)
+                update_standardisers(self.network, dict(zip(names, seen, strict=True)), everything)
+            self.update(policies, values, *seen)
+
+    def _updates_by(self, times: int) -> int:
+        return ceil(times * self.n_envs * self.options.replays / self.options.batch_size)
+
+    def _update(self, policies: Tensor, targets: Tensor, *seen: Tensor) -> None:
+        logits, values = self.network(dict(zip(self.network.options.observation, seen, strict=True)))
+        policy = self.network.distribution(logits, policies != ILLEGAL)
+        policy_loss = -(policies.T.clamp(min=0) * policy.log_probs).sum(0).mean()
+        value_loss = (values - self._scaled(self.reward.scale * targets)).square().mean()
+        entropy = policy.entropy().mean()
+        self._optimise(policy_loss + self.options.vf_coef * value_loss, policy_loss, value_loss, entropy)
+
+    def arrays(self) -> Arrays:
+        return super().arrays() | prefixed("window", self.window.arrays())
+
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        super().restore(arrays, steps)
+        self.window.restore(under("window", arrays))

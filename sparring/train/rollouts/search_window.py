@@ -1,0 +1,103 @@
+"""AlphaZero's recent games: a ring of positions, each with what its search found."""
+
+from math import ceil
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparring.agents.search.gumbel import Improvement
+from sparring.checkpoints.files import Arrays
+from sparring.envs.core.contract import PLAYING, has_future, turn_sign
+from sparring.envs.core.env import Batch
+from sparring.envs.core.jit.compiling import cached_jit
+from sparring.envs.core.side import Side
+from sparring.envs.rewards import Reward, with_bonus
+from sparring.system.memory import require_memory
+
+ILLEGAL = -1.0  # in a stored policy
+REMEMBERED = 1e-3  # returns are brought up to date as far back as a new step has this much weight in them
+
+
+class Columns(NamedTuple):
+    """Shaped [time, game]. A finished game's last position is a row too, but no example."""
+
+    states: np.ndarray
+    policies: np.ndarray
+    is_example: np.ndarray
+    values: np.ndarray  # the search's, in points
+    rewards: np.ndarray  # of the move played, with any bonus
+    discounts: np.ndarray  # what the next position's value counts for
+    traces: np.ndarray  # the weight of that move's return in the target
+    targets: np.ndarray
+
+
+@cached_jit
+def lambda_targets(times: np.ndarray, values: np.ndarray, rewards: Any, discounts: Any, traces: Any, out: Any) -> None:
+    """Blends each search value with the return of the move played. `times` go backwards from the newest."""
+    later = values[times[0]]
+    for index, time in enumerate(times):
+        weights = traces[time] * ((discounts[time] == 0) | (index > 0))
+        out[time] = later = values[time] + weights * (rewards[time] + discounts[time] * later - values[time])
+
+
+class SearchWindow:
+    """It stays on the CPU, and holds states, so that an example can be shown under any symmetry."""
+
+    def __init__(self, game: Side, games: int, size: int, n_steps: int) -> None:
+        self.game, self.length, self.written = game, max(ceil(size / games), n_steps + 1), 0
+        shape, state_bytes = (self.length, games), game.state_size * np.dtype(game.state_dtype).itemsize
+        require_memory(self.length * games * (state_bytes + 2 * len(game.actions) + 21), "alphazero.window")
+        self.columns = Columns(
+            np.zeros((*shape, game.state_size), game.state_dtype),
+            np.zeros((*shape, len(game.actions)), np.float16),
+            np.zeros(shape, np.bool_),
+            *(np.zeros(shape, np.float32) for _ in range(5)),
+        )
+
+    def _now(self) -> Columns:
+        return Columns(*(column[self.written % self.length] for column in self.columns))
+
+    def add_positions(self, batch: Batch, rows: np.ndarray, found: Improvement) -> None:
+        """Stores where the games stand, with the findings for the rows that are in play."""
+        now = self._now()
+        now.states[:], now.is_example[:], now.values[:] = batch.positions()["states"], batch.results == PLAYING, 0
+        now.policies[rows], now.values[rows] = np.where(batch.masks[rows], found.policies, ILLEGAL), found.values
+        self._movers = batch.movers.copy()
+
+    def add_moves(self, batch: Batch, reward: Reward, traces: np.ndarray) -> None:
+        """Completes those rows, once their moves have been played. After a timeout, the search's value has to do."""
+        now, goes_on = self._now(), batch.results == PLAYING
+        now.rewards[:] = with_bonus(batch.rewards, batch.results, reward.win, reward.loss)
+        now.discounts[:] = reward.discount * turn_sign(self._movers, batch.movers) * goes_on
+        now.traces[:] = traces * now.is_example * (has_future(batch.results) == goes_on)
+        self.written += 1
+
+    def newest(self, times: int) -> np.ndarray:
+        return (self.written - 1 - np.arange(min(times, self.written, self.length))) % self.length
+
+    def update_targets(self, new_times: int, trace: float) -> None:
+        reach = self.length if trace == 1 else ceil(np.log(REMEMBERED) / np.log(max(trace, REMEMBERED)))
+        lambda_targets(self.newest(new_times + reach), *self.columns[3:])
+
+    def examples(self, times: int) -> np.ndarray:
+        """The numbers of those in that many of the newest times."""
+        newest, is_example = self.newest(times), self.columns.is_example
+        ages, games = is_example[newest].nonzero()
+        return newest[ages] * is_example.shape[1] + games
+
+    def take(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """States, policies and value targets, each example under a random symmetry."""
+        game, columns, place = self.game, self.columns, np.divmod(rows, self.columns.values.shape[1])
+        symmetries = random.integers(len(game.symmetric_actions), size=len(rows))
+        policies = np.empty((len(rows), len(game.actions)), np.float32)
+        np.put_along_axis(policies, game.symmetric_actions[symmetries], columns.policies[place], axis=1)
+        return game.transformed(columns.states[place], symmetries), policies, columns.targets[place]
+
+    def arrays(self) -> Arrays:
+        stored = {name: column[: self.written] for name, column in self.columns._asdict().items()}
+        return stored | {"written": np.array([self.written])}
+
+    def restore(self, arrays: Arrays) -> None:
+        self.written = int(arrays["written"][0])
+        for name, column in self.columns._asdict().items():
+            column[: self.written] = arrays[name]
