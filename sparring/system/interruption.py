@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from shlex import quote
+from shlex import join
 from types import FrameType
 
 from sparring.system.progress import console
@@ -14,7 +14,7 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
-def deferred_signals(folder: Path) -> Iterator[list[int]]:
+def deferred_signals(folder: Path, *overrides: str) -> Iterator[list[int]]:
     """Gives a list that receives the first signal, which acts once the block is left. A second acts at once."""
     received: list[int] = []
     is_main = threading.current_thread() is threading.main_thread()
@@ -35,6 +35,6 @@ def deferred_signals(folder: Path) -> Iterator[list[int]]:
     finally:
         restore()
     if received:
-        console.print(f"Stopped and saved. Continue with: sparring resume {quote(str(folder))}")
+        console.print(f"Stopped and saved. Continue with: sparring resume {join([str(folder), *overrides])}")
         signal.raise_signal(received[0])
         raise KeyboardInterrupt  # if the usual handler lets the program go on, this work has still stopped

@@ -121,10 +121,10 @@ def players(sample: RandomPlay) -> Iterator[str]:
             yield f"{place_of(game.rules.to_move)}: `to_move` changes the state; it may only read it"
     if game.players and len(decided := np.flatnonzero(np.isin(own.results, (WIN, LOSS)))):
         gains = np.where(own.results[decided] == WIN, 1, -1) * turn_sign(0, own.movers[decided]) * own.scores[decided]
-        if gains.max() <= 0 or (gains.min() < 0 and not own.rewards[own.results == PLAYING].any()):
+        if gains.max() <= 0 or (gains.min() <= 0 and not own.rewards[own.results == PLAYING].any()):
             yield (
-                f"{place_of(game.rules.step)}: a win must pay, as in `return 1.0, WIN`. The reward and the result "
-                "are both those of the player who has just moved, whichever that is"
+                f"{place_of(game.rules.step)}: a win must pay and a loss must cost, as in `1.0, WIN` and `-1.0, LOSS`. "
+                "The reward and the result are both those of the player who has just moved, whichever that is"
             )
 
 
@@ -231,6 +231,30 @@ def bounds(sample: RandomPlay) -> Iterator[str]:
             )
 
 
+def both_sides(sample: RandomPlay) -> Iterator[str]:
+    """Whether both players move, and the heuristic and the rewards take the same side."""
+    game, own, judge = sample.game, sample.own, sample.game.compile(kernels.judge)
+    if not game.players:
+        return
+    rows = np.flatnonzero(own.results == PLAYING)
+    if not np.ptp(own.movers[rows]):
+        yield f"{place_of(game.rules.to_move)}: only {game.players[own.movers[0]]} moved; `step` must pass the turn"
+    finals = np.where(own.results == PLAYING, np.nan, own.scores).reshape(own.steps, -1)
+    for step in reversed(range(own.steps - 1)):
+        finals[step] = np.where(np.isnan(finals[step]), finals[step + 1], finals[step])
+    to_come, agreements = turn_sign(0, own.movers) * (finals.ravel() - own.scores), []
+    for player in range(2):
+        turns = rows[(own.movers[rows] == player) & np.isfinite(to_come[rows])]
+        guesses = np.array([judge(state.copy(), game.data) for state in own.positions[turns]])
+        if len(turns) >= 100 and np.ptp(guesses) and np.ptp(to_come[turns]):
+            agreements.append(np.corrcoef(guesses, to_come[turns])[0, 1])
+    if agreements and min(agreements) < -0.15 and max(agreements) > 0.15:
+        yield (
+            f"{place_of(game.rules.heuristic)}: `heuristic` foretells the result for one player, and its opposite for "
+            "the other. It must be from the side of the player to move, and `step`'s from that of the one who moved"
+        )
+
+
 def round_trip(sample: RandomPlay) -> Iterator[str]:
     game = sample.game
     for state in sample.own.some(200):
@@ -249,7 +273,7 @@ Check: TypeAlias = Callable[[RandomPlay], Iterator[str]]
 
 # A fault in one of these gives wrong results. The others run only in `sparring check`.
 ESSENTIAL: tuple[Check, ...] = (steps, seats, masks, players, determinism, observations, heuristic, scripts, symmetries)
-FURTHER: tuple[Check, ...] = (probabilities, bounds, round_trip)
+FURTHER: tuple[Check, ...] = (probabilities, bounds, both_sides, round_trip)
 
 
 def faults(game: Game, thorough: bool = True) -> Faults:

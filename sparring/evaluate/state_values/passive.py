@@ -44,11 +44,9 @@ class PolicyValues:
 def evaluate_policy(
     game: GameLike, agent: Any, method: str = "monte-carlo", episodes: int = 1000, seed: int = 0
 ) -> PolicyValues:
-    """Estimates the agent's value in each state that it visits, under the game's discount."""
+    """Estimates the agent's value in each state that it visits, under the game's discount. It plays both colours."""
     options = PassiveOptions.parse({"method": method, "episodes": episodes, "seed": seed}, "values")
     side = require_searchable(make_game(game), "passive learning")
-    if side.players:
-        raise UserError(f"passive learning follows one player, and {side.name} has two")
     player, size = make_agent(agent, side), episodes_per_shard(side)
     rows = MAX_TABLE_BYTES // (side.initial_state().nbytes + 40)
     index = Index.empty(rows, side.state_size, side.state_dtype)
@@ -60,7 +58,7 @@ def evaluate_policy(
             raise UserError(f"these episodes visit over {rows:,} states; ask for fewer")
         np.add.at(starts, states[np.roll(shard.results != PLAYING, 1)], 1 / options.episodes)
         if options.method == "td":
-            _temporal_difference(states, shard.rewards, shard.results, side.discount, values, visits)
+            _temporal_difference(states, shard.rewards, shard.results, shard.signs, side.discount, values, visits)
         else:
             returns = discounted_returns(shard.rewards, shard.results, shard.signs, side.discount)
             _monte_carlo(states, np.where(shard.results == PLAYING, returns, np.nan), values, visits)
@@ -83,6 +81,7 @@ def _temporal_difference(
     states: np.ndarray,
     rewards: np.ndarray,
     results: np.ndarray,
+    signs: np.ndarray,
     discount: float,
     values: np.ndarray,
     visits: np.ndarray,
@@ -91,5 +90,6 @@ def _temporal_difference(
     for row, state in enumerate(states):
         if results[row] == PLAYING:
             future = values[states[row + 1]] if results[row + 1] in (PLAYING, TIMEOUT) else 0.0
+            future *= signs[row] * signs[row + 1]
             visits[state] += 1
             values[state] += (rewards[row + 1] + discount * future - values[state]) / visits[state] ** 0.7

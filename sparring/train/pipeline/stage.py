@@ -71,7 +71,12 @@ class Stage:
     @matrix_products()
     def train(self, callbacks: Sequence[BaseCallback]) -> None:
         learner, resumed_at = self.learner, self.learner.num_timesteps if self.is_resumed else None
-        with deferred_signals(self.run.folder) as signals, progress_bar(self.quiet) as bar, ExitStack() as stack:
+        named = [f"game={self.config.game}"] * (self.run.header.game.origin != "built-in")  # a resume asks for its code
+        with (
+            deferred_signals(self.run.folder, *named) as signals,
+            progress_bar(self.quiet) as bar,
+            ExitStack() as stack,
+        ):
 
             def writer(name: str) -> TensorBoardWriter:
                 return stack.enter_context(closing(TensorBoardWriter(self.run.tensorboard / name, resumed_at)))

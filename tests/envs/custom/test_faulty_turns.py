@@ -8,6 +8,7 @@ from sparring.envs.custom.checking import faults
 
 LEFT, RIGHT, MOVER, SPARE = range(4)
 NONE, THIRD_PLAYER, MOVER_WRITES, MASK_WRITES, DEAD_END, UNPAID, FIRSTS_REWARD, UNMIRRORED, LOPSIDED = range(9)
+ONE_MOVER = 9
 
 
 @rule
@@ -32,7 +33,7 @@ def mask(state, mistake, out):
 def step(state, mistake, heap, dice):
     """Take from a heap, and win by taking the last. The mistake is in `data`, so all are compiled only once."""
     mover, taken = state[MOVER], 2 if state[1 - heap] == 1 or (mistake == LOPSIDED and heap == LEFT) else 1
-    state[heap], state[MOVER] = max(0, state[heap] - taken), 1 - mover
+    state[heap], state[MOVER] = max(0, state[heap] - taken), (1 - mover) * (mistake != ONE_MOVER)
     if state[LEFT] + state[RIGHT]:
         return 0.0, PLAYING
     return 0.0 if mistake == UNPAID else -1.0 if mistake == FIRSTS_REWARD and mover else 1.0, WIN
@@ -65,6 +66,12 @@ class Heaps(Game):
 
     def setup(self):
         self.data = self.options.mistake
+
+
+def test_a_turn_that_never_passes_is_found():
+    game = Heaps()
+    game.data = ONE_MOVER
+    assert "only first moved" in faults(game)["both sides"]
 
 
 def test_the_sound_game_passes():

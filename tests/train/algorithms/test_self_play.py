@@ -13,7 +13,7 @@ from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
-from sparring.train import record, train
+from sparring.train import evaluate_policy, record, train
 from sparring.train.algorithms.returns import gae
 from sparring.train.imitation.dataset import TraceDataset
 from sparring.train.rollouts.device_env import DeviceEnv
@@ -64,6 +64,12 @@ def test_a_search_can_be_the_opponent(tmp_path):
     run = train(QUICK | LEARNERS["tabular"], *words, out=tmp_path, quiet=True)
     assert scalars(run.tensorboard / "tabular")["eval/loss_rate"][0][1] > 0.6  # before it has learnt anything
     assert len(Checkpoint.load(run.last).arrays["keys"]) > 20
+
+
+@pytest.mark.parametrize("method", ["monte-carlo", "td"])
+def test_watching_best_play_finds_the_minimax_value(method):
+    learnt = evaluate_policy(PIG, "optimal", method, 4000)
+    assert learnt.of(make_game(PIG).initial_state()) == pytest.approx(solve(PIG).value, abs=0.06)
 
 
 def test_advantages_change_sign_with_the_mover():
