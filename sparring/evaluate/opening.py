@@ -7,7 +7,6 @@ import numpy as np
 from sparring.agents.agent import Agent
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.scripted import Random
-from sparring.agents.search.openings import has_chance
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
@@ -70,7 +69,7 @@ def _length(game: Side) -> int:
 def _turn_based_length(game: Side) -> int:
     """The fewest moves that give ENOUGH openings, within the same quarter of a game."""
     match, branching = start_match(game, Random(game), 0, Purpose.TRAIN, range(TRIALS)), [1.0]
-    if has_chance(game) or len(np.unique(match.batch.positions()["states"], axis=0)) > TRIALS // 2:
+    if game.has_chance or len(np.unique(match.batch.positions()["states"], axis=0)) > TRIALS // 2:
         return 0
     while len(branching) <= 100 and match.unfinished() > TRIALS // 2:
         turn = match.turn(match.waiting())

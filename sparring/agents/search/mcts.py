@@ -53,7 +53,8 @@ class MCTSOptions(Options):
     """The default policy: random, or one of the game's scripted players. By default its first, if it has one."""
     horizon: int | None = Field(None, ge=1, le=10_000)
     """A simulation stops this many steps after the root.
-    By default 6 with a heuristic and 50 without, but a turn-based game is played to its end."""
+    By default 6 with a heuristic and 50 without, but a turn-based game is played to its end unless it has both
+    dice and a heuristic."""
     evaluation: Literal["heuristic", "score"] = "heuristic"
     """Whether the game's heuristic is added there."""
     guide: str | None = None
@@ -165,7 +166,7 @@ class MCTS(ValueAgent):
             raise unknown("rollout", policy, policies)
         leaves = self.side.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._simulate = self.side.compile(simulate, select=select_ucb, heuristic=leaves, **policies[policy])
-        plays_out = bool(game.players) and not options.horizon
+        plays_out = game.players and not options.horizon and (leaves is no_heuristic or not self.side.has_chance)
         guesses = options.guide or (leaves is not no_heuristic and not plays_out)
         self.horizon = options.horizon or (min(game.max_steps, 10_000) if plays_out else 6 if guesses else 50)
         usual_c = (2.5 if options.guide else 0.3 if guesses else 0.5) if game.players else 0.3 if guesses else 1.0

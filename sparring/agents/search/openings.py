@@ -7,23 +7,11 @@ import numpy as np
 from sparring.agents.agent import Turn
 from sparring.agents.search.minimax import AlphaBeta, AlphaBetaOptions
 from sparring.envs.core.contract import best_actions
-from sparring.envs.core.dice import Purpose
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 
 NODES = 30_000  # enough to see tic-tac-toe to its end
 STAKES = 1e15  # a win's, beside which any score is lost in rounding
-
-
-@lru_cache(maxsize=4)
-def has_chance(game: Side) -> bool:
-    """Whether random play draws from the dice after the start."""
-    batch, random = game.batch(min(64, game.batch_limit)), np.random.default_rng(0)
-    batch.start(0, Purpose.TRAIN)
-    streams = batch.games.dice["stream"].copy()
-    for _ in range(min(game.max_steps, 200)):
-        batch.step((random.random(batch.masks.shape) * batch.masks).argmax(axis=1))
-    return bool((batch.games.dice["stream"] != streams).any())
 
 
 @lru_cache(maxsize=4)
@@ -36,7 +24,7 @@ def _referee(game: Side) -> tuple[AlphaBeta, dict[bytes, np.ndarray]]:
 
 def opening_moves(game: Side, turn: Turn) -> np.ndarray:
     """The legal moves, less those that a short search shows to throw away a win or a draw."""
-    if game.hidden or has_chance(game):
+    if game.hidden or game.has_chance:
         return turn.masks
     (search, known), keys = _referee(game), list(map(bytes, turn.positions["states"]))
     if new := {key: index for index, key in enumerate(keys) if key not in known}:

@@ -14,7 +14,7 @@ from sparring.envs.core.batch import GAMES_PER_THREAD, Opponent, SideBatch, Worl
 from sparring.envs.core.canvas import Spot
 from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.declarations import rules_of
-from sparring.envs.core.dice import choose_each, make_dice
+from sparring.envs.core.dice import Purpose, choose_each, make_dice
 from sparring.envs.core.env import MOST_GAMES, Env, GameRecord, ObservationSpec, Positions
 from sparring.envs.core.game import Game, ScriptedPolicy
 from sparring.envs.core.jit.compiling import code_digest
@@ -118,6 +118,16 @@ class Side(CompiledRules, Env):
         values, rate = np.zeros(masks.shape), self.compile(kernels.rate_actions, rate=self.rate_rules[script])
         rate(states, self.data, masks, states[0].copy(), values)
         return values
+
+    @cached_property
+    def has_chance(self) -> bool:
+        """Whether random play draws from the dice after the start."""
+        batch, random = self.alone.batch(min(64, self.batch_limit)), np.random.default_rng(0)
+        batch.start(0, Purpose.TRAIN)
+        streams = batch.games.dice["stream"].copy()
+        for _ in range(min(self.max_steps, 200)):
+            batch.step((random.random(batch.masks.shape) * batch.masks).argmax(axis=1))
+        return bool((batch.games.dice["stream"] != streams).any())
 
     @cached_property
     def symmetric_actions(self) -> np.ndarray:

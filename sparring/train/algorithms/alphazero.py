@@ -16,7 +16,7 @@ from sparring.agents.search.mcts import MCTSOptions
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, Stream, episode_dice, rng_key
-from sparring.envs.core.side import require_searchable
+from sparring.envs.core.side import Side, require_searchable
 from sparring.errors import UserError
 from sparring.train.algorithms.algorithm import FAR_APART, Algorithm, AlgorithmOptions
 from sparring.train.algorithms.scaling import update_standardisers
@@ -25,6 +25,8 @@ from sparring.train.hardware.graphs import graphed
 from sparring.train.rollouts.search_window import ILLEGAL, SearchWindow
 
 NEWEST_SHARE = 0.5  # of all that has been played: early games are soon outdated
+# With dice, a search's values are noisy samples. Many fresh games and small steps then beat a few careful searches.
+WITH_CHANCE = {"simulations": 4, "value_weight": 0.015, "td_lambda": 0.65, "window": 10_000, "replays": 2.0}
 
 
 class AlphaZeroOptions(AlgorithmOptions):
@@ -33,7 +35,7 @@ class AlphaZeroOptions(AlgorithmOptions):
     n_steps: int = Field(4, ge=1, le=2**16)
     """Moves of each game between two rounds of updates."""
     simulations: int = Field(16, ge=1, le=100_000)
-    """Of the search for each move."""
+    """Of the search for each move. In a game with dice, this and some other defaults are lower."""
     value_weight: float = Field(0.1, gt=0, le=1)
     """How far the search's values move the policy: the best move gains this times 50 or so in logit over the worst."""
     random_opening: int = Field(8, ge=0, le=10_000)
@@ -46,7 +48,7 @@ class AlphaZeroOptions(AlgorithmOptions):
     """The most positions that it learns from. They are always from the newer half of its games."""
     replays: float = Field(4.0, gt=0, le=1000)
     """How often each position is learnt from, on average."""
-    batch_size: int = Field(4096, ge=1, le=2**20)
+    batch_size: int = Field(2048, ge=1, le=2**20)
     """Positions in an update."""
     vf_coef: float = Field(0.5, ge=0)
     """The weight of the value loss."""
@@ -56,6 +58,11 @@ class AlphaZeroOptions(AlgorithmOptions):
     """The optimiser's rate at the start."""
     cpu_bf16: bool = True
     """Run the hidden layers in bfloat16 on processors that have it, where wide ones are about twice as fast."""
+
+    def fitted(self, game: Side) -> Self:
+        """With the defaults that suit the game."""
+        unset = {key: value for key, value in WITH_CHANCE.items() if key not in self.model_fields_set}
+        return self.model_copy(update=unset) if game.has_chance else self
 
     def for_trial(self) -> Self:
         return self.model_copy(

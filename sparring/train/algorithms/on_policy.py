@@ -26,8 +26,6 @@ class OnPolicyOptions(AlgorithmOptions):
     """Passes over each rollout."""
     ent_coef: float = Field(0.01, ge=0)
     """The weight of the entropy bonus."""
-    final_ent_coef: float | None = Field(None, ge=0)
-    """That weight at the end, reached in a straight line. By default it stays the same."""
     vf_coef: float = Field(0.5, ge=0)
     """The weight of the value loss."""
     kl_coef: float = Field(0.0, ge=0)
@@ -56,7 +54,6 @@ class OnPolicy(Algorithm):
         # The network's now and at the start of the rollout, and the reference policy's now.
         self.hidden_state, self.first_state, self.reference_state = (self.network.initial_state(rows) for _ in range(3))
         self.kl_weight = torch.zeros((), device=self.device)
-        self.entropy_weight = torch.zeros((), device=self.device)
         self.loss_weight = torch.ones((), device=self.device)
         self.play = graphed(self._play, self.graphs_steps)
 
@@ -95,8 +92,6 @@ class OnPolicy(Algorithm):
 
     def _set_schedules(self) -> None:
         options, progress = self.options, 1 - self.progress_remaining
-        final = options.ent_coef if options.final_ent_coef is None else options.final_ent_coef
-        self.entropy_weight.fill_(options.ent_coef + progress * (final - options.ent_coef))
         self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
         self.loss_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
 

@@ -104,8 +104,7 @@ class PPO(OnPolicy):
         policy_loss, approx_kl, clip_fraction = ppo_loss(log_ratios, advantages, weights, options.clip_range)
         value_loss = weights @ (values[0] - returns).square()
         entropy, reference_kl = weights @ policy.entropy(), weights @ kl_loss(policy, reference)
-        loss = policy_loss + options.vf_coef * value_loss - self.entropy_weight * entropy
-        loss = loss + self.kl_weight * reference_kl
+        loss = policy_loss + options.vf_coef * value_loss - options.ent_coef * entropy + self.kl_weight * reference_kl
         self._optimise(loss, policy_loss, value_loss, entropy, approx_kl, clip_fraction, reference_kl)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:

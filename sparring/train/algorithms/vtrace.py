@@ -112,10 +112,8 @@ class VTrace(OnPolicy):
         entropies, divergences = policy.entropy(), kl_loss(policy, self._reference_policy(steps, masks))
         in_openings = divergences * take(self.openings, steps)
         entropy, reference_kl, opening_kl = torch.stack([entropies, divergences, in_openings]) @ weights.flatten()
-        loss = policy_loss + options.upgo_coef * upgo_loss + options.vf_coef * value_loss
-        loss = (
-            loss - self.entropy_weight * entropy + self.kl_weight * reference_kl + options.opening_kl_coef * opening_kl
-        )
+        loss = policy_loss + options.upgo_coef * upgo_loss + options.vf_coef * value_loss - options.ent_coef * entropy
+        loss = loss + self.kl_weight * reference_kl + options.opening_kl_coef * opening_kl
         self._optimise(loss, policy_loss, upgo_loss, value_loss, entropy, reference_kl, (weights * ratios).sum())
 
     def drain_metrics(self) -> dict[str, float]:

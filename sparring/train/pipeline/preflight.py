@@ -21,7 +21,7 @@ from sparring.configs.loader import load_config
 from sparring.configs.options import parse_spec
 from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.env import Env
-from sparring.envs.core.side import Side, require_lone_player, require_side
+from sparring.envs.core.side import Side, require_lone_player, require_searchable, require_side
 from sparring.envs.core.styles import STYLE
 from sparring.envs.registry import make_game, restore_game, resume_game
 from sparring.envs.rewards import Reward
@@ -48,6 +48,7 @@ def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig
         "opponent": config.opponent and with_paths(config.opponent, Path.resolve),
         "reward": fitted_reward(config, game, start),
         "dqn": config.dqn and fitted_dqn(config.dqn, config.steps),
+        "alphazero": config.alphazero and config.alphazero.fitted(require_searchable(game, "alphazero")),
         "network": network_of(start, load_config({}, overrides)) if start and config.has_network else config.network,
     }
     if game.batch_limit == 1 and "episodes" not in config.evaluation.model_fields_set:  # they are played one by one

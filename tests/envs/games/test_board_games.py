@@ -151,7 +151,13 @@ def test_connect_fours_threats_and_wins_are_those_of_a_naive_count(name, seed):
         stones = [{cell for cell in cells if cells[cell] == mark} for mark in marks]
         image, features = (game.observe(view, {"states": state[None]})[0] for view in ("image", "features"))
         assert list(map(marked, image)) == [*stones, *threats, playable]
-        assert np.array_equal(features[: image.size], image.ravel())
+        assert np.array_equal(features[: image[:4].size], image[:4].ravel())
+        effects = features[image[:4].size : -1].reshape(2, image.shape[2], -1)
+        assert [set(np.flatnonzero(own[:, 0])) for own in effects] == [{x for _, x in playable & t} for t in threats]
+        if batch.results[0] == PLAYING:  # the mover's threats are now the other player's
+            after = game.observe("image", batch.positions())[0]
+            new, forcing = len(marked(after[3]) - threats[0]), len(marked(after[3] & after[4]))
+            assert effects[0, column, 2:].tolist() == [new > 0, new > 1, forcing > 0, forcing > 1]
         assert (batch.results[0] == WIN) == any(x == column for _, x in playable & threats[0])
         assert (batch.results[0] == DRAW) == (len(empty) == 1 and not threats[0])
 

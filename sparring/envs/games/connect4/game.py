@@ -13,7 +13,7 @@ from sparring.envs.core.game import Game, GameOptions
 from sparring.envs.core.rules import Encoder, Symmetries
 from sparring.envs.games.bitboards import board_rows, parse_board
 from sparring.envs.games.connect4 import drawing, rules
-from sparring.envs.games.connect4.rules import MOVER, PLANES, Board
+from sparring.envs.games.connect4.rules import EFFECTS, MOVER, PLANES, Board
 from sparring.errors import UserError
 
 
@@ -47,7 +47,7 @@ class ConnectFour(Game):
         self.data, self.max_steps = Board.of(width, height), width * height
         self.symmetries = Symmetries(rules.mirror, [range(width)[::-1]])
         self.encoders = {
-            "features": Encoder(rules.features, (PLANES * width * height + 4 * width + 1,), "uint8"),
+            "features": Encoder(rules.features, (4 * width * height + 2 * EFFECTS * width + 1,), "uint8"),
             "image": Encoder(rules.image, (PLANES, height, width), "uint8"),
             "stones": Encoder(rules.stones, (2, height, width), "uint8"),
         }

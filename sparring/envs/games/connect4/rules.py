@@ -12,6 +12,7 @@ from sparring.envs.games.bitboards import bits_of, count_cells, moved, write_pla
 OWN, OTHER, MOVER = range(3)  # the state: the mover's stones, the other player's, and who the mover is
 WAYS = ((1, 0), (0, 1), (1, 1), (-1, 1))
 PLANES = 5
+EFFECTS = 6  # features of a move
 
 
 class Board(NamedTuple):
@@ -87,14 +88,20 @@ def step(state: State, board: Board, column: int, dice: Dice) -> tuple[float, in
 
 
 @builtin_rule
-def threats(state: State, board: Board, player: int) -> int:
-    """The empty cells in which a stone would give OWN or OTHER four in a line."""
-    stones, cells = state[player], 0
+def completing(stones: int, board: Board) -> int:
+    """The cells in which one more stone would make four in a line."""
+    cells = 0
     for way in range(4):
         stride, starts = board.strides[way], board.starts[way]
         a, b, c, d = stones & starts, stones >> stride & starts, stones >> 2 * stride, stones >> 3 * stride
         cells |= b & c & d | (a & c & d) << stride | (a & b & d) << 2 * stride | (a & b & c) << 3 * stride
-    return cells & ~(state[OWN] | state[OTHER])
+    return cells
+
+
+@builtin_rule
+def threats(state: State, board: Board, player: int) -> int:
+    """The empty cells that would win for OWN or OTHER."""
+    return completing(state[player], board) & ~(state[OWN] | state[OTHER])
 
 
 @builtin_rule
@@ -133,16 +140,20 @@ def image(state: State, board: Board, out: np.ndarray) -> None:
 
 @builtin_rule
 def features(state: State, board: Board, out: np.ndarray) -> None:
-    """The planes of the image. For each column, whether a threat of either is at its next cell, or just above."""
-    size, cells = len(board.mirrored), playable(state, board)
-    for number in range(PLANES):
+    """Each player's stones and threats, what a stone of either would do in each column, and who is to move."""
+    size, cells, empty = len(board.mirrored), playable(state, board), ~(state[OWN] | state[OTHER])
+    for number in range(4):
         write_plane(plane(state, board, number), out[number * size : (number + 1) * size])
     for player in range(2):
-        own, first = threats(state, board, player), PLANES * size + 2 * player * board.width
+        old = threats(state, board, player)
         for column in range(board.width):
-            cell = cells & board.first_column << column
-            out[first + column] = own & cell != 0
-            out[first + board.width + column] = own << board.width & cell != 0
+            cell, first = cells & board.first_column << column, 4 * size + EFFECTS * (player * board.width + column)
+            new = completing(state[player] | cell, board) & empty & ~old
+            above = cell >> board.width & board.first_column << column & empty & ~cell  # the sign bit may spread
+            forcing = count_cells((old | new) & (cells & ~cell | above))
+            out[first], out[first + 1] = old & cell != 0, old << board.width & cell != 0  # it wins, or the next would
+            out[first + 2], out[first + 3] = new != 0, count_cells(new) > 1
+            out[first + 4], out[first + 5] = forcing > 0, forcing > 1
     out[-1] = state[MOVER]
 
 
