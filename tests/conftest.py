@@ -16,6 +16,14 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """Each stage of a run collects garbage, and would look through all of torch and Numba for it."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.fixture(scope="session")
 def berkeley():
     """The folder of mazes and exact answers from the original framework."""

@@ -8,6 +8,7 @@ from sparring.agents.registry import SHIPPED
 from sparring.agents.search import guided
 from sparring.agents.search.expectimax import ExpectimaxOptions
 from sparring.agents.search.mcts import MCTSOptions
+from sparring.agents.search.puct import GuidedMCTS
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Shard, Traces
 from sparring.configs.loader import load_config
@@ -44,7 +45,7 @@ def test_expectimax_on_true_values_is_optimal_whatever_its_batches(name, leaf_by
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), [(guided.GuidedExpectimax, ExpectimaxOptions()), (guided.GuidedMCTS, MCTSOptions())]
+    ("kind", "options"), [(guided.GuidedExpectimax, ExpectimaxOptions()), (GuidedMCTS, MCTSOptions())]
 )
 def test_a_search_counts_rewards_as_its_guide_learnt_them(kind, options):
     game = make_game("gridworld")
@@ -54,7 +55,7 @@ def test_a_search_counts_rewards_as_its_guide_learnt_them(kind, options):
 
 def test_mcts_on_true_values_is_nearly_optimal():
     game = make_game("gridworld")
-    agent = guided.GuidedMCTS(game, MCTSOptions(simulations=300, c=1, final="robust"), 1, Oracle(game))
+    agent = GuidedMCTS(game, MCTSOptions(simulations=300, c=1, final="robust"), 1, Oracle(game))
     assert evaluate(game, [agent], 100, gap=True).agents[0].gap.value < 0.01
 
 
@@ -64,7 +65,7 @@ def test_guided_max_robust_searches_on_until_the_best_move_is_the_most_visited()
     masks, rows = np.array([game.mask(state) for state in states]), np.arange(len(states))
 
     def search(final, part=rows):
-        agent = guided.GuidedMCTS(game, MCTSOptions(simulations=20, c=1, final=final), 1, Oracle(game))
+        agent = GuidedMCTS(game, MCTSOptions(simulations=20, c=1, final=final), 1, Oracle(game))
         turn = Turn({"states": states}, masks, rows, episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), rows))
         visits, means, *_ = agent.statistics(turn.part(part))
         return visits.clip(0), visits[np.arange(len(part)), means.argmax(axis=1)] == visits.max(axis=1)
@@ -80,7 +81,7 @@ def test_guided_mcts_gives_the_same_statistics_however_its_games_share_trees():
     game = make_game("gridworld")
     states = np.array(list(game.cells().values()))
     masks, rows = np.array([game.mask(state) for state in states]), np.arange(len(states))
-    agent, results = guided.GuidedMCTS(game, MCTSOptions(simulations=30), 1, Oracle(game)), []
+    agent, results = GuidedMCTS(game, MCTSOptions(simulations=30), 1, Oracle(game)), []
     for agent.together in (1, 4, len(states)):  # with 4, the last tree is partly empty
         results.append(agent.statistics(Turn({"states": states}, masks, rows, episode_dice(np.uint64(1), rows))))
     assert np.array_equal(results[0], results[1]) and np.array_equal(results[0], results[2])

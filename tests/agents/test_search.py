@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -28,6 +30,14 @@ class Thicket(Toy):
     rules = Rules(blank, wander)
 
 
+@cache
+def thicket(discount):
+    """Made once, since each new version of a game passes the contract test in a process of its own."""
+    game = Thicket(discount=discount)
+    game.data = 0
+    return make_game(game)
+
+
 def start_values(game, agent, **options):
     return make_agent(agent, game, **options).action_values(game.initial_state())
 
@@ -39,8 +49,8 @@ def test_minimax_fears_the_opponent_but_averages_over_chance():
 
 @given(st.integers(0, 1000), st.integers(1, 4), st.sampled_from([1, 0.7]))
 def test_alphabeta_has_minimaxs_values_in_any_tree(tree, depth, discount):
-    game = Thicket(discount=discount)
-    game.data = tree
+    game = thicket(discount)
+    game.world.data = tree
     assert start_values(game, "alphabeta", depth=depth) == pytest.approx(start_values(game, "minimax", depth=depth))
 
 

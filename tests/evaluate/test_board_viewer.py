@@ -25,7 +25,7 @@ from sparring.train import play
 def leftmost(game):
     """An opponent whose replies are known."""
     agent = Random(make_game(game))
-    agent.name, agent.act = "leftmost", lambda turn: turn.masks.argmax(axis=1)
+    agent.name, agent.choose_actions = "leftmost", lambda turn: turn.masks.argmax(axis=1)
     return agent
 
 

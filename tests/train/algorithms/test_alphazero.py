@@ -18,6 +18,7 @@ from sparring.train.rollouts.search_window import lambda_targets
 from tests.train.algorithms.test_self_play import PIG, QUICK, gap, start_value
 
 SMALL = {"n_envs": 128, "simulations": 8, "batch_size": 256, "cpu_bf16": False, "random_opening": 2}
+SMALL |= {"value_weight": 0.1, "replays": 4}
 
 
 class Uniform:

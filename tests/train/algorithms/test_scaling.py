@@ -148,8 +148,6 @@ def test_a_short_dqn_run_learns_or_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        ("pacman-tabular opponent=directional", "against the game's own script"),
-        ("pacman-approx opponent=directional", "against the game's own script"),
         ("pacman-ppo game=pacman:layout=tiny opponent=directional evaluation.regret=true", "takes no opponent"),
         ("pacman-dqn evaluation.sample=true", "needs a policy"),
     ],

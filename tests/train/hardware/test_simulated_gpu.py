@@ -1,6 +1,5 @@
 """`device=cuda` without a GPU: every learner and kind of network on a simulated card, and faults that it must catch."""
 
-import gc
 import shutil
 from collections import Counter
 from itertools import pairwise
@@ -97,7 +96,7 @@ CASES = {
     "alphazero": Case(
         {"alphazero": {"n_envs": 8, "n_steps": 2, "simulations": 3, "batch_size": 8, "replays": 1, "window": 64}},
         {"alphazero": {UPDATES}},
-        "game=othello:size=4 reward.loss=0 evaluation.opponents=random network.standardise=true",
+        "game=othello:size=4 reward.loss=0 evaluation.opponents=random network.standardise=true alphazero.cpu_bf16=no",
     ),
     "dqn by self-play": Case(
         {"dqn": REPLAY}, {"dqn": {STEPS, UPDATES}}, "game=othello:size=4 reward.loss=0 evaluation.opponents=random"
@@ -111,14 +110,6 @@ SMALL_LEARNERS = {
     "dqn": (sb3.DQN, REPLAY),
     "prioritised dqn": (sb3.DQN, REPLAY | {"prioritised_alpha": 0.5}),
 }
-
-
-@pytest.fixture(autouse=True)
-def quick_collections():
-    """Each stage of these many tiny runs collects garbage, and would look through all of torch and Numba for it."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ def test_recording_again_writes_only_what_is_missing_and_the_same(tmp_path):
 
 def test_returns_are_discounted_within_an_episode_and_unknown_after_a_timeout():
     results = np.array([PLAYING, PLAYING, LOSS, PLAYING, TIMEOUT], np.int8)
-    returns = dataset.discounted_returns(np.array([0.0, 1, 4, 0, 9]), results, 0.5)
+    returns = dataset.discounted_returns(np.array([0.0, 1, 4, 0, 9]), results, np.ones(5), 0.5)
     assert np.array_equal(returns, [3, 4, 0, np.nan, np.nan], equal_nan=True)
 
 
