@@ -27,17 +27,25 @@ class Improvement(NamedTuple):
 
 @builtin_rule
 def completion(tree: Tree, node: Any) -> tuple[float, float, float]:
-    """The value that stands in for untried moves; and the greatest value and the gain, which make `sigma`."""
-    visits, most, weighted, mass, least, greatest = 0, 0, 0.0, 0.0, np.inf, -np.inf
+    """The value that stands in for untried moves, the greatest value, and how far that is above the least."""
+    visits, weighted, mass, least, greatest = 0, 0.0, 0.0, np.inf, -np.inf
     for edge in tree.edges[edges_of(node)]:
         if edge.visits:
-            visits, most = visits + edge.visits, max(most, edge.visits)
-            weighted, mass = weighted + edge.prior * edge.q, mass + edge.prior
+            visits, weighted, mass = visits + edge.visits, weighted + edge.prior * edge.q, mass + edge.prior
     mixed = (node.value + visits * weighted / mass) / (1 + visits) if visits else node.value
     for edge in tree.edges[edges_of(node)]:
         value = edge.q if edge.visits else mixed
         least, greatest = min(least, value), max(greatest, value)
-    return mixed, greatest, (VISIT_OFFSET + most) * tree.c / max(greatest - least, 1e-8)
+    return mixed, greatest, greatest - least
+
+
+@builtin_rule
+def scaling(tree: Tree, node: Any, shared_range: float) -> tuple[float, float, float]:
+    """What `sigma` needs. Values are rescaled by the node's own range, unless a shared one is given."""
+    (mixed, greatest, own_range), most = completion(tree, node), 0
+    for edge in tree.edges[edges_of(node)]:
+        most = max(most, edge.visits)
+    return mixed, greatest, (VISIT_OFFSET + most) * tree.c / max(shared_range or own_range, 1e-8)
 
 
 @builtin_rule
@@ -61,7 +69,7 @@ def visits_due(considered: int, budget: int, done: int) -> int:
 @builtin_rule
 def select_gumbel(tree: Tree, number: int, state: State, data: Any, dice: Dice) -> int:
     node, edges, choice, best = tree.nodes[number], tree.edges[edges_of(tree.nodes[number])], 0, -np.inf
-    completed, is_root, total, due = completion(tree, node), number < len(tree.leaves), 0.0, 0
+    completed, is_root, total, due = scaling(tree, node, 0.0), number < len(tree.leaves), 0.0, 0
     if is_root:
         due = visits_due(min(CONSIDERED, len(edges)), tree.budget, node.visits)
     for edge in edges:
@@ -80,17 +88,23 @@ def select_gumbel(tree: Tree, number: int, state: State, data: Any, dice: Dice) 
 
 
 @cached_jit
-def conclude(tree: Tree, found: Improvement) -> None:
+def conclude(tree: Tree, found: Improvement, has_chance: bool) -> None:
+    """With dice, all roots share one range. Each one's own would keep only the order of its few noisy samples, and
+    so favour the move that is usually better over the one that is better on average.
+    """
+    ranges = np.array([completion(tree, tree.nodes[root])[2] for root in range(len(found.actions))])
+    shared_range, apart = (np.sqrt(np.mean(ranges**2)), 0.0) if has_chance else (0.0, APART)
     for root in range(len(found.actions)):
         node, total, value, best = tree.nodes[root], 0.0, 0.0, -np.inf
-        completed = completion(tree, node)
+        completed = scaling(tree, node, shared_range)
         for edge in tree.edges[edges_of(node)]:
             if is_candidate(node, edge):
-                weight = edge.prior * np.exp(sigma(edge, completed))
+                weight = edge.prior * np.exp(max(sigma(edge, completed), -100.0))
                 found.policies[root, edge.action] = weight
                 total, value = total + weight, value + weight * (edge.q if edge.visits else completed[0])
-                if edge.noise + np.log(weight) + APART * edge.visits > best:
-                    found.actions[root], best = edge.action, edge.noise + np.log(weight) + APART * edge.visits
+                score = edge.noise + np.log(weight) + apart * edge.visits
+                if score > best:
+                    found.actions[root], best = edge.action, score
         found.policies[root] /= total
         found.values[root] = value / total if node.proof == UNPROVEN else node.value
 
@@ -113,4 +127,4 @@ class GumbelSearch(GuidedMCTS):
             games = rows.stop - rows.start
             forest = Forest(self.side, games, games * self.capacity, self.horizon, self.c, reward, self.simulations)
             self.simulate(forest, turn.part(rows), self.simulations, UNLIMITED)
-            conclude(forest.tree, Improvement(*(column[rows] for column in found)))
+            conclude(forest.tree, Improvement(*(column[rows] for column in found)), self.side.has_chance)

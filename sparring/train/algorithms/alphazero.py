@@ -26,7 +26,7 @@ from sparring.train.rollouts.search_window import ILLEGAL, SearchWindow
 
 NEWEST_SHARE = 0.5  # of all that has been played: early games are soon outdated
 # With dice, a search's values are noisy samples. Many fresh games and small steps then beat a few careful searches.
-WITH_CHANCE = {"simulations": 4, "value_weight": 0.015, "td_lambda": 0.65, "window": 10_000, "replays": 2.0}
+WITH_CHANCE = {"simulations": 4, "value_weight": 0.04, "td_lambda": 0.65, "window": 10_000, "replays": 2.0}
 
 
 class AlphaZeroOptions(AlgorithmOptions):
@@ -50,11 +50,11 @@ class AlphaZeroOptions(AlgorithmOptions):
     """How often each position is learnt from, on average."""
     batch_size: int = Field(2048, ge=1, le=2**20)
     """Positions in an update."""
-    vf_coef: float = Field(0.5, ge=0)
+    vf_coef: float = Field(1.0, ge=0)
     """The weight of the value loss."""
     optimiser: Literal["adam", "muon"] = "muon"
     """Muon takes over the hidden layers from Adam. It learns more from each update, which should then be large."""
-    learning_rate: float = Field(6e-3, ge=0)
+    learning_rate: float = Field(1e-2, ge=0)
     """The optimiser's rate at the start."""
     cpu_bf16: bool = True
     """Run the hidden layers in bfloat16 on processors that have it, where wide ones are about twice as fast."""
