@@ -301,3 +301,10 @@ def test_the_same_file_runs_on_two_ray_nodes_without_a_shared_disk_when_one_is_k
     assert len(findings.confirmation.groups[0].agents) == 3
     with pytest.raises(UserError, match="no node of the cluster has"):
         sweep(plan | {"gpus": 2}, out="out", ray=nodes.address)
+
+
+def test_a_trial_in_a_turn_based_game_is_judged_against_a_fixed_opponent(tmp_path):
+    plan = Plan.parse({"agent": "alphabeta", "game": "connect4", "grid": {"depth": [4]}, "episodes": 40}, "plan")
+    assert run_trial(Trial.of(plan, {}, {"depth": 4}, tmp_path)).value > 0.9  # against itself it would score about 0
+    plan = Plan.parse({"train": "selfplay", "game": "connect4", "seeds": 2}, "plan")
+    assert Trial.of(plan, load_config("selfplay"), {}, tmp_path).opponent() == "mcts:simulations=100"

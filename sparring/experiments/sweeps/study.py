@@ -204,5 +204,5 @@ class Sweep:
         winners = [self._trial(record) for record in ranking[0]]
         unchanged = [Trial.of(plan, self.base, {}, self.folder).agent] if plan.agent else []
         agents, config = list(dict.fromkeys([*unchanged, *(winner.agent for winner in winners)])), winners[0].config
-        comparison = evaluate(config["game"], agents, plan.confirm, plan.seed, opponent=config.get("opponent"))
+        comparison = evaluate(config["game"], agents, plan.confirm, plan.seed, opponent=winners[0].opponent())
         return Findings(self.folder, plan, trials, ranking, comparison)

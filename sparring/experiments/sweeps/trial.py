@@ -18,6 +18,7 @@ from sparring.envs.core.env import Env
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
 from sparring.evaluate.episodes import play, warm_up
+from sparring.evaluate.opening import opening_steps
 from sparring.experiments.sweeps.plan import SEED, Plan, as_text
 
 if TYPE_CHECKING:
@@ -59,8 +60,14 @@ class Trial:
 
         return TrainConfig.parse(self.config, str(self.plan.train))
 
+    def opponent(self) -> str | None:
+        """Whom its result is against. In self-play, that is whom the run's own evaluations play."""
+        if (named := self.config.get("opponent")) or not (game := make_game(self.config["game"])).players:
+            return named
+        return self.settings.evaluation.opponents_in_self_play(game)[-1] if self.plan.train else Random.name
+
     def game(self) -> Env:
-        return with_opponent(make_game(self.config["game"]), self.config.get("opponent"))
+        return with_opponent(self.config["game"], self.opponent())
 
     def check(self) -> None:
         """Refuses what could never run."""
@@ -94,7 +101,9 @@ def run_trial(trial: Trial) -> Result:
     game = trial.game()
     agent = make_agent(trial.agent, game, threads=trial.threads)
     # Runs all meet the same episodes, which chose none of their checkpoints. An agent's seed is its episodes.
-    episodes = play(game, agent, plan.episodes, plan.seed if plan.train else int(trial.config[SEED]), Purpose.SWEEP)
+    seed = plan.seed if plan.train else int(trial.config[SEED])
+    opening = opening_steps(game, agent) if game.players else 0
+    episodes = play(game, agent, plan.episodes, seed, Purpose.SWEEP, opening=opening)
     return Result(float((episodes.results == WIN if plan.goal == "wins" else episodes.scores).mean()), curve)
 
 

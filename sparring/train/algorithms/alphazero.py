@@ -128,7 +128,7 @@ class AlphaZero(Algorithm):
         if self.return_scale:
             self.network.rescale_values(self.return_scale.update(self.reward.shaped(*self.points), self.points[1]))
         window.update_targets(options.n_steps, options.td_lambda)
-        examples = window.examples(max(options.n_steps, ceil(NEWEST_SHARE * window.written)))
+        examples = window.examples(max(options.n_steps + 1, ceil(NEWEST_SHARE * window.written)))
         for update in range(self._updates_by(window.written) - self._updates_by(window.written - options.n_steps)):
             states, *arrays = window.take(self.random.choice(examples, options.batch_size), self.random)
             names = self.network.options.observation

@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 
 from sparring.configs.options import Options
 from sparring.envs.core.dice import MAX_SEED
+from sparring.envs.core.env import Env
+from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 from sparring.evaluate.comparison import MAX_EPISODES
 from sparring.evaluate.recording import RecordOptions
@@ -56,6 +58,10 @@ class EvaluationOptions(Options):
     """Steps of play that TensorBoard gets as an animation: at a stage's end, and at most once a minute before."""
     regret: bool = False
     """Solve the game, and log how far each evaluation falls short of the optimum."""
+
+    def opponents_in_self_play(self, game: Env) -> tuple[str, ...]:
+        is_searchable = isinstance(game, Side) and not game.hidden
+        return self.opponents or ("random", "mcts:simulations=100")[: 1 + is_searchable]
 
 
 class SavingOptions(Options):

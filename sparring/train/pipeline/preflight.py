@@ -53,8 +53,8 @@ def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig
     }
     if game.batch_limit == 1 and "episodes" not in config.evaluation.model_fields_set:  # they are played one by one
         settled["evaluation"] = config.evaluation.model_copy(update={"episodes": 50})
-    if game.is_self_play and not config.evaluation.opponents:
-        opponents = ("random",) if require_side(game, "self-play").hidden else ("random", "mcts:simulations=100")
+    if game.is_self_play:
+        opponents = config.evaluation.opponents_in_self_play(game)
         settled["evaluation"] = settled.get("evaluation", config.evaluation).model_copy(update={"opponents": opponents})
     config = config.model_copy(update=settled)
     job = job_for(config, game, start)

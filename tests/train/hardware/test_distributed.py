@@ -33,17 +33,11 @@ def torchrun(*words, program=("-m", "sparring")):
     subprocess.run(command, env=os.environ | interfaces, check=True, timeout=300)
 
 
-@pytest.mark.parametrize(("preset", "steps"), [("pacman-ppo", 400_000), ("pacman-dqn", 20_000)])
+@pytest.mark.parametrize(("preset", "steps"), [("pacman-ppo", 400_000), ("pacman-dqn", 20_000), ("alphazero", 3000)])
 def test_two_processes_play_their_own_games_and_train_one_policy(tmp_path, preset, steps):
+    stage = preset.removeprefix("pacman-")
     torchrun(
-        "train",
-        preset,
-        *QUICK,
-        f"steps={steps}",
-        f"{preset[-3:]}.n_envs=128",
-        f"{preset[-3:]}.batch_size=512",
-        "--out",
-        tmp_path,
+        "train", preset, *QUICK, f"steps={steps}", f"{stage}.n_envs=128", f"{stage}.batch_size=512", "--out", tmp_path
     )
     run = Run(tmp_path)
     leader, follower = (under(str(rank), run.learner_arrays()) for rank in range(2))
