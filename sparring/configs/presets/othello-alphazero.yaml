@@ -1,7 +1,7 @@
-# AlphaZero for Othello, in a quarter of an hour on two cores.
+# AlphaZero for Othello, in under a quarter of an hour on one core.
 extends: alphazero
 game: othello
-steps: 6e6
+steps: 4e6
 network: {hidden: [256, 256, 256]}
-alphazero: {n_envs: 2048, n_steps: 2, batch_size: 4096}
+alphazero: {n_envs: 2048, batch_size: 4096, replays: 3}
 evaluation: {opponents: [random, "alphabeta:depth=4"]}
