@@ -14,6 +14,7 @@ from sparring.envs.core.jit.compiling import builtin_rule, cached_jit
 
 CONSIDERED = 16  # moves at the root
 VISIT_OFFSET = 50
+LEAST_RANGE = 0.1  # in the network's units. Before the first rewards, any range is only the network's noise
 APART = 1e6  # more than any difference of scores
 
 
@@ -88,12 +89,12 @@ def select_gumbel(tree: Tree, number: int, state: State, data: Any, dice: Dice) 
 
 
 @cached_jit
-def conclude(tree: Tree, found: Improvement, has_chance: bool) -> None:
+def conclude(tree: Tree, found: Improvement, has_chance: bool, scale: float) -> None:
     """With dice, all roots share one range. Each one's own would keep only the order of its few noisy samples, and
     so favour the move that is usually better over the one that is better on average.
     """
     ranges = np.array([completion(tree, tree.nodes[root])[2] for root in range(len(found.actions))])
-    shared_range, apart = (np.sqrt(np.mean(ranges**2)), 0.0) if has_chance else (0.0, APART)
+    shared_range, apart = (max(np.sqrt(np.mean(ranges**2)), LEAST_RANGE / scale), 0.0) if has_chance else (0.0, APART)
     for root in range(len(found.actions)):
         node, total, value, best = tree.nodes[root], 0.0, 0.0, -np.inf
         completed = scaling(tree, node, shared_range)
@@ -127,4 +128,5 @@ class GumbelSearch(GuidedMCTS):
             games = rows.stop - rows.start
             forest = Forest(self.side, games, games * self.capacity, self.horizon, self.c, reward, self.simulations)
             self.simulate(forest, turn.part(rows), self.simulations, UNLIMITED)
-            conclude(forest.tree, Improvement(*(column[rows] for column in found)), self.side.has_chance)
+            part = Improvement(*(column[rows] for column in found))
+            conclude(forest.tree, part, self.side.has_chance, self.evaluator.reward.scale)

@@ -26,7 +26,10 @@ from sparring.train.rollouts.search_window import ILLEGAL, SearchWindow
 
 NEWEST_SHARE = 0.5  # of all that has been played: early games are soon outdated
 # With dice, a search's values are noisy samples. Many fresh games and small steps then beat a few careful searches.
-WITH_CHANCE = {"simulations": 4, "value_weight": 0.04, "td_lambda": 0.65, "window": 10_000, "replays": 2.0}
+WITH_CHANCE = {
+    "simulations": 4, "value_weight": 0.015, "td_lambda": 0.65, "n_envs": 256, "n_steps": 8, "window": 40_000,
+    "replays": 2.0, "learning_rate": 5e-3, "vf_coef": 0.5,
+}  # fmt: skip
 
 
 class AlphaZeroOptions(AlgorithmOptions):

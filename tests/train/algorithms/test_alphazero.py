@@ -43,7 +43,7 @@ def test_the_improved_policy_is_that_of_the_papers_formulas():
     }.items():
         tree.edges[field][:3] = values
     found = Improvement(np.zeros(1, np.int64), np.zeros((1, 3)), np.zeros(1))
-    conclude(tree, found, False)
+    conclude(tree, found, False, 1.0)
     assert found.policies[0] == pytest.approx([0.00820, 0.98622, 0.00558], abs=1e-5)
     assert found.values[0] == pytest.approx(found.policies[0] @ [0.2, 0.4, 0.22])
     assert found.actions[0] == 0  # only the most visited moves may be played

@@ -14,7 +14,7 @@ from sparring.envs.core.rules import Encoder, Symmetries
 from sparring.envs.games.bitboards import board_rows, parse_board
 from sparring.envs.games.othello import drawing, rules
 from sparring.envs.games.othello.drawing import FILES
-from sparring.envs.games.othello.rules import MOVER, PLANES, Board
+from sparring.envs.games.othello.rules import COUNTS, MOVER, PLANES, Board
 from sparring.errors import unknown
 
 
@@ -42,7 +42,7 @@ class Othello(Game):
         self.fallback = size * size
         self.symmetries = Symmetries(rules.turn, [[*cells, size * size] for cells in self.data.turned])
         self.encoders = {
-            "features": Encoder(rules.features, (PLANES * size * size + 1,), "uint8"),
+            "features": Encoder(rules.features, ((PLANES + 1) * size * size + COUNTS,), low=-2.0, high=2.0),
             "image": Encoder(rules.image, (PLANES, size, size), "uint8"),
         }
 

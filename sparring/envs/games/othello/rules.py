@@ -11,7 +11,7 @@ from sparring.envs.games.bitboards import ONE, bits_of, count_cells, moved, writ
 
 OWN, OTHER, MOVER = range(3)  # the state: the mover's discs, the other player's, and who the mover is
 WAYS = ((1, 0), (0, 1), (1, 1), (-1, 1))  # and their opposites
-PLANES = 4
+PLANES, COUNTS = 4, 7
 
 
 class Board(NamedTuple):
@@ -87,14 +87,20 @@ def mask(state: State, board: Board, out: np.ndarray) -> None:
 
 
 @builtin_rule
+def after_move(own: int, other: int, board: Board, place: int) -> tuple[int, int]:
+    """Both players' discs, once the first has played there."""
+    cell, flipped = ONE << place, 0
+    for way in range(8):
+        run = run_from(cell, other, board, way)
+        flipped |= run if shifted(run, board, way) & own else 0
+    return own | cell | flipped, other & ~flipped
+
+
+@builtin_rule
 def step(state: State, board: Board, action: int, dice: Dice) -> tuple[float, int]:
     own, other = state[OWN], state[OTHER]
     if action < board.size**2:
-        cell, flipped = ONE << action, 0
-        for way in range(8):
-            run = run_from(cell, other, board, way)
-            flipped |= run if shifted(run, board, way) & own else 0
-        own, other = own | cell | flipped, other & ~flipped
+        own, other = after_move(own, other, board, action)
     state[OWN], state[OTHER], state[MOVER] = other, own, 1 - state[MOVER]
     if moves(other, own, board) or moves(own, other, board):
         return 0.0, PLAYING
@@ -134,11 +140,24 @@ def image(state: State, board: Board, out: np.ndarray) -> None:
 
 @builtin_rule
 def features(state: State, board: Board, out: np.ndarray) -> None:
-    """The planes of the image, and whether the number of empty cells is odd."""
-    size = board.size**2
+    """The planes of the image, one of how few replies each move leaves, and some counts."""
+    size, own, other = board.size**2, state[OWN], state[OTHER]
     for number in range(PLANES):
         write_plane(plane(state, board, number), out[number * size : (number + 1) * size])
-    out[-1] = count_cells(state[OWN] | state[OTHER]) % 2
+    own_moves, other_moves = count_cells(moves(own, other, board)), count_cells(moves(other, own, board))
+    for cell in range(size):
+        if out[2 * size + cell]:
+            mine, theirs = after_move(own, other, board, cell)
+            change = count_cells(moves(theirs, mine, board)) - other_moves
+            out[PLANES * size + cell] = min(2.0, max(-2.0, -change / 3))
+    empty, beside_empty, counts = ~(own | other), 0, out[(PLANES + 1) * size :]
+    for way in range(8):
+        beside_empty |= shifted(empty, board, way)
+    for player in range(2):
+        counts[player] = min(2.0, (other_moves if player else own_moves) / 6)
+        counts[2 + player] = min(2.0, count_cells(state[player] & beside_empty) / 8)
+        counts[4 + player] = 2 * count_cells(state[player]) / size
+    counts[6] = count_cells(own | other) % 2
 
 
 @builtin_rule
