@@ -38,7 +38,7 @@ RUNS = {
     "alphastar": "pacman-alphastar steps=9000 vtrace.n_envs=32 record.episodes=20 clone.batch_size=32",
     "league": "pacman-league steps=20000 record.episodes=10 network.lstm=4 league.learner.n_envs=16 league.rollouts=3 "
     "league.snapshot_steps=1500 league.payoff_episodes=2",
-    "alphazero": "alphazero steps=3000 alphazero.n_envs=32 alphazero.batch_size=64 alphazero.window=500",
+    "alphazero": "alphazero steps=3000 alphazero.n_envs=16 alphazero.batch_size=64 alphazero.window=500",
     "tabular": "pacman-tabular steps=20000",
     "approx": "pacman-approx steps=20000",
 }
