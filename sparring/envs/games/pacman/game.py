@@ -13,9 +13,19 @@ from sparring.envs.core.canvas import Scene, Spot
 from sparring.envs.core.contract import Rules, State
 from sparring.envs.core.game import Game, GameOptions
 from sparring.envs.core.rules import Encoder
-from sparring.envs.games.pacman import action_features, drawing, entities, features, images, players, positions, regions
+from sparring.envs.games.pacman import (
+    action_features,
+    drawing,
+    entities,
+    features,
+    images,
+    players,
+    positions,
+    regions,
+    routes,
+)
 from sparring.envs.games.pacman.events import STATISTIC
-from sparring.envs.games.pacman.generator import generate_maze
+from sparring.envs.games.pacman.generator import generate_labyrinth, generate_maze
 from sparring.envs.games.pacman.ghosts import ghost_seat
 from sparring.envs.games.pacman.layout import parse_layout
 from sparring.envs.games.pacman.maze import DIRECTIONS, FAR, STOP, build_mazes, state_size
@@ -37,6 +47,8 @@ class PacmanOptions(GameOptions):
     )
     mazes: int = Field(200, ge=1, le=2000)
     """How many mazes layout=generated makes."""
+    labyrinths: int = Field(0, ge=0, le=2000)
+    """How many more it makes that have long corridors and no ghosts."""
     maze_seed: int = Field(0, ge=0)
     """Which ones."""
     ghosts: Literal["random", "directional", "mixed"] = "random"
@@ -66,8 +78,9 @@ class Pacman(Game):
         if "layout" in options.model_fields_set and name.lower() in (*MAZES, GENERATED) and _mazes_in(Path(name)):
             raise ambiguous("layout", name, "a folder of mazes")
         if name.lower() == GENERATED:
-            return {f"generated {number}": generate_maze(options.maze_seed, number) for number in range(options.mazes)}
-        if idle := options.model_dump(include={"mazes", "maze_seed"}, exclude_defaults=True):
+            makers = [generate_maze] * options.mazes + [generate_labyrinth] * options.labyrinths
+            return {f"generated {number}": make(options.maze_seed, number) for number, make in enumerate(makers)}
+        if idle := options.model_dump(include={"mazes", "labyrinths", "maze_seed"}, exclude_defaults=True):
             raise UserError(f"pacman: {next(iter(idle))} has no effect without layout={GENERATED}")
         path = locate("maze", name, MAZES)
         if not path.is_dir():
@@ -87,6 +100,7 @@ class Pacman(Game):
         self.scripted_opponent = f"{self.options.ghosts} ghosts" if self.data.ghosts.any() else None
         self.encoders = {
             "features": Encoder(features.features, (features.SIZE,)),
+            "routes": Encoder(routes.routes, (routes.SIZE,)),
             "image": Encoder(images.centred_image, (images.VIEW_PLANES, images.VIEW, images.VIEW), "uint8"),
             "board": Encoder(images.board_image, (images.BOARD_PLANES, *self.data.cell_at.shape[1:]), "uint8"),
             "entities": Encoder(entities.entities, entities.SHAPE, entities=True),

@@ -23,6 +23,23 @@ def generate_maze(seed: int, number: int) -> str:
             return "\n".join(map("".join, marks)) + "\n"
 
 
+def generate_labyrinth(seed: int, number: int) -> str:
+    """As `generate_maze`, but with long corridors, no loops and no ghosts."""
+    random = np.random.default_rng([seed, number, 1])
+    marks = np.full(2 * random.integers(2, 11, 2) + 1, "%")
+    marks[1::2, 1::2], marks[1, 1], path = "?", " ", [(1, 1)]
+    while path:  # a depth-first walk
+        y, x = path.pop()
+        ways = [(dy, dx) for dy, dx in CROSS if "?" in marks[y + 2 * dy :, x + 2 * dx :][:1, :1]]
+        if ways:
+            dy, dx = ways[random.integers(len(ways))]
+            marks[y + dy, x + dx] = marks[y + 2 * dy, x + 2 * dx] = " "
+            path += [(y, x), (y + 2 * dy, x + 2 * dx)]
+    start, *dots = random.permutation(np.argwhere(marks == " "))[: random.choice((2, 4, 10, marks.size))]
+    marks[tuple(start)], marks[tuple(np.transpose(dots))] = "P", "."
+    return "\n".join(map("".join, marks)) + "\n"
+
+
 def _corridors(columns: int, rows: int, random: np.random.Generator) -> np.ndarray:
     """A random spanning tree of junctions, with most dead ends and some other walls knocked through."""
     floor = np.zeros((2 * rows + 1, 2 * columns + 1), np.bool_)
