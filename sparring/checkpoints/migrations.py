@@ -19,6 +19,9 @@ def _version_1_config(config: Values) -> Values:
 
 
 def _from_version_1(kind: str, values: Values) -> Values:
+    game = values["game"] if kind in ("run", "checkpoint", "trace set") else {}
+    if (game.get("origin"), game.get("name")) == ("built-in", "pacman"):
+        values = merged(values, {"game": {"options": {"labyrinths": 0}}})
     if kind == "run":
         return values | {"config": _version_1_config(values["config"])}
     if kind == "sweep" and values["plan"]["train"]:
