@@ -60,11 +60,17 @@ class Route(NamedTuple):
 
 
 @builtin_rule
+def widened(number: int) -> int:
+    """As 64 bits. The tables hold 16, and a tuple must have one type throughout."""
+    return int(number) + 0
+
+
+@builtin_rule
 def routes(state: State, mazes: Maze, out: np.ndarray) -> None:
     maze = maze_of(state, mazes)
     ghosts = nearest_ghosts(state, maze)
     threats = (threat(ghosts[0], maze), threat(ghosts[1], maze), threat(ghosts[2], maze), threat(ghosts[3], maze))
-    start = Route(np.int64(state[PACMAN]), STOP, 0, AMPLE, AMPLE, 0, False, ghosts)
+    start = Route(widened(state[PACMAN]), STOP, 0, AMPLE, AMPLE, 0, False, ghosts)
     for direction in range(STOP):
         if not is_onward(start.cell, STOP, direction, maze):
             continue
@@ -105,7 +111,7 @@ def extended(route: Route, direction: int, threats: tuple[Threat, ...], state: S
     for _ in range(LONGEST):
         if is_sheltered or (lead <= 0 and clearance == 0):
             break
-        cell, heading, steps = np.int64(maze.neighbours[cell, direction]), direction, steps + 1
+        cell, heading, steps = widened(maze.neighbours[cell, direction]), direction, steps + 1
         if here[cell] == steps and steps <= maze.sight:  # he has not been here before
             dots += state[ITEMS + cell] == DOT
             is_sheltered = state[ITEMS + cell] == CAPSULE or dots == state[DOTS_LEFT]
@@ -158,7 +164,7 @@ def chased(ghost: Walker, target: int, maze: Maze) -> Walker:
             gap += maze.distances[target, step] / FAR
             if (step != WALL) & (direction != OPPOSITE[heading]) & (gap < least):
                 chosen, least = direction, gap
-    return np.int64(maze.neighbours[cell, chosen]), chosen
+    return widened(maze.neighbours[cell, chosen]), chosen
 
 
 @builtin_rule
@@ -168,7 +174,7 @@ def threat(ghost: Walker, maze: Maze) -> Threat:
         direction = onward(cell, heading, maze)
         if direction == OPPOSITE[heading]:
             break
-        cell, heading, steps = np.int64(maze.neighbours[cell, direction]), direction, steps + 1
+        cell, heading, steps = widened(maze.neighbours[cell, direction]), direction, steps + 1
     return ghost[0], cell, steps
 
 
@@ -176,19 +182,19 @@ def threat(ghost: Walker, maze: Maze) -> Threat:
 def arrival(ghost: Threat, distances: np.ndarray) -> int:
     """At least how many moves the ghost needs to the cell whose distances these are."""
     cell, choice, steps = ghost
-    is_on_its_way = distances[cell] + distances[choice] <= steps
-    return np.int64(distances[cell]) if is_on_its_way else steps + distances[choice]
+    is_on_its_way = widened(distances[cell]) + distances[choice] <= steps
+    return widened(distances[cell]) if is_on_its_way else steps + distances[choice]
 
 
 @builtin_rule
 def nearest_ghosts(state: State, maze: Maze) -> tuple[Walker, Walker, Walker, Walker]:
     """The four nearest that are dangerous."""
     here = maze.distances[state[PACMAN]]
-    first = second = third = fourth = (np.int64(WALL), np.int64(STOP))
+    first = second = third = fourth = (widened(WALL), widened(STOP))
     for index in range(maze.ghosts):
         ghost = state[ghost_span(maze, index)]
         # As its fright ends, a ghost is moved to a whole cell and may turn there.
-        new = (np.int64(ghost_cell(ghost, maze)), np.int64(STOP if ghost[TIMER] else ghost[HEADING]))
+        new = (widened(ghost_cell(ghost, maze)), widened(STOP if ghost[TIMER] else ghost[HEADING]))
         if ghost[TIMER] <= LAST_MOMENTS and here[new[0]] <= min(RANGE, maze.sight):
             fourth = new if here[new[0]] < here[fourth[0]] else fourth
             third, fourth = (fourth, third) if here[fourth[0]] < here[third[0]] else (third, fourth)
