@@ -34,6 +34,8 @@ BASELINES: dict[str, type[Agent]] = {
 GUIDED: dict[str, Any] = {agent.name: agent for agent in (GuidedExpectimax, GuidedMCTS)}
 PRETRAINED = "pretrained"
 SHIPPED = shipped(Path(__file__).with_name(PRETRAINED), ".safetensors")  # by game
+FIRST_PRETRAINED = "pretrained-v1"  # Pac-Man's in release 0.1.0, which stored runs and recordings may still need
+FIRST_FILE = SHIPPED.pop(FIRST_PRETRAINED)
 
 # By the `model` of a checkpoint. Named rather than imported, so that baselines play without torch.
 CHECKPOINT_PLAYERS = {
@@ -74,7 +76,7 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
             made = kind(game, settings, threads)
     elif isinstance(game, Side) and (script := scripts.get(name.lower())):
         made = Scripted(game, name.lower(), script.Options.parse(options, name))
-    elif name.lower() == PRETRAINED or looks_like_path(name):
+    elif name.lower() in (PRETRAINED, FIRST_PRETRAINED) or looks_like_path(name):
         made = checkpoint_agent(load_checkpoint(name, game), game, threads, device, **options)
     else:
         raise unknown("agent", name, [*BASELINES, *scripts, PRETRAINED])
@@ -84,6 +86,8 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
 
 def load_checkpoint(name: str, game: Env | None = None) -> Checkpoint:
     """A checkpoint file, a run's best checkpoint, or the game's that comes with the package: by default Pac-Man's."""
+    if name.lower() == FIRST_PRETRAINED:
+        return Checkpoint.load(FIRST_FILE, game)
     if name.lower() != PRETRAINED:
         return Checkpoint.load(user_path(name), game)
     refuse_ambiguous(name)

@@ -3,6 +3,7 @@
 To change a format, add a function to `MIGRATIONS`. That raises the version.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -18,10 +19,23 @@ def _version_1_config(config: Values) -> Values:
     return merged(config, raw_inputs | league | {"evaluation": {"sample": False}})
 
 
+def _with_first_pretrained(value: Any, key: str = "") -> Any:
+    """Wherever an agent is named, `pretrained` meant the network of that release."""
+    if isinstance(value, dict):
+        return {name: _with_first_pretrained(inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_with_first_pretrained(inner, key) for inner in value]
+    if isinstance(value, str) and key in ("agent", "opponent", "expert", "start", "baselines"):
+        return re.sub(r"(?i)(^|=)\s*pretrained(?=\s*($|[:,]))", r"\1pretrained-v1", value)
+    return value
+
+
 def _from_version_1(kind: str, values: Values) -> Values:
     game = values["game"] if kind in ("run", "checkpoint", "trace set") else {}
     if (game.get("origin"), game.get("name")) == ("built-in", "pacman"):
         values = merged(values, {"game": {"options": {"labyrinths": 0}}})
+    if kind in ("run", "trace set"):
+        values = _with_first_pretrained(values)
     if kind == "run":
         return values | {"config": _version_1_config(values["config"])}
     if kind == "sweep" and values["plan"]["train"]:

@@ -128,3 +128,13 @@ def test_pretrained_is_small_was_made_by_its_preset_and_plays_mazes_that_it_neve
     assert (restore_game(header.game).record(), header.reward) == (make_game(config.game).record(), config.reward)
     for layout in ("small", "medium"):
         assert evaluate(f"pacman:layout={layout}", ["pretrained"], 300).agents[0].win_rate.value > 0.95
+
+
+@pytest.mark.parametrize("far", [False, True])
+def test_pretrained_finishes_a_long_corridor_with_no_ghosts(far, maze):
+    """With dots all along, or only at the far end."""
+    floor, rows = " " if far else ".", []
+    for row in range(6):
+        rows += [floor * 30, ("%" * 29 + floor)[:: -1 if row % 2 else 1]]
+    rows[0], rows[-1] = "P" + rows[0][1:], rows[-1].replace(" ", ".")
+    assert evaluate(maze(*rows), ["pretrained"], 1).agents[0].win_rate.value == 1

@@ -114,3 +114,14 @@ def test_a_zeroed_tail_is_noticed_without_a_checksum(name, read, stored):
 def test_no_sound_checkpoint_is_taken_for_damaged():
     paths = [SHIPPED["pacman"], *FIXTURES.rglob("checkpoints/*.safetensors")]
     assert {Checkpoint.load(path).header.model for path in paths} == {"network", "table", "linear"}
+
+
+def test_work_that_began_with_pretrained_goes_on_with_the_network_of_that_release(tmp_path):
+    traces = record("pacman:max_steps=20", "expectimax:depth=1,guide=pretrained-v1", 2, tmp_path, quiet=True)
+    (shard,), index = traces.written(), tmp_path / "traces.json"
+    before, header = Shard.load(shard).actions, json.loads(index.read_text().replace("pretrained-v1", "pretrained"))
+    del header["checksum"], header["game"]["options"]["labyrinths"]
+    index.write_text(json.dumps(header | {"format_version": 1}))
+    shard.unlink()
+    assert Traces(tmp_path).header == traces.header and traces.header.agent_digest == "79c3872fefbdc094"
+    assert resume(tmp_path, quiet=True) and np.array_equal(Shard.load(shard).actions, before)

@@ -28,8 +28,10 @@ from sparring.envs.games.pacman.maze import (
     Y,
     ghost_cell,
     ghost_span,
+    item_span,
     maze_of,
 )
+from sparring.envs.games.pacman.players import nearest
 
 # For each length of route: the best lead and clearance, and how many routes keep them above 0.
 LEAD, CLEARANCE, SAFE_ROUTES, CLEAR_ROUTES = range(4)
@@ -37,8 +39,9 @@ PER_LENGTH = 4
 # Then the first corridor, and the most that a route offers which is safe, or at least clear.
 CORRIDOR, CORRIDOR_DOTS, SAFE_DOTS, CLEAR_DOTS, SAFE_SHELTER, CLEAR_SHELTER = range(3 * PER_LENGTH, 3 * PER_LENGTH + 6)
 PER_WAY = CLEAR_SHELTER + 1
-DIRECTIONAL = STOP * PER_WAY
-SIZE = DIRECTIONAL + 1
+# The last two rise in a straight line. `nearness` hardly changes far away, where a value must still show progress.
+DIRECTIONAL, DOT_DISTANCE, DOTS = range(STOP * PER_WAY, STOP * PER_WAY + 3)
+SIZE = DOTS + 1
 
 LONGEST = 12  # steps: a corridor that goes on is cut here
 AMPLE = 6  # a greater lead or clearance makes no difference
@@ -85,7 +88,9 @@ def routes(state: State, mazes: Maze, out: np.ndarray) -> None:
                 for third in range(STOP):
                     if is_onward(two.cell, two.heading, third, maze):
                         note(extended(two, third, threats, state, maze), 2, way)
-    out[DIRECTIONAL] = maze.directional
+    to_dot = nearest(DOT, state[item_span(maze)], maze.distances[start.cell])
+    out[DIRECTIONAL], out[DOTS] = maze.directional, min(1.0, state[DOTS_LEFT] / 300)
+    out[DOT_DISTANCE] = min(1.0, to_dot / 100) if to_dot <= maze.sight else 1.0
 
 
 @builtin_rule
