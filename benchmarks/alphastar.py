@@ -16,7 +16,7 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.core.contract import WIN
 from sparring.evaluate import evaluate, statistics
 from sparring.evaluate.recording import play_shard
-from sparring.evaluate.table import show
+from sparring.evaluate.results import show
 from sparring.train import train
 
 EPISODES = 2000

@@ -9,6 +9,7 @@ from sparring.system.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from sparring.agents.exact.solver import solve
+    from sparring.agents.policy import load_policy
     from sparring.agents.registry import make_agent, with_opponent
     from sparring.envs.core.canvas import Canvas, Spot
     from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN, Rules
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DRAW", "LOSS", "PLAYING", "WIN", "Canvas", "Encoder", "Game", "GameOptions", "Rules", "Seat", "Spot",
-    "Statistic", "Symmetries", "Tactics", "UserError", "check", "choose", "decide", "make_agent", "make_game", "roll",
-    "rule", "solve", "uniform", "with_opponent",
+    "Statistic", "Symmetries", "Tactics", "UserError", "check", "choose", "decide", "load_policy", "make_agent",
+    "make_game", "roll", "rule", "solve", "uniform", "with_opponent",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # or a misspelt name would pass

@@ -33,7 +33,8 @@ def whole_option(help: str) -> Any:
 
 
 GameArgument = Annotated[
-    str, typer.Argument(metavar="GAME", help="name:key=value,... or gym:ID,... or file.py:Class,...")
+    str,
+    typer.Argument(metavar="GAME", help="name:key=value,... or gym:ID,... or pettingzoo:MODULE or file.py:NAME,..."),
 ]
 AGENT_HELP = "name, name:key=value,key=value, a checkpoint file or a run folder"
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
@@ -71,11 +72,11 @@ def demo(
     out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/demo]")] = None,
 ) -> None:
     """Record an expert, clone it, fine-tune the clone, and compare them all."""
-    from sparring.evaluate.table import sheets, tables
+    from sparring.system.tables import tables
     from sparring.train import demo
 
     folder, comparison = demo(out, overrides or [])
-    show(tables(sheets(comparison)))
+    show(tables(comparison.sheets()))
     print(f"Report: {folder / 'report.html'}")
     say_how_to_watch(folder)
 
@@ -118,7 +119,9 @@ def resume(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run, or a recording.")],
     overrides: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="steps (more extends the run), device, threads or game."),
+        typer.Argument(
+            metavar="[KEY=VALUE]...", help="steps (more extends the run), device, threads, game or network.module."
+        ),
     ] = None,
 ) -> None:
     """Continue a run or a recording that was stopped or killed."""
@@ -129,12 +132,11 @@ def resume(
 
 @app.command()
 def check(game: GameArgument) -> None:
-    """Test a game against the contract. Exits with 1 if there is something to mend."""
+    """Test a game or an environment. Exits with 1 if there is something to mend."""
     from sparring import check
 
     faults = check(game)
-    for name, fault in faults.items():
-        print(f"FAIL  {name}: {fault}" if fault else f"ok    {name}")
+    print(faults)
     raise typer.Exit(int(any(faults.values())))
 
 
@@ -176,7 +178,7 @@ def evaluate(
     """Compare agents on the same episodes."""
     import sparring.evaluate as evaluation
     from sparring.checkpoints.files import output_path
-    from sparring.evaluate.table import sheets, tables
+    from sparring.system.tables import tables
 
     report, csv = report and output_path(report, ".html"), csv and output_path(csv, ".csv")
     options: dict[str, Any] = {"opponent": opponent, "each": each, "opening": opening}
@@ -184,7 +186,7 @@ def evaluate(
     if as_json:
         print(json.dumps(comparison.to_dict()))
     else:
-        show(tables(sheets(comparison)))
+        show(tables(comparison.sheets()))
     if csv:
         evaluation.write_csv(comparison, csv)
     if report:
@@ -208,15 +210,14 @@ def tournament(
     """Play every pair of agents at a turn-based game, and rate them. A run folder alone rates its checkpoints."""
     import sparring.evaluate as evaluation
     from sparring.checkpoints.files import output_path
-    from sparring.evaluate.table import tables
-    from sparring.evaluate.tournaments.table import sheets
+    from sparring.system.tables import tables
 
     report = report and output_path(report, ".html")
     results = evaluation.tournament(game, agents, games, seed, threads, device, each=each, opening=opening)
     if as_json:
         print(json.dumps(results.to_dict()))
     else:
-        show(tables(sheets(results, most_columns=6)))
+        show(tables(results.sheets(most_columns=6)))
     if report:
         evaluation.write_report(results, report)
         print(f"Report: {report}", file=sys.stderr)
@@ -233,17 +234,7 @@ def solve(
     from sparring import solve
 
     solution = solve(game, method, sweeps)
-    figures = solution.to_dict()
-    if as_json:
-        print(json.dumps(figures))
-        return
-    print(f"{figures['states']:,} states, {figures['sweeps']:,} sweeps, discount {solution.game.discount:g}")
-    if solution.opponent:
-        print(f"Opponent: {solution.opponent}")
-    whose = f" for {solution.game.players[0]}" if solution.game.players else ""
-    print(f"Value of the start{whose}: {figures['value']:.9g}")
-    if figures["win_rate"] is not None:
-        print(f"Wins{whose}: {figures['win_rate']:.4%}")
+    print(json.dumps(solution.to_dict()) if as_json else solution)
 
 
 @app.command()
@@ -319,7 +310,7 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Try a grid, many seeds or an Optuna search. The same command goes on after a kill."""
-    from sparring.evaluate.table import sheets, tables
+    from sparring.system.tables import tables
     from sparring.train import sweep
 
     findings = sweep(file, *overrides or [], out=out, workers=workers, ray=ray)
@@ -328,7 +319,7 @@ def sweep(
         return
     show(findings.sheet().table())
     print("The winner, on fresh episodes:")
-    show(tables(sheets(findings.confirmation)))
+    show(tables(findings.confirmation.sheets()))
     say_how_to_watch(findings.folder / "tensorboard")
 
 
@@ -337,11 +328,14 @@ def export(
     agent: Annotated[str, typer.Argument(metavar="AGENT", help="A network's checkpoint, a run folder, or pretrained.")],
     out: Annotated[Path, typer.Option(help="A .onnx file.")],
     game: Annotated[str | None, typer.Option(help="Whose pretrained network.  [default: pacman]")] = None,
+    module: Annotated[
+        str | None, typer.Option(metavar="FILE.py:CLASS", help="The one that it was trained with.")
+    ] = None,
 ) -> None:
     """Write a network as one ONNX file, for a game engine."""
     from sparring.evaluate import export
 
-    print(f"Wrote {export(agent, out, game)}")
+    print(f"Wrote {export(agent, out, game, module)}")
 
 
 @app.command()

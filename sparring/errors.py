@@ -23,8 +23,9 @@ def require_extra(extra: str, *modules: str) -> None:
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """The error for a name that doesn't exist, with the nearest one that does."""
     names = sorted(known)
-    if nearest := get_close_matches(name.lower(), names, n=1):
-        return UserError(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
+    spellings = {each.lower(): each for each in names}
+    if nearest := get_close_matches(name.lower(), spellings, n=1):
+        return UserError(f"unknown {kind} {name!r}; did you mean {spellings[nearest[0]]!r}?")
     choices = f"choose from {', '.join(names)}" if names else "there are none"
     return UserError(f"unknown {kind} {name!r}; {choices}")
 

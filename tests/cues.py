@@ -34,6 +34,10 @@ class Cue(gymnasium.Env):
         return self.show(self.cue), reward, self.round == 10, False, {}
 
 
+def bent(**methods):
+    return type("Bent", (Cue,), methods)
+
+
 def registered(entry_point, **keywords):
     env_id = f"Cue{next(NUMBERS)}-v0"
     gymnasium.register(env_id, entry_point, **keywords)

@@ -8,8 +8,9 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring.agents.agent import Agent, Turn
+from sparring.envs.core.actions import ActionSpace
 from sparring.envs.core.env import Env, Positions
-from sparring.envs.external.gym_game import GymGame
+from sparring.envs.external.outside_game import OutsideGame
 from sparring.errors import UserError
 
 
@@ -19,9 +20,9 @@ class ExternalAgent(Agent):
     def __init__(self, game: Env, observation: str | None, space: spaces.Space | None) -> None:
         super().__init__(game)
         self.is_dict = isinstance(space, spaces.Dict)
-        self.first_action = game.first_action if isinstance(game, GymGame) else 0
+        self.outside = game.action_space  # how it numbers its actions
         self.parts = None  # of a Gymnasium environment whose own observations it takes
-        if isinstance(game, GymGame) and not observation and not _sees_ours(game, space):
+        if isinstance(game, OutsideGame) and not observation and not _sees_ours(game, space):
             self.parts = game.parts
         elif observation or space is None:
             self.specs = game.select((observation,) if observation else ())
@@ -39,12 +40,12 @@ class ExternalAgent(Agent):
         return seen if self.is_dict else seen[self.specs[0].name]
 
     def legalise(self, actions: Any, turn: Turn) -> np.ndarray:
-        return self.game.action_space.legalise(np.reshape(actions, len(turn.masks)) - self.first_action, turn.masks)
+        return self.game.action_space.legalise(self.outside.from_outside(actions, len(turn.masks)), turn.masks)
 
 
-def _sees_ours(game: GymGame, space: spaces.Space | None) -> bool:
+def _sees_ours(game: OutsideGame, space: spaces.Space | None) -> bool:
     """Whether a model was trained on our adapters around the environment, rather than on the environment itself."""
-    if space is None or space == game.parts.space:
+    if space is None or space == game.parts.own_space:
         return False
     shapes = {name: spec.shape for name, spec in game.observations.items()}
     if isinstance(space, spaces.Dict):
@@ -56,7 +57,8 @@ class Predictor(ExternalAgent):
     def __init__(self, model: Any, game: Env, observation: str | None = None) -> None:
         super().__init__(game, observation, getattr(model, "observation_space", None))
         self.name, self.model, self.accepted = type(model).__name__, model, signature(model.predict).parameters
-        self.first_action = int(getattr(getattr(model, "action_space", None), "start", self.first_action))
+        if isinstance(space := getattr(model, "action_space", None), spaces.Discrete) and self.outside.is_discrete:
+            self.outside = ActionSpace.of(space, self.name)
 
     def begin(self, rows: int) -> None:
         self.state: Any = None
@@ -79,7 +81,7 @@ class Predictor(ExternalAgent):
         offered = {"state": self.state, "episode_start": starts, "deterministic": True, "action_masks": masks}
         keywords = {name: value for name, value in offered.items() if name in self.accepted}
         actions, self.state = self.model.predict(self.see(current), **keywords)
-        return self.legalise(np.reshape(actions, len(masks))[rows], turn)
+        return self.legalise(np.reshape(actions, (len(masks), -1))[rows], turn)
 
 
 class Function(ExternalAgent):

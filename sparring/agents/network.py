@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
+from pydantic import model_validator
 from torch import Tensor
 
-from sparring.agents.agent import Turn, ValueAgent
+from sparring.agents.agent import Reasons, Turn, ValueAgent
 from sparring.agents.styles import StyleInput
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.networks import load_network
 from sparring.configs.options import Options
+from sparring.envs.core.dice import uniform_each
 from sparring.envs.core.env import Env, Positions
 from sparring.errors import UserError
 from sparring.models.device import matrix_products, pick_device, torch_threads
 from sparring.models.network import Outputs, q_values, sees_images
+from sparring.models.user_module import name_module
 
 THREADED_PRODUCTS = 10**7  # for fewer, threads gain little, and lose much if another program wants their cores
 
@@ -25,6 +29,18 @@ class PlayOptions(Options):
     """Draw each action from the policy, instead of playing the likeliest. By default, as its run found best."""
     style: str | None = None
     """For a network that learnt styles: an expert's name, or events in order and counts, as in a+b+ghosts*2."""
+    module: str | None = None
+    """FILE.py:CLASS, for a network that was trained with a module of yours."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_module(cls, values: Any) -> Any:
+        """Options that are not a player's are the module's."""
+        if not (module := values.get("module")):
+            return values
+        own = {key: value for key, value in values.items() if key in cls.model_fields or callable(module)}
+        rest = [f"{key}={value}" for key, value in values.items() if key not in own]
+        return own | {"module": name_module(",".join([module, *rest]) if rest else module)}
 
 
 class NetworkAgent(ValueAgent):
@@ -82,6 +98,21 @@ class NetworkAgent(ValueAgent):
                 yield
         finally:
             self.threads = threads
+
+    @torch.inference_mode()
+    def choose_actions(self, turn: Turn) -> np.ndarray:
+        if (space := self.game.action_space).is_discrete:
+            return super().choose_actions(turn)
+        logits, head = self._on_device(self.values(turn)), self.network.distribution
+        policy = head(logits, self._on_device(turn.masks))
+        if self.sample:
+            actions = policy.sample(head.noise_from(self._on_device(uniform_each(turn.dice, turn.rows, head.width))))
+        else:
+            actions = policy.mode()
+        return space.legalise(actions.cpu().numpy(), turn.masks)
+
+    def reasons(self, index: int) -> Reasons:
+        return super().reasons(index) if self.game.action_space.is_discrete else {}
 
     def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         if self.sample:

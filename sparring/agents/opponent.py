@@ -1,15 +1,14 @@
 """Seats any agent on the other side of a game."""
 
 from copy import copy
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from sparring.agents.agent import Agent, Turn
-from sparring.envs.core.batch import Opponent, SideBatch, WorldBatch
+from sparring.envs.core.batch import Opponent, WorldBatch
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import make_dice, seed_each
-from sparring.envs.core.side import require_side
 from sparring.envs.custom.admission import admitted
 
 OWN_STREAM = np.uint64(0x6F70706F6E656E74)  # sets the opponent's dice apart from the game's
@@ -18,11 +17,11 @@ OWN_STREAM = np.uint64(0x6F70706F6E656E74)  # sets the opponent's dice apart fro
 class AgentOpponent(Opponent):
     """An agent that was made for the other side. Its draws depend only on the seed, the episode and the unit."""
 
-    side: SideBatch
+    side: Any  # its rows of the batch
     dice: np.ndarray
 
     def __init__(self, agent: Agent) -> None:
-        self.agent, self.digest, self.plays = agent, agent.digest, admitted(require_side(agent.game, "an opponent"))
+        self.agent, self.digest, self.plays = agent, agent.digest, admitted(agent.game)
 
     def join(self, world: WorldBatch) -> Self:
         joined = copy(self)

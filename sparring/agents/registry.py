@@ -20,9 +20,10 @@ from sparring.agents.search.minimax import AlphaBeta, Minimax
 from sparring.agents.search.puct import GuidedMCTS
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import parse_spec
-from sparring.configs.text import looks_like_path, shipped, spelled, user_path
+from sparring.configs.text import completed, looks_like_path, shipped, spelled, user_path
 from sparring.envs.core.env import Env
-from sparring.envs.core.side import Side, require_searchable, require_side
+from sparring.envs.core.side import Side, require_searchable
+from sparring.envs.external.gym_game import NATIVE, GymGame
 from sparring.envs.registry import GameLike, game_class, make_game
 from sparring.errors import MissingFile, UserError, unknown
 from sparring.system.progress import console
@@ -57,6 +58,9 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
         return Predictor(agent, game, **options)
     if callable(agent):
         return Function(agent, game, **options)
+    if isinstance(agent, Checkpoint):
+        return checkpoint_agent(load_checkpoint(agent, game), game, threads, device, **options)
+    agent = Path(agent) if isinstance(agent, os.PathLike) else agent
     name, written = split_spec(spelled(agent) if isinstance(agent, Path) else str(agent))
     options = written | options
     scripts = game.scripts if isinstance(game, Side) else {}
@@ -82,9 +86,20 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
     return made
 
 
-def load_checkpoint(name: str, game: Env | None = None) -> Checkpoint:
+def agent_name(agent: Any) -> str:
+    """What a stored file says of an agent that may have been given as an object."""
+    if isinstance(agent, str | os.PathLike):
+        return spelled(agent)
+    return getattr(agent, "name" if isinstance(agent, Agent) else "__name__", type(agent).__name__)
+
+
+def load_checkpoint(name: Any, game: Env | None = None) -> Checkpoint:
     """A checkpoint file, a run's best checkpoint, or the game's that comes with the package: by default Pac-Man's."""
-    if name.lower() != PRETRAINED:
+    if isinstance(name, Checkpoint):
+        if game and (reason := name.misfit(game)):
+            raise UserError(f"the checkpoint can't play this game: {reason}")
+        return name
+    if (name := spelled(name)).lower() != PRETRAINED:
         return Checkpoint.load(user_path(name), game)
     refuse_ambiguous(name)
     if game and game.name not in SHIPPED:
@@ -115,7 +130,7 @@ def with_opponent(game: GameLike, opponent: Any, threads: int = 1, device: str =
     """The game with that agent on its other side, or with None as it is."""
     if opponent is None:
         return make_game(game)
-    own = require_side(make_game(game), "an opponent")
+    own = make_game(game)
     other = own.other_side()
     try:
         return own.against(AgentOpponent(make_agent(opponent, other, threads=threads, device=device)))
@@ -124,13 +139,17 @@ def with_opponent(game: GameLike, opponent: Any, threads: int = 1, device: str =
 
 
 def game_for(game: GameLike, agents: Sequence[Any]) -> Env:
-    """The game. If its maze file is gone, a checkpoint among the agents that stores that file stands in."""
+    """The game. A checkpoint among the agents stands in for a lost maze file, or picks an environment's version."""
+    paths = (Path(split_spec(os.fspath(agent))[0]) for agent in agents if isinstance(agent, str | os.PathLike))
+    records = (Checkpoint.load(path).header.game for path in map(completed, paths) if path.exists())
     try:
-        return make_game(game)
+        made = make_game(game)
+        if isinstance(made, GymGame) and made.record().version == NATIVE:
+            return made.as_version(min((record.version for record in records), default=NATIVE))
+        return made
     except MissingFile:
         name, options = parse_spec(str(game))
-        paths = [Path(split_spec(str(agent))[0]) for agent in agents if isinstance(agent, str | Path)]
-        for record in (Checkpoint.load(path).header.game for path in paths if path.exists()):
+        for record in records:
             if record.name == name.lower() and record.files and record.files.keys() <= set(options.values()):
                 console.print(f"{', '.join(record.files)} is gone; using the copy in the checkpoint")
                 return Side.of(game_class(name)(record.files, **options))
@@ -139,9 +158,9 @@ def game_for(game: GameLike, agents: Sequence[Any]) -> Env:
 
 def split_spec(spec: str) -> tuple[str, dict[str, str]]:
     """As `parse_spec`, but a path may hold colons of its own."""
-    path, colon, options = spec.rpartition(":")
     if os.path.exists(user_path(spec)):  # noqa: PTH110 (pathlib's raises for a long spec)
         return spec, {}
-    if colon and user_path(path).exists():
-        return path, parse_spec(f":{options}")[1]
+    for colon in reversed([index for index, letter in enumerate(spec) if letter == ":"]):
+        if os.path.exists(user_path(spec[:colon])):  # noqa: PTH110
+            return spec[:colon], parse_spec(spec[colon:])[1]
     return parse_spec(spec)

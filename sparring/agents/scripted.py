@@ -17,7 +17,7 @@ class Random(Agent):
     name = "random"
 
     def choose_actions(self, turn: Turn) -> np.ndarray:
-        return turn.choose(turn.masks)
+        return self.game.action_space.random(turn.masks, turn.dice, turn.rows)
 
 
 class Scripted(ValueAgent):

@@ -90,8 +90,8 @@ class Checkpoint:
     def misfit(self, game: Env) -> str | None:
         """Why this checkpoint can't play the game, if it can't."""
         trained_on = self.header.game
-        if trained_on.name != game.name:
-            return f"it was trained on {trained_on.name}, not {game.name}"
+        if reason := trained_on.unlike(game.record()):
+            return f"it was trained {reason}"
         if isinstance(game, Side) and not game.players and (side := trained_on.seat or game.world.side) != game.side:
             return f"it plays the side {side}, not {game.side}; give the game side={side}, or name it as the opponent"
         if trained_on.actions != tuple(game.actions):

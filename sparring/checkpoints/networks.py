@@ -1,17 +1,19 @@
 """A network as a checkpoint, and back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
 
 from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
-from sparring.envs.core.env import ActionSpace, Env, ObservationSpec
+from sparring.envs.core.env import Env, ObservationSpec
 from sparring.envs.core.styles import STYLE
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
+from sparring.models.user_module import UserModule, named
 
 
 def value_heads(observations: Sequence[ObservationSpec]) -> int:
@@ -30,10 +32,14 @@ def load_network(checkpoint: Checkpoint) -> Network:
     if header.model != "network":
         raise UserError(f"this checkpoint holds a {header.model}, not a network")
     options = NetworkOptions.parse(header.options, "the checkpoint's network")
-    with torch.device("meta"):
-        network = Network(specs, ActionSpace(len(header.game.actions)), options, value_heads(specs))
-    try:
-        network.load_state_dict({name: torch.tensor(array) for name, array in checkpoint.arrays.items()}, assign=True)
-    except RuntimeError:
-        raise UserError("the checkpoint's weights don't fit the network that it describes") from None
-    return network
+    weights = {name: torch.tensor(array) for name, array in checkpoint.arrays.items()}
+    for make in named(options.module) if options.module else [None]:
+        with suppress(RuntimeError, UserError) if make else suppress(RuntimeError):
+            module = make and UserModule(make, specs, 0)
+            network = Network.blank(specs, header.game.action_space, options, value_heads(specs), module)
+            network.load_state_dict(weights)
+            if not module or module.is_unchanged():
+                return network
+    if options.module:
+        raise UserError(f"the module {options.module} is not the one that was trained; restore its code and options")
+    raise UserError("the checkpoint's weights don't fit the network that it describes")

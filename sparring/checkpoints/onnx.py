@@ -16,7 +16,7 @@ from sparring.models.network import q_values
 
 
 class Exported(nn.Module):
-    """Takes the observations, the mask and any hidden state. Gives the action, logits, value and next hidden state."""
+    """Takes the observations, any mask and any hidden state. Gives the action, logits, value and next hidden state."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
@@ -24,9 +24,11 @@ class Exported(nn.Module):
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         names = self.network.options.observation
-        mask = inputs[len(names)]
+        mask = None if self.network.distribution.is_continuous else inputs[len(names)]
         logits, values, hidden_state = self.network.unroll(dict(zip(names, inputs, strict=False)), inputs[-1])
-        policy = self.network.distribution(q_values((logits, values[0]), mask, self.is_dueling), mask)
+        policy = self.network.distribution(
+            logits if mask is None else q_values((logits, values[0]), mask, self.is_dueling), mask
+        )
         return policy.mode(), masked(policy.logits, mask), values[0], *[hidden_state] * bool(self.network.core)
 
 
@@ -46,12 +48,13 @@ def write_onnx(checkpoint: Checkpoint, path: Path) -> None:
     outputs = ["action", "preferences", "value", *["next_memory"] * bool(model.network.core)]
     names = _input_names([spec.name for spec in header.observations], {"mask", "memory", *outputs})
     inputs = {names[spec.name]: torch.from_numpy(spec.empty(2)) for spec in header.observations}
-    inputs["mask"] = torch.ones((2, len(header.game.actions)), dtype=torch.bool)
+    if not model.network.distribution.is_continuous:
+        inputs["mask"] = torch.ones((2, len(header.game.actions)), dtype=torch.bool)
     if model.network.core:
         inputs["memory"] = model.network.initial_state(2)
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the optional packages that are missing
-    with warnings.catch_warnings(action="ignore"):  # all of them are about torch's own insides
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # all of them are about torch's own insides
         program = torch.onnx.export(
             model,
             tuple(inputs.values()),
@@ -74,6 +77,7 @@ def write_onnx(checkpoint: Checkpoint, path: Path) -> None:
         value.name = name
     described = json.loads(header.model_dump_json(include={"observations", "outputs", "reward", "styles", "sample"}))
     game = {"game": header.game.name, "seat": header.game.seat, "actions": header.game.actions}
+    game |= {"action_space": header.game.spaces["action"]} if header.game.spaces else {}
     program.model.metadata_props["sparring"] = json.dumps(game | described | {"inputs": names})
     with replacing(path) as partial:
         program.save(partial, external_data=False)

@@ -16,6 +16,7 @@ from sparring.configs.text import with_paths
 from sparring.envs.core.env import GameRecord
 from sparring.errors import UserError
 from sparring.system.cache import versions
+from sparring.system.tables import Tabulated, TextTable
 
 INDEX = "run.json"
 INPUT_KEYS = ("traces", "opponent")  # a run reads these where they are, and keeps no copy
@@ -80,7 +81,7 @@ def _inputs(config: dict[str, Any], folder: Path) -> dict[str, str]:
     return found
 
 
-class Run:
+class Run(Tabulated):
     def __init__(self, folder: Path) -> None:
         if not (folder / INDEX).is_file():
             raise UserError(f"{folder} is not a run folder: it has no {INDEX}")
@@ -89,6 +90,27 @@ class Run:
         self.last = self.named("last")
         self.tensorboard = folder / "tensorboard"
         self._resume = folder / "resume.safetensors"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def sheets(self) -> list[TextTable]:
+        """Its learning curve."""
+        rows = [
+            [
+                point.stage,
+                f"{point.steps:,}",
+                f"{point.seconds:.0f}",
+                "-" if point.win_rate is None else f"{point.win_rate:.1%}",
+                f"{point.mean_score:,.5g}",
+            ]
+            for point in self.evaluations()
+        ]
+        return [
+            TextTable(
+                f"{self.folder}, on {self.header.game.name}", ["Stage", "Steps", "Seconds", "Wins", "Score"], rows
+            )
+        ]
 
     @staticmethod
     def require_vacant(folder: Path) -> None:

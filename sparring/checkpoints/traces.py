@@ -86,6 +86,13 @@ class Traces:
             raise UserError(f"{folder} holds no traces: it has no {INDEX}. `sparring record` makes them")
         self.folder, self.header = folder, TracesHeader.read_json(folder / INDEX)
 
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        header = self.header
+        return f"{header.episodes:,} episodes of {header.agent} on {header.game.name}, in {self.folder}"
+
     @classmethod
     def by_expert(cls, folder: Path) -> dict[str, "Traces"]:
         """The traces in the folder or, each named after its own, in the folders inside it."""
@@ -127,9 +134,11 @@ class Traces:
 def recorded_game(traces: Traces, game: Env, observations: tuple[str, ...]) -> Env:
     """The game that makes sense of these traces' positions, if they can teach `game`."""
     record, own = traces.header.game, game.record()
-    if (record.name, record.seat, record.actions) != (own.name, own.seat, own.actions):
+    if (record.bare_name, record.seat, record.actions) != (own.bare_name, own.seat, own.actions):
         theirs, ours = (f"{each.name}:side={each.seat}".removesuffix(":side=") for each in (record, own))
         raise UserError(f"{traces.folder} holds games of {theirs}, not {ours}")
+    if reason := record.unlike(own):
+        raise UserError(f"{traces.folder} was recorded {reason}")
     if isinstance(game, Side):  # the learner sees the positions as it will see its own
         seeing = {key: own.options[key] for key in game.options.observing}
         record = record.model_copy(update={"options": record.options | seeing})

@@ -7,14 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring.envs.core.contract import PLAYING, TIMEOUT
-from sparring.envs.core.env import Batch, Env, ObservationSpec, Positions
+from sparring.envs.core.env import Batch, Env, Positions, observation_space
 from sparring.envs.core.turns import RandomReplies
 from sparring.envs.registry import GameLike, make_game
-
-
-def observation_space(specs: Sequence[ObservationSpec]) -> spaces.Space:
-    boxes = {spec.name: spaces.Box(spec.low, spec.high, spec.shape, np.dtype(spec.dtype).type) for spec in specs}
-    return boxes[specs[0].name] if len(boxes) == 1 else spaces.Dict(list(boxes.items()))
 
 
 class Adapter:
@@ -24,7 +19,8 @@ class Adapter:
         self.game, self.batch, self.threads = game, batch, threads
         self.specs = self.game.select((observation,) if isinstance(observation, str) else tuple(observation))
         self.observation_space = observation_space(self.specs)
-        self.action_space: spaces.Space = spaces.Discrete(game.action_space.size)
+        space = game.action_space
+        self.action_space: spaces.Space = spaces.Discrete(space.size) if space.is_discrete else space.for_gymnasium()
 
     @classmethod
     def of(cls, game: GameLike, size: int, observation: str | Sequence[str], threads: int, **options: Any) -> Self:
@@ -41,8 +37,9 @@ class Adapter:
 
     def endings(self) -> tuple[np.ndarray, np.ndarray]:
         """Which games have really ended, and which have only run out of steps."""
-        truncated = self.batch.outcomes == TIMEOUT
-        return (self.batch.outcomes != PLAYING) & ~truncated, truncated
+        results = self.batch.results if self.game.units == 1 else self.batch.outcomes
+        truncated = results == TIMEOUT
+        return (results != PLAYING) & ~truncated, truncated
 
 
 def row_of(observations: Any, row: int | np.ndarray) -> Any:

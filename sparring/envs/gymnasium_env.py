@@ -15,6 +15,7 @@ from sparring.envs.core.contract import DRAW, PLAYING, WIN
 from sparring.envs.core.dice import MAX_SEED, Purpose
 from sparring.envs.core.env import Positions
 from sparring.envs.core.side import require_side
+from sparring.envs.core.turns import Replying
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 
@@ -37,19 +38,20 @@ class SideAdapter(Adapter):
     def restart(self, games: np.ndarray, random: np.random.Generator | None) -> None:
         """Begins new episodes in only these games. With `random`, they are those that `start` would begin."""
         batch = self.batch
-        world: Any = batch.world if isinstance(batch, SideBatch) else batch
+        world: Any = batch.world if isinstance(batch, SideBatch) else getattr(batch, "games", batch)
         if random:
             world.reseed(games, int(random.integers(MAX_SEED)), Purpose.TRAIN)
         others = world.results[~games]  # any that have ended still wait for their next step
         world.results[:] = np.where(games, DRAW, PLAYING)
         world.restart()
         world.results[~games] = others
-        if isinstance(batch, SideBatch):
+        if isinstance(batch, SideBatch | Replying):
             batch.refresh()
 
     def step(self, actions: Any, restart: bool) -> np.ndarray:
         """Returns the change in each game's score."""
-        before = self.batch.scores.copy()
+        before, space = self.batch.scores.copy(), self.game.action_space
+        actions = actions if space.is_discrete else space.from_outside(actions, self.batch.rows)
         self.batch.step(actions, restart)
         if self.rows.ndim == 1:
             return self.batch.rewards.copy()

@@ -25,6 +25,8 @@ class Reward(Options):
     """Extra points for a win, before scaling."""
     loss: float = 0.0
     """Extra points for a loss, before scaling: a negative number buys wins with a little score."""
+    clip: float | None = Field(None, gt=0)
+    """In an outside environment, each step's reward counts for at most this much either way, as is usual for Atari."""
 
     @property
     def adaptive(self) -> bool:
@@ -35,9 +37,11 @@ class Reward(Options):
         return self.model_copy(update={"scale": scale or 1.0})
 
     @model_serializer(mode="wrap")
-    def _leave_scale_unset(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if key != "scale" or not self.adaptive}
+    def _leave_unset(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        unset = {"scale": self.adaptive, "clip": self.clip is None}
+        return {key: value for key, value in dump(self).items() if not unset.get(key)}
 
     def shaped(self, rewards: Any, results: Any, loss_weight: Any = 1.0) -> Any:
         """The rewards of steps that led to `results`, as arrays or tensors, with `loss_weight` times `loss`."""
+        rewards = rewards.clip(-self.clip, self.clip) if self.clip else rewards
         return self.scale * with_bonus(rewards, results, self.win, loss_weight * self.loss)

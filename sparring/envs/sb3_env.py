@@ -52,7 +52,7 @@ class GameVecEnv(VecEnv):
         return self.adapter.observe()
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._actions = np.asarray(actions) - self.adapter.game.action_space.first
+        self._actions = self.adapter.game.action_space.from_outside(actions, self.num_envs)
 
     def step_wait(self) -> VecEnvStepReturn:
         adapter, batch = self.adapter, self.adapter.batch

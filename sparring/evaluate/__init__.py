@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from sparring.system.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from sparring.evaluate.comparison import Comparison, evaluate
+    from sparring.evaluate.comparison import evaluate
     from sparring.evaluate.exporting import export
     from sparring.evaluate.report import write_csv, write_report
+    from sparring.evaluate.results import Comparison
     from sparring.evaluate.tournaments.results import Tournament
     from sparring.evaluate.tournaments.round_robin import tournament
     from sparring.evaluate.viewer import moments, watch

@@ -1,7 +1,7 @@
 """Several agents on the same episodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -19,8 +19,8 @@ from sparring.envs.core.env import Env
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.episodes import Episodes, play, warm_up
-from sparring.evaluate.groups import Group, groups_of
 from sparring.evaluate.opening import opening_steps, require_opening
+from sparring.evaluate.results import Comparison
 from sparring.evaluate.runs import with_origins
 from sparring.evaluate.standing import Standing
 from sparring.system.progress import progress_bar
@@ -34,34 +34,6 @@ class MatchOptions(Options):
     seed: int = Field(ge=0, le=MAX_SEED)
     threads: int = Field(ge=1, le=MAX_THREADS)
     device: Literal["auto", "cpu", "cuda"]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    game: str
-    opponent: str | None
-    episodes: int
-    seed: int
-    agents: list[Standing]
-    played: Env
-
-    @property
-    def featured(self) -> list[Standing]:
-        """The agents as they were named, without the earlier checkpoints of runs."""
-        return [agent for agent in self.agents if not (agent.origin and agent.origin.point)]
-
-    @property
-    def groups(self) -> list[Group]:
-        return groups_of(self.featured)
-
-    @property
-    def title(self) -> str:
-        rival = f" against {self.opponent}" if self.opponent else ""
-        return f"{self.game}{rival}: {self.episodes:,} episodes of seed {self.seed}"
-
-    def to_dict(self) -> dict[str, Any]:
-        setting = {name: getattr(self, name) for name in ("game", "opponent", "episodes", "seed")}
-        return setting | {name: [each.to_dict() for each in getattr(self, name)] for name in ("agents", "groups")}
 
 
 def evaluate(

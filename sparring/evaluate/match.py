@@ -8,11 +8,9 @@ import numpy as np
 from sparring.agents.agent import Agent, Reasons, Turn
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.search.openings import opening_moves
-from sparring.envs.core.batch import SideBatch
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
 from sparring.envs.core.env import Batch, Env
-from sparring.envs.core.side import Side
 from sparring.envs.core.turns import seen_by
 
 OPENING = "A random opening move"
@@ -80,7 +78,7 @@ class Match:
         return self.player.reasons(index)
 
     def by_row(self, turn: Turn, actions: np.ndarray) -> np.ndarray:
-        everyone = np.zeros(self.batch.rows, np.int64)
+        everyone = np.zeros((self.batch.rows, *actions.shape[1:]), actions.dtype)
         everyone[turn.rows] = actions
         return everyone
 
@@ -119,13 +117,12 @@ class TurnMatch(Match):
     the other. The `opening` counts the moves of both players.
     """
 
-    batch: SideBatch
     colours: np.ndarray
 
-    def __init__(self, game: Side, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int) -> None:
+    def __init__(self, game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int) -> None:
         self.game, self.opening, self.numbers = game.alone, opening, np.arange(episodes.start, episodes.stop)
         self.batch, alike = self.game.batch(len(episodes)), 1 + game.swaps_colours
-        self.batch.world.start(seed, purpose, episodes.start, alike)
+        self.batch.start(seed, purpose, episodes.start, alike)
         self.colours = self.numbers % alike + (game.colour or 0)
         rival = game.opponent.agent if isinstance(game.opponent, AgentOpponent) else None
         self.player, self.other, self.plays_itself = agent, copy(rival or agent), rival is None
@@ -140,7 +137,7 @@ class TurnMatch(Match):
         return bool(self.batch.steps.max() < self.opening)
 
     def ending(self) -> tuple[np.ndarray, np.ndarray]:
-        return seen_by(self.colours, self.batch.games)
+        return seen_by(self.colours, self.batch)
 
     def is_own(self, rows: np.ndarray) -> np.ndarray:
         return (self.batch.movers[rows] == self.colours[rows]) | self.plays_itself
@@ -166,6 +163,6 @@ class TurnMatch(Match):
 
 
 def start_match(game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int = 0) -> Match:
-    if isinstance(game, Side) and game.players:
+    if game.players:
         return TurnMatch(game, agent, seed, purpose, episodes, opening)
     return Match(game, agent, seed, purpose, episodes, opening)

@@ -1,6 +1,7 @@
 """Decides whether games against an opponent need random opening moves to differ, and how many."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def opening_steps(game: Env, agent: Agent) -> int:
 
     Trial games decide, so that the answer is the same for any seed, number of episodes and rivals.
     """
-    if isinstance(game, Side) and game.players:
+    if game.players:
         return _turn_based_length(game.alone)
     if not (isinstance(game, Side) and game.opponent):
         return 0
@@ -66,10 +67,10 @@ def _length(game: Side) -> int:
 
 
 @lru_cache(maxsize=4)
-def _turn_based_length(game: Side) -> int:
+def _turn_based_length(game: Any) -> int:
     """The fewest moves that give ENOUGH openings, within the same quarter of a game."""
     match, branching = start_match(game, Random(game), 0, Purpose.TRAIN, range(TRIALS)), [1.0]
-    if game.has_chance or len(np.unique(match.batch.positions()["states"], axis=0)) > TRIALS // 2:
+    if game.has_chance or match.batch.distinct() > TRIALS // 2:
         return 0
     while len(branching) <= 100 and match.unfinished() > TRIALS // 2:
         turn = match.turn(match.waiting())

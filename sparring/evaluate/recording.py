@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from sparring.agents.agent import Agent
-from sparring.agents.registry import game_for, make_agent, with_opponent
+from sparring.agents.agent import Agent, Turn
+from sparring.agents.registry import agent_name, game_for, make_agent, with_opponent
 from sparring.checkpoints.files import exclusive, is_vacant, prefixed, under
 from sparring.checkpoints.traces import INDEX, UNLABELLED, Shard, Traces, TracesHeader
 from sparring.configs.options import Options, parse_pairs
 from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.contract import PLAYING, TIMEOUT
-from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
+from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key, uniform_each
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.registry import GameLike
@@ -66,7 +66,7 @@ def record(
     threads: int | None = None,
     device: str = "auto",
     quiet: bool = False,
-    opponent: str | None = None,
+    opponent: Any = None,
 ) -> Traces:
     """Records into the folder `out`. The same call again finishes a recording that was cut short."""
     threads = default_threads() if threads is None else threads
@@ -87,15 +87,13 @@ def record(
     return traces
 
 
-def traces_header(
-    game: Env, agent: Agent, seed: int, noise: float, episodes: int, opponent: str | None
-) -> TracesHeader:
+def traces_header(game: Env, agent: Agent, seed: int, noise: float, episodes: int, opponent: Any) -> TracesHeader:
     size = episodes_per_shard(game)
     return TracesHeader(
         game=game.record(),
         agent=agent.name,
         agent_digest=agent.digest,
-        opponent=opponent and with_paths(opponent, Path.resolve),
+        opponent=opponent and with_paths(agent_name(opponent), Path.resolve),
         opponent_digest=game.opponent_digest,
         seed=seed,
         noise=noise,
@@ -152,6 +150,18 @@ def play_shard(
     noise_dice = episode_dice(rng_key(seed, Purpose.RECORD, Stream.NOISE), match.numbers)
     columns: dict[str, list[np.ndarray]] = defaultdict(list)
 
+    space = game.action_space
+    dtype = space.dtype if space.kind == "continuous" else np.int16 if space.size <= 2**15 else np.int32
+
+    def with_noise(turn: Turn, chosen: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """Each is replaced by a random action with its own chance."""
+        if not space.is_discrete:
+            is_random = uniform_each(noise_dice, turn.rows, 1) < chances[:, None]
+            return np.where(is_random, space.random(turn.masks, noise_dice, turn.rows), chosen)
+        weights = chances[:, None] * turn.masks / turn.masks.sum(axis=1, keepdims=True)
+        weights[np.arange(len(chosen)), chosen] += 1 - chances
+        return choose_each(noise_dice, turn.rows, weights)
+
     def keep(rows: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> None:
         current = prefixed("positions", batch.positions()) | {
             "masks": batch.masks, "rewards": batch.rewards, "results": batch.results
@@ -159,7 +169,7 @@ def play_shard(
         for name, array in (current | ({"movers": batch.movers} if game.players else {})).items():
             columns[name].append(array[rows])
         for name, array in {"labels": labels, "actions": actions}.items():
-            columns[name].append(array.astype(np.int16 if game.action_space.size <= 2**15 else np.int32))
+            columns[name].append(array.astype(dtype))
         columns["rows"].append(rows)
         if game.units > 1:
             places = (*np.divmod(match.numbers[rows], game.units), batch.steps[rows // game.units])
@@ -169,14 +179,12 @@ def play_shard(
         on_step(match)
         turn, playing = match.turn(rows), match.unfinished()
         labels, is_own = match.choose(turn), match.is_own(rows)
-        chances = (noise * is_own)[:, None] * turn.masks / turn.masks.sum(axis=1, keepdims=True)
-        chances[np.arange(len(rows)), match.opened(turn, labels)] += 1 - noise * is_own
-        actions = choose_each(noise_dice, rows, chances)
-        keep(rows, np.where(is_own, labels, UNLABELLED), actions)
-        turn.orders[actions != labels] = np.nan
+        actions = with_noise(turn, match.opened(turn, labels), noise * is_own)
+        keep(rows, np.where(is_own, labels.T, UNLABELLED).T, actions)
+        turn.orders[(actions != labels).reshape(len(rows), -1).any(axis=1)] = np.nan
         match.step(turn, actions)
         ended = rows[batch.results[rows] != PLAYING]
-        keep(ended, np.zeros_like(ended), np.zeros_like(ended))
+        keep(ended, space.empty(len(ended)), space.empty(len(ended)))
         on_finished(playing - match.unfinished())
 
     on_step(match)

@@ -29,14 +29,14 @@ def with_origins(agents: Sequence[Any], game: Env, each: bool) -> list[tuple[Any
     found: list[tuple[Any, Origin | None]] = []
     earlier: list[tuple[Any, Origin | None]] = []
     for agent in agents:
-        name, options = split_spec(str(agent)) if isinstance(agent, str | Path) else ("", {})
+        name, options = split_spec(os.fspath(agent)) if isinstance(agent, str | os.PathLike) else ("", {})
         if not (run := name and _run_at(user_path(name))):
             found.append((agent, None))
             continue
         # A league's curve is that of its own side.
         config, points = run.header.config, run.evaluations() if run.header.game.seat == game.record().seat else []
         recipe = {key: value for key, value in config.items() if key not in ("seed", "device", "threads", "saving")}
-        written = str(agent).removeprefix(name)
+        written = os.fspath(agent).removeprefix(name)
         shared = (name, points, json.dumps([recipe, options], sort_keys=True), config["seed"], written)
         for point in points if each else ():
             if (path := run.periodic_path(point.stage, point.steps)).exists():

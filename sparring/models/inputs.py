@@ -23,17 +23,30 @@ class Input(nn.Module):
     def __init__(self, observation: ObservationSpec, options: NetworkOptions) -> None:
         super().__init__()
         self.is_image = len(observation.shape) == 3
-        self.scale = 1 / observation.high if observation.dtype == "uint8" and observation.high else 1.0
+        self.scale = 1 / observation.unit
         self.layers = nn.Sequential()
         shape = observation.shape
         for index, channels in enumerate(options.channels if self.is_image else ()):
             small = options.keep_size or min(shape[1:]) < 5
             stride = 1 if small or index == 0 else 2
             # A side is padded where the last row or column would otherwise go unseen.
-            rows, columns = (int(small or (side - 3) % stride != 0) for side in shape[1:])
-            self.layers.extend([Convolution(shape[0], channels, 3, stride, (rows, columns)), options.nonlinearity()])
+            rows, columns = (int(small or (length - 3) % stride != 0) for length in shape[1:])
+            side, stride, rows, columns = (
+                (options.kernels[index], options.strides[index], 0, 0)
+                if options.kernels
+                else (3, stride, rows, columns)
+            )
+            if side > min(shape[1:]) + 2 * max(rows, columns):
+                raise UserError(
+                    f"network.kernels: {observation.name} is only {shape[1]}x{shape[2]} by the one of {side}"
+                )
+            self.layers.extend([Convolution(shape[0], channels, side, stride, (rows, columns)), options.nonlinearity()])
             self.layers.extend([Residual(channels, options.nonlinearity()) for _ in range(options.residual_blocks)])
-            shape = (channels, (shape[1] + 2 * rows - 3) // stride + 1, (shape[2] + 2 * columns - 3) // stride + 1)
+            shape = (
+                channels,
+                (shape[1] + 2 * rows - side) // stride + 1,
+                (shape[2] + 2 * columns - side) // stride + 1,
+            )
         self.shape, self.size = shape, prod(shape)
 
     def forward(self, values: Tensor, dtype: torch.dtype, standardiser: Standardiser | None) -> Tensor:

@@ -22,24 +22,24 @@ class ReLU(nn.ReLU):
 
 
 class Patches(torch.autograd.Function):
-    """Every 3x3 patch, shaped [batch, y, x, 3, 3, channel]. torch's own gradient of `unfold` is far slower."""
+    """Every patch, shaped [batch, y, x, side, side, channel]. torch's own gradient of `unfold` is far slower."""
 
     @staticmethod
-    def forward(context: Any, images: Tensor, stride: int) -> Tensor:
+    def forward(context: Any, images: Tensor, side: int, stride: int) -> Tensor:
         context.shape, context.stride = images.shape, stride
-        return images.unfold(1, 3, stride).unfold(2, 3, stride).permute(0, 1, 2, 4, 5, 3).contiguous()
+        return images.unfold(1, side, stride).unfold(2, side, stride).permute(0, 1, 2, 4, 5, 3).contiguous()
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         (patches,), stride = gradients, context.stride
         images, (height, width) = patches.new_zeros(context.shape), patches.shape[1:3]
-        for y, x in product(range(3), repeat=2):
+        for y, x in product(range(patches.shape[3]), repeat=2):
             images[:, y : y + stride * height : stride, x : x + stride * width : stride].add_(patches[:, :, :, y, x])
-        return images, None
+        return images, None, None
 
 
 class Convolution(nn.Conv2d):
-    """A 3x3 convolution of images shaped [batch, y, x, channel]."""
+    """A convolution of images shaped [batch, y, x, channel]."""
 
     def forward(self, images: Tensor) -> Tensor:
         weight, bias = self.weight.to(images.dtype), cast(Tensor, self.bias).to(images.dtype)
@@ -49,10 +49,8 @@ class Convolution(nn.Conv2d):
         if any(self.padding):
             rows, columns = map(int, self.padding)
             images = functional.pad(images, (0, 0, columns, columns, rows, rows))
-        patches = Patches.apply(images, self.stride[0])
-        outputs = functional.linear(
-            patches.reshape(-1, 9 * self.in_channels), weight.permute(0, 2, 3, 1).flatten(1), bias
-        )
+        patches = Patches.apply(images, self.kernel_size[0], self.stride[0])
+        outputs = functional.linear(patches.flatten(3).flatten(0, 2), weight.permute(0, 2, 3, 1).flatten(1), bias)
         return outputs.view(*patches.shape[:3], -1)
 
 

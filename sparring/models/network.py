@@ -1,6 +1,8 @@
 """The one network of every deep learner, so that weights move freely between them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
 from itertools import pairwise
 from math import sqrt
 from typing import Any, NamedTuple, Self
@@ -9,12 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.core.env import ActionSpace, ObservationSpec
-from sparring.models.distributions import distribution_for, masked
+from sparring.envs.core.actions import ActionSpace
+from sparring.envs.core.env import ObservationSpec
+from sparring.models.distributions import ActionHead, masked
 from sparring.models.inputs import CellPolicy, input_for
 from sparring.models.layers import LSTM, Dense
 from sparring.models.options import NetworkOptions
 from sparring.models.standardiser import Standardiser
+from sparring.models.user_module import UserModule, named, seeded
 from sparring.system.memory import require_memory
 
 # Of first weights, by a part of their name. A branch that is added to its input starts small.
@@ -31,24 +35,31 @@ class Network(nn.Module):
     """Observations in; logits or Q-values for the actions, and the state's values, out."""
 
     def __init__(
-        self, observations: Sequence[ObservationSpec], actions: ActionSpace, options: NetworkOptions, value_heads: int
+        self,
+        observations: Sequence[ObservationSpec],
+        actions: ActionSpace,
+        options: NetworkOptions,
+        value_heads: int,
+        module: UserModule | None = None,
     ) -> None:
         super().__init__()
         self.observations, self.value_heads = tuple(observations), value_heads
         self.options = options.model_copy(update={"observation": tuple(spec.name for spec in observations)})
-        self.distribution = distribution_for(actions)
-        inputs = [input_for(observation, options) for observation in observations]
-        widths = [sum(part.size for part in inputs), *options.hidden]
+        self.distribution, self.module = ActionHead(actions), module
+        inputs = [input_for(observation, options) for observation in observations if not module]
+        features = module.size if module else sum(part.size for part in inputs)
         self.inputs = nn.ModuleList(inputs)
         self.standardisers: Any = nn.ModuleList(Standardiser(spec) for spec in observations if options.standardise)
-        self.trunk = nn.Sequential()
-        for before, after in pairwise(widths):
-            self.trunk.extend([Dense(before, after), options.nonlinearity()])
-        self.core = LSTM(widths[-1], options.lstm) if options.lstm else None
+        self.trunk, width = _layers(features, options.hidden, options)
+        self.core = LSTM(width, options.lstm) if options.lstm else None
         self.hidden_dtype = torch.float32  # the weights, the core and the head always are
         self.cell_head = CellPolicy(inputs, actions.size) if options.cell_policy else None
         others = actions.size - (self.cell_head.size if self.cell_head else 0)
-        self.head = nn.Linear(widths[-1] + options.lstm, others + value_heads)
+        self.head = nn.Linear(width + options.lstm, others + value_heads * (options.value_hidden is None))
+        self.value_head: nn.Linear | None = None
+        if options.value_hidden is not None:
+            self.value_trunk, width = _layers(features, options.value_hidden, options)
+            self.value_head = nn.Linear(width + options.lstm, value_heads)
 
     def forward(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The logits and the value, as at the start of an episode."""
@@ -66,21 +77,36 @@ class Network(nn.Module):
 
         Where that is false, an episode ends and the hidden state is cleared.
         """
-        standardisers = self.standardisers or [None] * len(self.inputs)
+        standardisers = self.standardisers or [None] * len(self.observations)
         parts = [
             part(observations[spec.name], self.hidden_dtype, standardiser)
-            for part, spec, standardiser in zip(self.inputs, self.observations, standardisers, strict=True)
-        ]
-        hidden = self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, 1)).float()
+            for part, spec, standardiser in zip(self.inputs, self.observations, standardisers, strict=False)
+        ] or [self.module(observations, standardisers).to(self.hidden_dtype)]  # type: ignore[misc]
+        features = parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+        hidden, recalled = self.trunk(features).float(), None
         if self.core:
             continues = torch.ones_like(hidden_state[None, :, 0]) if continues is None else continues
             recalled, hidden_state = self.core(hidden.unflatten(0, continues.shape), hidden_state, continues)
-            hidden = torch.cat([hidden, recalled.flatten(0, 1)], 1)  # the head also sees the present directly
-        # Laid out [output, batch], in which a distribution works fastest.
-        outputs = torch.addmm(self.head.bias[:, None], self.head.weight, hidden.T)
+        outputs = _outputs(self.head, hidden, recalled)
         if self.cell_head:
             outputs = torch.cat([self.cell_head.logits(parts), outputs])
-        return Outputs(outputs[: -self.value_heads].T, outputs[-self.value_heads :], hidden_state)
+        if self.value_head:
+            values = _outputs(self.value_head, self.value_trunk(features).float(), recalled)
+        else:
+            outputs, values = outputs[: -self.value_heads], outputs[-self.value_heads :]
+        return Outputs(self.distribution.logits(outputs), values, hidden_state)
+
+    @classmethod
+    def blank(cls, *arguments: Any) -> Self:
+        """With room for its weights. Only a user's module has any yet."""
+        with torch.device("meta"):
+            network = cls(*arguments)
+        # Besides the weights, training holds their gradient, two moments, a frozen copy and a checkpoint.
+        require_memory(6 * sum(parameter.nbytes for parameter in network.parameters()), "this network")
+        for part in network.children():
+            if part is not network.module:
+                part.to_empty(device="cpu")
+        return network
 
     @classmethod
     def fresh(
@@ -92,12 +118,12 @@ class Network(nn.Module):
         heads: int = 1,
     ) -> Self:
         """Orthogonal weights and a nearly uniform policy, fixed by the seed alone."""
-        with torch.device("meta"):
-            network = cls(observations, actions, options, heads)
-        # Besides the weights, training holds their gradient, two moments, a frozen copy and a checkpoint.
-        require_memory(6 * sum(parameter.nbytes for parameter in network.parameters()), "this network")
+        module = UserModule(named(options.module)[0], observations, seed) if options.module else None
+        network = cls.blank(observations, actions, options, heads, module)
         generator = torch.Generator().manual_seed(seed)
-        for name, parameter in network.to_empty(device="cpu").named_parameters():
+        for name, parameter in network.named_parameters():
+            if name.startswith("module."):
+                continue
             if name.endswith("bias"):
                 nn.init.zeros_(parameter)
             elif parameter.dim() == 1:  # a normalisation's
@@ -105,9 +131,10 @@ class Network(nn.Module):
             else:
                 gain = next((gain for part, gain in GAINS.items() if part in name), sqrt(2))
                 nn.init.orthogonal_(parameter, gain, generator)
-        for statistic in network.buffers():
+        for statistic in network.standardisers.buffers():
             statistic.zero_()
-        network.head.weight.data[:-heads] *= 0.01
+        network.distribution.reset(options.log_std)
+        network.head.weight.data[: None if network.value_head else -heads] *= 0.01
         if network.cell_head:
             network.cell_head.weight.data *= 0.01
         if network.core:  # it starts out inclined to keep what it holds
@@ -117,14 +144,41 @@ class Network(nn.Module):
     @torch.no_grad()
     def rescale_values(self, factor: Tensor, q_values_too: bool = False) -> None:
         """Changes the units of the game's value, and of any Q-values, as PopArt does."""
-        rows = slice(0 if q_values_too else -self.value_heads, self.head.out_features - self.value_heads + 1)
-        self.head.weight[rows] *= factor
-        self.head.bias[rows] *= factor
+        first = self.head.out_features - (0 if self.value_head else self.value_heads)  # of the values' rows
+        for weights in self.head.parameters():
+            weights[0 if q_values_too else first : first + 1] *= factor
+        for weights in self.value_head.parameters() if self.value_head else ():
+            weights[:1] *= factor
         for parameter in self.cell_head.parameters() if self.cell_head and q_values_too else ():
             parameter.mul_(factor)
 
+    def frozen_copy(self) -> Self:
+        """With weights of its own, but sharing the running statistics of its inputs and of a user's module."""
+        shared = [self.standardisers, *(self.module.buffers() if self.module else ())]
+        return deepcopy(self, {id(part): part for part in shared}).requires_grad_(False)
+
+    def seeded(self, seed: int) -> AbstractContextManager[None]:
+        """Around updates, so that a user's module draws the same numbers after a resume."""
+        return seeded(seed, self.head.bias.device) if self.module else nullcontext()
+
     def weights(self) -> dict[str, np.ndarray]:
+        if self.module:
+            self.module.example.copy_(self.module.output_for_example(self.head.bias.device))
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+
+
+def _layers(inputs: int, widths: Sequence[int], options: NetworkOptions) -> tuple[nn.Sequential, int]:
+    """Fully connected ones, and the size of their output."""
+    layers = nn.Sequential()
+    for before, after in pairwise((inputs, *widths)):
+        layers.extend([Dense(before, after), options.nonlinearity()])
+    return layers, (inputs, *widths)[-1]
+
+
+def _outputs(head: nn.Linear, hidden: Tensor, recalled: Tensor | None) -> Tensor:
+    """Laid out [output, batch], in which a distribution works fastest. Beside an LSTM, it sees the present directly."""
+    hidden = hidden if recalled is None else torch.cat([hidden, recalled.flatten(0, 1)], 1)
+    return torch.addmm(head.bias[:, None], head.weight, hidden.T)
 
 
 def q_values(outputs: tuple[Tensor, Tensor], masks: Tensor, dueling: bool) -> Tensor:

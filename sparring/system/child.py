@@ -37,25 +37,36 @@ class Child:
 
     def call(self, function: Callable[..., T], *arguments: Any, seconds: float) -> T:
         """The function's result. A `UserError` is raised again here."""
+        self.send(function, *arguments)
+        assert self._process
+        timer = threading.Timer(seconds, self._process.kill)
+        timer.start()
+        try:
+            return self.receive()
+        except ChildDied as error:
+            raise (ChildDied(f"it took over {seconds:.0f} s") if timer.finished.wait(0.1) else error) from None
+        finally:
+            timer.cancel()
+
+    def send(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Starts a call, so that this process can work until it needs the result."""
         try:
             request = cloudpickle.dumps((function, arguments))
         except (pickle.PicklingError, TypeError) as error:
             raise ChildFailed(f"it can't be sent to another process: {error}") from None
         process = self._process = self._process or _start()
-        assert process.stdin and process.stdout
-        timer = threading.Timer(seconds, process.kill)
-        timer.start()
-        try:
+        assert process.stdin
+        with suppress(BrokenPipeError):  # `receive` says why
             pickle.dump(request, process.stdin)
             process.stdin.flush()
-            answer = pickle.load(process.stdout)
-        except (EOFError, BrokenPipeError):
-            code = process.wait()
+
+    def receive(self) -> Any:
+        assert self._process and self._process.stdout
+        try:
+            answer = pickle.load(self._process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            code = self._process.wait()
             answer = ChildDied(f"the process crashed ({signal.strsignal(-code) if code < 0 else f'exit {code}'})")
-            if code == -signal.SIGKILL and timer.finished.wait(0.1):
-                answer = ChildDied(f"it took over {seconds:.0f} s")
-        finally:
-            timer.cancel()
         if isinstance(answer, Exception):
             self.close()
             raise answer
@@ -84,6 +95,8 @@ def _serve(parent: int) -> None:
             psutil.Process(parent).wait()
         os._exit(1)
 
+    for number in (signal.SIGINT, signal.SIGTERM):  # the parent gets them too, and may need this process while it saves
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what the function prints must not get among the answers

@@ -1,10 +1,25 @@
 """Progress, on standard error."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Timer
+
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 # Without markup, so that a user's names stay as they were typed.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def note_if_slow(note: str, quiet: bool = False, seconds: float = 0.5) -> Iterator[None]:
+    timer = Timer(seconds, console.print, [note])
+    if not quiet:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def progress_bar(quiet: bool = False) -> Progress:

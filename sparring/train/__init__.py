@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sparring.experiments.reproduction import reproduce
     from sparring.experiments.sweeps import sweep
     from sparring.train.pipeline.runner import resume, train, train_league
-    from sparring.train.sb3.model import DQN, PPO, VTrace
+    from sparring.train.sb3.algorithms import DQN, PPO, VTrace
 
 __all__ = [
     "DQN", "PPO", "VTrace", "demo", "evaluate_policy", "play", "record", "reproduce", "resume", "sweep", "train",

@@ -11,7 +11,7 @@ from sparring.agents.registry import load_checkpoint
 from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
 from sparring.checkpoints.traces import recorded_game
 from sparring.envs.core.side import Side
-from sparring.envs.custom.loading import load_class
+from sparring.envs.custom.loading import load_named
 from sparring.envs.rewards import Reward
 from sparring.train import record, train
 
@@ -87,7 +87,7 @@ def edited(tmp_path):
         assert old in GAME + HELPERS
         (tmp_path / "walk.py").write_text(GAME.replace(old, new))
         (tmp_path / "meaning_helpers.py").write_text(HELPERS.replace(old, new))
-        return Side.of(load_class(tmp_path / "walk.py", "Walk")(**options))
+        return Side.of(load_named(tmp_path / "walk.py", "Walk", "game")(**options))
 
     yield load
     sys.modules.pop("meaning_helpers", None)
@@ -151,7 +151,7 @@ def test_data_that_is_one_number_is_treated_alike(tmp_path, reward, is_refused):
     code = (FIXTURES / "walk.py").read_text().replace("]] = 1", "]] = data").replace("-1.0", reward)
     (tmp_path / "one.py").write_text(f"{code}    data = 1\n")
     (tmp_path / "two.py").write_text(f"{code}    data = 2\n")
-    one, two = (Side.of(load_class(tmp_path / name, "Walk")()) for name in ("one.py", "two.py"))
+    one, two = (Side.of(load_named(tmp_path / name, "Walk", "game")()) for name in ("one.py", "two.py"))
     assert bool(trained_on(one).misfit(two)) == is_refused
 
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from sparring.evaluate import statistics
+from sparring.evaluate.results import show
 from sparring.evaluate.statistics import Estimate
-from sparring.evaluate.table import show
 
 TRIALS = 1000
 SHAPES = {"normal": stats.norm(), "flat": stats.uniform(), "skewed": stats.expon(), "long-tailed": stats.lognorm(1)}

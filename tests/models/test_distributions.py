@@ -3,10 +3,10 @@ from math import log
 import pytest
 import torch
 
-from sparring.envs.core.env import ActionSpace
-from sparring.models.distributions import distribution_for
+from sparring.envs.core.actions import ActionSpace
+from sparring.models.distributions import ActionHead
 
-Distribution = distribution_for(ActionSpace(3))
+Distribution = ActionHead(ActionSpace(3))
 MASKS = torch.tensor([[True, True, False], [False, True, True]])
 
 

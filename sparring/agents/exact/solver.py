@@ -33,7 +33,7 @@ class SolveOptions(Options):
     """Stop after this many sweeps, or improvements of the policy. By default, at convergence."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Solution:
     """The mover's values after some sweeps. Q-values and the policy look one step ahead onto them."""
 
@@ -95,6 +95,16 @@ class Solution:
 
     def numbers(self, states: np.ndarray) -> np.ndarray:
         return find_each(self.mdp.index, states)
+
+    def __repr__(self) -> str:
+        whose = f" for {self.game.players[0]}" if self.game.players else ""
+        lines = [
+            f"{len(self.values):,} states, {self.sweeps:,} sweeps, discount {self.game.discount:g}",
+            self.opponent and f"Opponent: {self.opponent}",
+            f"Value of the start{whose}: {self.value:.9g}",
+            self.win_rate is not None and f"Wins{whose}: {self.win_rate:.4%}",
+        ]
+        return "\n".join(line for line in lines if isinstance(line, str) and line)
 
     def to_dict(self) -> dict[str, Any]:
         results = {name: getattr(self, name) for name in ("value", "win_rate", "sweeps", "opponent")}

@@ -7,6 +7,7 @@ import numpy as np
 from sparring.agents.agent import Turn
 from sparring.agents.search.minimax import AlphaBeta, AlphaBetaOptions
 from sparring.envs.core.contract import best_actions
+from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 
@@ -22,9 +23,9 @@ def _referee(game: Side) -> tuple[AlphaBeta, dict[bytes, np.ndarray]]:
     return search, {}
 
 
-def opening_moves(game: Side, turn: Turn) -> np.ndarray:
+def opening_moves(game: Env, turn: Turn) -> np.ndarray:
     """The legal moves, less those that a short search shows to throw away a win or a draw."""
-    if game.hidden or game.has_chance:
+    if not isinstance(game, Side) or game.hidden or game.has_chance:
         return turn.masks
     (search, known), keys = _referee(game), list(map(bytes, turn.positions["states"]))
     if new := {key: index for index, key in enumerate(keys) if key not in known}:

@@ -3,4 +3,4 @@ game: battle
 steps: 2e6
 reward: {scale: 1, discount: 0.98}
 evaluation: {sample: false}
-ppo: {n_envs: 256, batch_size: 1024}
+ppo: {}

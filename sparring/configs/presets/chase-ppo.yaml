@@ -4,4 +4,4 @@ steps: 1e6
 network: {observation: sensor, hidden: [50]}
 reward: {scale: 0.2}
 evaluation: {sample: false}
-ppo: {n_envs: 256, batch_size: 1024}
+ppo: {}

@@ -1,3 +1,3 @@
 # PPO for any game: add game=...
 steps: 2e6
-ppo: {n_envs: 256, batch_size: 1024}
+ppo: {}

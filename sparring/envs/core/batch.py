@@ -153,8 +153,8 @@ class SideBatch(Batch):
             _, self.masks, self.rewards, self.results = self.units
             self.outcomes, self.scores, self.movers = games.results, games.scores, games.movers
 
-    def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
-        self.world.start(seed, purpose, first)
+    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+        self.world.start(seed, purpose, first, alike)
         self.refresh()
 
     def restart(self) -> None:

@@ -254,3 +254,13 @@ def choose_each(dice: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.n
     for index in range(len(rows)):
         picks[index] = _drawn(dice[rows[index]], weights[index])
     return picks
+
+
+@cached_jit
+def uniform_each(dice: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    """For each i, that many numbers in [0, 1) from `dice[rows[i]]`."""
+    numbers = np.empty((len(rows), count))
+    for index in range(len(rows)):
+        for place in range(count):
+            numbers[index, place] = uniform(dice[rows[index]])
+    return numbers

@@ -1,18 +1,18 @@
 """What matches, recordings and learners need of a game, whether or not its rules are known."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
 from pydantic import BaseModel, ConfigDict
 
-from sparring.envs.core.contract import legal_action
+from sparring.envs.core.actions import ActionSpace
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.jit.compiling import cached_jit
-from sparring.errors import unknown
+from sparring.envs.core.stored_spaces import restored
+from sparring.errors import UserError, unknown
 
 MOST_GAMES = 4096  # that a match plays at once
 
@@ -36,25 +36,15 @@ class ObservationSpec(BaseModel):
     def empty(self, *leading: int) -> np.ndarray:
         return np.zeros((*leading, *self.shape), self.dtype)
 
-
-class ActionSpace(NamedTuple):
-    """One of `size` actions, of which a mask says which are legal."""
-
-    size: int
-    fallback: int = 0
-    first: int = 0
-
-    def for_gymnasium(self) -> spaces.Discrete:
-        return spaces.Discrete(self.size, start=self.first)
-
-    def legalise(self, actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Each action if it is legal, else the fallback if that is, else the first that is."""
-        return _legalise(actions.astype(np.int64), np.ascontiguousarray(masks), self.fallback)
+    @property
+    def unit(self) -> float:
+        """What a network divides it by: bytes come to it between 0 and 1."""
+        return self.high if self.dtype == "uint8" and self.high else 1.0
 
 
-@cached_jit
-def _legalise(actions: np.ndarray, masks: np.ndarray, fallback: int) -> np.ndarray:
-    return np.array([legal_action(masks[row], actions[row], fallback) for row in range(len(actions))], np.int64)
+def observation_space(specs: Sequence[ObservationSpec]) -> spaces.Space:
+    boxes = {spec.name: spaces.Box(spec.low, spec.high, spec.shape, np.dtype(spec.dtype).type) for spec in specs}
+    return boxes[specs[0].name] if len(boxes) == 1 else spaces.Dict(list(boxes.items()))
 
 
 class GameRecord(BaseModel):
@@ -70,9 +60,36 @@ class GameRecord(BaseModel):
     seat: str = ""  # the side, if it is one of many units
     encoders: dict[str, str] = {}  # of a user's game: a hash of the code of each, and of each field of its `data`
 
+    spaces: dict[str, Any] = {}  # of an outside environment: its own, for "observation" and "action"
+    wrappers: tuple[str, ...] = ()  # those of its wrappers that change either
+
     def __eq__(self, other: object) -> bool:
-        """Leaves out `encoders`, which older files lack and which `digest` and `options` cover anyway."""
-        return isinstance(other, GameRecord) and vars(self) | {"encoders": {}} == vars(other) | {"encoders": {}}
+        """Leaves out what older files lack, and what the name, `digest` and `options` cover anyway."""
+        newer = dict.fromkeys(("encoders", "spaces", "wrappers"))
+        return isinstance(other, GameRecord) and vars(self) | newer == vars(other) | newer
+
+    @property
+    def action_space(self) -> ActionSpace:
+        if not self.spaces:
+            return ActionSpace(len(self.actions), first=int(self.actions[0]) if self.origin == "gym" else 0)
+        return ActionSpace.of(restored(self.spaces["action"]), self.name)
+
+    @property
+    def bare_name(self) -> str:
+        """The same for an outside environment whether an ID, a module, a file or an object has named it."""
+        name = self.name.rpartition(":")[2]
+        return name.rpartition(".")[2] if self.name.startswith("pettingzoo:") else name
+
+    def unlike(self, other: "GameRecord") -> str | None:
+        """What keeps this game's observations and actions from meaning the same in the other, as far as names tell."""
+        if (self.bare_name, self.origin == "gym") != (other.bare_name, other.origin == "gym"):
+            return f"on {self.name}, not {other.name}"
+        if self.spaces and self.wrappers != other.wrappers:
+            ours, theirs = (", ".join(record.wrappers) or "none" for record in (self, other))
+            return f"with the wrappers {ours}, and the environment has {theirs}"
+        if self.spaces and self.spaces["action"] != other.spaces["action"]:
+            return f"with the actions {self.action_space.for_gymnasium()}, not {other.action_space.for_gymnasium()}"
+        return None
 
     def has_same_options(self, other: "GameRecord") -> bool:
         """Whether the options agree, apart from where the files are."""
@@ -103,6 +120,7 @@ class Batch(ABC):
 
     def __init__(self, size: int, actions: int, units: int = 1) -> None:
         self.size, self.rows = size, size * units
+        self.acting = self.rows  # how many steps of training each of its own counts for
         self.masks = np.zeros((self.rows, actions), np.bool_)  # what is legal now
         self.rewards = np.zeros(self.rows)  # of the last step
         self.results = np.zeros(self.rows, np.int8)  # PLAYING, or how the row's part in the episode has ended
@@ -113,8 +131,8 @@ class Batch(ABC):
         self.steps = np.zeros(size, np.int32)
 
     @abstractmethod
-    def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
-        """Begins a new episode in every row."""
+    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+        """Begins a new episode in every row. Each `alike` episodes in a row have the same luck."""
 
     @abstractmethod
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
@@ -127,6 +145,10 @@ class Batch(ABC):
     @abstractmethod
     def positions(self) -> Positions:
         """Where the games stand."""
+
+    def distinct(self) -> int:
+        """How many different positions there are."""
+        return len(np.unique(np.hstack([array.reshape(self.rows, -1) for array in self.positions().values()]), axis=0))
 
     @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:
@@ -153,12 +175,30 @@ class Env(ABC):
     players: tuple[str, ...] = ()  # of a turn-based game
     is_self_play = False  # its batches show the turns of both of those
     swaps_colours = False  # a match plays each opening twice: with the agent first, and with it second
-    first_action: int = 0  # as outside code numbers them
-    opponent_digest: str = ""  # of what the agent on its other side has learnt
+    colour: int | None = None  # the player that the agent always is
+    alone: "Env"  # without its opponent
+    opponent: Any = None  # the `Opponent` on its other side
 
     @cached_property
     def action_space(self) -> ActionSpace:
-        return ActionSpace(len(self.actions), self.fallback, self.first_action)
+        return ActionSpace(len(self.actions), self.fallback)
+
+    @property
+    def opponent_digest(self) -> str:
+        """Of what the agent on its other side has learnt."""
+        return self.opponent.digest if self.opponent else ""
+
+    def other_side(self) -> "Env":
+        """What an opponent plays."""
+        raise UserError(f"{self.name} has no other side for an opponent to play")
+
+    def against(self, opponent: Any) -> "Env":
+        """The game with that `Opponent` on its other side."""
+        raise NotImplementedError
+
+    def join(self, world: Any) -> Batch:
+        """This side's rows in games that another batch plays."""
+        raise NotImplementedError
 
     @property
     @abstractmethod
@@ -168,6 +208,10 @@ class Env(ABC):
     @abstractmethod
     def batch(self, size: int, threads: int = 1) -> Batch:
         """`size` copies of the game. Call `start` before playing them."""
+
+    def training_batch(self, size: int, threads: int) -> Batch:
+        """The fastest batch for a learner, which only starts it and steps it with `restart`."""
+        return self.batch(size, threads)
 
     @abstractmethod
     def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
@@ -189,3 +233,11 @@ class Env(ABC):
     def select(self, names: tuple[str, ...]) -> tuple[ObservationSpec, ...]:
         """The observations with these names, or with no names the game's first."""
         return tuple(self.observation(name) for name in names or list(self.observations)[:1])
+
+
+def require_discrete(game: Env, user: str) -> None:
+    if not game.action_space.is_discrete:
+        raise UserError(
+            f"{user} needs discrete actions, and those of {game.name} are {game.action_space.kind}. "
+            "PPO, V-trace and cloning take any kind"
+        )

@@ -33,6 +33,8 @@ class Side(CompiledRules, Env):
 
     encoders: Mapping[str, Encoder]
     statistic: Statistic | None
+    alone: "Side"
+    opponent: Opponent | None
 
     def __init__(self, world: Game, side: str | None, opponent: Opponent | None = None) -> None:
         self.world, self.side, self.seat, self.opponent = world, side or "", world.seat_of(side), opponent
@@ -81,10 +83,6 @@ class Side(CompiledRules, Env):
         opposed.alone = self.alone
         return opposed
 
-    @property
-    def opponent_digest(self) -> str:  # type: ignore[override]
-        return self.opponent.digest if self.opponent else ""
-
     def batch(self, size: int, threads: int = 1) -> SideBatch:
         world = WorldBatch(self.world, size, threads)
         if self.players and self.opponent:
@@ -93,7 +91,6 @@ class Side(CompiledRules, Env):
         return SideBatch(self, self.seat, world, self.opponent or default)
 
     def join(self, world: WorldBatch) -> SideBatch:
-        """This side's rows in games that another batch plays."""
         return SideBatch(self, self.seat, world)
 
     @cached_property

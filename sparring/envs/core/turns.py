@@ -1,6 +1,7 @@
 """A turn-based game against a fixed opponent, which to a learner is an ordinary game."""
 
-from typing import Self
+from abc import abstractmethod
+from typing import Any, Self
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from sparring.envs.core import kernels
 from sparring.envs.core.batch import Opponent, SideBatch, WorldBatch
 from sparring.envs.core.contract import PLAYING, REVERSED, TIMEOUT, turn_sign
 from sparring.envs.core.dice import choose_each
+from sparring.envs.core.env import Batch
 from sparring.envs.core.game import Seat
 from sparring.envs.core.kernels import Games
 from sparring.envs.core.rules import CompiledRules
@@ -16,7 +18,7 @@ from sparring.errors import UserError
 MOST_RESTARTS = 1000
 
 
-def seen_by(colours: np.ndarray, games: Games) -> tuple[np.ndarray, np.ndarray]:
+def seen_by(colours: np.ndarray, games: Games | Batch) -> tuple[np.ndarray, np.ndarray]:
     """The result and the score of each game, from the side of that player."""
     results = np.where(games.movers == colours, games.results, REVERSED[games.results])
     return results, turn_sign(0, colours) * games.scores + 0.0  # without the sum, 0 would print as -0
@@ -34,30 +36,32 @@ class RandomReplies(Opponent):
         return choose_each(self.games.dice, rows, self.games.masks[rows].astype(np.float64))
 
 
-class FixedOpponentBatch(SideBatch):
+class Replying(Batch):
     """After each step, the opponent moves until it is the agent's turn again.
 
     With no `colour`, the agent is the first player in even episodes, and the second in odd ones. An episode that ends
     before the agent's first move is passed over.
     """
 
-    def __init__(
-        self, rules: CompiledRules, seat: Seat, world: WorldBatch, opponent: Opponent, colour: int | None
-    ) -> None:
-        super().__init__(rules, seat, world, opponent)
+    games: Any  # the columns of the games that both play
+    opponent: Opponent
+
+    def _take_side(self, colour: int | None) -> None:
         self.colour, self._replies = colour, np.zeros(self.size, np.int64)
         self.rewards, self.scores = np.zeros(self.size), np.zeros(self.size)
         self.results, self.movers = np.zeros(self.size, np.int8), np.zeros(self.size, np.int8)
-        self.outcomes, self._step_rows = self.results, rules.compile(kernels.step_rows)
+        self.outcomes = self.results
+
+    @abstractmethod
+    def _play_rows(self, rows: np.ndarray, actions: np.ndarray) -> None:
+        """Plays a move in only these games. `actions` has a place for every game."""
+
+    @abstractmethod
+    def _restart_rows(self, rows: np.ndarray) -> None: ...
 
     @property
     def colours(self) -> np.ndarray:
         return self.games.episodes % 2 if self.colour is None else np.full(self.size, self.colour)
-
-    def step(self, actions: np.ndarray, restart: bool = False) -> None:
-        self.command(np.ascontiguousarray(actions, np.int64).reshape(self.rows))
-        self.world.advance(restart)
-        self.refresh()
 
     def refresh(self) -> None:
         is_new = self.steps == 0
@@ -67,7 +71,7 @@ class FixedOpponentBatch(SideBatch):
             self._let_opponent_move()
             if not len(fresh := fresh[self.games.results[fresh] != PLAYING]):
                 break
-            self.world.restart(fresh)
+            self._restart_rows(fresh)
         else:
             raise UserError(f"the opponent ended {MOST_RESTARTS:,} games in a row before the agent had a move")
         self.results[:], scores = seen_by(self.colours, self.games)
@@ -76,10 +80,31 @@ class FixedOpponentBatch(SideBatch):
         self.movers[:] = (self.results == TIMEOUT) & (self.games.movers != self.colours)
 
     def _let_opponent_move(self) -> None:
-        game, games, colours = self.world.game, self.games, self.colours
+        games, colours = self.games, self.colours
         while len(rows := np.flatnonzero((games.results == PLAYING) & (games.movers != colours))):
             self._replies[rows] = self.opponent.reply(rows)
-            self._step_rows(rows, games, game.data, self._replies, game.fallback, game.max_steps)
+            self._play_rows(rows, self._replies)
 
     def own_arrays(self) -> dict[str, np.ndarray]:
         return {f"own.{name}": getattr(self, name) for name in ("rewards", "scores", "results", "movers")}
+
+
+class FixedOpponentBatch(Replying, SideBatch):
+    def __init__(
+        self, rules: CompiledRules, seat: Seat, world: WorldBatch, opponent: Opponent, colour: int | None
+    ) -> None:
+        super().__init__(rules, seat, world, opponent)
+        self._take_side(colour)
+        self._step_rows = rules.compile(kernels.step_rows)
+
+    def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        self.command(np.ascontiguousarray(actions, np.int64).reshape(self.rows))
+        self.world.advance(restart)
+        self.refresh()
+
+    def _play_rows(self, rows: np.ndarray, actions: np.ndarray) -> None:
+        game = self.world.game
+        self._step_rows(rows, self.games, game.data, actions, game.fallback, game.max_steps)
+
+    def _restart_rows(self, rows: np.ndarray) -> None:
+        self.world.restart(rows)

@@ -1,4 +1,4 @@
-"""Loads a game from a user's own file."""
+"""Loads a game, an environment or a network from a user's own file."""
 
 import ast
 import hashlib
@@ -20,6 +20,7 @@ from sparring.envs.core.game import Game
 from sparring.envs.core.jit.guards import is_users
 from sparring.errors import UserError, unknown
 
+USERS_FILE = re.compile(r"(.+?\.py)(?::([^,]*))?(?:,(.*))?", re.IGNORECASE)  # the path, a name in it, and options
 SIGNATURES = (
     "The rules are reset(state, data, dice), step(state, data, action, dice) -> (reward, result), "
     "legal(state, data, action), heuristic(state, data) and encode(state, data, out)"
@@ -36,16 +37,18 @@ class _Loaded:
 _loaded: dict[Path, _Loaded] = {}
 
 
-def load_class(path: Path, name: str) -> type[Game]:
+def load_named(path: Path, name: str, kind: str) -> Any:
+    """A class or a function of the file. `kind` says what is wanted."""
     module = _load(path)
-    games = {
-        key: value
-        for key, value in vars(module).items()
-        if isinstance(value, type) and issubclass(value, Game) and not value.__module__.startswith("sparring.")
-    }
-    if name not in games:
-        raise unknown(f"subclass of sparring.Game in {path}:", name, games)
-    return games[name]
+    if not callable(found := vars(module).get(name)) or getattr(found, "__module__", "").startswith("sparring."):
+        own = (key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__)
+        raise unknown(f"{kind} in {path}:", name, (key for key in own if not hasattr(vars(module)[key], "py_func")))
+    return found
+
+
+def rules_digest_of(value: Any) -> str:
+    """A hash of the user's file that defines it, if one does."""
+    return getattr(sys.modules.get(getattr(value, "__module__", "")), "RULES_DIGEST", "")
 
 
 def _load(path: Path) -> ModuleType:
@@ -95,7 +98,7 @@ def class_recipe(game: Game) -> Callable[..., Game]:
 
 
 def _remake(kind: type[Game] | tuple[Path, str], files: dict[str, str], verdict: Any, /, **options: Any) -> Game:
-    game = (load_class(*kind) if isinstance(kind, tuple) else kind)(files, **options)
+    game = (load_named(*kind, "game") if isinstance(kind, tuple) else kind)(files, **options)
     game.verdict = verdict
     return game
 

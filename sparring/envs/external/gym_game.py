@@ -1,178 +1,226 @@
-"""Any Gymnasium environment with discrete actions, as a game that can be played but not searched."""
+"""A Gymnasium environment or a PettingZoo game of two, as a game that can be played but not searched."""
 
-import weakref
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
+from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+import gymnasium
 import numpy as np
-from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
 from pydantic import Field
 
+from sparring.configs.keywords import keywords_for
 from sparring.configs.options import Options
-from sparring.envs.core.contract import DRAW, PLAYING, TIMEOUT
-from sparring.envs.core.dice import Purpose, rng_key
-from sparring.envs.core.env import Batch, Env, GameRecord, ObservationSpec, Positions
+from sparring.envs.core.batch import Opponent
+from sparring.envs.core.dice import Purpose
+from sparring.envs.core.env import Batch, Env
 from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.external.display import Display, render_mode
+from sparring.envs.external.faces import SingleFromVector, TakingTurns
 from sparring.envs.external.global_generators import Streams, lent, loaded_generators
-from sparring.envs.external.instance import Instance, Step
-from sparring.envs.external.making import make_environment
-from sparring.envs.external.pool import Pool, episode_seed
-from sparring.envs.external.spaces import SpaceAdapter
+from sparring.envs.external.gym_batch import GymBatch, OpposedBatch
+from sparring.envs.external.outside_game import OutsideGame, changing_wrappers
+from sparring.envs.external.pool import PROBE_STEPS, Pool, Traits
+from sparring.envs.external.sources import LIMITS, Source
+from sparring.envs.external.vectors import SEEDS, NativeBatch
+from sparring.envs.external.workers import WorkerBatch, Workers
 from sparring.errors import UserError
 
-MATCH_WIDTH = 64
+MATCH_WIDTH, SLOW_MATCH_WIDTH = 64, 8
+SLOW_STEP, SLOW_BUILD = 3e-3, 0.5  # seconds. Few environments are near these, so timing seldom changes a default
+WORKER_SECONDS = 5e-4  # the least work in each step that pays for a worker
+PLAIN, NATIVE = 1, 2  # versions: an environment is its vector version, if that shows something else
 
 
 class GymOptions(Options):
-    """Any other option goes to `gymnasium.make`."""
+    """Any other option goes to the environment."""
 
     max_steps: int | None = Field(None, ge=1, le=10**9)
     """Steps after which an episode is a timeout. By default the environment's own limit, or 10,000."""
     channels: Literal["auto", "first", "last"] = "auto"
     """An image's axis of channels: first, last, or auto (last if that is the shortest)."""
+    native: bool = True
+    """Use the environment's own vector version, if it has one. ale-py's shows four small grey frames."""
 
 
-class GymGame(Env):
-    has_wins, discount, fallback, units = False, 1.0, 0, 1
+class GymGame(OutsideGame):
+    world = Display()
 
-    def __init__(self, env_id: str, /, **options: Any) -> None:
-        self.name, self.env_id, self.written = f"gym:{env_id}", env_id, options
-        own = GymOptions.parse({key: options[key] for key in options.keys() & GymOptions.model_fields}, self.name)
-        keywords = {key: value for key, value in options.items() if key not in GymOptions.model_fields}
-        make = partial(make_environment, env_id, keywords, own.max_steps)
+    def __init__(
+        self, source: Source, written: dict[str, Any], plain: bool = False, traits: Traits | None = None
+    ) -> None:
+        self.source, self.written, label = source, written, source.name or "the environment"
+        with user_code_errors(Path(label)), lent():
+            ours = GymOptions.model_fields.keys() - ({"native"} & source.defaults.keys())
+            own = self.options = GymOptions.parse({key: written[key] for key in written.keys() & ours}, label)
+            self.keywords = keywords_for(
+                {key: written[key] for key in written if key not in ours}, source.defaults, label
+            )
+            if self.keywords.get("render_mode") == "human":
+                raise UserError(f"{label}: render_mode=human would open a window for each of many games at once")
+            self._vector = source.vector(self.keywords, own.max_steps) if own.native and not plain else None
+            env, version = self._first_instance()
+        name = source.name or _name_of(env)
+        described = {
+            "version": version,
+            "options": written,
+            "digest": source.digest,
+            "wrappers": changing_wrappers(env),
+        }
+        super().__init__(env.observation_space, env.action_space, own.channels, name=name, **described)
+        self.players = tuple(map(str, env.agents)) if isinstance(env, TakingTurns) else ()
+        self.is_self_play, self.render_modes = bool(self.players), list(env.metadata.get("render_modes", ()))
+        self.own_limit = own.max_steps or _limit_of(env)
+        self.max_steps = self.own_limit or 10_000
+        self.pool = Pool(self._maker(version), self.parts, self.action_space, traits)
+        self.pool.keep(env)
+
+    def _maker(self, version: int, **more: Any) -> Callable[[], gymnasium.Env]:
+        """It doesn't refer to the game, so the pool closes its instances as soon as the game is gone."""
+        limit, vector = self.options.max_steps, self._vector if version == NATIVE else None
+        limits = dict.fromkeys(self.source.defaults.keys() & LIMITS if limit else (), limit)
+        return partial(_build, self.source, limits | self.keywords | more, limit, vector)
+
+    def _first_instance(self) -> tuple[gymnasium.Env, int]:
+        """Also gives up a vector version that doesn't behave as our batches do."""
+        native = self._maker(NATIVE)() if self._vector else None
+        if isinstance(native, SingleFromVector) and self.keywords.keys() - self.source.defaults.keys():
+            return native, NATIVE  # only that version takes these options
+        env = self._maker(PLAIN)()
+        if not isinstance(native, SingleFromVector):
+            return env, PLAIN
+        mode = native.vector.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        if mode != AutoresetMode.NEXT_STEP or env.has_wrapper_attr("action_masks"):
+            self._vector = None
+        elif (native.observation_space.shape, native.action_space) != (env.observation_space.shape, env.action_space):
+            env.close()
+            return native, NATIVE
+        native.close()
+        return env, PLAIN
+
+    def as_version(self, version: int) -> "GymGame":
+        return GymGame(self.source, self.written, plain=True) if version < self.record().version else self
+
+    def recipe(self) -> Callable[..., "GymGame"]:
+        """A function that another process can make the game with, without its opponent. Keywords change options."""
+        return partial(_remake, self.source, self.written, self._vector is None, self.traits)
+
+    @cached_property
+    def traits(self) -> Traits:
         with self.running():
-            env = make()
-            if not isinstance(env.action_space, spaces.Discrete):
-                raise UserError(f"{self.name} has the actions {env.action_space}, and only Discrete ones work")
-            self.first_action = int(env.action_space.start)
-            self.actions = tuple(str(self.first_action + action) for action in range(env.action_space.n))
-            self.parts = SpaceAdapter(env.observation_space, own.channels, self.name)
-            self.max_steps = own.max_steps or (env.spec and env.spec.max_episode_steps) or 10_000
-        self.pool = Pool(make, env, self.parts)
+            return self.pool.traits
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """Around all calls of the environment's own code."""
-        with user_code_errors(Path(self.name)), lent():
-            yield
+    @property
+    def has_wins(self) -> bool:  # type: ignore[override]
+        """It may turn out later, in an environment that mentions success only when it comes."""
+        return bool(self.players) or self.traits.reports_success
+
+    @property
+    def is_slow(self) -> bool:
+        return self.traits.step_seconds > SLOW_STEP or self.traits.build_seconds > SLOW_BUILD
+
+    @property
+    def episode_steps(self) -> int:
+        """About how long the episodes of a good player may be."""
+        return self.own_limit or (self.traits.longest if self.traits.longest < PROBE_STEPS else 1000)
 
     @cached_property
     def batch_limit(self) -> int:  # type: ignore[override]
-        with self.running():
-            return MATCH_WIDTH if self.pool.is_seedable() else 1
+        return 1 if not self.traits.is_seedable else SLOW_MATCH_WIDTH if self.is_slow else MATCH_WIDTH
 
-    @property
-    def observations(self) -> dict[str, ObservationSpec]:
-        return self.parts.observations
+    def batch(self, size: int, threads: int = 1) -> Batch:
+        games = self.part(size, size)
+        return OpposedBatch(games, self.opponent) if self.opponent else games
 
-    def select(self, names: tuple[str, ...]) -> tuple[ObservationSpec, ...]:
-        return super().select(names or tuple(self.parts.default))
+    def part(self, size: int, stride: int) -> GymBatch:
+        return GymBatch(self, self.pool, size, stride)
 
-    def batch(self, size: int, threads: int = 1) -> "GymBatch":
-        return GymBatch(self, size)
+    def training_batch(self, size: int, threads: int) -> Batch:
+        if self._vector:
+            with self.running():
+                return NativeBatch(self, self._vector(size, threads))
+        processes = min(threads, size, int(size * self.traits.step_seconds / WORKER_SECONDS))
+        if processes > 1 and not self.opponent and (children := self._workers.hire(processes - 1)):
+            return WorkerBatch(self, size, self.part, self._workers, children)
+        return self.batch(size)
 
-    def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
-        spec = self.observation(name)
-        seen = self.parts.observe(spec.name, positions)
-        if spec.dtype == "float32" and not (is_finite := np.isfinite(seen)).all():
-            row, *place = np.argwhere(~is_finite)[0].tolist()
-            raise UserError(
-                f"{self.name}: the observation {spec.name!r} is {seen[row, *place]} at {place}, "
-                "and a network needs finite numbers"
-            )
-        out = spec.empty(len(seen)) if out is None else out
-        out[:] = seen
-        return out
+    @cached_property
+    def _workers(self) -> Workers:
+        return Workers(self.recipe())
 
-    def positions_of(self, observation: Any) -> tuple[Positions, bool]:
-        """The environment's own observation, or a batch of them, as positions; and whether it was a batch."""
-        return self.parts.positions_of(observation)
+    def other_side(self) -> Env:
+        return self.alone if self.players else super().other_side()
 
-    def record(self) -> GameRecord:
-        return GameRecord(name=self.name, origin="gym", version=1, options=self.written, files={}, actions=self.actions)
+    def against(self, opponent: Opponent) -> Self:
+        opposed = copy(self)
+        opposed.opponent, opposed.is_self_play, opposed.swaps_colours = opponent, False, True
+        return opposed
+
+    def join(self, world: GymBatch) -> Batch:
+        return world
+
+    @cached_property
+    def has_chance(self) -> bool:
+        """Whether the same moves can lead to different games."""
+        batch = self.alone.batch(8)
+        batch.start(0, Purpose.TRAIN)
+        for _ in range(20):
+            if batch.distinct() > 1:
+                return True
+            batch.step(batch.masks.argmax(axis=1))
+        return False
+
+    @cached_property
+    def hidden(self) -> bool:
+        """A guess: cards are dealt, or different first moves look the same to the other player."""
+        if not self.players or self.has_chance:
+            return bool(self.players)
+        batch = self.alone.batch(2)
+        batch.start(0, Purpose.TRAIN)
+        legal = np.flatnonzero(batch.masks[0])
+        batch.step(legal[[0, -1]])
+        return len(legal) > 1 and batch.distinct() == 1
+
+    def filmed(self, as_text: bool) -> "GymGame":
+        """The same game, on instances that render."""
+        if not (mode := render_mode(self.render_modes, as_text)):
+            return self
+        filmed = copy(self.alone)
+        assert isinstance(filmed, GymGame)
+        filmed.alone = filmed
+        filmed.pool = Pool(
+            self._maker(self.record().version, render_mode=mode), self.parts, self.action_space, self.traits
+        )
+        return filmed.against(self.opponent) if self.opponent else filmed
 
 
-def _hand_back(pool: Pool, trainees: dict[int, Instance]) -> None:
-    pool.for_training += reversed(trainees.values())
+def _build(
+    source: Source, keywords: dict[str, Any], limit: int | None, vector: Callable[[int, int], VectorEnv] | None
+) -> gymnasium.Env:
+    mode = keywords.get("render_mode")
+    if not source.name and "render_mode" not in source.defaults:  # a user's function needn't offer it
+        keywords = {key: value for key, value in keywords.items() if key != "render_mode"}
+    with lent():
+        Streams(loaded_generators()).seed(0)  # a world that is drawn now is then the same in every instance
+        env = SingleFromVector(vector(1, 1), SEEDS) if vector else source.build(keywords, limit)
+    if mode or env.render_mode == "human":
+        env.unwrapped.render_mode = mode
+    return env
 
 
-class GymBatch(Batch):
-    """In training, a row keeps one instance. In a match, it borrows one for each episode."""
+def _remake(source: Source, written: dict[str, Any], plain: bool, traits: Traits, /, **options: Any) -> GymGame:
+    return GymGame(source, written | options, plain, traits)
 
-    def __init__(self, game: GymGame, size: int) -> None:
-        super().__init__(size, game.action_space.size)
-        self.game, self.pool, self.seen = game, game.pool, game.parts.empty(size)
-        self.episodes, self.keys = np.zeros(size, np.int64), np.zeros(size, np.uint64)
-        self.instances: dict[int, Instance] = {}  # by row
-        self.trainees: dict[int, Instance] = {}
-        weakref.finalize(self, _hand_back, self.pool, self.trainees)
-        self.is_seeded = np.zeros(size, np.bool_)
-        self.streams = Streams(loaded_generators())  # for draws that the pool's probe didn't see
 
-    def start(self, seed: int, purpose: Purpose, first: int = 0) -> None:
-        self.is_training = purpose == Purpose.TRAIN
-        self.reseed(np.ones(self.size, np.bool_), seed, purpose, first)
-        with self.game.running():
-            self.is_seedable = self.pool.is_seedable()
-            self.streams.seed(episode_seed(int(self.keys[0]), first) + 2**31)
-        self.results[:] = DRAW
-        self.restart()
+def _name_of(env: gymnasium.Env) -> str:
+    if isinstance(env, TakingTurns):
+        return env.name
+    return env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
 
-    def reseed(self, games: np.ndarray, seed: int, purpose: Purpose, first: int = 0) -> None:
-        """Gives these games the luck that `start` would, from their next episode on."""
-        self.keys[games], self.is_seeded[games] = rng_key(seed, purpose), False
-        self.episodes[games] = first + np.flatnonzero(games) - self.size
 
-    def restart(self) -> None:
-        with self.game.running(), self.streams:
-            for row in np.flatnonzero(self.results != PLAYING).tolist():
-                self._restart(row)
-
-    def _restart(self, row: int) -> None:
-        self.episodes[row] += self.size
-        key, episode = int(self.keys[row]), int(self.episodes[row])
-        if self.is_training:
-            instance = self.instances[row] = self.trainees[row] = self.trainees.get(row) or self.pool.to_train()
-            # Gymnasium's custom is to seed once. More is safe only where the seed decides the episode.
-            step = instance.reset(episode_seed(key, episode) if self.is_seedable or not self.is_seeded[row] else None)
-        else:
-            self.instances[row], step = self.pool.begin(key, episode)
-        self.steps[row], self.scores[row], self.is_seeded[row] = 0, 0, True
-        self._write(row, step)
-
-    def step(self, actions: np.ndarray, restart: bool = False) -> None:
-        game, playing = self.game, self.results == PLAYING
-        chosen = game.action_space.legalise(np.reshape(actions, self.size), self.masks).tolist()
-        self.rewards[:] = 0
-        with game.running(), self.streams:
-            for row in np.flatnonzero(playing).tolist():
-                self._write(row, self.instances[row].step(chosen[row]))
-            self.scores += self.rewards
-            self.steps += playing
-            self.results[(self.results == PLAYING) & (self.steps >= game.max_steps)] = TIMEOUT
-            for row in () if self.is_training else np.flatnonzero(playing & (self.results != PLAYING)).tolist():
-                self.pool.end(int(self.keys[row]), int(self.episodes[row]), self.instances.pop(row))
-            for row in np.flatnonzero(~playing).tolist() if restart else ():
-                self._restart(row)
-
-    def _write(self, row: int, step: Step) -> None:
-        for name, array in step.seen.items():
-            self.seen[name][row] = array
-        self.masks[row], self.rewards[row], self.results[row] = step.mask, step.reward, step.result
-
-    def positions(self) -> Positions:
-        return self.seen
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        columns = {name: getattr(self, name) for name in ("episodes", "masks", "rewards", "results")}
-        return columns | {"key": self.keys} | {f"seen.{name}": array for name, array in self.seen.items()}
-
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        # Format 1 kept only one of the entries whose keys differ in case.
-        super().restore({f"seen.{name}": array for name, array in self.seen.items()} | dict(arrays))
-        # An environment's insides can't be stored, so the games in progress end here, as if at a step limit.
-        self.results[self.results == PLAYING] = TIMEOUT
-        self.is_seeded[:] = False
+def _limit_of(env: gymnasium.Env) -> int | None:
+    if env.has_wrapper_attr("_max_episode_steps"):
+        return int(env.get_wrapper_attr("_max_episode_steps"))
+    return env.spec.max_episode_steps if env.spec else None

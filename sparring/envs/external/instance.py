@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from sparring.envs.core.contract import DRAW, PLAYING, TIMEOUT
+from sparring.envs.core.actions import ActionSpace, Continuous
+from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
 from sparring.envs.external.global_generators import GlobalGenerator, Streams
-from sparring.envs.external.making import MASK
 from sparring.envs.external.spaces import SpaceAdapter, brief
 from sparring.errors import UserError
 
+MASK, SUCCESS, MOVER = "action_mask", "is_success", "sparring.mover"  # keys of an info
 RESET = "reset must be reset(self, *, seed=None, options=None), and return (observation, info)"
 STEP = "step must return five values, (observation, reward, terminated, truncated, info)"
 
@@ -26,19 +27,35 @@ class Step(NamedTuple):
     mask: np.ndarray
     reward: float
     result: int
+    success: bool | None = None  # if the environment says
+    mover: int = 0  # in a turn-based game: who is to move, or at the end who moved last
+
+    @property
+    def outcome(self) -> int:
+        """An episode that is cut short may still have succeeded."""
+        return WIN if self.success and self.result else self.result
+
+
+def ending(success: Any) -> int:
+    """The result of a real end."""
+    return DRAW if success is None else WIN if success else LOSS
 
 
 class Instance:
     """It has states of its own for the global generators that it uses, as if it were alone in a process."""
 
     def __init__(
-        self, env: gymnasium.Env, parts: SpaceAdapter, generators: Sequence[GlobalGenerator], samples_spaces: bool
+        self,
+        env: gymnasium.Env,
+        parts: SpaceAdapter,
+        actions: ActionSpace,
+        generators: Sequence[GlobalGenerator],
+        samples_spaces: bool,
     ) -> None:
         self.env, self.parts, self.name, self.streams = env, parts, parts.source, Streams(generators)
         own = (getattr(env.unwrapped, name, None) for name in ("action_space", "observation_space"))
         self.spaces = [space for space in own if samples_spaces and space is not None]
-        actions: Any = env.action_space
-        self.first_action, self.all_legal = int(actions.start), np.ones(actions.n, np.bool_)
+        self.actions, self.all_legal = actions, np.ones(actions.size, np.bool_)
         self.has_mask_method = env.has_wrapper_attr("action_masks")
 
     def seed(self, seed: int) -> None:
@@ -59,17 +76,18 @@ class Instance:
                 raise
             if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping)):
                 raise UserError(f"{self.name}: {RESET}, not {brief(answer)}")
-            return Step(self.parts.split(answer[0]), self._mask(*answer), 0.0, PLAYING)
+            return Step(self.parts.split(answer[0]), self._mask(*answer), 0.0, PLAYING, *_told(answer[1]))
 
-    def step(self, action: int) -> Step:
+    def step(self, action: Any) -> Step:
+        """Takes the environment's own kind of action."""
         if not self.streams.generators:
             return self._step(action)
         with self.streams:
             return self._step(action)
 
-    def _step(self, action: int) -> Step:
+    def _step(self, action: Any) -> Step:
         try:
-            answer = self.env.step(self.first_action + action)
+            answer = self.env.step(action)
         except ValueError as error:
             if "(expected 5, got 4)" in str(error):  # in one of Gymnasium's wrappers
                 raise UserError(f"{self.name}: {STEP}, not four") from None
@@ -78,15 +96,16 @@ class Instance:
             observation, reward, terminated, truncated, info = answer
         except (TypeError, ValueError):
             raise UserError(f"{self.name}: {STEP}, not {brief(answer)}") from None
+        told = _told(info)
         if terminated:
-            return Step(self._final(observation), self.all_legal, self._reward(reward), DRAW)
+            return Step(self._final(observation), self.all_legal, self._reward(reward), ending(told[0]), *told)
         seen = self.parts.split(observation)
         if not truncated:
-            return Step(seen, self._mask(observation, info), self._reward(reward), PLAYING)
+            return Step(seen, self._mask(observation, info), self._reward(reward), PLAYING, *told)
         mask = self.all_legal
         with suppress(Exception):  # a value is bootstrapped from it, but no environment owes one after the end
             mask = self._mask(observation, info)
-        return Step(seen, mask, self._reward(reward), TIMEOUT)
+        return Step(seen, mask, self._reward(reward), TIMEOUT, *told)
 
     def _final(self, observation: Any) -> dict[str, np.ndarray]:
         """Nothing is learnt from what follows a real end, so environments put anything there."""
@@ -112,14 +131,26 @@ class Instance:
             given = info[MASK]
         else:
             given = observation.get(MASK) if isinstance(observation, dict) else None
-        if given is None:
-            return self.all_legal
-        mask = np.ravel(given)
-        if len(mask) != len(self.all_legal) or not (mask.dtype == np.bool_ or set(mask.tolist()) <= {0, 1}):
-            raise UserError(
-                f"{self.name}: the action mask is {brief(given)}, and must be a 0 or a 1 "
-                f"for each of the {len(self.all_legal)} actions"
-            )
-        if not mask.any():
-            raise UserError(f"{self.name}: the action mask allows no action, in an episode that has not ended")
-        return mask.astype(np.bool_)
+        return self.all_legal if given is None else checked_mask(given, self.actions, self.name)
+
+
+def _told(info: Any) -> tuple[bool | None, int]:
+    if not info:
+        return None, 0
+    success = info.get(SUCCESS)
+    return None if success is None else bool(success), info.get(MOVER, 0)
+
+
+def checked_mask(given: Any, actions: ActionSpace, owner: str) -> np.ndarray:
+    if isinstance(actions, Continuous):
+        return np.ones(actions.size, np.bool_)
+    # Gymnasium's own masks have an array for each choice.
+    mask = np.hstack(given) if isinstance(given, tuple | list) and len(given) else np.ravel(given)
+    if mask.shape != (actions.size,) or not (mask.dtype == np.bool_ or set(mask.tolist()) <= {0, 1}):
+        what = "actions" if actions.is_discrete else "options of its choices"
+        raise UserError(
+            f"{owner}: the action mask is {brief(given)}, and must be a 0 or a 1 for each of the {actions.size} {what}"
+        )
+    if not actions.allows_any(mask := mask.astype(np.bool_)):
+        raise UserError(f"{owner}: the action mask allows no action, in an episode that has not ended")
+    return mask

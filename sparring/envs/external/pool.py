@@ -1,15 +1,19 @@
 """The instances of a Gymnasium environment, which are built once and lent to batches."""
 
+import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import compress, zip_longest
+from dataclasses import dataclass, field
+from itertools import count, zip_longest
 
 import gymnasium
 import numpy as np
 from gymnasium.utils.seeding import np_random
 
+from sparring.envs.core.actions import ActionSpace
 from sparring.envs.core.contract import PLAYING
+from sparring.envs.core.dice import episode_dice
 from sparring.envs.external.global_generators import GlobalGenerator, Streams, lent, loaded_generators
 from sparring.envs.external.instance import Instance, Step
 from sparring.envs.external.spaces import SpaceAdapter
@@ -17,6 +21,20 @@ from sparring.errors import UserError
 
 PROBE_EPISODES = 16
 PROBE_STEPS = 256
+PROBE_SECONDS = 0.5  # for an episode: a slow environment plays fewer steps
+
+
+@dataclass
+class Traits:
+    """What some random episodes have shown of an environment."""
+
+    is_seedable: bool = False
+    generators: list[int] = field(default_factory=list)  # those of `loaded_generators` that it draws from
+    samples_spaces: bool = False
+    reports_success: bool = False
+    longest: int = 0  # of the episodes, in steps
+    step_seconds: float = 0.0
+    build_seconds: float = 0.0
 
 
 class Pool:
@@ -26,46 +44,55 @@ class Pool:
     Otherwise its instances might all replay one sequence, so a match plays that sequence, on one new instance.
     """
 
-    def __init__(self, make: Callable[[], gymnasium.Env], first: gymnasium.Env, parts: SpaceAdapter) -> None:
-        self.make, self.parts, self.name = make, parts, parts.source
-        self.built = {id(first.unwrapped): first}
+    def __init__(
+        self, make: Callable[[], gymnasium.Env], parts: SpaceAdapter, actions: ActionSpace, traits: Traits | None = None
+    ) -> None:
+        self.make, self.parts, self.actions, self.name, self.known = make, parts, actions, parts.source, traits
+        self.built: dict[int, gymnasium.Env] = {}
         weakref.finalize(self, _close, self.built)
-        self.generators: list[GlobalGenerator] = []  # those that it draws from
-        self.samples_spaces = False
         self.for_training: list[Instance] = []
         self.for_matches: list[Instance] = []
         self.unfinished: dict[tuple[int, int], Instance] = {}  # by the luck and the number of its next episode
-        self._seedable: bool | None = None
 
-    def is_seedable(self) -> bool:
-        """The first call finds out. It also settles what else is seeded, since seeding everything is slow."""
-        if self._seedable is None:
-            pair = next(iter(self.built.values())), self.build().env
-            self._seedable = self._probe(pair, samples_spaces=False) or self._probe(pair, samples_spaces=True)
+    @property
+    def traits(self) -> Traits:
+        """The first use finds them out. That also settles what else is seeded, since seeding everything is slow."""
+        if self.known is None:
+            first, began = next(iter(self.built.values()), None) or self.keep(self.make()), time.perf_counter()
+            pair, build_seconds = (first, self.keep(self.make())), time.perf_counter() - began
+            traits = self._probe(pair, samples_spaces=False)
+            self.known = traits if traits.is_seedable else self._probe(pair, samples_spaces=True)
+            self.known.build_seconds = build_seconds
             for instance in map(self._instance, pair):
-                if self._seedable:
+                if self.known.is_seedable:
                     self.for_matches.append(instance)
                 else:
                     self._discard(instance)
-        return self._seedable
+        return self.known
 
-    def _probe(self, pair: Sequence[gymnasium.Env], samples_spaces: bool) -> bool:
-        self.generators, self.samples_spaces = loaded_generators(), samples_spaces
+    def _probe(self, pair: Sequence[gymnasium.Env], samples_spaces: bool) -> Traits:
+        generators = loaded_generators()
         with lent():  # again, since an earlier probe may have imported torch
-            probe = _Probe(self.generators)
-            is_seedable = probe.is_seedable(*map(self._instance, pair))
-        self.generators = list(compress(self.generators, probe.used))
-        return is_seedable
+            probe = _Probe(generators, Traits(samples_spaces=samples_spaces))
+            instances = (Instance(env, self.parts, self.actions, generators, samples_spaces) for env in pair)
+            probe.traits.is_seedable = probe.is_seedable(*instances)
+        probe.traits.generators = np.flatnonzero(probe.used).tolist()
+        probe.traits.step_seconds = float(np.median(probe.seconds or 0))
+        return probe.traits
 
     def _instance(self, env: gymnasium.Env) -> Instance:
-        return Instance(env, self.parts, self.generators, self.samples_spaces)
+        used = [each for index, each in enumerate(loaded_generators()) if index in self.traits.generators]
+        return Instance(env, self.parts, self.actions, used, self.traits.samples_spaces)
 
-    def build(self) -> Instance:
-        env = self.make()
+    def keep(self, env: gymnasium.Env) -> gymnasium.Env:
+        """It is closed along with the pool."""
         if id(env.unwrapped) in self.built:
             raise UserError(f"{self.name}: its entry point returns the same object every time, and must make a new one")
         self.built[id(env.unwrapped)] = env
-        return self._instance(env)
+        return env
+
+    def build(self) -> Instance:
+        return self._instance(self.keep(self.make()))
 
     def _discard(self, instance: Instance) -> None:
         self.built.pop(id(instance.env.unwrapped)).close()
@@ -75,7 +102,7 @@ class Pool:
 
     def begin(self, key: int, episode: int) -> tuple[Instance, Step]:
         """An instance at the start of that episode of a match."""
-        if self.is_seedable():
+        if self.traits.is_seedable:
             instance = self.for_matches.pop() if self.for_matches else self.build()
             return instance, instance.reset(episode_seed(key, episode))
         if (key, episode) in self.unfinished:
@@ -90,7 +117,7 @@ class Pool:
         return instance, step
 
     def end(self, key: int, episode: int, instance: Instance) -> None:
-        if self.is_seedable():
+        if self.traits.is_seedable:
             self.for_matches.append(instance)
         else:
             self.unfinished[key, episode + 1] = instance
@@ -109,19 +136,22 @@ def _close(built: dict[int, gymnasium.Env]) -> None:
 class _Probe:
     """Plays at random, to see what decides an episode."""
 
-    def __init__(self, generators: Sequence[GlobalGenerator]) -> None:
+    def __init__(self, generators: Sequence[GlobalGenerator], traits: Traits) -> None:
         self.untouched, self.used = Streams(generators), np.zeros(len(generators), np.bool_)
+        self.traits, self.most_steps = traits, PROBE_STEPS
+        self.seconds: list[float] = []  # of the first episode's steps
+        self.is_timed = False
 
     def is_seedable(self, one: Instance, other: Instance) -> bool:
         (first,), steps = self._play([one], 0, 0), 0
-        starts = {first[0]}
+        starts, self.is_timed = {first[0]}, True
         # One is now an episode ahead of the other, and they take turns, so any state that they keep or share shows.
         for seed in range(1, PROBE_EPISODES):
             ours, theirs = self._play([one, other], seed, seed)
             if ours != theirs:
                 return False
             starts.add(ours[0])
-            if (steps := steps + len(ours)) >= PROBE_STEPS:
+            if (steps := steps + len(ours)) >= self.most_steps:
                 break
         if self._play([one], 0, 0) != [first]:
             return False
@@ -131,26 +161,32 @@ class _Probe:
 
     def _play(self, instances: list[Instance], seed: int, moves: int, passes_seed: bool = True) -> list[list[int]]:
         """The trace of an episode on each instance."""
-        turns = list(zip_longest(*(_trace(instance, seed, moves, passes_seed) for instance in instances)))
+        turns = list(zip_longest(*(self._trace(instance, seed, moves, passes_seed) for instance in instances)))
         self.untouched.seed(seed)
         self.used |= np.not_equal(self.untouched.draws(), instances[0].streams.draws())
         return [list(trace) for trace in zip(*turns, strict=True)]
 
-
-def _trace(instance: Instance, seed: int, moves: int, passes_seed: bool) -> Iterator[int]:
-    """A hash of each step of an episode, whose moves are drawn with the seed `moves`."""
-    random = np.random.default_rng(moves)
-    try:
-        if not passes_seed:
-            instance.seed(seed)
-            instance.env.np_random = np_random(seed)[0]
-        step = instance.reset(seed if passes_seed else None)
-        for _ in range(PROBE_STEPS):
-            yield hash((*(array.tobytes() for array in (*step.seen.values(), step.mask)), step.reward, step.result))
-            if step.result != PLAYING:
-                return
-            step = instance.step(int(random.choice(np.flatnonzero(step.mask))))
-    except UserError:
-        raise
-    except Exception:  # real play will report it, unless only random moves provoke it
-        yield 0
+    def _trace(self, instance: Instance, seed: int, moves: int, passes_seed: bool) -> Iterator[int]:
+        """A hash of each step of an episode, whose moves are drawn with the seed `moves`."""
+        rows, traits = np.arange(1), self.traits
+        dice = episode_dice(np.uint64(moves), rows)
+        try:
+            if not passes_seed:
+                instance.seed(seed)
+                instance.env.np_random = np_random(seed)[0]
+            step = instance.reset(seed if passes_seed else None)
+            for steps in count():
+                yield hash((*(array.tobytes() for array in (*step.seen.values(), step.mask)), step.reward, step.result))
+                traits.longest = max(traits.longest, steps)
+                traits.reports_success |= step.success is not None
+                if not self.is_timed and steps >= 8 and sum(self.seconds) - max(self.seconds) > PROBE_SECONDS:
+                    self.most_steps = steps
+                if step.result != PLAYING or steps >= self.most_steps:
+                    return
+                (action,) = instance.actions.to_outside(instance.actions.random(step.mask[None], dice, rows))
+                began, step = time.perf_counter(), instance.step(action if action.ndim else action.item())
+                self.seconds += [] if self.is_timed else [time.perf_counter() - began]
+        except UserError:
+            raise
+        except Exception:  # real play will report it, unless only random moves provoke it
+            yield 0

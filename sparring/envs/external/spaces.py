@@ -15,6 +15,7 @@ from sparring.envs.core.styles import STYLE
 from sparring.errors import UserError
 
 SMALLEST_PICTURE = 5  # an array of two axes with a shorter side is a table, such as a few stacked vectors
+NOTHING = spaces.Box(0, 1, (0,))
 
 Keys: TypeAlias = tuple[Any, ...]  # the way to a value through Dicts and Tuples
 
@@ -25,6 +26,7 @@ class Leaf:
     def __init__(self, keys: Keys, space: Any, channels: str, source: str) -> None:
         self.keys, self.space, self.shape, self.source = keys, space, space.shape or (), source
         self.size, self.is_array = spaces.flatdim(space), isinstance(space, spaces.Box | spaces.MultiBinary)
+        self.is_text = isinstance(space, spaces.Text)
         self.is_discrete = isinstance(space, spaces.Discrete)
         self.is_choice = self.is_discrete or isinstance(space, spaces.MultiDiscrete)
         self.is_image = self.is_array and (len(self.shape) > 2 or (len(self.shape) == 2 and _is_picture(space)))
@@ -43,6 +45,8 @@ class Leaf:
         return UserError(f"{self.source}: observation{place} {problem}, and its space is {brief(self.space)}")
 
     def flatten(self, observation: Any) -> np.ndarray:
+        if self.is_text:
+            return self._letters(observation)
         value, space = self.find(observation) if self.keys else observation, self.space
         if self.is_array:  # the usual cases come first, because this runs on every step
             if type(value) is np.ndarray and value.dtype == space.dtype and value.shape == self.shape:
@@ -52,6 +56,13 @@ class Leaf:
             flat[value - space.start] = 1
             return flat
         return self._convert(value)
+
+    def _letters(self, observation: Any) -> np.ndarray:
+        """Blank for a text that its space doesn't allow, since no network sees it unasked."""
+        try:
+            return np.asarray(spaces.flatten(self.space, self.find(observation)))
+        except (LookupError, TypeError, ValueError):
+            return np.full(self.size, len(self.space.character_set), np.int32)
 
     def _convert(self, value: Any) -> np.ndarray:
         try:
@@ -125,6 +136,23 @@ def _branches(keys: Keys, space: spaces.Space) -> Iterator[tuple[Keys, spaces.Sp
         yield keys, space
 
 
+def _is_readable(space: spaces.Space) -> bool:
+    """Whether it is a fixed count of numbers. A space of someone's own making need not say."""
+    try:
+        return space.is_np_flattenable and spaces.flatdim(space) >= 0
+    except (NotImplementedError, ValueError):
+        return False
+
+
+def _readable(space: spaces.Space) -> spaces.Space:
+    """With an empty array in place of each part that is not."""
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, _readable(part)) for key, part in space.items()])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(map(_readable, space))
+    return space if _is_readable(space) else NOTHING
+
+
 def _view(name: str, space: Any, shape: tuple[int, ...]) -> ObservationSpec:
     bounds: Any = spaces.flatten_space(space)
     dtype = "uint8" if len(shape) == 3 and space.dtype in (np.uint8, np.bool_) else "float32"
@@ -144,13 +172,23 @@ class Entry:
         self.is_image = self.leaves[0].is_image and (axes == 3 or (axes == 2 and space.dtype == np.uint8))
         flat = np.zeros((1, spaces.flatdim(space)), np.uint8)
         self.shape = (self.leaves[0].planes(flat) if self.is_image else flat).shape[1:]
-        self.dtype = "uint8" if all(leaf.space.dtype in (np.uint8, np.bool_) for leaf in self.leaves) else "float32"
+        dtypes = [leaf.space.dtype for leaf in self.leaves if leaf.space is not NOTHING]
+        self.dtype = "uint8" if all(dtype in (np.uint8, np.bool_) for dtype in dtypes) else "float32"
 
     def store(self, observation: Any) -> np.ndarray:
         if len(self.leaves) > 1:
-            return np.concatenate([leaf.flatten(observation) for leaf in self.leaves])
+            return np.concatenate([leaf.flatten(observation) for leaf in self.leaves if leaf.size])
         flat = self.leaves[0].flatten(observation)
         return self.leaves[0].planes(flat[None])[0] if self.is_image else flat
+
+    def store_batch(self, observations: Any) -> np.ndarray | None:
+        """Many at once, if they are one array that needs no checks."""
+        leaf = self.leaves[0]
+        values = leaf.find(observations) if leaf.is_array and leaf.keys == self.keys else None
+        if not (isinstance(values, np.ndarray) and (values.dtype, values.shape[1:]) == (leaf.space.dtype, leaf.shape)):
+            return None
+        flat = values.reshape(len(values), -1)
+        return leaf.planes(flat) if self.is_image else flat
 
     def native(self, array: np.ndarray) -> Any:
         if self.is_image and len(self.space.shape) == 3 and self.leaves[0].y_axis == 0:
@@ -168,13 +206,14 @@ class SpaceAdapter:
     """Each entry is an observation. Where one has images within it, its leaves are too, and are the default."""
 
     def __init__(self, space: spaces.Space, channels: str, source: str) -> None:
-        if not space.is_np_flattenable:
-            raise UserError(f"{source} has the observations {brief(space)}, which have no fixed size")
+        self.own_space, self.source = space, source
+        self.left_out = [_joined(keys) for keys, part in _branches((), space) if not _is_readable(part)]
+        self.space = space = _readable(space)
         tops = [((key,), part) for key, part in space.items()] if isinstance(space, spaces.Dict) else [((), space)]
         entries = [Entry(keys, part, channels, source) for keys, part in tops if _holds_numbers(part)]
         if not entries:
-            raise UserError(f"{source} has the observations {brief(space)}, which hold nothing")
-        self.space, self.source = space, source
+            why = "have no fixed size" if self.left_out else "hold nothing"
+            raise UserError(f"{source} has the observations {brief(self.own_space)}, which {why}")
         self.observations: dict[str, ObservationSpec] = {}
         self.default: list[str] = []
         self._makers: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {}  # from which entry, and how
@@ -188,7 +227,9 @@ class SpaceAdapter:
         }
         for name, entry in self.entries.items():
             self._offer(name, name, entry.space, np.asarray)
-            if not entry.is_image and any(leaf.is_image for leaf in entry.leaves):
+            if all(leaf.is_text for leaf in entry.leaves) and len(entries) > 1:
+                self.left_out.append(name)
+            elif not entry.is_image and any(leaf.is_image for leaf in entry.leaves):
                 for leaf in filter(lambda leaf: leaf.size, entry.leaves):
                     own = self._unused(_joined(leaf.keys if leaf.keys != entry.keys else (*leaf.keys, "image")))
                     self.default.append(self._offer(own, name, leaf.space, partial(entry.cut, leaf)))
@@ -214,25 +255,49 @@ class SpaceAdapter:
         """One row of positions. It may share the environment's memory."""
         return {name: entry.store(observation) for name, entry in self.entries.items()}
 
+    def split_batch(self, observations: Any, rows: int) -> dict[str, np.ndarray]:
+        """The positions in a vector environment's observations. They may share its memory."""
+        positions = {}
+        for name, entry in self.entries.items():
+            if (stored := entry.store_batch(observations)) is None:
+                stored = np.array([entry.store(_row(self.space, observations, row)) for row in range(rows)])
+            positions[name] = stored
+        return positions
+
     def observe(self, name: str, positions: Positions) -> np.ndarray:
         entry, make = self._makers[name]
         if entry not in positions:
             raise UserError(f"these traces of {self.source} lack the observation {name!r}; record them again")
         return make(positions[entry])
 
+    def fits(self, observation: Any) -> bool:
+        """Whether it has the form of the environment's own observation, or of a batch of them."""
+        try:
+            values = [(leaf, np.asarray(leaf.find(observation))) for leaf in self._leaves]
+        except (UserError, ValueError):
+            return False
+        # Whole numbers are choices, and others our one-hot vectors.
+        return all(
+            leaf.shape in (value.shape, value.shape[1:]) and (value.dtype.kind in "biu" or not leaf.is_choice)
+            for leaf, value in values
+        )
+
+    @property
+    def _leaves(self) -> list[Leaf]:
+        leaves = [leaf for entry in self.entries.values() for leaf in entry.leaves if leaf.size]
+        return [leaf for leaf in leaves if not leaf.is_text] or leaves
+
     def positions_of(self, observation: Any) -> tuple[dict[str, np.ndarray], bool]:
-        leaves = [leaf for entry in self.entries.values() for leaf in entry.leaves]
+        """The environment's own observation, or a batch of them, as positions; and whether it was a batch."""
+        leaves = self._leaves
         values = leaves[0].find(observation)
         is_batch = np.ndim(values) > len(leaves[0].shape)
-        rows = [observation]
-        if is_batch:
-            if uneven := [leaf for leaf in leaves if np.shape(leaf.find(observation))[:1] != (len(values),)]:
-                raise uneven[0].fault(f"is not a batch of {len(values)}")
-            rows = [_row(self.space, observation, row) for row in range(len(values))]
-        positions = self.empty(len(rows))
-        for row, single in enumerate(rows):
-            for name, array in self.split(single).items():
-                positions[name][row] = array
+        rows = len(values) if is_batch else 1
+        if is_batch and (uneven := [leaf for leaf in leaves if np.shape(leaf.find(observation))[:1] != (rows,)]):
+            raise uneven[0].fault(f"is not a batch of {rows}")
+        positions = self.empty(rows)
+        for name, array in (self.split_batch(observation, rows) if is_batch else self.split(observation)).items():
+            positions[name][:] = array
         return positions, is_batch
 
     def natives(self, positions: Mapping[str, np.ndarray]) -> list[Any]:
@@ -259,8 +324,10 @@ def _joined(keys: Keys) -> str:
 
 
 def _row(space: spaces.Space, batch: Any, row: int) -> Any:
+    if space is NOTHING:
+        return NOTHING.low
     if isinstance(space, spaces.Dict):
-        return {key: _row(inner, batch[key], row) for key, inner in space.items()}
+        return {key: _row(inner, batch.get(key), row) for key, inner in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(_row(inner, part, row) for inner, part in zip(space, batch, strict=False))
-    return batch[row]
+    return None if batch is None else batch[row]

@@ -10,15 +10,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sparring.checkpoints.files import output_path, replacing
 from sparring.envs.core.contract import RESULT_NAMES
+from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
-from sparring.evaluate.comparison import Comparison
 from sparring.evaluate.report import charts
+from sparring.evaluate.results import Comparison
 from sparring.evaluate.standing import Standing
-from sparring.evaluate.table import sheets
-from sparring.evaluate.tournaments import table as tournament_table
 from sparring.evaluate.tournaments.results import Tournament
 from sparring.evaluate.viewer.frames import gif_of
-from sparring.evaluate.viewer.replay import Live
+from sparring.evaluate.viewer.replay import Live, has_pictures
 
 MOST_SHOWN = 12  # agents that get maps and replays
 REPLAY_FRAMES = 150
@@ -36,7 +35,7 @@ def write_report(comparison: Comparison | Tournament, path: str | Path) -> None:
 def _tournament_parts(tournament: Tournament) -> dict[str, Any]:
     return {
         "setting": "Every pair played the same openings, with both colours.",
-        "sheets": tournament_table.sheets(tournament),
+        "sheets": tournament.sheets(),
         "opened": 2,  # tables that show however long they are
         "charts": list(charts.ratings(tournament)),
         "details": [],
@@ -45,18 +44,19 @@ def _tournament_parts(tournament: Tournament) -> dict[str, Any]:
 
 def _comparison_parts(comparison: Comparison) -> dict[str, Any]:
     game, agents = comparison.played, comparison.featured[:MOST_SHOWN]
+    shown = has_pictures(game)
     details = [
         {
             "name": agent.name,
-            "deaths": charts.deaths(game, agent, comparison.seed),
+            "deaths": isinstance(game, Side) and charts.deaths(game, agent, comparison.seed),
             "replays": _replays(comparison, game, agent),
         }
         for agent in agents
-        if isinstance(game, Side)
+        if shown
     ]
     return {
         "setting": "Every agent played the same episodes, each to its end.",
-        "sheets": sheets(comparison),
+        "sheets": comparison.sheets(),
         "opened": 1,
         "charts": list(charts.overview(comparison)),
         "details": details,
@@ -64,7 +64,7 @@ def _comparison_parts(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _replays(comparison: Comparison, game: Side, agent: Standing) -> list[dict[str, Any]]:
+def _replays(comparison: Comparison, game: Env, agent: Standing) -> list[dict[str, Any]]:
     episodes, replays = agent.episodes, []
     replay = Live(game, agent.player, comparison.seed, opening=episodes.opening)
     by_score = np.argsort(episodes.scores, kind="stable").tolist()

@@ -13,8 +13,8 @@ from matplotlib.ticker import EngFormatter
 from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import LOSS, WIN
 from sparring.envs.core.side import Side
-from sparring.evaluate.comparison import Comparison
 from sparring.evaluate.episodes import MOST_DEATHS
+from sparring.evaluate.results import Comparison
 from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Estimate
 from sparring.evaluate.tournaments.results import Entrant, Tournament

@@ -14,7 +14,6 @@ from sparring.agents.agent import Agent, Turn
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import game_for, make_agent
 from sparring.envs.core.env import Env
-from sparring.envs.core.side import Side, require_side
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
@@ -66,15 +65,17 @@ def tournament(
     return Tournament(name, settings.episodes, settings.seed, opening, list(map(Entrant, *columns)), pairs)
 
 
-def _require_both_colours(game: Env) -> Side:
+def _require_both_colours(game: Env) -> Env:
     if not game.players:
         raise UserError(f"a tournament needs a turn-based game, and {game.name} is not one; use `sparring evaluate`")
-    if (side := require_side(game, "a tournament")).colour is not None:
-        raise UserError(f"in a tournament every agent plays both colours, so leave out side={side.side}")
-    return side.alone
+    if game.colour is not None:
+        raise UserError(
+            f"in a tournament every agent plays both colours, so leave out side={game.players[game.colour]}"
+        )
+    return game.alone
 
 
-def _entries(agents: Sequence[Any], game: Side, each: bool) -> list[tuple[Any, Origin | None]]:
+def _entries(agents: Sequence[Any], game: Env, each: bool) -> list[tuple[Any, Origin | None]]:
     for index, agent in enumerate(agents):
         if agent in agents[:index]:
             raise UserError(f"{getattr(agent, 'name', agent)} is named twice, and a tournament rates each agent once")
@@ -99,7 +100,7 @@ def _names(agents: Sequence[Agent], origins: Sequence[Origin | None]) -> list[st
 
 
 def _play_pairs(
-    game: Side, players: Sequence[Agent], names: Sequence[str], settings: MatchOptions, opening: int, quiet: bool
+    game: Env, players: Sequence[Agent], names: Sequence[str], settings: MatchOptions, opening: int, quiet: bool
 ) -> list[Pair]:
     meetings, pairs = list(combinations(range(len(players)), 2)), []
     with progress_bar(quiet) as bar:

@@ -1,7 +1,9 @@
 """Shows episodes: in a terminal, in a window, or as a GIF."""
 
 import sys
+from base64 import b64encode
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +29,18 @@ class WatchOptions(Options):
     unit: int | None = Field(None, ge=0)
 
 
+@dataclass(frozen=True)
+class Animation:
+    gif: bytes = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return f'<img src="data:image/gif;base64,{b64encode(self.gif).decode()}" alt="An episode">'
+
+
 def moments(game: Any, agent: Any = None, seed: int = 0, episode: int = 0, opponent: Any = None) -> Iterator[str]:
     """The text of each frame of that episode of an evaluation, or of a folder of traces."""
-    return _texts(film_of(game, agent, opponent, WatchOptions.parse({"seed": seed}, "watch").seed, None), episode)
+    seed = WatchOptions.parse({"seed": seed}, "watch").seed
+    return _texts(film_of(game, agent, opponent, seed, None, as_text=True), episode)
 
 
 def _texts(replay: Replay, episode: int) -> Iterator[str]:
@@ -46,23 +57,28 @@ def watch(
     window: bool = False,
     overlay: bool = True,
     **options: Any,
-) -> None:
+) -> Animation | None:
     """Shows an agent's episode of an evaluation or, given a folder of traces, a recorded one.
 
-    The options are `seed`, `episode`, `speed`, `zoom` and `unit`.
+    The options are `seed`, `episode`, `speed`, `zoom` and `unit`. A GIF is also returned. In a notebook, that is all
+    that it does by default.
     """
     settings, path = WatchOptions.parse(options, "watch"), gif and output_path(gif, ".gif")
-    replay = film_of(game, agent, opponent, settings.seed, settings.unit, opening)
+    animates = bool(path) or ("ipykernel" in sys.modules and not window)
+    replay = film_of(game, agent, opponent, settings.seed, settings.unit, opening, as_text=not (animates or window))
     if replay.game.players and "speed" not in settings.model_fields_set:
         settings = settings.model_copy(update={"speed": MOVES_PER_SECOND})
-    if path:
+    if animates:
         images = gif_of(replay.moments(settings.episode), settings.speed, settings.zoom, overlay, MAX_FRAMES)
-        with replacing(path) as partial:
-            partial.write_bytes(images)
-    elif window or (sys.stdout.isatty() and sys.stdin.isatty()):
+        if path:
+            with replacing(path) as partial:
+                partial.write_bytes(images)
+        return Animation(images)
+    if window or (sys.stdout.isatty() and sys.stdin.isatty()):
         next(replay.moments(settings.episode))  # whatever is refused is refused before the screen changes
         with open_screen(window) as screen:
             Controls(replay, screen, settings.episode, settings.speed, settings.zoom, overlay).run()
     else:
         for text in _texts(replay, settings.episode):
             print(text, end="\n\n")
+    return None

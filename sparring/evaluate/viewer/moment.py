@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeAlias
 
+import numpy as np
 from PIL.Image import Image
 
 from sparring.agents.agent import Reasons
@@ -10,6 +12,9 @@ from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import LOSS, RESULT_NAMES, WIN, State, turn_sign
 from sparring.envs.core.side import Side
 from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.external.gym_game import GymGame
+
+Shown: TypeAlias = Side | GymGame
 
 LOG_LINES = 9
 MOST_VALUES = 9
@@ -47,7 +52,7 @@ class Prompt:
 class Frame:
     """In a turn-based game, the score is the first player's, and the result is that of the last `mover`."""
 
-    game: Side
+    game: Shown
     state: State
     score: float | None
     result: int
@@ -58,7 +63,7 @@ class Frame:
     log: tuple[str, ...] = ()  # of the last steps
     story: str = ""  # of the very last
     unit: int = 0  # of whom the rest is told
-    action: int | None = None  # about to be played
+    action: Any = None  # about to be played: its number, or a list of numbers
     reasons: Reasons = field(default_factory=dict)
     prompt: Prompt | None = None
 
@@ -71,7 +76,7 @@ class Frame:
         return Frame(self.game, state.copy(), score, result, mover, self.lineup, self.step + 1, before, log, story)
 
     def _story(self, after: State) -> str:
-        if self.action is None or not self.game.is_lone_player:
+        if self.action is None or not (self.game.is_lone_player or self.lineup):
             return ""
         with user_code_errors(Path(self.game.name)):
             story = self.game.world.narrate(self.state, self.action, after)
@@ -87,7 +92,7 @@ class Frame:
     @property
     def is_secret(self) -> bool:
         """A game draws itself for the player to move, so this position could show what the person mustn't know."""
-        return self.game.hidden and self.is_opponents_turn
+        return self.is_opponents_turn and self.game.hidden
 
     @property
     def headline(self) -> str:
@@ -114,6 +119,10 @@ class Frame:
 
     @property
     def chosen(self) -> str:
+        if isinstance(self.action, list):
+            return " ".join(
+                f"{number:.3g}" for number in self.game.action_space.to_outside(np.array([self.action])).flat
+            )
         return "" if self.action is None else self.game.actions[self.action]
 
     @property

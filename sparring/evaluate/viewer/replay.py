@@ -1,7 +1,9 @@
 """Episodes as frames to show, played afresh or read from traces."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,26 +11,37 @@ import numpy as np
 from sparring.agents.agent import Agent
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import game_for, make_agent, with_opponent
+from sparring.agents.scripted import Random
 from sparring.checkpoints.traces import INDEX, Shard, Traces
 from sparring.configs.text import user_path
 from sparring.envs.core.contract import LOSS, PLAYING
 from sparring.envs.core.dice import Purpose
+from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side, require_side
+from sparring.envs.external.display import snapshot
+from sparring.envs.external.gym_game import GymGame
+from sparring.envs.external.outside_game import is_large_image
 from sparring.envs.registry import make_game, restore_game
 from sparring.errors import UserError
 from sparring.evaluate.match import Match, start_match
 from sparring.evaluate.opening import opening_steps, require_opening
-from sparring.evaluate.viewer.moment import Frame, Lineup
+from sparring.evaluate.viewer.moment import Frame, Lineup, Shown
+from sparring.system.progress import console
 
 
-def moment_of(match: Match, game: Side, last: Frame | None, lineup: Lineup | None) -> Frame:
+def moment_of(match: Match, game: Shown, last: Frame | None, lineup: Lineup | None) -> Frame:
     """Where the only game of a match stands."""
-    batch, games = match.batch, match.batch.world.games  # type: ignore[attr-defined]
-    now = (games.states[0].copy(), float(batch.scores[0]), int(batch.outcomes[0]), int(games.movers[0]))
+    batch, games = match.batch, match.batch.games  # type: ignore[attr-defined]
+    if isinstance(game, Side):
+        state = games.states[0].copy()
+    else:
+        with game.running():
+            state = snapshot(games.instances[0], batch.positions())
+    now = (state, float(batch.scores[0]), int(batch.outcomes[0]), int(games.movers[0]))
     return last.then(*now) if last else Frame(game, *now, lineup)
 
 
-def opponent_name(game: Side) -> str | None:
+def opponent_name(game: Env) -> str | None:
     return game.opponent.agent.name if isinstance(game.opponent, AgentOpponent) else None
 
 
@@ -38,10 +51,11 @@ class Replay(ABC):
     title: str
     episodes: int = 10**9
 
-    def __init__(self, game: Side, unit: int | None) -> None:
-        self.game, self.unit = game, unit
+    def __init__(self, game: Env, unit: int | None, as_text: bool = False) -> None:
+        self.game: Shown = game.filmed(as_text) if isinstance(game, GymGame) else require_side(game, "watching")
+        self.unit = unit
         if (unit or 0) >= game.units:
-            raise UserError(f"there is no unit {unit}: the {game.side} have the numbers 0 to {game.units - 1}")
+            raise UserError(f"there is no unit {unit}: the numbers go from 0 to {game.units - 1}")
 
     @abstractmethod
     def moments(self, episode: int) -> Iterator[Frame]: ...
@@ -57,14 +71,15 @@ class Replay(ABC):
 class Live(Replay):
     def __init__(
         self,
-        game: Side,
+        game: Env,
         agent: Agent,
         seed: int,
         unit: int | None = None,
         purpose: Purpose = Purpose.EVALUATE,
         opening: int | None = None,
+        as_text: bool = False,
     ) -> None:
-        super().__init__(game, unit)
+        super().__init__(game, unit, as_text)
         self.agent, self.seed, self.purpose, self.title = agent, seed, purpose, f"{agent.name}, seed {seed}"
         if opening is None:
             opening = opening_steps(game, agent) if purpose == Purpose.EVALUATE else 0
@@ -76,7 +91,7 @@ class Live(Replay):
         while len(rows := match.waiting()):
             frame, turn, index = moment_of(match, self.game, frame, lineup), match.turn(rows), self._followed(rows)
             actions = match.act(turn)
-            frame.unit, frame.action, frame.reasons = (int(rows[index]), int(actions[index]), match.reasons(index))
+            frame.unit, frame.action, frame.reasons = (int(rows[index]), actions[index].tolist(), match.reasons(index))
             yield frame
             match.step(turn, actions)
         yield moment_of(match, self.game, frame, lineup)
@@ -85,8 +100,8 @@ class Live(Replay):
 class Recorded(Replay):
     """Traces of many units hold only what those knew, so that is what it shows, and without a score."""
 
-    def __init__(self, traces: Traces, game: Side, unit: int | None) -> None:
-        super().__init__(game, unit)
+    def __init__(self, traces: Traces, game: Env, unit: int | None, as_text: bool = False) -> None:
+        super().__init__(game, unit, as_text)
         self.traces, self.episodes, self.title = traces, traces.header.episodes, f"{traces.header.agent}, recorded"
 
     def moments(self, episode: int) -> Iterator[Frame]:
@@ -98,6 +113,9 @@ class Recorded(Replay):
         units, steps = (0 * rows, rows - rows[0]) if shard.places is None else shard.places[rows, 1:].T
         header = self.traces.header
         lineup = self._lineup(header.agent, header.opponent, episode)
+        if not isinstance(self.game, Side):
+            yield from self._played_again(shard, rows, episode, lineup)
+            return
         # Each reward is that of whoever moved in the row before.
         scores = np.cumsum(shard.rewards[rows] * shard.signs[rows - 1]) + 0.0
         for step in np.unique(steps):
@@ -114,18 +132,54 @@ class Recorded(Replay):
                 frame.unit, frame.action = int(numbers[index]), int(shard.actions[now[index]])
             yield frame
 
+    def _played_again(self, shard: Shard, rows: np.ndarray, episode: int, lineup: Lineup | None) -> Iterator[Frame]:
+        """Traces can't hold an outside environment's insides, so it gets the same seed and actions again."""
+        header, frame, game = self.traces.header, None, self.game
+        alike = 1 + bool(game.players and header.opponent)
+        match = start_match(
+            game, Random(game), header.seed, Purpose.RECORD, range(episode // alike, episode // alike + 1)
+        )
+        for row in rows:
+            if any(
+                not np.array_equal(seen[0], shard.positions[name][row])
+                for name, seen in match.batch.positions().items()
+            ):
+                raise UserError(f"{game.name} doesn't repeat its recorded episode {episode}, so that can't be shown")
+            frame = moment_of(match, game, frame, lineup)
+            frame.action = shard.actions[row].tolist() if shard.results[row] == PLAYING else None
+            yield frame
+            match.batch.step(shard.actions[row][None])
 
-def film_of(game: Any, agent: Any, opponent: Any, seed: int, unit: int | None, opening: int | None = None) -> Replay:
+
+@lru_cache(maxsize=1)
+def has_pictures(game: Env) -> bool:
+    """Whether runs and reports show its games. An environment that offers pictures and fails to make one says why."""
+    if not isinstance(game, GymGame):
+        return True
+    if not {"rgb_array", "ansi"} & set(game.render_modes) and not any(map(is_large_image, game.select(()))):
+        return False
+    try:
+        next(Live(game, Random(game), 0, purpose=Purpose.TRAIN).moments(0))
+    except UserError as error:
+        console.print(f"No pictures of {game.name}: {error}")
+        return False
+    return True
+
+
+def film_of(
+    game: Any, agent: Any, opponent: Any, seed: int, unit: int | None, opening: int | None = None, as_text: bool = False
+) -> Replay:
     """A folder of traces takes the place of the agent, or of both it and the game."""
-    folder = user_path(str(game if agent is None else agent))
-    if agent is None or (folder / INDEX).is_file():
+    named = game if agent is None else agent
+    folder = user_path(os.fspath(named) if isinstance(named, os.PathLike) else str(named))
+    if agent is None or os.path.isfile(folder / INDEX):  # noqa: PTH113 (pathlib's raises for a long name)
         if not folder.is_dir():
             raise UserError(f"name an agent after the game, or a folder of traces in place of {game!r}")
         if opening is not None:
             raise UserError("--opening is for games that are played afresh, and these are recorded")
         traces = Traces(folder)
         recorded = restore_game(traces.header.game, None if agent is None else make_game(game))
-        return Recorded(traces, require_side(recorded, "watching"), unit)
-    played = require_side(with_opponent(game_for(game, [agent]), opponent), "watching")
+        return Recorded(traces, recorded, unit, as_text)
+    played = with_opponent(game_for(game, [agent]), opponent)
     require_opening(played, opening)
-    return Live(played, make_agent(agent, played), seed, unit, opening=opening)
+    return Live(played, make_agent(agent, played), seed, unit, opening=opening, as_text=as_text)

@@ -7,13 +7,14 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 from PIL.Image import Image
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from sparring.envs.core.side import Side
 from sparring.errors import UserError, require_extra
 from sparring.evaluate.viewer.clicks import MORE, Buttons, action_at
 from sparring.evaluate.viewer.frames import with_panel
@@ -141,7 +142,7 @@ class Window:
 
     def _paint(self) -> None:
         display, frame, (width, height) = self.pygame.display, self.frame, self.image.size
-        self.buttons = Buttons(frame.game, frame.prompt, width, self.zoom) if frame.prompt else None
+        self.buttons = Buttons(cast(Side, frame.game), frame.prompt, width, self.zoom) if frame.prompt else None
         size, surface = (width, height + (self.buttons.size[1] if self.buttons else 0)), display.get_surface()
         if not surface or surface.get_size() != size:
             surface = display.set_mode(size)
@@ -164,7 +165,9 @@ class Window:
             return None
         if name or frame.result:
             return name
-        return action_at(frame.game, prompt, (x, y - (self.image.height - self.picture.height) // 2), self.picture.size)
+        return action_at(
+            cast(Side, frame.game), prompt, (x, y - (self.image.height - self.picture.height) // 2), self.picture.size
+        )
 
     def key(self, seconds: float | None) -> str | Named | None:
         pygame, end = self.pygame, time.monotonic() + (float("inf") if seconds is None else seconds)

@@ -19,11 +19,12 @@ from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 from sparring.evaluate import statistics
 from sparring.evaluate.episodes import Episodes, play, warm_up
+from sparring.evaluate.results import show
 from sparring.evaluate.statistics import Estimate
-from sparring.evaluate.table import TextTable, show
 from sparring.experiments.reproduction.plots import Series, save_pictures
 from sparring.models.options import NetworkOptions
 from sparring.system.progress import console
+from sparring.system.tables import TextTable
 from sparring.train.learner import Job
 from sparring.train.q_learning.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.q_learning.learner import UNLIMITED, QOptions

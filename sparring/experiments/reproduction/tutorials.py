@@ -9,8 +9,8 @@ from sparring.agents.registry import make_agent
 from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
 from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.results import show
 from sparring.evaluate.statistics import Estimate
-from sparring.evaluate.table import show
 from sparring.experiments.reproduction.lab import Experiment, percent, turns_of_wins, wins
 from sparring.train.pipeline.runner import train
 from sparring.train.q_learning.tabular import TabularOptions

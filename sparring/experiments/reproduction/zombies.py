@@ -14,7 +14,7 @@ from sparring.envs.games.zombies.world import census
 from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
 from sparring.evaluate.match import Match
-from sparring.evaluate.table import show
+from sparring.evaluate.results import show
 from sparring.experiments.reproduction.lab import Experiment, percent
 from sparring.experiments.reproduction.plots import Series
 from sparring.system.threads import default_threads

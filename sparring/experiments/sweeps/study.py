@@ -18,7 +18,7 @@ from sparring.configs.loader import load_config, read_yaml, with_overrides
 from sparring.configs.text import user_path
 from sparring.errors import UserError
 from sparring.evaluate import Comparison, evaluate, statistics
-from sparring.evaluate.table import TextTable, show
+from sparring.evaluate.results import show
 from sparring.experiments.sweeps.database import explaining_storage, open_study
 from sparring.experiments.sweeps.header import INDEX, SweepHeader, written_config
 from sparring.experiments.sweeps.inputs import inputs_of, require_unchanged
@@ -26,13 +26,14 @@ from sparring.experiments.sweeps.plan import SEED, Plan, Range
 from sparring.experiments.sweeps.trial import Result, Trial
 from sparring.experiments.sweeps.workers import Cluster, Processes, Workers, write_files
 from sparring.system.progress import console
+from sparring.system.tables import Tabulated, TextTable
 from sparring.train.pipeline.tensorboard import TensorBoardWriter
 
 MOST_SHOWN = 20
 
 
-@dataclass(frozen=True)
-class Findings:
+@dataclass(frozen=True, repr=False)
+class Findings(Tabulated):
     folder: Path
     plan: Plan
     trials: list[FrozenTrial]
@@ -45,6 +46,9 @@ class Findings:
             for each in self.trials
         ]
         return {"trials": trials, "winner": _setting(self.ranking[0][0]), "confirmation": self.confirmation.to_dict()}
+
+    def sheets(self) -> list[TextTable]:
+        return [self.sheet(), *self.confirmation.sheets()]
 
     def sheet(self) -> TextTable:
         rows = [
@@ -202,6 +206,8 @@ class Sweep:
         # A setting that failed with some seeds ranks below those that worked with all.
         ranking = sorted(settings.values(), key=lambda same: (len(same) >= plan.seeds, _mean(same).value), reverse=True)
         winners = [self._trial(record) for record in ranking[0]]
+        if plan.train:
+            winners[0].name_module()
         unchanged = [Trial.of(plan, self.base, {}, self.folder).agent] if plan.agent else []
         agents, config = list(dict.fromkeys([*unchanged, *(winner.agent for winner in winners)])), winners[0].config
         comparison = evaluate(config["game"], agents, plan.confirm, plan.seed, opponent=winners[0].opponent())

@@ -60,6 +60,12 @@ class Trial:
 
         return TrainConfig.parse(self.config, str(self.plan.train))
 
+    def name_module(self) -> None:
+        """Lets this process load the trial's network, if that has a module of the user's."""
+        from sparring.models.user_module import name_module
+
+        name_module(self.settings.network.module)
+
     def opponent(self) -> str | None:
         """Whom its result is against. In self-play, that is whom the run's own evaluations play."""
         if (named := self.config.get("opponent")) or not (game := make_game(self.config["game"])).players:
@@ -120,6 +126,7 @@ def _train(trial: Trial) -> list[float]:
         if points // 3 < len(evaluations) < points and _is_behind(curve(evaluations), trial.rivals):
             raise optuna.TrialPruned(curve(evaluations))
 
+    trial.name_module()
     threads = f"threads={trial.threads}"
     if (trial.folder / INDEX).exists():
         named = [f"game={settings.game}"] * (Run(trial.folder).header.game.origin != "built-in")

@@ -15,8 +15,10 @@ from sparring.checkpoints.checkpoint import Checkpoint, OutputKind
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
 from sparring.envs.core.contract import PLAYING
+from sparring.envs.core.side import Side
+from sparring.envs.external.vectors import VecEnvBatch
 from sparring.envs.sb3_env import episode_infos
-from sparring.models.device import cpu_has_bfloat16, matrix_products
+from sparring.models.device import cpu_has_bfloat16, matrix_products, torch_threads
 from sparring.train.algorithms.deep_learner import DeepLearner
 from sparring.train.algorithms.scaling import ReturnScale
 from sparring.train.hardware import distributed
@@ -63,7 +65,7 @@ class Algorithm(DeepLearner):
         on_card = job.gpu.kernels is True and not self.reads_states
         self.envs = DeviceEnv(self.game, games, self.network.observations, self.device, job.threads, on_card)
         self.n_envs = self.envs.batch.rows
-        self.graphs_updates = job.gpu.graphs is True and distributed.size() == 1 and self.game.units == 1
+        self.graphs_updates = job.gpu.graphs is True and distributed.size() == 1 and self.n_envs == self.envs.batch.size
         self.graphs_steps = job.gpu.graphs is True and self.envs.card is not None
 
         self.reward = job.reward.model_copy(update={"scale": 1.0}) if job.reward.adaptive else job.reward
@@ -122,16 +124,22 @@ class Algorithm(DeepLearner):
             self.return_scale.fit_to_random_play(self.game)
         if callback:
             callback.on_rollout_start()
-        with matrix_products(self.network.hidden_dtype):
+        # torch's idle threads spin, and would take the cores from an outside environment's.
+        threads = torch.get_num_threads() if isinstance(self.game, Side) else 1
+        with matrix_products(self.network.hidden_dtype), torch_threads(threads), self.network.seeded(self._seed):
             if not self.collect_rollouts(callback):
                 return False
         self.episode_stats.add_recent()
         if callback:
             callback.on_rollout_end()
         self.optimiser.rate.fill_(self.lr_schedule(remaining))
-        with matrix_products(self.network.hidden_dtype):
+        with matrix_products(self.network.hidden_dtype), self.network.seeded(~self._seed):
             self.train()
         return True
+
+    @property
+    def _seed(self) -> int:
+        return self.job.seed + FAR_APART * distributed.rank() + self.num_timesteps
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """Rewards that `self.reward` has shaped, in the units of the network's values."""
@@ -139,10 +147,13 @@ class Algorithm(DeepLearner):
 
     def _stepped(self, callback: BaseCallback | None, actions: Tensor) -> bool:
         """Counts a step of every game, and tells the callback, for which a GPU has to wait."""
-        self.num_timesteps += self.n_envs * distributed.size()
+        self.num_timesteps += self.envs.batch.acting * distributed.size()
         if not callback:
             return True
         envs = self.envs
+        if isinstance(envs.batch, VecEnvBatch):
+            callback.update_locals(envs.batch.locals)
+            return callback.on_step()
         columns = (envs.results, envs.outcomes, envs.scores, envs.steps)
         results, outcomes, scores, steps = (column.cpu().numpy() for column in columns)
         seen = {name: tensor.cpu().numpy().copy() for name, tensor in envs.observations.items()}

@@ -74,7 +74,12 @@ class DeepLearner(Learner):
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         """Those that a resume needs, in groups."""
-        return {"optimiser": self.optimiser.tensors(), "standardisers": self.network.standardisers.state_dict()}
+        module = dict(self.network.module.inner.named_buffers()) if self.network.module else {}
+        return {
+            "optimiser": self.optimiser.tensors(),
+            "standardisers": self.network.standardisers.state_dict(),
+            "module": module,
+        }
 
     def _stored(self) -> dict[str, Tensor]:
         return {f"{group}.{name}": tensor for group, named in self._tensors().items() for name, tensor in named.items()}

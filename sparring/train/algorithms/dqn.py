@@ -1,6 +1,5 @@
 """Masked DQN (Mnih et al., 2015): double, n-step and, if asked, dueling and prioritised."""
 
-from copy import deepcopy
 from math import ceil
 from typing import Self
 
@@ -14,6 +13,7 @@ from sparring.checkpoints.checkpoint import OutputKind
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Traces
 from sparring.envs.core.contract import PLAYING
+from sparring.envs.core.env import require_discrete
 from sparring.errors import UserError
 from sparring.models.network import q_values
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
@@ -75,7 +75,7 @@ class DQN(Algorithm):
 
     @property
     def rollout_length(self) -> int:
-        return ceil(UPDATES_PER_ROLLOUT * self.options.train_freq / (self.n_envs * distributed.size()))
+        return ceil(UPDATES_PER_ROLLOUT * self.options.train_freq / (self.envs.batch.acting * distributed.size()))
 
     @property
     def outputs(self) -> OutputKind:
@@ -89,14 +89,14 @@ class DQN(Algorithm):
 
     def _setup_model(self) -> None:
         options = self.options
+        require_discrete(self.game, "DQN")
         if self.network.core:
             raise UserError("DQN replays single steps, so its network can't have an LSTM; use ppo or vtrace")
         self.replay_buffer = ReplayBuffer(
             self.envs, options.buffer_size, options.n_steps, options.prioritised_alpha > 0
         )
-        self.target = deepcopy(self.network).requires_grad_(False)
+        self.target = self.network.frozen_copy()
         self.target_weights = flatten_parameters(self.target)
-        self.target.standardisers = self.network.standardisers
         self.n_updates = self.target_copies = 0
         self.exploration_rate = torch.zeros((), device=self.device)
         self.play = graphed(self._play, self.graphs_steps)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from sparring.models.distributions import Categorical
+from sparring.models.distributions import Categorical, Distribution
 from sparring.train.algorithms.returns import upgo_returns
 
 
@@ -26,9 +26,9 @@ def upgo_advantages(rewards: Tensor, discounts: Tensor, values: Tensor, continue
     return ratios * (upgo_returns(rewards, discounts, values, continues) - values[:-1])
 
 
-def kl_loss(policy: Categorical, reference: Categorical | None) -> Tensor:
+def kl_loss(policy: Distribution, reference: Distribution | None) -> Tensor:
     """KL(reference || policy) at each step, which is large where the policy drops a move that the reference plays."""
-    return reference.kl(policy) if reference else torch.zeros_like(policy.log_probs[0])
+    return reference.kl(policy) if reference else policy.logits.new_zeros(len(policy.logits))
 
 
 def double_q_targets(rewards: Tensor, discounts: Tensor, next_values: Tensor, chooser: Categorical) -> Tensor:

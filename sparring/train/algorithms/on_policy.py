@@ -9,7 +9,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 
 from sparring.envs.core.contract import PLAYING
-from sparring.models.distributions import Categorical
+from sparring.models.distributions import Distribution
 from sparring.models.network import Outputs
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.algorithms.scaling import update_standardisers
@@ -48,7 +48,7 @@ class OnPolicy(Algorithm):
         steps, rows = self.rollout_length, self.n_envs
         self.rollout = RolloutBuffer(self.envs, steps + 1, f"{self.name}.n_envs x {self.name}.n_steps")
         self.values = torch.zeros((steps + 1, rows), device=self.device)
-        self.logits = torch.zeros((steps, rows, self.game.action_space.size), device=self.device)
+        self.logits = torch.zeros((steps, rows, self.network.distribution.width), device=self.device)
         self.noise, self.reference_logits = torch.zeros_like(self.logits), torch.zeros_like(self.logits)
         self.reference = deepcopy(self.network).requires_grad_(False) if self.options.kl_coef else None
         # The network's now and at the start of the rollout, and the reference policy's now.
@@ -109,7 +109,7 @@ class OnPolicy(Algorithm):
     def _played_log_probs(self) -> Tensor:
         """The log-probability that each action had when it was played."""
         policy = self.network.distribution(self.logits.flatten(0, 1), self.rollout.masks[:-1].flatten(0, 1))
-        return policy.log_prob(self.rollout.actions[:-1].flatten()).view(self.rollout_length, -1)
+        return policy.log_prob(self.rollout.actions[:-1].flatten(0, 1)).view(self.rollout_length, -1)
 
     def _sequences(self, length: int) -> list[Tensor]:
         """Minibatches of whole rows, each as indices shaped [time, row]. `length` may include the last position."""
@@ -126,7 +126,7 @@ class OnPolicy(Algorithm):
         continues = take(self.rollout.results, indices.flatten()).view_as(indices) == PLAYING
         return self.network.unroll(observations, self.first_state.index_select(0, indices[0]), continues), masks
 
-    def _reference_policy(self, indices: Tensor, masks: Tensor) -> Categorical | None:
+    def _reference_policy(self, indices: Tensor, masks: Tensor) -> Distribution | None:
         return self.network.distribution(take(self.reference_logits, indices), masks) if self.reference else None
 
     def drain_metrics(self) -> dict[str, float]:

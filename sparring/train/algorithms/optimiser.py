@@ -72,7 +72,7 @@ class Optimiser:
         self.adam.state[self.flat]["step"].zero_()
 
     def step(self, loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, self.parameters)
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         torch.cat([gradient.reshape(-1) for gradient in gradients], out=self.gradient)
         distributed.average(self.gradient)
         self.gradient *= (self.max_grad_norm / (self.gradient.norm() + 1e-6)).clamp_(max=1.0)

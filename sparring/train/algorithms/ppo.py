@@ -8,6 +8,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 
 from sparring.envs.core.contract import PLAYING
+from sparring.envs.core.env import require_discrete
 from sparring.train.algorithms.losses import kl_loss, ppo_loss
 from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
 from sparring.train.algorithms.returns import gae
@@ -18,6 +19,10 @@ from sparring.train.rollouts.rollout_buffer import take
 
 
 class PPOOptions(OnPolicyOptions):
+    n_envs: int = Field(256, ge=1, le=2**20)
+    """Games played at once, or units if a side has many. This and others are fitted to an outside environment."""
+    batch_size: int = Field(1024, ge=1)
+    """Steps in a minibatch. A rollout is cut into equal parts of about this size."""
     gae_lambda: float = Field(0.9, ge=0, le=1)
     """How far advantages look ahead, from one step (0) to the whole rollout (1)."""
     clip_range: float = Field(0.2, gt=0)
@@ -43,6 +48,7 @@ class PPO(OnPolicy):
         if self.game.is_self_play and (games := round(options.past_share * self.n_envs)):
             self.past = PastVersions(self.network, self.envs, games, options.past_versions)
         if options.random_opening:
+            require_discrete(self.game, "ppo.random_opening")
             self.openings = RandomOpenings(self.network, self.envs, options.random_opening)
         self.overruled = torch.zeros_like(self.values[:-1], dtype=torch.bool)  # moves that were not the policy's own
         self.set_targets = graphed(self._set_targets, self.graphs_updates)
@@ -70,7 +76,9 @@ class PPO(OnPolicy):
 
     def _single_steps(self) -> Sequence[Tensor]:
         order = torch.randperm(self.rollout_length * self.n_envs, generator=self.generator, device=self.device)
-        if self.game.units > 1 and distributed.size() == 1:  # so many may be out of play that it pays to skip them
+        if (
+            self.n_envs > self.envs.batch.size and distributed.size() == 1
+        ):  # so many may be out of play that it pays to skip them
             order = order[take(self.rollout.results, order) == PLAYING]
         return order.tensor_split(max(1, round(len(order) / self.options.batch_size))) if len(order) else ()
 

@@ -12,6 +12,7 @@ from sparring.envs.core.contract import PLAYING, shared_points
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
+from sparring.envs.external.gym_game import GymGame
 from sparring.envs.rewards import Reward
 from sparring.evaluate.episodes import play
 from sparring.models.network import Network
@@ -56,9 +57,11 @@ class ReturnScale(nn.Module):
 
     def fit_to_random_play(self, game: Env) -> None:
         """Whole episodes, because a learner's first steps understate its returns."""
-        if isinstance(game, Side) and game.earned is not shared_points:  # the score is no guide
+        if (isinstance(game, Side) and game.earned is not shared_points) or self.reward.clip:  # the score is no guide
             return
-        episodes = play(game, Random(game), 16, 0, Purpose.TRAIN)
+        if not isinstance(game, Side | GymGame):  # only its learner may play it
+            return
+        episodes = play(game, Random(game), 2 if isinstance(game, GymGame) and game.is_slow else 16, 0, Purpose.TRAIN)
         # Only about 1 / (1 - discount) of a long episode's steps count towards a return.
         returns = episodes.scores / np.maximum(1, episodes.steps * (1 - self.reward.discount))
         self.scale.fill_(scale_for(returns))

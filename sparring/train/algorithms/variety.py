@@ -1,7 +1,5 @@
 """Keeps self-play from narrowing to a few games, by random openings and by earlier versions of the network."""
 
-from copy import deepcopy
-
 import torch
 from torch import Tensor
 
@@ -28,8 +26,8 @@ class PastVersions:
 
     def __init__(self, network: Network, envs: DeviceEnv, games: int, count: int) -> None:
         self.envs, self.rows = envs, slice(games)
-        self.network = deepcopy(network).requires_grad_(False)
-        self.network.standardisers, self.weights = network.standardisers, flatten_parameters(self.network)
+        self.network = network.frozen_copy()
+        self.weights = flatten_parameters(self.network)
         self.kept = self.weights.repeat(count, 1)
         self.colours = (torch.arange(games, device=envs.device) % 2).to(torch.int8)
 

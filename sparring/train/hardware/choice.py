@@ -11,9 +11,13 @@ from tempfile import TemporaryDirectory
 import torch
 
 from sparring.checkpoints.run import Hardware
+from sparring.envs.external.gym_game import GymGame
+from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.registry import recipe_for
 from sparring.errors import UserError
 from sparring.models.device import pick_device
+from sparring.models.network import sees_images
+from sparring.models.user_module import NAMED
 from sparring.system.cache import cache_key, recall, remember
 from sparring.system.child import Child, ChildFailed
 from sparring.system.progress import console
@@ -44,6 +48,10 @@ def choose_hardware(
     choices = [[False, True] if aid == "auto" else [aid] for aid in (not no_kernels and gpu.kernels, gpu.graphs)]
     setups = [Setup("cuda", bool(kernels), bool(graphs)) for kernels, graphs in product(*choices)]
     setups += [Setup("cpu")] * (device == "auto")
+    if isinstance(job.game, OutsideGame) and not isinstance(job.game, GymGame):  # no other process can play it
+        specs = job.start.header.observations if job.start else job.game.select(job.network.observation)
+        on_card = device == "cuda" or sees_images(specs)
+        return Hardware(device="cuda", graphs=gpu.graphs is True, card=card) if on_card else Hardware()
     if len(setups) == 1:
         return Hardware(**setups[0]._asdict(), card=card, reasons=reasons)
     chosen = distributed.from_leader(lambda: _verdict(job, stages, setups, card, earlier))
@@ -102,7 +110,16 @@ def _try_each(
         traces = Path(scratch, "traces") if job.traces else None
         card = torch.cuda.current_device()
         trial = CardTrial(
-            recipe_for(job.game), stages, job.network, job.start, job.reward, job.threads, job.gpu.bf16, card, traces
+            recipe_for(job.game),
+            stages,
+            job.network,
+            job.start,
+            job.reward,
+            job.threads,
+            job.gpu.bf16,
+            card,
+            dict(NAMED),
+            traces,
         )
         for setup in setups:
             # The CPU has less to do here than the card had, so one that takes longer has lost.

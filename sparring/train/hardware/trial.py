@@ -23,6 +23,7 @@ from sparring.errors import UserError
 from sparring.evaluate.recording import episodes_per_shard, record
 from sparring.models.device import matrix_products
 from sparring.models.options import NetworkOptions
+from sparring.models.user_module import NAMED
 from sparring.train.hardware.graphs import WARM_UP_CALLS
 from sparring.train.learner import GPUOptions, Job, Learner
 from sparring.train.rollouts.device_env import COLUMNS
@@ -55,10 +56,12 @@ class CardTrial:
     threads: int
     bf16: bool
     card: int
+    modules: dict[str, Any]  # those that the user has named
     traces: Path | None  # where to record some, for stages that need them
 
     def prepare(self) -> None:
         """What every setup needs, and none should be timed for."""
+        NAMED.update(self.modules)
         torch.set_num_threads(self.threads)
         torch.cuda.set_device(self.card)
         torch.backends.cudnn.deterministic = True

@@ -101,7 +101,8 @@ class Cloning(DeepLearner):
         for chunk in self._remaining_chunks(total):
             for examples, batch in chunk:
                 self.optimiser.rate.fill_(self.options.learning_rate * (1 - self.num_timesteps / total))
-                self.update(*batch)
+                with self.network.seeded(self.job.seed + self.num_timesteps):
+                    self.update(*batch)
                 self.num_timesteps += examples
             if self.num_timesteps >= total or self.num_timesteps % self.dataset.training_size == 0:
                 self._validate()
@@ -174,10 +175,8 @@ class Cloning(DeepLearner):
         hidden_state.copy_(after.detach())
         policy = self.network.distribution(logits, masks)
         errors = (values[0] - returns.nan_to_num()) * returns.isfinite()
-        chosen = policy.log_prob(labels)
-        return torch.stack([-chosen, errors.square(), (chosen >= policy.log_probs.amax(0)).float()]) @ (
-            real / real.sum()
-        )
+        terms = [-policy.log_prob(labels), errors.square(), policy.favours(labels).float()]
+        return torch.stack(terms) @ (real / real.sum())
 
     def _update(self, *batch: Tensor) -> None:
         policy_loss, value_loss, accuracy = self._metrics(self.hidden_state, *batch)

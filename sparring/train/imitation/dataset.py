@@ -113,10 +113,11 @@ class TraceDataset:
         signs = np.concatenate([shard.signs for shard in shards])
         positions = {name: np.concatenate([shard.positions[name] for shard in shards]) for name in shards[0].positions}
         training, held_out = np.concatenate([self._split(shard) for shard in shards], axis=1)
+        labels = np.concatenate([shard.labels for shard in shards])
         return ShuffleBuffer(
             positions,
             np.concatenate([shard.masks for shard in shards]),
-            np.concatenate([shard.labels for shard in shards]).astype(np.int64).clip(0),
+            labels.astype(np.float32) if labels.dtype.kind == "f" else labels.astype(np.int64).clip(0),
             discounted_returns(rewards, results, signs, self.reward.discount).astype(np.float32),
             _ends(results),
             training,
@@ -128,7 +129,8 @@ class TraceDataset:
         """Which rows are to train on, and which to validate on."""
         episodes, results, signs, ends = shard.episodes, shard.results, shard.signs, _ends(shard.results)
         has_won = results[ends] == np.where(signs == signs[ends], WIN, LOSS)
-        counts = (results == PLAYING) & (shard.labels != UNLABELLED) & (has_won | (not self.won_only))
+        is_labelled = shard.labels.ndim > 1 or shard.labels != UNLABELLED
+        counts = (results == PLAYING) & is_labelled & (has_won | (not self.won_only))
         held_out = np.floor((episodes + 1) * self.validation) > np.floor(episodes * self.validation)
         return np.stack([counts & ~held_out, counts & held_out])
 

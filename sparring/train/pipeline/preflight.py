@@ -23,6 +23,7 @@ from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side, require_lone_player, require_searchable, require_side
 from sparring.envs.core.styles import STYLE
+from sparring.envs.external.gym_game import GymGame
 from sparring.envs.registry import make_game, restore_game, resume_game
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
@@ -30,6 +31,7 @@ from sparring.evaluate.episodes import warm_up
 from sparring.evaluate.recording import LESSON
 from sparring.evaluate.viewer.replay import Live
 from sparring.models.options import NetworkOptions
+from sparring.models.user_module import name_module, named
 from sparring.train.algorithms.dqn import DQNOptions
 from sparring.train.algorithms.vtrace import VTrace
 from sparring.train.hardware.choice import choose_hardware
@@ -37,11 +39,23 @@ from sparring.train.imitation.cloning import Cloning
 from sparring.train.league.learner import LeagueOptions
 from sparring.train.learner import Job
 from sparring.train.pipeline.config import LEARNERS, TrainConfig
+from sparring.train.pipeline.fitting import fitted_network, fitted_to_environment
+
+AN_OBJECT = "the object "  # how a config names an opponent that only a program can give
 
 
-def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig, Job]:
-    """The config of a new run with nothing left open, and with paths that hold in any folder."""
-    game = with_opponent(make_game(config.game), config.opponent)
+def prepared(
+    config: TrainConfig, overrides: Sequence[str], game: Any = None, opponent: Any = None
+) -> tuple[TrainConfig, Job]:
+    """The config of a new run with nothing left open, and with paths that hold in any folder.
+
+    `game` and `opponent` are objects that take the place of the config's names.
+    """
+    opponent = config.opponent if opponent is None else opponent
+    game, module = with_opponent(config.game if game is None else game, opponent), name_module(config.network.module)
+    network = config.network.model_copy(update={"module": module}) if module else fitted_network(config.network, game)
+    if isinstance(game, GymGame):
+        config = fitted_to_environment(config, game)
     start = load_checkpoint(config.start, game) if config.start else None
     settled: dict[str, Any] = {
         "traces": config.traces and str(user_path(config.traces).resolve()),
@@ -49,17 +63,15 @@ def prepared(config: TrainConfig, overrides: Sequence[str]) -> tuple[TrainConfig
         "reward": fitted_reward(config, game, start),
         "dqn": config.dqn and fitted_dqn(config.dqn, config.steps),
         "alphazero": config.alphazero and config.alphazero.fitted(require_searchable(game, "alphazero")),
-        "network": network_of(start, load_config({}, overrides)) if start and config.has_network else config.network,
+        "network": network_of(start, load_config({}, overrides)) if start and config.has_network else network,
     }
-    if game.batch_limit == 1 and "episodes" not in config.evaluation.model_fields_set:  # they are played one by one
-        settled["evaluation"] = config.evaluation.model_copy(update={"episodes": 50})
     if game.is_self_play:
         opponents = config.evaluation.opponents_in_self_play(game)
-        settled["evaluation"] = settled.get("evaluation", config.evaluation).model_copy(update={"opponents": opponents})
+        settled["evaluation"] = config.evaluation.model_copy(update={"opponents": opponents})
     config = config.model_copy(update=settled)
     job = job_for(config, game, start)
     if config.evaluation.game:
-        job = replace(job, evaluation_game=with_opponent(evaluation_game(config, game, start), config.opponent))
+        job = replace(job, evaluation_game=with_opponent(evaluation_game(config, game, start), opponent))
     return config, job
 
 
@@ -79,9 +91,15 @@ def evaluation_game(config: TrainConfig, game: Env, start: Checkpoint | None) ->
     return other
 
 
-def reopened(run: Run, config: TrainConfig, named_again: str | None) -> tuple[TrainConfig, Job]:
+def reopened(run: Run, config: TrainConfig, named_again: Any, opponent: Any = None) -> tuple[TrainConfig, Job]:
     """As `prepared`, for a run that resumes."""
-    game = with_opponent(resume_game(run.header.game, named_again), config.opponent)
+    if opponent is None and str(opponent := config.opponent).startswith(AN_OBJECT):
+        raise UserError(f"this run's opponent was {opponent}; give it again, as resume(..., opponent=...)")
+    if config.network.module:
+        named(config.network.module)
+        if run.last.exists():  # refuses a module that has changed
+            load_network(Checkpoint.load(run.last))
+    game = with_opponent(resume_game(run.header.game, named_again), opponent)
     if game.opponent_digest != run.header.opponent_digest:
         raise UserError(f"the opponent {config.opponent} has changed since this began; start anew with start=RUN")
     if config.has_network and not config.network.observation and run.best.exists():
@@ -90,7 +108,7 @@ def reopened(run: Run, config: TrainConfig, named_again: str | None) -> tuple[Tr
         config = config.model_copy(update={"network": config.network.model_copy(update={"observation": seen})})
     job = job_for(config, game, Checkpoint.load(run.named("start")) if config.start else None)
     if record := run.header.evaluation_game:  # its code is that of the run's game, so no stored name is run
-        job = replace(job, evaluation_game=with_opponent(restore_game(record, game), config.opponent))
+        job = replace(job, evaluation_game=with_opponent(restore_game(record, game), opponent))
     return config, job
 
 
@@ -126,6 +144,8 @@ def fitted_reward(config: TrainConfig, game: Env, start: Checkpoint | None) -> R
     if start and not config.has_network:
         usual["scale"] = start.header.reward.scale
     reward = Reward(**usual | config.reward.model_dump(exclude_unset=True))
+    if reward.clip and isinstance(game, Side):
+        raise UserError("reward.clip is for outside environments; a game with rules can pay what it should")
     if game.is_self_play and reward.loss != -reward.win:
         raise UserError("in self-play one player's gain is the other's loss, so reward.loss must be minus reward.win")
     return reward
@@ -144,6 +164,7 @@ def network_of(start: Checkpoint, overrides: dict[str, Any]) -> NetworkOptions:
     """The starting checkpoint's network, which takes the place of a preset's but must not contradict the user."""
     network = load_network(start).options
     asked = overrides["network"] if isinstance(overrides.get("network"), dict) else {}
+    asked = asked | {key: name_module(asked[key]) for key in asked.keys() & {"module"}}
     if NetworkOptions.parse(network.model_dump() | asked, "network") != network:
         raise UserError(f"`start` fixes the network as {network}, so network.{next(iter(asked))} can't change")
     return network

@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -13,29 +14,40 @@ from typing import Any, NoReturn
 from stable_baselines3.common.callbacks import BaseCallback
 
 from sparring.agents.ambiguity import already_accepted
-from sparring.agents.registry import make_agent, with_opponent
+from sparring.agents.opponent import AgentOpponent
+from sparring.agents.registry import agent_name, make_agent, with_opponent
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.checkpoints.run import Hardware, Run
 from sparring.checkpoints.traces import INDEX as TRACES_INDEX
 from sparring.checkpoints.traces import Traces
-from sparring.configs.loader import load_config
+from sparring.configs.loader import load_config, merged, with_overrides
 from sparring.configs.options import parse_pairs
 from sparring.configs.text import user_path
 from sparring.envs.core.side import require_side
-from sparring.envs.registry import resume_game
+from sparring.envs.external.gym_game import GymGame
+from sparring.envs.registry import GameLike, make_game, resume_game
 from sparring.errors import UserError
 from sparring.evaluate.comparison import MatchOptions
 from sparring.evaluate.recording import RecordOptions, finish_recording
 from sparring.models.device import torch_threads
-from sparring.system.progress import console
+from sparring.models.user_module import ModuleLike, name_module
+from sparring.system.progress import console, note_if_slow
 from sparring.system.threads import default_threads
 from sparring.train.hardware import distributed
 from sparring.train.imitation.cloning import CloneOptions
 from sparring.train.imitation.experts import record_experts
 from sparring.train.learner import Job, OnEvaluation
 from sparring.train.pipeline.config import LEARNERS, EvaluationOptions, TrainConfig
-from sparring.train.pipeline.preflight import check_inputs, dry_run, hardware_for, job_for, prepared, reopened
+from sparring.train.pipeline.preflight import (
+    AN_OBJECT,
+    check_inputs,
+    dry_run,
+    hardware_for,
+    job_for,
+    prepared,
+    reopened,
+)
 from sparring.train.pipeline.stage import Stage
 from sparring.train.sb3.model import check_callbacks
 
@@ -47,10 +59,15 @@ def train(
     callbacks: Sequence[BaseCallback] = (),
     quiet: bool = False,
     on_evaluation: OnEvaluation | None = None,
+    **keys: Any,
 ) -> Run:
-    """Trains by a preset, a YAML file or a dict, with `key=value` overrides, into the new folder `out`."""
+    """Trains by a preset, a YAML file or a dict, with `key=value` overrides, into the new folder `out`.
+
+    Other keywords are keys of the config too. `game`, `opponent` and a network's `module` may be objects.
+    """
     source = "config" if isinstance(config, Mapping) else str(config)
-    settings = TrainConfig.parse(load_config(config, overrides), source)
+    values, objects = _without_objects(with_overrides(merged(load_config(config), load_config(keys)), overrides))
+    settings = TrainConfig.parse(values, source)
     folder = user_path(out) if out else unused_folder(Path(source).stem)
     check_callbacks(callbacks, settings.has_network)
     with distributed.joined(), torch_threads(settings.threads):
@@ -64,9 +81,10 @@ def train(
             )
         if distributed.rank() == 0:
             Run.require_vacant(folder)
-        settings, job = prepared(settings, overrides)
-        if distributed.rank() == 0:
-            check_inputs(settings, job)
+        with note_if_slow(f"Setting up {settings.game}", quiet or bool(distributed.rank())):
+            settings, job = prepared(settings, overrides, **objects)
+            if distributed.rank() == 0:
+                check_inputs(settings, job)
         hardware = hardware_for(settings, job)
         job = job.on(hardware)
         if distributed.rank():
@@ -75,9 +93,29 @@ def train(
         if not quiet:
             stages = ["record"] * bool(settings.record and not settings.traces) + list(settings.stages)
             console.print(f"Training on {settings.game} into {folder}: {', then '.join(stages)}, {_on(hardware)}")
+            if (
+                isinstance(job.game, GymGame)
+                and (unread := job.game.parts.left_out)
+                and not settings.network.observation
+            ):
+                console.print(f"Left out of the observation, since a network can't read it: {', '.join(unread)}")
         with _new_run(folder, settings, job, hardware) as run:
             _proceed(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
     return run
+
+
+def _without_objects(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The config with names in the place of a game or an opponent that is an object, and those objects."""
+    objects = {key: values[key] for key in values.keys() & {"game", "opponent"}}
+    objects = {key: value for key, value in objects.items() if not isinstance(value, str | os.PathLike | None)}
+    if "game" in objects:
+        game = objects["game"] = make_game(objects["game"])
+        values = values | {"game": game.name}
+        if isinstance(game.opponent, AgentOpponent) and not values.get("opponent"):
+            objects["opponent"] = game.opponent.agent
+    if "opponent" in objects:
+        values = values | {"opponent": AN_OBJECT + agent_name(objects["opponent"])}
+    return values, objects
 
 
 def _new_run(folder: Path, config: TrainConfig, job: Job, hardware: Hardware) -> AbstractContextManager[Run]:
@@ -105,15 +143,20 @@ def resume(
     callbacks: Sequence[BaseCallback] = (),
     quiet: bool = False,
     on_evaluation: OnEvaluation | None = None,
+    game: GameLike | None = None,
+    opponent: Any = None,
+    module: ModuleLike | None = None,
 ) -> bool:
     """Continues a run or a recording, and says whether there was anything left to do.
 
-    The overrides may be `steps` (more extends a run), `device`, `threads`, and `game` to name its code again.
+    The overrides may be `steps` (more extends a run), `device`, `threads`, and `game` and `network.module` to name
+    their code again. The keywords give objects again.
     """
     folder, changes = user_path(folder), parse_pairs(list(overrides), "resume")
-    if fixed := sorted(changes.keys() - {"steps", "device", "threads", "game"}):
+    if fixed := sorted(changes.keys() - {"steps", "device", "threads", "game", "network.module"}):
         raise UserError(f"a resume can change only steps, device, threads and game, not {fixed[0]!r}")
-    named_again = changes.pop("game", None)
+    named_again = changes.pop("game", game)
+    name_module(changes.pop("network.module", module))
     if (folder / TRACES_INDEX).exists():
         return _resume_recording(Traces(folder), changes, named_again, quiet)
     if (folder / "sweep.json").exists():
@@ -131,7 +174,7 @@ def resume(
         nullcontext() if distributed.rank() else exclusive(folder),
     ):
         _check_steps(run, config.steps, finished)
-        config, job = reopened(run, config, named_again)
+        config, job = reopened(run, config, named_again, opponent)
         hardware = hardware_for(config, job, run.header.hardware)
         job = job.on(hardware)
         if distributed.rank():
@@ -156,7 +199,7 @@ def _check_steps(run: Run, steps: int, finished: Path) -> None:
         )
 
 
-def _resume_recording(traces: Traces, changes: dict[str, str], named_again: str | None, quiet: bool) -> bool:
+def _resume_recording(traces: Traces, changes: dict[str, str], named_again: GameLike | None, quiet: bool) -> bool:
     header = traces.header
     usual = {"episodes": header.episodes, "seed": header.seed, "threads": default_threads(), "device": "auto"}
     settings = MatchOptions.parse(usual | changes, "resume")

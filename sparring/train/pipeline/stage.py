@@ -13,10 +13,9 @@ from sparring.agents.agent import Agent
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Evaluation, Run
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.viewer.frames import gif_of
-from sparring.evaluate.viewer.replay import Live
+from sparring.evaluate.viewer.replay import Live, has_pictures
 from sparring.models.device import matrix_products
 from sparring.system.interruption import deferred_signals
 from sparring.system.progress import console, progress_bar
@@ -72,6 +71,7 @@ class Stage:
     def train(self, callbacks: Sequence[BaseCallback]) -> None:
         learner, resumed_at = self.learner, self.learner.num_timesteps if self.is_resumed else None
         named = [f"game={self.config.game}"] * (self.run.header.game.origin != "built-in")  # a resume asks for its code
+        named += [f"network.module=FILE.py:{module}" for module in [self.config.network.module] if module]
         with (
             deferred_signals(self.run.folder, *named) as signals,
             progress_bar(self.quiet) as bar,
@@ -166,9 +166,10 @@ class Stage:
     def _animate(self, agent: Agent, steps: int) -> None:
         job, game, options = self.job, self.judge.game, self.config.evaluation
         is_due = steps >= self.total or time.perf_counter() - self.animated_at >= ANIMATION_SECONDS
-        if is_due and options.frames and isinstance(game, Side):
-            moments = islice(Live(game, agent, job.seed, purpose=Purpose.SELECT).moments(0), options.frames)
-            self.tensorboard.write_animation(gif_of(moments, 8, 0.5, False, options.frames), steps)
+        if is_due and options.frames:
+            if has_pictures(game):
+                moments = islice(Live(game, agent, job.seed, purpose=Purpose.SELECT).moments(0), options.frames)
+                self.tensorboard.write_animation(gif_of(moments, 8, 0.5, False, options.frames), steps)
             self.animated_at = time.perf_counter()
 
     def _keep(self, checkpoint: Checkpoint, point: Evaluation) -> None:

@@ -211,7 +211,7 @@ class QLearner(Learner):
             total,
             self.episode_limit,
             game.max_steps,
-            **dict(self.reward),
+            **{key: value for key, value in self.reward if key != "clip"},
         )
         batch, states, q = self.batch, self.batch.games.states, np.zeros(game.action_space.size)
         actions = np.zeros(batch.size, np.int64)

@@ -27,7 +27,7 @@ class DeviceEnv:
     def __init__(
         self, game: Env, size: int, specs: Sequence[ObservationSpec], device: torch.device, threads: int, on_card: bool
     ) -> None:
-        self.game, self.batch, self.threads, self.device = game, game.batch(size, threads), threads, device
+        self.game, self.batch, self.threads, self.device = game, game.training_batch(size, threads), threads, device
         self.card = _on_card(game, self.batch, specs) if on_card else None
         if self.card:
             tensors = [*(self.card.tensors[name] for name in COLUMNS), *self.card.observations.values()]

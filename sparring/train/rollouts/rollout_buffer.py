@@ -26,7 +26,8 @@ class RolloutBuffer:
         self.observations = {name: column(tensor) for name, tensor in envs.observations.items()}
         self.masks, self.results = column(envs.masks), column(envs.results)
         self.rewards = column(envs.rewards, torch.float32)
-        self.actions = column(envs.rewards, torch.int64)
+        actions = torch.from_numpy(envs.game.action_space.empty(len(envs.masks))).to(envs.device)
+        self.actions = column(actions, torch.float32 if actions.is_floating_point() else None)
         self.movers = column(envs.movers) if envs.game.players else None
 
     def write(self, time: int) -> None:

@@ -15,7 +15,7 @@ from sparring.evaluate import evaluate
 from sparring.train import record, resume, train
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.preflight import prepared
-from tests.cues import ONE_HOT, Cue, game_of, registered, scores
+from tests.cues import ONE_HOT, Cue, bent, game_of, registered, scores
 
 QUICK = ("ppo.n_envs=4", "ppo.batch_size=64", "device=cpu")
 
@@ -240,10 +240,6 @@ class NoMaskAfterATimeout(NothingAfterTheEnd):
 @pytest.mark.parametrize("kind", [NothingAfterTheEnd, NoMaskAfterATimeout])
 def test_nothing_is_needed_of_an_episode_that_has_ended(kind):
     assert scores(game_of(kind)) == [10] * 20
-
-
-def bent(**methods):
-    return type("Bent", (Cue,), methods)
 
 
 ONLY_ONE, PICTURE = Cue(), spaces.Box(0, 255, (6, 8, 3), np.uint8)

@@ -19,7 +19,7 @@ HWC = Box(0, 255, (6, 7, 3), np.uint8)
 
 def seen_by_default(space, observation, **options):
     game = game_of(lambda: Cue(space), **options)
-    positions, is_batch = game.positions_of(observation)
+    positions, is_batch = game.parts.positions_of(observation)
     assert not is_batch
     return {view.name: game.observe(view.name, positions)[0] for view in game.select(())}
 
@@ -79,7 +79,7 @@ def test_a_nested_image_keeps_its_pixels():
 def test_what_format_1_saw_is_still_on_offer(space, name, key):
     game, observation = game_of(lambda: Cue(space)), space.sample()
     flat = spaces.flatten(space[key], observation[key]) if key else spaces.flatten(space, observation)
-    seen = game.observe(name, game.positions_of(observation)[0])
+    seen = game.observe(name, game.parts.positions_of(observation)[0])
     assert seen.dtype == np.float32 and np.array_equal(seen, [flat])
 
 

@@ -7,8 +7,8 @@ import torch
 from sparring import UserError, make_agent, make_game, solve
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import UNLABELLED, Shard, discounted_returns
+from sparring.envs.core.actions import ActionSpace
 from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
-from sparring.envs.core.env import ActionSpace
 from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.models.network import Network

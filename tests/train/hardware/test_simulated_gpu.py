@@ -26,7 +26,7 @@ from sparring.train.learner import GPUOptions
 from sparring.train.pipeline.config import LEARNERS, TrainConfig
 from sparring.train.rollouts import cuda_batch
 from sparring.train.rollouts.cuda_batch import CudaBatch
-from sparring.train.sb3 import model as sb3
+from sparring.train.sb3 import algorithms as sb3
 from tests.simulated_cuda import CudaError, simulated_card
 
 GAME = "pacman:layout=small,max_steps=12"

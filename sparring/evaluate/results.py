@@ -1,42 +1,54 @@
-"""A comparison as tables of text, for the terminal and for the report."""
+"""The results of a comparison, and their tables."""
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from math import floor, log10
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from rich import box
-from rich.console import Group
-from rich.table import Table
-from rich.text import Text
 
 from sparring.envs.core.contract import LOSS, RESULT_NAMES, WIN
+from sparring.envs.core.env import Env
 from sparring.evaluate import statistics
-from sparring.evaluate.comparison import Comparison
 from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.groups import Group, groups_of
 from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Estimate
+from sparring.system.tables import Tabulated, TextTable
 
 MOST_EXTRA_DIGITS = 6
 
 
-class TextTable(NamedTuple):
-    title: str
-    columns: list[str]
-    rows: list[list[str]]
-    notes: Sequence[str] = ()
+@dataclass(frozen=True, repr=False)
+class Comparison(Tabulated):
+    game: str
+    opponent: str | None
+    episodes: int
+    seed: int
+    agents: list[Standing]
+    played: Env
 
-    def table(self) -> Table:
-        """The cells are text, never markup."""
-        table = Table(
-            title=Text(self.title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
-        )
-        for index, column in enumerate(self.columns):
-            table.add_column(Text(column), justify="right" if index else "left", overflow="fold")
-        for row in self.rows:
-            table.add_row(*map(Text, row))
-        return table
+    @property
+    def featured(self) -> list[Standing]:
+        """The agents as they were named, without the earlier checkpoints of runs."""
+        return [agent for agent in self.agents if not (agent.origin and agent.origin.point)]
+
+    @property
+    def groups(self) -> list[Group]:
+        return groups_of(self.featured)
+
+    @property
+    def title(self) -> str:
+        rival = f" against {self.opponent}" if self.opponent else ""
+        return f"{self.game}{rival}: {self.episodes:,} episodes of seed {self.seed}"
+
+    def sheets(self) -> list[TextTable]:
+        return _sheets(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        setting = {name: getattr(self, name) for name in ("game", "opponent", "episodes", "seed")}
+        return setting | {name: [each.to_dict() for each in getattr(self, name)] for name in ("agents", "groups")}
 
 
 def show(estimate: Estimate | None, style: str, factor: float = 1.0) -> str:
@@ -97,7 +109,7 @@ def _by_colour(comparison: Comparison) -> TextTable:
     return TextTable("Wins-draws-losses by colour", ["Agent", *(f"As {name}" for name in game.players)], rows)
 
 
-def sheets(comparison: Comparison) -> list[TextTable]:
+def _sheets(comparison: Comparison) -> list[TextTable]:
     """Those that have any rows."""
     agents, groups = comparison.featured, comparison.groups
     largest = max(abs(agent.mean_score.value) for agent in agents)
@@ -145,12 +157,3 @@ def sheets(comparison: Comparison) -> list[TextTable]:
         TextTable("Every kept checkpoint", ["Run", "Stage", "Steps trained", "Wins %", "Score"], curve),
     ]
     return [sheet for sheet in every if sheet.rows]
-
-
-def tables(every: Sequence[TextTable]) -> Group:
-    parts: list[Table | Text] = []
-    for sheet in every:
-        parts.append(sheet.table())
-        if sheet.notes:
-            parts.append(Text("\n".join(sheet.notes) + "\n"))
-    return Group(*parts)

@@ -1,0 +1,51 @@
+"""Gymnasium's spaces as JSON, so that a checkpoint can play without its environment."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+
+def stored(space: spaces.Space) -> dict[str, Any]:
+    """A space that holds no numbers is stored by its name alone."""
+    match space:
+        case spaces.Box():
+            # As text, because JSON has no infinity. A bound that is the same everywhere stands once.
+            low, high = (
+                bound.ravel()[: 1 if len(np.unique(bound)) == 1 else None] for bound in (space.low, space.high)
+            )
+            bounds = {"low": low.astype(float).astype(str).tolist(), "high": high.astype(float).astype(str).tolist()}
+            return {"kind": "Box", "shape": list(space.shape), "dtype": str(space.dtype)} | bounds
+        case spaces.Discrete():
+            return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
+        case spaces.MultiDiscrete():
+            return {"kind": "MultiDiscrete", "nvec": space.nvec.tolist(), "start": space.start.tolist()}
+        case spaces.MultiBinary():
+            return {"kind": "MultiBinary", "shape": list(space.shape)}
+        case spaces.Dict():
+            keys = [key if isinstance(key, int) else str(key) for key in space.spaces]
+            return {"kind": "Dict", "keys": keys, "parts": list(map(stored, space.values()))}
+        case spaces.Tuple() | spaces.OneOf():
+            kind = "Tuple" if isinstance(space, spaces.Tuple) else "OneOf"
+            return {"kind": kind, "parts": list(map(stored, space.spaces))}
+    return {"kind": type(space).__name__}
+
+
+def restored(values: dict[str, Any]) -> spaces.Space:
+    match values:
+        case {"kind": "Box", "shape": shape, "dtype": dtype}:
+            low, high = (np.resize(np.array(values[bound], float), shape) for bound in ("low", "high"))
+            if np.dtype(dtype).kind != "f":  # the limits of int64 don't survive as floats
+                low, high = low.clip(-(2**62), 2**62), high.clip(-(2**62), 2**62)
+            return spaces.Box(low.astype(dtype), high.astype(dtype), tuple(shape), dtype)
+        case {"kind": "Discrete", "n": n, "start": start}:
+            return spaces.Discrete(n, start=start)
+        case {"kind": "MultiDiscrete", "nvec": nvec, "start": start}:
+            return spaces.MultiDiscrete(nvec, start=start)
+        case {"kind": "MultiBinary", "shape": shape}:
+            return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
+        case {"kind": "Dict", "keys": keys, "parts": parts}:
+            return spaces.Dict(list(zip(keys, map(restored, parts), strict=True)))
+        case {"kind": "Tuple" | "OneOf" as kind, "parts": parts}:
+            return (spaces.Tuple if kind == "Tuple" else spaces.OneOf)(map(restored, parts))
+    return spaces.Space()

@@ -1,0 +1,79 @@
+"""What `sparring check` tests of an outside environment."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from sparring.envs.core.contract import PLAYING
+from sparring.envs.core.dice import Purpose, episode_dice
+from sparring.envs.external.display import snapshot
+from sparring.envs.external.gym_batch import GymBatch
+from sparring.envs.external.gym_game import GymGame
+from sparring.envs.external.spaces import brief
+from sparring.errors import UserError
+
+STEPS = 2000
+
+
+def _random_play(game: GymGame) -> Iterator[GymBatch]:
+    batch, rows = game.part(1, 1), np.arange(1)
+    dice = episode_dice(np.uint64(0), rows)
+    batch.start(0, Purpose.TRAIN)
+    for _ in range(STEPS // 10 if game.is_slow else STEPS):
+        yield batch
+        batch.step(game.action_space.random(batch.masks, dice, rows), restart=True)
+
+
+def _interface(game: GymGame) -> None:
+    for batch in _random_play(game):
+        for spec in game.select(()):
+            game.observe(spec.name, batch.positions())
+
+
+def _bounds(game: GymGame) -> None:
+    for batch in (batch for batch in _random_play(game) if batch.results[0] == PLAYING):
+        for name, entry in game.parts.entries.items():
+            if not any(leaf.is_text for leaf in entry.leaves):
+                value: Any = entry.native(batch.positions()[name][0])
+                if not entry.space.contains(value):
+                    raise UserError(f"{name} is {brief(value)}, which is outside its space {brief(entry.space)}")
+
+
+def _seeds(game: GymGame) -> None:
+    if not game.traits.is_seedable:
+        raise UserError(
+            "the same seed and moves give different episodes, so agents can't meet the same luck, and evaluations are "
+            "slow. Call super().reset(seed=seed), draw only from self.np_random, and reset all that an episode changes"
+        )
+
+
+def _rendering(game: GymGame) -> None:
+    filmed = game.filmed(as_text=False)
+    batch = next(_random_play(filmed))
+    with game.running():
+        if filmed is not game and batch.instances[0].env.render() is None:
+            raise UserError(f"render returns nothing, although its metadata offers {', '.join(game.render_modes)}")
+        snapshot(batch.instances[0], batch.positions())
+
+
+TESTS: dict[str, Callable[[GymGame], None]] = {
+    "random play follows Gymnasium's interface": _interface,
+    "observations stay within their space": _bounds,
+    "the seed decides an episode": _seeds,
+    "it can be shown": _rendering,
+}
+
+
+def environment_faults(game: GymGame) -> dict[str, str | None]:
+    """Nothing else can be tested while the interface is broken."""
+    faults: dict[str, str | None] = {}
+    for name, test in TESTS.items():
+        try:
+            test(game)
+            faults[name] = None
+        except UserError as error:
+            faults[name] = str(error)
+            if test is _interface:
+                break
+    return faults

@@ -1,0 +1,62 @@
+"""Shows an outside environment by its own `render`. What a viewer holds as a state is a picture, or a text."""
+
+import re
+
+import numpy as np
+from PIL import Image
+
+from sparring.envs.core.canvas import BOX, Scene, text_picture
+from sparring.envs.core.env import Positions
+from sparring.envs.external.instance import Instance
+
+SHADES = np.array(list(" .:-=+*#%@"))
+COLUMNS = 72
+
+
+def render_mode(modes: list[str], as_text: bool) -> str | None:
+    return next((mode for mode in ("rgb_array", "ansi")[:: -1 if as_text else 1] if mode in modes), None)
+
+
+def snapshot(instance: Instance, positions: Positions) -> np.ndarray:
+    """Of a batch's only game. An environment that can't render shows what it observes."""
+    shown = instance.env.render() if instance.env.render_mode else None
+    if isinstance(shown, str):
+        return np.array(re.sub(r"\x1b\[4\d(?:;\d+)*m(.)", r"[\1]", shown).expandtabs())
+    if shown is not None:
+        return _pixels(np.asarray(shown))
+    seen = {name: array[0] for name, array in positions.items()}
+    for image in (array for array in seen.values() if array.ndim == 3):
+        return _pixels(np.moveaxis(image, 0, 2) if len(image) == 3 else image[-1])
+    return np.array("\n".join(f"{name}: {np.array2string(array, 60, 3, threshold=60)}" for name, array in seen.items()))
+
+
+def _pixels(values: np.ndarray) -> np.ndarray:
+    values = values * 255.0 if values.max() <= 1 else values
+    image = Image.fromarray(values.astype(np.uint8).squeeze()).convert("RGB")
+    image.thumbnail(BOX)
+    return np.asarray(image)
+
+
+class Display:
+    """The part of a `Game` that viewers use."""
+
+    colours: dict[str, str] = {}
+
+    def text(self, state: np.ndarray) -> str:
+        if not state.ndim:
+            return re.sub(r"\x1b\[[\d;]*m", "", state.item()).strip("\n")
+        rows = max(1, COLUMNS * len(state) // state.shape[1] // 2)  # a character is twice as high as it is wide
+        shades = np.asarray(Image.fromarray(state).convert("L").resize((COLUMNS, rows)), float)
+        contrast = np.abs(shades - np.median(shades))  # to the background
+        return "\n".join(map("".join, SHADES[np.rint(9 * contrast / max(1, contrast.max())).astype(int)]))
+
+    def draw(self, scene: Scene) -> Image.Image:
+        if not scene.state.ndim:
+            return text_picture(self.text(scene.state), scene.zoom)
+        image = Image.fromarray(scene.state)
+        scale = scene.zoom * min(BOX[0] / image.width, BOX[1] / image.height)
+        size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
+        return image.resize(size, Image.Resampling.NEAREST if scale > 1.5 else Image.Resampling.LANCZOS)
+
+    def narrate(self, before: np.ndarray, action: int, after: np.ndarray) -> str:
+        return ""

@@ -1,0 +1,151 @@
+"""Many instances of an outside environment, stepped one by one in this process."""
+
+import weakref
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from sparring.envs.core.batch import Opponent
+from sparring.envs.core.contract import DRAW, PLAYING, TIMEOUT, turn_sign
+from sparring.envs.core.dice import Purpose, make_dice, rng_key
+from sparring.envs.core.env import Positions
+from sparring.envs.core.turns import Replying
+from sparring.envs.external.global_generators import Streams, loaded_generators
+from sparring.envs.external.instance import Instance, Step
+from sparring.envs.external.outside_game import OutsideBatch, OutsideGame
+from sparring.envs.external.pool import Pool, episode_seed
+
+
+def _hand_back(pool: Pool, trainees: dict[int, Instance]) -> None:
+    pool.for_training += reversed(trainees.values())
+
+
+class GymBatch(OutsideBatch):
+    """In training, a row keeps one instance. In a match, it borrows one for each episode.
+
+    It may be a part of a larger batch, of `stride` games.
+    """
+
+    def __init__(self, game: OutsideGame, pool: Pool, size: int, stride: int | None = None) -> None:
+        super().__init__(game, size)
+        self.pool, self.stride, self.dice = pool, stride or size, make_dice(size)  # the dice are for random replies
+        self.instances: dict[int, Instance] = {}  # by row
+        self.trainees: dict[int, Instance] = {}
+        weakref.finalize(self, _hand_back, self.pool, self.trainees)
+        self.is_seeded = np.zeros(size, np.bool_)
+        self.streams = Streams(loaded_generators())  # for draws that the pool's probe didn't see
+
+    @property
+    def games(self) -> Self:
+        """To an opponent, it is both the world and a side."""
+        return self
+
+    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+        self.is_training = purpose == Purpose.TRAIN
+        self.keys[:], self.is_seeded[:] = rng_key(seed, purpose), False
+        self.episodes[:] = (first + np.arange(self.size)) // alike - self.stride
+        with self.game.running():
+            self.traits = self.pool.traits
+            self.streams.seed(episode_seed(int(self.keys[0]), first) + 2**31)
+        self.results[:] = DRAW
+        self.restart()
+
+    def reseed(self, games: np.ndarray, seed: int, purpose: Purpose) -> None:
+        """Gives these games the luck that `start` would, from their next episode on."""
+        self.keys[games], self.is_seeded[games] = rng_key(seed, purpose), False
+        self.episodes[games] = np.flatnonzero(games) - self.stride
+
+    def restart(self, rows: np.ndarray | None = None) -> None:
+        with self.game.running(), self.streams:
+            for row in (np.flatnonzero(self.results != PLAYING) if rows is None else rows).tolist():
+                self._restart(row)
+
+    def _restart(self, row: int) -> None:
+        self.episodes[row] += self.stride
+        key, episode = int(self.keys[row]), int(self.episodes[row])
+        if self.is_training:
+            instance = self.instances[row] = self.trainees[row] = self.trainees.get(row) or self.pool.to_train()
+            # Gymnasium's custom is to seed once. More is safe only where the seed decides the episode.
+            is_due = self.traits.is_seedable or not self.is_seeded[row]
+            step = instance.reset(episode_seed(key, episode) if is_due else None)
+        else:
+            self.instances[row], step = self.pool.begin(key, episode)
+        self.steps[row], self.scores[row], self.is_seeded[row] = 0, 0, True
+        if self.game.players:
+            self.dice["stream"][row] = episode_seed(key, episode)
+        self._write(row, step)
+
+    def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        playing = self.results == PLAYING
+        self.rewards[:] = 0
+        self.play_rows(np.flatnonzero(playing), actions, np.flatnonzero(~playing).tolist() if restart else [])
+
+    def play_rows(self, rows: np.ndarray, actions: np.ndarray, restarted: list[int]) -> None:
+        """`actions` has a place for every game."""
+        game, space, signs = self.game, self.game.action_space, turn_sign(0, self.movers[rows])
+        chosen = space.to_outside(space.legalise(actions, self.masks))
+        chosen = chosen.tolist() if space.is_discrete else chosen
+        self.steps[rows] += 1
+        with game.running(), self.streams:
+            for row, is_last in zip(rows.tolist(), (self.steps[rows] >= game.max_steps).tolist(), strict=True):
+                step = self.instances[row].step(chosen[row])
+                self._write(row, step := step._replace(result=step.result or TIMEOUT) if is_last else step)
+                if step.result and not self.is_training:
+                    self.pool.end(int(self.keys[row]), int(self.episodes[row]), self.instances[row])
+            self.scores[rows] += signs * self.rewards[rows]
+            for row in restarted:
+                self._restart(row)
+
+    def _write(self, row: int, step: Step) -> None:
+        for name, array in step.seen.items():
+            self.seen[name][row] = array
+        self.masks[row], self.rewards[row], self.results[row] = step.mask, step.reward, step.result
+        self.outcomes[row], self.movers[row] = step.outcome, step.mover
+        if step.success is not None:
+            self.traits.reports_success = True
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().restore(arrays)
+        self.is_seeded[:] = False
+
+
+class OpposedBatch(Replying):
+    """A turn-based environment against a fixed opponent."""
+
+    games: GymBatch
+
+    def __init__(self, games: GymBatch, opponent: Opponent) -> None:
+        super().__init__(games.size, games.game.action_space.size)
+        self.games, self.opponent = games, opponent.join(games)  # type: ignore[arg-type]
+        self.masks, self.steps = games.masks, games.steps
+        self._take_side(None)
+
+    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+        self.games.start(seed, purpose, first, alike)
+        self.refresh()
+
+    def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        self.games.step(actions, restart)
+        self.refresh()
+
+    def restart(self) -> None:
+        self.games.restart()
+        self.refresh()
+
+    def _play_rows(self, rows: np.ndarray, actions: np.ndarray) -> None:
+        self.games.play_rows(rows, actions, [])
+
+    def _restart_rows(self, rows: np.ndarray) -> None:
+        self.games.restart(rows)
+
+    def positions(self) -> Positions:
+        return self.games.positions()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self.games.arrays() | self.own_arrays()
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().restore(arrays)
+        self.games.restore(arrays)
+        self.results[self.results == PLAYING] = TIMEOUT

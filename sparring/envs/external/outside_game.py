@@ -1,0 +1,117 @@
+"""What all outside environments share: spaces but no rules, and batches that hold observations in place of states."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from sparring.envs.core.actions import ActionSpace
+from sparring.envs.core.contract import PLAYING, TIMEOUT
+from sparring.envs.core.env import Batch, Env, GameRecord, ObservationSpec, Positions
+from sparring.envs.core.stored_spaces import restored, stored
+from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.external.global_generators import lent
+from sparring.envs.external.spaces import SpaceAdapter
+from sparring.errors import UserError
+
+LARGE_IMAGE = 64  # pixels along the shorter side
+
+
+class OutsideGame(Env):
+    """On its own, it is what a stored file tells of an environment: enough to choose actions, but not to play."""
+
+    has_wins, discount, fallback, units, max_steps, batch_limit = False, 1.0, 0, 1, 10_000, 1
+
+    def __init__(self, seen: spaces.Space, actions: spaces.Space, channels: str, /, **described: Any) -> None:
+        """`described` are fields of its record."""
+        self.name, self.alone = described["name"], self
+        self.action_space, self.parts = ActionSpace.of(actions, self.name), SpaceAdapter(seen, channels, self.name)
+        self.actions, own = self.action_space.names, {"observation": stored(seen), "action": stored(actions)}
+        usual = {"origin": "gym", "version": 1, "options": {}, "files": {}}
+        self._record = GameRecord(**usual | described | {"actions": self.actions, "spaces": own})
+
+    @staticmethod
+    def described_by(record: GameRecord) -> "OutsideGame":
+        seen, actions = (restored(record.spaces[key]) for key in ("observation", "action"))
+        return OutsideGame(seen, actions, str(record.options.get("channels", "auto")).lower(), **vars(record))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Around all calls of the environment's own code."""
+        with user_code_errors(Path(self.name)), lent():
+            yield
+
+    @property
+    def observations(self) -> dict[str, ObservationSpec]:
+        return self.parts.observations
+
+    def select(self, names: tuple[str, ...]) -> tuple[ObservationSpec, ...]:
+        return super().select(names or tuple(self.parts.default))
+
+    def batch(self, size: int, threads: int = 1) -> Batch:
+        return OutsideBatch(self, size)
+
+    def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
+        spec = self.observation(name)
+        seen = self.parts.observe(spec.name, positions)
+        if spec.dtype == "float32" and not (is_finite := np.isfinite(seen)).all():
+            row, *place = np.argwhere(~is_finite)[0].tolist()
+            raise UserError(
+                f"{self.name}: the observation {spec.name!r} is {seen[row, *place]} at {place}, "
+                "and a network needs finite numbers"
+            )
+        out = spec.empty(len(seen)) if out is None else out
+        out[:] = seen
+        return out
+
+    def record(self) -> GameRecord:
+        return self._record
+
+
+def is_large_image(spec: ObservationSpec) -> bool:
+    return len(spec.shape) == 3 and min(spec.shape[1:]) >= LARGE_IMAGE
+
+
+def changing_wrappers(env: Any) -> tuple[str, ...]:
+    """Those that give observations or actions another meaning, from the inside out."""
+    if not isinstance(env, gymnasium.Wrapper):
+        return ()
+    changes = isinstance(env, gymnasium.ObservationWrapper | gymnasium.ActionWrapper)
+    return changing_wrappers(env.env) + (type(env).__name__,) * changes
+
+
+class OutsideBatch(Batch):
+    """Every kind stores the same arrays, so a run may resume with another."""
+
+    def __init__(self, game: OutsideGame, size: int, units: int = 1) -> None:
+        super().__init__(size, game.action_space.size, units)
+        self.game, self.seen, self.outcomes = game, game.parts.empty(self.rows), np.zeros(size, np.int8)
+        self.episodes, self.keys = np.zeros(size, np.int64), np.zeros(size, np.uint64)
+        self.masks[:] = True
+
+    def start(self, seed: int, purpose: Any, first: int = 0, alike: int = 1) -> None:
+        """There is nothing to start."""
+
+    def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        raise UserError(f"a checkpoint doesn't hold the environment {self.game.name}; give it, as with env=")
+
+    def restart(self) -> None:
+        raise NotImplementedError("a learner's batch restarts within its steps")
+
+    def positions(self) -> Positions:
+        return self.seen
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        columns = {name: getattr(self, name) for name in ("episodes", "masks", "rewards", "results")}
+        columns |= {"movers": self.movers} if self.game.players else {}
+        return columns | {"key": self.keys} | {f"seen.{name}": array for name, array in self.seen.items()}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        # Format 1 kept only one of the entries whose keys differ in case.
+        super().restore({f"seen.{name}": array for name, array in self.seen.items()} | dict(arrays))
+        # An environment's insides can't be stored, so the games in progress end here, as if at a step limit.
+        self.results[self.results == PLAYING] = self.outcomes[:] = TIMEOUT

@@ -1,0 +1,178 @@
+"""Batches for learners that step a whole vector environment at once: Gymnasium's, or Stable-Baselines3's."""
+
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
+from sparring.envs.core.dice import Purpose, rng_key
+from sparring.envs.core.env import Batch
+from sparring.envs.external.global_generators import Streams, loaded_generators
+from sparring.envs.external.instance import MASK, SUCCESS, checked_mask, ending
+from sparring.envs.external.outside_game import OutsideBatch, OutsideGame, changing_wrappers
+from sparring.envs.external.pool import episode_seed
+from sparring.errors import UserError
+
+SEEDS = 2**30  # ale-py adds to a seed, in 32 bits with a sign
+PASSIVE_WRAPPERS = ("VecMonitor", "VecCheckNan", "VecVideoRecorder", "VecTransposeImage")
+
+
+def _require_finite(rewards: np.ndarray, owner: str) -> None:
+    if not np.isfinite(rewards).all():
+        raise UserError(f"{owner}: step returned a reward that is not a finite number")
+
+
+class NativeBatch(OutsideBatch):
+    """An environment's own vector version. Like our batches, it restarts a game on the step after its end."""
+
+    def __init__(self, game: OutsideGame, vector: VectorEnv) -> None:
+        super().__init__(game, vector.num_envs)
+        self.vector, self.streams, self.is_running = vector, Streams(loaded_generators()), False
+        weakref.finalize(self, vector.close)
+
+    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+        self.keys[:], self.episodes[:] = rng_key(seed, purpose), first + np.arange(self.size)
+        self._reset()
+
+    def _reset(self) -> None:
+        seed = episode_seed(int(self.keys[0]), int(self.episodes[0])) % SEEDS
+        with self.game.running():
+            self.streams.seed(seed)
+            with self.streams:
+                observations, info = self.vector.reset(seed=seed)
+        self.is_running = True
+        self.results[:] = self.outcomes[:] = self.rewards[:] = self.scores[:] = self.steps[:] = 0
+        self._see(observations, info)
+
+    def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        space, ended = self.game.action_space, self.results != PLAYING
+        self.episodes += self.size * ended
+        if not self.is_running:
+            return self._reset()
+        chosen = space.to_outside(space.legalise(actions, self.masks))
+        with self.game.running(), self.streams:
+            observations, self.rewards[:], terminated, truncated, info = self.vector.step(chosen)
+        _require_finite(self.rewards, self.game.name)
+        self.steps[:], self.scores[:] = (self.steps + 1) * ~ended, (self.scores + self.rewards) * ~ended
+        self.results[:] = self.outcomes[:] = np.where(terminated, DRAW, np.where(truncated, TIMEOUT, PLAYING))
+        if SUCCESS in info:
+            is_success = np.asarray(info[SUCCESS], np.bool_)
+            self.results[self.results == DRAW] = np.where(is_success, WIN, LOSS)[self.results == DRAW]
+            self.outcomes[:] = np.where(is_success & (self.results != PLAYING), WIN, self.results)
+        return self._see(observations, info)
+
+    def _see(self, observations: Any, info: Mapping[str, Any]) -> None:
+        for name, array in self.game.parts.split_batch(observations, self.size).items():
+            self.seen[name][:] = array
+        masks = info.get(MASK, observations.get(MASK) if isinstance(observations, dict) else None)
+        if masks is not None:
+            for row in np.flatnonzero(self.results == PLAYING).tolist():
+                self.masks[row] = checked_mask(masks[row], self.game.action_space, self.game.name)
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().restore(arrays)
+        self.is_running = False
+
+
+class VecEnvGame(OutsideGame):
+    """An SB3 `VecEnv`, which a learner steps itself, with all its wrappers."""
+
+    def __init__(self, venv: Any) -> None:
+        self.venv, wrappers, inner = venv, list[str](), venv
+        while hasattr(type(inner), "getattr_recursive"):
+            wrappers, inner = [type(inner).__name__, *wrappers], inner.venv
+        first = inner.envs[0] if hasattr(inner, "envs") else None
+        spec = inner.get_attr("spec", 0)[0] if inner.has_attr("spec") else None
+        name = spec.id if spec else type(first.unwrapped if first else inner).__name__
+        changing = (*changing_wrappers(first), *(name for name in wrappers if name not in PASSIVE_WRAPPERS))
+        super().__init__(venv.observation_space, venv.action_space, "auto", name=name, wrappers=changing)
+
+    def training_batch(self, size: int, threads: int) -> Batch:
+        return VecEnvBatch(self)
+
+
+class VecEnvBatch(OutsideBatch):
+    """SB3 gives an episode's last position and the next one's first in the same step, and a learner needs both.
+
+    So each environment has two rows, which take turns to hold its episodes. A lone one needs only one: it can wait.
+    """
+
+    game: VecEnvGame
+
+    def __init__(self, game: VecEnvGame) -> None:
+        self.venv, size = game.venv, game.venv.num_envs
+        self.lanes = min(2, size)
+        super().__init__(game, size, self.lanes)
+        self.acting, self.current = size, self.lanes * np.arange(size)  # the row of each one's episode
+        self.has_mask_method = self.venv.has_attr("action_masks")
+        self.is_running = False
+        self.locals: dict[str, Any] = {"actions": game.action_space.empty(size)}  # of the last step, for callbacks
+
+    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+        """The environments are reset at the first step, so that a model that only predicts leaves them alone."""
+        self.results[:] = DRAW
+        self.outcomes[:], self.is_running = PLAYING, False
+
+    def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        game, space, rows = self.game, self.game.action_space, self.current
+        self.scores *= self.outcomes == PLAYING
+        self.steps *= self.outcomes == PLAYING
+        self.rewards[:] = self.outcomes[:] = 0
+        if not self.is_running:
+            self.observations, self.infos, self.is_running = self.venv.reset(), self.venv.unwrapped.reset_infos, True
+            self.scores[:] = self.steps[:] = 0
+            self.locals["new_obs"] = self.observations
+        if self.results[rows[0]] != PLAYING:
+            self.locals |= {"rewards": np.zeros(self.size), "dones": np.zeros(self.size, np.bool_)}
+            self.locals["infos"] = [{} for _ in rows]
+            return self._see()
+        chosen = space.to_outside(space.legalise(actions[rows], self.masks[rows]))
+        self.observations, rewards, dones, infos = self.venv.step(chosen)
+        _require_finite(rewards, game.name)
+        self.locals = {
+            "actions": chosen,
+            "new_obs": self.observations,
+            "rewards": rewards,
+            "dones": dones,
+            "infos": infos,
+        }
+        self.rewards[rows], self.infos = rewards, list(infos)
+        self.scores += rewards
+        self.steps += 1
+        for index in np.flatnonzero(dones).tolist():
+            self._end(index, infos[index])
+        return self._see() if self.lanes > 1 or not dones[0] else None
+
+    def _end(self, index: int, info: Mapping[str, Any]) -> None:
+        row, success = self.current[index], info.get(SUCCESS)
+        is_cut_short = info.get("TimeLimit.truncated") and "terminal_observation" in info
+        self.results[row] = TIMEOUT if is_cut_short else ending(success)
+        self.outcomes[index] = WIN if success else self.results[row]
+        self.game.has_wins |= success is not None
+        if is_cut_short:
+            for name, array in self.game.parts.split(info["terminal_observation"]).items():
+                self.seen[name][row] = array
+        if episode := info.get("episode"):  # a Monitor's, from before any wrapper scaled the rewards
+            self.scores[index], self.steps[index] = episode["r"], episode["l"]
+        self.current[index] ^= self.lanes - 1
+        self.infos[index] = self.venv.unwrapped.reset_infos[index]
+
+    def _see(self) -> None:
+        game, rows, observations = self.game, self.current, self.observations
+        self.results[rows] = PLAYING
+        for name, array in game.parts.split_batch(observations, self.size).items():
+            self.seen[name][rows] = array
+        if self.has_mask_method:
+            masks = self.venv.env_method("action_masks")
+        elif MASK in self.infos[0]:
+            masks = [info.get(MASK, np.ones(game.action_space.size)) for info in self.infos]
+        else:
+            masks = observations.get(MASK, ()) if isinstance(observations, dict) else ()
+        for row, mask in zip(rows, masks, strict=False):
+            self.masks[row] = checked_mask(mask, game.action_space, game.name)
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.start(0, Purpose.TRAIN)

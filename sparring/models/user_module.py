@@ -1,0 +1,138 @@
+"""A user's own torch module as a network's trunk.
+
+A stored file holds only its name. It can load once the user has named a module of that name in this process.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor, nn
+
+from sparring.configs.keywords import defaults_of, keywords_for
+from sparring.configs.options import parse_options
+from sparring.configs.text import user_path
+from sparring.envs.core.env import ObservationSpec, observation_space
+from sparring.envs.custom.loading import USERS_FILE, load_named, user_code_errors
+from sparring.errors import UserError
+from sparring.models.standardiser import Standardiser
+
+ModuleLike: TypeAlias = str | Callable[..., nn.Module]  # FILE.py:CLASS,key=value or a class
+
+SAME = 0.02  # the most that a module's outputs may differ from those stored, since devices round differently
+
+NAMED: dict[str, list[Callable[..., nn.Module]]] = defaultdict(list)  # the latest first
+
+
+@dataclass(frozen=True)
+class _InFile:
+    """Another process loads the file again."""
+
+    path: Path
+    name: str
+    options: dict[str, str]
+
+    def load(self) -> Callable[..., nn.Module]:
+        kind = load_named(self.path, self.name, "module")
+        return partial(kind, **keywords_for(self.options, defaults_of(kind), self.name))
+
+    def __call__(self, *arguments: Any) -> nn.Module:
+        return self.load()(*arguments)
+
+
+def name_module(module: ModuleLike | None) -> str | None:
+    """Lets networks with this module be made and loaded, and gives the name by which they know it."""
+    if isinstance(module, nn.Module):
+        raise UserError(f"give the class {type(module).__name__}, not an object: every network builds its own")
+    if module is None or (isinstance(module, str) and module in NAMED):
+        return module
+    if callable(module):
+        name = getattr(getattr(module, "func", module), "__name__", "module")
+    elif found := USERS_FILE.fullmatch(os.fspath(module).strip()):
+        name, options = (found[2] or "").strip(), parse_options(found[3] or "", str(module), keep_case=True)
+        module = _InFile(user_path(found[1]).resolve(), name, options)
+        module.load()
+    else:
+        raise UserError(f"a module is named as FILE.py:CLASS, not {module!r}")
+    NAMED[name] = [module, *(other for other in NAMED[name] if other != module)]
+    return name
+
+
+def named(name: str) -> list[Callable[..., nn.Module]]:
+    if name not in NAMED:
+        raise UserError(
+            f"this network's trunk is {name!r}, whose code runs only if you name it: add "
+            f":module=FILE.py:{name} to an agent, network.module=FILE.py:{name} to a run, or --module to export"
+        )
+    return NAMED[name]
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """A user's module draws from torch's global generator: for its first weights, or for dropout."""
+    with torch.random.fork_rng([device] * (device.type == "cuda"), device_type="cuda"):
+        torch.default_generator.manual_seed(seed % 2**63)
+        if device.type == "cuda":
+            torch.cuda.manual_seed(seed % 2**63)
+        yield
+
+
+class UserModule(nn.Module):
+    """It is built and called as Stable-Baselines3's features extractors are."""
+
+    example: Tensor  # its output for a fixed input, which tells on loading whether its code is still the same
+
+    def __init__(self, make: Callable[..., nn.Module], observations: Sequence[ObservationSpec], seed: int) -> None:
+        super().__init__()
+        self.observations, maker = observations, make.load() if isinstance(make, _InFile) else make
+        self.label = getattr(getattr(maker, "func", maker), "__name__", "the module")
+        needs = [each for each in signature(maker).parameters.values() if each.default is Parameter.empty]
+        takes_space = any(each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in needs)
+        with user_code_errors(Path(self.label)), seeded(seed, torch.device("cpu")):
+            self.inner = maker(*[observation_space(observations)] * takes_space)
+            if not isinstance(self.inner, nn.Module):
+                raise UserError(f"{self.label} must be a torch.nn.Module, and it is a {type(self.inner).__name__}")
+            self.inner.float()
+            self.register_buffer("example", self.output_for_example(torch.device("cpu")))
+        self.size = self.example.shape[1]
+        for part in self.inner.modules():  # frozen weights are stored, but kept from the optimiser
+            for key, weights in list(part.named_parameters(recurse=False)):
+                if not weights.requires_grad:
+                    delattr(part, key)
+                    part.register_buffer(key, weights.data)
+
+    @torch.no_grad()
+    def output_for_example(self, device: torch.device) -> Tensor:
+        def example(spec: ObservationSpec) -> Tensor:
+            ones = torch.arange(torch.Size((2, *spec.shape)).numel(), device=device) % 3 == 0
+            return ones.view(2, *spec.shape) * (spec.high if spec.dtype == "uint8" else 1.0)
+
+        features = self({spec.name: example(spec) for spec in self.observations}, [None] * len(self.observations))
+        if len(features) != 2:
+            raise UserError(f"{self.label} must give a row for each of a batch of 2, not {tuple(features.shape)}")
+        return features.clone()
+
+    def is_unchanged(self) -> bool:
+        now = self.output_for_example(self.example.device)
+        return bool((now - self.example).norm() <= SAME * self.example.norm())
+
+    def forward(self, observations: Mapping[str, Tensor], standardisers: Sequence[Standardiser | None]) -> Tensor:
+        seen = {
+            spec.name: standardiser(observations[spec.name]) if standardiser else observations[spec.name] / spec.unit
+            for spec, standardiser in zip(self.observations, standardisers, strict=True)
+        }
+        first = seen[self.observations[0].name]
+        is_update = torch.is_grad_enabled() and len(first) > 1  # dropout is only for those; batch norm needs a batch
+        if self.inner.training != is_update:
+            self.inner.train(is_update)
+        features = self.inner(seen if len(seen) > 1 else first)
+        if not (isinstance(features, Tensor) and features.dim() > 1):
+            raise UserError(f"{self.label} must return one tensor of features, shaped [batch, ...]")
+        return features.flatten(1)
