@@ -47,7 +47,12 @@ class Task(NamedTuple):
 
 TASKS = [
     Task("CartPole-v1", SEPARATE),
-    Task("MinAtar/Breakout-v1", {"channels": [16], "hidden": [128]}, "", {"features_extractor_class": MinAtarCNN, "net_arch": []}),
+    Task(
+        "MinAtar/Breakout-v1",
+        {"channels": [16], "hidden": [128]},
+        "",
+        {"features_extractor_class": MinAtarCNN, "net_arch": []},
+    ),
     Task("Hopper-v5", SEPARATE),
     Task("ALE/Pong-v5,repeat_action_probability=0", {}, "PongNoFrameskip-v4"),
 ]

@@ -38,7 +38,10 @@ def catalogue() -> dict[str, list[tuple[str, str]]]:
                 agents += [("htn, goap", f"{owner} Domains of {domains}.")]
                 agents += [("  facts", ", ".join(tactics.facts)), ("  primitives", ", ".join(tactics.primitives))]
     games += [("pettingzoo:MODULE", "A PettingZoo game of two who take turns, such as classic.connect_four_v3.")]
-    games += [("gym:ID", "A Gymnasium environment, or FILE.py:NAME. Its options follow a comma."), *_options(GymOptions)]
+    games += [
+        ("gym:ID", "A Gymnasium environment, or FILE.py:NAME. Its options follow a comma."),
+        *_options(GymOptions),
+    ]
     games += [("FILE.py:CLASS", "A game of your own. Its options follow a comma.")]
     agents += [("pretrained", "For pacman and connect4: the networks of pacman-general and connect4-alphazero.")]
     agents += [("FILE or RUN", "A checkpoint, or a run folder's best one."), *_options(PlayOptions)]

@@ -56,6 +56,9 @@ class Agent(ABC):
         self.game, self.threads = game, threads
         self.memory: dict[str, np.ndarray] = {}  # all that it keeps between moves, by row; zeros at first
 
+    def __repr__(self) -> str:
+        return f"<the agent {self.name}, for {self.game.name}>"
+
     def begin(self, rows: int) -> None:  # noqa: B027
         """Announces new episodes, with a row for each unit in each. An agent with memory makes it afresh."""
 

@@ -179,6 +179,10 @@ class Env(ABC):
     alone: "Env"  # without its opponent
     opponent: Any = None  # the `Opponent` on its other side
 
+    def __repr__(self) -> str:
+        seen = ", ".join(f"{name} {spec.shape}" for name, spec in self.observations.items())
+        return f"<the game {self.name}: actions {self.action_space.for_gymnasium()}; observations {seen}>"
+
     @cached_property
     def action_space(self) -> ActionSpace:
         return ActionSpace(len(self.actions), self.fallback)

@@ -20,8 +20,8 @@ def render_mode(modes: list[str], as_text: bool) -> str | None:
 def snapshot(instance: Instance, positions: Positions) -> np.ndarray:
     """Of a batch's only game. An environment that can't render shows what it observes."""
     shown = instance.env.render() if instance.env.render_mode else None
-    if isinstance(shown, str):
-        return np.array(re.sub(r"\x1b\[4\d(?:;\d+)*m(.)", r"[\1]", shown).expandtabs())
+    if isinstance(shown, str):  # colours are lost, so a mark takes the place of a highlighted character
+        return np.array(re.sub(r"\x1b\[4\d(?:;\d+)*m[^\x1b]", "@", shown).expandtabs())
     if shown is not None:
         return _pixels(np.asarray(shown))
     seen = {name: array[0] for name, array in positions.items()}
