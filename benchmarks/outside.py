@@ -81,7 +81,9 @@ def stock_rate(task: Task, options: Any, vectorise: Any) -> float:
 
 def run(_: Side) -> None:
     for task in TASKS:
-        config = TrainConfig.parse({"game": f"gym:{task.game}", "network": task.network, "ppo": {}}, "benchmark")
+        config = TrainConfig.parse(
+            {"game": f"gym:{task.game}", "network": task.network, "ppo": {"cpu_bf16": False}}, "benchmark"
+        )
         config, job = prepared(config, ())
         with torch_threads(job.threads):
             learner, options = PPO(job, config.ppo), config.ppo

@@ -16,7 +16,7 @@ T = TypeVar("T", bound=Options)
 ON_POLICY = {"n_envs": 32, "n_steps": 64, "batch_size": 256, "n_epochs": 4, "learning_rate": 2e-3, "gae_lambda": 0.95}
 CONTINUOUS = {"n_epochs": 10, "learning_rate": 1e-3, "ent_coef": 0.0}
 COSTLY = {"n_envs": 8, "n_steps": 128}  # a slow environment, or large images
-SCREEN = {"learning_rate": 2.5e-4, "clip_range": 0.1}
+SCREEN = {"learning_rate": 2.5e-4, "clip_range": 0.1, "cpu_bf16": True}
 CONTINUOUS_NETWORK = {"activation": "tanh", "value_hidden": (64, 64), "log_std": -0.5}
 EVALUATED_SHARE = 0.1  # of a run's steps, for each way of playing
 FEWEST_EPISODES = 10

@@ -124,7 +124,7 @@ def _checks(function: FunctionType) -> tuple[Any, ...]:
 
 def cached_jit(function: F) -> F:
     """Compiles a function that depends on no game, and keeps its machine code."""
-    return cast(F, _cached(numba.njit(function)))
+    return cast(F, _cached(numba.njit(function, nogil=True)))
 
 
 def _cached(kernel: Any) -> Any:
