@@ -15,8 +15,14 @@ T = TypeVar("T", bound=Options)
 # from each step.
 ON_POLICY = {"n_envs": 32, "n_steps": 64, "batch_size": 256, "n_epochs": 4, "learning_rate": 2e-3, "gae_lambda": 0.95}
 CONTINUOUS = {"n_epochs": 10, "learning_rate": 1e-3, "ent_coef": 0.0}
+# A player that only ever meets its own favourite lines learns little.
+SELF_PLAY = {
+    "n_envs": 128, "n_steps": 16, "batch_size": 512, "n_epochs": 2, "gae_lambda": 0.75, "ent_coef": 0.1,
+    "random_opening": 8, "past_share": 0.2,
+}  # fmt: skip
 COSTLY = {"n_envs": 8, "n_steps": 128}  # a slow environment, or large images
 SCREEN = {"learning_rate": 2.5e-4, "clip_range": 0.1, "cpu_bf16": True}
+SCREEN_REPLAY = {"buffer_size": 50_000, "batch_size": 64, "train_freq": 16}
 CONTINUOUS_NETWORK = {"activation": "tanh", "value_hidden": (64, 64), "log_std": -0.5}
 EVALUATED_SHARE = 0.1  # of a run's steps, for each way of playing
 FEWEST_EPISODES = 10
@@ -42,16 +48,11 @@ def fitted_network(network: NetworkOptions, game: Env) -> NetworkOptions:
 def fitted_to_environment(config: TrainConfig, game: GymGame) -> TrainConfig:
     """The sizes of batches and evaluations."""
     sees_screen = any(map(is_large_image, game.select(config.network.observation)))
-    costly = COSTLY if game.is_slow or sees_screen else {}
-    on_policy = (
-        ON_POLICY,
-        CONTINUOUS if game.action_space.kind == "continuous" else {},
-        costly,
-        SCREEN if sees_screen else {},
-    )
-    replay = {"n_envs": costly.get("n_envs", 64)} | (
-        {"buffer_size": 50_000, "batch_size": 64, "train_freq": 16} if sees_screen else {}
-    )
+    is_costly = game.is_slow or sees_screen
+    cases = [(CONTINUOUS, game.action_space.kind == "continuous"), (SELF_PLAY, game.is_self_play)]
+    cases += [(COSTLY, is_costly), (SCREEN, sees_screen)]
+    on_policy = [ON_POLICY, *(defaults for defaults, applies in cases if applies)]
+    replay = {"n_envs": COSTLY["n_envs"] if is_costly else 64} | (SCREEN_REPLAY if sees_screen else {})
     affordable = int(EVALUATED_SHARE * config.steps / config.evaluation.times / game.episode_steps)
     episodes = min(max(FEWEST_EPISODES, affordable), 50 if game.batch_limit == 1 else 500)
     return config.model_copy(
