@@ -61,7 +61,7 @@ def test_evaluate_prints_one_json_object_with_the_agents_in_order(cli):
         ("watch pacman", "name an agent"),
         ("watch pacman random --gif x.png", "ends in .gif"),
         ("watch pacman random --zoom 99", "zoom=99"),
-        ("watch zombies goal --unit 50", "numbers 0 to 49"),
+        ("watch zombies goal --unit 50", "numbers go from 0 to 49"),
         ("play zombies --out t", "up to 8 units"),
         ("play pacman --out t", "add --window"),
         ("league pacman-ppo", "no `league` section"),

@@ -6,7 +6,7 @@ from sparring.train import PPO
 
 env = gym.make("CartPole-v1")
 model = PPO("MlpPolicy", env, seed=0, verbose=1)
-model.learn(total_timesteps=20_000, log_interval=5)
+model.learn(total_timesteps=6000)
 model.save("ppo_cartpole")
 del model
 

@@ -56,7 +56,7 @@ class NetworkAgent(ValueAgent):
         self.device = pick_device(device, gpu_pays=weights > 10**6 or sees_images(checkpoint.header.observations))
         if self.sample and checkpoint.header.outputs != "policy":
             raise UserError("sample=true needs a policy, and this checkpoint holds Q-values")
-        self.network = load_network(checkpoint).to(self.device)
+        self.network = load_network(checkpoint, bool(options.module)).to(self.device)
         self.style = StyleInput(game, checkpoint.header, options.style) if options.style else None
 
     def begin(self, rows: int) -> None:

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 
-from sparring.agents.registry import load_checkpoint
+from sparring.agents.registry import game_for, load_checkpoint
 from sparring.checkpoints.networks import load_network
-from sparring.envs.core.env import Env, observation_space
+from sparring.envs.core.env import observation_space
 from sparring.envs.external.instance import MASK, checked_mask
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.spaces import SpaceAdapter
-from sparring.envs.registry import needs_naming, restore_game
+from sparring.envs.registry import GameLike, needs_naming, restore_game
 from sparring.errors import UserError
 from sparring.models.device import matrix_products
 from sparring.models.network import Network
@@ -68,6 +69,15 @@ class Policy:
     def _named(self, observation: Any) -> tuple[dict[str, np.ndarray], bool]:
         """Batches of each of the network's inputs, from a GameVecEnv's observation or an outside environment's own."""
         specs = self.network.observations
+        if (
+            isinstance(observation, tuple)
+            and len(observation) == 2
+            and isinstance(observation[1], dict)
+            and not isinstance(self.observation_space, spaces.Tuple)
+        ):
+            raise UserError(
+                "predict takes an observation, and reset returns two things: observation, info = env.reset()"
+            )
         given = observation if isinstance(observation, dict) else {specs[0].name: observation}
         is_own = self.parts is not None and self.parts.fits(observation)
         if not is_own and all(isinstance(given.get(spec.name), np.ndarray | list) for spec in specs):
@@ -77,20 +87,26 @@ class Policy:
                     arrays = {spec.name: arrays[spec.name].astype(spec.dtype) for spec in specs}
                     return {name: array if leading else array[None] for name, array in arrays.items()}, bool(leading)
         if not self.parts:
-            raise UserError(f"predict takes an observation of {self.observation_space}, or a batch of them")
+            raise UserError(
+                f"predict takes an observation of {self.observation_space}, or a batch of them. "
+                "If an outside environment's checkpoint is from release 0.1.0, give load_policy its game="
+            )
         positions, is_batch = self.parts.positions_of(observation)
         return {spec.name: self.parts.observe(spec.name, positions).astype(spec.dtype) for spec in specs}, is_batch
 
 
-def load_policy(agent: Any, module: ModuleLike | None = None, seed: int = 0) -> Policy:
-    """A network's checkpoint, or a run's best, for your own program. `module` names its own again."""
+def load_policy(agent: Any, module: ModuleLike | None = None, seed: int = 0, game: GameLike | None = None) -> Policy:
+    """A network's checkpoint, or a run's best, for your own program. `module` names its own again.
+
+    `game` picks a game's `pretrained`, or tells the spaces of an environment that an older checkpoint lacks.
+    """
     name_module(module)
-    checkpoint = load_checkpoint(agent)
+    made = None if game is None else game_for(game, [agent])
+    checkpoint = load_checkpoint(agent, made)
     header = checkpoint.header
-    game: Env | None = None
     if header.game.spaces:
-        game = OutsideGame.described_by(header.game)
-    elif header.game.origin == "gym" and not needs_naming(header.game):  # format 1 stored no spaces
-        game = restore_game(header.game)
-    parts = game.parts if isinstance(game, OutsideGame) else None
-    return Policy(load_network(checkpoint), parts, header.outputs == "policy", header.sample, seed)
+        made = OutsideGame.described_by(header.game)
+    elif not made and header.game.origin == "gym" and not needs_naming(header.game):
+        made = restore_game(header.game)
+    parts, network = made.parts if isinstance(made, OutsideGame) else None, load_network(checkpoint, bool(module))
+    return Policy(network, parts, header.outputs == "policy", header.sample, seed)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -149,7 +150,7 @@ def game_for(game: GameLike, agents: Sequence[Any]) -> Env:
     try:
         made = make_game(game)
         if isinstance(made, GymGame) and made.record().version == NATIVE:
-            return made.as_version(min((record.version for record in records), default=NATIVE))
+            return reduce(GymGame.as_in, records, made)
         return made
     except MissingFile:
         name, options = parse_spec(str(game))

@@ -27,15 +27,16 @@ def network_checkpoint(network: Network, game: Env, reward: Reward, **described:
     return Checkpoint(CheckpointHeader(model="network", **shape | trained_on | described), network.weights())
 
 
-def load_network(checkpoint: Checkpoint) -> Network:
+def load_network(checkpoint: Checkpoint, just_named: bool = False) -> Network:
+    """A user's module is the one just named, or else any of that name which computes what the stored one did."""
     header, specs = checkpoint.header, checkpoint.header.observations
     if header.model != "network":
         raise UserError(f"this checkpoint holds a {header.model}, not a network")
     options = NetworkOptions.parse(header.options, "the checkpoint's network")
     weights = {name: torch.tensor(array) for name, array in checkpoint.arrays.items()}
-    for make in named(options.module) if options.module else [None]:
+    for make in named(options.module)[: 1 if just_named else None] if options.module else [None]:
         with suppress(RuntimeError, UserError) if make else suppress(RuntimeError):
-            module = make and UserModule(make, specs, 0)
+            module = make and UserModule(make, specs, 0, header.game)
             network = Network.blank(specs, header.game.action_space, options, value_heads(specs), module)
             network.load_state_dict(weights)
             if not module or module.is_unchanged():

@@ -122,7 +122,7 @@ def restore_game(record: GameRecord, like: Env | None = None) -> Env:
         raise UserError(f"this was made with the game {record.name}, not {like.name}")
     if record.origin == "gym":
         game = like or make_game(record.name)
-        return game.as_version(record.version) if isinstance(game, GymGame) else game
+        return game.as_in(record) if isinstance(game, GymGame) else game
     kind = type(like.world) if record.origin == "file" and isinstance(like, Side) else game_class(record.name)
     if kind.version != record.version:
         raise UserError(

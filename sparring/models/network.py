@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.envs.core.actions import ActionSpace
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.env import GameRecord, ObservationSpec
 from sparring.models.distributions import ActionHead, masked
 from sparring.models.inputs import CellPolicy, input_for
 from sparring.models.layers import LSTM, Dense
@@ -116,9 +116,10 @@ class Network(nn.Module):
         options: NetworkOptions,
         seed: int,
         heads: int = 1,
+        game: GameRecord | None = None,
     ) -> Self:
         """Orthogonal weights and a nearly uniform policy, fixed by the seed alone."""
-        module = UserModule(named(options.module)[0], observations, seed) if options.module else None
+        module = UserModule(named(options.module)[0], observations, seed, game) if options.module else None
         network = cls.blank(observations, actions, options, heads, module)
         generator = torch.Generator().manual_seed(seed)
         for name, parameter in network.named_parameters():

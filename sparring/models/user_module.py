@@ -11,16 +11,19 @@ from dataclasses import dataclass
 from functools import partial
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import torch
+from gymnasium import spaces
 from torch import Tensor, nn
 
 from sparring.configs.keywords import defaults_of, keywords_for
 from sparring.configs.options import parse_options
 from sparring.configs.text import user_path
-from sparring.envs.core.env import ObservationSpec, observation_space
+from sparring.envs.core.env import GameRecord, ObservationSpec, observation_space
 from sparring.envs.custom.loading import USERS_FILE, load_named, user_code_errors
+from sparring.envs.external.outside_game import OutsideGame
 from sparring.errors import UserError
 from sparring.models.standardiser import Standardiser
 
@@ -84,19 +87,54 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+class Form(NamedTuple):
+    """How a module gets an observation. That of an outside environment is put back as SB3 would give it."""
+
+    key: Any  # in a dict; None if the observation is alone
+    space: Any
+    unit: float
+    channels_last: bool = False
+
+    def shaped(self, values: Tensor) -> Tensor:
+        return values.permute(0, 2, 3, 1) if self.channels_last else values.reshape(-1, *self.space.shape)
+
+
+def _forms(observations: Sequence[ObservationSpec], game: GameRecord | None) -> list[Form]:
+    entries = OutsideGame.described_by(game).parts.entries if game and game.spaces else {}
+    forms = []
+    for spec in observations:
+        form = Form(spec.name if len(observations) > 1 else None, observation_space([spec]), spec.unit)
+        if entry := entries.get(spec.name):
+            form, own = form._replace(key=entry.keys[0] if entry.keys else None), entry.space
+            if isinstance(own, spaces.Box) and not (own.dtype == np.uint8 and len(own.shape) == 3):
+                is_turned = len(own.shape) == 3 and entry.leaves[0].y_axis == 0
+                form = form._replace(space=own, unit=1.0, channels_last=is_turned)
+        forms.append(form)
+    return forms
+
+
 class UserModule(nn.Module):
     """It is built and called as Stable-Baselines3's features extractors are."""
 
     example: Tensor  # its output for a fixed input, which tells on loading whether its code is still the same
 
-    def __init__(self, make: Callable[..., nn.Module], observations: Sequence[ObservationSpec], seed: int) -> None:
+    def __init__(
+        self,
+        make: Callable[..., nn.Module],
+        observations: Sequence[ObservationSpec],
+        seed: int,
+        game: GameRecord | None,
+    ) -> None:
         super().__init__()
         self.observations, maker = observations, make.load() if isinstance(make, _InFile) else make
+        self.forms = _forms(observations, game)
         self.label = getattr(getattr(maker, "func", maker), "__name__", "the module")
         needs = [each for each in signature(maker).parameters.values() if each.default is Parameter.empty]
         takes_space = any(each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in needs)
+        parts = [(form.key, form.space) for form in self.forms]
+        space = parts[0][1] if parts[0][0] is None else spaces.Dict(parts)
         with user_code_errors(Path(self.label)), seeded(seed, torch.device("cpu")):
-            self.inner = maker(*[observation_space(observations)] * takes_space)
+            self.inner = maker(*[space] * takes_space)
             if not isinstance(self.inner, nn.Module):
                 raise UserError(f"{self.label} must be a torch.nn.Module, and it is a {type(self.inner).__name__}")
             self.inner.float()
@@ -124,15 +162,14 @@ class UserModule(nn.Module):
         return bool((now - self.example).norm() <= SAME * self.example.norm())
 
     def forward(self, observations: Mapping[str, Tensor], standardisers: Sequence[Standardiser | None]) -> Tensor:
-        seen = {
-            spec.name: standardiser(observations[spec.name]) if standardiser else observations[spec.name] / spec.unit
-            for spec, standardiser in zip(self.observations, standardisers, strict=True)
-        }
-        first = seen[self.observations[0].name]
+        seen = {}
+        for spec, form, standardiser in zip(self.observations, self.forms, standardisers, strict=True):
+            values = observations[spec.name]
+            seen[form.key] = first = form.shaped(standardiser(values) if standardiser else values / form.unit)
         is_update = torch.is_grad_enabled() and len(first) > 1  # dropout is only for those; batch norm needs a batch
         if self.inner.training != is_update:
             self.inner.train(is_update)
-        features = self.inner(seen if len(seen) > 1 else first)
+        features = self.inner(seen.get(None, seen))
         if not (isinstance(features, Tensor) and features.dim() > 1):
             raise UserError(f"{self.label} must return one tensor of features, shaped [batch, ...]")
         return features.flatten(1)

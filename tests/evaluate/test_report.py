@@ -12,6 +12,7 @@ from scipy.stats import mannwhitneyu, trim_mean
 from sparring.envs.core.contract import LOSS
 from sparring.evaluate import evaluate, statistics, write_report
 from sparring.train import train
+from tests.cues import Cue
 
 HOSTILE = "=<script>alert(1)<b>$\\frac$ & 'é迷"
 GAME = "pacman:layout=tiny,max_steps=30"
@@ -90,8 +91,8 @@ def test_a_turn_based_page_shows_draws_and_replays_the_opening_that_was_asked_fo
     assert [int(steps) + 1 for steps in re.findall(r"episode \d+ as .*, (\d+) steps", text)] == lengths != []
 
 
-def test_a_game_without_rules_gets_a_page_without_replays(tmp_path):
-    write_report(evaluate("gym:CartPole-v1", ["random"], 1), tmp_path / "page.html")
+def test_a_game_that_does_not_render_gets_a_page_without_replays(tmp_path):
+    write_report(evaluate(Cue, ["random"], 1), tmp_path / "page.html")
     assert [len(Page(tmp_path / "page.html").pictures(kind)) for kind in ("svg", "gif")] == [2, 0]
 
 

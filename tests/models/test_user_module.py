@@ -76,6 +76,8 @@ def test_a_stored_file_plays_only_once_the_same_module_is_named(file, cli):
         evaluate("battle", "run:module=net.py:Net")
     file.write_text("# A comment changes nothing.\n" + FILE)
     assert scores("battle", "run:module=net.py:Net,width=8") == expected
+    with pytest.raises(sparring.UserError, match="not the one that was trained"):
+        evaluate("battle", "run:module=net.py:Net,width=9")
 
 
 def test_a_class_learns_and_is_exported(file, tmp_path):

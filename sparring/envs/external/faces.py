@@ -83,9 +83,9 @@ class TakingTurns(gymnasium.Env):
         gain = (rewards.get(self.agents[0], 0) - rewards.get(self.agents[1], 0)) / 2
         self.lead += gain
         observation, info = self._seen()
-        if terminated := any(game.terminations.values()):
+        if is_over := any([*game.terminations.values(), *game.truncations.values()]):  # a limit of rounds is a rule too
             info = {MOVER: mover, SUCCESS: sign * self.lead > 0 if self.lead else None}
-        return observation, sign * gain, terminated, any(game.truncations.values()), info
+        return observation, sign * gain, is_over, False, info
 
     def render(self) -> Any:
         return self.game.render()

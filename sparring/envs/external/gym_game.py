@@ -15,7 +15,7 @@ from sparring.configs.keywords import keywords_for
 from sparring.configs.options import Options
 from sparring.envs.core.batch import Opponent
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Batch, Env
+from sparring.envs.core.env import Batch, Env, GameRecord
 from sparring.envs.custom.loading import user_code_errors
 from sparring.envs.external.display import Display, render_mode
 from sparring.envs.external.faces import SingleFromVector, TakingTurns
@@ -100,8 +100,10 @@ class GymGame(OutsideGame):
         native.close()
         return env, PLAIN
 
-    def as_version(self, version: int) -> "GymGame":
-        return GymGame(self.source, self.written, plain=True) if version < self.record().version else self
+    def as_in(self, record: GameRecord) -> "GymGame":
+        """Without its vector version, if the stored file was made without. One of format 1, with no spaces, was."""
+        was_plain = record.version < self.record().version or not record.spaces
+        return GymGame(self.source, self.written, plain=True) if was_plain and self._vector else self
 
     def recipe(self) -> Callable[..., "GymGame"]:
         """A function that another process can make the game with, without its opponent. Keywords change options."""
@@ -205,6 +207,9 @@ def _build(
     with lent():
         Streams(loaded_generators()).seed(0)  # a world that is drawn now is then the same in every instance
         env = SingleFromVector(vector(1, 1), SEEDS) if vector else source.build(keywords, limit)
+    for name in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, name, None), gymnasium.Space):
+            raise UserError(f"{type(env.unwrapped).__name__} must set self.{name} to one of gymnasium.spaces")
     if mode or env.render_mode == "human":
         env.unwrapped.render_mode = mode
     return env

@@ -23,7 +23,7 @@ def initial_network(job: Job) -> Network:
     else:
         options = job.network.model_copy(update={"standardise": job.standardises})
         specs = job.game.select(options.observation)
-        network = Network.fresh(specs, job.game.action_space, options, job.seed, value_heads(specs))
+        network = Network.fresh(specs, job.game.action_space, options, job.seed, value_heads(specs), job.game.record())
     if job.device.type == "cuda" and job.gpu.bf16 and torch.cuda.is_bf16_supported(including_emulation=False):
         network.hidden_dtype = torch.bfloat16
     return network.to(job.device)

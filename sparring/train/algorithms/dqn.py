@@ -92,8 +92,9 @@ class DQN(Algorithm):
         require_discrete(self.game, "DQN")
         if self.network.core:
             raise UserError("DQN replays single steps, so its network can't have an LSTM; use ppo or vtrace")
+        self.lanes = self.n_envs // self.envs.batch.acting  # rows of which only one is in play at a time
         self.replay_buffer = ReplayBuffer(
-            self.envs, options.buffer_size, options.n_steps, options.prioritised_alpha > 0
+            self.envs, self.lanes * options.buffer_size, options.n_steps, options.prioritised_alpha > 0
         )
         self.target = self.network.frozen_copy()
         self.target_weights = flatten_parameters(self.target)
@@ -147,7 +148,7 @@ class DQN(Algorithm):
         if due <= 0 or self.replay_buffer.ready <= 0:
             return
         beta = 1 - (1 - options.prioritised_beta) * self.progress_remaining
-        minibatches = self.replay_buffer.sample((due, options.batch_size), self.generator, beta)
+        minibatches = self.replay_buffer.sample((due, self.lanes * options.batch_size), self.generator, beta)
         for rows, weights in zip(*minibatches, strict=True):
             self.update(rows, weights)
             self.n_updates += 1

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from secrets import randbits
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import gymnasium
 import numpy as np
@@ -19,6 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_nor
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import prefixed
 from sparring.checkpoints.networks import load_network
+from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.core.env import Env
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.sources import Registered
@@ -51,6 +53,7 @@ class Standalone(Model):
     """
 
     kind: ClassVar[type[Algorithm]]
+    _loaded_with: tuple[str | torch.device, dict[str, Any]]
 
     def __init__(
         self,
@@ -62,19 +65,24 @@ class Standalone(Model):
         policy_kwargs: dict[str, Any] | None = None,
         reward: Reward = Reward(),  # noqa: B008 (frozen)
         gpu: GPUOptions = GPUOptions(),  # noqa: B008
-        seed: int | None = 0,
+        seed: int | Literal["usual"] | None = "usual",
         device: str | torch.device = "auto",
         verbose: int = 0,
         tensorboard_log: str | None = None,
         stats_window_size: int = 100,
         **options: Any,
     ) -> None:
-        env, game, threads = _environment(env)
+        env, game, threads = _environment(env, options.get("n_envs", 1))
+        if seed == "usual":  # as in SB3, unless the games are ours
+            seed = 0 if isinstance(env, GameVecEnv) else None
+        policy = _name_of(policy) if isinstance(policy, type) else policy
         if isinstance(policy, str):
             if policy not in POLICY_NAMES:
                 raise unknown("policy", policy, POLICY_NAMES)
             names = tuple(spec.name for spec in (env.adapter.specs if isinstance(env, GameVecEnv) else game.select(())))
-            policy = network_options(self.kind.name, game, names, policy_kwargs or {}, isinstance(env, GameVecEnv))
+            policy = network_options(
+                self.kind.name, policy, game, names, policy_kwargs or {}, isinstance(env, GameVecEnv)
+            )
         elif policy_kwargs:
             raise UserError("policy_kwargs describes a new network, so it needs a policy's name, such as MlpPolicy")
         network, start = (NetworkOptions(), policy) if isinstance(policy, Checkpoint) else (policy, None)
@@ -97,13 +105,31 @@ class Standalone(Model):
             schedule = LinearSchedule(parsed.learning_rate, parsed.final_learning_rate, 1.0)
 
         self._wanted, self._resets = (_device_name(device), gpu), 0
-        seed = randbits(32) if seed is None else seed
-        learner = self._learner(Job(game, seed, 0, torch.device("cpu"), threads, network, reward, start, None), parsed)
+        learner = self._learner(
+            Job(
+                game,
+                randbits(32) if seed is None else seed,
+                0,
+                torch.device("cpu"),
+                threads,
+                network,
+                reward,
+                start,
+                None,
+            ),
+            parsed,
+        )
         logging = {"verbose": verbose, "tensorboard_log": tensorboard_log, "stats_window_size": stats_window_size}
         super().__init__(learner, learner.job, env, learning_rate=schedule, **logging)
         self._setup_lr_schedule()
-        if isinstance(game, VecEnvGame):
+        if isinstance(game, VecEnvGame) and seed is not None:
             env.seed(seed)
+        self._is_built = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_is_built" in vars(self) and name in {"gamma", *self.kind.Options.model_fields} - {"learning_rate"}:
+            raise UserError(f"changing {name} on a model is not supported; save it, and give `load` the new value")
+        super().__setattr__(name, value)
 
     def _learner(self, job: Job, options: Any) -> Algorithm:
         device, gpu = self._wanted
@@ -138,8 +164,12 @@ class Standalone(Model):
         iterations = self.with_callbacks(first + int(total_timesteps), callback, progress_bar)
         with closing(Turns(torch.get_num_threads() if self.device.type == "cpu" else 1)) as turns:
             turns.take()
+            by_episodes = isinstance(learner, dqn.DQN) and isinstance(self.job.game, VecEnvGame)  # as in SB3
+            logged = self._episode_num * by_episodes
             for iteration, _ in enumerate(iterations, 1):
-                if log_interval and iteration % log_interval == 0:
+                done = self._episode_num if by_episodes else iteration
+                if log_interval and done >= logged + log_interval:
+                    logged = done
                     seconds = max(time.time_ns() - self.start_time, 1) / 1e9
                     self.logger.record("time/fps", int((self.num_timesteps - first) / seconds))
                     self.logger.record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
@@ -151,7 +181,8 @@ class Standalone(Model):
         """All that was learnt is kept. The new games always start afresh."""
         env, game, threads = _environment(env)
         if not self.env:  # it was loaded, and has learnt nothing since
-            vars(self).update(vars(self._from(self.learner.checkpoint(), env, self._wanted[0], {})))
+            logger = {key: vars(self)[key] for key in ("_logger", "_custom_logger") if key in vars(self)}
+            vars(self).update(vars(self._from(self.learner.checkpoint(), env, *self._loaded_with)) | logger)
             vars(self).pop("policy", None)
             return
         check_for_correct_spaces(env, self.observation_space, self.action_space)
@@ -221,6 +252,7 @@ class Standalone(Model):
         own: dict[str, Any] = {"reward": header.reward, "stored": header.hyperparameters if is_own else {}}
         model = cls(checkpoint, env, device=device, **own | options)
         model.learner.set_steps(header.steps if is_own else 0)
+        model._loaded_with = device, options
         return model
 
 
@@ -236,18 +268,34 @@ class VTrace(Standalone):
     kind = vtrace.VTrace
 
 
-def _environment(env: Any) -> tuple[Any, Env, int]:
+def _name_of(policy: type) -> str:
+    if not policy.__module__.startswith("stable_baselines3."):
+        raise UserError(f"the policy class {policy.__name__} is not supported; give a features_extractor_class")
+    return next((name for name in POLICY_NAMES if name.removesuffix("Policy") in policy.__name__), "MlpPolicy")
+
+
+def _watched(env: gymnasium.Env) -> gymnasium.Env:
+    """With a Monitor, and without any entry that a VecEnv can't hold."""
+    if isinstance(space := env.observation_space, gymnasium.spaces.Dict):
+        kept = [key for key, part in space.items() if part.shape is not None]
+        env = env if len(kept) == len(space) else gymnasium.wrappers.FilterObservation(env, kept)
+    return env if is_wrapped(env, Monitor) else Monitor(env)
+
+
+def _environment(env: Any, copies: int = 1) -> tuple[Any, Env, int]:
     """A `VecEnv`, wrapped as SB3 would; the game that it is to a learner; and its threads."""
     if isinstance(env, GameVecEnv):
         return env, env.adapter.game, env.adapter.threads
     if type(env) is OutsideGame:  # all that a checkpoint tells
         return None, env, 1
+    if isinstance(env, str) and env.partition(":")[0].lower() in BUILT_IN_GAMES:
+        raise UserError(f"our own games come as a GameVecEnv, such as GameVecEnv({env!r}, 512)")
     if isinstance(env, str):
         source = Registered(env.removeprefix("gym:"))
-        env = source.build({"render_mode": "rgb_array"} if "render_mode" in source.defaults else {}, None)
+        keywords = {"render_mode": "rgb_array"} if "render_mode" in source.defaults else {}
+        env = DummyVecEnv([lambda: _watched(source.build(keywords, None))] * copies)
     if isinstance(env, gymnasium.Env):
-        monitored = env if is_wrapped(env, Monitor) else Monitor(env)
-        env = DummyVecEnv([lambda: monitored])
+        env = DummyVecEnv([partial(_watched, env)])
     if not isinstance(env, VecEnv):
         raise UserError(f"a model trains on an ID, a gymnasium.Env or a VecEnv, and not on a {type(env).__name__}")
     return env, VecEnvGame(env), torch.get_num_threads()

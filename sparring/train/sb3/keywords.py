@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from stable_baselines3.common.policies import BasePolicy
-from torch import nn
+from torch import nn, optim
 
 from sparring.envs.core.env import Env
 from sparring.envs.external.outside_game import is_large_image
@@ -18,7 +18,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     },
     "dqn": {
         "learning_rate": 1e-4, "buffer_size": 10**6, "learning_starts": 100, "batch_size": 32, "train_freq": 4,
-        "n_steps": 1, "exploration_fraction": 0.1, "exploration_final_eps": 0.05,
+        "n_steps": 1, "exploration_fraction": 0.1, "exploration_final_eps": 0.05, "target_update_interval": 10_000,
     },
 }  # fmt: skip
 # Keywords that we take only at the value that SB3 has by default.
@@ -32,6 +32,7 @@ FIXED_IN_POLICY = {
     "normalize_images": True,
     "share_features_extractor": True,
     "squash_output": False,
+    "optimizer_class": optim.Adam,
 }
 ACTIVATIONS = {nn.ReLU: "relu", nn.Tanh: "tanh"}
 
@@ -53,15 +54,24 @@ def learner_options(learner: str, keywords: dict[str, Any], stored: dict[str, An
     options = options if stored else DEFAULTS.get(learner, {}) | options
     if "learning_rate" in options and not callable(options["learning_rate"]):
         options.setdefault("final_learning_rate", options["learning_rate"])
-    if learner == "dqn" and options.keys() & {"train_freq", "gradient_steps"}:
-        every, updates = options.get("train_freq", DEFAULTS["dqn"]["train_freq"]), options.pop("gradient_steps", 1)
-        every, unit = every if isinstance(every, tuple) else (every, "step")
-        if unit != "step":
-            raise UserError(f"train_freq in {unit}s is not supported; give a number of steps")
-        options["train_freq"] = max(1, round(every * envs / updates)) if updates > 0 else 1
-    if learner == "dqn" and envs > 1:  # only one of an environment's two rows is in play
-        options |= {key: 2 * options[key] for key in options.keys() & {"buffer_size", "batch_size"}}
-    return stored | options
+    options = stored | options | (_cadence(options, stored, envs) if learner == "dqn" else {})
+    return {key: value for key, value in options.items() if (learner, key) != ("dqn", "gradient_steps")}
+
+
+def _cadence(options: dict[str, Any], stored: dict[str, Any], envs: int) -> dict[str, int]:
+    """SB3 counts `train_freq` in steps of the whole `VecEnv`, and then makes a burst of updates with one target."""
+    if "train_freq" not in options:
+        if "gradient_steps" in options:
+            raise UserError("gradient_steps without train_freq is not supported on loading; give both")
+        return {}
+    every, unit = options["train_freq"] if isinstance(options["train_freq"], tuple) else (options["train_freq"], "step")
+    if unit != "step":
+        raise UserError(f"train_freq in {unit}s is not supported; give a number of steps")
+    steps, updates = every * envs, options.get("gradient_steps", 1)
+    if not (updates == -1 or 0 < updates <= steps):
+        raise UserError(f"gradient_steps={updates} is not supported; give from 1 to {steps}, an update for each step")
+    interval = (stored | options)["target_update_interval"]
+    return {"train_freq": round(steps / updates) if updates > 0 else 1, "target_update_interval": max(interval, steps)}
 
 
 def extractor_of(keywords: dict[str, Any], orthogonal: bool = False) -> Any:
@@ -78,25 +88,32 @@ def extractor_of(keywords: dict[str, Any], orthogonal: bool = False) -> Any:
 
 
 def network_options(
-    learner: str, game: Env, names: tuple[str, ...], keywords: dict[str, Any], is_ours: bool
+    learner: str, policy: str, game: Env, names: tuple[str, ...], keywords: dict[str, Any], is_ours: bool
 ) -> NetworkOptions:
     """The network that `policy_kwargs` describes."""
     keywords = _without_fixed(keywords, FIXED_IN_POLICY, "policy_kwargs: ")
     network: dict[str, Any] = {"observation": names}
     sees_screen = any(map(is_large_image, game.select(names)))
     layers = keywords.pop("net_arch", None)
+    if isinstance(layers, list | tuple) and len(layers) == 1 and isinstance(layers[0], dict):
+        layers = layers[0]
     if extractor := extractor_of(keywords, learner != "dqn"):
         network |= {"module": extractor}
         keywords = {key: value for key, value in keywords.items() if not key.startswith("features_extractor_")}
+    elif policy == "MlpPolicy" and not is_ours:
+        network |= {"channels": ()}
     elif sees_screen and not is_ours:
-        features = (keywords.pop("features_extractor_kwargs", None) or {}).get("features_dim", 512)
-        network |= NATURE_CNN | {"hidden": (features, *(layers["pi"] if isinstance(layers, dict) else layers or ()))}
-        return _finished(network, keywords)
+        sizes = dict(keywords.pop("features_extractor_kwargs", None) or {})
+        features = sizes.pop("features_dim", None) or sizes.pop("cnn_output_dim", 512)
+        if isinstance(layers, dict) and any(layers.values()):
+            raise UserError("policy_kwargs: net_arch with pi and vf is not supported after the CNN; give one list")
+        return _finished(
+            network | NATURE_CNN | {"hidden": (features, *(layers if isinstance(layers, list) else ()))},
+            keywords | sizes,
+        )
     if learner != "dqn" and not is_ours:
         network |= {"activation": "tanh"}
         layers = [64, 64] if layers is None else layers
-    if isinstance(layers, list | tuple) and len(layers) == 1 and isinstance(layers[0], dict):
-        layers = layers[0]
     if isinstance(layers, dict):
         network |= {"hidden": layers.get("pi", ()), "value_hidden": layers.get("vf", ())}
     elif layers is not None:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback, EvalCallback
 from stable_baselines3.common.logger import Logger
@@ -15,6 +16,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sparring.configs.text import completed, user_path
 from sparring.envs.external.outside_game import OutsideGame
+from sparring.envs.external.vectors import VecEnvGame
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError
 from sparring.train.learner import Job
@@ -22,7 +24,7 @@ from sparring.train.sb3.policy import ModelPolicy
 
 
 class Model(BaseAlgorithm):
-    """Any learner of a run, as its callbacks see it. What this class lacks is looked up on the learner."""
+    """A run's learner, as its callbacks see it. What this class lacks is looked up on the learner and its options."""
 
     def __init__(self, learner: Any, job: Job, env: VecEnv | None = None, **settings: Any) -> None:
         self.learner, self.job, steps = learner, job, learner.num_timesteps
@@ -31,7 +33,10 @@ class Model(BaseAlgorithm):
         self.num_timesteps = steps
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.__getattribute__("learner"), name)
+        learner = self.__getattribute__("learner")
+        if not hasattr(learner, name) and name in getattr(type(learner.options), "model_fields", ()):
+            return getattr(learner.options, name)
+        return self.job.reward.discount if name == "gamma" else getattr(learner, name)
 
     @property
     def num_timesteps(self) -> int:
@@ -85,12 +90,12 @@ class Model(BaseAlgorithm):
         """Writes an ordinary checkpoint, not SB3's zip of pickles."""
         if exclude or include:
             raise UserError("a checkpoint holds no attributes, so `save` takes neither exclude nor include")
-        self.learner.checkpoint().save(checkpoint_file(path))
+        self.learner.checkpoint().save(checkpoint_file(path, existing=False))
 
     def with_callbacks(self, total: int, callback: MaybeCallback, progress_bar: bool = False) -> Iterator[None]:
         """The learner's iterations. Without a callback, a GPU never waits for one."""
         self._total_timesteps, watcher = total, None
-        if callback or progress_bar:
+        if callback or progress_bar or isinstance(self.job.game, VecEnvGame):
             watcher = self._init_callback([_EpisodeInfos(), self._init_callback(callback, progress_bar)])
             watcher.on_training_start({"self": self, "total_timesteps": total}, {})
         yield from self.learner.iterate(total, watcher)
@@ -109,6 +114,7 @@ class _EpisodeInfos(BaseCallback):
     def _on_step(self) -> bool:
         self.model._current_progress_remaining = 1 - self.num_timesteps / self.model._total_timesteps
         self.model._update_info_buffer(self.locals.get("infos", []), self.locals.get("dones"))
+        self.model._episode_num += int(np.sum(self.locals.get("dones", 0)))
         return True
 
 
@@ -123,13 +129,10 @@ def check_callbacks(callbacks: Any, has_network: bool = True) -> None:
             check_callbacks(getattr(callback, inner, None), has_network)
 
 
-def checkpoint_file(path: Any) -> Path:
+def checkpoint_file(path: Any, existing: bool = True) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise UserError(f"a checkpoint is named by its path, not by a {type(path).__name__}")
-    # SB3's callbacks write "best_model" and such, which scripts then load with SB3's own suffix.
+    # SB3 takes a name with or without its own suffix, and scripts mix the two.
     file = user_path(Path(path))
-    return (
-        file.with_suffix("")
-        if file.suffix == ".zip" and not file.exists() and completed(file.with_suffix("")).exists()
-        else file
-    )
+    others = (file.with_suffix("") if file.suffix == ".zip" else Path(f"{file}.zip"),) if existing else ()
+    return next((each for each in (file, *others) if completed(each).exists()), file)

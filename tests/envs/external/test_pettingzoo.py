@@ -85,3 +85,10 @@ def test_what_cannot_work_is_refused(words, message, cli, tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     code, _, err = cli(*words.split())
     assert code == 2 and message in " ".join(err.split())
+
+
+def test_a_game_that_ends_at_its_limit_of_rounds_has_a_winner():
+    (paper,) = evaluate(
+        "pettingzoo:classic.rps_v2,max_cycles=3", lambda seen: 1, 4, opponent=lambda seen: 0, opening=0
+    ).agents
+    assert (paper.win_rate.value, paper.mean_score.value) == (1, 3)

@@ -36,6 +36,9 @@ class Mine(Cue):
 def wrapped(rounds=4):
     return gymnasium.wrappers.TimeLimit(Mine(), rounds)
 
+class Bare(gymnasium.Env):
+    pass
+
 def nothing():
     return 3
 """
@@ -59,7 +62,10 @@ def test_a_file_may_hold_a_class_or_a_function(name, score, file):
     assert scores(f"mine.py:{name}", follow) == [score] * 20
 
 
-@pytest.mark.parametrize(("name", "message"), [("Mien", "did you mean 'Mine'"), ("nothing", "nothing gives 3")])
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("Mien", "did you mean 'Mine'"), ("nothing", "nothing gives 3"), ("Bare", "must set self.observation_space")],
+)
 def test_what_is_no_environment_is_refused(name, message, file, cli):
     code, _, err = cli("evaluate", f"mine.py:{name}", "random")
     assert code == 2 and message in err

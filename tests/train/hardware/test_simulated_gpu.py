@@ -48,6 +48,11 @@ CLONING = {"batch_size": 8, "epochs": 2, "validation": 0.2, "sequence_length": 2
 STEPS, UPDATES = "steps", "updates"  # what graphs replay. A step's graph has the game's kernels in it
 
 
+class Trunk(torch.nn.Sequential):
+    def __init__(self, space):
+        super().__init__(torch.nn.Linear(space.shape[0], 8), torch.nn.LayerNorm(8))
+
+
 class Case(NamedTuple):
     config: dict
     replayed: dict[str, set[str]]  # by stage
@@ -102,7 +107,10 @@ CASES = {
         {"dqn": REPLAY}, {"dqn": {STEPS, UPDATES}}, "game=othello:size=4 reward.loss=0 evaluation.opponents=random"
     ),
     "a turn-based game's opponent": Case({"dqn": REPLAY}, {"dqn": {UPDATES}}, "game=othello:size=4 opponent=random"),
-    "a gymnasium game": Case({"dqn": REPLAY}, {"dqn": {UPDATES}}, "game=gym:CartPole-v1,max_steps=12"),
+    "a gymnasium game": Case({"dqn": REPLAY}, {"dqn": {UPDATES}}, "game=gym:CartPole-v1,max_steps=12,native=false"),
+    "continuous actions and a user's module": Case(
+        {"ppo": ROLLOUTS, "network": {"module": Trunk}}, {"ppo": {UPDATES}}, "game=gym:Pendulum-v1,max_steps=12"
+    ),
 }
 SMALL_LEARNERS = {
     "ppo": (sb3.PPO, ROLLOUTS),

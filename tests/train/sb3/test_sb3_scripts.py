@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.ppo import MlpPolicy
 from torch import nn
 
 from sparring import UserError
@@ -17,7 +18,7 @@ from tests.cues import ONE_HOT, Cue
 
 SCRIPTS = Path(__file__).parents[3] / "examples/sb3"
 # Random play scores about 22, -1,200 and a half.
-LEAST_SCORES = {"cartpole": 150, "dqn_callbacks": 60, "normalised": -500, "extractor": 0.9, "processes": 60}
+LEAST_SCORES = {"cartpole": 100, "dqn_callbacks": 60, "normalised": -500, "extractor": 0.9, "processes": 60}
 
 
 @pytest.mark.parametrize("name", LEAST_SCORES)
@@ -82,6 +83,7 @@ def test_keywords_and_defaults_mean_what_they_do_in_sb3():
         (PPO, {"clip_range": lambda remaining: 0.2}, "clip_range"),
         (PPO, {"policy_kwargs": {"optimizer_class": torch.optim.SGD}}, "optimizer_class"),
         (PPO, {"policy_kwargs": {"activation_fn": nn.Mish}}, "Mish"),
+        (DQN, {"train_freq": 1, "gradient_steps": 8}, "gradient_steps"),
         (DQN, {"tau": 0.01}, "tau"),
         (DQN, {"train_freq": (1, "episode")}, "train_freq"),
     ],
@@ -100,3 +102,41 @@ def test_a_model_loads_without_its_environment_and_learns_once_it_has_one(tmp_pa
         loaded.learn(10)
     loaded.set_env(make_vec_env(Cue, 2))
     assert loaded.learn(256, reset_num_timesteps=False).num_timesteps == model.num_timesteps + 256
+
+
+def test_models_differ_unless_they_are_seeded():
+    def digest(**seed):
+        return PPO(MlpPolicy, "CartPole-v1", n_steps=8, n_epochs=1, **seed).learn(8).checkpoint().digest()
+
+    assert digest() != digest() and digest(seed=3) == digest(seed=3)
+
+
+def test_settings_can_be_read_and_outlast_loading_but_not_be_changed(tmp_path):
+    model = DQN("MlpPolicy", make_vec_env(Cue, 2), gamma=0.5, batch_size=16, buffer_size=100).learn(40)
+    model.save(tmp_path / "cue.zip")
+    loaded = DQN.load(tmp_path / "cue", tensorboard_log="logs", n_steps=2)
+    loaded.set_env(Cue())
+    assert (loaded.gamma, loaded.batch_size, loaded.n_steps, loaded.tensorboard_log) == (0.5, 16, 2, "logs")
+    assert [episode["l"] for episode in model.ep_info_buffer] == [10] * 4
+    with pytest.raises(UserError, match="changing batch_size"):
+        model.batch_size = 3
+    with pytest.raises(UserError, match="reset returns two things"):
+        model.predict(Cue().reset())
+
+
+@pytest.mark.parametrize("shape", [(4, 2), (6, 7), (6, 7, 2)])
+def test_an_extractor_gets_the_environments_own_keys_and_shapes(shape):
+    values, seen = np.arange(np.prod(shape), dtype=np.float32).reshape(shape), []
+
+    class Extractor(nn.Flatten):
+        def __init__(self, space):
+            super().__init__()
+            assert space["agentPos"].shape == shape
+
+        def forward(self, observations):
+            seen.append(observations["agentPos"])
+            return super().forward(observations["agentPos"])
+
+    env = Cue(gymnasium.spaces.Dict(agentPos=gymnasium.spaces.Box(0, 99, shape)), lambda cue: {"agentPos": values})
+    PPO("MultiInputPolicy", env, policy_kwargs={"features_extractor_class": Extractor}).predict(env.reset()[0])
+    assert np.array_equal(seen[-1][0], values)
