@@ -70,7 +70,7 @@ def exploiter_figures(ghosts: str, run: Path, common: tuple[str, ...]) -> dict[s
     """Ghosts that start from nothing may never catch a careful Pac-Man once, so these first practise on another."""
     frozen = f"{run}:sample=true"  # or the exploiter would only have to find the one line that beats a greedy player
     config = ("pacman-exploiter", f"game={ghosts}", *common)
-    practice = train(*config, "opponent=pretrained:sample=true", "steps=5e6", out=run / "practice")
+    practice = train(*config, "opponent=pretrained-v1:sample=true", "steps=5e6", out=run / "practice")
     exploiter = train(*config, f"opponent={frozen}", f"start={practice.folder}", out=run / "exploiter")
     return figures(ghosts, {"exploiter": exploiter.folder}, opponent=frozen)
 

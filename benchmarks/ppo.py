@@ -107,7 +107,7 @@ def run(game: Side) -> None:
     for threads in (1, 2):
         torch.set_num_threads(threads)
         speeds.append(training_speed(PPO("MlpPolicy", GameVecEnv(game, 2048, threads=threads), **large), 400_000))
-    report("our PPO at pacman-strong's sizes", speeds[0], "steps/s", f"{speeds[1] / speeds[0]:.2f} times that on two")
+    report("our PPO with minibatches of 4,096", speeds[0], "steps/s", f"{speeds[1] / speeds[0]:.2f} times that on two")
 
     torch.set_num_threads(1)
     looped = training_speed(stock(DummyVecEnv([lambda: GameEnv(game, "image")] * GAMES)), 16_000)

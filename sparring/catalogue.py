@@ -44,6 +44,7 @@ def catalogue() -> dict[str, list[tuple[str, str]]]:
     ]
     games += [("FILE.py:CLASS", "A game of your own. Its options follow a comma.")]
     agents += [("pretrained", "For pacman and connect4: the networks of pacman-general and connect4-alphazero.")]
+    agents += [("pretrained-v1", "For pacman: the pretrained network of release 0.1.0.")]
     agents += [("FILE or RUN", "A checkpoint, or a run folder's best one."), *_options(PlayOptions)]
     presets = [(name, read_text(path).splitlines()[0].lstrip("# ")) for name, path in PRESETS.items()]
     keys = {"Config keys": list(_options(TrainConfig, "")), "Sweep keys": list(_options(Plan, ""))}

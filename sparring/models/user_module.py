@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from inspect import Parameter, signature
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -93,22 +94,23 @@ class Form(NamedTuple):
     key: Any  # in a dict; None if the observation is alone
     space: Any
     unit: float
-    channels_last: bool = False
+    last_axes: int = 1  # the size of the axes that follow an image's sides, which we have made channels
 
     def shaped(self, values: Tensor) -> Tensor:
-        return values.permute(0, 2, 3, 1) if self.channels_last else values.reshape(-1, *self.space.shape)
+        if self.last_axes > 1:
+            values = values.unflatten(1, (-1, self.last_axes)).permute(0, 1, 3, 4, 2)
+        return values.reshape(-1, *self.space.shape)
 
 
 def _forms(observations: Sequence[ObservationSpec], game: GameRecord | None) -> list[Form]:
-    entries = OutsideGame.described_by(game).parts.entries if game and game.spaces else {}
-    forms = []
+    parts, forms = OutsideGame.described_by(game).parts if game and game.spaces else None, []
     for spec in observations:
         form = Form(spec.name if len(observations) > 1 else None, observation_space([spec]), spec.unit)
-        if entry := entries.get(spec.name):
+        if parts and (entry := parts.whole_entry(spec.name)):
             form, own = form._replace(key=entry.keys[0] if entry.keys else None), entry.space
-            if isinstance(own, spaces.Box) and not (own.dtype == np.uint8 and len(own.shape) == 3):
-                is_turned = len(own.shape) == 3 and entry.leaves[0].y_axis == 0
-                form = form._replace(space=own, unit=1.0, channels_last=is_turned)
+            if isinstance(own, spaces.Box) and not (own.dtype == np.uint8 and len(own.shape) > 2):
+                last_axes = prod(own.shape[entry.leaves[0].y_axis + 2 :]) if len(spec.shape) == 3 else 1
+                form = form._replace(space=own, unit=1.0, last_axes=last_axes)
         forms.append(form)
     return forms
 

@@ -70,6 +70,9 @@ def fake_torch(card: Card) -> Iterator[None]:
         "get_device_capability": lambda device=None: CAPABILITY,
         "is_bf16_supported": lambda including_emulation=True: True,
         "mem_get_info": lambda device=None: (MEMORY, MEMORY),
+        "get_rng_state": lambda device: None,  # the CPU's global generator draws for it
+        "set_rng_state": lambda state, device: None,
+        "manual_seed": lambda seed: None,
         "empty_cache": lambda: card.refuse_in_capture("empty_cache"),
         "synchronize": synchronize,
         "set_sync_debug_mode": set_sync_debug_mode,

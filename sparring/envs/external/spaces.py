@@ -248,6 +248,11 @@ class SpaceAdapter:
         self._makers[name] = entry, make
         return name
 
+    def whole_entry(self, name: str) -> Entry | None:
+        """The entry of which that observation shows all, if there is one."""
+        entry = self.entries[self._makers[name][0]] if name in self._makers else None
+        return entry if entry and (name in self.entries or len(entry.leaves) == 1) else None
+
     def empty(self, rows: int) -> dict[str, np.ndarray]:
         return {name: np.zeros((rows, *entry.shape), entry.dtype) for name, entry in self.entries.items()}
 

@@ -49,8 +49,8 @@ def fitted_to_environment(config: TrainConfig, game: GymGame) -> TrainConfig:
     """The sizes of batches and evaluations."""
     sees_screen = any(map(is_large_image, game.select(config.network.observation)))
     is_costly = game.is_slow or sees_screen
-    cases = [(CONTINUOUS, game.action_space.kind == "continuous"), (SELF_PLAY, game.is_self_play)]
-    cases += [(COSTLY, is_costly), (SCREEN, sees_screen)]
+    cases: list[tuple[dict[str, Any], bool]] = [(CONTINUOUS, game.action_space.kind == "continuous")]
+    cases += [(SELF_PLAY, game.is_self_play), (COSTLY, is_costly), (SCREEN, sees_screen)]
     on_policy = [ON_POLICY, *(defaults for defaults, applies in cases if applies)]
     replay = {"n_envs": COSTLY["n_envs"] if is_costly else 64} | (SCREEN_REPLAY if sees_screen else {})
     affordable = int(EVALUATED_SHARE * config.steps / config.evaluation.times / game.episode_steps)

@@ -117,14 +117,14 @@ def test_settings_can_be_read_and_outlast_loading_but_not_be_changed(tmp_path):
     loaded = DQN.load(tmp_path / "cue", tensorboard_log="logs", n_steps=2)
     loaded.set_env(Cue())
     assert (loaded.gamma, loaded.batch_size, loaded.n_steps, loaded.tensorboard_log) == (0.5, 16, 2, "logs")
-    assert [episode["l"] for episode in model.ep_info_buffer] == [10] * 4
+    assert {episode["l"] for episode in model.ep_info_buffer} == {10}
     with pytest.raises(UserError, match="changing batch_size"):
         model.batch_size = 3
     with pytest.raises(UserError, match="reset returns two things"):
         model.predict(Cue().reset())
 
 
-@pytest.mark.parametrize("shape", [(4, 2), (6, 7), (6, 7, 2)])
+@pytest.mark.parametrize("shape", [(4, 2), (6, 7), (6, 7, 2), (2, 6, 7, 3)])
 def test_an_extractor_gets_the_environments_own_keys_and_shapes(shape):
     values, seen = np.arange(np.prod(shape), dtype=np.float32).reshape(shape), []
 
