@@ -59,7 +59,7 @@ class MCTSOptions(Options):
     """Whether the game's heuristic is added there."""
     guide: str | None = None
     """A checkpoint or run whose policy is the prior and whose value replaces rollouts. `c` is then in its units,
-    and by default 0.3, or 1 in a turn-based game."""
+    and by default 0.3, or 1.25 in a turn-based game."""
     final: Literal["max", "robust", "max-robust", "secure"] | None = None
     """The move played: max (value), robust (visits), max-robust (both) or secure (best lower bound).
     By default max, or robust in a turn-based game or with a guide, where some moves are too little tried to trust."""
@@ -169,7 +169,7 @@ class MCTS(ValueAgent):
         plays_out = game.players and not options.horizon and (leaves is no_heuristic or not self.side.has_chance)
         guesses = options.guide or (leaves is not no_heuristic and not plays_out)
         self.horizon = options.horizon or (min(game.max_steps, 10_000) if plays_out else 6 if guesses else 50)
-        usual_c = (1.0 if options.guide else 0.3 if guesses else 0.5) if game.players else 0.3 if guesses else 1.0
+        usual_c = (1.25 if options.guide else 0.3 if guesses else 0.5) if game.players else 0.3 if guesses else 1.0
         self.c = usual_c if options.c is None else options.c
         self.final = options.final or ("robust" if options.guide or game.players else "max")
         # A small game's tree may never reach a budget of nodes.

@@ -141,3 +141,11 @@ def test_what_it_cannot_do_is_refused_before_it_starts(words, message, tmp_path)
     with pytest.raises(UserError, match=message):
         train("alphazero", *words.split(), out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_it_goes_on_from_a_clone(tmp_path):
+    cloning = {"steps": 8000, "record": {"expert": "optimal", "episodes": 400}, "clone": {"batch_size": 64}}
+    run = train(QUICK | cloning | {"alphazero": SMALL | {"learning_rate": 1e-4}}, out=tmp_path, quiet=True)
+    clone, first, last = map(Checkpoint.load, (run.named("clone"), run.periodic("alphazero")[0], run.last))
+    assert clone.digest() == first.digest() != last.digest()
+    assert gap(run) < 0.1
