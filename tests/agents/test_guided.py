@@ -138,3 +138,8 @@ def test_pretrained_finishes_a_long_corridor_with_no_ghosts(far, maze):
         rows += [floor * 30, ("%" * 29 + floor)[:: -1 if row % 2 else 1]]
     rows[0], rows[-1] = "P" + rows[0][1:], rows[-1].replace(" ", ".")
     assert evaluate(maze(*rows), ["pretrained"], 1).agents[0].win_rate.value == 1
+
+
+def test_pretrained_finishes_mazes_of_any_kind_with_no_ghosts():
+    game = "pacman:layout=generated,mazes=15,labyrinths=15,maze_seed=7,num_ghosts=0"
+    assert evaluate(game, ["pretrained"], 60).agents[0].win_rate.value == 1
