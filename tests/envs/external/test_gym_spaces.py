@@ -1,5 +1,7 @@
 """Gymnasium's observation spaces as ours."""
 
+import json
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -10,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.envs.core.stored_spaces import restored, stored
 from sparring.envs.external.spaces import SpaceAdapter
 from sparring.train import resume, train
 from tests.cues import Cue, game_of, registered, scores
@@ -128,3 +131,9 @@ def test_a_run_that_began_with_a_flattened_image_resumes_with_it(tmp_path, monke
         run = train("ppo", f"game={game}", "steps=100", "ppo.n_envs=2", *quick, out=tmp_path, quiet=True)
     assert resume(tmp_path, "steps=600", quiet=True)
     assert [view.shape for view in Checkpoint.load(run.last).header.observations] == [(42,)]
+
+
+@settings(max_examples=100, deadline=None)
+@given(SPACES | st.just(Box(np.float32([-np.inf, 0.1]), np.float32([3, np.inf]))))
+def test_any_space_survives_being_stored(space):
+    assert restored(json.loads(json.dumps(stored(space), allow_nan=False))) == space
