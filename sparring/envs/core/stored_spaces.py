@@ -21,7 +21,7 @@ def stored(space: spaces.Space) -> dict[str, Any]:
         case spaces.MultiDiscrete():
             return {"kind": "MultiDiscrete", "nvec": space.nvec.tolist(), "start": space.start.tolist()}
         case spaces.MultiBinary():
-            return {"kind": "MultiBinary", "shape": list(space.shape)}
+            return {"kind": "MultiBinary", "n": np.asarray(space.n).tolist()}
         case spaces.Dict():
             keys = [key if isinstance(key, int) else str(key) for key in space.spaces]
             return {"kind": "Dict", "keys": keys, "parts": list(map(stored, space.values()))}
@@ -42,8 +42,8 @@ def restored(values: dict[str, Any]) -> spaces.Space:
             return spaces.Discrete(n, start=start)
         case {"kind": "MultiDiscrete", "nvec": nvec, "start": start}:
             return spaces.MultiDiscrete(nvec, start=start)
-        case {"kind": "MultiBinary", "shape": shape}:
-            return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
+        case {"kind": "MultiBinary", "n": n}:
+            return spaces.MultiBinary(n)
         case {"kind": "Dict", "keys": keys, "parts": parts}:
             return spaces.Dict(list(zip(keys, map(restored, parts), strict=True)))
         case {"kind": "Tuple" | "OneOf" as kind, "parts": parts}:
