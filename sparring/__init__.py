@@ -9,8 +9,7 @@ from sparring.system.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from sparring.agents.exact.solver import solve
-    from sparring.agents.policy import load_policy
-    from sparring.agents.registry import make_agent, with_opponent
+    from sparring.agents.registry import load_policy, make_agent, with_opponent
     from sparring.envs.core.canvas import Canvas, Spot
     from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN, Rules
     from sparring.envs.core.dice import choose, decide, roll, uniform

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-from sparring.agents.registry import game_for, load_checkpoint
+from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.networks import load_network
-from sparring.envs.core.env import observation_space
+from sparring.envs.core.env import Env, observation_space
 from sparring.envs.external.instance import MASK, checked_mask
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.spaces import SpaceAdapter
-from sparring.envs.registry import GameLike, needs_naming, restore_game
+from sparring.envs.registry import needs_naming, restore_game
 from sparring.errors import UserError
 from sparring.models.device import matrix_products
 from sparring.models.network import Network
@@ -95,18 +95,12 @@ class Policy:
         return {spec.name: self.parts.observe(spec.name, positions).astype(spec.dtype) for spec in specs}, is_batch
 
 
-def load_policy(agent: Any, module: ModuleLike | None = None, seed: int = 0, game: GameLike | None = None) -> Policy:
-    """A network's checkpoint, or a run's best, for your own program. `module` names its own again.
-
-    `game` picks a game's `pretrained`, or tells the spaces of an environment that an older checkpoint lacks.
-    """
+def policy_of(checkpoint: Checkpoint, game: Env | None, module: ModuleLike | None, seed: int) -> Policy:
     name_module(module)
-    made = None if game is None else game_for(game, [agent])
-    checkpoint = load_checkpoint(agent, made)
     header = checkpoint.header
     if header.game.spaces:
-        made = OutsideGame.described_by(header.game)
-    elif not made and header.game.origin == "gym" and not needs_naming(header.game):
-        made = restore_game(header.game)
-    parts, network = made.parts if isinstance(made, OutsideGame) else None, load_network(checkpoint, bool(module))
+        game = OutsideGame.described_by(header.game)
+    elif not game and header.game.origin == "gym" and not needs_naming(header.game):
+        game = restore_game(header.game)
+    parts, network = game.parts if isinstance(game, OutsideGame) else None, load_network(checkpoint, bool(module))
     return Policy(network, parts, header.outputs == "policy", header.sample, seed)

@@ -112,6 +112,17 @@ def load_checkpoint(name: Any, game: Env | None = None) -> Checkpoint:
     return Checkpoint.load(SHIPPED[game.name if game else "pacman"], game)
 
 
+def load_policy(agent: Any, module: Any = None, seed: int = 0, game: GameLike | None = None) -> Any:
+    """A network's checkpoint, or a run's best, with SB3's `predict`. `module` names its own again.
+
+    `game` picks a game's `pretrained`, or tells the spaces of an environment that an older checkpoint lacks.
+    """
+    from sparring.agents.policy import policy_of  # so that baselines play without torch
+
+    made = None if game is None else game_for(game, [agent])
+    return policy_of(load_checkpoint(agent, made), made, module, seed)
+
+
 def _evaluator(name: str, game: Env, threads: int, device: str) -> Any:
     checkpoint = load_checkpoint(name, require_searchable(game, "a guided search"))
     if checkpoint.header.outputs == "q":

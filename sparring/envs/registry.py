@@ -68,7 +68,7 @@ def _named_game(spec: str, options: dict[str, Any]) -> Env:
     if kind.lower() not in BUILT_IN_GAMES and (found := USERS_FILE.fullmatch(spec)):
         path, text = user_path(found[1]), found[3] or ""
         source = InFile(path, (found[2] or "").strip())
-        if not (isinstance(source.creator, type) and issubclass(source.creator, Game)):
+        if not _is_game_class(source.creator):
             return GymGame(source, parse_options(text, spec, keep_case=True) | options)
         with user_code_errors(path):
             return Side.of(source.creator(**parse_options(text, spec) | options))
@@ -76,6 +76,20 @@ def _named_game(spec: str, options: dict[str, Any]) -> Env:
         raise UserError(f"unknown game {spec!r}; did you mean 'gym:{spec}'?")
     name, written = parse_spec(spec)
     return Side.of(game_class(name)(**written | options))
+
+
+def is_outside(game: str | Env) -> bool:
+    """Whether it is an environment with no rules, without building one."""
+    if not isinstance(game, str):
+        return isinstance(game, GymGame)
+    kind, found = game.partition(":")[0].strip().lower(), USERS_FILE.fullmatch(game.strip())
+    if kind in SOURCES or kind in BUILT_IN_GAMES or not found:
+        return kind in SOURCES
+    return not _is_game_class(InFile(user_path(found[1]), (found[2] or "").strip()).creator)
+
+
+def _is_game_class(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, Game)
 
 
 class Faults(dict[str, str | None]):

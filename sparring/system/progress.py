@@ -12,7 +12,7 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 
 
 @contextmanager
-def note_if_slow(note: str, quiet: bool = False, seconds: float = 0.5) -> Iterator[None]:
+def note_if_slow(note: str, quiet: bool = False, seconds: float = 1.5) -> Iterator[None]:
     timer = Timer(seconds, console.print, [note])
     if not quiet:
         timer.start()

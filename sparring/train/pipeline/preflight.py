@@ -52,7 +52,8 @@ def prepared(
     `game` and `opponent` are objects that take the place of the config's names.
     """
     opponent = config.opponent if opponent is None else opponent
-    game, module = with_opponent(config.game if game is None else game, opponent), name_module(config.network.module)
+    game = with_opponent(make_game(config.game if game is None else game), opponent)
+    module = name_module(config.network.module)
     network = config.network.model_copy(update={"module": module}) if module else fitted_network(config.network, game)
     if isinstance(game, GymGame):
         config = fitted_to_environment(config, game)

@@ -26,7 +26,7 @@ from sparring.configs.options import parse_pairs
 from sparring.configs.text import user_path
 from sparring.envs.core.side import require_side
 from sparring.envs.external.gym_game import GymGame
-from sparring.envs.registry import GameLike, make_game, resume_game
+from sparring.envs.registry import GameLike, is_outside, make_game, resume_game
 from sparring.errors import UserError
 from sparring.evaluate.comparison import MatchOptions
 from sparring.evaluate.recording import RecordOptions, finish_recording
@@ -68,6 +68,7 @@ def train(
     source = "config" if isinstance(config, Mapping) else str(config)
     values, objects = _without_objects(with_overrides(merged(load_config(config), load_config(keys)), overrides))
     settings = TrainConfig.parse(values, source)
+    named = objects.get("game", settings.game)
     folder = user_path(out) if out else unused_folder(Path(source).stem)
     check_callbacks(callbacks, settings.has_network)
     with distributed.joined(), torch_threads(settings.threads):
@@ -81,7 +82,7 @@ def train(
             )
         if distributed.rank() == 0:
             Run.require_vacant(folder)
-        with note_if_slow(f"Setting up {settings.game}", quiet or bool(distributed.rank())):
+        with note_if_slow(f"Setting up {settings.game}", quiet or bool(distributed.rank()) or not is_outside(named)):
             settings, job = prepared(settings, overrides, **objects)
             if distributed.rank() == 0:
                 check_inputs(settings, job)
