@@ -33,7 +33,7 @@ def self_play(preset: str, threads: int) -> tuple[float, float]:
         learner.collect_rollouts(None)
         return learner.n_envs * learner.rollout_length
 
-    with torch_threads(threads), matrix_products(learner.network.hidden_dtype):
+    with torch_threads(threads), matrix_products(learner.network.cpu_bf16):
         for _ in range(WARM_UP):
             learner.train_iteration(1.0)
         learner.network.unroll, began = timed, time.perf_counter()

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -66,19 +67,50 @@ def say_how_to_watch(folder: Path) -> None:
     print(f"To see the curves: {shlex.join([str(program), '--logdir', str(folder)])}")
 
 
+def show_answer(comparison: Any, folder: Path) -> None:
+    from sparring.system.tables import tables
+
+    show(tables(comparison.sheets()))
+    print(*comparison.summary, f"\nReport: {folder / 'report.html'}", sep="\n")
+    say_how_to_watch(folder)
+
+
+@app.command()
+def compare(
+    game: GameArgument,
+    overrides: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to every run, such as seed=1.")
+    ] = None,
+    minutes: Annotated[float, typer.Option(help="How long it takes in all.")] = 10,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A new folder, or one that this command left unfinished.  [default: runs/compare]"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train and play every method that fits a game, and say which is best."""
+    began = time.monotonic()
+    from sparring.train import compare
+    from sparring.train.pipeline.runner import folder_for
+
+    folder = folder_for(out, "compare")
+    comparison = compare(game, *overrides or [], minutes=minutes, out=folder, began=began)
+    if as_json:
+        print(json.dumps(comparison.to_dict()))
+    else:
+        show_answer(comparison, folder)
+
+
 @app.command()
 def demo(
     overrides: Overrides = None,
     out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/demo]")] = None,
 ) -> None:
-    """Record an expert, clone it, fine-tune the clone, and compare them all."""
-    from sparring.system.tables import tables
+    """Compare every method on Pac-Man, in four minutes."""
     from sparring.train import demo
 
     folder, comparison = demo(out, overrides or [])
-    show(tables(comparison.sheets()))
-    print(f"Report: {folder / 'report.html'}")
-    say_how_to_watch(folder)
+    show_answer(comparison, folder)
 
 
 @app.command("list")

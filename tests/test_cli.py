@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from sparring.agents.ambiguity import already_accepted
 from sparring.agents.registry import SHIPPED
 from sparring.checkpoints.checkpoint import BEST, Checkpoint
 from sparring.checkpoints.run import Run
+from sparring.evaluate import evaluate
 from tests.boards import scalars
 
 SMALL = ("steps=20000", "evaluation.times=2", "evaluation.episodes=20", "game=pacman:layout=small")
@@ -106,14 +108,18 @@ def test_a_run_explains_itself_and_is_never_overwritten(cli, tmp_path):
     assert "[bold]run" in cli("evaluate", "pacman", folder, "--episodes", 2)[1]
 
 
-def test_the_demo_records_clones_fine_tunes_and_compares(cli, tmp_path):
-    code, out, _ = cli("demo", *SMALL[:-1], "game=pacman:layout=tiny,max_steps=50", "--out", tmp_path)
-    assert code == 0
-    assert all(
-        word in out
-        for word in ("expectimax", "clone", "dqn", "tabular", "approx", "Paired differences", "tensorboard --logdir")
-    )
-    assert "Learning curves" in (tmp_path / "report.html").read_text()
+def test_the_demo_is_compare_on_pacman(cli, tmp_path, monkeypatch):
+    asked = []
+
+    def compare(game, *overrides, minutes, out):
+        asked.append((game, overrides, minutes, out))
+        return replace(evaluate(game, ["random"], 2), summary=["Nobody is best."])
+
+    monkeypatch.setattr("sparring.experiments.compare.compare", compare)
+    code, out, _ = cli("demo", "seed=1", "--out", tmp_path)
+    assert code == 0 and all(words in out for words in ("Nobody is best.", "report.html", "tensorboard --logdir"))
+    cli("demo", "Game=pacman:layout=tiny", "--out", tmp_path)
+    assert asked == [("pacman", ("seed=1",), 4, tmp_path), ("pacman:layout=tiny", (), 4, tmp_path)]
 
 
 def test_a_tilde_in_a_folder_is_the_home_folder(cli, tmp_path, monkeypatch):

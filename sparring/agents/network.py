@@ -71,7 +71,7 @@ class NetworkAgent(ValueAgent):
 
     def _outputs(self, seen: Mapping[str, np.ndarray], hidden_state: Tensor) -> Outputs:
         is_heavy = len(next(iter(seen.values()))) * self.weights >= THREADED_PRODUCTS
-        with torch_threads(self.threads if is_heavy else 1), matrix_products(self.network.hidden_dtype):
+        with torch_threads(self.threads if is_heavy else 1), matrix_products(self.network.cpu_bf16):
             return self.network.unroll({name: self._on_device(array) for name, array in seen.items()}, hidden_state)
 
     @torch.inference_mode()
@@ -94,7 +94,7 @@ class NetworkAgent(ValueAgent):
     def shared(self) -> Iterator[None]:
         threads, self.threads = self.threads, 1
         try:
-            with torch_threads(1), matrix_products(self.network.hidden_dtype):  # so that no call changes them
+            with torch_threads(1), matrix_products(self.network.cpu_bf16):  # so that no call changes them
                 yield
         finally:
             self.threads = threads

@@ -28,6 +28,7 @@ class Hardware(BaseModel):
     device: Literal["cpu", "cuda"] = "cpu"
     kernels: bool = False
     graphs: bool = False
+    cpu_bf16: bool = False  # the processor has it, and has had it since the run began
     card: str = ""
     reasons: list[str] = []  # for whatever could have been used and is not
     steps_per_second: dict[str, int] = {}  # of each setup in the trial
@@ -54,6 +55,8 @@ class Evaluation(BaseModel):
     seconds: float
     win_rate: float | None
     mean_score: float
+    margin: float = 0.0  # of that score's 95% interval
+    mean_steps: float = 0.0
     sample: bool = False  # these are the figures of sampling from the policy, which did better than greedy play
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from html import escape
 from math import floor, log10
 from typing import Any
 
@@ -28,6 +29,7 @@ class Comparison(Tabulated):
     seed: int
     agents: list[Standing]
     played: Env
+    summary: Sequence[str] = ()  # the sentences of `compare`
 
     @property
     def featured(self) -> list[Standing]:
@@ -46,8 +48,15 @@ class Comparison(Tabulated):
     def sheets(self) -> list[TextTable]:
         return _sheets(self)
 
+    def __repr__(self) -> str:
+        return "\n\n".join([super().__repr__(), *["\n".join(self.summary)] * bool(self.summary)])
+
+    def _repr_html_(self) -> str:
+        return "".join(f"<p>{escape(sentence)}</p>" for sentence in self.summary) + super()._repr_html_()
+
     def to_dict(self) -> dict[str, Any]:
         setting = {name: getattr(self, name) for name in ("game", "opponent", "episodes", "seed")}
+        setting |= {"summary": list(self.summary)} if self.summary else {}
         return setting | {name: [each.to_dict() for each in getattr(self, name)] for name in ("agents", "groups")}
 
 
@@ -71,7 +80,11 @@ def _notes(agents: Sequence[Standing]) -> list[str]:
     for agent in agents:
         for remark in _remarks(agent):
             names.setdefault(remark, []).append(agent.name)
-    return [f"{', '.join(whose)}: {remark}" for remark, whose in names.items()]
+    whole = len(agents) > 3
+    return [
+        f"{'All agents' if whole and len(whose) == len(agents) else ', '.join(whose)}: {remark}"
+        for remark, whose in names.items()
+    ]
 
 
 def _remarks(agent: Standing) -> Iterator[str]:
@@ -118,6 +131,7 @@ def _sheets(comparison: Comparison) -> list[TextTable]:
     if comparison.played.players:
         timeouts = {"Timeouts %": "timeout_rate"} if any(agent.timeout_rate.value for agent in agents) else {}
         rates = {"Wins %": "win_rate", "Draws %": "draw_rate", "Losses %": "loss_rate"} | timeouts
+    shows_training = any(agent.training_seconds is not None for agent in agents)
     figures = [
         [
             agent.name,
@@ -125,6 +139,7 @@ def _sheets(comparison: Comparison) -> list[TextTable]:
             show(agent.mean_score, score),
             f"{agent.mean_steps:.1f}",
             f"{agent.ms_per_move:.2g}",
+            *["-" if agent.training_seconds is None else f"{agent.training_seconds:,.0f}"] * shows_training,
             *([show(agent.gap, "z" + score if largest < 100 else "z,.1f")] if agent.gap else []),
         ]
         for agent in agents
@@ -145,7 +160,8 @@ def _sheets(comparison: Comparison) -> list[TextTable]:
         for agent in comparison.agents
         if (origin := agent.origin) and (point := origin.point)
     ]
-    columns = ["Agent", *rates, "Score", "Steps", "ms/move", *["Gap to optimum"] * bool(agents[0].gap)]
+    columns = ["Agent", *rates, "Score", "Steps", "ms/move", *["Training s"] * shows_training]
+    columns += ["Gap to optimum"] * bool(agents[0].gap)
     are_mixed = len({agent.episodes.opening for agent in agents}) > 1
     pairing = ["Where one of a pair had a random opening, both played with it for the difference."] * are_mixed
     every = [

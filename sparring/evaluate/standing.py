@@ -29,6 +29,7 @@ class Standing:
     mean_score_diff: Estimate | None
     gap: Estimate | None  # the optimal return less this agent's, under the game's discount
     origin: Origin | None = None
+    training_seconds: float | None = None  # of the processor, where `compare` has measured them
 
     @classmethod
     def of(cls, player: Agent, game: Env, episodes: Episodes, first: Episodes | None = None) -> "Standing":
@@ -54,6 +55,11 @@ class Standing:
         return self.player.name
 
     @property
+    def is_ahead(self) -> bool:
+        """Whether it outscores the first agent beyond chance."""
+        return bool(self.mean_score_diff and self.mean_score_diff.value > self.mean_score_diff.margins[0])
+
+    @property
     def mean_steps(self) -> float:
         return float(self.episodes.steps.mean())
 
@@ -68,5 +74,6 @@ class Standing:
         point = self.origin and self.origin.point
         curve = {"stage": point and point.stage, "trained_steps": point and point.steps}
         pace = {"mean_steps": self.mean_steps, "ms_per_move": self.ms_per_move}
+        pace |= {} if self.training_seconds is None else {"training_seconds": self.training_seconds}
         sample = {"counted_episodes": self.episodes.counted, "opening_steps": self.episodes.opening}
         return {"name": self.name} | figures | pace | curve | sample

@@ -1,8 +1,9 @@
 """Where torch runs."""
 
+import ctypes
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Literal, TypeAlias, get_args
+from contextlib import contextmanager, nullcontext
+from typing import Any, Literal, TypeAlias, get_args
 
 import torch
 
@@ -22,20 +23,40 @@ def pick_device(name: str, gpu_pays: bool) -> torch.device:
 
 
 def cpu_has_bfloat16() -> bool:
-    """Whether this processor multiplies such matrices faster than those of float32."""
-    has_instructions = any(torch.cpu.get_capabilities().get(name) for name in ("bf16", "avx512_bf16", "amx_bf16"))
+    """Whether this processor multiplies matrices faster if it may round their entries to bfloat16."""
+    has_instructions = any(torch.cpu.get_capabilities().get(name) for name in ("bf16", "amx_bf16"))
     return has_instructions and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 @contextmanager
-def matrix_products(dtype: torch.dtype = torch.float32) -> Iterator[None]:
-    """Uses oneDNN only for bfloat16, which needs it: on Arm, BLAS does a small product before oneDNN has set it up."""
-    before = torch.backends.mkldnn.enabled
-    torch.backends.mkldnn.enabled = dtype == torch.bfloat16  # type: ignore[assignment]
+def matrix_products(bf16: bool = False) -> Iterator[None]:
+    """How the CPU multiplies. With `bf16` it rounds the factors, and tensors and sums stay in float32.
+
+    oneDNN is used only then: on Arm, BLAS does a small product before oneDNN has set it up.
+    """
+    backend: Any = torch.backends.mkldnn
+    before = backend.enabled, backend.matmul.fp32_precision
+    backend.enabled, backend.matmul.fp32_precision = bf16, "bf16" if bf16 else "ieee"
+    try:
+        with _arm_library_on_one_thread() if bf16 and backend.is_acl_available() else nullcontext():
+            yield
+    finally:
+        backend.enabled, backend.matmul.fp32_precision = before
+
+
+@contextmanager
+def _arm_library_on_one_thread() -> Iterator[None]:
+    """oneDNN hands these products to the Arm Compute Library, which ignores torch's setting and takes every core."""
+    library = ctypes.CDLL(torch._C.__file__)
+    before, choose = (
+        library["_ZN11arm_compute9Scheduler8get_typeEv"](),
+        library["_ZN11arm_compute9Scheduler3setENS0_4TypeE"],
+    )
+    choose(0)  # Scheduler::set(Type::ST)
     try:
         yield
     finally:
-        torch.backends.mkldnn.enabled = before
+        choose(before)
 
 
 @contextmanager

@@ -1,14 +1,17 @@
 """Turn each kind of observation into a vector of `size` numbers."""
 
 from collections.abc import Sequence
+from functools import reduce
 from math import prod
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from sparring.envs.core.env import ObservationSpec
 from sparring.errors import UserError
-from sparring.models.layers import Convolution, Dense, Residual
+from sparring.models.functions import suits_kernels
+from sparring.models.layers import Convolution, Dense, Residual, activated
 from sparring.models.options import NetworkOptions
 from sparring.models.standardiser import Standardiser
 
@@ -24,8 +27,8 @@ class Input(nn.Module):
         super().__init__()
         self.is_image = len(observation.shape) == 3
         self.scale = 1 / observation.unit
-        self.layers = nn.Sequential()
-        shape = observation.shape
+        self.layers: Any = nn.Sequential()
+        shape, self.multiplications = observation.shape, 0
         for index, channels in enumerate(options.channels if self.is_image else ()):
             small = options.keep_size or min(shape[1:]) < 5
             stride = 1 if small or index == 0 else 2
@@ -40,16 +43,27 @@ class Input(nn.Module):
                 raise UserError(
                     f"network.kernels: {observation.name} is only {shape[1]}x{shape[2]} by the one of {side}"
                 )
-            self.layers.extend([Convolution(shape[0], channels, side, stride, (rows, columns)), options.nonlinearity()])
-            self.layers.extend([Residual(channels, options.nonlinearity()) for _ in range(options.residual_blocks)])
+            self.layers.extend(
+                activated(Convolution(shape[0], channels, side, stride, (rows, columns)), options.activation)
+            )
+            self.layers.extend([Residual(channels, options.activation) for _ in range(options.residual_blocks)])
+            weights = channels * (shape[0] * side**2 + 2 * options.residual_blocks * channels * 9)
             shape = (
                 channels,
                 (shape[1] + 2 * rows - side) // stride + 1,
                 (shape[2] + 2 * columns - side) // stride + 1,
             )
+            self.multiplications += weights * prod(shape[1:])
         self.shape, self.size = shape, prod(shape)
+        self.skips_zeros = observation.is_binary and any(
+            each.has_relu and each.stride == (1, 1) for each in list(self.layers)[:1]
+        )
 
     def forward(self, values: Tensor, dtype: torch.dtype, standardiser: Standardiser | None) -> Tensor:
+        are_bytes = (values.dtype, dtype) == (torch.uint8, torch.float32) and not standardiser
+        if self.skips_zeros and are_bytes and suits_kernels(values):
+            first, *others = self.layers
+            return reduce(lambda images, layer: layer(images), others, first.of_marks(values)).flatten(1)
         values = standardiser(values) if standardiser else values
         if self.is_image:
             values = values.permute(0, 2, 3, 1).contiguous()
@@ -83,12 +97,13 @@ class Entities(nn.Module):
     def __init__(self, observation: ObservationSpec, options: NetworkOptions) -> None:
         super().__init__()
         width = options.entity_width
-        self.embedding = nn.Sequential(Dense(observation.shape[1], width), options.nonlinearity())
+        self.embedding = nn.Sequential(*activated(Dense(observation.shape[1], width), options.activation))
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(width, options.entity_heads, 2 * width, 0.0, batch_first=True, norm_first=True)
             for _ in range(options.entity_layers)
         )
         self.size = 2 * width
+        self.multiplications = observation.shape[0] * sum(weights.numel() for weights in self.parameters())
 
     def forward(self, values: Tensor, dtype: torch.dtype, standardiser: Standardiser | None) -> Tensor:
         present = values[:, :, :1] != 0

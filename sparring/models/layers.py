@@ -1,67 +1,78 @@
 """torch's layers, made to compute in their input's dtype and to train faster on a CPU."""
 
-from itertools import product
-from typing import Any, cast
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sparring.models.functions import LinearReLU, MarksReLU, Patches, suits_kernels
+
+
+def _linear(values: Tensor, weight: Tensor, bias: Tensor, has_relu: bool) -> Tensor:
+    if has_relu and values.dim() == 2 and torch.is_grad_enabled() and suits_kernels(values):
+        return LinearReLU.apply(values, weight, bias)
+    outputs = functional.linear(values, weight.to(values.dtype), bias.to(values.dtype))
+    return outputs.relu_() if has_relu else outputs
+
 
 class Dense(nn.Linear):
+    has_relu = False
+
     def forward(self, values: Tensor) -> Tensor:
-        return functional.linear(values, self.weight.to(values.dtype), self.bias.to(values.dtype))
-
-
-class ReLU(nn.ReLU):
-    def forward(self, values: Tensor) -> Tensor:
-        if values.dtype != torch.bfloat16 or values.requires_grad or values.is_cuda:
-            return super().forward(values)
-        values.view(torch.int16).clamp_(min=0)  # the same by the sign bit, and on a CPU ten times as fast
-        return values
-
-
-class Patches(torch.autograd.Function):
-    """Every patch, shaped [batch, y, x, side, side, channel]. torch's own gradient of `unfold` is far slower."""
-
-    @staticmethod
-    def forward(context: Any, images: Tensor, side: int, stride: int) -> Tensor:
-        context.shape, context.stride = images.shape, stride
-        return images.unfold(1, side, stride).unfold(2, side, stride).permute(0, 1, 2, 4, 5, 3).contiguous()
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        (patches,), stride = gradients, context.stride
-        images, (height, width) = patches.new_zeros(context.shape), patches.shape[1:3]
-        for y, x in product(range(patches.shape[3]), repeat=2):
-            images[:, y : y + stride * height : stride, x : x + stride * width : stride].add_(patches[:, :, :, y, x])
-        return images, None, None
+        return _linear(values, self.weight, self.bias, self.has_relu)
 
 
 class Convolution(nn.Conv2d):
     """A convolution of images shaped [batch, y, x, channel]."""
 
+    has_relu = False
+
     def forward(self, images: Tensor) -> Tensor:
         weight, bias = self.weight.to(images.dtype), cast(Tensor, self.bias).to(images.dtype)
-        if images.is_cuda or torch.compiler.is_exporting():
-            return self._conv_forward(images.permute(0, 3, 1, 2), weight, bias).permute(0, 2, 3, 1)
+        if not suits_kernels(images):
+            outputs = self._conv_forward(images.permute(0, 3, 1, 2), weight, bias)
+            return (outputs.relu_() if self.has_relu else outputs).permute(0, 2, 3, 1)
         # On small images, a CPU trains faster on one matrix product over the patches.
         if any(self.padding):
             rows, columns = map(int, self.padding)
             images = functional.pad(images, (0, 0, columns, columns, rows, rows))
         patches = Patches.apply(images, self.kernel_size[0], self.stride[0])
-        outputs = functional.linear(patches.flatten(3).flatten(0, 2), weight.permute(0, 2, 3, 1).flatten(1), bias)
+        outputs = _linear(patches.flatten(3).flatten(0, 2), weight.permute(0, 2, 3, 1).flatten(1), bias, self.has_relu)
         return outputs.view(*patches.shape[:3], -1)
+
+    def of_marks(self, planes: Tensor) -> Tensor:
+        """The same at a stride of 1 and with a ReLU, from bytes shaped [batch, channel, y, x], skipping their zeros."""
+        return MarksReLU.apply(planes, self.weight, self.bias, self.padding)
+
+
+def activated(layer: Dense | Convolution, activation: str, normalised: bool = False) -> list[nn.Module]:
+    """A layer and what follows it. It applies a ReLU itself, which saves passes over the memory."""
+    if activation == "relu" and not normalised:
+        layer.has_relu = True
+        return [layer, nn.Identity()]
+    after = nonlinearity(activation)
+    return [layer, nn.Sequential(LayerNorm(len(layer.weight)), after) if normalised else after]
+
+
+def nonlinearity(activation: str) -> nn.Module:
+    return nn.ReLU(inplace=True) if activation == "relu" else nn.Tanh()
+
+
+class LayerNorm(nn.LayerNorm):
+    def forward(self, values: Tensor) -> Tensor:
+        return super().forward(values.float()).to(values.dtype)
 
 
 class Residual(nn.Module):
-    def __init__(self, channels: int, nonlinearity: nn.Module) -> None:
+    def __init__(self, channels: int, activation: str) -> None:
         super().__init__()
-        self.first, self.last = (Convolution(channels, channels, 3, 1, (1, 1)) for _ in range(2))
-        self.nonlinearity = nonlinearity
+        first, last = (Convolution(channels, channels, 3, 1, (1, 1)) for _ in range(2))
+        (self.first, self.between), self.last = activated(first, activation), last
+        self.nonlinearity = nonlinearity(activation)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.nonlinearity(images + self.last(self.nonlinearity(self.first(images))))
+        return self.nonlinearity(images + self.last(self.between(self.first(images))))
 
 
 class LSTM(nn.Module):

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from itertools import pairwise
 from math import sqrt
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from sparring.envs.core.actions import ActionSpace
 from sparring.envs.core.env import GameRecord, ObservationSpec
 from sparring.models.distributions import ActionHead, masked
-from sparring.models.inputs import CellPolicy, input_for
-from sparring.models.layers import LSTM, Dense
+from sparring.models.inputs import CellPolicy, Input, input_for
+from sparring.models.layers import LSTM, Dense, activated
 from sparring.models.options import NetworkOptions
 from sparring.models.standardiser import Standardiser
 from sparring.models.user_module import UserModule, named, seeded
@@ -52,7 +52,8 @@ class Network(nn.Module):
         self.standardisers: Any = nn.ModuleList(Standardiser(spec) for spec in observations if options.standardise)
         self.trunk, width = _layers(features, options.hidden, options)
         self.core = LSTM(width, options.lstm) if options.lstm else None
-        self.hidden_dtype = torch.float32  # the weights, the core and the head always are
+        self.hidden_dtype = torch.float32  # a card may use less, but not for the weights, the core and the head
+        self.cpu_bf16 = False  # whether its learner is running it under `matrix_products(bf16=True)`
         self.cell_head = CellPolicy(inputs, actions.size) if options.cell_policy else None
         others = actions.size - (self.cell_head.size if self.cell_head else 0)
         self.head = nn.Linear(width + options.lstm, others + value_heads * (options.value_hidden is None))
@@ -95,6 +96,13 @@ class Network(nn.Module):
         else:
             outputs, values = outputs[: -self.value_heads], outputs[-self.value_heads :]
         return Outputs(self.distribution.logits(outputs), values, hidden_state)
+
+    @property
+    def multiplications(self) -> int:
+        """About how many one observation takes."""
+        layers = [part for part in self.children() if part is not self.inputs]
+        own = sum(parameter.numel() for part in layers for parameter in part.parameters())
+        return own + sum(cast(Input, part).multiplications for part in self.inputs)
 
     @classmethod
     def blank(cls, *arguments: Any) -> Self:
@@ -172,7 +180,7 @@ def _layers(inputs: int, widths: Sequence[int], options: NetworkOptions) -> tupl
     """Fully connected ones, and the size of their output."""
     layers = nn.Sequential()
     for before, after in pairwise((inputs, *widths)):
-        layers.extend([Dense(before, after), options.nonlinearity()])
+        layers.extend(activated(Dense(before, after), options.activation, options.layer_norm))
     return layers, (inputs, *widths)[-1]
 
 

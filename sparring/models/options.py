@@ -3,10 +3,8 @@
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
-from torch import nn
 
 from sparring.configs.options import NULLS, Options
-from sparring.models.layers import ReLU
 from sparring.models.user_module import name_module
 
 Width = Annotated[int, Field(ge=1, le=16_384)]
@@ -54,6 +52,8 @@ class NetworkOptions(Options):
     """The size of an LSTM after them, which gives the network a memory. 0 for none."""
     activation: Literal["relu", "tanh"] = "relu"
     """What follows each layer."""
+    layer_norm: bool = False
+    """LayerNorm comes before it in the fully connected layers, which steadies Q-learning."""
     log_std: float = Field(0.0, ge=-10, le=10)
     """For continuous actions: the log of the first deviation, in halves of the range."""
     standardise: bool | None = None
@@ -82,6 +82,3 @@ class NetworkOptions(Options):
         if self.cell_policy and not (self.keep_size and self.channels):
             raise ValueError("cell_policy needs keep_size=true and some channels")
         return self
-
-    def nonlinearity(self) -> nn.Module:
-        return ReLU(inplace=True) if self.activation == "relu" else nn.Tanh()

@@ -72,6 +72,12 @@ class Child:
             raise answer
         return answer
 
+    def kill(self) -> None:
+        """Safe from another thread, whose call then fails."""
+        if process := self._process:
+            process.kill()
+            process.wait()
+
     def close(self) -> None:
         if process := self._process:
             self._process = None

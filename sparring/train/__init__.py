@@ -9,15 +9,15 @@ if TYPE_CHECKING:
     from sparring.evaluate.state_values.inspection import values
     from sparring.evaluate.state_values.passive import evaluate_policy
     from sparring.evaluate.viewer.human_play import play
-    from sparring.experiments.demo import demo
+    from sparring.experiments.compare import compare, demo
     from sparring.experiments.reproduction import reproduce
     from sparring.experiments.sweeps import sweep
     from sparring.train.pipeline.runner import resume, train, train_league
     from sparring.train.sb3.algorithms import DQN, PPO, VTrace
 
 __all__ = [
-    "DQN", "PPO", "VTrace", "demo", "evaluate_policy", "play", "record", "reproduce", "resume", "sweep", "train",
-    "train_league", "values",
+    "DQN", "PPO", "VTrace", "compare", "demo", "evaluate_policy", "play", "record", "reproduce", "resume", "sweep",
+    "train", "train_league", "values",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # or a misspelt name would pass

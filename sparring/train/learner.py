@@ -1,7 +1,7 @@
 """What a run needs of a learner, and what it gives one."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol, TypeAlias
 
@@ -15,6 +15,7 @@ from sparring.checkpoints.run import Evaluation, Hardware
 from sparring.configs.options import Options
 from sparring.envs.core.env import Env
 from sparring.envs.rewards import Reward
+from sparring.models.device import cpu_has_bfloat16
 from sparring.models.options import NetworkOptions
 
 OnEvaluation: TypeAlias = Callable[[list[Evaluation]], None]
@@ -43,6 +44,7 @@ class Job:
     start: Checkpoint | None  # the previous stage's result, or the config's `start`
     traces: Path | None
     gpu: GPUOptions = GPUOptions()  # noqa: RUF009 (frozen)
+    cpu_bf16: bool = field(default_factory=cpu_has_bfloat16)  # whether a learner may use it
     evaluation_game: Env | None = None  # if it is not the one practised
     folder: Path = Path()  # of the run
     clone_expert: Callable[["Job", str], Checkpoint] | None = None  # in a run of its own, inside that folder
@@ -57,7 +59,7 @@ class Job:
     def on(self, hardware: Hardware) -> "Job":
         """The job with nothing left at `auto`."""
         gpu = self.gpu.model_copy(update={"kernels": hardware.kernels, "graphs": hardware.graphs})
-        return replace(self, device=torch.device(hardware.device), gpu=gpu)
+        return replace(self, device=torch.device(hardware.device), gpu=gpu, cpu_bf16=hardware.cpu_bf16)
 
 
 class Learner(Protocol):

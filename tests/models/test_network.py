@@ -21,6 +21,7 @@ def test_a_small_grid_reaches_the_network_unchanged(shape):
     image = torch.zeros((1, *shape), dtype=torch.uint8)
     image[0, 1, -1, -2] = 1
     marked = network({"image": image})[1]
+    assert torch.allclose(network({"image": image.float()})[1], marked, atol=1e-6)  # as floats, no zeros are skipped
     assert torch.equal(seen[0].permute(0, 3, 1, 2), image.float())
     assert marked != network({"image": image * 0})[1]
 

@@ -11,5 +11,4 @@ ppo:
   learning_rate: 2.5e-4
   gae_lambda: 0.95
   clip_range: 0.1
-  cpu_bf16: true
 evaluation: {episodes: 8, sample: true}

@@ -1,3 +1,3 @@
 # DQN for any game: add game=...
-steps: 1e6
-dqn: {}
+steps: 2e6
+dqn: {replay: auto}

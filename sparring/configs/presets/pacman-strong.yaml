@@ -12,7 +12,6 @@ ppo:
   n_epochs: 1
   optimiser: muon
   learning_rate: 6e-3
-  cpu_bf16: true
   gae_lambda: 0.85
   ent_coef: 0.002
   fear_fraction: 0.2

@@ -8,7 +8,6 @@ ppo:
   n_epochs: 1
   optimiser: muon
   learning_rate: 1.2e-2
-  cpu_bf16: true
   gae_lambda: 0.75
   vf_coef: 0.25
   ent_coef: 0.25  # far more than one player needs: an opponent looks for whatever was never practised

@@ -37,6 +37,10 @@ class ObservationSpec(BaseModel):
         return np.zeros((*leading, *self.shape), self.dtype)
 
     @property
+    def is_binary(self) -> bool:
+        return self.dtype == "uint8" and self.high == 1
+
+    @property
     def unit(self) -> float:
         """What a network divides it by: bytes come to it between 0 and 1."""
         return self.high if self.dtype == "uint8" and self.high else 1.0

@@ -23,10 +23,13 @@ MOST_SHOWN = 12  # agents that get maps and replays
 REPLAY_FRAMES = 150
 
 
-def write_report(comparison: Comparison | Tournament, path: str | Path) -> None:
+def write_report(comparison: Comparison | Tournament, path: str | Path, replayed: int = MOST_SHOWN) -> None:
+    """One HTML file with the tables and charts, and maps and replays of the first `replayed` agents."""
     pages = Environment(loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined)
     pages.filters["inline"] = lambda content, kind: f"data:image/{kind};base64,{b64encode(content).decode()}"
-    parts = _tournament_parts(comparison) if isinstance(comparison, Tournament) else _comparison_parts(comparison)
+    parts = (
+        _tournament_parts(comparison) if isinstance(comparison, Tournament) else _comparison_parts(comparison, replayed)
+    )
     page = pages.get_template("page.html").render(parts, title=comparison.title)
     with replacing(output_path(path, ".html")) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")
@@ -36,14 +39,15 @@ def _tournament_parts(tournament: Tournament) -> dict[str, Any]:
     return {
         "setting": "Every pair played the same openings, with both colours.",
         "sheets": tournament.sheets(),
+        "summary": (),
         "opened": 2,  # tables that show however long they are
         "charts": list(charts.ratings(tournament)),
         "details": [],
     }
 
 
-def _comparison_parts(comparison: Comparison) -> dict[str, Any]:
-    game, agents = comparison.played, comparison.featured[:MOST_SHOWN]
+def _comparison_parts(comparison: Comparison, replayed: int) -> dict[str, Any]:
+    game, agents = comparison.played, comparison.featured[:replayed]
     shown = has_pictures(game)
     details = [
         {
@@ -57,6 +61,7 @@ def _comparison_parts(comparison: Comparison) -> dict[str, Any]:
     return {
         "setting": "Every agent played the same episodes, each to its end.",
         "sheets": comparison.sheets(),
+        "summary": comparison.summary,
         "opened": 1,
         "charts": list(charts.overview(comparison)),
         "details": details,

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from sparring.agents.ambiguity import already_accepted
 from sparring.checkpoints.run import Run
-from sparring.configs.text import user_path
 from sparring.errors import UserError, unknown
 from sparring.experiments.reproduction import gridworlds, pacman, tutorials, zombies
 from sparring.experiments.reproduction.lab import Experiment
 from sparring.system.progress import console
-from sparring.train.pipeline.runner import unused_folder
+from sparring.train.pipeline.runner import folder_for
 
 CHECKS: dict[str, Callable[[Experiment], None]] = {
     "gridworlds": gridworlds.check,
@@ -32,7 +31,7 @@ def reproduce(
         raise unknown("part", part, known)
     if parts == ["pacman"] and not mazes:
         raise UserError("the Pac-Man claims need --mazes, a folder of Berkeley's layouts")
-    lab = Experiment(seeds, user_path(out) if out else unused_folder("reproduce"))
+    lab = Experiment(seeds, folder_for(out, "reproduce"))
     Run.require_vacant(lab.folder)
     if mazes and "pacman" in parts:
         pacman.check(lab, Path(mazes))

@@ -1,7 +1,8 @@
 """What PPO, DQN and the V-trace learner share: they play a rollout of many games, and then learn."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
 from typing import Any, ClassVar, Literal, Self
 
 import torch
@@ -18,10 +19,11 @@ from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.side import Side
 from sparring.envs.external.vectors import VecEnvBatch
 from sparring.envs.sb3_env import episode_infos
-from sparring.models.device import cpu_has_bfloat16, matrix_products, torch_threads
+from sparring.models.network import Outputs
 from sparring.train.algorithms.deep_learner import DeepLearner
 from sparring.train.algorithms.scaling import ReturnScale
 from sparring.train.hardware import distributed
+from sparring.train.hardware.cpu import Processor
 from sparring.train.learner import Job
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.episode_stats import EpisodeStats
@@ -38,8 +40,8 @@ class AlgorithmOptions(Options):
     """The optimiser's rate at the start."""
     final_learning_rate: float = Field(0.0, ge=0)
     """The rate at the end, reached in a straight line."""
-    cpu_bf16: bool = False
-    """Run the hidden layers in bfloat16 on processors that have it, where wide ones are about twice as fast."""
+    cpu_bf16: bool | Literal["auto"] = "auto"
+    """Multiply matrices in bfloat16, on processors that have it. With auto, where they are large enough to gain."""
     max_grad_norm: float = Field(0.5, gt=0)
     """Longer gradients are shortened to this length."""
 
@@ -55,8 +57,7 @@ class Algorithm(DeepLearner):
 
     def __init__(self, job: Job, options: Any) -> None:
         super().__init__(job, options, options.max_grad_norm, options.optimiser == "muon")
-        if options.cpu_bf16 and self.device.type == "cpu" and cpu_has_bfloat16():
-            self.network.hidden_dtype = torch.bfloat16
+        self.cpu = Processor(self.network, job.threads, job.cpu_bf16 and self.device.type == "cpu" and options.cpu_bf16)
         self.progress_remaining = 1.0
         self.lr_schedule: Schedule = LinearSchedule(options.learning_rate, options.final_learning_rate, 1.0)
         self.generator = torch.Generator(self.device).manual_seed(job.seed + FAR_APART * distributed.rank())
@@ -124,18 +125,34 @@ class Algorithm(DeepLearner):
             self.return_scale.fit_to_random_play(self.game)
         if callback:
             callback.on_rollout_start()
-        # torch's idle threads spin, and would take the cores from an outside environment's.
-        threads = torch.get_num_threads() if isinstance(self.game, Side) else 1
-        with matrix_products(self.network.hidden_dtype), torch_threads(threads), self.network.seeded(self._seed):
+        # An outside environment may need the other cores itself.
+        with self.cpu.batches_of(self.n_envs, may_spin=isinstance(self.game, Side)), self.network.seeded(self._seed):
             if not self.collect_rollouts(callback):
                 return False
         self.episode_stats.add_recent()
         if callback:
             callback.on_rollout_end()
         self.optimiser.rate.fill_(self.lr_schedule(remaining))
-        with matrix_products(self.network.hidden_dtype), self.network.seeded(~self._seed):
+        with self.cpu.batches_of(self.options.batch_size), self.network.seeded(~self._seed):
             self.train()
         return True
+
+    def _learn(self, gradient: Callable[..., tuple[Tensor, Tensor]], *minibatch: Tensor, axis: int = 0) -> None:
+        """One update. `gradient` gives the gradient and the metrics of a part of the minibatch, which add up."""
+        parts = self.cpu.map(gradient, *minibatch, axis=axis)
+        self._step(*(reduce(Tensor.add_, each) for each in zip(*parts, strict=True)))
+
+    def _unroll(self, observations: Mapping[str, Tensor], state: Tensor, continues: Tensor | None = None) -> Outputs:
+        """The network's outputs for one step of each game. `continues` is shaped [game]."""
+
+        def unroll(state: Tensor, continues: Tensor, *seen: Tensor) -> Outputs:
+            return self.network.unroll(dict(zip(observations, seen, strict=True)), state, continues[None])
+
+        if self.cpu.parts == 1:
+            return self.network.unroll(observations, state, None if continues is None else continues[None])
+        continues = torch.ones(len(state), dtype=torch.bool) if continues is None else continues
+        logits, values, states = zip(*self.cpu.map(unroll, state, continues, *observations.values()), strict=True)
+        return Outputs(torch.cat(logits), torch.cat(values, 1), torch.cat(states))
 
     @property
     def _seed(self) -> int:

@@ -59,8 +59,6 @@ class AlphaZeroOptions(AlgorithmOptions):
     """Muon takes over the hidden layers from Adam. It learns more from each update, which should then be large."""
     learning_rate: float = Field(1e-2, ge=0)
     """The optimiser's rate at the start."""
-    cpu_bf16: bool = True
-    """Run the hidden layers in bfloat16 on processors that have it, where wide ones are about twice as fast."""
 
     def fitted(self, game: Side) -> Self:
         """With the defaults that suit the game."""
@@ -145,13 +143,16 @@ class AlphaZero(Algorithm):
     def _updates_by(self, times: int) -> int:
         return ceil(times * self.n_envs * self.options.replays / self.options.batch_size)
 
-    def _update(self, policies: Tensor, targets: Tensor, *seen: Tensor) -> None:
+    def _update(self, *minibatch: Tensor) -> None:
+        self._learn(self._gradient, *minibatch)
+
+    def _gradient(self, policies: Tensor, targets: Tensor, *seen: Tensor) -> tuple[Tensor, Tensor]:
         logits, values = self.network(dict(zip(self.network.options.observation, seen, strict=True)))
-        policy = self.network.distribution(logits, policies != ILLEGAL)
-        policy_loss = -(policies.T.clamp(min=0) * policy.log_probs).sum(0).mean()
-        value_loss = (values - self._scaled(self.reward.scale * targets)).square().mean()
-        entropy = policy.entropy().mean()
-        self._optimise(policy_loss + self.options.vf_coef * value_loss, policy_loss, value_loss, entropy)
+        policy, size = self.network.distribution(logits, policies != ILLEGAL), self.options.batch_size
+        policy_loss = -(policies.T.clamp(min=0) * policy.log_probs).sum() / size
+        value_loss = (values - self._scaled(self.reward.scale * targets)).square().sum() / size
+        loss = policy_loss + self.options.vf_coef * value_loss
+        return self._differentiate(loss, policy_loss, value_loss, policy.entropy().sum() / size)
 
     def arrays(self) -> Arrays:
         return super().arrays() | prefixed("window", self.window.arrays())

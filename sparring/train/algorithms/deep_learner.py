@@ -21,8 +21,9 @@ def initial_network(job: Job) -> Network:
     if job.start:
         network = load_network(job.start)
     else:
-        options = job.network.model_copy(update={"standardise": job.standardises})
-        specs = job.game.select(options.observation)
+        specs = job.game.select(job.network.observation)
+        is_to_scale = job.network.standardise is None and all(spec.is_binary for spec in specs)
+        options = job.network.model_copy(update={"standardise": job.standardises and not is_to_scale})
         network = Network.fresh(specs, job.game.action_space, options, job.seed, value_heads(specs), job.game.record())
     if job.device.type == "cuda" and job.gpu.bf16 and torch.cuda.is_bf16_supported(including_emulation=False):
         network.hidden_dtype = torch.bfloat16
@@ -50,10 +51,13 @@ class DeepLearner(Learner):
     def sees_both_players(self) -> bool:
         return self.game.is_self_play
 
-    def _optimise(self, loss: Tensor, *metrics: Tensor) -> None:
-        """One step of the optimiser, which reports these `update_metrics`."""
-        self.optimiser.step(loss)
-        self._sums += torch.stack(metrics).detach()
+    def _differentiate(self, loss: Tensor, *metrics: Tensor) -> tuple[Tensor, Tensor]:
+        """What `_step` takes: the loss's gradient, and these `update_metrics`."""
+        return self.optimiser.gradient_of(loss), torch.stack(metrics).detach()
+
+    def _step(self, gradient: Tensor, metrics: Tensor) -> None:
+        self.optimiser.step(gradient)
+        self._sums += metrics
         self._updates += 1
 
     def drain_metrics(self) -> dict[str, float]:

@@ -1,7 +1,8 @@
 """Masked DQN (Mnih et al., 2015): double, n-step and, if asked, dueling and prioritised."""
 
+from functools import partial
 from math import ceil
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import torch
@@ -26,6 +27,10 @@ from sparring.train.rollouts.replay_buffer import ReplayBuffer
 from sparring.train.rollouts.rollout_buffer import take
 
 UPDATES_PER_ROLLOUT = 4
+REPLAY_KEYS = {
+    "buffer_size", "learning_starts", "target_update_interval", "double", "dueling", "prioritised_alpha",
+    "prioritised_beta", "exploration_initial_eps", "exploration_final_eps", "exploration_fraction",
+}  # fmt: skip
 
 
 class DQNOptions(AlgorithmOptions):
@@ -37,6 +42,12 @@ class DQNOptions(AlgorithmOptions):
     """The optimiser's rate at the start."""
     max_grad_norm: float = Field(10.0, gt=0)
     """Longer gradients are shortened to this length."""
+    replay: bool | Literal["auto"] = True
+    """Learn from a replay buffer, or else by soft Q(lambda) from the newest rollout. With auto, as suits the game."""
+    td_lambda: float = Field(0.8, ge=0, le=1)
+    """Without replay: how far targets look ahead, from one step (0) to n_steps (1)."""
+    temperature: float = Field(0.1, ge=0)
+    """Without replay: that of its softmax at the start, as a share of the typical error. It falls to 0."""
     buffer_size: int = Field(200_000, ge=1)
     """Steps that the replay buffer holds. A run's traces go into it first."""
     learning_starts: int = Field(5000, ge=0)
@@ -48,7 +59,7 @@ class DQNOptions(AlgorithmOptions):
     target_update_interval: int = Field(10_000, ge=1)
     """Steps between copies of the network to its target."""
     n_steps: int = Field(3, ge=1, le=100)
-    """Real rewards in a target, before it turns to the target network."""
+    """Real rewards in a target, before it turns to the target network. Without replay, the steps of a rollout."""
     double: bool = True
     """The network picks the next action, and its target values it."""
     dueling: bool | None = None
@@ -65,7 +76,7 @@ class DQNOptions(AlgorithmOptions):
     """The share of the run over which it falls. Too short a fall can leave it stuck on its first habits."""
 
     def for_trial(self) -> Self:
-        return self.model_copy(update={"learning_starts": 0, "n_steps": min(self.n_steps, 3)})
+        return self.model_copy(update={"learning_starts": 0, "n_steps": min(self.n_steps, 3 if self.replay else 8)})
 
 
 class DQN(Algorithm):
@@ -136,7 +147,8 @@ class DQN(Algorithm):
     def _play(self, draws: Tensor) -> Tensor:
         """`draws` has a row that decides which games explore, then a random logit for each action."""
         envs = self.envs
-        logits = torch.where(draws[0] < self.exploration_rate, draws[1:], self.network(envs.observations)[0].T)
+        values = self._unroll(envs.observations, self.network.initial_state(self.n_envs)).logits
+        logits = torch.where(draws[0] < self.exploration_rate, draws[1:], values.T)
         actions = self.network.distribution(logits.T, envs.masks).mode()
         envs.step(actions)
         return actions
@@ -176,21 +188,30 @@ class DQN(Algorithm):
     def targets(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """What each row's Q-value should be, and whether the row starts a transition."""
         n_step = self.replay_buffer.n_step(rows, self.reward)
-        observations, masks = self.replay_buffer.observe(n_step.next_index)
+        observations, masks = self._positions(n_step.next_index)
         values = q_values(self.target(observations), masks, self.outputs == "dueling")
         chooser = self.network.distribution(self.network(observations)[0] if self.options.double else values, masks)
         return double_q_targets(self._scaled(n_step.rewards), n_step.discounts, values, chooser), n_step.valid
 
+    def _positions(self, rows: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        return self.replay_buffer.observe(rows), take(self.replay_buffer.masks, rows)
+
     def _update(self, rows: Tensor, weights: Tensor) -> None:
-        replay, options = self.replay_buffer, self.options
+        errors = torch.empty_like(weights)
+        self._learn(partial(self._gradient, len(rows)), rows, weights, errors)
+        if alpha := self.options.prioritised_alpha:
+            is_valid = take(self.replay_buffer.results, rows) == PLAYING
+            self.replay_buffer.prioritise(rows, is_valid * (errors.abs() + 1e-3) ** alpha)
+
+    def _gradient(self, total: int, rows: Tensor, weights: Tensor, errors: Tensor) -> tuple[Tensor, Tensor]:
+        """A part of the gradient and metrics of a minibatch of `total` rows. It also writes its `errors`."""
         targets, valid = self.targets(rows)
-        observations, masks = replay.observe(rows)
+        observations, masks = self._positions(rows)
         values = q_values(self.network(observations), masks, self.outputs == "dueling")
-        played = torch.where(valid > 0, values.gather(1, take(replay.actions, rows)[:, None])[:, 0], targets)
-        loss = q_loss(played, targets, weights)
-        self._optimise(loss, loss, played.mean())
-        if options.prioritised_alpha:
-            replay.prioritise(rows, valid * ((played.detach() - targets).abs() + 1e-3) ** options.prioritised_alpha)
+        played = values.gather(1, take(self.replay_buffer.actions, rows)[:, None])[:, 0].where(valid > 0, targets)
+        errors.copy_(played.detach() - targets)
+        loss = q_loss(played, targets, weights) * len(rows) / total
+        return self._differentiate(loss, loss, played.sum() / total)
 
     def drain_metrics(self) -> dict[str, float]:
         own = {"rollout/exploration_rate": self.exploration_rate.item(), "train/n_updates": self.n_updates}

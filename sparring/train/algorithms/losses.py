@@ -37,6 +37,11 @@ def double_q_targets(rewards: Tensor, discounts: Tensor, next_values: Tensor, ch
     return rewards + discounts * torch.where(discounts != 0, chosen, 0)
 
 
+def soft_q_errors(returns: Tensor, values: Tensor, log_probs: Tensor, entropies: Tensor, temperature: Tensor) -> Tensor:
+    """How far Q falls short of the returns, where the policy is the softmax of Q and `values` are its means of Q."""
+    return returns - (values + temperature * (log_probs + entropies))
+
+
 def q_loss(values: Tensor, targets: Tensor, importance: Tensor) -> Tensor:
     """Squared, not Huber: rare deaths must count in full, or Q tends to the median return."""
     return (importance * torch.nn.functional.mse_loss(values, targets, reduction="none")).mean()

@@ -1,6 +1,8 @@
 """What PPO and the V-trace learner share: rollouts of the current policy, and a reference policy to stay near."""
 
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from math import inf
 from typing import Self
 
 import torch
@@ -13,6 +15,7 @@ from sparring.models.distributions import Distribution
 from sparring.models.network import Outputs
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.algorithms.scaling import update_standardisers
+from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import graphed
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
 
@@ -26,6 +29,8 @@ class OnPolicyOptions(AlgorithmOptions):
     """Passes over each rollout."""
     ent_coef: float = Field(0.01, ge=0)
     """The weight of the entropy bonus."""
+    ent_fraction: float | None = Field(None, gt=0)
+    """The share of the run over which that weight falls to 0. By default it stays."""
     vf_coef: float = Field(0.5, ge=0)
     """The weight of the value loss."""
     kl_coef: float = Field(0.0, ge=0)
@@ -54,6 +59,7 @@ class OnPolicy(Algorithm):
         # The network's now and at the start of the rollout, and the reference policy's now.
         self.hidden_state, self.first_state, self.reference_state = (self.network.initial_state(rows) for _ in range(3))
         self.kl_weight = torch.zeros((), device=self.device)
+        self.entropy_weight = torch.zeros((), device=self.device)
         self.loss_weight = torch.ones((), device=self.device)
         self.play = graphed(self._play, self.graphs_steps)
 
@@ -77,11 +83,11 @@ class OnPolicy(Algorithm):
     def _play(self, time: int) -> None:
         envs, actions = self.envs, self.rollout.actions[time]
         self.rollout.write(time)
-        continues = (envs.results == PLAYING)[None] if self.network.core else None
-        logits, values, self.hidden_state[:] = self.network.unroll(envs.observations, self.hidden_state, continues)
+        continues = envs.results == PLAYING if self.network.core else None
+        logits, values, self.hidden_state[:] = self._unroll(envs.observations, self.hidden_state, continues)
         self.logits[time], self.values[time] = logits, values[0]
         if self.reference:
-            outputs = self.reference.unroll(envs.observations, self.reference_state, continues)
+            outputs = self.reference.unroll(envs.observations, self.reference_state, (envs.results == PLAYING)[None])
             self.reference_logits[time], _, self.reference_state[:] = outputs
         self._choose(time, actions)
         envs.step(actions)
@@ -93,6 +99,7 @@ class OnPolicy(Algorithm):
     def _set_schedules(self) -> None:
         options, progress = self.options, 1 - self.progress_remaining
         self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
+        self.entropy_weight.fill_(options.ent_coef * max(0, 1 - progress / (options.ent_fraction or inf)))
         self.loss_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
 
     def _adapt(self, points: Tensor) -> None:
@@ -111,6 +118,17 @@ class OnPolicy(Algorithm):
         policy = self.network.distribution(self.logits.flatten(0, 1), self.rollout.masks[:-1].flatten(0, 1))
         return policy.log_prob(self.rollout.actions[:-1].flatten(0, 1)).view(self.rollout_length, -1)
 
+    def _minibatches(self) -> Iterator[Tensor]:
+        """Of every epoch, as indices of the rollout."""
+        for _ in range(self.options.n_epochs):
+            yield from self._sequences(self.rollout_length) if self.network.core else self._single_steps()
+
+    def _single_steps(self) -> Sequence[Tensor]:
+        order = torch.randperm(self.rollout_length * self.n_envs, generator=self.generator, device=self.device)
+        if self.n_envs > self.envs.batch.size and distributed.size() == 1:  # many units may be out of play
+            order = order[take(self.rollout.results, order) == PLAYING]
+        return order.tensor_split(max(1, round(len(order) / self.options.batch_size))) if len(order) else ()
+
     def _sequences(self, length: int) -> list[Tensor]:
         """Minibatches of whole rows, each as indices shaped [time, row]. `length` may include the last position."""
         order = torch.randperm(self.n_envs, generator=self.generator, device=self.device)
@@ -118,13 +136,13 @@ class OnPolicy(Algorithm):
         starts = self.n_envs * torch.arange(length, device=self.device)[:, None]
         return [starts + rows for rows in order.tensor_split(parts)]
 
-    def _replayed(self, indices: Tensor) -> tuple[Outputs, Tensor]:
-        """Today's outputs at those indices of the rollout, and the masks. With an LSTM, they must be sequences."""
-        observations, masks = self.rollout.observe(indices.flatten())
+    def _replayed(self, indices: Tensor) -> Outputs:
+        """Today's outputs at those indices of the rollout. With an LSTM, they must be sequences."""
+        observations = self.rollout.observe(indices.flatten())
         if not self.network.core:
-            return self.network.unroll(observations, self.hidden_state), masks
+            return self.network.unroll(observations, self.hidden_state)
         continues = take(self.rollout.results, indices.flatten()).view_as(indices) == PLAYING
-        return self.network.unroll(observations, self.first_state.index_select(0, indices[0]), continues), masks
+        return self.network.unroll(observations, self.first_state.index_select(0, indices[0]), continues)
 
     def _reference_policy(self, indices: Tensor, masks: Tensor) -> Distribution | None:
         return self.network.distribution(take(self.reference_logits, indices), masks) if self.reference else None

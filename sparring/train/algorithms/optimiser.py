@@ -1,7 +1,7 @@
 """The optimiser of every deep learner."""
 
-import warnings
 from math import sqrt
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,6 +10,14 @@ from sparring.models.network import Network
 from sparring.train.hardware import distributed
 
 MOMENTUM, WEIGHT_DECAY = 0.95, 0.02  # Muon's
+ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-5,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 def flatten_parameters(network: Network) -> Tensor:
@@ -57,28 +65,32 @@ class Muon:
 class Optimiser:
     """Adam with gradient clipping, on all of a network's parameters as one flat tensor.
 
-    With small networks, a call for each parameter costs more than the arithmetic.
+    With small networks, a call for each parameter costs more than the arithmetic, and so does `torch.optim.Adam`'s
+    bookkeeping around its kernel.
     """
 
     def __init__(self, network: Network, max_grad_norm: float, muon: bool = False) -> None:
         self.parameters, self.max_grad_norm = list(network.parameters()), max_grad_norm
         self.flat = flatten_parameters(network)
-        self.flat.grad = self.gradient = torch.zeros_like(self.flat)
+        self.gradient = torch.zeros_like(self.flat)
         self.rate = torch.zeros((), device=self.flat.device)
         self.muon = Muon(network, self.flat, self.gradient) if muon else None
-        self.adam = torch.optim.Adam([self.flat], self.rate, eps=1e-5, fused=True, capturable=self.flat.is_cuda)
-        with warnings.catch_warnings(action="ignore"):  # torch warns once of a capturable step outside a graph
-            self.adam.step()  # creates the state, and at a rate of 0 moves nothing
-        self.adam.state[self.flat]["step"].zero_()
+        self.adam = {name: torch.zeros_like(self.flat) for name in ("exp_avg", "exp_avg_sq")}
+        self.adam["step"] = torch.zeros_like(self.rate)
 
-    def step(self, loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        torch.cat([gradient.reshape(-1) for gradient in gradients], out=self.gradient)
-        distributed.average(self.gradient)
-        self.gradient *= (self.max_grad_norm / (self.gradient.norm() + 1e-6)).clamp_(max=1.0)
+    def gradient_of(self, outputs: Tensor, slopes: Tensor | None = None) -> Tensor:
+        """The flat gradient of a loss, or of whatever has these `slopes` by the network's outputs."""
+        gradients = torch.autograd.grad(outputs, self.parameters, slopes, materialize_grads=True)
+        return torch.cat([gradient.reshape(-1) for gradient in gradients])
+
+    def step(self, gradient: Tensor) -> None:
+        distributed.average(gradient)
+        torch.mul(gradient, (self.max_grad_norm / (gradient.norm() + 1e-6)).clamp_(max=1.0), out=self.gradient)
         if self.muon:
             self.muon.step(self.rate)
-        self.adam.step()
+        first, second, steps = ([state] for state in self.adam.values())
+        self.adam["step"] += 1
+        torch._fused_adam_([self.flat], [self.gradient], first, second, [], steps, lr=self.rate, **ADAM)
 
     def reset(self, network: Network) -> None:
         """Starts again from the weights of a network of the same shape."""
@@ -88,4 +100,4 @@ class Optimiser:
 
     def tensors(self) -> dict[str, Tensor]:
         muon = {"momentum": self.muon.momentum} if self.muon else {}
-        return {"weights": self.flat, **self.adam.state[self.flat], **muon}
+        return {"weights": self.flat, **self.adam, **muon}

@@ -1,6 +1,7 @@
 """Masked PPO (Schulman et al., 2017), optionally recurrent, and kept near the policy that it starts from."""
 
-from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal
 
 import torch
 from pydantic import Field
@@ -9,11 +10,13 @@ from torch import Tensor
 
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.env import require_discrete
+from sparring.models.functions import array
+from sparring.train.algorithms.backprop import PlainMLP
 from sparring.train.algorithms.losses import kl_loss, ppo_loss
 from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
+from sparring.train.algorithms.ppo_kernel import Coefficients, Played, ppo_slopes
 from sparring.train.algorithms.returns import gae
 from sparring.train.algorithms.variety import PastVersions, RandomOpenings
-from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import graphed
 from sparring.train.rollouts.rollout_buffer import take
 
@@ -23,6 +26,8 @@ class PPOOptions(OnPolicyOptions):
     """Games played at once, or units if a side has many. This and others are fitted to an outside environment."""
     batch_size: int = Field(1024, ge=1)
     """Steps in a minibatch. A rollout is cut into equal parts of about this size."""
+    optimiser: Literal["adam", "muon", "auto"] = "adam"  # type: ignore[assignment]
+    """Muon takes over the hidden layers from Adam. With auto, where it suits the game, and with defaults to match."""
     gae_lambda: float = Field(0.9, ge=0, le=1)
     """How far advantages look ahead, from one step (0) to the whole rollout (1)."""
     clip_range: float = Field(0.2, gt=0)
@@ -51,6 +56,11 @@ class PPO(OnPolicy):
             require_discrete(self.game, "ppo.random_opening")
             self.openings = RandomOpenings(self.network, self.envs, options.random_opening)
         self.overruled = torch.zeros_like(self.values[:-1], dtype=torch.bool)  # moves that were not the policy's own
+        self.played: Any = None  # the rollout as the compiled loss reads it, where that applies
+        if self.device.type == "cpu" and self.game.action_space.is_discrete:
+            columns = self.rollout.masks, self.rollout.actions, self.targets, self.reference_logits
+            self.played = Played(*(column.flatten(0, 1).numpy() for column in columns))
+        self.mlp = PlainMLP(self.network) if self.played and PlainMLP.suits(self.network) else None
         self.set_targets = graphed(self._set_targets, self.graphs_updates)
         self.update = graphed(self._update, self.graphs_updates)
 
@@ -70,17 +80,8 @@ class PPO(OnPolicy):
         self._set_schedules()
         self._adapt(self.rollout.rewards[1:])
         self.set_targets()
-        for _ in range(self.options.n_epochs):
-            for indices in self._sequences(self.rollout_length) if self.network.core else self._single_steps():
-                self.update(indices)
-
-    def _single_steps(self) -> Sequence[Tensor]:
-        order = torch.randperm(self.rollout_length * self.n_envs, generator=self.generator, device=self.device)
-        if (
-            self.n_envs > self.envs.batch.size and distributed.size() == 1
-        ):  # so many may be out of play that it pays to skip them
-            order = order[take(self.rollout.results, order) == PLAYING]
-        return order.tensor_split(max(1, round(len(order) / self.options.batch_size))) if len(order) else ()
+        for indices in self._minibatches():
+            self.update(indices)
 
     def _set_targets(self) -> None:
         """For each step: its log-probability when played, advantage, return, and weight in a mean."""
@@ -102,18 +103,38 @@ class PPO(OnPolicy):
         torch.stack(columns, -1, out=self.targets)
 
     def _update(self, indices: Tensor) -> None:
-        options, rows = self.options, indices.flatten()
-        (logits, values, _), masks = self._replayed(indices)
-        old, advantages, returns, weights = take(self.targets, rows).T.contiguous()
-        weights = weights / weights.sum().clamp(min=1e-9)
-        policy, reference = self.network.distribution(logits, masks), self._reference_policy(rows, masks)
+        total = take(self.targets[..., -1], indices.flatten()).sum().clamp(min=1e-9)
+        self._learn(partial(self._compiled_gradient if self.played else self._gradient, total), indices, axis=-1)
 
+    def _compiled_gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """The same as `_gradient`, sooner."""
+        if self.mlp:
+            outputs, backward = self.mlp(self.rollout.observe(indices))
+        else:
+            logits, values, _ = self._replayed(indices)
+            outputs = torch.cat([logits.T, values])
+            backward = partial(self.optimiser.gradient_of, outputs)
+        options, anchor = self.options, (self.kl_weight.item(), bool(self.reference))
+        weigh = Coefficients(total.item(), options.clip_range, options.vf_coef, self.entropy_weight.item(), *anchor)
+        slopes, metrics = map(
+            torch.from_numpy, ppo_slopes(array(outputs), array(indices.flatten()), self.played, weigh)
+        )
+        return backward(slopes), metrics
+
+    def _gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """A part of a minibatch's gradient and metrics. `total` is the weight of the whole minibatch."""
+        options, rows, (logits, values, _) = self.options, indices.flatten(), self._replayed(indices)
+        old, advantages, returns, weights = take(self.targets, rows).T.contiguous()
+        weights, masks = weights / total, take(self.rollout.masks, rows)
+        policy, reference = self.network.distribution(logits, masks), self._reference_policy(rows, masks)
         log_ratios = policy.log_prob(take(self.rollout.actions, rows)) - old
         policy_loss, approx_kl, clip_fraction = ppo_loss(log_ratios, advantages, weights, options.clip_range)
         value_loss = weights @ (values[0] - returns).square()
         entropy, reference_kl = weights @ policy.entropy(), weights @ kl_loss(policy, reference)
-        loss = policy_loss + options.vf_coef * value_loss - options.ent_coef * entropy + self.kl_weight * reference_kl
-        self._optimise(loss, policy_loss, value_loss, entropy, approx_kl, clip_fraction, reference_kl)
+        loss = (
+            policy_loss + options.vf_coef * value_loss - self.entropy_weight * entropy + self.kl_weight * reference_kl
+        )
+        return self._differentiate(loss, policy_loss, value_loss, entropy, approx_kl, clip_fraction, reference_kl)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         return super()._tensors() | {"past": {"weights": self.past.kept} if self.past else {}}

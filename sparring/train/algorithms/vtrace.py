@@ -1,5 +1,7 @@
 """AlphaStar's actor-critic (Vinyals et al., 2019): TD(lambda) trains the values, and V-trace and UPGO the policy."""
 
+from functools import partial
+
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -86,10 +88,15 @@ class VTrace(OnPolicy):
                 self.update(indices)
 
     def _update(self, indices: Tensor) -> None:
+        total = (self.rollout.results[:-1].index_select(1, indices[0]) == PLAYING).sum().clamp(min=1)
+        self._learn(partial(self._gradient, total), indices, axis=1)
+
+    def _gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """A part of a minibatch's gradient and metrics. `total` counts the steps of the whole minibatch."""
         options, rows, steps = self.options, indices[0], indices[:-1].flatten()
-        (logits, values, _), masks = self._replayed(indices)
+        logits, values, _ = self._replayed(indices)
         values = values.view(-1, *indices.shape).transpose(0, 1)  # [time, head, row], as are all below
-        masks = masks[: len(steps)]
+        masks = take(self.rollout.masks, steps)
         policy = self.network.distribution(logits[: len(steps)], masks)
         log_probs = policy.log_prob(take(self.rollout.actions, steps)).view(-1, 1, len(rows))
 
@@ -97,7 +104,7 @@ class VTrace(OnPolicy):
             results = self.rollout.results.index_select(1, rows)[:, None]
             rewards = self.rewards.index_select(2, rows).transpose(0, 1)
             valid, continues = results[:-1] == PLAYING, results[1:] == PLAYING
-            weights = valid / valid.sum().clamp(min=1)
+            weights = valid / total
             discounts = self.reward.discount * has_future(results[1:])
             if isinstance(signs := self.rollout.signs(), Tensor):
                 discounts *= signs.index_select(1, rows)[:, None]
@@ -112,9 +119,13 @@ class VTrace(OnPolicy):
         entropies, divergences = policy.entropy(), kl_loss(policy, self._reference_policy(steps, masks))
         in_openings = divergences * take(self.openings, steps)
         entropy, reference_kl, opening_kl = torch.stack([entropies, divergences, in_openings]) @ weights.flatten()
-        loss = policy_loss + options.upgo_coef * upgo_loss + options.vf_coef * value_loss - options.ent_coef * entropy
+        loss = (
+            policy_loss + options.upgo_coef * upgo_loss + options.vf_coef * value_loss - self.entropy_weight * entropy
+        )
         loss = loss + self.kl_weight * reference_kl + options.opening_kl_coef * opening_kl
-        self._optimise(loss, policy_loss, upgo_loss, value_loss, entropy, reference_kl, (weights * ratios).sum())
+        return self._differentiate(
+            loss, policy_loss, upgo_loss, value_loss, entropy, reference_kl, (weights * ratios).sum()
+        )
 
     def drain_metrics(self) -> dict[str, float]:
         return super().drain_metrics() | (self.pseudo.drain() if self.pseudo else {})

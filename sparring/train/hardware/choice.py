@@ -15,7 +15,7 @@ from sparring.envs.external.gym_game import GymGame
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.registry import recipe_for
 from sparring.errors import UserError
-from sparring.models.device import pick_device
+from sparring.models.device import cpu_has_bfloat16, pick_device
 from sparring.models.network import sees_images
 from sparring.models.user_module import NAMED
 from sparring.system.cache import cache_key, recall, remember
@@ -36,6 +36,13 @@ def choose_hardware(
 
     A run's `earlier` choice stands as long as all that it was based on does.
     """
+    cpu_bf16 = cpu_has_bfloat16() and (not earlier or earlier.cpu_bf16)
+    return _choose_device(job, stages, device, earlier, cpu_games).model_copy(update={"cpu_bf16": cpu_bf16})
+
+
+def _choose_device(
+    job: Job, stages: Sequence[TrialStage], device: str, earlier: Hardware | None, cpu_games: str
+) -> Hardware:
     if pick_device(device, gpu_pays=True).type == "cpu":
         return Hardware()
     if shortage := distributed.card_shortage():

@@ -180,7 +180,8 @@ class Cloning(DeepLearner):
 
     def _update(self, *batch: Tensor) -> None:
         policy_loss, value_loss, accuracy = self._metrics(self.hidden_state, *batch)
-        self._optimise(policy_loss + self.options.vf_coef * value_loss, policy_loss, value_loss, accuracy)
+        loss = policy_loss + self.options.vf_coef * value_loss
+        self._step(*self._differentiate(loss, policy_loss, value_loss, accuracy))
 
     @torch.no_grad()
     def _validate(self) -> None:

@@ -16,8 +16,9 @@ from sparring.models.device import Device
 from sparring.models.options import NetworkOptions
 from sparring.system.threads import MAX_THREADS, default_threads
 from sparring.train.algorithms.alphazero import AlphaZero, AlphaZeroOptions
-from sparring.train.algorithms.dqn import DQN, DQNOptions
+from sparring.train.algorithms.dqn import DQNOptions
 from sparring.train.algorithms.ppo import PPO, PPOOptions
+from sparring.train.algorithms.soft_q import q_learner
 from sparring.train.algorithms.vtrace import VTrace, VTraceOptions
 from sparring.train.imitation.cloning import CloneOptions, Cloning, FinetuneOptions
 from sparring.train.league.learner import League, LeagueOptions
@@ -32,7 +33,7 @@ LEARNERS: dict[str, Callable[[Job, Any], Learner]] = {
     "vtrace": VTrace,
     "alphazero": AlphaZero,
     "league": League,
-    "dqn": DQN,
+    "dqn": q_learner,
     "tabular": TabularQ,
     "approx": ApproximateQ,
 }
@@ -43,6 +44,8 @@ class EvaluationOptions(Options):
     """How often each stage is evaluated and checkpointed, at even steps, besides once at its start."""
     episodes: int = Field(500, ge=1, le=MAX_EPISODES)
     """Games in each evaluation, or 50 if they must be played one by one. `sparring evaluate` never plays these."""
+    share: float | None = Field(None, gt=0)
+    """As its episodes get longer, it plays fewer, to keep their steps within this share of the run's."""
     best_by: Literal["score", "wins"] = "score"
     """What picks the best checkpoint. The other breaks ties."""
     sample: bool | None = None

@@ -1,15 +1,27 @@
 """Defaults that depend on the game. They fill only what the config leaves unset, and a run stores the result."""
 
+from math import log2
 from typing import Any, TypeVar
 
 from sparring.configs.options import Options
 from sparring.envs.core.env import Env
 from sparring.envs.external.gym_game import GymGame
 from sparring.envs.external.outside_game import is_large_image
-from sparring.models.options import NATURE_CNN, NetworkOptions
+from sparring.errors import UserError
+from sparring.models.options import NATURE_CNN
+from sparring.train.algorithms.dqn import REPLAY_KEYS, DQNOptions
 from sparring.train.pipeline.config import TrainConfig
 
 T = TypeVar("T", bound=Options)
+Defaults = dict[str, Any]
+
+# Those of the presets ppo and dqn, tuned on half of benchmarks/suite.py.
+MUON = {"optimiser": "muon", "learning_rate": 2e-2, "max_grad_norm": 0.5}
+MUON_PPO = {"gae_lambda": 0.8, "ent_coef": 0.1, "ent_fraction": 1.0}
+ADAM_SOFT_Q = {"td_lambda": 0.95, "temperature": 0.02, "max_grad_norm": 0.5}
+FEWEST_UPDATES, SMALLEST_BATCH, LARGEST_BATCH = 1000, 128, 1024
+SMALL_IMAGE, SMALL_IMAGE_NETWORK = 16, {"channels": (8,)}
+CONVOLUTION_KEYS = {"channels", "kernels", "strides", "keep_size", "residual_blocks"}
 
 # An outside environment's steps cost far more than a game's with rules, so there are fewer games, and more is learnt
 # from each step.
@@ -21,45 +33,88 @@ SELF_PLAY = {
     "random_opening": 8, "past_share": 0.2,
 }  # fmt: skip
 COSTLY = {"n_envs": 8, "n_steps": 128}  # a slow environment, or large images
-SCREEN = {"learning_rate": 2.5e-4, "clip_range": 0.1, "cpu_bf16": True}
+SCREEN = {"learning_rate": 2.5e-4, "clip_range": 0.1}
 SCREEN_REPLAY = {"buffer_size": 50_000, "batch_size": 64, "train_freq": 16}
 CONTINUOUS_NETWORK = {"activation": "tanh", "value_hidden": (64, 64), "log_std": -0.5}
 EVALUATED_SHARE = 0.1  # of a run's steps, for each way of playing
 FEWEST_EPISODES = 10
 
 
-def with_defaults(options: T, *defaults: dict[str, Any]) -> T:
+def fitted(config: TrainConfig, game: Env) -> TrainConfig:
+    """The config with nothing left at `auto` that depends on the game."""
+    config = _with_choices_made(config, game)
+    if isinstance(game, GymGame):
+        config = _fitted_to_environment(config, game)
+    return config.model_copy(update={"dqn": config.dqn and _with_early_start(config.dqn, config.steps)})
+
+
+def with_defaults(options: T, *defaults: Defaults) -> T:
     """Later defaults win over earlier ones."""
     unset = type(options).model_fields.keys() - options.model_fields_set
     return options.model_copy(update={key: each[key] for each in defaults for key in each.keys() & unset})
 
 
-def fitted_network(network: NetworkOptions, game: Env) -> NetworkOptions:
-    if not isinstance(game, GymGame) or network.module:
-        return network
-    shaped = network.model_fields_set & {"channels", "kernels", "strides", "keep_size", "residual_blocks"}
-    if any(map(is_large_image, game.select(network.observation))):
-        return network if shaped else with_defaults(network, NATURE_CNN)
-    if game.action_space.kind != "continuous":
-        return network
-    return with_defaults(network, CONTINUOUS_NETWORK, {"value_hidden": network.hidden})
+def _sees_screen(config: TrainConfig, game: Env) -> bool:
+    return isinstance(game, GymGame) and any(map(is_large_image, game.select(config.network.observation)))
 
 
-def fitted_to_environment(config: TrainConfig, game: GymGame) -> TrainConfig:
-    """The sizes of batches and evaluations."""
-    sees_screen = any(map(is_large_image, game.select(config.network.observation)))
-    is_costly = game.is_slow or sees_screen
-    cases: list[tuple[dict[str, Any], bool]] = [(CONTINUOUS, game.action_space.kind == "continuous")]
+def _with_choices_made(config: TrainConfig, game: Env) -> TrainConfig:
+    """Settles `ppo.optimiser` and `dqn.replay`."""
+    ppo, dqn, network, is_outside = config.ppo, config.dqn, config.network, isinstance(game, GymGame)
+    if "auto" not in (ppo and ppo.optimiser, dqn and dqn.replay):
+        return config
+    sides = [side for spec in game.select(network.observation) if len(spec.shape) == 3 for side in spec.shape[1:]]
+    is_fresh = not (config.start or config.traces or config.record or network.module)
+    has_cheap_steps = not (_sees_screen(config, game) or (isinstance(game, GymGame) and game.is_slow))
+    is_usual = is_fresh and has_cheap_steps and not game.is_self_play and game.units == 1
+    # On tasks of control with a rare goal, such as Acrobot, Muon settles on a habit before it has found the goal.
+    suits_muon = is_usual and game.action_space.is_discrete and not network.lstm and bool(sides or not is_outside)
+    epochs, length = (2, 32) if is_outside else (1, 8)
+    size = min(max(2 ** round(log2(config.steps * epochs / FEWEST_UPDATES)), SMALLEST_BATCH), LARGEST_BATCH)
+    muon = MUON | {"batch_size": size, "n_steps": length, "n_envs": 4 * size // length, "n_epochs": epochs}
+    if ppo and ppo.optimiser == "auto":
+        ppo = ppo.model_copy(update={"optimiser": "muon" if suits_muon else "adam"})
+        ppo = with_defaults(ppo, muon, MUON_PPO) if suits_muon else ppo
+    if dqn and dqn.replay == "auto":
+        dqn = dqn.model_copy(update={"replay": not is_usual or bool(dqn.model_fields_set & REPLAY_KEYS)})
+        if not dqn.replay:
+            dqn = with_defaults(dqn, muon) if suits_muon else with_defaults(dqn, ON_POLICY, ADAM_SOFT_Q)
+            dqn = with_defaults(dqn, {"train_freq": max(1, dqn.batch_size // (epochs if suits_muon else 4))})
+    if suits_muon and 0 < max(sides, default=0) <= SMALL_IMAGE and not network.model_fields_set & CONVOLUTION_KEYS:
+        network = with_defaults(network, SMALL_IMAGE_NETWORK)
+    return config.model_copy(update={"ppo": ppo, "dqn": dqn, "network": network})
+
+
+def _fitted_to_environment(config: TrainConfig, game: GymGame) -> TrainConfig:
+    """The network, and the sizes of batches and evaluations."""
+    network, sees_screen = config.network, _sees_screen(config, game)
+    is_continuous, is_costly = game.action_space.kind == "continuous", game.is_slow or sees_screen
+    if sees_screen and not (network.module or network.model_fields_set & CONVOLUTION_KEYS):
+        network = with_defaults(network, NATURE_CNN)
+    elif is_continuous and not (sees_screen or network.module):
+        network = with_defaults(network, CONTINUOUS_NETWORK, {"value_hidden": network.hidden})
+    cases: list[tuple[Defaults, bool]] = [(CONTINUOUS, is_continuous)]
     cases += [(SELF_PLAY, game.is_self_play), (COSTLY, is_costly), (SCREEN, sees_screen)]
     on_policy = [ON_POLICY, *(defaults for defaults, applies in cases if applies)]
     replay = {"n_envs": COSTLY["n_envs"] if is_costly else 64} | (SCREEN_REPLAY if sees_screen else {})
     affordable = int(EVALUATED_SHARE * config.steps / config.evaluation.times / game.episode_steps)
-    episodes = min(max(FEWEST_EPISODES, affordable), 50 if game.batch_limit == 1 else 500)
+    sample: Defaults = {"episodes": min(max(FEWEST_EPISODES, affordable), 50 if game.batch_limit == 1 else 500)}
+    sample |= {} if "episodes" in config.evaluation.model_fields_set else {"share": EVALUATED_SHARE}
     return config.model_copy(
         update={
+            "network": network,
             "ppo": config.ppo and with_defaults(config.ppo, *on_policy),
             "vtrace": config.vtrace and with_defaults(config.vtrace, *on_policy, {"n_steps": 32, "n_epochs": 2}),
             "dqn": config.dqn and with_defaults(config.dqn, replay),
-            "evaluation": with_defaults(config.evaluation, {"episodes": episodes}),
+            "evaluation": with_defaults(config.evaluation, sample),
         }
     )
+
+
+def _with_early_start(options: DQNOptions, steps: int) -> DQNOptions:
+    """Options under which a run of that many steps learns."""
+    if "learning_starts" not in options.model_fields_set:
+        return options.model_copy(update={"learning_starts": min(options.learning_starts, steps // 4)})
+    if options.learning_starts >= steps:
+        raise UserError(f"steps={steps:,} ends before DQN learns, at dqn.learning_starts={options.learning_starts:,}")
+    return options

@@ -1,12 +1,14 @@
 """Plays a run's checkpoints on the episodes that pick the best of them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sparring.agents.agent import Agent
 from sparring.agents.exact.solver import solve
 from sparring.agents.registry import checkpoint_agent, make_agent, with_opponent
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.run import Evaluation
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env
 from sparring.evaluate.episodes import Episodes, play
@@ -15,6 +17,8 @@ from sparring.evaluate.standing import Standing
 from sparring.train.learner import Job
 from sparring.train.pipeline.config import EvaluationOptions
 from sparring.train.pipeline.tensorboard import SCORE, WIN_RATE
+
+FEWEST_EPISODES = 4
 
 
 def tag_for(agent: str) -> str:
@@ -38,23 +42,28 @@ class Judge:
 
     def __init__(self, job: Job, options: EvaluationOptions) -> None:
         job = replace(job, game=job.evaluation_game or job.game)
-        self.job, self.options = job, options
+        self.job, self.options, self.episodes = job, options, options.episodes
         self.opposed = {spec: self._against(spec) for spec in options.opponents or ()}
         self.opponent = list(self.opposed)[-1] if job.game.is_self_play else None
         self.game = self.opposed[self.opponent] if self.opponent else job.game
 
+    def afford(self, earlier: Sequence[Evaluation]) -> None:
+        """Sets the number of episodes, by the length of those of the latest evaluation."""
+        options = self.options
+        if options.share and earlier and earlier[-1].mean_steps:
+            affordable = int(options.share * self.job.steps / options.times / earlier[-1].mean_steps)
+            self.episodes = min(options.episodes, max(FEWEST_EPISODES, affordable))
+
     def _against(self, opponent: str | Agent) -> Env:
         return with_opponent(self.job.game, opponent, self.job.threads, self.job.device.type)
 
-    def _agent(self, checkpoint: Checkpoint) -> Agent:
+    def agent(self, checkpoint: Checkpoint) -> Agent:
         return checkpoint_agent(checkpoint, self.game, self.job.threads, self.job.device.type)
 
     def standing(self, agent: Agent, game: Env, baseline: Episodes | None = None) -> Standing:
         options, opening = self.options, opening_steps(game, agent) if game.players else 0
         solution = solve(game) if options.regret else None
-        episodes = play(
-            game, agent, options.episodes, self.job.seed, Purpose.SELECT, solution=solution, opening=opening
-        )
+        episodes = play(game, agent, self.episodes, self.job.seed, Purpose.SELECT, solution=solution, opening=opening)
         return Standing.of(agent, game, episodes, baseline)
 
     def baselines(self) -> dict[str, dict[str, float]]:
@@ -78,7 +87,7 @@ class Judge:
             ways = [True] if must_sample else [False, True]
         standings: list[Standing] = []
         for sample in ways:
-            agent = self._agent(checkpoint.with_header(sample=sample))
+            agent = self.agent(checkpoint.with_header(sample=sample))
             standings.append(self.standing(agent, self.game, standings[0].episodes if standings else None))
         last = standings[-1]
         gain = last.win_rate_diff if options.best_by == "wins" and game.has_wins else last.mean_score_diff
@@ -94,5 +103,5 @@ class Judge:
 
     def loses_to(self, checkpoint: Checkpoint, other: Checkpoint) -> bool:
         """Whether it scores less in their games against each other, beyond chance."""
-        score = self.standing(self._agent(checkpoint), self._against(self._agent(other))).mean_score
+        score = self.standing(self.agent(checkpoint), self._against(self.agent(other))).mean_score
         return score.value + score.margins[1] < 0

@@ -23,7 +23,6 @@ from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side, require_lone_player, require_searchable, require_side
 from sparring.envs.core.styles import STYLE
-from sparring.envs.external.gym_game import GymGame
 from sparring.envs.registry import make_game, restore_game, resume_game
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
@@ -32,14 +31,13 @@ from sparring.evaluate.recording import LESSON
 from sparring.evaluate.viewer.replay import Live
 from sparring.models.options import NetworkOptions
 from sparring.models.user_module import name_module, named
-from sparring.train.algorithms.dqn import DQNOptions
 from sparring.train.algorithms.vtrace import VTrace
 from sparring.train.hardware.choice import choose_hardware
 from sparring.train.imitation.cloning import Cloning
 from sparring.train.league.learner import LeagueOptions
 from sparring.train.learner import Job
 from sparring.train.pipeline.config import LEARNERS, TrainConfig
-from sparring.train.pipeline.fitting import fitted_network, fitted_to_environment
+from sparring.train.pipeline.fitting import fitted
 
 AN_OBJECT = "the object "  # how a config names an opponent that only a program can give
 
@@ -54,15 +52,13 @@ def prepared(
     opponent = config.opponent if opponent is None else opponent
     game = with_opponent(make_game(config.game if game is None else game), opponent)
     module = name_module(config.network.module)
-    network = config.network.model_copy(update={"module": module}) if module else fitted_network(config.network, game)
-    if isinstance(game, GymGame):
-        config = fitted_to_environment(config, game)
+    config = fitted(config, game)
+    network = config.network.model_copy(update={"module": module})
     start = load_checkpoint(config.start, game) if config.start else None
     settled: dict[str, Any] = {
         "traces": config.traces and str(user_path(config.traces).resolve()),
         "opponent": config.opponent and with_paths(config.opponent, Path.resolve),
         "reward": fitted_reward(config, game, start),
-        "dqn": config.dqn and fitted_dqn(config.dqn, config.steps),
         "alphazero": config.alphazero and config.alphazero.fitted(require_searchable(game, "alphazero")),
         "network": network_of(start, load_config({}, overrides)) if start and config.has_network else network,
     }
@@ -152,15 +148,6 @@ def fitted_reward(config: TrainConfig, game: Env, start: Checkpoint | None) -> R
     return reward
 
 
-def fitted_dqn(options: DQNOptions, steps: int) -> DQNOptions:
-    """Options under which a run of that many steps learns."""
-    if "learning_starts" not in options.model_fields_set:
-        return options.model_copy(update={"learning_starts": min(options.learning_starts, steps // 4)})
-    if options.learning_starts >= steps:
-        raise UserError(f"steps={steps:,} ends before DQN learns, at dqn.learning_starts={options.learning_starts:,}")
-    return options
-
-
 def network_of(start: Checkpoint, overrides: dict[str, Any]) -> NetworkOptions:
     """The starting checkpoint's network, which takes the place of a preset's but must not contradict the user."""
     network = load_network(start).options
@@ -201,7 +188,7 @@ def check_inputs(config: TrainConfig, job: Job) -> None:
         raise UserError(f"nobody wins {job.game.name}, so there are no won games to learn from")
     if config.evaluation.frames and isinstance(job.game, Side):
         next(Live(job.game, Random(job.game), 0).moments(0)).picture(0.5)
-    if config.evaluation.sample and (config.dqn or not config.has_network):
+    if config.evaluation.sample and ((config.dqn and config.dqn.replay) or not config.has_network):
         raise UserError("evaluation.sample=true needs a policy, and this run learns Q-values")
     if config.evaluation.regret:
         if (config.opponent and not job.game.players) or config.league:

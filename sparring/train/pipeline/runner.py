@@ -39,6 +39,7 @@ from sparring.train.imitation.cloning import CloneOptions
 from sparring.train.imitation.experts import record_experts
 from sparring.train.learner import Job, OnEvaluation
 from sparring.train.pipeline.config import LEARNERS, EvaluationOptions, TrainConfig
+from sparring.train.pipeline.diagnosis import diagnosis
 from sparring.train.pipeline.preflight import (
     AN_OBJECT,
     check_inputs,
@@ -69,7 +70,7 @@ def train(
     values, objects = _without_objects(with_overrides(merged(load_config(config), load_config(keys)), overrides))
     settings = TrainConfig.parse(values, source)
     named = objects.get("game", settings.game)
-    folder = user_path(out) if out else unused_folder(Path(source).stem)
+    folder = folder_for(out, Path(source).stem)
     check_callbacks(callbacks, settings.has_network)
     with distributed.joined(), torch_threads(settings.threads):
         if distributed.size() > 1 and (
@@ -102,6 +103,8 @@ def train(
                 console.print(f"Left out of the observation, since a network can't read it: {', '.join(unread)}")
         with _new_run(folder, settings, job, hardware) as run:
             _proceed(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
+            if not quiet:
+                console.print(diagnosis(run, job, settings.evaluation))
     return run
 
 
@@ -162,6 +165,8 @@ def resume(
         return _resume_recording(Traces(folder), changes, named_again, quiet)
     if (folder / "sweep.json").exists():
         raise UserError(f"{folder} is a sweep; to go on with it, give the same `sparring sweep` command again")
+    if (folder / "compare.json").exists():
+        raise UserError(f"{folder} is a comparison; to go on with it, give the same `sparring compare` command again")
     run = Run(folder)
     config = TrainConfig.parse(run.config() | changes, "resume")
     finished = run.named(list(config.stages)[-1] + config.suffixes[-1])
@@ -176,7 +181,7 @@ def resume(
     ):
         _check_steps(run, config.steps, finished)
         config, job = reopened(run, config, named_again, opponent)
-        hardware = hardware_for(config, job, run.header.hardware)
+        hardware = hardware_for(config, job, run.header.hardware or Hardware())
         job = job.on(hardware)
         if distributed.rank():
             _follow(config, job, run)
@@ -187,6 +192,8 @@ def resume(
             finished.unlink(missing_ok=True)
         run.set_config(config.model_dump(mode="json"), hardware)
         _proceed(run, config, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
+        if not quiet:
+            console.print(diagnosis(run, job, config.evaluation))
     return True
 
 
@@ -213,10 +220,10 @@ def _resume_recording(traces: Traces, changes: dict[str, str], named_again: Game
     return True
 
 
-def unused_folder(name: str) -> Path:
-    """`runs/NAME`, or the first of `runs/NAME-2`, `runs/NAME-3`, ... that doesn't exist."""
+def folder_for(out: str | Path | None, name: str) -> Path:
+    """`out`, or else `runs/NAME`, or the first of `runs/NAME-2`, `runs/NAME-3`, ... that doesn't exist."""
     folders = (Path("runs") / (name if number == 1 else f"{name}-{number}") for number in count(1))
-    return next(folder for folder in folders if not folder.exists())
+    return user_path(out) if out else next(folder for folder in folders if not folder.exists())
 
 
 @already_accepted()

@@ -145,6 +145,7 @@ class Stage:
         return checkpoint.with_header(sample=points[-1].sample) if points else checkpoint
 
     def _evaluate(self) -> None:
+        self.judge.afford(self.progress.evaluations)
         checkpoint, standing = self.judge.best_way_to_play(self._sound_checkpoint(), self.learner.must_sample)
         steps = self.evaluated_steps = checkpoint.header.steps
         metrics, against = metrics_of(standing), self.judge.scores_against(standing)
@@ -153,9 +154,15 @@ class Stage:
         for writer, reference in self.references:
             writer.write(reference, dict.fromkeys(metrics, ()), steps)
         self._animate(standing.player, steps)
-        wins, score, sample = metrics.get(WIN_RATE), metrics[SCORE], checkpoint.header.sample
         point = Evaluation(
-            stage=self.name, steps=steps, seconds=self._seconds(), win_rate=wins, mean_score=score, sample=sample
+            stage=self.name,
+            steps=steps,
+            seconds=self._seconds(),
+            win_rate=metrics.get(WIN_RATE),
+            mean_score=metrics[SCORE],
+            margin=max(standing.mean_score.margins),
+            mean_steps=standing.mean_steps,
+            sample=checkpoint.header.sample,
         )
         self._keep(checkpoint, point)
         if not self.quiet:

@@ -42,10 +42,9 @@ class RolloutBuffer:
         """For each step, what its discount is multiplied by: -1 where the mover changes."""
         return 1.0 if self.movers is None else turn_sign(self.movers[:-1], self.movers[1:])
 
-    def observe(self, rows: Tensor) -> tuple[dict[str, Tensor], Tensor]:
-        """The observations and masks of these rows, counted through time and games."""
-        observations = {name: take(column, rows) for name, column in self.observations.items()}
-        return observations, take(self.masks, rows)
+    def observe(self, rows: Tensor) -> dict[str, Tensor]:
+        """The observations of these rows, counted through time and games."""
+        return {name: take(column, rows) for name, column in self.observations.items()}
 
 
 def take(column: Tensor, rows: Tensor) -> Tensor:

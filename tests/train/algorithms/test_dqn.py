@@ -47,7 +47,7 @@ def test_no_transition_spans_two_episodes_even_after_the_ring_wraps(n_steps):
     rows, _ = replay.sample((5000,), model.generator, 1)
     n_step = replay.n_step(rows, Reward(discount=0.5))
     valid = n_step.valid > 0
-    before, after = (replay.observe(each[valid])[0]["features"] for each in (rows, n_step.next_index))
+    before, after = (replay.observe(each[valid])["features"] for each in (rows, n_step.next_index))
     steps, results = after[:, 1] - before[:, 1], replay.results.flatten()[n_step.next_index[valid]]
     assert torch.equal(before[:, 0], after[:, 0])
     assert ((steps == n_steps) | (results != PLAYING)).all() and (steps >= 1).all()
@@ -128,7 +128,7 @@ def test_it_starts_from_a_clone_and_from_traces_without_collapsing(tmp_path):
     replay = model.replay_buffer
     assert replay.written * 64 > 30_000
     decisions = (replay.results[: replay.written] == PLAYING).flatten().nonzero()[:, 0]
-    assert replay.observe(decisions)[1].gather(1, replay.actions.flatten()[decisions, None]).all()
+    assert replay.masks.flatten(0, 1)[decisions].gather(1, replay.actions.flatten()[decisions, None]).all()
     assert np.isin(
         replay.n_step(decisions, Reward(discount=1e-9)).rewards.round(), (-1, 9, 199, 209, 509, 709, -491, -501, -301)
     ).all()

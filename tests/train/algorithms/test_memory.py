@@ -34,7 +34,7 @@ def test_an_update_sees_what_the_rollout_saw_across_episode_ends(kind):
     network = RECURRENT.model_copy(update={"standardise": False})  # its statistics change after a rollout
     model = kind(network, GameVecEnv(Recall(), 8), n_steps=5, learning_rate=0).learn(80)
     (indices,) = model._sequences(5)
-    replayed = model._replayed(indices)[0].values[0]
+    replayed = model._replayed(indices).values[0]
     assert torch.allclose(replayed, model.values[:-1].flatten()[indices.flatten()], atol=1e-6)
     has_begun = model.rollout.observations["features"][0, :, :2].any(1)
     assert torch.equal(model.first_state.any(1), ~has_begun) and 0 < has_begun.sum() < 8

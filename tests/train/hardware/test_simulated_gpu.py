@@ -82,6 +82,11 @@ CASES = {
         {"dqn": {STEPS, UPDATES}},
         "dqn.dueling=true dqn.prioritised_alpha=0.5 dqn.buffer_size=160 gpu.bf16=false",
     ),
+    "soft Q with Muon": Case(
+        {"dqn": {"replay": False, "n_envs": 8, "n_steps": 4, "batch_size": 16, "train_freq": 8}},
+        {"dqn": {STEPS, UPDATES}},
+        "dqn.optimiser=muon network.layer_norm=true",
+    ),
     "a league": Case(
         {"league": {"learner": ROLLOUTS, "other": {"network": {"hidden": [8]}}}},
         {"league": {UPDATES}},
@@ -278,7 +283,7 @@ FAULTS = {
         lambda ppo: setattr(ppo, "generator", torch.Generator()),
         "expected a cuda generator",
     ),
-    "item in an update": (Optimiser, "step", lambda _, loss: loss.item(), "scalar.* during a capture"),
+    "item in an update": (Optimiser, "step", lambda _, gradient: gradient[0].item(), "scalar.* during a capture"),
     "a mask in an update": (PPO, "_update", lambda _, rows: rows[rows > 3], "index.* during a capture"),
     "a transfer in an update": (
         PPO,
@@ -373,7 +378,7 @@ def test_the_simulator_leaves_nothing_behind():
 def test_bfloat16_layers_train_float32_weights(kind, options, observation):
     model = kind("MlpPolicy", GameVecEnv("pacman", 8, observation), device="cpu", **options)
     before, exact = model.optimiser.flat.clone(), model.network(model.envs.observations)[1]
-    model.network.hidden_dtype = torch.bfloat16
+    model.network.hidden_dtype, model.learner.played = torch.bfloat16, None  # as on a card
     rounded = model.network(model.envs.observations)[1]
     assert torch.allclose(rounded, exact, atol=0.03) and not torch.equal(rounded, exact)
     after = model.learn(256).optimiser.flat

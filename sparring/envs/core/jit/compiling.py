@@ -127,6 +127,11 @@ def cached_jit(function: F) -> F:
     return cast(F, _cached(numba.njit(function, nogil=True)))
 
 
+def arithmetic_jit(function: F) -> F:
+    """As `cached_jit`, for a network's arithmetic: it may regroup sums and products, and dividing by 0 is no error."""
+    return cast(F, _cached(numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})))
+
+
 def _cached(kernel: Any) -> Any:
     # Numba raises this where no folder is writable; the kernel then compiles in every process.
     with suppress(RuntimeError):

@@ -1,0 +1,53 @@
+"""What a comparison has settled and done so far. It is stored, so that the same command goes on after a kill."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from sparring.checkpoints.files import Header
+from sparring.envs.core.env import GameRecord
+
+INDEX = "compare.json"
+
+
+class Probe(BaseModel):
+    """A few episodes of an agent that needs no training."""
+
+    score: float
+    steps: float
+    seconds: float  # of an episode, on one core
+    thinking: float  # the agent's own part of those
+    setup: float = 0.0  # seconds to make the agent
+
+
+class Allotment(BaseModel):
+    """A learner's share of the time, as steps."""
+
+    steps: int
+    evaluations: int
+    episodes: int  # of each of those
+    expert: str = ""  # whom it clones, in how many games and passes
+    games: int = 0
+    epochs: int = 0
+    seconds: float | None = None  # of the processor, once it has finished
+    was_cut_short: bool = False
+
+
+class Plan(Header):
+    kind = "comparison"
+
+    game: GameRecord
+    minutes: float
+    overrides: list[str]
+    seed: int = 0
+    cores: int = 1
+    threads: int = 1  # of each learner
+    seconds_each: float = 0.0
+    opponent: str | None = None
+    agents: dict[str, Probe] = {}
+    learners: dict[str, Allotment] = {}
+    left_out: dict[str, str] = {}  # and why
+    episodes: int | None = None
+
+    def save(self, folder: Path) -> None:
+        self.write_json(folder / INDEX)

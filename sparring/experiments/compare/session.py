@@ -1,0 +1,144 @@
+"""Takes a comparison through its steps: survey, train, play. It skips whatever its plan says is done."""
+
+import re
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from sparring.agents.registry import make_agent, with_opponent
+from sparring.checkpoints.run import Run
+from sparring.configs.loader import load_config, merged
+from sparring.envs.core.env import Env
+from sparring.errors import UserError
+from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.results import Comparison
+from sparring.evaluate.runs import with_origins
+from sparring.evaluate.standing import Standing
+from sparring.experiments.compare import budget, methods, tasks
+from sparring.experiments.compare.methods import FINE_TUNED, RANDOM, Config
+from sparring.experiments.compare.plan import Plan
+from sparring.experiments.compare.summary import summary
+from sparring.experiments.compare.survey import survey
+from sparring.experiments.compare.workers import Failure, Task, Workers
+from sparring.models.user_module import name_module
+from sparring.system.progress import console
+from sparring.train.pipeline.config import LEARNERS, TrainConfig
+from sparring.train.pipeline.fitting import fitted
+
+REPORT_SECONDS = 4.0
+OVERRUN = 1.2  # times its share of the time, after which a learner is stopped
+
+
+class Session:
+    def __init__(self, game: Env, workers: Workers, plan: Plan, folder: Path, deadline: float, quiet: bool) -> None:
+        self.game, self.workers, self.plan = game, workers, plan
+        self.folder, self.deadline, self.quiet = folder, deadline, quiet
+        self.overrides = load_config({}, plan.overrides)
+        first, *_ = map(self._checked, methods.learners(game).values())
+        plan.cores, plan.seed, self.module = first.threads, first.seed, first.network.module
+        name_module(self.module)
+
+    def _overridden(self, config: Config) -> Config:
+        """The overrides of a stage reach only the runs that have it."""
+        own = {key: value for key, value in self.overrides.items() if key in config or key not in (*LEARNERS, "record")}
+        return merged({"device": "cpu", "game": self.game.name} | config, own)
+
+    def _completed(self, config: Config) -> Config:
+        return self._overridden(config) | {"threads": self.plan.threads}
+
+    def _checked(self, config: Config) -> TrainConfig:
+        checked = TrainConfig.parse(self._overridden(config), "compare")
+        self.game.select(checked.network.observation)
+        return checked
+
+    def _say(self, text: str) -> None:
+        if not self.quiet:
+            console.print(text)
+
+    @property
+    def _seconds_left(self) -> float:
+        return self.deadline - time.monotonic() - REPORT_SECONDS
+
+    def _folder_of(self, learner: str) -> Path:
+        return self.folder / re.sub(r"\W+", "-", learner.lower())
+
+    def prepare(self) -> None:
+        if not self.plan.agents:
+            self._say(f"Trying each method on {self.game.name}, to see which fit and how fast they are")
+            speeds = survey(self.game, self.plan, self.workers, self._completed)
+            budget.allot(self.plan, speeds, self._seconds_left, self.game.units)
+            self.plan.save(self.folder)
+
+    def _config(self, learner: str) -> Config:
+        allotment, configs = self.plan.learners[learner], methods.learners(self.game)
+        judging: Config = {"times": allotment.evaluations, "episodes": allotment.episodes, "frames": 0}
+        judging |= {"share": budget.EVALUATING / 3, "opponents": methods.sparring_partner(self.game)}
+        config = configs.get(learner) or next(iter(configs.values()))
+        config = merged(config, {"steps": allotment.steps, "evaluation": judging, "saving": {"keep": 0, "seconds": 30}})
+        if allotment.expert:
+            filled = fitted(self._checked(config), self.game).model_dump(mode="json", include={"ppo", "network"})
+            config = methods.fine_tuned(config | filled, allotment.expert, allotment.games, allotment.epochs)
+        return self._completed(config)
+
+    def train(self) -> None:
+        plan = self.plan
+        if not (waiting := [name for name, allotment in plan.learners.items() if allotment.seconds is None]):
+            return
+        self._say(f"Training for about {plan.seconds_each:.0f} s each: {', '.join(waiting)}")
+        if FINE_TUNED in waiting:
+            games, expert = plan.learners[FINE_TUNED].games, plan.learners[FINE_TUNED].expert
+            self._say(f"{FINE_TUNED} records {games:,} games of {expert}, clones it, and fine-tunes the clone")
+        at_once = budget.at_once(len(plan.learners), plan.cores)
+        limit = OVERRUN * plan.seconds_each * max(1, at_once / plan.cores)
+        limit = float("inf") if "steps" in self.overrides else limit
+        work = {name: Task(tasks.learn, (self._config(name), self._folder_of(name), limit)) for name in waiting}
+        for name, result in self.workers.run(work, at_once):
+            if isinstance(result, Failure):
+                del plan.learners[name]
+                plan.left_out[name] = f"it failed: {result.reason}"
+                self._say(f"{name} failed: {result.reason}")
+            else:
+                plan.learners[name].was_cut_short, plan.learners[name].seconds = result
+                self._say(f"Trained {name} in {plan.learners[name].seconds:.0f} CPU seconds")
+            plan.save(self.folder)
+
+    def play(self, title: str) -> Comparison:
+        """A learner plays as it ended: its own evaluations are too small to pick a better checkpoint."""
+        plan, runs = self.plan, {name: Run(self._folder_of(name)) for name in self.plan.learners}
+        specs = {spec: spec for spec in sorted(plan.agents, key=lambda spec: -plan.agents[spec].seconds)}
+        specs |= {name: str(run.last) for name, run in runs.items()}
+        if FINE_TUNED in runs:
+            specs[f"Clone of {plan.learners[FINE_TUNED].expert}"] = str(runs[FINE_TUNED].named("clone"))
+        if not plan.episodes:
+            lengths = {name: run.progress().evaluations[-1].mean_steps for name, run in runs.items()}
+            plan.episodes = budget.affordable_episodes(plan, lengths, self._seconds_left, self.game.units)
+            plan.save(self.folder)
+        self._say(f"Playing {plan.episodes:,} new episodes with each of {len(specs)} agents")
+        match = (self.module, plan.opponent, plan.episodes, plan.seed)
+        work = {name: Task(tasks.contest, (spec, *match)) for name, spec in specs.items()}
+        results, game, played = dict(self.workers.run(work, plan.cores)), with_opponent(self.game, plan.opponent), []
+        for name, spec in specs.items():
+            if isinstance(results[name], Failure):
+                plan.left_out[name] = f"it failed: {results[name].reason}"
+            else:
+                played.append(self._standing(name, spec, game, results[name], runs))
+        if not played:
+            raise UserError(f"{title} can't be played: {results[RANDOM].reason}")
+        best, *others = sorted(played, key=lambda agent: -agent.mean_score.value)
+        ranked = [best, *(agent.with_differences(agent.episodes, best.episodes) for agent in others)]
+        return Comparison(title, plan.opponent, plan.episodes, plan.seed, ranked, game, list(summary(ranked, plan)))
+
+    def _standing(self, name: str, spec: str, game: Env, episodes: Episodes, runs: dict[str, Run]) -> Standing:
+        agent = make_agent(spec, game)
+        agent.name, standing = name, Standing.of(agent, game, episodes)
+        if name in self.plan.agents:
+            return standing
+        if name in runs:
+            ((_, origin),) = with_origins([runs[name]], self.game, each=False)
+            origin = origin and replace(origin, run=name)
+            return replace(standing, origin=origin, training_seconds=self.plan.learners[name].seconds)
+        # The clone and its recording took what the fine-tuning didn't.
+        points, sharing = runs[FINE_TUNED].evaluations(), budget.at_once(len(runs), self.plan.cores) / self.plan.cores
+        later = points[-1].seconds - max(point.seconds for point in points if point.stage == "clone")
+        spent = (self.plan.learners[FINE_TUNED].seconds or 0) - later * self.plan.threads / max(1, sharing)
+        return replace(standing, training_seconds=max(0, spent))

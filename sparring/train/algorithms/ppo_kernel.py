@@ -1,0 +1,81 @@
+"""PPO's whole loss and its gradient in one compiled pass, for a single choice of action on the CPU.
+
+In torch they are some eighty small operations, which cost as much as half of a small network.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.envs.core.jit.compiling import arithmetic_jit, builtin_rule
+
+
+class Played(NamedTuple):
+    """A rollout, with a row for each step."""
+
+    masks: np.ndarray
+    actions: np.ndarray
+    targets: np.ndarray  # the action's log-probability then, the advantage, the return, and the step's weight
+    reference_logits: np.ndarray
+
+
+class Coefficients(NamedTuple):
+    total: float  # of the minibatch's weights
+    clip_range: float
+    value: float
+    entropy: float
+    reference: float
+    has_reference: bool
+
+
+@builtin_rule
+def _softmax(logits: np.ndarray, legal: np.ndarray, probs: np.ndarray, log_probs: np.ndarray) -> None:
+    """Both are 0 for an illegal action."""
+    largest, total = np.float32(-np.inf), np.float32(0)
+    for action in range(len(legal)):
+        largest = max(largest, logits[action]) if legal[action] else largest
+    for action in range(len(legal)):
+        probs[action] = np.exp(logits[action] - largest) if legal[action] else 0
+        total += probs[action]
+    offset = largest + np.log(total)
+    for action in range(len(legal)):
+        probs[action] /= total
+        log_probs[action] = logits[action] - offset if legal[action] else 0
+
+
+@arithmetic_jit
+def ppo_slopes(outputs: np.ndarray, rows: np.ndarray, played: Played, weigh: Coefficients) -> tuple[np.ndarray, ...]:
+    """`outputs` has the logits and then the values, shaped [output, step]. Gives the loss's gradient by them, and
+    `PPO.update_metrics`."""
+    actions, metrics, slopes = played.masks.shape[1], np.zeros(6), np.zeros_like(outputs)
+    logits, values, by_logit, by_value = outputs[:actions], outputs[actions], slopes[:actions], slopes[actions]
+    scratch = np.zeros((4, len(logits)), np.float32)
+    probs, log_probs, wanted, log_wanted = scratch[0], scratch[1], scratch[2], scratch[3]
+    for step, row in enumerate(rows):
+        before, advantage, target, weight = played.targets[row]
+        if weight == 0:
+            continue
+        weight, chosen = weight / weigh.total, played.actions[row]
+        _softmax(logits[:, step], played.masks[row], probs, log_probs)
+        if weigh.has_reference:
+            _softmax(played.reference_logits[row], played.masks[row], wanted, log_wanted)
+        entropy = divergence = 0.0
+        for action in range(len(probs)):
+            entropy -= probs[action] * log_probs[action]
+            divergence += wanted[action] * (log_wanted[action] - log_probs[action])
+        log_ratio, error = log_probs[chosen] - before, values[step] - target
+        ratio = np.exp(log_ratio)
+        clipped = min(max(ratio, 1 - weigh.clip_range), 1 + weigh.clip_range)
+        surrogate = min(ratio * advantage, clipped * advantage)
+        terms = (-surrogate, 1.0 * error**2, entropy, ratio - 1.0 - log_ratio, 1.0 * (ratio != clipped), divergence)
+        for index, term in enumerate(terms):
+            metrics[index] += weight * term
+
+        is_held = ratio > clipped if advantage > 0 else ratio < clipped
+        pull = 0.0 if is_held else surrogate
+        for action in range(len(probs)):
+            slope = pull * (probs[action] - (action == chosen))
+            slope += weigh.entropy * probs[action] * (log_probs[action] + entropy)
+            by_logit[action, step] = weight * (slope + weigh.reference * (probs[action] - wanted[action]))
+        by_value[step] = weight * 2 * weigh.value * error
+    return slopes, metrics.astype(np.float32)

@@ -1,0 +1,74 @@
+"""Says how a finished run compares with random play and, if it is no better, the likeliest cause."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sparring.agents.ambiguity import already_accepted
+from sparring.agents.scripted import Random
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.run import Run
+from sparring.envs.core.dice import Purpose
+from sparring.envs.core.env import Env
+from sparring.evaluate.match import start_match
+from sparring.evaluate.standing import Standing
+from sparring.train.learner import Job
+from sparring.train.pipeline.config import EvaluationOptions
+from sparring.train.pipeline.judge import Judge
+
+FEW_STEPS = 100_000
+FEW_EPISODES = 30
+
+
+@already_accepted()
+def diagnosis(run: Run, job: Job, options: EvaluationOptions) -> str:
+    """Its best checkpoint and random play meet the same episodes, or in self-play a random opponent."""
+    opponents = ("random",) if job.game.is_self_play else None
+    judge = Judge(job, options.model_copy(update={"opponents": opponents, "regret": False}))
+    judge.afford(run.evaluations())
+    checkpoint = Checkpoint.load(run.best)
+    random = judge.standing(Random(judge.game), judge.game)
+    own = judge.standing(judge.agent(checkpoint), judge.game, random.episodes)
+    scores = f"It scores {own.mean_score.value:,.4g}, and random play {random.mean_score.value:,.4g}"
+    if own.is_ahead or (own.win_rate_diff and own.win_rate_diff.value > own.win_rate_diff.margins[0]):
+        return f"{scores}."
+    cause = _likeliest_cause(checkpoint, replace(job, game=judge.game), own, random)
+    return f"This run did no better than random play. {scores}. The likeliest cause: {cause}."
+
+
+def _likeliest_cause(checkpoint: Checkpoint, job: Job, own: Standing, random: Standing) -> str:
+    header, episodes = checkpoint.header, len(own.episodes.scores)
+    names = [spec.name for spec in header.observations if spec.name in job.game.observations]
+    if random.win_rate and random.win_rate.value > 0.9:
+        return "random play already wins, so there is little to learn"
+    if names and _never_change(job.game, names):
+        return f"its observation ({', '.join(names)}) is the same in every position, so it plays blind"
+    if episodes > 1 and not np.ptp(random.episodes.scores) and not np.ptp(own.episodes.scores):
+        return (
+            "every episode scored the same, so it has had nothing to learn from. "
+            "Reward progress towards the goal, or start from a clone of a player that reaches it"
+        )
+    if own.mean_score.value > random.mean_score.value and episodes < FEW_EPISODES:
+        return f"{episodes} episodes are too few to tell. Play more with `sparring evaluate`"
+    if job.steps < FEW_STEPS:
+        return f"{job.steps:,} steps are too few. Try steps={max(10 * job.steps, 2 * FEW_STEPS):_}"
+    if own.timeout_rate.value > random.timeout_rate.value + 0.3:
+        return "it stalls until the step limit. Make finishing worth more, with reward.win or a lower reward.discount"
+    if header.model == "table":
+        return "the game has too many positions for a table. Try the preset ppo"
+    if header.model == "linear":
+        return "good play is no weighted sum of these features. Try the preset ppo"
+    return "its observation lacks what good play depends on, or the reward comes too late for this many steps"
+
+
+def _never_change(game: Env, names: list[str]) -> bool:
+    """In the first steps of some random games."""
+    match, seen = start_match(game, Random(game), 0, Purpose.SELECT, range(min(8, game.batch_limit))), set[bytes]()
+    for _ in range(100):
+        if len(seen) > 1 or not len(rows := match.waiting()):
+            break
+        turn = match.turn(rows)
+        parts = [game.observe(name, turn.positions).reshape(len(rows), -1) for name in names]
+        seen |= {row.tobytes() for row in np.hstack(parts)}
+        match.step(turn, match.act(turn))
+    return len(seen) == 1

@@ -1,0 +1,61 @@
+"""PPO's compiled loss, the written-out MLP and batches cut over threads all give autograd's gradient."""
+
+import pytest
+import torch
+
+from sparring.checkpoints.run import Run
+from sparring.envs.sb3_env import GameVecEnv
+from sparring.models.options import NetworkOptions
+from sparring.train import DQN, PPO, VTrace, resume, train
+from sparring.train.hardware import choice, cpu
+
+
+@pytest.mark.parametrize(
+    "network", [{}, {"hidden": ()}, {"standardise": True, "hidden": (8, 8, 8)}, {"layer_norm": True}], ids=str
+)
+@pytest.mark.parametrize("kl_coef", [0, 0.3])
+def test_the_compiled_loss_has_the_gradient_and_metrics_of_the_plain_one(network, kl_coef):
+    settings = {"kl_coef": kl_coef, "kl_fraction": 9, "learning_rate": 0.03, "clip_range": 0.01}
+    env = GameVecEnv("pacman:layout=tiny", 16)
+    ppo = PPO(NetworkOptions(**network), env, seed=0, batch_size=128, ent_coef=0.2, **settings).learn(1000).learner
+    rows, total = torch.arange(100, 400), torch.tensor(290.0)
+    (gradient, metrics), (expected, expected_metrics) = ppo._compiled_gradient(total, rows), ppo._gradient(total, rows)
+    assert bool(ppo.mlp) != ("layer_norm" in network)
+    assert metrics[ppo.update_metrics.index("clip_fraction")] > 0
+    assert torch.allclose(metrics, expected_metrics, atol=1e-5) and torch.allclose(gradient, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "network", "options"),
+    [
+        (PPO, {"observation": "image"}, {"n_steps": 4}),
+        (PPO, {"lstm": 4}, {"n_steps": 4}),
+        (VTrace, {}, {"n_steps": 4}),
+        (DQN, {}, {"learning_starts": 0, "train_freq": 32, "batch_size": 32, "prioritised_alpha": 0.5}),
+    ],
+)
+def test_threads_that_share_a_batch_learn_what_one_would(kind, network, options, monkeypatch):
+    monkeypatch.setattr(cpu, "THREAD_PRODUCTS", 1)
+
+    def trained(threads):
+        env = GameVecEnv("pacman:layout=tiny", 16, network.get("observation", ()), threads=threads)
+        learner = (
+            kind(NetworkOptions(**network), env, seed=0, device="cpu", cpu_bf16=False, **options).learn(64).learner
+        )
+        assert learner.cpu.parts == threads
+        return learner.optimiser.flat
+
+    alone, shared, again = map(trained, (1, 3, 3))
+    assert torch.allclose(shared, alone, atol=2e-4) and torch.equal(shared, again)
+
+
+@pytest.mark.parametrize(
+    ("at_first", "later", "kept"), [(False, True, False), (True, False, False), (True, True, True)]
+)
+def test_a_run_never_takes_up_bfloat16_halfway(at_first, later, kept, tmp_path, monkeypatch):
+    monkeypatch.setattr(choice, "cpu_has_bfloat16", lambda: at_first)
+    small = ("steps=1000", "evaluation.episodes=2", "evaluation.frames=0", "evaluation.times=1", "ppo.cpu_bf16=false")
+    assert train("ppo", "game=gridworld", *small, out=tmp_path, quiet=True).header.hardware.cpu_bf16 == at_first
+    monkeypatch.setattr(choice, "cpu_has_bfloat16", lambda: later)
+    resume(tmp_path, "steps=2000", quiet=True)
+    assert Run(tmp_path).header.hardware.cpu_bf16 == kept
