@@ -99,17 +99,7 @@ def run(game: Side) -> None:
     report("MaskablePPO on GameVecEnv", batched, "steps/s")
     report("our PPO", ours, "steps/s", f"{ours / looped:.1f} and {ours / batched:.1f} times those; {split(model)}")
     report("the matrix products alone", ceiling, "steps/s", f"we reach {ours / ceiling:.0%}")
-    torch.set_num_threads(2)
-    both = training_speed(PPO("MlpPolicy", GameVecEnv(game, GAMES, threads=2), **SETTINGS), 200_000)
-    report("our PPO on two threads", both, "steps/s", f"{both / ours:.2f} times one")
 
-    large, speeds = SETTINGS | {"batch_size": 4096, "n_epochs": 1}, []
-    for threads in (1, 2):
-        torch.set_num_threads(threads)
-        speeds.append(training_speed(PPO("MlpPolicy", GameVecEnv(game, 2048, threads=threads), **large), 400_000))
-    report("our PPO with minibatches of 4,096", speeds[0], "steps/s", f"{speeds[1] / speeds[0]:.2f} times that on two")
-
-    torch.set_num_threads(1)
     looped = training_speed(stock(DummyVecEnv([lambda: GameEnv(game, "image")] * GAMES)), 16_000)
     network = NetworkOptions(observation=("image",), hidden=(128,))
     ours = training_speed(PPO(network, GameVecEnv(game, GAMES, "image"), **SETTINGS), 16_000)

@@ -10,6 +10,8 @@ import torch
 from sparring.errors import UserError, unknown
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+# Scheduler::get_type and Scheduler::set of the Arm Compute Library. Type 0 has one thread.
+GET_SCHEDULER, SET_SCHEDULER = "_ZN11arm_compute9Scheduler8get_typeEv", "_ZN11arm_compute9Scheduler3setENS0_4TypeE"
 
 
 def pick_device(name: str, gpu_pays: bool) -> torch.device:
@@ -25,7 +27,10 @@ def pick_device(name: str, gpu_pays: bool) -> torch.device:
 def cpu_has_bfloat16() -> bool:
     """Whether this processor multiplies matrices faster if it may round their entries to bfloat16."""
     has_instructions = any(torch.cpu.get_capabilities().get(name) for name in ("bf16", "amx_bf16"))
-    return has_instructions and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    backend: Any = torch.backends.mkldnn
+    if not (has_instructions and backend.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+        return False
+    return not backend.is_acl_available() or hasattr(ctypes.CDLL(torch._C.__file__), SET_SCHEDULER)
 
 
 @contextmanager
@@ -48,11 +53,8 @@ def matrix_products(bf16: bool = False) -> Iterator[None]:
 def _arm_library_on_one_thread() -> Iterator[None]:
     """oneDNN hands these products to the Arm Compute Library, which ignores torch's setting and takes every core."""
     library = ctypes.CDLL(torch._C.__file__)
-    before, choose = (
-        library["_ZN11arm_compute9Scheduler8get_typeEv"](),
-        library["_ZN11arm_compute9Scheduler3setENS0_4TypeE"],
-    )
-    choose(0)  # Scheduler::set(Type::ST)
+    before, choose = library[GET_SCHEDULER](), library[SET_SCHEDULER]
+    choose(0)
     try:
         yield
     finally:

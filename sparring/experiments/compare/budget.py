@@ -49,7 +49,7 @@ def allot(plan: Plan, speeds: dict[str, float], seconds: float, units: int) -> N
     each = plan.seconds_each = max(2 * SETUP_SECONDS, (seconds - playing) / max(1, learners / plan.cores))
 
     least = 0.1 + 2 * LONE_STEP_SECONDS * longest  # of an evaluation, which plays greedily and then samples
-    times = min(MOST_EVALUATIONS, max(1, int(EVALUATING * each / least)))
+    times = min(MOST_EVALUATIONS, max(2, int(EVALUATING * each / least)))
     usable = max(each / 2, each - SETUP_SECONDS - max(EVALUATING * each, (times + 1) * least))
 
     def allotment(steps: float, **cloning: str | int) -> Allotment:
@@ -73,12 +73,12 @@ def allot(plan: Plan, speeds: dict[str, float], seconds: float, units: int) -> N
 
 def affordable_episodes(plan: Plan, lengths: dict[str, float], seconds: float, units: int) -> int:
     """How many every agent can play in that time. `lengths` are those of each learner's episodes."""
-    random, cost = plan.agents[RANDOM], sum(_episode_seconds(plan, probe) for probe in plan.agents.values())
+    random, costs = plan.agents[RANDOM], [_episode_seconds(plan, probe) for probe in plan.agents.values()]
     for name, allotment in plan.learners.items():
         thinking = units * plan.seconds_each / allotment.steps / 2  # playing a step is half as dear as learning from it
-        cost += (
-            (1 + bool(allotment.expert)) * lengths[name] * (_episode_seconds(plan, random) / random.steps + thinking)
-        )
+        step = _episode_seconds(plan, random) / random.steps + thinking
+        costs += [lengths[name] * step] * (1 + bool(allotment.expert))
     seconds = max(seconds - _solving_seconds(plan), PLAYING * 60 * plan.minutes / 2)
-    episodes = min(MOST_EPISODES, max(FEWEST_EPISODES, int(seconds * plan.cores / cost)))
+    slowest = max(*costs, sum(costs) / plan.cores)  # an agent plays on one core, so that times per move compare
+    episodes = min(MOST_EPISODES, max(FEWEST_EPISODES, int(seconds / slowest)))
     return episodes - episodes % (2 if episodes < 100 else 50)

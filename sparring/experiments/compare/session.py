@@ -9,11 +9,13 @@ from sparring.agents.registry import make_agent, with_opponent
 from sparring.checkpoints.run import Run
 from sparring.configs.loader import load_config, merged
 from sparring.envs.core.env import Env
+from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.episodes import Episodes
 from sparring.evaluate.results import Comparison
 from sparring.evaluate.runs import with_origins
 from sparring.evaluate.standing import Standing
+from sparring.evaluate.viewer.replay import has_pictures
 from sparring.experiments.compare import budget, methods, tasks
 from sparring.experiments.compare.methods import FINE_TUNED, RANDOM, Config
 from sparring.experiments.compare.plan import Plan
@@ -25,7 +27,7 @@ from sparring.system.progress import console
 from sparring.train.pipeline.config import LEARNERS, TrainConfig
 from sparring.train.pipeline.fitting import fitted
 
-REPORT_SECONDS = 4.0
+REPORT_SECONDS, FILMING_SECONDS = 3.0, 6.0  # an outside environment draws its replays slowly
 OVERRUN = 1.2  # times its share of the time, after which a learner is stopped
 
 
@@ -57,7 +59,8 @@ class Session:
 
     @property
     def _seconds_left(self) -> float:
-        return self.deadline - time.monotonic() - REPORT_SECONDS
+        is_filmed = not isinstance(self.game, Side) and has_pictures(self.game)
+        return self.deadline - time.monotonic() - REPORT_SECONDS - is_filmed * FILMING_SECONDS
 
     def _folder_of(self, learner: str) -> Path:
         return self.folder / re.sub(r"\W+", "-", learner.lower())
@@ -99,7 +102,7 @@ class Session:
                 self._say(f"{name} failed: {result.reason}")
             else:
                 plan.learners[name].was_cut_short, plan.learners[name].seconds = result
-                self._say(f"Trained {name} in {plan.learners[name].seconds:.0f} CPU seconds")
+                self._say(f"Trained {name} in {plan.learners[name].seconds:.0f} s of CPU time")
             plan.save(self.folder)
 
     def play(self, title: str) -> Comparison:
@@ -124,7 +127,7 @@ class Session:
                 played.append(self._standing(name, spec, game, results[name], runs))
         if not played:
             raise UserError(f"{title} can't be played: {results[RANDOM].reason}")
-        best, *others = sorted(played, key=lambda agent: -agent.mean_score.value)
+        best, *others = sorted(played, key=lambda agent: (-agent.mean_score.value, agent.ms_per_move))
         ranked = [best, *(agent.with_differences(agent.episodes, best.episodes) for agent in others)]
         return Comparison(title, plan.opponent, plan.episodes, plan.seed, ranked, game, list(summary(ranked, plan)))
 

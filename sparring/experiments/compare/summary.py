@@ -12,23 +12,25 @@ RISING = 0.05  # of all that a run has gained, in its last stretch
 
 def summary(ranked: Sequence[Standing], plan: Plan) -> Iterator[str]:
     best, learnt = ranked[0], [agent for agent in ranked if agent.training_seconds is not None]
-    deep = [agent for agent in learnt if agent.name not in (TABULAR, APPROXIMATE)]
-    classic = [agent for agent in ranked if agent.name not in (RANDOM, *(each.name for each in deep))]
+    deep = [agent for agent in learnt if agent.name in plan.learners.keys() - {TABULAR, APPROXIMATE}]
+    classic = [agent for agent in ranked if agent.name in plan.agents.keys() - {RANDOM} | {TABULAR, APPROXIMATE}]
     wins = f", and wins {best.win_rate.value:.1%}" if best.win_rate else ""
     yield f"{best.name} has the best mean score, {_number(best.mean_score.value)}{wins}."
-    if len(ranked) > 1:
-        yield f"Its lead over {ranked[1].name} is {_lead(best, ranked[1])}."
+    if tied := [agent.name for agent in ranked[1:] if agent.mean_score.value == best.mean_score.value]:
+        yield f"These score the same, and take longer for a move: {', '.join(tied)}."
+    elif len(ranked) > 1:
+        yield f"It leads {ranked[1].name} by {_lead(best, ranked[1])}."
     if deep and classic:
         yield from _verdict(deep[0], classic[0])
-    if OPTIMAL in plan.agents and any(agent.name == OPTIMAL for agent in ranked[1:]):
-        yield "The exact optimum is best in the game's own terms, with its discount and against its best opponent."
+    if any(agent.name == OPTIMAL and agent.mean_score.value < best.mean_score.value for agent in ranked):
+        yield "Others may outscore the optimum by luck, or since it allows for a discount or a perfect opponent."
     costs = [_cost(agent) for agent in (*deep[:1], *classic[:1])]
     yield from [f"{'; '.join(costs)}."] * bool(costs)
     if rising := [agent.name for agent in learnt if _is_rising(agent)]:
         yield f"Still improving when their time ran out, so more minutes may change the order: {', '.join(rising)}."
     for random in (agent for agent in ranked if agent.name == RANDOM):
         if idle := [agent.name for agent in learnt if not _against(agent, random).is_ahead]:
-            yield f"Learners whose score is no better than random play's, beyond chance: {', '.join(idle)}."
+            yield f"No better than random play, as far as these episodes show: {', '.join(idle)}."
     if late := [name for name, allotment in plan.learners.items() if allotment.was_cut_short]:
         yield f"Stopped early, because they ran slower than in their trial: {', '.join(late)}."
     if learnt:
@@ -44,8 +46,6 @@ def _against(agent: Standing, other: Standing) -> Standing:
 def _lead(agent: Standing, other: Standing) -> str:
     paired = _against(agent, other)
     lead = paired.mean_score_diff or Estimate(0.0, None)
-    if not lead.value:
-        return "nothing: they score the same"
     interval = " (95% interval {} to {})".format(*map(_number, lead.interval)) if lead.interval else ""
     return f"{_number(lead.value)}{interval}, which {'is beyond' if paired.is_ahead else 'may be'} chance"
 
@@ -53,7 +53,8 @@ def _lead(agent: Standing, other: Standing) -> str:
 def _verdict(deep: Standing, classic: Standing) -> Iterator[str]:
     first, second = sorted((deep, classic), key=lambda agent: -agent.mean_score.value)
     if not _against(first, second).is_ahead:
-        yield f"Deep RL and the classic methods are level: {deep.name} and {classic.name} may differ by chance."
+        pair, episodes = f"{deep.name} and {classic.name}", len(deep.episodes.scores)
+        yield f"Deep RL and the classic methods are close: {episodes:,} episodes don't tell {pair} apart."
     else:
         sides = "Deep RL beats the classic methods" if first is deep else "The classic methods beat deep RL"
         yield f"{sides} here: {first.name} leads {second.name} by {_lead(first, second)}."
@@ -61,7 +62,7 @@ def _verdict(deep: Standing, classic: Standing) -> Iterator[str]:
 
 def _cost(agent: Standing) -> str:
     training = (
-        "no training" if agent.training_seconds is None else f"{agent.training_seconds:,.0f} CPU seconds to train"
+        "no training" if agent.training_seconds is None else f"{agent.training_seconds:,.0f} s of CPU time to train"
     )
     return f"{agent.name} takes {training} and {_number(1000 * agent.ms_per_move)} microseconds a move"
 
@@ -70,7 +71,7 @@ def _is_rising(agent: Standing) -> bool:
     """Whether its last evaluation beats all those of the first four fifths of its last stage."""
     points = agent.origin.evaluations if agent.origin else []
     earlier = [each for each in points[:-1] if each.stage != points[-1].stage or each.steps <= 0.8 * points[-1].steps]
-    if not earlier:
+    if not any(point.steps for point in earlier):
         return False
     last, top = points[-1], max(point.mean_score for point in earlier)
     return last.mean_score - top > max(last.margin, RISING * (last.mean_score - points[0].mean_score))
