@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import report
 
-ROUNDS = 9
-NETWORKS = {"features": ("(64, 64)", 512, 2048, 4), "image": ("(128,)", 256, 1024, 1)}  # as in the pacman-ppo presets
+ROUNDS = 7
+NETWORKS = {"features": ("(64, 64)", 512, 2048, 10), "image": ("(128,)", 256, 1024, 2)}  # as in the pacman-ppo presets
 CASE = """
 import sys, time, torch
 from sparring.envs.sb3_env import GameVecEnv
@@ -25,7 +25,8 @@ from sparring.train import PPO
 torch.set_num_threads({threads})
 env = GameVecEnv("pacman", {games}, "{observation}", threads={threads}, layout={layout!r})
 Network = type(PPO("MlpPolicy", env, device="cpu").network.options)
-model = PPO(Network(hidden={hidden}), env, n_steps=32, batch_size={batch}, n_epochs=2, device="cpu").learn(1)
+network = Network(observation=("{observation}",), hidden={hidden})
+model = PPO(network, env, n_steps=32, batch_size={batch}, n_epochs=2, device="cpu").learn(1)
 for _ in sys.stdin:
     began, steps = time.perf_counter(), {rollouts} * 32 * {games}
     model.learn(steps, reset_num_timesteps=False)
