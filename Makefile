@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+QUICK_TESTS := tests/configs tests/models tests/envs/core tests/envs/test_playthroughs.py tests/test_public_names.py \
+	$(addprefix tests/train/algorithms/test_,losses.py ppo.py soft_q.py fast_paths.py) tests/evaluate/test_evaluation.py
 
-.PHONY: install demo lint test bench gpu-check
+.PHONY: install demo lint test quick-test docs site bench gpu-check
 
 install: .venv/.installed
 
@@ -24,8 +27,21 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+test: lint site
+	$(PYTEST)
+
+quick-test: lint
+	$(PYTEST) $(QUICK_TESTS)
+
+docs: .venv/.installed-dev
+	$(BIN)/python docs/generate.py
+	$(MAKE) site
+
+site: .venv/.installed-dev
+	rm -rf build/pages && mkdir -p build/pages
+	cp -r README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs examples build/pages
+	$(BIN)/mkdocs build
+	@echo "The manual is in build/site/index.html. Its search needs a server: $(BIN)/mkdocs serve"
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

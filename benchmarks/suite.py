@@ -39,11 +39,13 @@ SUITE = {
     "breakout": Entry("gym:MinAtar/Breakout-v1", 100, True),
     "acrobot": Entry("gym:Acrobot-v1", 50, True),
     "pendulum": Entry("gym:Pendulum-v1", 100, True),
+    "2048": Entry("examples/game2048.py:Game2048", 500, True),
+    "freeway": Entry("gym:MinAtar/Freeway-v1", 10, True),
     "battle": Entry("battle", 2000, False),
     "chase": Entry("chase", 1000, False),
-    "2048": Entry("examples/game2048.py:Game2048", 500, False),
-    "freeway": Entry("gym:MinAtar/Freeway-v1", 10, False),
     "seaquest": Entry("gym:MinAtar/Seaquest-v1", 100, False),
+    "invaders": Entry("gym:MinAtar/SpaceInvaders-v1", 100, False),
+    "lake": Entry("gym:FrozenLake8x8-v1", 500, False),
     "minigrid": Entry("gym:MiniGrid-DoorKey-5x5-v0", 100, False),
 }
 

@@ -1,6 +1,8 @@
 """Everything that can be named on the command line, with its options."""
 
 from collections.abc import Iterator
+from textwrap import fill
+from typing import NamedTuple
 
 from rich.console import Group
 from rich.table import Table
@@ -15,58 +17,124 @@ from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.core.side import Side
 from sparring.envs.external.gym_game import GymOptions
 from sparring.envs.registry import game_class
+from sparring.errors import unknown
 from sparring.experiments.sweeps.plan import Plan
 from sparring.train.pipeline.config import TrainConfig
 
+GAMES, AGENTS, PRESET_NAMES, SECTIONS = "Games", "Agents", "Presets", "Config sections"
 
-def catalogue() -> dict[str, list[tuple[str, str]]]:
-    """Names and their help, by section. Options are indented under their owner."""
-    games, agents = [], []
-    for name, baseline in BASELINES.items():
-        agents += [(name, _summary(baseline)), *_options(baseline.Options)]
+
+class Key(NamedTuple):
+    name: str
+    default: str
+    text: str
+
+
+class Entry(NamedTuple):
+    kind: str
+    name: str
+    summary: str
+    keys: list[Key]
+    details: str = ""
+
+
+def catalogue() -> list[Entry]:
+    return [*_games(), *_agents(), *_presets(), *_sections()]
+
+
+def _sides(name: str) -> list[Side]:
+    game = game_class(name)()
+    return [Side.of(game, side) for side in game.sides[: 1 if game.players else None]]
+
+
+def _games() -> Iterator[Entry]:
     for name in BUILT_IN_GAMES:
-        game = game_class(name)()
-        sides = [Side.of(game, side) for side in game.sides[: 1 if game.players else None]]
-        seen = "; ".join(f"{side.side}: {', '.join(side.observations)}" for side in sides)
-        games += [(name, f"{_summary(game)} Observations of the {seen}."), *_options(game.Options)]
-        for side in sides:
-            owner = f"For {name}{f':side={side.side}' * (side is not sides[0])}."
-            for script, policy in side.scripts.items():
-                agents += [(script, f"{owner} {_summary(policy.rule)}"), *_options(policy.Options)]
+        lines, game = [], game_class(name)
+        for side in _sides(name):
+            whose = "" if side.players else f" of the {side.side}"
+            lines.append(f"Observations{whose}: {', '.join(side.observations)}.")
+            lines += [f"Scripts{whose}: {', '.join(side.scripts)}."] * bool(side.scripts)
             if tactics := side.tactics:
-                domains = "; ".join(f"{kind}: {', '.join(files)}" for kind, files in tactics.domains.items())
-                agents += [("htn, goap", f"{owner} Domains of {domains}.")]
-                agents += [("  facts", ", ".join(tactics.facts)), ("  primitives", ", ".join(tactics.primitives))]
-    games += [("pettingzoo:MODULE", "A PettingZoo game of two who take turns, such as classic.connect_four_v3.")]
-    games += [
-        ("gym:ID", "A Gymnasium environment, or FILE.py:NAME. Its options follow a comma."),
-        *_options(GymOptions),
-    ]
-    games += [("FILE.py:CLASS", "A game of your own. Its options follow a comma.")]
-    agents += [("pretrained", "For pacman and connect4: the networks of pacman-general and connect4-alphazero.")]
-    agents += [("pretrained-v1", "For pacman: the pretrained network of release 0.1.0.")]
-    agents += [("FILE or RUN", "A checkpoint, or a run folder's best one."), *_options(PlayOptions)]
-    presets = [(name, read_text(path).splitlines()[0].lstrip("# ")) for name, path in PRESETS.items()]
-    keys = {"Config keys": list(_options(TrainConfig, "")), "Sweep keys": list(_options(Plan, ""))}
-    return {"Games": games, "Agents": agents, "Presets": presets} | keys
+                lines += [f"Domains of {planner}: {', '.join(files)}." for planner, files in tactics.domains.items()]
+                lines += [f"Facts: {', '.join(tactics.facts)}.", f"Primitives: {', '.join(tactics.primitives)}."]
+        yield Entry(GAMES, name, _summary(game), _keys(game.Options), "\n".join(lines))
+    yield Entry(GAMES, "gym:ID", "A Gymnasium environment. Its options follow a comma.", _keys(GymOptions))
+    yield Entry(GAMES, "pettingzoo:MODULE", "A PettingZoo game of two, such as classic.connect_four_v3.", [])
+    yield Entry(GAMES, "FILE.py:NAME", "A game or an environment of your own. Its options follow a comma.", [])
 
 
-def catalogue_tables() -> Group:
-    parts: list[Text | Table] = []
-    for title, rows in catalogue().items():
-        table = Table(box=None, show_header=False)
-        table.add_column(no_wrap=True)
-        for row in rows:
-            table.add_row(*map(Text, row))
-        parts += [Text(f"\n{title}", "bold"), table]
-    return Group(*parts)
+def _agents() -> Iterator[Entry]:
+    for name, baseline in BASELINES.items():
+        yield Entry(AGENTS, name, _summary(baseline), _keys(baseline.Options))
+    for game in BUILT_IN_GAMES:
+        for index, side in enumerate(_sides(game)):
+            owner = f"For {game}{f':side={side.side}' * bool(index)}."
+            for name, script in side.scripts.items():
+                yield Entry(AGENTS, name, f"{owner} {_summary(script.rule)}", _keys(script.Options))
+    yield Entry(AGENTS, "pretrained", "For pacman and connect4: a network that comes with the package.", [])
+    yield Entry(AGENTS, "pretrained-v1", "For pacman: the pretrained network of release 0.1.0.", [])
+    yield Entry(AGENTS, "checkpoint", "The path of a checkpoint, or of a run for its best one.", _keys(PlayOptions))
+
+
+def _presets() -> Iterator[Entry]:
+    for name, path in PRESETS.items():
+        comment, _, settings = read_text(path).partition("\n")
+        yield Entry(PRESET_NAMES, name, comment.lstrip("# "), [], settings.strip())
+
+
+def _sections() -> Iterator[Entry]:
+    keys = _keys(TrainConfig)
+    yield Entry(SECTIONS, "config", "The keys at the top of a config.", [key for key in keys if "." not in key.name])
+    for name, field in TrainConfig.model_fields.items():
+        if own := [key for key in keys if key.name.startswith(f"{name}.")]:
+            yield Entry(SECTIONS, name, field.description or "", own)
+    yield Entry(SECTIONS, "sweep", "The keys of a sweep's file.", _keys(Plan))
 
 
 def _summary(described: object) -> str:
     return (described.__doc__ or "").partition("\n")[0]
 
 
-def _options(options: type[Options], indent: str = "  ") -> Iterator[tuple[str, str]]:
-    for name, default, text in options.describe():
-        value = f"[{','.join(map(str, default))}]" if isinstance(default, tuple) else default
-        yield indent + (name if default in ("", None, {}) else f"{name}={value}"), text
+def _keys(options: type[Options]) -> list[Key]:
+    def written(name: str, default: object) -> str:
+        if name in ("threads", "reward.scale"):  # these follow the machine and the game
+            return ""
+        if isinstance(default, tuple):
+            return f"[{','.join(written(name, each) for each in default)}]"
+        return "" if default in ("", None, {}) else str(default).lower() if isinstance(default, bool) else str(default)
+
+    return [Key(name, written(name, default), " ".join(text.split())) for name, default, text in options.describe()]
+
+
+def _table(rows: list[tuple[str, str]]) -> Table:
+    table = Table(box=None, show_header=False)
+    table.add_column(no_wrap=True)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
+
+
+def overview() -> Group:
+    """The games with a line each, and all else by name."""
+    entries = catalogue()
+    parts: list[Text | Table] = [Text(GAMES, "bold"), _table([entry[1:3] for entry in entries if entry.kind == GAMES])]
+    for kind in (AGENTS, PRESET_NAMES, SECTIONS):
+        names = ", ".join(dict.fromkeys(entry.name for entry in entries if entry.kind == kind))
+        parts += [
+            Text(f"\n{kind}", "bold"),
+            Text(fill(names, 79, initial_indent=" ", subsequent_indent=" ", break_on_hyphens=False)),
+        ]
+    return Group(*parts, Text("\n`sparring list NAME` describes any of these, with its options."))
+
+
+def details(name: str) -> Group:
+    """Of everything by that name: `ppo` is both a preset and a section."""
+    entries, parts = catalogue(), list[Text | Table]()
+    for entry in entries:
+        if entry.name.partition(":")[0].lower() == name.partition(":")[0].strip().lower():
+            parts += [Text(f"{entry.name} ({entry.kind.lower()[:-1]})", "bold"), Text(f"{entry.summary}\n")]
+            rows = [(f"{key.name}={key.default}".rstrip("="), key.text) for key in entry.keys]
+            parts += [Text(f"{entry.details}\n")] * bool(entry.details) + [_table(rows), Text()] * bool(rows)
+    if not parts:
+        raise unknown("name", name, list(dict.fromkeys(entry.name for entry in entries)))
+    return Group(*parts)

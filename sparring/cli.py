@@ -114,11 +114,13 @@ def demo(
 
 
 @app.command("list")
-def list_names() -> None:
-    """List the games, agents and presets, and their options."""
-    from sparring.catalogue import catalogue_tables
+def list_names(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A game, agent, preset or section.")] = None,
+) -> None:
+    """List the games, agents and presets, or describe one with its options."""
+    from sparring.catalogue import details, overview
 
-    show(catalogue_tables())
+    show(details(name) if name else overview())
 
 
 @app.command()

@@ -128,9 +128,16 @@ def test_a_tilde_in_a_folder_is_the_home_folder(cli, tmp_path, monkeypatch):
     assert (tmp_path / "traces" / "traces.json").exists()
 
 
-def test_list_names_games_agents_presets_and_options(cli):
+def test_list_gives_a_short_overview_and_the_details_of_any_name(cli):
     out = cli("list")[1]
-    assert all(word in out for word in ("layout=medium", "depth=2", "reflex", "pacman-ppo-cnn", "ppo.kl_coef"))
+    assert len(out.splitlines()) < 45 and all(
+        name in out for name in ("connect4", "reflex", "pacman-ppo-cnn", "reward")
+    )
+    wanted = {"Pacman": "layout=medium", "expectimax": "depth=2", "gym": "max_steps", "pacman-ppo": "steps: 14e6"}
+    assert all(words in cli("list", name)[1] for name, words in wanted.items())
+    assert all(words in cli("list", "ppo")[1] for words in ("ppo (preset)", "ppo.kl_coef"))
+    code, _, err = cli("list", "expectimx")
+    assert code == 2 and "did you mean 'expectimax'" in err
 
 
 def test_flags_read_numbers_as_configs_do_and_a_path_may_hold_commas(cli, tmp_path):

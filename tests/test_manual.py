@@ -1,22 +1,19 @@
 """The manual's commands and examples, at small sizes."""
 
 import re
-import shlex
+import runpy
 import shutil
-from pathlib import Path
 
 import pytest
-import typer
 
-from sparring.cli import app
 from sparring.envs.games.pacman.game import MAZES
 from sparring.train.algorithms.dqn import DQN
 from sparring.train.algorithms.ppo import PPO
 from sparring.train.algorithms.vtrace import VTrace
 from sparring.train.imitation.cloning import Cloning
+from tests.manual import ROOT, run_command, run_examples
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TRAINING = "steps=3000 evaluation.times=1 evaluation.episodes=2 evaluation.frames=2 evaluation.baselines="
 SMALL = {
     "train": TRAINING,
@@ -27,8 +24,6 @@ SMALL = {
     "tournament": "--games 2",
     "record": "--episodes 6",
 }
-# These need a person, a screen, a cluster or minutes. Their own tests run them, and here they are only parsed.
-ELSEWHERE = {"play", "--window", "--ray", "reproduce"}
 
 
 def shrunk(text):
@@ -47,33 +42,20 @@ def test_the_pages_links_lead_somewhere_and_its_examples_run(page, cli, tmp_path
     monkeypatch.chdir(tmp_path)
     shutil.copy(MAZES["small"], "my.lay")
     shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        if language == "yaml":
-            Path(block.splitlines()[0].removeprefix("# ")).write_text(shrunk(block))
-        elif language == "python":
-            exec(compile(block, page, "exec"), {"__name__": "manual"})
-        for line in re.findall(r"^sparring (.*)", block, re.MULTILINE) if language == "sh" else ():
-            command, *words = shlex.split(shrunk(line))
-            if ELSEWHERE & {command, *words}:
-                parse(command, words)
-            else:
-                code, _, err = cli(command, *words, *SMALL.get(command, "").split())
-                assert code == 0, f"{line}: {err}"
+    if page.parent.name != "tutorials":  # those have tests of their own
+        run_examples(shrunk(text), cli, SMALL)
 
 
-def parse(command, words):
-    typer.main.get_command(app).commands[command].make_context(command, words)
+def test_the_generated_pages_are_up_to_date():
+    pages = runpy.run_path(str(ROOT / "docs/generate.py"))["generated"]()
+    assert [path.name for path, text in pages.items() if path.read_text() != text] == [], "run `make docs`"
 
 
 def test_the_berkeley_tables_commands_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     stand_ins = {"AGENT": "reflex", "N": "2", "DIR": "traces", "RUN": "runs/gridworld-tabular"}
     for line in re.findall(r"`sparring (\w+ .+?)`", (ROOT / "docs/berkeley.md").read_text()):
-        command, *words = (stand_ins.get(word, word) for word in line.split())
-        if ELSEWHERE & {command, *words}:
-            parse(command, words)
-        else:
-            assert cli(command, *words, *SMALL.get(command, "").split())[0] == 0, line
+        run_command(" ".join(stand_ins.get(word, word) for word in line.split()), cli, SMALL)
 
 
 def test_every_logged_metric_is_defined():

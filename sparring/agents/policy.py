@@ -22,6 +22,8 @@ State = tuple[np.ndarray, ...] | None
 
 
 class Policy:
+    """A trained network that needs no game. `load_policy` makes one."""
+
     def __init__(
         self, network: Network, parts: SpaceAdapter | None, can_sample: bool, samples: bool, seed: int
     ) -> None:

@@ -85,6 +85,8 @@ def _inputs(config: dict[str, Any], folder: Path) -> dict[str, str]:
 
 
 class Run(Tabulated):
+    """A training run's `folder`, with the paths of its `best` and `last` checkpoints. It also serves as an agent."""
+
     def __init__(self, folder: Path) -> None:
         if not (folder / INDEX).is_file():
             raise UserError(f"{folder} is not a run folder: it has no {INDEX}")

@@ -17,6 +17,8 @@ def with_bonus(rewards: Any, results: Any, win: Any, loss: Any) -> Any:
 
 
 class Reward(Options):
+    """What a learner maximises. Its keywords are the keys of the section `reward`."""
+
     discount: float = Field(0.99, gt=0, le=1)
     """The discount per step. Unset in a config, it is the game's own if that is below 1 or the game is turn-based."""
     scale: float = Field(1.0, gt=0)

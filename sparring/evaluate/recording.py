@@ -68,7 +68,7 @@ def record(
     quiet: bool = False,
     opponent: Any = None,
 ) -> Traces:
-    """Records into the folder `out`. The same call again finishes a recording that was cut short."""
+    """Records an agent's games as traces in the folder `out`. The same call finishes a recording that was cut short."""
     threads = default_threads() if threads is None else threads
     settings = MatchOptions.parse({"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "record")
     played, folder = with_opponent(game_for(game, [agent]), opponent, threads, settings.device), user_path(out)

@@ -23,6 +23,8 @@ MOST_EXTRA_DIGITS = 6
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Tabulated):
+    """What `evaluate` and `compare` found. It prints as tables, and `agents` has a `Standing` for each agent."""
+
     game: str
     opponent: str | None
     episodes: int

@@ -16,7 +16,10 @@ from sparring.evaluate.statistics import Estimate
 
 @dataclass(frozen=True)
 class Standing:
-    """One agent's figures. Differences are from the first agent, episode by episode."""
+    """One agent's figures, such as `win_rate` and `mean_score`, each with a `value` and a 95% `interval`.
+
+    Differences are from the first agent, episode by episode.
+    """
 
     player: Agent
     episodes: Episodes
@@ -57,7 +60,8 @@ class Standing:
     @property
     def is_ahead(self) -> bool:
         """Whether it outscores the first agent beyond chance."""
-        return bool(self.mean_score_diff and self.mean_score_diff.value > self.mean_score_diff.margins[0])
+        lead = self.mean_score_diff
+        return bool(lead and lead.value > lead.margins[0] and len(self.episodes.scores) > 1)
 
     @property
     def mean_steps(self) -> float:

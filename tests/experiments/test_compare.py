@@ -67,6 +67,7 @@ def test_the_same_command_finishes_it_with_the_same_weights_and_figures(compared
         ("pacman --minutes nan", "above 0"),
         ("pacman sed=1", "did you mean 'seed'"),
         ("pacman network.observation=imag", "did you mean 'image'"),
+        ("pacman clone.epoch=3", "did you mean 'clone.epochs'"),
         ("pacman start=pretrained", "takes no start"),
         ("pacman --out README.md", "never overwritten"),
     ],

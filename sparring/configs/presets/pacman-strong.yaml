@@ -14,4 +14,5 @@ ppo:
   learning_rate: 6e-3
   gae_lambda: 0.85
   ent_coef: 0.002
+  ent_fraction: null
   fear_fraction: 0.2

@@ -169,7 +169,7 @@ def has_future(results: Any) -> Any:
 
 
 class Rules(NamedTuple):
-    """A game's own versions of the functions above."""
+    """A game's rules. Only `reset` and `step` are required."""
 
     reset: Callable[..., None]
     step: Callable[..., tuple[float, int]]

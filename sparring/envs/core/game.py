@@ -43,7 +43,7 @@ Scripts: TypeAlias = Mapping[str, ScriptedPolicy | Callable[..., float]]  # a ba
 
 @dataclass(frozen=True)
 class Seat:
-    """A side's rules (see `contract`) and players. All but `perceive`, `command` and `earned` get a unit's view."""
+    """A side's rules and players. All but `perceive`, `command` and `earned` get a unit's view."""
 
     actions: tuple[str, ...]
     units: int
@@ -64,6 +64,8 @@ class Seat:
 
 
 class GameOptions(Options):
+    """The options of every game. A game's own `Options` subclass this, with a field for each further one."""
+
     observing: ClassVar[tuple[str, ...]] = ()  # the options that change only what is observed
 
     max_steps: int | None = Field(None, ge=1, le=10**9)
@@ -88,7 +90,7 @@ class Outcome(NamedTuple):
 class Game(CompiledRules):
     """A game's rules, observations and players.
 
-    A subclass gives the attributes below, in its body or, where they depend on its options, in `setup`.
+    A subclass gives `actions`, `state_size`, `rules`, `encoders` and any other attribute in its body or, where they depend on its options, in `setup`.
     """
 
     rules: Rules

@@ -20,7 +20,7 @@ def shipped_domains(folder: Path, default: str) -> dict[str, dict[str, Path]]:
 
 
 class Tactics(ABC):
-    """Made anew for each move, from the positions of all who are to move."""
+    """The facts and primitives that planners get. One is made for each move, from the positions of all who are to move."""
 
     facts: tuple[str, ...]
     primitives: tuple[str, ...]

@@ -1,6 +1,8 @@
 """Shows an outside environment by its own `render`. What a viewer holds as a state is a picture, or a text."""
 
+import os
 import re
+import sys
 
 import numpy as np
 from PIL import Image
@@ -19,6 +21,8 @@ def render_mode(modes: list[str], as_text: bool) -> str | None:
 
 def snapshot(instance: Instance, positions: Positions) -> np.ndarray:
     """Of a batch's only game. An environment that can't render shows what it observes."""
+    if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
+        os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")  # or pygame prints an error on its way to that
     shown = instance.env.render() if instance.env.render_mode else None
     if isinstance(shown, str):  # colours are lost, so a mark takes the place of a highlighted character
         return np.array(re.sub(r"\x1b\[4\d(?:;\d+)*m[^\x1b]", "@", shown).expandtabs())

@@ -66,6 +66,8 @@ class Entrant:
 
 @dataclass(frozen=True, repr=False)
 class Tournament(Tabulated):
+    """What `tournament` found: each agent's rating, and each pair's games. It prints as tables."""
+
     game: str
     games: int  # of each pair
     seed: int

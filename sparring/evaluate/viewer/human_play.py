@@ -33,7 +33,9 @@ def play(
     side: str | None = None,
     **options: Any,
 ) -> int:
-    """Returns how many games were finished. Each is added to the traces in `out`. Options: seed, speed and zoom.
+    """Lets a person play, and returns how many games were finished. Each is added to the traces in `out`.
+
+    The options are `seed`, `speed` and `zoom`.
 
     In a turn-based game the person plays each colour in turn, or only `side`, and by default against `mcts`.
     """

@@ -9,6 +9,7 @@ from shlex import join
 from sparring.agents.ambiguity import already_accepted
 from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.configs.loader import load_config
+from sparring.envs.core.side import Side
 from sparring.envs.registry import GameLike, make_game, recipe_for
 from sparring.errors import UserError
 from sparring.evaluate.report import write_report
@@ -21,7 +22,7 @@ from sparring.train.pipeline.runner import folder_for
 
 REPORT, REPLAYED = "report.html", 2
 LONGEST, DEMO_MINUTES = 7 * 24 * 60, 4.0
-NOT_SHARED = ("game", "opponent", "start", "traces", "rounds", "league", "vtrace", "finetune")
+NOT_SHARED = ("game", "opponent", "start", "traces", "rounds", "record", "league", "vtrace", "finetune")
 
 
 def compare(
@@ -46,7 +47,10 @@ def compare(
         raise UserError("compare takes a game without an opponent")
     plan = _stored_or(Plan(game=made.record(), minutes=minutes, overrides=list(overrides)), folder)
     name = game if isinstance(game, str) else made.name
-    with closing(Workers(game if isinstance(game, str) else recipe_for(made))) as workers, already_accepted():
+    with (
+        closing(Workers(game if isinstance(game, str) and isinstance(made, Side) else recipe_for(made))) as workers,
+        already_accepted(),
+    ):
         session = Session(made, workers, plan, folder, deadline, quiet)
         with exclusive(folder):
             try:
@@ -55,7 +59,9 @@ def compare(
                 comparison = session.play(name)
             except KeyboardInterrupt:
                 words = ["sparring", "compare", name, *overrides, "--minutes", f"{minutes:g}", "--out", str(folder)]
-                console.print(f"Stopped. Continue with: {join(words)}")
+                console.print(
+                    f"Stopped. Continue with: {join(words) if name is game else f'the same call, with out={folder}'}"
+                )
                 raise
             write_report(comparison, folder / REPORT, REPLAYED)
     return comparison

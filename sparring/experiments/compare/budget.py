@@ -78,7 +78,8 @@ def affordable_episodes(plan: Plan, lengths: dict[str, float], seconds: float, u
         thinking = units * plan.seconds_each / allotment.steps / 2  # playing a step is half as dear as learning from it
         step = _episode_seconds(plan, random) / random.steps + thinking
         costs += [lengths[name] * step] * (1 + bool(allotment.expert))
-    seconds = max(seconds - _solving_seconds(plan), PLAYING * 60 * plan.minutes / 2)
+    planned = PLAYING * 60 * plan.minutes  # a comparison that has resumed has all of its time again
+    seconds = min(max(seconds - _solving_seconds(plan), planned / 2), 3 * planned)
     slowest = max(*costs, sum(costs) / plan.cores)  # an agent plays on one core, so that times per move compare
     episodes = min(MOST_EPISODES, max(FEWEST_EPISODES, int(seconds / slowest)))
     return episodes - episodes % (2 if episodes < 100 else 50)

@@ -36,13 +36,14 @@ class Session:
         self.game, self.workers, self.plan = game, workers, plan
         self.folder, self.deadline, self.quiet = folder, deadline, quiet
         self.overrides = load_config({}, plan.overrides)
-        first, *_ = map(self._checked, methods.learners(game).values())
+        cloning = {"record": {}, "clone": {}}
+        first, *_ = map(self._checked, [*methods.learners(game).values(), cloning])
         plan.cores, plan.seed, self.module = first.threads, first.seed, first.network.module
         name_module(self.module)
 
     def _overridden(self, config: Config) -> Config:
         """The overrides of a stage reach only the runs that have it."""
-        own = {key: value for key, value in self.overrides.items() if key in config or key not in (*LEARNERS, "record")}
+        own = {key: value for key, value in self.overrides.items() if key in config or key not in LEARNERS}
         return merged({"device": "cpu", "game": self.game.name} | config, own)
 
     def _completed(self, config: Config) -> Config:

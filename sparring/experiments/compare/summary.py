@@ -15,7 +15,8 @@ def summary(ranked: Sequence[Standing], plan: Plan) -> Iterator[str]:
     deep = [agent for agent in learnt if agent.name in plan.learners.keys() - {TABULAR, APPROXIMATE}]
     classic = [agent for agent in ranked if agent.name in plan.agents.keys() - {RANDOM} | {TABULAR, APPROXIMATE}]
     wins = f", and wins {best.win_rate.value:.1%}" if best.win_rate else ""
-    yield f"{best.name} has the best mean score, {_number(best.mean_score.value)}{wins}."
+    rival = f" against {plan.opponent}" if plan.opponent else ""
+    yield f"{best.name} has the best mean score{rival}, {_number(best.mean_score.value)}{wins}."
     if tied := [agent.name for agent in ranked[1:] if agent.mean_score.value == best.mean_score.value]:
         yield f"These score the same, and take longer for a move: {', '.join(tied)}."
     elif len(ranked) > 1:
@@ -30,13 +31,14 @@ def summary(ranked: Sequence[Standing], plan: Plan) -> Iterator[str]:
         yield f"Still improving when their time ran out, so more minutes may change the order: {', '.join(rising)}."
     for random in (agent for agent in ranked if agent.name == RANDOM):
         if idle := [agent.name for agent in learnt if not _against(agent, random).is_ahead]:
-            yield f"No better than random play, as far as these episodes show: {', '.join(idle)}."
+            verdict = f"Too weak{rival} to be told from" if rival else "No better, as far as these episodes show, than"
+            yield f"{verdict} random play: {', '.join(idle)}."
     if late := [name for name, allotment in plan.learners.items() if allotment.was_cut_short]:
         yield f"Stopped early, because they ran slower than in their trial: {', '.join(late)}."
     if learnt:
         yield "Each learner was trained once, untuned. The intervals cover the luck of the episodes, not of training."
     for name, reason in plan.left_out.items():
-        yield f"Left out: {name}: {reason.rstrip('.')}."
+        yield f"Left out: {name}: {reason}{'.' * (reason[-1:] not in '.?')}"
 
 
 def _against(agent: Standing, other: Standing) -> Standing:

@@ -25,6 +25,7 @@ class Failure(NamedTuple):
 class Workers:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.idle, self.children = recipe, LifoQueue[Child](), list[Child]()
+        self.is_closed = False
 
     def run(self, tasks: Mapping[str, Task], at_once: int) -> Iterator[tuple[str, Any]]:
         """Starts them in order, and gives each one's name with its result or `Failure` as it ends."""
@@ -43,6 +44,8 @@ class Workers:
         child = self.idle.get()
         try:
             child.call(ready, self.recipe, seconds=DAY)
+            if self.is_closed:  # while this worker was starting
+                return child.close()
             return child.call(_attempt, task.function, self.recipe, *task.arguments, seconds=task.seconds)
         except (ChildFailed, UserError) as error:
             return Failure(str(error))
@@ -50,6 +53,7 @@ class Workers:
             self.idle.put(child)
 
     def close(self) -> None:
+        self.is_closed = True
         for child in self.children:
             child.kill()
 

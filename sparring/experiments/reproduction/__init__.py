@@ -22,7 +22,7 @@ CHECKS: dict[str, Callable[[Experiment], None]] = {
 def reproduce(
     mazes: str | Path | None = None, seeds: int = 10, out: str | Path | None = None, parts: Sequence[str] = ()
 ) -> Experiment:
-    """`mazes` is a folder of the Berkeley framework's layouts. Without it, the Pac-Man claims are left out."""
+    """Reruns published claims. Those of Pac-Man need `mazes`, a folder of the Berkeley framework's layouts."""
     if not 2 <= seeds <= 1000:
         raise UserError(f"reproduce: seeds={seeds}: an interval needs from 2 to 1,000")
     known = ["pacman", *CHECKS]

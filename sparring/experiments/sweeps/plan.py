@@ -72,7 +72,7 @@ class Plan(Options):
     trials: int = Field(20, ge=1, le=MAX_TRIALS)
     """How many a search makes. Raising it extends a finished sweep."""
     prune: bool = True
-    """A search stops a run that is behind the median of those finished, once a third of its steps are done."""
+    """A search stops a run that is behind the median of those finished, once a third of its evaluations are done."""
     seed: int = Field(0, ge=0, le=MAX_SEED - MAX_TRIALS)
     """The first seed."""
     seeds: int = Field(1, ge=1, le=MAX_TRIALS)

@@ -46,8 +46,8 @@ class DQNOptions(AlgorithmOptions):
     """Learn from a replay buffer, or else by soft Q(lambda) from the newest rollout. With auto, as suits the game."""
     td_lambda: float = Field(0.8, ge=0, le=1)
     """Without replay: how far targets look ahead, from one step (0) to n_steps (1)."""
-    temperature: float = Field(0.1, ge=0)
-    """Without replay: that of its softmax at the start, as a share of the typical error. It falls to 0."""
+    temperature: float = Field(0.06, ge=0)
+    """Without replay: the temperature of its softmax at the start, as a share of the typical error."""
     buffer_size: int = Field(200_000, ge=1)
     """Steps that the replay buffer holds. A run's traces go into it first."""
     learning_starts: int = Field(5000, ge=0)

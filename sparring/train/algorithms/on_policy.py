@@ -49,13 +49,21 @@ class OnPolicy(Algorithm):
     def rollout_length(self) -> int:
         return self.options.n_steps
 
+    @property
+    def epochs(self) -> int:
+        return self.options.n_epochs
+
+    @property
+    def has_reference(self) -> bool:
+        return self.options.kl_coef > 0
+
     def _setup_model(self) -> None:
         steps, rows = self.rollout_length, self.n_envs
         self.rollout = RolloutBuffer(self.envs, steps + 1, f"{self.name}.n_envs x {self.name}.n_steps")
         self.values = torch.zeros((steps + 1, rows), device=self.device)
         self.logits = torch.zeros((steps, rows, self.network.distribution.width), device=self.device)
         self.noise, self.reference_logits = torch.zeros_like(self.logits), torch.zeros_like(self.logits)
-        self.reference = deepcopy(self.network).requires_grad_(False) if self.options.kl_coef else None
+        self.reference = deepcopy(self.network).requires_grad_(False) if self.has_reference else None
         # The network's now and at the start of the rollout, and the reference policy's now.
         self.hidden_state, self.first_state, self.reference_state = (self.network.initial_state(rows) for _ in range(3))
         self.kl_weight = torch.zeros((), device=self.device)
@@ -120,7 +128,7 @@ class OnPolicy(Algorithm):
 
     def _minibatches(self) -> Iterator[Tensor]:
         """Of every epoch, as indices of the rollout."""
-        for _ in range(self.options.n_epochs):
+        for _ in range(self.epochs):
             yield from self._sequences(self.rollout_length) if self.network.core else self._single_steps()
 
     def _single_steps(self) -> Sequence[Tensor]:

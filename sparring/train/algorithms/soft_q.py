@@ -5,13 +5,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.env import require_discrete
 from sparring.train.algorithms.algorithm import Algorithm
 from sparring.train.algorithms.dqn import DQN, DQNOptions
 from sparring.train.algorithms.losses import soft_q_errors
-from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
+from sparring.train.algorithms.on_policy import OnPolicy
 from sparring.train.algorithms.returns import gae
 from sparring.train.hardware.graphs import graphed
 from sparring.train.learner import Job
@@ -34,15 +33,16 @@ class SoftQ(OnPolicy):
     Options = DQNOptions
     update_metrics = ("loss", "q_mean", "entropy")
 
-    def __init__(self, job: Job, options: DQNOptions) -> None:
-        require_discrete(job.game, "DQN")
-        self.own = options
-        shared = options.model_dump(include=set(OnPolicyOptions.model_fields))
-        super().__init__(
-            job, OnPolicyOptions(**shared, n_epochs=max(1, round(options.batch_size / options.train_freq)))
-        )
+    @property
+    def epochs(self) -> int:
+        return max(1, round(self.options.batch_size / self.options.train_freq))
+
+    @property
+    def has_reference(self) -> bool:
+        return False
 
     def _setup_model(self) -> None:
+        require_discrete(self.game, "DQN")
         super()._setup_model()
         self.targets = torch.zeros((self.rollout_length, self.n_envs, 3), device=self.device)
         self.spread, self.temperature = torch.zeros(2, device=self.device)
@@ -53,12 +53,12 @@ class SoftQ(OnPolicy):
         self._adapt(rollout.rewards[1:])
         rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:]))
         leads = gae(
-            rewards, self.values, rollout.results[1:], self.reward.discount * rollout.signs(), self.own.td_lambda
+            rewards, self.values, rollout.results[1:], self.reward.discount * rollout.signs(), self.options.td_lambda
         )
         valid = (rollout.results[:-1] == PLAYING).float()
         torch.stack([self.values[:-1] + leads, self._played_log_probs(), valid], -1, out=self.targets)
         self.spread.copy_(((valid * leads.square()).sum() / valid.sum().clamp(min=1)).sqrt() + 1e-8)
-        self.temperature.copy_(self.spread * self.own.temperature * self.progress_remaining)
+        self.temperature.copy_(self.spread * self.options.temperature * self.progress_remaining)
         for indices in self._minibatches():
             self.update(indices)
 
@@ -77,6 +77,3 @@ class SoftQ(OnPolicy):
             pulls = errors / self.spread - (log_probs - before)
         loss = -weights @ (errors * values + pulls * log_probs)
         return self._differentiate(loss, weights @ errors.square(), weights @ (returns - errors), weights @ entropies)
-
-    def checkpoint(self) -> Checkpoint:
-        return super().checkpoint().with_header(hyperparameters=self.own.model_dump(mode="json"))

@@ -32,6 +32,8 @@ def diagnosis(run: Run, job: Job, options: EvaluationOptions) -> str:
     scores = f"It scores {own.mean_score.value:,.4g}, and random play {random.mean_score.value:,.4g}"
     if own.is_ahead or (own.win_rate_diff and own.win_rate_diff.value > own.win_rate_diff.margins[0]):
         return f"{scores}."
+    if own.mean_score.value > random.mean_score.value and (episodes := len(own.episodes.scores)) < FEW_EPISODES:
+        return f"{scores}, but {episodes} episodes are too few to tell them apart. Play more with `sparring evaluate`."
     cause = _likeliest_cause(checkpoint, replace(job, game=judge.game), own, random)
     return f"This run did no better than random play. {scores}. The likeliest cause: {cause}."
 
@@ -48,8 +50,6 @@ def _likeliest_cause(checkpoint: Checkpoint, job: Job, own: Standing, random: St
             "every episode scored the same, so it has had nothing to learn from. "
             "Reward progress towards the goal, or start from a clone of a player that reaches it"
         )
-    if own.mean_score.value > random.mean_score.value and episodes < FEW_EPISODES:
-        return f"{episodes} episodes are too few to tell. Play more with `sparring evaluate`"
     if job.steps < FEW_STEPS:
         return f"{job.steps:,} steps are too few. Try steps={max(10 * job.steps, 2 * FEW_STEPS):_}"
     if own.timeout_rate.value > random.timeout_rate.value + 0.3:

@@ -15,9 +15,9 @@ from sparring.train.pipeline.config import TrainConfig
 T = TypeVar("T", bound=Options)
 Defaults = dict[str, Any]
 
-# Those of the presets ppo and dqn, tuned on half of benchmarks/suite.py.
-MUON = {"optimiser": "muon", "learning_rate": 2e-2, "max_grad_norm": 0.5}
-MUON_PPO = {"gae_lambda": 0.8, "ent_coef": 0.1, "ent_fraction": 1.0}
+# Those of the presets ppo and dqn, tuned on part of benchmarks/suite.py. Twice that rate kills most ReLUs on 2048.
+MUON = {"optimiser": "muon", "learning_rate": 8e-3, "max_grad_norm": 0.5}
+MUON_PPO = {"gae_lambda": 0.8, "ent_coef": 0.05, "ent_fraction": 1.0}
 ADAM_SOFT_Q = {"td_lambda": 0.95, "temperature": 0.02, "max_grad_norm": 0.5}
 FEWEST_UPDATES, SMALLEST_BATCH, LARGEST_BATCH = 1000, 128, 1024
 SMALL_IMAGE, SMALL_IMAGE_NETWORK = 16, {"channels": (8,)}
@@ -59,9 +59,12 @@ def _sees_screen(config: TrainConfig, game: Env) -> bool:
 
 
 def _with_choices_made(config: TrainConfig, game: Env) -> TrainConfig:
-    """Settles `ppo.optimiser` and `dqn.replay`."""
+    """Settles `ppo.optimiser` and `dqn.replay`, and gives Muon and soft Q defaults of their own.
+
+    A learning rate that comes without either choice is taken to be meant for Adam and for replay.
+    """
     ppo, dqn, network, is_outside = config.ppo, config.dqn, config.network, isinstance(game, GymGame)
-    if "auto" not in (ppo and ppo.optimiser, dqn and dqn.replay):
+    if not ((ppo and ppo.optimiser != "adam") or (dqn and dqn.replay is not True)):
         return config
     sides = [side for spec in game.select(network.observation) if len(spec.shape) == 3 for side in spec.shape[1:]]
     is_fresh = not (config.start or config.traces or config.record or network.module)
@@ -73,16 +76,29 @@ def _with_choices_made(config: TrainConfig, game: Env) -> TrainConfig:
     size = min(max(2 ** round(log2(config.steps * epochs / FEWEST_UPDATES)), SMALLEST_BATCH), LARGEST_BATCH)
     muon = MUON | {"batch_size": size, "n_steps": length, "n_envs": 4 * size // length, "n_epochs": epochs}
     if ppo and ppo.optimiser == "auto":
-        ppo = ppo.model_copy(update={"optimiser": "muon" if suits_muon else "adam"})
-        ppo = with_defaults(ppo, muon, MUON_PPO) if suits_muon else ppo
+        takes_muon = suits_muon and "learning_rate" not in ppo.model_fields_set
+        ppo = ppo.model_copy(update={"optimiser": "muon" if takes_muon else "adam"})
+    if ppo and ppo.optimiser == "muon" and suits_muon:
+        ppo = with_defaults(ppo, muon, MUON_PPO)
     if dqn and dqn.replay == "auto":
-        dqn = dqn.model_copy(update={"replay": not is_usual or bool(dqn.model_fields_set & REPLAY_KEYS)})
-        if not dqn.replay:
-            dqn = with_defaults(dqn, muon) if suits_muon else with_defaults(dqn, ON_POLICY, ADAM_SOFT_Q)
-            dqn = with_defaults(dqn, {"train_freq": max(1, dqn.batch_size // (epochs if suits_muon else 4))})
-    if suits_muon and 0 < max(sides, default=0) <= SMALL_IMAGE and not network.model_fields_set & CONVOLUTION_KEYS:
+        wants_replay = bool(dqn.model_fields_set & {*REPLAY_KEYS, "learning_rate", "train_freq"})
+        dqn = dqn.model_copy(update={"replay": wants_replay or not is_usual})
+    if dqn and not dqn.replay:
+        if idle := [
+            *(f"dqn.{key}" for key in dqn.model_fields_set & REPLAY_KEYS),
+            *["traces"] * _has_idle_traces(config),
+        ]:
+            raise UserError(f"{min(idle)} has no effect with dqn.replay=false")
+        dqn = with_defaults(dqn, muon) if suits_muon else with_defaults(dqn, ON_POLICY, ADAM_SOFT_Q)
+        dqn = with_defaults(dqn, {"train_freq": max(1, dqn.batch_size // (epochs if suits_muon else 4))})
+    is_narrow = suits_muon and any(each and each.optimiser == "muon" for each in (ppo, dqn))
+    if is_narrow and 0 < max(sides, default=0) <= SMALL_IMAGE and not network.model_fields_set & CONVOLUTION_KEYS:
         network = with_defaults(network, SMALL_IMAGE_NETWORK)
     return config.model_copy(update={"ppo": ppo, "dqn": dqn, "network": network})
+
+
+def _has_idle_traces(config: TrainConfig) -> bool:
+    return bool(config.traces or config.record) and not (config.clone or config.finetune)
 
 
 def _fitted_to_environment(config: TrainConfig, game: GymGame) -> TrainConfig:

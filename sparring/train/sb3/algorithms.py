@@ -37,6 +37,7 @@ from sparring.system.turns import Turns
 from sparring.train.algorithms import dqn, ppo, vtrace
 from sparring.train.algorithms.algorithm import Algorithm
 from sparring.train.algorithms.scaling import learnt_scale
+from sparring.train.algorithms.soft_q import q_learner
 from sparring.train.hardware.choice import choose_hardware
 from sparring.train.learner import GPUOptions, Job
 from sparring.train.sb3.keywords import extractor_of, learner_options, network_options
@@ -132,11 +133,11 @@ class Standalone(Model):
         super().__setattr__(name, value)
 
     def _learner(self, job: Job, options: Any) -> Algorithm:
-        device, gpu = self._wanted
-        hardware = choose_hardware(replace(job, gpu=gpu), [(self.kind, options)], device)
+        (device, gpu), make = self._wanted, q_learner if self.kind is dqn.DQN else self.kind
+        hardware = choose_hardware(replace(job, gpu=gpu), [(make, options)], device)
         for reason in hardware.reasons:
             console.print(reason)
-        return self.kind(replace(job, gpu=gpu).on(hardware), options)
+        return make(replace(job, gpu=gpu).on(hardware), options)
 
     @matrix_products()
     def learn(
@@ -257,14 +258,20 @@ class Standalone(Model):
 
 
 class PPO(Standalone):
+    """Masked PPO with Stable-Baselines3's interface. Further keywords are SB3's, or the keys of the section `ppo`."""
+
     kind = ppo.PPO
 
 
 class DQN(Standalone):
+    """Masked DQN with Stable-Baselines3's interface. Further keywords are SB3's, or the keys of the section `dqn`."""
+
     kind = dqn.DQN
 
 
 class VTrace(Standalone):
+    """AlphaStar's actor-critic, with the same interface. Further keywords are the keys of the section `vtrace`."""
+
     kind = vtrace.VTrace
 
 

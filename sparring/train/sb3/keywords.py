@@ -92,7 +92,8 @@ def network_options(
 ) -> NetworkOptions:
     """The network that `policy_kwargs` describes."""
     keywords = _without_fixed(keywords, FIXED_IN_POLICY, "policy_kwargs: ")
-    network: dict[str, Any] = {"observation": names}
+    # A script's settings were chosen for the observations as they come, or as its own VecNormalize leaves them.
+    network: dict[str, Any] = {"observation": names} | ({} if is_ours else {"standardise": False})
     sees_screen = any(map(is_large_image, game.select(names)))
     layers = keywords.pop("net_arch", None)
     if isinstance(layers, list | tuple) and len(layers) == 1 and isinstance(layers[0], dict):

@@ -7,8 +7,9 @@ import sparring
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.loader import load_config
 from sparring.evaluate import evaluate
-from sparring.train import train
+from sparring.train import DQN, train
 from sparring.train.algorithms.losses import soft_q_errors
+from sparring.train.algorithms.soft_q import SoftQ
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.fitting import fitted
 from tests.toys import Coin, Treadmill
@@ -31,6 +32,8 @@ def test_it_finds_a_gridworlds_optimum_and_its_value(tmp_path):
     game = sparring.make_game("gridworld")
     (value,), _ = sparring.make_agent(run.last, game).evaluate(game.initial_state()[None], None)
     assert value == pytest.approx(sparring.solve(game).value, abs=0.05)
+    loaded = DQN.load(run.last, device="cpu").learn(2000, reset_num_timesteps=False)
+    assert isinstance(loaded.learner, SoftQ) and loaded.num_timesteps > 102_000
 
 
 @pytest.mark.parametrize(
@@ -43,7 +46,11 @@ def test_it_finds_a_gridworlds_optimum_and_its_value(tmp_path):
         ("dqn game=connect4", {"replay": True}),
         ("dqn game=gym:CartPole-v1", {"replay": False, "optimiser": "adam", "train_freq": 64}),
         ("pacman-dqn", {"replay": True, "optimiser": "adam", "batch_size": 512}),
-        ("ppo game=pacman ppo.learning_rate=1e-3", {"optimiser": "muon", "learning_rate": 1e-3}),
+        ("dqn game=pacman dqn.train_freq=4", {"replay": True}),
+        ("pacman-dqn dqn.replay=false", {"optimiser": "muon", "n_steps": 8}),
+        ("ppo game=pacman ppo.learning_rate=1e-3", {"optimiser": "adam", "n_epochs": 2}),
+        ("ppo game=pacman ppo.optimiser=muon ppo.learning_rate=1e-3", {"n_epochs": 1, "learning_rate": 1e-3}),
+        ("pacman-strong", {"ent_fraction": None, "n_envs": 2048}),
         ("ppo game=pacman start=pretrained", {"optimiser": "adam", "learning_rate": 3e-3}),
         ("ppo game=gym:Pendulum-v1", {"optimiser": "adam", "n_epochs": 10}),
     ],
