@@ -49,7 +49,7 @@ def _entry(entry: Entry) -> Iterator[str]:
 
 def config_page() -> Iterator[str]:
     yield f"# Options and config keys\n\n{MADE}\n"
-    yield "`sparring list NAME` prints any one of these. A run [fits some defaults](../training.md#defaults) to its game.\n"
+    yield "`sparring list NAME` prints any of these. A run [fits some defaults](../training.md#defaults) to a game.\n"
     for kind, entries in groupby(catalogue(), lambda entry: entry.kind):
         yield f"## {kind}\n"
         if kind == PRESET_NAMES:

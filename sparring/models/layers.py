@@ -46,22 +46,14 @@ class Convolution(nn.Conv2d):
         return MarksReLU.apply(planes, self.weight, self.bias, self.padding)
 
 
-def activated(layer: Dense | Convolution, activation: str, normalised: bool = False) -> list[nn.Module]:
+def activated(layer: Dense | Convolution, activation: str) -> list[nn.Module]:
     """A layer and what follows it. It applies a ReLU itself, which saves passes over the memory."""
-    if activation == "relu" and not normalised:
-        layer.has_relu = True
-        return [layer, nn.Identity()]
-    after = nonlinearity(activation)
-    return [layer, nn.Sequential(LayerNorm(len(layer.weight)), after) if normalised else after]
+    layer.has_relu = activation == "relu"
+    return [layer, nn.Identity() if layer.has_relu else nonlinearity(activation)]
 
 
 def nonlinearity(activation: str) -> nn.Module:
     return nn.ReLU(inplace=True) if activation == "relu" else nn.Tanh()
-
-
-class LayerNorm(nn.LayerNorm):
-    def forward(self, values: Tensor) -> Tensor:
-        return super().forward(values.float()).to(values.dtype)
 
 
 class Residual(nn.Module):

@@ -180,7 +180,7 @@ def _layers(inputs: int, widths: Sequence[int], options: NetworkOptions) -> tupl
     """Fully connected ones, and the size of their output."""
     layers = nn.Sequential()
     for before, after in pairwise((inputs, *widths)):
-        layers.extend(activated(Dense(before, after), options.activation, options.layer_norm))
+        layers.extend(activated(Dense(before, after), options.activation))
     return layers, (inputs, *widths)[-1]
 
 

@@ -52,8 +52,6 @@ class NetworkOptions(Options):
     """The size of an LSTM after them, which gives the network a memory. 0 for none."""
     activation: Literal["relu", "tanh"] = "relu"
     """What follows each layer."""
-    layer_norm: bool = False
-    """LayerNorm comes before it in the fully connected layers, which steadies Q-learning."""
     log_std: float = Field(0.0, ge=-10, le=10)
     """For continuous actions: the log of the first deviation, in halves of the range."""
     standardise: bool | None = None

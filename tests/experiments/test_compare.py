@@ -36,7 +36,7 @@ def test_every_method_that_fits_is_ranked_and_one_that_fails_stops_no_other(comp
     assert all(agents[name].training_seconds > 0 for name in learners) and agents["optimal"].training_seconds is None
 
     said, page = " ".join(comparison.summary), (folder / "report.html").read_text()
-    assert said.startswith(f"{comparison.agents[0].name} has the best mean score") and "chance" in said
+    assert said.startswith(f"{comparison.agents[0].name} has the best mean score") and "Deep RL" in said
     assert "Left out: Tabular Q" in said and "max_megabytes" in said
     assert "Learning curves" in page and "has the best mean score" in page and str(folder) not in page
 

@@ -90,7 +90,8 @@ class Outcome(NamedTuple):
 class Game(CompiledRules):
     """A game's rules, observations and players.
 
-    A subclass gives `actions`, `state_size`, `rules`, `encoders` and any other attribute in its body or, where they depend on its options, in `setup`.
+    A subclass gives `actions`, `state_size`, `rules`, `encoders` and any other attribute in its body or,
+    where they depend on its options, in `setup`.
     """
 
     rules: Rules

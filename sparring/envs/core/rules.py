@@ -17,7 +17,7 @@ from sparring.errors import UserError
 
 @dataclass(frozen=True)
 class Encoder:
-    """An observation: a rule `encode(state, data, out)` and the array it fills: a vector, planes [channel, y, x], or entities."""
+    """A rule `encode(state, data, out)` and the observation it fills: a vector, planes [channel, y, x] or entities."""
 
     encode: Callable[..., None]
     shape: tuple[int, ...]

@@ -20,7 +20,7 @@ def shipped_domains(folder: Path, default: str) -> dict[str, dict[str, Path]]:
 
 
 class Tactics(ABC):
-    """The facts and primitives that planners get. One is made for each move, from the positions of all who are to move."""
+    """The facts and primitives that planners get. It is made for each move, from the movers' positions."""
 
     facts: tuple[str, ...]
     primitives: tuple[str, ...]

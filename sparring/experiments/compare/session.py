@@ -36,7 +36,7 @@ class Session:
         self.game, self.workers, self.plan = game, workers, plan
         self.folder, self.deadline, self.quiet = folder, deadline, quiet
         self.overrides = load_config({}, plan.overrides)
-        cloning = {"record": {}, "clone": {}}
+        cloning: Config = {"record": {}, "clone": {}}
         first, *_ = map(self._checked, [*methods.learners(game).values(), cloning])
         plan.cores, plan.seed, self.module = first.threads, first.seed, first.network.module
         name_module(self.module)

@@ -11,7 +11,7 @@ from sparring.train.hardware import choice, cpu
 
 
 @pytest.mark.parametrize(
-    "network", [{}, {"hidden": ()}, {"standardise": True, "hidden": (8, 8, 8)}, {"layer_norm": True}], ids=str
+    "network", [{}, {"hidden": ()}, {"standardise": True, "hidden": (8, 8, 8)}, {"activation": "tanh"}], ids=str
 )
 @pytest.mark.parametrize("kl_coef", [0, 0.3])
 def test_the_compiled_loss_has_the_gradient_and_metrics_of_the_plain_one(network, kl_coef):
@@ -20,7 +20,7 @@ def test_the_compiled_loss_has_the_gradient_and_metrics_of_the_plain_one(network
     ppo = PPO(NetworkOptions(**network), env, seed=0, batch_size=128, ent_coef=0.2, **settings).learn(1000).learner
     rows, total = torch.arange(100, 400), torch.tensor(290.0)
     (gradient, metrics), (expected, expected_metrics) = ppo._compiled_gradient(total, rows), ppo._gradient(total, rows)
-    assert bool(ppo.mlp) != ("layer_norm" in network)
+    assert bool(ppo.mlp) != ("activation" in network)
     assert metrics[ppo.update_metrics.index("clip_fraction")] > 0
     assert torch.allclose(metrics, expected_metrics, atol=1e-5) and torch.allclose(gradient, expected, atol=1e-5)
 

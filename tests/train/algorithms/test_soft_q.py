@@ -85,11 +85,11 @@ def test_evaluations_play_fewer_episodes_once_they_are_long(tmp_path, monkeypatc
     words = (
         "game=chase",
         "steps=4e4",
-        "evaluation.share=0.05",
+        "evaluation.share=0.01",
         "evaluation.sample=false",
         *QUICK,
         "evaluation.times=2",
     )
     run = train("ppo", *words, out=tmp_path, quiet=True)
-    assert counts == [40, *(min(40, max(4, int(1000 / point.mean_steps))) for point in run.evaluations()[:2])]
+    assert counts == [40, *(min(40, max(4, int(200 / point.mean_steps))) for point in run.evaluations()[:2])]
     assert counts[-1] < 40 and Checkpoint.load(run.last).header.steps >= 40_000

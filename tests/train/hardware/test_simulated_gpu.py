@@ -85,7 +85,7 @@ CASES = {
     "soft Q with Muon": Case(
         {"dqn": {"replay": False, "n_envs": 8, "n_steps": 4, "batch_size": 16, "train_freq": 8}},
         {"dqn": {STEPS, UPDATES}},
-        "dqn.optimiser=muon network.layer_norm=true",
+        "dqn.optimiser=muon",
     ),
     "a league": Case(
         {"league": {"learner": ROLLOUTS, "other": {"network": {"hidden": [8]}}}},
