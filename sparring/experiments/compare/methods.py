@@ -48,7 +48,8 @@ def ladders(game: Env) -> dict[str, list[str]]:
 
 def learners(game: Env) -> dict[str, Config]:
     """Those that start from nothing, by their names in the table. PPO is the first."""
-    configs = {SELF_PLAY if game.is_self_play else PPO: load_config("selfplay" if game.is_self_play else "ppo")}
+    preset = "selfplay" if game.is_self_play and isinstance(game, Side) else "ppo"  # which fits itself to PettingZoo
+    configs = {SELF_PLAY if game.is_self_play else PPO: load_config(preset)}
     configs |= {"DQN": load_config("dqn")} if game.action_space.is_discrete else {}
     if isinstance(game, Side) and game.is_lone_player:
         rates = {"final_learning_rate": 0, "exploration": 0.3, "final_exploration": 0.02}
