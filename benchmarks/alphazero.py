@@ -8,7 +8,7 @@ from unittest.mock import patch
 from benchmarks.timing import per_second, report
 from sparring.configs.loader import load_config
 from sparring.envs.core.side import Side
-from sparring.models.device import matrix_products, torch_threads
+from sparring.models.device import torch_threads
 from sparring.system.child import Child
 from sparring.train.algorithms.alphazero import AlphaZero
 from sparring.train.pipeline.config import TrainConfig
@@ -30,10 +30,11 @@ def self_play(preset: str, threads: int) -> tuple[float, float]:
         return outputs
 
     def play() -> int:
-        learner.collect_rollouts(None)
+        with learner.cpu.batches_of(learner.n_envs):
+            learner.collect_rollouts(None)
         return learner.n_envs * learner.rollout_length
 
-    with torch_threads(threads), matrix_products(learner.network.cpu_bf16):
+    with torch_threads(threads):
         for _ in range(WARM_UP):
             learner.train_iteration(1.0)
         learner.network.unroll, began = timed, time.perf_counter()

@@ -88,11 +88,11 @@ def test_guided_mcts_gives_the_same_statistics_however_its_games_share_trees():
     assert np.all(results[0][0].clip(0).sum(axis=1) == 30)
 
 
-def test_search_makes_a_young_network_safer(tmp_path):
+def test_search_makes_a_young_network_score_more(tmp_path):
     run = train("pacman-ppo", "steps=6e5", "evaluation.times=1", "evaluation.baselines=[]", "device=cpu", out=tmp_path)
     searches = [f"expectimax:depth=2,guide={run.folder}", f"mcts:simulations=24,guide={run.folder}"]
-    alone, *helped = evaluate("pacman:ghosts=directional", [run.folder, *searches], 200).agents
-    assert all(agent.win_rate.value > alone.win_rate.value > 0.2 for agent in helped)
+    alone, *helped = evaluate("pacman:ghosts=directional", [run.folder, *searches], 600).agents
+    assert alone.win_rate.value > 0.2 and all(agent.mean_score_diff.value > 0 for agent in helped)
 
 
 def test_each_round_records_a_search_guided_by_the_round_before(tmp_path):

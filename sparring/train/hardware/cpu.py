@@ -38,8 +38,11 @@ class Processor:
         pays = work >= BF16_PRODUCTS and (self.parts > 1 or self.threads == 1 or not may_spin)
         bf16 = self.network.cpu_bf16 = pays if self.bf16 == "auto" else self.bf16
         threads = torch.get_num_threads() if may_spin and self.parts == 1 and not bf16 else 1
-        with matrix_products(bf16), torch_threads(threads):
-            yield
+        try:
+            with matrix_products(bf16), torch_threads(threads):
+                yield
+        finally:  # in a league the network also plays as an opponent, and must do so alike after a resume
+            self.network.cpu_bf16 = False
 
     def map(self, function: Callable[..., T], *tensors: Tensor, axis: int = 0) -> list[T]:
         """The function's result for each part of the tensors."""
