@@ -1,15 +1,11 @@
 """AlphaZero's self-play: the share of its time that the network takes, and what a second core adds."""
 
-import os
 import time
-from contextlib import closing
-from unittest.mock import patch
 
 from benchmarks.timing import per_second, report
 from sparring.configs.loader import load_config
 from sparring.envs.core.side import Side
 from sparring.models.device import torch_threads
-from sparring.system.child import Child
 from sparring.train.algorithms.alphazero import AlphaZero
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.preflight import prepared
@@ -41,14 +37,8 @@ def self_play(preset: str, threads: int) -> tuple[float, float]:
         return per_second(play, 5), sum(spent) / (time.perf_counter() - began) / threads
 
 
-def in_a_process(preset: str, threads: int) -> tuple[float, float]:
-    """On Arm, products in bfloat16 keep to OMP_NUM_THREADS, and not to what torch is told later."""
-    with patch.dict(os.environ, OMP_NUM_THREADS=str(threads)), closing(Child()) as child:
-        return child.call(self_play, preset, threads, seconds=600)
-
-
 def run(game: Side) -> None:
     for preset in ("connect4-alphazero", "othello-alphazero"):
-        (one, share), (two, _) = in_a_process(preset, 1), in_a_process(preset, 2)
+        (one, share), (two, _) = self_play(preset, 1), self_play(preset, 2)
         report(f"{preset}: self-play on one thread", one, "moves/s", f"{share:.0%} of the time in the network")
         report(f"{preset}: self-play on two", two, "moves/s", f"{two / one:.2f} times one")
