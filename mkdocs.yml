@@ -5,6 +5,7 @@ site_dir: build/site
 use_directory_urls: false
 strict: true
 theme: {name: readthedocs, highlightjs: false}
+extra_css: [docs/site.css]
 validation: {anchors: warn, omitted_files: warn}
 nav:
   - Home: README.md
