@@ -37,6 +37,7 @@ def test_every_method_that_fits_is_ranked_and_one_that_fails_stops_no_other(comp
 
     said, page = " ".join(comparison.summary), (folder / "report.html").read_text()
     assert said.startswith(f"{comparison.agents[0].name} has the best mean score") and "Deep RL" in said
+    assert "discount of 0.9" in said
     assert "Left out: Tabular Q" in said and "max_megabytes" in said
     assert "Learning curves" in page and "has the best mean score" in page and str(folder) not in page
 

@@ -130,7 +130,9 @@ class Session:
             raise UserError(f"{title} can't be played: {results[RANDOM].reason}")
         best, *others = sorted(played, key=lambda agent: (-agent.mean_score.value, agent.ms_per_move))
         ranked = [best, *(agent.with_differences(agent.episodes, best.episodes) for agent in others)]
-        return Comparison(title, plan.opponent, plan.episodes, plan.seed, ranked, game, list(summary(ranked, plan)))
+        return Comparison(
+            title, plan.opponent, plan.episodes, plan.seed, ranked, game, list(summary(ranked, plan, game.discount))
+        )
 
     def _standing(self, name: str, spec: str, game: Env, episodes: Episodes, runs: dict[str, Run]) -> Standing:
         agent = make_agent(spec, game)

@@ -10,7 +10,7 @@ from sparring.experiments.compare.plan import Plan
 RISING = 0.05  # of all that a run has gained, in its last stretch
 
 
-def summary(ranked: Sequence[Standing], plan: Plan) -> Iterator[str]:
+def summary(ranked: Sequence[Standing], plan: Plan, discount: float) -> Iterator[str]:
     best, learnt = ranked[0], [agent for agent in ranked if agent.training_seconds is not None]
     deep = [agent for agent in learnt if agent.name in plan.learners.keys() - {TABULAR, APPROXIMATE}]
     classic = [agent for agent in ranked if agent.name in plan.agents.keys() - {RANDOM} | {TABULAR, APPROXIMATE}]
@@ -23,8 +23,13 @@ def summary(ranked: Sequence[Standing], plan: Plan) -> Iterator[str]:
         yield f"It leads {ranked[1].name} by {_lead(best, ranked[1])}."
     if deep and classic:
         yield from _verdict(deep[0], classic[0])
-    if any(agent.name == OPTIMAL and agent.mean_score.value < best.mean_score.value for agent in ranked):
-        yield "Others may outscore the optimum by luck, or since it allows for a discount or a perfect opponent."
+    if discount < 1:
+        yield (
+            f"Scores are plain sums, but agents play for this game's discount of {discount:g}, which prizes speed. "
+            "So a slower, safer agent may outscore one that plays better."
+        )
+    elif any(agent.name == OPTIMAL and agent.mean_score.value < best.mean_score.value for agent in ranked):
+        yield "Others may outscore the optimum by luck, or because it expects a perfect opponent."
     costs = [_cost(agent) for agent in (*deep[:1], *classic[:1])]
     yield from [f"{'; '.join(costs)}."] * bool(costs)
     if rising := [agent.name for agent in learnt if _is_rising(agent)]:
