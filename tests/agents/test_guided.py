@@ -92,7 +92,8 @@ def test_search_makes_a_young_network_score_more(tmp_path):
     run = train("pacman-ppo", "steps=6e5", "evaluation.times=1", "evaluation.baselines=[]", "device=cpu", out=tmp_path)
     searches = [f"expectimax:depth=2,guide={run.folder}", f"mcts:simulations=24,guide={run.folder}"]
     alone, *helped = evaluate("pacman:ghosts=directional", [run.folder, *searches], 600).agents
-    assert alone.win_rate.value > 0.2 and all(agent.mean_score_diff.value > 0 for agent in helped)
+    assert all(agent.mean_score_diff.value > 0 for agent in helped)
+    assert helped[1].win_rate.value > alone.win_rate.value > 0.2  # expectimax's gain in wins is within chance
 
 
 def test_each_round_records_a_search_guided_by_the_round_before(tmp_path):
