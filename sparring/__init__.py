@@ -28,7 +28,7 @@ __all__ = [
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # or a misspelt name would pass
-    __getattr__ = lazy_attributes(__name__)
+    __getattr__, __dir__ = lazy_attributes(__name__)
 
 __version__ = "0.1.0"
 

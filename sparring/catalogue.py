@@ -18,7 +18,7 @@ from sparring.envs.core.side import Side
 from sparring.envs.external.gym_game import GymOptions
 from sparring.envs.registry import game_class
 from sparring.errors import unknown
-from sparring.experiments.sweeps.plan import Plan
+from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.train.pipeline.config import TrainConfig
 
 GAMES, AGENTS, PRESET_NAMES, SECTIONS = "Games", "Agents", "Presets", "Config sections"
@@ -88,7 +88,7 @@ def _sections() -> Iterator[Entry]:
     for name, field in TrainConfig.model_fields.items():
         if own := [key for key in keys if key.name.startswith(f"{name}.")]:
             yield Entry(SECTIONS, name, field.description or "", own)
-    yield Entry(SECTIONS, "sweep", "The keys of a sweep's file.", _keys(Plan))
+    yield Entry(SECTIONS, "sweep", "The keys of a sweep's file.", _keys(SweepConfig))
 
 
 def _summary(described: object) -> str:

@@ -70,7 +70,7 @@ def say_how_to_watch(folder: Path) -> None:
 def show_answer(comparison: Any, folder: Path) -> None:
     from sparring.system.tables import tables
 
-    show(tables(comparison.sheets()))
+    show(tables(comparison.tables()))
     print(*comparison.summary, f"\nReport: {folder / 'report.html'}", sep="\n")
     say_how_to_watch(folder)
 
@@ -220,7 +220,7 @@ def evaluate(
     if as_json:
         print(json.dumps(comparison.to_dict()))
     else:
-        show(tables(comparison.sheets()))
+        show(tables(comparison.tables()))
     if csv:
         evaluation.write_csv(comparison, csv)
     if report:
@@ -251,7 +251,7 @@ def tournament(
     if as_json:
         print(json.dumps(results.to_dict()))
     else:
-        show(tables(results.sheets(most_columns=6)))
+        show(tables(results.tables(most_columns=6)))
     if report:
         evaluation.write_report(results, report)
         print(f"Report: {report}", file=sys.stderr)
@@ -351,9 +351,9 @@ def sweep(
     if as_json:
         print(json.dumps(findings.to_dict()))
         return
-    show(findings.sheet().table())
+    show(findings.table().table())
     print("The winner, on fresh episodes:")
-    show(tables(findings.confirmation.sheets()))
+    show(tables(findings.confirmation.tables()))
     say_how_to_watch(findings.folder / "tensorboard")
 
 

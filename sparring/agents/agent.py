@@ -113,7 +113,7 @@ class ValueAgent(Agent):
         pairs = zip(self.game.actions, self._values[index].tolist(), strict=True)
         return {action: value for action, value in pairs if value > -np.inf}
 
-    def action_values(self, state: State) -> dict[str, float]:
+    def action_values(self, state: State | Mapping[str, Any]) -> dict[str, float]:
         """The value of each legal action in one position."""
         dice = episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), np.arange(1))  # the same for every call
         turn = replace(self._turn_at(state), dice=dice)

@@ -90,9 +90,9 @@ class Function(ExternalAgent):
     def __init__(self, function: Callable[..., Any], game: Env, observation: str | None = None) -> None:
         super().__init__(game, observation, None)
         self.name, self.function = getattr(function, "__name__", type(function).__name__), function
-        self.arguments = min(
-            2, sum(each.default is Parameter.empty for each in signature(function).parameters.values())
-        )
+        positional = [each for each in signature(function).parameters.values() if each.kind < Parameter.VAR_POSITIONAL]
+        takes_mask = any(each.default is Parameter.empty or "mask" in each.name for each in positional[1:2])
+        self.arguments = len(positional[:1]) + takes_mask
 
     def choose_actions(self, turn: Turn) -> np.ndarray:
         seen = self.parts.natives(turn.positions) if self.parts else self.see(turn.positions)

@@ -21,7 +21,7 @@ class AgentOpponent(Opponent):
     dice: np.ndarray
 
     def __init__(self, agent: Agent) -> None:
-        self.agent, self.digest, self.plays = agent, agent.digest, admitted(agent.game)
+        self.agent, self.name, self.digest, self.plays = agent, agent.name, agent.digest, admitted(agent.game)
 
     def join(self, world: WorldBatch) -> Self:
         joined = copy(self)

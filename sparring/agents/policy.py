@@ -12,7 +12,7 @@ from sparring.envs.core.env import Env, observation_space
 from sparring.envs.external.instance import MASK, checked_mask
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.spaces import SpaceAdapter
-from sparring.envs.registry import needs_naming, restore_game
+from sparring.envs.restoring import needs_naming, restore_game
 from sparring.errors import UserError
 from sparring.models.device import matrix_products
 from sparring.models.network import Network

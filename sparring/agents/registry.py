@@ -21,8 +21,9 @@ from sparring.agents.search.minimax import AlphaBeta, Minimax
 from sparring.agents.search.puct import GuidedMCTS
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import parse_spec
-from sparring.configs.text import completed, looks_like_path, shipped, spelled, user_path
+from sparring.configs.text import completed, looks_like_path, path_text, shipped, user_path
 from sparring.envs.core.env import Env
+from sparring.envs.core.game import GameOptions
 from sparring.envs.core.side import Side, require_searchable
 from sparring.envs.external.gym_game import NATIVE, GymGame
 from sparring.envs.registry import GameLike, game_class, make_game
@@ -52,11 +53,13 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
 
     An object with SB3's `predict` works too, and so does a function; these take the option `observation`.
     """
+    game = game if isinstance(game, Env) else make_game(game)
     if isinstance(agent, Agent):
         if options:
             raise UserError(f"{agent.name} is already made, so it takes no options: {', '.join(options)}")
+        if difference := _difference(agent.game, game):
+            raise UserError(f"{agent.name} was made to play {difference}; make it for this game, or give its name")
         return agent
-    game = game if isinstance(game, Env) else make_game(game)
     if hasattr(agent, "predict"):
         return Predictor(agent, game, **options)
     if callable(agent):
@@ -64,7 +67,7 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
     if isinstance(agent, Checkpoint):
         return checkpoint_agent(load_checkpoint(agent, game), game, threads, device, **options)
     agent = Path(agent) if isinstance(agent, os.PathLike) else agent
-    name, written = split_spec(spelled(agent) if isinstance(agent, Path) else str(agent))
+    name, written = split_spec(path_text(agent) if isinstance(agent, Path) else str(agent))
     options = written | options
     scripts = game.scripts if isinstance(game, Side) else {}
     if name.lower() in (*BASELINES, *scripts):
@@ -89,10 +92,25 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
     return made
 
 
+def _difference(own: Env, other: Env) -> str | None:
+    """An agent reads positions with its own game's rules and mazes, and compiled code doesn't check their bounds."""
+    if own.alone is other.alone:
+        return None
+    ours, theirs = own.record(), other.record()
+    if (unlike := ours.unlike(theirs)) or not isinstance(own, Side):
+        return unlike
+    if (ours.seat, ours.digest) != (theirs.seat, theirs.digest):
+        return f"as the {own.side}" if ours.seat != theirs.seat else f"by an earlier version of the rules of {own.name}"
+    for key, value in ours.options.items():
+        if key not in GameOptions.model_fields and str(value) not in ours.files and value != theirs.options.get(key):
+            return f"with {key}={value}"
+    return None if ours.has_same_files(theirs) else f"on {', '.join(ours.files)}"
+
+
 def agent_name(agent: Any) -> str:
     """What a stored file says of an agent that may have been given as an object."""
     if isinstance(agent, str | os.PathLike):
-        return spelled(agent)
+        return path_text(agent)
     return getattr(agent, "name" if isinstance(agent, Agent) else "__name__", type(agent).__name__)
 
 
@@ -102,7 +120,7 @@ def load_checkpoint(name: Any, game: Env | None = None) -> Checkpoint:
         if game and (reason := name.misfit(game)):
             raise UserError(f"the checkpoint can't play this game: {reason}")
         return name
-    if (name := spelled(name)).lower() == FIRST_PRETRAINED:
+    if (name := path_text(name)).lower() == FIRST_PRETRAINED:
         return Checkpoint.load(FIRST_FILE, game)
     if name.lower() != PRETRAINED:
         return Checkpoint.load(user_path(name), game)
@@ -156,7 +174,7 @@ def with_opponent(game: GameLike, opponent: Any, threads: int = 1, device: str =
 
 def game_for(game: GameLike, agents: Sequence[Any]) -> Env:
     """The game. A checkpoint among the agents stands in for a lost maze file, or picks an environment's version."""
-    paths = (Path(split_spec(os.fspath(agent))[0]) for agent in agents if isinstance(agent, str | os.PathLike))
+    paths = (user_path(split_spec(os.fspath(agent))[0]) for agent in agents if isinstance(agent, str | os.PathLike))
     records = (Checkpoint.load(path).header.game for path in map(completed, paths) if path.exists())
     try:
         made = make_game(game)

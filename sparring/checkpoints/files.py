@@ -149,7 +149,7 @@ class Header(BaseModel):
         except (SafetensorError, OSError):
             raise cls._foreign(path) from None
         if checksums is None:
-            if has_zeroed_tail(cls.kind, arrays):
+            if has_zeroed_tail(getattr(header, "model", cls.kind), arrays):
                 raise UserError(f"{path} is damaged: part of it has turned to zeros")
         elif set(names) != set(checksums) or any(array_checksum(arrays[name]) != checksums[name] for name in arrays):
             raise UserError(f"{path} is damaged: its arrays don't match their checksums")

@@ -17,7 +17,7 @@ def changed_meaning(name: str, trained_on: GameRecord, game: Side) -> str | None
     options, now = type(game.options), game.record()
     changes = {key: then for key, then in trained_on.options.items() if then != now.options.get(key, then)}
     advice = f"give the game {','.join(f'{key}={then}' for key, then in changes.items())}"
-    for key in changes.keys() & getattr(options, "redefining", ()):
+    for key in changes.keys() & options.redefining:
         return f"{name!r} means something else with {key}={now.options[key]}; give the game {key}={changes[key]}"
     changed = {key for key, then in trained_on.encoders.items() if then != now.encoders.get(key, then)}
     if name in changed:

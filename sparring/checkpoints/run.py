@@ -99,7 +99,7 @@ class Run(Tabulated):
     def __fspath__(self) -> str:
         return str(self.folder)
 
-    def sheets(self) -> list[TextTable]:
+    def tables(self) -> list[TextTable]:
         """Its learning curve."""
         rows = [
             [
@@ -189,7 +189,7 @@ class Run(Tabulated):
             return self._resume_state(skip="")[0]
         # Starting over would replace what the run has learnt.
         if any(Checkpoint.load(path).header.steps for path in (self.last, self.best) if path.exists()):
-            raise self._stranded(f"{self._resume} is missing, so the run can't be resumed")
+            raise self._cannot_resume(f"{self._resume} is missing, so the run can't be resumed")
         return Progress()
 
     def evaluations(self) -> list[Evaluation]:
@@ -206,7 +206,7 @@ class Run(Tabulated):
         try:
             return Progress.read_with_arrays(self._resume, skip)
         except UserError as error:
-            raise self._stranded(str(error)) from None
+            raise self._cannot_resume(str(error)) from None
 
-    def _stranded(self, reason: str) -> UserError:
+    def _cannot_resume(self, reason: str) -> UserError:
         return UserError(f"{reason}. To go on from its weights, train a new run with start={self.folder}")

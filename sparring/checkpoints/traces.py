@@ -13,7 +13,7 @@ from sparring.envs.core.contract import PLAYING, TIMEOUT, turn_sign
 from sparring.envs.core.env import Env, GameRecord
 from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.core.side import Side
-from sparring.envs.registry import restore_game
+from sparring.envs.restoring import restore_game
 from sparring.errors import UserError
 
 INDEX = "traces.json"

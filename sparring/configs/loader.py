@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from sparring.configs.options import parse_pairs
-from sparring.configs.text import locate, read_text, shipped, spelled
+from sparring.configs.text import locate, path_text, read_text, shipped
 from sparring.errors import UserError
 
 PRESETS = shipped(Path(__file__).parent / "presets", ".yaml")
@@ -17,7 +17,9 @@ MAX_VALUES = 10_000
 
 def load_config(config: str | Path | Mapping[str, Any], overrides: Iterable[str] = ()) -> dict[str, Any]:
     """A config's values, unvalidated. An override is `key=value`, with dots for nesting; the last of a key wins."""
-    values = _extended(dict(config), Path(), ()) if isinstance(config, Mapping) else _read(spelled(config), Path(), ())
+    values = (
+        _extended(dict(config), Path(), ()) if isinstance(config, Mapping) else _read(path_text(config), Path(), ())
+    )
     return with_overrides(values, overrides)
 
 
@@ -42,7 +44,7 @@ def _nested(key: str, value: Any) -> dict[str, Any]:
 
 
 def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
-    path = locate("preset", spelled(folder / name) if (folder / name).is_file() and chain else name, PRESETS)
+    path = locate("preset", path_text(folder / name) if (folder / name).is_file() and chain else name, PRESETS)
     if path.resolve() in chain:
         raise UserError(f"{path} extends itself")
     return _extended(read_yaml(path), path.parent, (*chain, path.resolve()))

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, fie
 
 from sparring.configs.numbers import whole_number
 from sparring.configs.suggestions import unknown_key
-from sparring.configs.text import OPTION_END, spelled
+from sparring.configs.text import OPTION_END, path_text
 from sparring.errors import UserError
 
 NULLS = ("null", "none", "~")
@@ -28,8 +28,12 @@ class Options(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _read_blank(cls, values: Any) -> Any:
-        return {} if values == "" else values
+    def _read_keys(cls, values: Any) -> Any:
+        """Typed keys arrive in lower case, and the options of a user's game may have capitals."""
+        if not isinstance(values, dict):
+            return {} if values == "" else values
+        fields = {name.lower(): name for name in cls.model_fields} | {name: name for name in cls.model_fields}
+        return {fields.get(key, key): value for key, value in values.items()}
 
     @field_validator("*", mode="before")
     @classmethod
@@ -89,7 +93,7 @@ def _read(value: Any, annotation: Any) -> Any:
     """What was typed for a field of that type, in a form that pydantic takes."""
     kinds = _alternatives(annotation)
     origins = [get_origin(kind) or kind for kind in kinds]
-    value = spelled(value) if isinstance(value, os.PathLike) else value
+    value = path_text(value) if isinstance(value, os.PathLike) else value
     word = value.strip().lower() if isinstance(value, str) else None
     if value is None or word in NULLS:
         if NoneType in origins:
@@ -100,7 +104,8 @@ def _read(value: Any, annotation: Any) -> Any:
         return {}
     if word is not None:
         if Literal in origins and not (int in origins and word[:1].isdigit()):
-            return word
+            choices = (choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind))
+            return next((choice for choice in choices if str(choice).lower() == word), word)
         if str in origins or float in origins:
             return value
         if int in origins:

@@ -1,4 +1,4 @@
-"""Reads the text files that users write: mazes, grids and configs."""
+"""Finds and reads the files that users name: mazes, grids, configs and checkpoints."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from sparring.errors import MissingFile, UserError, ambiguous, unknown
 MAX_BYTES = 1_000_000
 # A comma ends an option only before the next `key=` or the end, so a path may hold commas.
 OPTION_END = r",(?=[\s,]*(?:[^,=/\\]*=|$))"
-# What a folder holds if it is the one that an option names, or with no option a whole spec.
+# The files that mark a folder as the one that an option means, by option. "" is the spec itself.
 FOLDER_CONTENTS = {
     "": ("run.json", "traces.json", "*/traces.json"),
     "guide": ("run.json", "checkpoints"),
@@ -52,7 +52,7 @@ def user_path(name: str | Path) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for a name such as ~run)
 
 
-def spelled(path: str | os.PathLike[str]) -> str:
+def path_text(path: str | os.PathLike[str]) -> str:
     """As text. A path object that is there means itself, even if something built-in has its name."""
     text = os.fspath(path)
     is_bare = not isinstance(path, str) and text == Path(text).stem and completed(Path(text)).exists()

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from sparring.envs.core.contract import PLAYING, TIMEOUT
 from sparring.envs.core.env import Batch, Env, Positions, observation_space
-from sparring.envs.core.turns import RandomReplies
+from sparring.envs.core.fixed_opponent import RandomReplies
 from sparring.envs.registry import GameLike, make_game
 
 
@@ -23,7 +23,7 @@ class Adapter:
         self.action_space: spaces.Space = spaces.Discrete(space.size) if space.is_discrete else space.for_gymnasium()
 
     @classmethod
-    def of(cls, game: GameLike, size: int, observation: str | Sequence[str], threads: int, **options: Any) -> Self:
+    def of(cls, game: GameLike, size: int, observation: str | Sequence[str], threads: int, /, **options: Any) -> Self:
         made = make_game(game, **options)
         if made.is_self_play:  # outside learners know of one player only
             made = made.against(RandomReplies())

@@ -14,8 +14,8 @@ from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import DRAW, PLAYING, WIN
 from sparring.envs.core.dice import MAX_SEED, Purpose
 from sparring.envs.core.env import Positions
+from sparring.envs.core.fixed_opponent import AgainstOpponent
 from sparring.envs.core.side import require_side
-from sparring.envs.core.turns import Replying
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 
@@ -32,20 +32,23 @@ class SideAdapter(Adapter):
             self.rows = self.rows.reshape(-1, units)
 
     def start(self, random: np.random.Generator) -> None:
+        self.batch.start(*self._first_episode(random))
+
+    def _first_episode(self, random: np.random.Generator) -> tuple[int, Purpose, int]:
         seed = int(random.integers(MAX_SEED))
-        self.batch.start(seed, Purpose.TRAIN, seed % 2 * self.game.swaps_colours)  # an odd episode plays second
+        return seed, Purpose.TRAIN, seed % 2 * self.game.swaps_colours  # an odd episode plays second
 
     def restart(self, games: np.ndarray, random: np.random.Generator | None) -> None:
         """Begins new episodes in only these games. With `random`, they are those that `start` would begin."""
         batch = self.batch
         world: Any = batch.world if isinstance(batch, SideBatch) else getattr(batch, "games", batch)
         if random:
-            world.reseed(games, int(random.integers(MAX_SEED)), Purpose.TRAIN)
+            world.reseed(games, *self._first_episode(random))
         others = world.results[~games]  # any that have ended still wait for their next step
         world.results[:] = np.where(games, DRAW, PLAYING)
         world.restart()
         world.results[~games] = others
-        if isinstance(batch, SideBatch | Replying):
+        if isinstance(batch, SideBatch | AgainstOpponent):
             batch.refresh()
 
     def step(self, actions: Any, restart: bool) -> np.ndarray:
@@ -116,8 +119,8 @@ class GymnasiumVectorEnv(VectorEnv):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        if "max_episode_steps" in options:  # Gymnasium's name for it
-            options["max_steps"] = options.pop("max_episode_steps")
+        if limit := options.pop("max_episode_steps", None):  # Gymnasium's name for it
+            options["max_steps"] = limit
         self.adapter = SideAdapter.of(game, num_envs, observation, threads, **options)
         self.num_envs, self.render_mode, self._has_started = num_envs, render_mode, False
         self.single_observation_space = self.adapter.observation_space

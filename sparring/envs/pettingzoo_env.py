@@ -8,6 +8,7 @@ import numpy as np
 
 from sparring.envs.adapter import Adapter, row_of
 from sparring.envs.core.batch import WorldBatch
+from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.core.dice import MAX_SEED, Purpose
 from sparring.envs.core.side import require_side
@@ -25,7 +26,7 @@ class GameParallelEnv(ParallelEnv):
     A unit that changes sides is terminated as one agent, and enters as another with the same number.
     """
 
-    metadata = {"name": "sparring", "render_modes": ["ansi"], "is_parallelizable": True}
+    metadata = {"name": "sparring", "render_modes": ["ansi", "rgb_array"], "is_parallelizable": True}
 
     def __init__(
         self,
@@ -88,5 +89,8 @@ class GameParallelEnv(ParallelEnv):
                     column[name] = value
         return report
 
-    def render(self) -> str | None:
-        return self.game.text(self.world.games.states[0]) if self.render_mode else None
+    def render(self) -> str | np.ndarray | None:
+        state = self.world.games.states[0]
+        if self.render_mode == "rgb_array":
+            return np.array(self.game.draw(Scene(state)))
+        return self.game.text(state) if self.render_mode else None

@@ -35,7 +35,7 @@ class Reward(Options):
         return "scale" not in self.model_fields_set
 
     def scaled(self, scale: float) -> Self:
-        """With this scale fixed. 0 stands for one that no reward has settled yet."""
+        """A copy with a fixed scale. 0, which means that there has been no reward yet, becomes 1."""
         return self.model_copy(update={"scale": scale or 1.0})
 
     @model_serializer(mode="wrap")
@@ -43,7 +43,7 @@ class Reward(Options):
         unset = {"scale": self.adaptive, "clip": self.clip is None}
         return {key: value for key, value in dump(self).items() if not unset.get(key)}
 
-    def shaped(self, rewards: Any, results: Any, loss_weight: Any = 1.0) -> Any:
-        """The rewards of steps that led to `results`, as arrays or tensors, with `loss_weight` times `loss`."""
+    def shaped(self, rewards: Any, results: Any, defeat_weight: Any = 1.0) -> Any:
+        """The rewards of steps that led to `results`, as arrays or tensors, with `defeat_weight` times `loss`."""
         rewards = rewards.clip(-self.clip, self.clip) if self.clip else rewards
-        return self.scale * with_bonus(rewards, results, self.win, loss_weight * self.loss)
+        return self.scale * with_bonus(rewards, results, self.win, defeat_weight * self.loss)

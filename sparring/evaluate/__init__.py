@@ -18,4 +18,4 @@ __all__ = [
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # or a misspelt name would pass
-    __getattr__ = lazy_attributes(__name__)
+    __getattr__, __dir__ = lazy_attributes(__name__)

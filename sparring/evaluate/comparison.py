@@ -4,36 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import Field
+from typing import Any
 
 from sparring.agents.agent import Agent
 from sparring.agents.exact.solver import Optimal, Solution, solve
-from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import game_for, make_agent, with_opponent
 from sparring.agents.scripted import Random
-from sparring.configs.options import Options
-from sparring.envs.core.dice import MAX_SEED, Purpose
+from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.episodes import Episodes, play, warm_up
+from sparring.evaluate.match_options import MatchOptions, listed
 from sparring.evaluate.opening import opening_steps, require_opening
 from sparring.evaluate.results import Comparison
 from sparring.evaluate.runs import with_origins
 from sparring.evaluate.standing import Standing
 from sparring.system.progress import progress_bar
-from sparring.system.threads import MAX_THREADS, default_threads
-
-MAX_EPISODES = 10_000_000
-
-
-class MatchOptions(Options):
-    episodes: int = Field(ge=1, le=MAX_EPISODES)
-    seed: int = Field(ge=0, le=MAX_SEED)
-    threads: int = Field(ge=1, le=MAX_THREADS)
-    device: Literal["auto", "cpu", "cuda"]
 
 
 def evaluate(
@@ -55,29 +42,25 @@ def evaluate(
     `random`. With `each`, every kept checkpoint of a run folder plays too. `opening` is how many of a turn-based game's
     first moves are random; by default, enough to vary the games.
     """
-    threads = default_threads() if threads is None else threads
-    settings = MatchOptions.parse(
-        {"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "evaluate"
-    )
-    agents = agents if isinstance(agents, list | tuple) else [agents]
+    given = {"episodes": episodes, "seed": seed, "threads": threads, "device": device}
+    settings, agents = MatchOptions.parse(given, "evaluate"), listed(agents)
     played = game_for(game, agents)
     opponent = Random.name if opponent is None and played.is_self_play else opponent
-    played = with_opponent(played, opponent, threads, settings.device)
+    played = with_opponent(played, opponent, settings.threads, settings.device)
     require_opening(played, opening)
     entries = with_origins(agents, played, each)
-    contestants = [make_agent(agent, played, threads=threads, device=settings.device) for agent, _ in entries]
+    contestants = [make_agent(agent, played, threads=settings.threads, device=settings.device) for agent, _ in entries]
     for agent in contestants:
         warm_up(played, agent)
     is_solved = any(isinstance(agent, Optimal) and agent.options.sweeps is None for agent in contestants)
-    has_optimum = opponent is None or bool(played.players)
+    has_optimum = not played.opponent or bool(played.players)
     if gap and not has_optimum:
         raise UserError("the optimum is that against the game's own script, so --gap takes no opponent")
     solution = solve(played) if gap or (is_solved and has_optimum) else None
     standings = _standings(played, contestants, settings, solution, opening, quiet)
     standings = [replace(standing, origin=origin) for standing, (_, origin) in zip(standings, entries, strict=True)]
-    name, seated = game if isinstance(game, str) else played.name, getattr(played, "opponent", None)
-    rival = seated.agent.name if isinstance(seated, AgentOpponent) else None
-    return Comparison(name, rival, settings.episodes, settings.seed, standings, played)
+    name = game if isinstance(game, str) else played.name
+    return Comparison(name, played.opponent_name, settings.episodes, settings.seed, standings, played)
 
 
 def _standings(

@@ -15,7 +15,7 @@ from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.match import Match, start_match
 from sparring.evaluate.repeats import Repeats
-from sparring.evaluate.statistics import paired_count
+from sparring.evaluate.statistics import effective_sample_size
 
 MOST_DEATHS = 20_000
 
@@ -42,7 +42,7 @@ class Episodes:
 
     def samples(self, values: np.ndarray) -> int:
         """How many independent samples a figure of each episode is worth."""
-        return paired_count(values, self.counted) if self.are_paired else self.counted
+        return effective_sample_size(values, self.counted) if self.are_paired else self.counted
 
 
 def warm_up(game: Env, agent: Agent) -> None:
@@ -119,7 +119,7 @@ class _Deaths:
 
 
 def _regret(solution: Solution, match: Match, rows: np.ndarray, actions: np.ndarray | None) -> np.ndarray:
-    """What these moves give up against the best ones, or with none what a timeout does, discounted to the start.
+    """The regret V*(s) - Q*(s, a) of each move, discounted to the start. With no moves, V*(s): a timeout's loss.
 
     Over an episode it sums, on average, to the optimal return less the agent's, but without the noise of luck.
     """

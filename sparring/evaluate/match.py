@@ -11,7 +11,7 @@ from sparring.agents.search.openings import opening_moves
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
 from sparring.envs.core.env import Batch, Env
-from sparring.envs.core.turns import seen_by
+from sparring.envs.core.fixed_opponent import seen_by
 
 OPENING = "A random opening move"
 
@@ -121,14 +121,14 @@ class TurnMatch(Match):
 
     def __init__(self, game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int) -> None:
         self.game, self.opening, self.numbers = game.alone, opening, np.arange(episodes.start, episodes.stop)
-        self.batch, alike = self.game.batch(len(episodes)), 1 + game.swaps_colours
-        self.batch.start(seed, purpose, episodes.start, alike)
-        self.colours = self.numbers % alike + (game.colour or 0)
+        self.batch, episodes_per_seed = self.game.batch(len(episodes)), 1 + game.swaps_colours
+        self.batch.start(seed, purpose, episodes.start, episodes_per_seed)
+        self.colours = self.numbers % episodes_per_seed + (game.colour or 0)
         rival = game.opponent.agent if isinstance(game.opponent, AgentOpponent) else None
         self.player, self.other, self.plays_itself = agent, copy(rival or agent), rival is None
         key = rng_key(seed, purpose, Stream.AGENT)
         self._dice, self._other_dice = episode_dice(key, self.numbers), episode_dice(~key, self.numbers)
-        self._opening_dice = episode_dice(rng_key(seed, purpose, Stream.OPENING), self.numbers // alike)
+        self._opening_dice = episode_dice(rng_key(seed, purpose, Stream.OPENING), self.numbers // episodes_per_seed)
         for player in (self.player, self.other):  # each has its own memory
             player.begin(self.batch.rows)
 

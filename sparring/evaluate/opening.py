@@ -31,7 +31,7 @@ def opening_steps(game: Env, agent: Agent) -> int:
         return _turn_based_length(game.alone)
     if not (isinstance(game, Side) and game.opponent):
         return 0
-    # Two games show most chance, and cost a slow search little.
+    # Two games first: they usually reveal any randomness, and are cheap for a slow search.
     return _length(game) if _are_one_game(game, agent, 2) and _are_one_game(game, agent, TRIALS) else 0
 
 

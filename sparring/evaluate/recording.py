@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from sparring.agents.agent import Agent, Turn
-from sparring.agents.registry import agent_name, game_for, make_agent, with_opponent
+from sparring.agents.registry import game_for, make_agent, with_opponent
 from sparring.checkpoints.files import exclusive, is_vacant, prefixed, under
 from sparring.checkpoints.traces import INDEX, UNLABELLED, Shard, Traces, TracesHeader
 from sparring.configs.options import Options, parse_pairs
@@ -22,13 +22,12 @@ from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
-from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
 from sparring.evaluate.episodes import warm_up
 from sparring.evaluate.match import Match, start_match
+from sparring.evaluate.match_options import MAX_EPISODES, MatchOptions
 from sparring.evaluate.opening import opening_steps
 from sparring.system.interruption import deferred_signals
 from sparring.system.progress import progress_bar
-from sparring.system.threads import default_threads
 
 LESSON = "lesson"
 EPISODES_PER_SHARD = 250
@@ -69,13 +68,12 @@ def record(
     opponent: Any = None,
 ) -> Traces:
     """Records an agent's games as traces in the folder `out`. The same call finishes a recording that was cut short."""
-    threads = default_threads() if threads is None else threads
     settings = MatchOptions.parse({"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "record")
-    played, folder = with_opponent(game_for(game, [agent]), opponent, threads, settings.device), user_path(out)
-    expert = make_agent(agent, played, threads=threads, device=settings.device)
+    played = with_opponent(game_for(game, [agent]), opponent, settings.threads, settings.device)
+    expert, folder = make_agent(agent, played, threads=settings.threads, device=settings.device), user_path(out)
     warm_up(played, expert)
     noise = RecordOptions.parse({"noise": noise}, "record").noise
-    header = traces_header(played, expert, settings.seed, noise, settings.episodes, opponent)
+    header = traces_header(played, expert, settings.seed, noise, settings.episodes)
     if not is_vacant(folder) and not ((folder / INDEX).exists() and Traces(folder).header == header):
         raise UserError(f"{folder} already holds something else and is never overwritten; choose another folder")
     with exclusive(folder):
@@ -87,13 +85,13 @@ def record(
     return traces
 
 
-def traces_header(game: Env, agent: Agent, seed: int, noise: float, episodes: int, opponent: Any) -> TracesHeader:
+def traces_header(game: Env, agent: Agent, seed: int, noise: float, episodes: int) -> TracesHeader:
     size = episodes_per_shard(game)
     return TracesHeader(
         game=game.record(),
         agent=agent.name,
         agent_digest=agent.digest,
-        opponent=opponent and with_paths(agent_name(opponent), Path.resolve),
+        opponent=game.opponent_name and with_paths(game.opponent_name, Path.resolve),
         opponent_digest=game.opponent_digest,
         seed=seed,
         noise=noise,

@@ -43,12 +43,12 @@ class Repeats:
     def count(self) -> int:
         """How many samples the finished episodes are."""
         distinct = len(np.unique(self._hashes))
-        if self.by_chance or (not self.is_opened and (distinct > self._kinds or self._ran_a_risk())):
+        if self.by_chance or (not self.is_opened and (distinct > self._kinds or self._had_chance())):
             return len(self._hashes)
         return distinct
 
-    def _ran_a_risk(self) -> bool:
-        """Whether the one game that was seen could have gone another way. Listing dice can't follow an opponent."""
+    def _had_chance(self) -> bool:
+        """Whether the one game that was seen could have gone another way. Against an agent, that can't be listed."""
         game = self.game
         if not (isinstance(game, Side) and game.is_lone_player) or game.opponent or len(self._hashes) == 1:
             return False

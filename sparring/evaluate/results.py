@@ -47,8 +47,8 @@ class Comparison(Tabulated):
         rival = f" against {self.opponent}" if self.opponent else ""
         return f"{self.game}{rival}: {self.episodes:,} episodes of seed {self.seed}"
 
-    def sheets(self) -> list[TextTable]:
-        return _sheets(self)
+    def tables(self) -> list[TextTable]:
+        return _tables(self)
 
     def __repr__(self) -> str:
         return "\n\n".join([super().__repr__(), *["\n".join(self.summary)] * bool(self.summary)])
@@ -124,7 +124,7 @@ def _by_colour(comparison: Comparison) -> TextTable:
     return TextTable("Wins-draws-losses by colour", ["Agent", *(f"As {name}" for name in game.players)], rows)
 
 
-def _sheets(comparison: Comparison) -> list[TextTable]:
+def _tables(comparison: Comparison) -> list[TextTable]:
     """Those that have any rows."""
     agents, groups = comparison.featured, comparison.groups
     largest = max(abs(agent.mean_score.value) for agent in agents)
@@ -174,4 +174,4 @@ def _sheets(comparison: Comparison) -> list[TextTable]:
         TextTable("Probability of improvement", ["A run of", "Outscores", "Chance %"], chances),
         TextTable("Every kept checkpoint", ["Run", "Stage", "Steps trained", "Wins %", "Score"], curve),
     ]
-    return [sheet for sheet in every if sheet.rows]
+    return [table for table in every if table.rows]

@@ -59,7 +59,7 @@ def mean(values: np.ndarray, count: int | None = None) -> Estimate:
     return Estimate(centre, (centre - max(margin, reach - lean), centre + max(margin, reach + lean)))
 
 
-def paired_count(values: np.ndarray, count: int) -> int:
+def effective_sample_size(values: np.ndarray, count: int) -> int:
     """How many independent samples values are worth, if the two of each pair in a row tend to agree (Kish, 1965)."""
     pairs = np.asarray(values[: len(values) // 2 * 2], float).reshape(-1, 2)
     agreement = 1.0 if not len(pairs) or _are_equal(pairs.ravel()) else pairs.sum(axis=1).var() / (2 * pairs.var()) - 1

@@ -124,16 +124,16 @@ class Gaussian(Distribution):
 
     def __init__(self, logits: Tensor, bounds: Tensor) -> None:
         self.logits, (self.mean, self.log_std) = logits, logits.chunk(2, 1)
-        self.centre, self.reach, self.low, self.high = bounds
+        self.centre, self.half_range, self.low, self.high = bounds
 
     def sample(self, noise: Tensor) -> Tensor:
-        return self.centre + self.reach * (self.mean + self.log_std.exp() * noise.chunk(2, 1)[0])
+        return self.centre + self.half_range * (self.mean + self.log_std.exp() * noise.chunk(2, 1)[0])
 
     def mode(self) -> Tensor:
-        return (self.centre + self.reach * self.mean).clamp(self.low, self.high)
+        return (self.centre + self.half_range * self.mean).clamp(self.low, self.high)
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        errors = ((actions - self.centre) / self.reach - self.mean) / self.log_std.exp()
+        errors = ((actions - self.centre) / self.half_range - self.mean) / self.log_std.exp()
         return -(0.5 * errors.square() + self.log_std + 0.5 * log(2 * pi)).sum(1)
 
     def entropy(self) -> Tensor:
@@ -144,7 +144,7 @@ class Gaussian(Distribution):
         return (other.log_std - self.log_std + 0.5 * squares - 0.5).sum(1)
 
     def favours(self, actions: Tensor) -> Tensor:
-        return ((actions - self.mode()).abs() <= NEAR * self.reach).all(1)
+        return ((actions - self.mode()).abs() <= NEAR * self.half_range).all(1)
 
 
 class ActionHead(nn.Module):
@@ -164,7 +164,7 @@ class ActionHead(nn.Module):
     def reset(self, log_std: float) -> None:
         if isinstance(space := self.space, Continuous):
             self.log_std.fill_(log_std)
-            for row, values in zip(self.bounds, (space.centre, space.reach, space.low, space.high), strict=True):
+            for row, values in zip(self.bounds, (space.centre, space.half_range, space.low, space.high), strict=True):
                 row.copy_(torch.from_numpy(values).clamp(-1e30, 1e30))
 
     def logits(self, outputs: Tensor) -> Tensor:

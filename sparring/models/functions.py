@@ -53,7 +53,7 @@ class Patches(torch.autograd.Function):
         return images, None, None
 
 
-class MarksReLU(torch.autograd.Function):
+class SparseConvReLU(torch.autograd.Function):
     """A convolution of stride 1 and a ReLU, over bytes shaped [batch, channel, y, x] of which most are 0."""
 
     @staticmethod
@@ -62,7 +62,9 @@ class MarksReLU(torch.autograd.Function):
         outputs = bias.new_empty((len(planes), height, width, len(bias)))
         weights = weight.permute(1, 2, 3, 0).flip(2).flatten()
         biases = bias.expand(height * width, -1).flatten()
-        kernels.convolve_marks(array(planes.flatten(1)), runs, array(weights), array(biases), array(outputs.flatten(1)))
+        kernels.sparse_conv_relu(
+            array(planes.flatten(1)), runs, array(weights), array(biases), array(outputs.flatten(1))
+        )
         context.runs, context.shape = runs, weight.shape
         context.save_for_backward(planes, outputs)
         return outputs
@@ -72,7 +74,7 @@ class MarksReLU(torch.autograd.Function):
         planes, outputs, gradient = (array(each.flatten(1)) for each in (*context.saved_tensors, *gradients))
         channels, *patch = context.shape
         weights, biases = gradients[0].new_zeros((*patch, channels)), gradients[0].new_zeros(outputs.shape[1])
-        kernels.convolve_marks_gradient(
+        kernels.sparse_conv_relu_gradient(
             planes, context.runs, outputs, gradient, weights.view(-1).numpy(), biases.numpy()
         )
         return None, weights.flip(2).permute(3, 0, 1, 2), biases.view(-1, channels).sum(0), None
@@ -80,7 +82,7 @@ class MarksReLU(torch.autograd.Function):
 
 @cache
 def _runs(image: torch.Size, weight: torch.Size, padding: tuple[int, int]) -> tuple[np.ndarray, tuple[int, int]]:
-    """For `convolve_marks`, with weights ordered [input channel, y, x reversed, channel]. Also the output's size."""
+    """For `sparse_conv_relu`, with weights ordered [input channel, y, x reversed, channel]. Also the output's size."""
     channels, side = weight[0], weight[2]
     height, width = (length + 2 * pad - side + 1 for length, pad in zip(image[1:], padding, strict=True))
     plane, y, x, line = np.indices((*image, side))

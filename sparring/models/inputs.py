@@ -41,7 +41,8 @@ class Input(nn.Module):
             )
             if side > min(shape[1:]) + 2 * max(rows, columns):
                 raise UserError(
-                    f"network.kernels: {observation.name} is only {shape[1]}x{shape[2]} by the one of {side}"
+                    f"network.kernels: a {side}x{side} kernel doesn't fit {observation.name}, "
+                    f"which is only {shape[1]}x{shape[2]} at that layer"
                 )
             self.layers.extend(
                 activated(Convolution(shape[0], channels, side, stride, (rows, columns)), options.activation)
@@ -63,7 +64,7 @@ class Input(nn.Module):
         are_bytes = (values.dtype, dtype) == (torch.uint8, torch.float32) and not standardiser
         if self.skips_zeros and are_bytes and suits_kernels(values):
             first, *others = self.layers
-            return reduce(lambda images, layer: layer(images), others, first.of_marks(values)).flatten(1)
+            return reduce(lambda images, layer: layer(images), others, first.forward_sparse(values)).flatten(1)
         values = standardiser(values) if standardiser else values
         if self.is_image:
             values = values.permute(0, 2, 3, 1).contiguous()

@@ -49,30 +49,30 @@ def scatter_patches(patches: np.ndarray, images: np.ndarray, stride: int, channe
 
 
 @builtin_rule
-def _list_marks(planes: np.ndarray, marks: np.ndarray) -> int:
+def _list_nonzero(planes: np.ndarray, nonzero: np.ndarray) -> int:
     """Lists where the flat planes are not 0, without a branch that the processor would have to guess."""
     count = np.uint64(0)
     for place in range(len(planes)):
-        marks[count] = place
+        nonzero[count] = place
         count += np.uint64(planes[place] != 0)
     return np.int64(count)  # type: ignore[return-value]
 
 
 @arithmetic_jit
-def convolve_marks(
+def sparse_conv_relu(
     planes: np.ndarray, runs: np.ndarray, weights: np.ndarray, bias: np.ndarray, out: np.ndarray
 ) -> None:
     """A convolution and its ReLU that visit only the inputs that are not 0. All but `runs` are flat for each image.
 
     `runs[input, line]` says what that input adds to a row of the output: where, from which weight on, and how many.
     """
-    marks = np.empty(planes.shape[1] + 1, np.uint32)
+    nonzero = np.empty(planes.shape[1] + 1, np.uint32)
     for image in range(len(planes)):
         seen, sums = planes[image], out[image]
         for index in range(len(sums)):
             sums[index] = bias[index]
-        for mark in range(_list_marks(seen, marks)):
-            place = marks[mark]
+        for index in range(_list_nonzero(seen, nonzero)):
+            place = nonzero[index]
             for line in range(runs.shape[1]):
                 at, start, count = runs[place, line, 0], runs[place, line, 1], runs[place, line, 2]
                 _add(sums, at, weights, start, count, np.float32(seen[place]))
@@ -81,7 +81,7 @@ def convolve_marks(
 
 
 @arithmetic_jit
-def convolve_marks_gradient(
+def sparse_conv_relu_gradient(
     planes: np.ndarray,
     runs: np.ndarray,
     outputs: np.ndarray,
@@ -90,12 +90,12 @@ def convolve_marks_gradient(
     bias: np.ndarray,
 ) -> None:
     """Adds to the gradients of those `weights` and that `bias`."""
-    marks = np.empty(planes.shape[1] + 1, np.uint32)
+    nonzero = np.empty(planes.shape[1] + 1, np.uint32)
     for image in range(len(planes)):
         seen, sums = planes[image], gradient[image].copy()
         relu_gradient(outputs[image : image + 1], sums.reshape(1, -1), bias)
-        for mark in range(_list_marks(seen, marks)):
-            place = marks[mark]
+        for index in range(_list_nonzero(seen, nonzero)):
+            place = nonzero[index]
             for line in range(runs.shape[1]):
                 at, start, count = runs[place, line, 0], runs[place, line, 1], runs[place, line, 2]
                 _add(weights, start, sums, at, count, np.float32(seen[place]))

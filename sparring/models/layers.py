@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sparring.models.functions import LinearReLU, MarksReLU, Patches, suits_kernels
+from sparring.models.functions import LinearReLU, Patches, SparseConvReLU, suits_kernels
 
 
 def _linear(values: Tensor, weight: Tensor, bias: Tensor, has_relu: bool) -> Tensor:
@@ -41,9 +41,9 @@ class Convolution(nn.Conv2d):
         outputs = _linear(patches.flatten(3).flatten(0, 2), weight.permute(0, 2, 3, 1).flatten(1), bias, self.has_relu)
         return outputs.view(*patches.shape[:3], -1)
 
-    def of_marks(self, planes: Tensor) -> Tensor:
+    def forward_sparse(self, planes: Tensor) -> Tensor:
         """The same at a stride of 1 and with a ReLU, from bytes shaped [batch, channel, y, x], skipping their zeros."""
-        return MarksReLU.apply(planes, self.weight, self.bias, self.padding)
+        return SparseConvReLU.apply(planes, self.weight, self.bias, self.padding)
 
 
 def activated(layer: Dense | Convolution, activation: str) -> list[nn.Module]:
@@ -72,15 +72,16 @@ class LSTM(nn.Module):
 
     def __init__(self, inputs: int, size: int) -> None:
         super().__init__()
+        # W_ih and W_hh, under the names that checkpoints store.
         self.size, self.seen, self.recalled = size, nn.Linear(inputs, 4 * size), nn.Linear(size, 4 * size, bias=False)
 
     def forward(self, inputs: Tensor, hidden_state: Tensor, continues: Tensor) -> tuple[Tensor, Tensor]:
         """`inputs` is [time, row, input]. Where `continues` is false, the row's hidden state is then cleared."""
         (output, cell), outputs, weight = hidden_state.chunk(2, 1), [], self.recalled.weight.T
         for seen, kept in zip(self.seen(inputs).unbind(), continues[:, :, None].float().unbind(), strict=True):
-            gates, news = torch.addmm(seen, output, weight).split([3 * self.size, self.size], 1)
-            write, keep, read = gates.sigmoid().chunk(3, 1)
-            cell = torch.addcmul(keep * cell, write, news.tanh())
-            outputs.append(read * cell.tanh())
+            gates, candidate = torch.addmm(seen, output, weight).split([3 * self.size, self.size], 1)
+            input_gate, forget_gate, output_gate = gates.sigmoid().chunk(3, 1)
+            cell = torch.addcmul(forget_gate * cell, input_gate, candidate.tanh())
+            outputs.append(output_gate * cell.tanh())
             output, cell = outputs[-1] * kept, cell * kept
         return torch.stack(outputs), torch.cat([output, cell], 1)

@@ -146,7 +146,7 @@ class Network(nn.Module):
         network.head.weight.data[: None if network.value_head else -heads] *= 0.01
         if network.cell_head:
             network.cell_head.weight.data *= 0.01
-        if network.core:  # it starts out inclined to keep what it holds
+        if network.core:  # a forget-gate bias of 1
             network.core.seen.bias.data[options.lstm : 2 * options.lstm] = 1
         return network
 

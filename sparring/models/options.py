@@ -55,7 +55,8 @@ class NetworkOptions(Options):
     log_std: float = Field(0.0, ge=-10, le=10)
     """For continuous actions: the log of the first deviation, in halves of the range."""
     standardise: bool | None = None
-    """Running statistics bring each input to about 1. By default on, except for built-in games and a module."""
+    """Running statistics bring each input to about 1. By default on, except for built-in games, a module, and
+    observations of only 0 and 1."""
 
     @field_validator("module", mode="before")
     @classmethod

@@ -157,7 +157,7 @@ class UserModule(nn.Module):
         features = self({spec.name: example(spec) for spec in self.observations}, [None] * len(self.observations))
         if len(features) != 2:
             raise UserError(f"{self.label} must give a row for each of a batch of 2, not {tuple(features.shape)}")
-        return features.clone()
+        return features.nan_to_num(0, 0, 0)  # the example may lie outside the module's domain
 
     def is_unchanged(self) -> bool:
         now = self.output_for_example(self.example.device)

@@ -86,8 +86,9 @@ class Child:
 
 
 def _start() -> "subprocess.Popen[bytes]":
+    """With -P, or a user's signal.py in the working folder would take the place of Python's."""
     return subprocess.Popen(
-        [sys.executable, "-c", f"from {__name__} import _serve; _serve({os.getpid()})"],
+        [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve({os.getpid()})"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

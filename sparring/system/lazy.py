@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any
 
 
-def lazy_attributes(package: str) -> Callable[[str], Any]:
-    """A package's `__getattr__`, which makes the imports under its `if TYPE_CHECKING:` on demand."""
+def lazy_attributes(package: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A package's `__getattr__`, which makes the imports under its `if TYPE_CHECKING:` on demand, and its `__dir__`."""
 
     def find(name: str) -> Any:
         module = sys.modules[package]
@@ -18,4 +18,4 @@ def lazy_attributes(package: str) -> Callable[[str], Any]:
                 return vars(module).setdefault(name, getattr(import_module(str(node.module)), name))
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
-    return find
+    return find, lambda: sys.modules[package].__all__

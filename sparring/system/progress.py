@@ -12,8 +12,8 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 
 
 @contextmanager
-def note_if_slow(note: str, quiet: bool = False, seconds: float = 1.5) -> Iterator[None]:
-    timer = Timer(seconds, console.print, [note])
+def note_if_slow(note: str, quiet: bool = False) -> Iterator[None]:
+    timer = Timer(1.5, console.print, [note])
     if not quiet:
         timer.start()
     try:

@@ -46,14 +46,14 @@ def tables(every: Sequence[TextTable]) -> Group:
 class Tabulated:
     """A result that prints as its tables."""
 
-    def sheets(self) -> Sequence[TextTable]:
+    def tables(self) -> Sequence[TextTable]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
         console = Console(width=160, color_system=None, force_jupyter=False)
         with console.capture() as capture:
-            console.print(tables(self.sheets()))
+            console.print(tables(self.tables()))
         return "\n".join(map(str.rstrip, capture.get().splitlines())).rstrip()
 
     def _repr_html_(self) -> str:
-        return "".join(sheet.html() for sheet in self.sheets())
+        return "".join(sheet.html() for sheet in self.tables())

@@ -1,11 +1,13 @@
 """Lets Ctrl-C end a process that is stuck in compiled code, where Python's own handlers never get to run."""
 
+import asyncio
 import os
 import signal
 import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 
@@ -18,7 +20,10 @@ _watched: set[int] = set()
 
 
 def watch_for_hangs() -> None:
-    """Does nothing where another, such as an event loop, already hears of signals."""
+    """Does nothing in an event loop, such as a notebook's, or where other code already hears of signals."""
+    with suppress(RuntimeError):
+        asyncio.get_running_loop()
+        return
     if os.getpid() in _watched or threading.current_thread() is not threading.main_thread():
         return
     _watched.add(os.getpid())

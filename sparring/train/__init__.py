@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from sparring.experiments.compare import compare, demo
     from sparring.experiments.reproduction import reproduce
     from sparring.experiments.sweeps import sweep
-    from sparring.train.pipeline.runner import resume, train, train_league
+    from sparring.train.pipeline.resuming import resume
+    from sparring.train.pipeline.runner import train, train_league
     from sparring.train.sb3.algorithms import DQN, PPO, VTrace
 
 __all__ = [
@@ -21,4 +22,4 @@ __all__ = [
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # or a misspelt name would pass
-    __getattr__ = lazy_attributes(__name__)
+    __getattr__, __dir__ = lazy_attributes(__name__)

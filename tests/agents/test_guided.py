@@ -15,7 +15,7 @@ from sparring.configs.loader import load_config
 from sparring.envs.core.dice import Purpose, Stream, episode_dice, rng_key
 from sparring.envs.games.pacman.generator import generate_maze
 from sparring.envs.games.pacman.layout import parse_layout
-from sparring.envs.registry import restore_game
+from sparring.envs.restoring import restore_game
 from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.train import train
@@ -82,7 +82,7 @@ def test_guided_mcts_gives_the_same_statistics_however_its_games_share_trees():
     states = np.array(list(game.cells().values()))
     masks, rows = np.array([game.mask(state) for state in states]), np.arange(len(states))
     agent, results = GuidedMCTS(game, MCTSOptions(simulations=30), 1, Oracle(game)), []
-    for agent.together in (1, 4, len(states)):  # with 4, the last tree is partly empty
+    for agent.games_per_tree in (1, 4, len(states)):  # with 4, the last tree is partly empty
         results.append(agent.statistics(Turn({"states": states}, masks, rows, episode_dice(np.uint64(1), rows))))
     assert np.array_equal(results[0], results[1]) and np.array_equal(results[0], results[2])
     assert np.all(results[0][0].clip(0).sum(axis=1) == 30)

@@ -197,3 +197,8 @@ def test_both_planners_win_most_games_of_pacman(berkeley):
 def test_both_planners_outlive_the_basic_brain():
     _, *planners = evaluate("zombies", ["basic", "htn", "goap"], 12).agents
     assert all(planner.win_rate_diff.interval[0] > 0 for planner in planners)
+
+
+def test_the_names_of_tasks_and_actions_may_have_capitals():
+    planner = domain(HTN, root="Live", tasks={"Live": [{"do": ["Run Away"]}]}, actions={"Run Away": {}})
+    assert [name.lower() for name in names(planner.plan(0))] == ["run away"]

@@ -67,7 +67,7 @@ def test_values_and_moves_are_those_of_a_plain_negamax(name, deepest, seed, dice
 def test_a_budget_of_nodes_gives_the_move_of_the_deepest_search_that_ended(seed, dice, discount, nodes):
     game = arbitrary(seed, dice, discount=discount)
     agent = make_agent("alphabeta", game, nodes=nodes, depth=30)
-    actions, depths = agent.choose_actions(turn_at(game)), agent.findings.depths
+    actions, depths = agent.choose_actions(turn_at(game)), agent.found.depths
     expected = {depth: negamax(game, depth) for depth in set(depths)}
     assert are_best(actions, np.array([expected[depth][node] for node, depth in enumerate(depths)]))
 

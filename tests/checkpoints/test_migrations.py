@@ -111,6 +111,13 @@ def test_a_zeroed_tail_is_noticed_without_a_checksum(name, read, stored):
         read(path)
 
 
+def test_a_linear_model_of_zeros_is_not_taken_for_damaged(stored):
+    path = next(each for each in Path().rglob("last.safetensors") if Checkpoint.load(each).header.model == "linear")
+    size = Checkpoint.load(path).arrays["weights"].nbytes
+    path.write_bytes(path.read_bytes()[:-size] + bytes(size))
+    assert not Checkpoint.load(path).arrays["weights"].any()
+
+
 def test_no_sound_checkpoint_is_taken_for_damaged():
     paths = [SHIPPED["pacman"], *FIXTURES.rglob("checkpoints/*.safetensors")]
     assert {Checkpoint.load(path).header.model for path in paths} == {"network", "table", "linear"}

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Literal
 
 import pytest
 from hypothesis import given
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from sparring import UserError
 from sparring.configs.loader import PRESETS, load_config
 from sparring.configs.numbers import whole_number
-from sparring.configs.options import parse_spec
+from sparring.configs.options import Options, parse_spec
 from sparring.configs.text import with_paths
 from sparring.train.pipeline.config import TrainConfig
 
@@ -155,3 +156,16 @@ def test_only_the_words_of_a_spec_that_mean_files_are_replaced(tmp_path, monkeyp
         "pacman:layout=a,b/m.lay,sight=2": "pacman:layout=<a,b/m.lay>,sight=2",
     }.items():
         assert with_paths(spec, lambda path: f"<{path}>") == replaced
+
+
+class Capitals(Options):
+    level: Literal["Easy", "Hard"] = "Easy"
+    players: Literal[3, 4] = 3
+    K: int = 1
+
+
+@pytest.mark.parametrize("typed", ["level=Hard,players=4,K=2", "LEVEL=hard,players=4,k=2"])
+def test_a_users_keys_and_choices_may_have_capitals_or_be_numbers(typed):
+    options = Capitals.parse(parse_spec(f"game:{typed}")[1], "game")
+    assert options.model_dump() == {"level": "Hard", "players": 4, "K": 2}
+    assert Capitals.parse(options.model_dump(mode="json"), "run.json") == options

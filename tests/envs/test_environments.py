@@ -12,7 +12,7 @@ from sparring.envs.core.contract import TIMEOUT, WIN
 from sparring.envs.core.dice import Purpose
 from sparring.envs.gymnasium_env import GymnasiumVectorEnv
 from sparring.envs.sb3_env import GameVecEnv
-from tests.toys import LastStepWin, Stamped, Treadmill
+from tests.toys import LastStepWin, Stamped, Treadmill, constant
 
 VIEWS = [(game, view) for game in BUILT_IN_GAMES for view in sparring.make_game(game).observations]
 SMALL = {"zombies": {"population": 10}}
@@ -147,3 +147,30 @@ def test_stock_maskable_ppo_learns_on_the_sb3_env():
         model.learn(steps, reset_num_timesteps=False)
         scores.append(np.mean([episode["r"] for episode in model.ep_info_buffer]))
     assert scores[1] > scores[0] + 50
+
+
+def test_a_games_option_may_be_called_size():
+    assert gymnasium.make("sparring/Chase-v0", size=9).unwrapped.adapter.game.options.size == 9
+    assert GameVecEnv("chase", 4, size=9).num_envs == 4
+
+
+def test_a_seeded_reset_mask_gives_the_colours_of_a_whole_reset():
+    env, everyone = GymnasiumVectorEnv("connect4", 2), {"reset_mask": np.ones(2, bool)}
+    for seed in range(6):
+        assert np.array_equal(env.reset(seed=seed)[0], env.reset(seed=seed, options=everyone)[0])
+
+
+def test_a_game_may_have_capitals_in_its_names_and_numpy_types():
+    class Capitals(Treadmill):
+        side, state_dtype = "Hero", np.int32
+        encoders = {"features": sparring.Encoder(constant, (1,), np.float32)}
+        scripts = {"Steady": steady}
+
+    game = sparring.make_game(Capitals)
+    assert (game.side, game.state_spec.dtype, game.observation("features").dtype) == ("hero", "int32", "float32")
+    assert sparring.make_agent("Steady", game).act(game.initial_state()) == "right"
+
+
+@sparring.rule
+def steady(state, data, action):
+    return float(action)

@@ -16,8 +16,8 @@ from sparring.envs.games.pig.game import Pig
 from sparring.errors import UserError
 from sparring.evaluate import evaluate, moments, watch
 from sparring.evaluate.viewer.clicks import MORE, NEXT_GAME, Buttons
-from sparring.evaluate.viewer.moment import Frame, Lineup, Prompt
-from sparring.evaluate.viewer.replay import film_of
+from sparring.evaluate.viewer.frame import Frame, Lineup, Prompt
+from sparring.evaluate.viewer.replay import open_replay
 from sparring.evaluate.viewer.screens import Terminal, Window
 from sparring.train import play
 
@@ -135,7 +135,7 @@ def test_watch_shows_the_evaluations_episode_and_names_its_winner(opening, tmp_p
     rival = leftmost("connect4")
     episodes = evaluate("connect4", ["random"], 6, seed=3, opponent=rival, opening=opening).agents[0].episodes
     for episode in range(6):
-        *_, end = film_of("connect4", "random", rival, 3, None, opening).moments(episode)
+        *_, end = open_replay("connect4", "random", rival, 3, None, opening).moments(episode)
         assert end.step == episodes.steps[episode] and end.lineup.names[episode % 2] == "random"
         assert end.ending.endswith("(random) wins" if episodes.scores[episode] > 0 else "(leftmost) wins")
     watch("connect4", "random", opponent=rival, opening=opening, gif=tmp_path / "a.gif", seed=3, episode=5, zoom=0.25)

@@ -1,9 +1,13 @@
+import csv
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from sparring import make_agent, make_game
+from sparring import UserError, make_agent, make_game, with_opponent
 from sparring.agents.agent import Agent
-from sparring.evaluate import evaluate
+from sparring.evaluate import evaluate, write_csv
+from sparring.evaluate.recording import record
 from tests.toys import Coin, ShortOrLong
 
 
@@ -67,3 +71,62 @@ def test_the_baselines_rank_as_they_should():
     search, reflex, random = evaluate("pacman", ["expectimax", "reflex", "random"], 300).agents
     assert search.win_rate.value > 0.85
     assert search.mean_score.value > reflex.mean_score.value > 1000 > 0 > random.mean_score.value
+
+
+@pytest.mark.parametrize(
+    ("made_for", "played", "said"),
+    [
+        ("pacman:layout=tiny", "pacman", "to play on tiny"),
+        ("pacman:side=ghosts", "pacman", "to play as the ghosts"),
+        ("gridworld", "gridworld:noise=0", "to play with noise=0.2"),
+        ("gridworld", "gym:CartPole-v1", "to play on gridworld"),
+    ],
+)
+def test_an_agent_that_was_made_for_another_game_is_refused(made_for, played, said):
+    with pytest.raises(UserError, match=said):
+        evaluate(played, make_agent("random", made_for), 2)
+
+
+def test_an_agent_keeps_its_maze_when_the_file_changes(maze):
+    agent, game = make_agent("random", maze("P.")), maze("P..")
+    with pytest.raises(UserError, match=r"to play on .*drawn\.lay"):
+        evaluate(game, agent, 2)
+
+
+def test_an_agent_plays_its_game_with_another_step_limit():
+    assert evaluate("pacman:max_steps=3", Idler(make_game("pacman")), 2).agents[0].mean_steps == 3
+
+
+def test_agents_may_come_in_any_iterable_but_not_in_an_empty_one():
+    assert [each.name for each in evaluate("pacman", {"random": 1, "reflex": 2}.keys(), 2).agents] == [
+        "random",
+        "reflex",
+    ]
+    with pytest.raises(UserError, match="at least one agent"):
+        evaluate("pacman", [])
+
+
+def test_a_function_gets_the_mask_only_if_it_asks_for_one():
+    given = []
+    functions = [
+        lambda seen, mask=None: given.append(mask is not None) or 0,
+        lambda seen, depth=3: given.append(depth == 3) or 0,
+        lambda seen, **more: given.append(not more) or 0,
+    ]
+    evaluate("pacman:max_steps=1", functions, 1)
+    assert len(given) >= 3 and all(given)
+
+
+def test_an_opponent_that_is_seated_in_the_game_counts_as_one_that_is_named(tmp_path):
+    game = with_opponent("pacman:layout=tiny", "random")
+    with pytest.raises(UserError, match="--gap takes no opponent"):
+        evaluate(game, "reflex", 2, gap=True)
+    assert record(game, "reflex", 2, tmp_path).header.opponent == "random"
+
+
+def test_a_csv_has_the_columns_of_every_agent(tmp_path):
+    comparison = evaluate("pacman", ["random", "reflex"], 2)
+    comparison.agents[1] = replace(comparison.agents[1], training_seconds=7.0)
+    write_csv(comparison, tmp_path / "figures.csv")
+    rows = csv.DictReader((tmp_path / "figures.csv").read_text().splitlines())
+    assert [row["training_seconds"] for row in rows] == ["", "7.0"]

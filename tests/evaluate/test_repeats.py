@@ -53,7 +53,7 @@ def pulls(observation):
 
 
 def notes(comparison):
-    return " ".join(note for sheet in comparison.sheets() for note in sheet.notes)
+    return " ".join(note for sheet in comparison.tables() for note in sheet.notes)
 
 
 def test_a_loss_that_never_came_up_is_not_ruled_out(tmp_path):
@@ -62,7 +62,7 @@ def test_a_loss_that_never_came_up_is_not_ruled_out(tmp_path):
     assert (first["mean_score"], first["mean_score_ci"], first["counted_episodes"]) == (10, None, 100)
     assert first["win_rate_ci"] == pytest.approx([0.963, 1], abs=1e-3)
     assert (second["mean_score_diff"], second["mean_score_diff_ci"]) == (1, None)
-    assert comparison.sheets()[0].rows[0][3] == "10.0"
+    assert comparison.tables()[0].rows[0][3] == "10.0"
     assert "3.7% of games may score otherwise" in notes(comparison)
     assert "random: every game ended in a win" in notes(comparison)
 

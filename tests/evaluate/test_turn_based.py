@@ -54,9 +54,9 @@ def test_results_are_from_the_agents_side(side, chance):
 
 def test_pairs_that_agree_count_as_one_sample():
     coins = np.random.default_rng(0).random(500) < 0.5
-    assert statistics.paired_count(np.repeat(coins, 2), 1000) == 500
-    assert statistics.paired_count(np.column_stack([coins, ~coins]).ravel(), 1000) == 1000
-    assert statistics.paired_count(np.zeros(1000), 1000) == 500
+    assert statistics.effective_sample_size(np.repeat(coins, 2), 1000) == 500
+    assert statistics.effective_sample_size(np.column_stack([coins, ~coins]).ravel(), 1000) == 1000
+    assert statistics.effective_sample_size(np.zeros(1000), 1000) == 500
 
 
 def test_the_command_shows_wins_draws_and_losses_and_names_the_opponent(cli):

@@ -21,7 +21,7 @@ from sparring.envs.games.pacman.drawing import FRIGHTENED, GHOSTS
 from sparring.errors import UserError
 from sparring.evaluate import evaluate, moments, watch
 from sparring.evaluate.viewer.controls import Controls
-from sparring.evaluate.viewer.replay import film_of
+from sparring.evaluate.viewer.replay import open_replay
 from sparring.train import play, record, train
 
 ZOMBIES = "zombies:population=10,width=13,height=13,max_steps=30"
@@ -78,7 +78,7 @@ def test_the_overlay_tells_values_a_plan_or_scored_options():
 @pytest.mark.parametrize("game", ["pacman:layout=small", "pacman:layout=small,side=ghosts", ZOMBIES])
 def test_a_trace_replays_as_it_was_recorded(game, tmp_path):
     shard = Shard.load(next(iter(record(game, "random", 3, tmp_path).written())))
-    film = film_of(tmp_path, None, None, 0, None)
+    film = open_replay(tmp_path, None, None, 0, None)
     shown, rows = list(film.moments(1)), np.flatnonzero(shard.episodes == 1)
     assert [moment.action for moment in shown[:4]] == shard.actions[rows[:4]].tolist()
     assert [bool(moment.result) for moment in shown] == [False] * (len(shown) - 1) + [True]
@@ -89,7 +89,7 @@ def test_a_trace_replays_as_it_was_recorded(game, tmp_path):
 
 def test_the_keys_pause_step_and_change_the_speed_the_zoom_and_the_episode():
     screen = Typist(None, " ", ".", "+", " ", "z", "o", "n", "p", "p")
-    Controls(film_of("pacman", "reflex", None, 0, None), screen, 0, 100, 1, True).run()
+    Controls(open_replay("pacman", "reflex", None, 0, None), screen, 0, 100, 1, True).run()
     assert [step for step, *_ in screen.shown] == [0, 1, 1, 2, 2, 2, 2, 2, 0, 0, 0]
     assert [status.split(", ")[-1] for _, status, *_ in screen.shown[1:6]] == [
         "100 steps/s",

@@ -21,7 +21,7 @@ from sparring.errors import UserError
 from sparring.evaluate import evaluate
 from sparring.experiments.sweeps.database import open_study
 from sparring.experiments.sweeps.header import SweepHeader
-from sparring.experiments.sweeps.plan import Plan
+from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.experiments.sweeps.trial import Trial, run_trial
 from sparring.experiments.sweeps.workers import Processes
 from sparring.train import sweep
@@ -75,6 +75,8 @@ def test_a_grid_of_an_agents_options_is_stored_logged_and_confirmed_against_its_
         ({"search": {"evaluation": {"times": {"low": 1, "high": 4}}}, "set": {}}, "evaluation.times.*1.95"),
         ({"grid": {"start": ["gone.safetensors"]}}, "No such file"),
         ({"grid": {"seed": [1, 2]}}, "use its own keys"),
+        ({"train": None, "agent": "random", "set": {}, "grid": {"seed": [1, 2]}}, "use its own keys"),
+        ({"search": {"steps": {"low": 1.2, "high": 1.8, "integer": True}}}, "no whole number"),
         ({"grid": {name: list(range(100)) for name in "abc"}}, "1,000,000 trials"),
         ({"game": "chase", "goal": "wins"}, "nobody wins"),
     ],
@@ -88,7 +90,7 @@ def test_a_faulty_sweep_is_refused_before_any_trial(tmp_path, changes, message):
 def test_the_cores_are_divided_between_the_trials(monkeypatch):
     monkeypatch.setattr("sparring.experiments.sweeps.workers.cores", lambda: 8)
     cases = [({"seeds": 20}, None), ({"seeds": 2}, None), ({"seeds": 20}, 3), ({"seeds": 20, "cpus": 4}, None)]
-    found = [Processes(Plan.parse(TABULAR | more, "plan"), slots) for more, slots in cases]
+    found = [Processes(SweepConfig.parse(TABULAR | more, "plan"), slots) for more, slots in cases]
     assert [(each.slots, each.threads) for each in found] == [(8, 1), (2, 4), (3, 2), (2, 4)]
 
 
@@ -96,7 +98,7 @@ def test_a_run_that_is_behind_the_median_is_pruned_and_one_ahead_is_not(tmp_path
     def result(level):
         rivals = [optuna.create_trial(value=level, intermediate_values=dict.fromkeys(range(6), level))] * 3
         config = {"game": "gridworld", "tabular": {}, "steps": 60_000, "evaluation": {"times": 5, "frames": 0}}
-        return run_trial(Trial(config, Plan.parse(TABULAR, "plan"), tmp_path / str(level), rivals=rivals))
+        return run_trial(Trial(config, SweepConfig.parse(TABULAR, "plan"), tmp_path / str(level), rivals=rivals))
 
     behind, ahead = result(2), result(0)
     assert (behind.value, len(behind.curve), len(ahead.curve)) == (None, 3, 6) and ahead.value > 0.5
@@ -111,7 +113,7 @@ def test_a_search_goes_on_after_a_kill_and_survives_a_crashed_trial(tmp_path):
 
     def worker(trial):
         wait_for((out / f"trials/{trial}/resume.safetensors").exists)
-        return next(child for child in psutil.Process(process.pid).children() if "spawn_main" in str(child.cmdline()))
+        return next(child for child in psutil.Process(process.pid).children() if "_serve" in str(child.cmdline()))
 
     try:
         worker(0).kill()
@@ -201,7 +203,7 @@ def test_a_sweep_does_not_go_on_after_any_file_that_it_reads_has_changed(here, m
     monkeypatch.setattr(Trial, "check", lambda trial: None)
 
     def begin():
-        arguments = (Path("out"), Plan.parse({"game": "pacman:layout=tiny"} | plan, "plan"))
+        arguments = (Path("out"), SweepConfig.parse({"game": "pacman:layout=tiny"} | plan, "plan"))
         SweepHeader.settled(*arguments, load_config(plan.get("train", {})), {}).write_json(Path("out/sweep.json"))
 
     begin()
@@ -304,7 +306,7 @@ def test_the_same_file_runs_on_two_ray_nodes_without_a_shared_disk_when_one_is_k
 
 
 def test_a_trial_in_a_turn_based_game_is_judged_against_a_fixed_opponent(tmp_path):
-    plan = Plan.parse({"agent": "alphabeta", "game": "connect4", "grid": {"depth": [4]}, "episodes": 40}, "plan")
+    plan = SweepConfig.parse({"agent": "alphabeta", "game": "connect4", "grid": {"depth": [4]}, "episodes": 40}, "plan")
     assert run_trial(Trial.of(plan, {}, {"depth": 4}, tmp_path)).value > 0.9  # against itself it would score about 0
-    plan = Plan.parse({"train": "selfplay", "game": "connect4", "seeds": 2}, "plan")
+    plan = SweepConfig.parse({"train": "selfplay", "game": "connect4", "seeds": 2}, "plan")
     assert Trial.of(plan, load_config("selfplay"), {}, tmp_path).opponent() == "mcts:simulations=100"

@@ -24,7 +24,7 @@ def test_skipping_zeros_changes_no_convolution(side, padding, width, channels):
     planes = (torch.rand(5, 3, 6, width) < 0.3).to(torch.uint8)
     planes[0], planes[1] = 0, 2
     expected = functional.conv2d(planes.float(), layer.weight, layer.bias, 1, padding).relu()
-    assert_same_with_gradients(layer.of_marks(planes).permute(0, 3, 1, 2), expected, list(layer.parameters()))
+    assert_same_with_gradients(layer.forward_sparse(planes).permute(0, 3, 1, 2), expected, list(layer.parameters()))
 
 
 def test_a_layer_with_its_relu_leaves_a_shared_gradient_alone():

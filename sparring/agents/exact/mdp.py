@@ -34,16 +34,16 @@ class MDP:
     transitions: csr_array  # [state * actions + action, next state]
     has_opponent_nodes: bool  # some step calls `decide`
 
-    def ahead(self, values: np.ndarray) -> np.ndarray:
+    def expected_next(self, values: np.ndarray) -> np.ndarray:
         """The expected value of the next state, for each state and action."""
         return (self.transitions @ values).reshape(self.legal.shape)
 
-    def ahead_for_mover(self, values: np.ndarray) -> np.ndarray:
+    def expected_next_for_mover(self, values: np.ndarray) -> np.ndarray:
         """The same for values that belong to whoever is to move."""
-        ahead = self.ahead(self.signs * values)
-        return np.multiply(ahead, self.signs[:, None], out=ahead)
+        expected_next = self.expected_next(self.signs * values)
+        return np.multiply(expected_next, self.signs[:, None], out=expected_next)
 
-    def following(self, policy: np.ndarray) -> csr_array:
+    def policy_transitions(self, policy: np.ndarray) -> csr_array:
         """The chances of going from state to state under a policy."""
         return self.transitions[np.arange(len(policy)) * self.legal.shape[1] + policy]
 

@@ -22,7 +22,7 @@ from sparring.errors import UserError
 from sparring.models.index import ABSENT, find_each
 
 # Relative to the largest value.
-SETTLED, TIED = 1e-13, 1e-10
+CONVERGENCE_TOLERANCE, TIE_TOLERANCE = 1e-13, 1e-10
 MAX_SWEEPS = 200_000
 
 
@@ -52,15 +52,15 @@ class Solution:
 
         Of two players, the one who is behind holds out longest, and in an even position any best action will do.
         """
-        tied = TIED * _size(self.values)
+        tied = TIE_TOLERANCE * _max_abs(self.values)
         best = self.q >= _best(self.q)[:, None] - tied
-        hurry = np.sign(self.values) * (np.abs(self.values) > tied) if self.game.players else np.ones(len(best))
-        if np.count_nonzero(best[hurry != 0]) == np.count_nonzero(hurry):
+        wants_end = np.sign(self.values) * (np.abs(self.values) > tied) if self.game.players else np.ones(len(best))
+        if np.count_nonzero(best[wants_end != 0]) == np.count_nonzero(wants_end):
             return best
         barred, steps = np.where(best, 0.0, -np.inf), np.zeros(len(best))  # expected, until the end
         for _ in range(max(self.game.max_steps, 1000)):
-            merits = barred - hurry[:, None] * (1 + self.game.discount * self.mdp.ahead(steps))
-            steps, before = -hurry * _best(merits), steps
+            merits = barred - wants_end[:, None] * (1 + self.game.discount * self.mdp.expected_next(steps))
+            steps, before = -wants_end * _best(merits), steps
             if np.abs(steps - before).max() < 1e-9:
                 break
         return merits == _best(merits)[:, None]
@@ -74,7 +74,7 @@ class Solution:
         """The first player's."""
         return float(self.mdp.start @ (self.mdp.signs * self.values)) + 0.0
 
-    @property
+    @cached_property
     def win_rate(self) -> float | None:
         if not self.game.has_wins:
             return None
@@ -142,7 +142,7 @@ def _is_earned(solution: Solution) -> bool:
     if not _trapped(mdp, solution.policy).any():
         return True
     earned = _evaluate(mdp, solution.policy, mdp.signs[:, None] * mdp.rewards, 1.0, np.zeros(len(values)))
-    return np.allclose(earned, values, atol=1e-6 * _size(values))
+    return np.allclose(earned, values, atol=1e-6 * _max_abs(values))
 
 
 def _value_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np.ndarray, int]:
@@ -150,10 +150,10 @@ def _value_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np.
         q = _q_values(mdp, discount, values)
         better = _best(q)
         if discount == 1 and sweeps is None and number.bit_count() == 1 and mdp.signs.min() > 0:
-            _refuse_endless_gain(mdp, q.argmax(axis=1), better > values + TIED * _size(values))
+            _refuse_endless_gain(mdp, q.argmax(axis=1), better > values + TIE_TOLERANCE * _max_abs(values))
         return better
 
-    return _settle(sweep, np.zeros(len(mdp.start)), sweeps)
+    return _iterate(sweep, np.zeros(len(mdp.start)), sweeps)
 
 
 def _policy_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np.ndarray, int]:
@@ -166,7 +166,7 @@ def _policy_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np
     for improvements in count():
         values = _evaluate(mdp, policy, mdp.rewards, discount, values)
         q = _q_values(mdp, discount, values)
-        improves = _best(q) > q[states, policy] + TIED * _size(values)
+        improves = _best(q) > q[states, policy] + TIE_TOLERANCE * _max_abs(values)
         if improvements == sweeps or not improves.any():
             break
         policy = np.where(improves, q.argmax(axis=1), policy)
@@ -176,35 +176,35 @@ def _policy_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np
 
 
 def _evaluate(mdp: MDP, policy: np.ndarray, rewards: np.ndarray, discount: float, guess: np.ndarray) -> np.ndarray:
-    chain, earned = mdp.following(policy), rewards[np.arange(len(policy)), policy]
-    return _settle(lambda values, _: earned + discount * (chain @ values), guess, None)[0]
+    chain, earned = mdp.policy_transitions(policy), rewards[np.arange(len(policy)), policy]
+    return _iterate(lambda values, _: earned + discount * (chain @ values), guess, None)[0]
 
 
-def _settle(
+def _iterate(
     sweep: Callable[[np.ndarray, int], np.ndarray], values: np.ndarray, sweeps: int | None
 ) -> tuple[np.ndarray, int]:
-    landmark = values
+    cycle_start = values
     for number in range(1, 1 + (MAX_SWEEPS if sweeps is None else sweeps)):
         values, before = sweep(values, number), values
-        if sweeps is None and np.abs(values - before).max() <= SETTLED * _size(values):
+        if sweeps is None and np.abs(values - before).max() <= CONVERGENCE_TOLERANCE * _max_abs(values):
             return values, number
-        if sweeps is None and np.array_equal(values, landmark):  # they go round in a circle (Brent, 1980)
+        if sweeps is None and np.array_equal(values, cycle_start):  # they go round in a circle (Brent, 1980)
             break
-        landmark = values if number.bit_count() == 1 else landmark
+        cycle_start = values if number.bit_count() == 1 else cycle_start
     if sweeps is None:
         raise UserError(f"the values have not settled in {number:,} sweeps; give the game a lower discount")
     return values, sweeps
 
 
 def _q_values(mdp: MDP, discount: float, values: np.ndarray) -> np.ndarray:
-    return np.where(mdp.legal, mdp.rewards + discount * mdp.ahead_for_mover(values), -np.inf)
+    return np.where(mdp.legal, mdp.rewards + discount * mdp.expected_next_for_mover(values), -np.inf)
 
 
 def _best(table: np.ndarray) -> np.ndarray:
     return reduce(np.maximum, table.T)  # several times faster than `max` along a short axis
 
 
-def _size(values: np.ndarray) -> float:
+def _max_abs(values: np.ndarray) -> float:
     return float(np.abs(values).max())
 
 
@@ -226,7 +226,7 @@ def _steps_to_end(mdp: MDP) -> np.ndarray:
 def _trapped(mdp: MDP, policy: np.ndarray, exits: Any = False) -> np.ndarray:
     """The states from which the policy reaches neither an end nor one of `exits`."""
     ends = mdp.ends[np.arange(len(policy)), policy] > 0
-    return np.isinf(_distances(mdp.following(policy), np.logical_or(ends, exits)))
+    return np.isinf(_distances(mdp.policy_transitions(policy), np.logical_or(ends, exits)))
 
 
 def _refuse_endless_gain(mdp: MDP, policy: np.ndarray, rising: np.ndarray) -> None:
@@ -266,8 +266,8 @@ class Optimal(ValueAgent):
     def _choose(self, turn: Turn, solution: Solution, numbers: np.ndarray) -> np.ndarray:
         return turn.choose(solution.choices[numbers]) if self.game.players else solution.policy[numbers]
 
-    def action_values(self, state: State) -> dict[str, float]:
-        solution, number = self.solution_with(state)
+    def action_values(self, state: State | Mapping[str, Any]) -> dict[str, float]:
+        solution, number = self.solution_with(self._turn_at(state).positions["states"][0])
         return {name: float(q) for name, q in zip(self.game.actions, solution.q[number], strict=True) if q > -np.inf}
 
     def values(self, turn: Turn) -> np.ndarray:

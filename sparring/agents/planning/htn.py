@@ -56,9 +56,11 @@ class HTN(Domain):
     def __init__(self, file: HTNFile, facts: Sequence[str], primitives: Sequence[str], source: str) -> None:
         super().__init__(file, facts, primitives, source)
         self.root = tidy(file.root)
-        self.actions = {name: self.action(name, written) for name, written in file.actions.items()}
+        self.actions = {tidy(name): self.action(name, written) for name, written in file.actions.items()}
         self.tasks = {
-            name: [Method(self.condition(each.when, f"tasks.{name}"), tuple(map(tidy, each.do))) for each in methods]
+            tidy(name): [
+                Method(self.condition(each.when, f"tasks.{name}"), tuple(map(tidy, each.do))) for each in methods
+            ]
             for name, methods in file.tasks.items()
         }
         calls = {name: [task for method in methods for task in method.subtasks] for name, methods in self.tasks.items()}

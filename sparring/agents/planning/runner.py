@@ -25,7 +25,7 @@ class PlannerOptions(Options):
     """A YAML file, or one that the game comes with. By default the game's first."""
 
 
-class PlanBook:
+class PlanCache:
     """Plans once for each set of facts, and keeps the plans as a table that whole batches look up."""
 
     def __init__(self, domain: Domain) -> None:
@@ -74,7 +74,7 @@ class Planner(Agent):
             raise UserError(f"{game.name} comes with no domain for {self.name}; give {self.name}:domain=FILE")
         path = locate(f"{self.name} domain", options.domain or next(iter(shipped)), shipped)
         file = self.Domain.File.parse(read_yaml(path), str(path))
-        self.tactics, self.book = tactics, PlanBook(self.Domain(file, tactics.facts, tactics.primitives, str(path)))
+        self.tactics, self.book = tactics, PlanCache(self.Domain(file, tactics.facts, tactics.primitives, str(path)))
         self.bits = 1 << np.arange(len(tactics.facts))
         self.digest = hashlib.sha256(file.model_dump_json().encode()).hexdigest()[:16]
 

@@ -6,8 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from sparring.agents.agent import Turn
-from sparring.agents.search.expectimax import Expectimax, ExpectimaxOptions, Findings
-from sparring.agents.search.negamax import Plan, SearchStack, search
+from sparring.agents.search.depth_limited import SearchResult
+from sparring.agents.search.expectimax import Expectimax, ExpectimaxOptions
+from sparring.agents.search.negamax import SearchLimits, SearchStack, search
 from sparring.envs.core.contract import State, copy_state
 from sparring.envs.core.env import Env
 from sparring.envs.core.jit.compiling import builtin_rule
@@ -46,26 +47,31 @@ class GuidedExpectimax(Expectimax):
         super().__init__(game, options)  # the threads are the evaluator's
         self.evaluator, self.prior, self.reward = evaluator, options.prior, evaluator.reward
         self._search = self.side.compile(search, leaf_value=recall_leaf)
-        self.plan, self._state_bytes = self.plan._replace(first_depth=options.depth), self.side.initial_state().nbytes
+        self.limits, self._state_bytes = (
+            self.limits._replace(first_depth=options.depth),
+            self.side.initial_state().nbytes,
+        )
 
-    def search_rows(self, states: np.ndarray, plan: Plan, findings: Findings) -> int:
+    def search_rows(self, states: np.ndarray, limits: SearchLimits, found: SearchResult) -> int:
         stack, first, count, nodes = self.new_stack(1 + LEAF_BYTES // self._state_bytes), 0, 1, 0
         while first < len(states):
             rows = slice(first, first + count)
-            self.run(states[rows], stack, plan, findings.part(rows))
+            self.run(states[rows], stack, limits, found.part(rows))
             leaves = int(stack.counters["leaves"][0])
             if leaves <= len(stack.leaves):
                 stack.leaf_values[:leaves] = self.evaluator.evaluate(stack.leaves[:leaves], None)[0]
-                nodes += self.run(states[rows], stack, plan, findings.part(rows))
+                nodes += self.run(states[rows], stack, limits, found.part(rows))
                 first += count
             elif count == 1:
                 if leaves * self._state_bytes > MAX_LEAF_BYTES:
-                    raise UserError(f"a search to depth {plan.last_depth} has {leaves:,} leaves here; lower the depth")
+                    raise UserError(
+                        f"a search to depth {limits.last_depth} has {leaves:,} leaves here; lower the depth"
+                    )
                 stack = self.new_stack(leaves)
             count = max(1, min(8 * count, count * len(stack.leaves) // (2 * leaves + 1)))
         return nodes
 
     def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         policy = self.evaluator.evaluate(turn.positions["states"], turn.masks)[1]
-        merits = values + self.prior / self.reward.scale * policy
-        return np.where(turn.masks, merits, -np.inf).argmax(axis=1)
+        move_scores = values + self.prior / self.reward.scale * policy
+        return np.where(turn.masks, move_scores, -np.inf).argmax(axis=1)

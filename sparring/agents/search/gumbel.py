@@ -15,7 +15,7 @@ from sparring.envs.core.jit.compiling import builtin_rule, cached_jit
 CONSIDERED = 16  # moves at the root
 VISIT_OFFSET = 50
 LEAST_RANGE = 0.1  # in the network's units. Before the first rewards, any range is only the network's noise
-APART = 1e6  # more than any difference of scores
+VISIT_PRIORITY = 1e6  # more than any difference of scores
 
 
 class Improvement(NamedTuple):
@@ -80,7 +80,7 @@ def select_gumbel(tree: Tree, number: int, state: State, data: Any, dice: Dice) 
             edge.noise = -np.log(-np.log(max(uniform(dice), 1e-300)))
     for index, edge in enumerate(edges):
         if is_root:  # a proven move gives up its turn, so the nearest count has to do
-            score = edge.noise + np.log(edge.prior) + sigma(edge, completed) - APART * abs(edge.visits - due)
+            score = edge.noise + np.log(edge.prior) + sigma(edge, completed) - VISIT_PRIORITY * abs(edge.visits - due)
         else:
             score = edge.prior * np.exp(sigma(edge, completed)) / total - edge.visits / (1 + node.visits)
         if score > best and edge.proof == UNPROVEN:
@@ -89,12 +89,14 @@ def select_gumbel(tree: Tree, number: int, state: State, data: Any, dice: Dice) 
 
 
 @cached_jit
-def conclude(tree: Tree, found: Improvement, has_chance: bool, scale: float) -> None:
+def write_improved_policy(tree: Tree, found: Improvement, has_chance: bool, scale: float) -> None:
     """With dice, all roots share one range. Each one's own would keep only the order of its few noisy samples, and
     so favour the move that is usually better over the one that is better on average.
     """
     ranges = np.array([completion(tree, tree.nodes[root])[2] for root in range(len(found.actions))])
-    shared_range, apart = (max(np.sqrt(np.mean(ranges**2)), LEAST_RANGE / scale), 0.0) if has_chance else (0.0, APART)
+    shared_range, apart = (
+        (max(np.sqrt(np.mean(ranges**2)), LEAST_RANGE / scale), 0.0) if has_chance else (0.0, VISIT_PRIORITY)
+    )
     for root in range(len(found.actions)):
         node, total, value, best = tree.nodes[root], 0.0, 0.0, -np.inf
         completed = scaling(tree, node, shared_range)
@@ -123,10 +125,10 @@ class GumbelSearch(GuidedMCTS):
 
     def _improve_rows(self, start: int, stop: int, turn: Turn, found: Improvement) -> None:
         reward = self.evaluator.reward.scaled(1)  # the values are rescaled anyway
-        for first in range(start, stop, self.together):
-            rows = slice(first, min(first + self.together, stop))
+        for first in range(start, stop, self.games_per_tree):
+            rows = slice(first, min(first + self.games_per_tree, stop))
             games = rows.stop - rows.start
             forest = Forest(self.side, games, games * self.capacity, self.horizon, self.c, reward, self.simulations)
             self.simulate(forest, turn.part(rows), self.simulations, UNLIMITED)
             part = Improvement(*(column[rows] for column in found))
-            conclude(forest.tree, part, self.side.has_chance, self.evaluator.reward.scale)
+            write_improved_policy(forest.tree, part, self.side.has_chance, self.evaluator.reward.scale)

@@ -133,17 +133,17 @@ def simulate(tree: Tree, root: State, data: Any, dice: np.ndarray, rows: np.ndar
 def summarise(tree: Tree, roots: np.ndarray, c: float, statistics: np.ndarray) -> np.ndarray:
     """Writes those roots' `MCTS.statistics`. Returns those whose move of the best mean lacks the most visits."""
     is_undecided = np.zeros(len(roots), np.bool_)
+    visits, means, lower_bounds, candidates = statistics[0], statistics[1], statistics[2], statistics[3]
     for index, root in enumerate(roots):
         node = tree.nodes[root]
         for edge in tree.edges[edges_of(node)]:
-            statistics[3, root, edge.action] = is_candidate(node, edge)
+            candidates[root, edge.action] = is_candidate(node, edge)
             if edge.visits:
                 spread = 0.0 if edge.proof else node.greatest - node.least
-                doubt = c * spread * np.sqrt(2 * np.log(max(1, node.visits)) / edge.visits)
-                statistics[0, root, edge.action], statistics[1, root, edge.action] = edge.visits, edge.q
-                statistics[2, root, edge.action] = edge.q - doubt
-        visits, means = statistics[0, root], statistics[1, root]
-        is_undecided[index] = node.proof == UNPROVEN and visits[means.argmax()] < visits.max()
+                confidence_radius = c * spread * np.sqrt(2 * np.log(max(1, node.visits)) / edge.visits)
+                visits[root, edge.action], means[root, edge.action] = edge.visits, edge.q
+                lower_bounds[root, edge.action] = edge.q - confidence_radius
+        is_undecided[index] = node.proof == UNPROVEN and visits[root, means[root].argmax()] < visits[root].max()
     return roots[is_undecided]
 
 
@@ -153,7 +153,7 @@ class MCTS(ValueAgent):
     name = "mcts"
     value_scale = 1.0
     Options = MCTSOptions
-    together = 1  # games that share a tree
+    games_per_tree = 1  # games that share a tree
     first_burst = 8  # simulations before a budget of time first looks at the clock
 
     def __init__(self, game: Env, options: MCTSOptions, threads: int = 1) -> None:
@@ -167,9 +167,15 @@ class MCTS(ValueAgent):
         leaves = self.side.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._simulate = self.side.compile(simulate, select=select_ucb, heuristic=leaves, **policies[policy])
         plays_out = game.players and not options.horizon and (leaves is no_heuristic or not self.side.has_chance)
-        guesses = options.guide or (leaves is not no_heuristic and not plays_out)
-        self.horizon = options.horizon or (min(game.max_steps, 10_000) if plays_out else 6 if guesses else 50)
-        usual_c = (1.25 if options.guide else 0.3 if guesses else 0.5) if game.players else 0.3 if guesses else 1.0
+        estimates_leaves = options.guide or (leaves is not no_heuristic and not plays_out)
+        self.horizon = options.horizon or (min(game.max_steps, 10_000) if plays_out else 6 if estimates_leaves else 50)
+        usual_c = (
+            (1.25 if options.guide else 0.3 if estimates_leaves else 0.5)
+            if game.players
+            else 0.3
+            if estimates_leaves
+            else 1.0
+        )
         self.c = usual_c if options.c is None else options.c
         self.final = options.final or ("robust" if options.guide or game.players else "max")
         # A small game's tree may never reach a budget of nodes.
@@ -188,7 +194,10 @@ class MCTS(ValueAgent):
         return done
 
     def statistics(self, turn: Turn) -> np.ndarray:
-        """Shaped [visits, mean return, lower bound or 1 for a candidate; game; action], and else minus infinity."""
+        """Shaped [4, game, action]: visits, mean return, lower confidence bound, and 1 if the move is a candidate.
+
+        The first three are minus infinity for a move that has no visits.
+        """
         statistics = np.full((4, *turn.masks.shape), -np.inf)
         self.split(self._search_rows, turn, statistics)
         return statistics
@@ -209,9 +218,9 @@ class MCTS(ValueAgent):
         return turn.choose(best)
 
     def _search_rows(self, start: int, stop: int, turn: Turn, statistics: np.ndarray) -> None:
-        games = min(self.together, stop - start)
+        games = min(self.games_per_tree, stop - start)
         forest = Forest(self.side, games, games * self.capacity, self.horizon, self.c, self.reward)
-        for first in range(start, stop, self.together):
+        for first in range(start, stop, self.games_per_tree):
             forest.tree.sizes[:], rows = 0, slice(first, min(first + games, stop))
             statistics[:, rows] = self._search(forest, turn.part(rows))
 

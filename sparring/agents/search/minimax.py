@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from sparring.agents.agent import Reasons, Turn
-from sparring.agents.search.expectimax import Findings, Search
-from sparring.agents.search.negamax import MAX_NODES, Plan, SearchStack
+from sparring.agents.search.depth_limited import Search, SearchResult
+from sparring.agents.search.negamax import MAX_NODES, SearchLimits, SearchStack
 from sparring.configs.options import Options
 from sparring.envs.core.env import Env
 
@@ -32,7 +32,7 @@ class Minimax(Search):
     """Looks a few steps ahead, and assumes that the opponents do their worst."""
 
     name = "minimax"
-    bindings = {"FEARS": True}
+    bindings = {"MINIMISES": True}
 
 
 class AlphaBeta(Search):
@@ -40,47 +40,47 @@ class AlphaBeta(Search):
 
     name = "alphabeta"
     Options = AlphaBetaOptions
-    bindings = {"FEARS": True, "PRUNES": True}
+    bindings = {"MINIMISES": True, "PRUNES": True}
 
     def __init__(self, game: Env, options: AlphaBetaOptions, threads: int = 1) -> None:
         super().__init__(game, options, threads)
         self._idle: list[SearchStack] = []  # kept, because a new table costs more than a short search
 
-    def make_plan(self) -> Plan:
+    def make_limits(self) -> SearchLimits:
         options, takes_turns = self.options, bool(self.game.players)
         nodes = options.nodes or (UNLIMITED if options.ms else 0)
         depth = options.depth or (min(DEEPEST, self.game.max_steps) if nodes else 2)
-        return Plan(1 if nodes or takes_turns else depth, depth, nodes, True, takes_turns)
+        return SearchLimits(1 if nodes or takes_turns else depth, depth, nodes, True, takes_turns)
 
     def choose_actions(self, turn: Turn) -> np.ndarray:
-        self._turn, self.findings = turn, self.search(turn, self.plan._replace(values_all=False))
-        return self.pick(turn, self.findings.values)
+        self._turn, self.found = turn, self.search(turn, self.limits._replace(values_all=False))
+        return self.pick(turn, self.found.values)
 
     def reasons(self, index: int) -> Reasons:
         """A move needs only bounds on the worse ones, so their values take another search to the same depth."""
-        turn, plan = self._turn.part(slice(index, index + 1)), self.plan
-        findings, depth = Findings.blank(turn), int(self.findings.depths[index]) if plan.nodes else plan.last_depth
+        turn, limits = self._turn.part(slice(index, index + 1)), self.limits
+        found, depth = SearchResult.blank(turn), int(self.found.depths[index]) if limits.nodes else limits.last_depth
         stack = self._take_stack()
-        self.run(turn.positions["states"], stack, plan._replace(last_depth=depth, nodes=MAX_NODES), findings)
+        self.run(turn.positions["states"], stack, limits._replace(last_depth=depth, nodes=MAX_NODES), found)
         self._idle.append(stack)
-        return {self.game.actions[action]: float(findings.values[0, action]) for action in np.flatnonzero(turn.masks)}
+        return {self.game.actions[action]: float(found.values[0, action]) for action in np.flatnonzero(turn.masks)}
 
-    def search_rows(self, states: np.ndarray, plan: Plan, findings: Findings) -> int:
+    def search_rows(self, states: np.ndarray, limits: SearchLimits, found: SearchResult) -> int:
         stack = self._take_stack()
         if self.options.ms:
             rows = (slice(row, row + 1) for row in range(len(states)))
-            nodes = sum(self._run_in_time(states[row], stack, plan, findings.part(row)) for row in rows)
+            nodes = sum(self._run_in_time(states[row], stack, limits, found.part(row)) for row in rows)
         else:
-            nodes = self.run(states, stack, plan, findings)
+            nodes = self.run(states, stack, limits, found)
         self._idle.append(stack)
         return nodes
 
-    def _run_in_time(self, states: np.ndarray, stack: SearchStack, plan: Plan, findings: Findings) -> int:
+    def _run_in_time(self, states: np.ndarray, stack: SearchStack, limits: SearchLimits, found: SearchResult) -> int:
         """Compiled code has no clock, so another thread tells it when to stop."""
         timer = Timer(self.options.ms / 1000, stack.counters["is_late"].fill, [True])
         timer.start()
         try:
-            return self.run(states, stack, plan, findings)
+            return self.run(states, stack, limits, found)
         finally:
             timer.cancel()
             timer.join()
@@ -90,6 +90,6 @@ class AlphaBeta(Search):
         try:
             return self._idle.pop()
         except IndexError:
-            ms, plan = self.options.ms or np.inf, self.plan
-            positions = min(POSITIONS_PER_MS * ms, (plan.nodes or MAX_NODES) / 2, 4.0 ** min(plan.last_depth, 11))
-            return self.new_stack(remembered=positions)
+            ms, limits = self.options.ms or np.inf, self.limits
+            positions = min(POSITIONS_PER_MS * ms, (limits.nodes or MAX_NODES) / 2, 4.0 ** min(limits.last_depth, 11))
+            return self.new_stack(table_size=positions)

@@ -17,8 +17,8 @@ MAX_NODES = 100_000_000  # for one move without a budget: about ten seconds
 ANY: Any = np.int64(-1)  # a literal would compile `best_value` twice, which crashes when loaded from the cache
 SORTED_FROM = 3  # nearer the leaves, judging every move first costs more than it saves
 
-# Placeholders: whether the choices made with `decide` are feared or averaged over, and whether to prune.
-FEARS = PRUNES = False
+# Placeholders: whether the choices made with `decide` are minimised or averaged over, and whether to prune.
+MINIMISES = PRUNES = False
 
 COUNTERS = np.dtype(
     [
@@ -40,7 +40,7 @@ class SearchStack(NamedTuple):
     dice: np.ndarray
     partial: np.ndarray  # the value so far of each choice within a step, or NaN
     moves: np.ndarray  # the legal actions, and in a last column the one that last caused a cut-off
-    merits: np.ndarray  # by which they are ordered
+    move_scores: np.ndarray  # by which they are ordered
     mask: np.ndarray
     table: np.ndarray
     counters: np.ndarray  # [1]
@@ -51,7 +51,7 @@ class SearchStack(NamedTuple):
     loss: float
 
 
-class Plan(NamedTuple):
+class SearchLimits(NamedTuple):
     """The depths to search to, one after another, within a budget of nodes for each position."""
 
     first_depth: int
@@ -68,7 +68,7 @@ def leaf_value(stack: SearchStack, state: State, data: Any) -> float:
 
 
 @builtin_rule
-def is_spent(counters: Any) -> bool:
+def out_of_budget(counters: Any) -> bool:
     return (counters.nodes >= counters.limit) | (counters.is_late & counters.has_move)
 
 
@@ -105,31 +105,31 @@ def fold(dice: Dice, partial: np.ndarray, value: float) -> float:
 
 
 @builtin_rule
-def take_best(moves: np.ndarray, merits: np.ndarray, index: int, count: int) -> int:
+def take_best(moves: np.ndarray, move_scores: np.ndarray, index: int, count: int) -> int:
     """A step of a selection sort, since a cut-off often leaves the rest unneeded."""
     best = index
     for other in range(index + 1, count):
-        best = other if merits[other] > merits[best] else best
+        best = other if move_scores[other] > move_scores[best] else best
     moves[index], moves[best] = moves[best], moves[index]
-    merits[index], merits[best] = merits[best], merits[index]
+    move_scores[index], move_scores[best] = move_scores[best], move_scores[index]
     return moves[index]
 
 
 @template
-def rank_moves(stack: SearchStack, data: Any, depth: int, count: int, favourite: int) -> None:
-    """The favourite comes first, and the others by how their first outcome looks."""
+def rank_moves(stack: SearchStack, data: Any, depth: int, count: int, first_move: int) -> None:
+    """The table's move or the killer move comes first, and the others by how their first outcome looks."""
     state, after, dice = stack.states[depth], stack.states[depth - 1], stack.dice[depth]
     for index in range(count):
-        action, merit = stack.moves[depth, index], 0.0
-        if action == favourite:
-            merit = np.inf
+        action, score = stack.moves[depth, index], 0.0
+        if action == first_move:
+            score = np.inf
         elif depth >= SORTED_FROM:
             copy_state(state, after)
             first_outcome(dice)
-            merit, result = step(after, data, action, dice)
+            score, result = step(after, data, action, dice)
             if result == PLAYING:
-                merit += turn_sign(to_move(state, data), to_move(after, data)) * heuristic(after, data)
-        stack.merits[depth, index] = merit
+                score += turn_sign(to_move(state, data), to_move(after, data)) * heuristic(after, data)
+        stack.move_scores[depth, index] = score
 
 
 @template
@@ -140,23 +140,23 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
     """
     state, after, dice, partial = stack.states[depth], stack.states[depth - 1], stack.dice[depth], stack.partial[depth]
     moves, counters, mover = stack.moves[depth], stack.counters[0], to_move(state, data)
-    if is_spent(counters):
+    if out_of_budget(counters):
         return 0.0, False
-    remembers = PRUNES and only == ANY and depth > 1
-    key = digest(state) if remembers else np.uint64(0)
-    entry, favourite = stack.table[slot_of(stack.table, key)], moves[-1]
-    if remembers and entry.key == key ^ counters.salt:
+    uses_table = PRUNES and only == ANY and depth > 1
+    key = digest(state) if uses_table else np.uint64(0)
+    entry, first_move = stack.table[slot_of(stack.table, key)], moves[-1]
+    if uses_table and entry.key == key ^ counters.salt:
         if settles(entry, depth, alpha, beta):
             return entry.value, entry.is_proven
-        favourite = entry.action
+        first_move = entry.action
     moves[0] = only
     count = list_legal(state, data, stack.mask, moves) if only == ANY else 1
     if PRUNES and count > 1:
-        rank_moves(stack, data, depth, count, favourite)
+        rank_moves(stack, data, depth, count, first_move)
 
     best, choice, are_proven = -np.inf, 0, True
     for index in range(count):
-        action = take_best(moves, stack.merits[depth], index, count) if PRUNES else moves[index]
+        action = take_best(moves, stack.move_scores[depth], index, count) if PRUNES else moves[index]
         value, is_proven, more = 0.0, True, True
         first_outcome(dice)
         while more:
@@ -180,16 +180,16 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
             if outcome <= floor:
                 value, partial[: dice.made] = outcome, np.nan
                 break
-            value = fold(dice, partial, outcome) if FEARS else value + dice.probability * outcome
-            more = next_outcome(dice) and not is_spent(counters)
+            value = fold(dice, partial, outcome) if MINIMISES else value + dice.probability * outcome
+            more = next_outcome(dice) and not out_of_budget(counters)
         are_proven &= is_proven
         if value > best:
             best, choice = value, action
         if best >= beta:
             moves[-1], are_proven = action, is_proven
-        if best >= beta or is_spent(counters):
+        if best >= beta or out_of_budget(counters):
             break
-    if remembers and not is_spent(counters):
+    if uses_table and not out_of_budget(counters):
         entry.key, entry.value, entry.action, entry.depth = key ^ counters.salt, best, choice, depth
         entry.bound, entry.is_proven = int(best >= beta) - int(best <= alpha), are_proven
     return best, are_proven
@@ -197,15 +197,15 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
 
 @template
 def value_moves(stack: SearchStack, root: State, data: Any, depth: int, count: int, values_all: bool) -> bool:
-    """Replaces the merit of each of the root's moves by its value at this depth. Says whether all are proven."""
-    moves, merits, alpha, are_proven = stack.moves[0], stack.merits[0], -np.inf, True
+    """Replaces the score of each of the root's moves by its value at this depth. Says whether all are proven."""
+    moves, move_scores, alpha, are_proven = stack.moves[0], stack.move_scores[0], -np.inf, True
     copy_state(root, stack.states[depth])
     for index in range(count):
-        action = take_best(moves, merits, index, count) if PRUNES else moves[index]
-        merits[index], is_proven = best_value(stack, data, depth, action, alpha, np.inf)
+        action = take_best(moves, move_scores, index, count) if PRUNES else moves[index]
+        move_scores[index], is_proven = best_value(stack, data, depth, action, alpha, np.inf)
         are_proven &= is_proven
         if PRUNES and not values_all:  # a move that ties with the best must still get its exact value
-            alpha = max(alpha, merits[index] - TIE * (2 + abs(merits[index])))
+            alpha = max(alpha, move_scores[index] - TIE * (2 + abs(move_scores[index])))
     return are_proven
 
 
@@ -222,7 +222,13 @@ def mark_best(values: np.ndarray, moves: np.ndarray, favours_marked: bool, marks
 
 @template
 def search(
-    states: np.ndarray, stack: SearchStack, data: Any, plan: Plan, values: np.ndarray, best: np.ndarray, depths: Any
+    states: np.ndarray,
+    stack: SearchStack,
+    data: Any,
+    limits: SearchLimits,
+    values: np.ndarray,
+    best: np.ndarray,
+    depths: Any,
 ) -> bool:
     """Writes each position's action values, its best actions and the depth reached. False if one took too long."""
     counters, moves = stack.counters[0], stack.moves[0]
@@ -230,19 +236,19 @@ def search(
         count, began = list_legal(states[row], data, stack.mask, moves), counters.nodes
         counters.limit, counters.has_move = began + MAX_NODES, False
         counters.salt += np.uint64(1)
-        stack.merits[0, :count] = 0.0
-        for depth in range(1, plan.last_depth + 1):
+        stack.move_scores[0, :count] = 0.0
+        for depth in range(1, limits.last_depth + 1):
             stack.moves[depth, -1], stack.partial[depth] = ANY, np.nan
-        for depth in range(plan.first_depth, plan.last_depth + 1):
-            is_proven = value_moves(stack, states[row], data, depth, count, plan.values_all)
-            if is_spent(counters):
-                if plan.nodes == 0 or not counters.has_move:
+        for depth in range(limits.first_depth, limits.last_depth + 1):
+            is_proven = value_moves(stack, states[row], data, depth, count, limits.values_all)
+            if out_of_budget(counters):
+                if limits.nodes == 0 or not counters.has_move:
                     return False
                 break
             for index in range(count):
-                values[row, moves[index]] = stack.merits[0, index]
-            mark_best(values[row], moves[:count], plan.favours_early, best[row])
-            counters.limit, counters.has_move, depths[row] = began + (plan.nodes or MAX_NODES), True, depth
-            if is_proven or (count == 1 and not plan.values_all):
+                values[row, moves[index]] = stack.move_scores[0, index]
+            mark_best(values[row], moves[:count], limits.favours_early, best[row])
+            counters.limit, counters.has_move, depths[row] = began + (limits.nodes or MAX_NODES), True, depth
+            if is_proven or (count == 1 and not limits.values_all):
                 break
     return True

@@ -105,7 +105,7 @@ class GuidedMCTS(MCTS):
         in_time = max(4000, int(SIMULATIONS_PER_MS * options.ms)) if options.ms else MAX_NODES
         self.simulations = min(self.simulations, (options.nodes or UNLIMITED) - 1, in_time, MAX_NODES)
         self.capacity = 1 + self.simulations + max(EXTENSIONS, self.simulations) * (self.final == "max-robust")
-        self.together = max(1, min(NODES_AT_ONCE, EDGES_AT_ONCE // len(game.actions)) // self.simulations)
+        self.games_per_tree = max(1, min(NODES_AT_ONCE, EDGES_AT_ONCE // len(game.actions)) // self.simulations)
         self._find_leaves = self.side.compile(find_leaves, select=self.select)
 
     def split(self, search_rows: Callable[..., None], turn: Turn, *arguments: Any) -> None:

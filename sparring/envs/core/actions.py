@@ -121,7 +121,7 @@ class Choices(ActionSpace):
 
 
 class Continuous(ActionSpace):
-    """Real numbers between bounds. Its masks are always true. One without both bounds is taken to be about 1."""
+    """A Box, whose masks are always true. A dimension that lacks a bound is scaled as if it spanned 2 units."""
 
     kind = "continuous"
 
@@ -131,7 +131,7 @@ class Continuous(ActionSpace):
         is_bounded = np.maximum(-self.low, self.high) < 1e30  # the largest float32 often stands for infinity
         low, high = np.where(is_bounded, self.low, -1), np.where(is_bounded, self.high, 1)
         self.centre = np.where(is_bounded, (low + high) / 2, np.clip(0, self.low + 1, self.high - 1))
-        self.reach = np.where(high > low, (high - low) / 2, 1)
+        self.half_range = np.where(high > low, (high - low) / 2, 1)
         self.shape = self.low.shape
         super().__init__(len(self.low))
 
@@ -148,4 +148,4 @@ class Continuous(ActionSpace):
         return actions.clip(self.low, self.high).astype(self.dtype)
 
     def random(self, masks: np.ndarray, dice: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self.legalise(self.centre + self.reach * (2 * uniform_each(dice, rows, self.size) - 1), masks)
+        return self.legalise(self.centre + self.half_range * (2 * uniform_each(dice, rows, self.size) - 1), masks)

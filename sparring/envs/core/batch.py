@@ -43,15 +43,15 @@ class WorldBatch:
         )
         self._step, self._restart = game.compile(kernels.step_games), game.compile(kernels.restart_rows)
 
-    def reseed(self, games: np.ndarray, seed: int, purpose: Purpose) -> None:
+    def reseed(self, games: np.ndarray, seed: int, purpose: Purpose, first: int) -> None:
         """Gives these games the luck that `start` would, from their next episode on."""
         self.games.keys[games] = rng_key(seed, purpose)
-        self.games.episodes[games] = np.flatnonzero(games) - self.size
+        self.games.episodes[games] = first + np.flatnonzero(games) - self.size
 
-    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
-        """Each `alike` episodes in a row have the same luck."""
+    def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
+        """Each `episodes_per_seed` episodes in a row have the same luck."""
         self.games.keys[:] = rng_key(seed, purpose)
-        self.games.episodes[:] = (first + np.arange(self.size)) // alike - self.size
+        self.games.episodes[:] = (first + np.arange(self.size)) // episodes_per_seed - self.size
         self.restart(np.arange(self.size))
 
     def advance(self, restart: bool) -> None:
@@ -70,6 +70,7 @@ class WorldBatch:
 class Opponent:
     """Whoever plays the other side. This one leaves it to the game's own rules."""
 
+    name: str | None = None  # of an agent
     digest = ""  # of what it has learnt
 
     def join(self, world: WorldBatch) -> Self:
@@ -153,8 +154,8 @@ class SideBatch(Batch):
             _, self.masks, self.rewards, self.results = self.units
             self.outcomes, self.scores, self.movers = games.results, games.scores, games.movers
 
-    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
-        self.world.start(seed, purpose, first, alike)
+    def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
+        self.world.start(seed, purpose, first, episodes_per_seed)
         self.refresh()
 
     def restart(self) -> None:
@@ -185,7 +186,7 @@ class SideBatch(Batch):
         run_split(self._refresh, self.size, self.world.threads, self.units, games, game.data, self.outcomes, sign)
         if game.is_checked and not self.masks[self.results == PLAYING].any(axis=1).all():
             raise UserError(
-                f"{place_of(self.seat.legal)}: no action is legal for a unit in play; give it one that passes"
+                f"{place_of(self.seat.legal)}: no action is legal for a unit in play; give it a pass action"
             )
 
     def positions(self) -> Positions:

@@ -49,11 +49,8 @@ def dice_dtype(units: int = 0) -> np.dtype:
         ("next_picks", np.int32, MAX_CHOICES),  # the next option with any weight, or NOBODY
         ("chances", np.float64, MAX_CHOICES),
         ("opponent_node", np.uint8, MAX_CHOICES),  # 1 where the choice belongs to the opposing seat
-        (
-            "opponent_actions",
-            np.int32,
-            max(16, 1 << (units - 1).bit_length()),
-        ),  # by unit: what its agent chose, or NOBODY
+        # By unit: what its agent chose, or NOBODY.
+        ("opponent_actions", np.int32, max(16, 1 << (units - 1).bit_length())),
     ]
     return np.dtype(fields, align=True)
 

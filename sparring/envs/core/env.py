@@ -124,7 +124,7 @@ class Batch(ABC):
 
     def __init__(self, size: int, actions: int, units: int = 1) -> None:
         self.size, self.rows = size, size * units
-        self.acting = self.rows  # how many steps of training each of its own counts for
+        self.acting = self.rows  # what one call of `step` adds to a learner's count of steps
         self.masks = np.zeros((self.rows, actions), np.bool_)  # what is legal now
         self.rewards = np.zeros(self.rows)  # of the last step
         self.results = np.zeros(self.rows, np.int8)  # PLAYING, or how the row's part in the episode has ended
@@ -135,8 +135,8 @@ class Batch(ABC):
         self.steps = np.zeros(size, np.int32)
 
     @abstractmethod
-    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
-        """Begins a new episode in every row. Each `alike` episodes in a row have the same luck."""
+    def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
+        """Begins a new episode in every row. Each `episodes_per_seed` episodes in a row have the same luck."""
 
     @abstractmethod
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
@@ -190,6 +190,11 @@ class Env(ABC):
     @cached_property
     def action_space(self) -> ActionSpace:
         return ActionSpace(len(self.actions), self.fallback)
+
+    @property
+    def opponent_name(self) -> str | None:
+        """Of the agent on its other side."""
+        return self.opponent.name if self.opponent else None
 
     @property
     def opponent_digest(self) -> str:

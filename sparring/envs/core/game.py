@@ -12,7 +12,7 @@ from sparring.configs.options import Options
 from sparring.envs.core import kernels
 from sparring.envs.core.canvas import Scene, Spot, text_picture
 from sparring.envs.core.contract import RESULT_NAMES, Rules, State, always_legal, no_mask, shared_points, through_dice
-from sparring.envs.core.declarations import place_of, require_well_formed, rules_of
+from sparring.envs.core.declarations import MAX_STEPS, place_of, require_well_formed, rules_of
 from sparring.envs.core.dice import MAX_CHOICES, Purpose, make_dice, rng_key, seed_each
 from sparring.envs.core.jit.compiling import users_rules
 from sparring.envs.core.rules import CompiledRules, Encoder, Symmetries
@@ -67,8 +67,9 @@ class GameOptions(Options):
     """The options of every game. A game's own `Options` subclass this, with a field for each further one."""
 
     observing: ClassVar[tuple[str, ...]] = ()  # the options that change only what is observed
+    redefining: ClassVar[tuple[str, ...]] = ()  # those of them that a checkpoint can't play with other values of
 
-    max_steps: int | None = Field(None, ge=1, le=10**9)
+    max_steps: int | None = Field(None, ge=1, le=MAX_STEPS)
     """Steps after which an episode is a timeout. By default, the game's own limit."""
     discount: float | None = Field(None, gt=0, le=1)
     """The discount that searches and solvers use. By default, the game's own."""
@@ -126,6 +127,8 @@ class Game(CompiledRules):
         require_well_formed(self)
         self.is_checked = bool(users_rules(rules_of(self)))
         self.encoders = {name.lower(): encoder for name, encoder in self.encoders.items()}
+        self.seats = {name.lower(): seat for name, seat in self.seats.items()}
+        self.side, self.state_dtype = self.side and self.side.lower(), np.dtype(self.state_dtype).name
         self.bindings = self.rules._asdict() | self._mask_bindings()
         self.max_steps = self.options.max_steps or self.max_steps
         self.discount = self.options.discount or self.discount
@@ -137,7 +140,7 @@ class Game(CompiledRules):
         has_mask = self.rules.mask is not no_mask
         if not users_rules([rule := self.rules.mask if has_mask else self.rules.legal]):
             return {"HAS_MASK": has_mask}
-        mistake = "no action is legal in a game that goes on; `step` should have ended it, or an action should pass"
+        mistake = "no action is legal in a game that goes on; `step` should have ended it, or add a pass action"
         return {"HAS_MASK": has_mask, "CHECKED": True, "STUCK": f"{place_of(rule)}: {mistake}"}
 
     def read_files(self) -> dict[str, str]:

@@ -28,6 +28,9 @@ class Encoder:
     labels: tuple[str, ...] = ()  # names along the last axis, for showing a linear learner's weights
     entities: bool = False
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
+
 
 @dataclass(frozen=True)
 class Symmetries:

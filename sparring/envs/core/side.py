@@ -16,12 +16,12 @@ from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.declarations import rules_of
 from sparring.envs.core.dice import Purpose, choose_each, make_dice
 from sparring.envs.core.env import MOST_GAMES, Env, GameRecord, ObservationSpec, Positions
+from sparring.envs.core.fixed_opponent import FixedOpponentBatch
 from sparring.envs.core.game import Game, ScriptedPolicy
 from sparring.envs.core.jit.compiling import code_digest
 from sparring.envs.core.jit.source import rules_digest, source_digest
 from sparring.envs.core.rules import CompiledRules, Encoder
 from sparring.envs.core.styles import Statistic
-from sparring.envs.core.turns import FixedOpponentBatch
 from sparring.errors import UserError, unknown
 from sparring.system.threads import run_split
 
@@ -47,7 +47,7 @@ class Side(CompiledRules, Env):
         self.swaps_colours = bool(self.players and opponent) and self.colour is None
         self.batch_limit = max(1, min(MOST_GAMES, 2**22 // max(world.state_size, self.units * self.state_size)))
         self.scripts = {
-            name: script if isinstance(script, ScriptedPolicy) else ScriptedPolicy(script, role="rate")
+            name.lower(): script if isinstance(script, ScriptedPolicy) else ScriptedPolicy(script, role="rate")
             for name, script in self.seat.scripts.items()
         }
         self.rate_rules = {name: script.rule for name, script in self.scripts.items() if script.role == "rate"}

@@ -51,6 +51,7 @@ class Statistic:
         order, counts = [], {}
         for word in text.lower().split("+"):
             name, star, number = map(str.strip, word.partition("*"))
+            name = next((event for event in self.names if event.lower() == name), name)
             if name not in self.names:
                 raise unknown("style or event", name, self.names)
             if not (number.isdecimal() if name in self.counted else not star and name not in order):

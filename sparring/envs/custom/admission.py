@@ -20,7 +20,7 @@ from sparring.system.watchdog import watch_for_hangs
 
 P = TypeVar("P", bound=Env)
 
-PATIENCE = 600  # seconds, compiling included
+TIMEOUT_SECONDS = 600  # seconds, compiling included
 
 
 class Verdict(BaseModel):
@@ -66,7 +66,9 @@ def examine(game: Game, thorough: bool) -> Faults:
     """Runs the contract test in a child, whose machine code this process then finds in Numba's cache."""
     try:
         with closing(Child()) as child:
-            found = child.call(_examine_again, class_recipe(game), _fingerprint(game), thorough, seconds=PATIENCE)
+            found = child.call(
+                _examine_again, class_recipe(game), _fingerprint(game), thorough, seconds=TIMEOUT_SECONDS
+            )
     except ChildDied as error:
         raise UserError(
             f"{game.name} failed in random play: {error}. Look for endless recursion or an endless loop; "

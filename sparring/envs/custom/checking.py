@@ -276,7 +276,7 @@ ESSENTIAL: tuple[Check, ...] = (steps, seats, masks, players, determinism, obser
 FURTHER: tuple[Check, ...] = (probabilities, bounds, both_sides, round_trip)
 
 
-def faults(game: Game, thorough: bool = True) -> Faults:
+def faults(game: Game, thorough: bool) -> Faults:
     """What to mend for each check, or None where it passes."""
     found: Faults = {}
     data = [array.copy() for array in _arrays(game.data)]

@@ -31,10 +31,10 @@ SIGNATURES = (
 class _Loaded:
     module: ModuleType
     sources: dict[Path, str]  # of the file, and of the modules beside it that it imports
-    neighbours: list[str]
 
 
 _loaded: dict[Path, _Loaded] = {}
+_helpers: set[str] = set()  # the modules that the last file imported from beside it
 
 
 def load_named(path: Path, name: str, kind: str) -> Any:
@@ -54,11 +54,12 @@ def rules_digest_of(value: Any) -> str:
 def _load(path: Path) -> ModuleType:
     """Runs the file, unless it has run before and no part of it has changed."""
     source, path = read_text(path), path.resolve()
-    if before := _loaded.get(path):
-        if all(file.exists() and read_text(file) == text for file, text in before.sources.items()):
-            return before.module
-        for name in before.neighbours:
-            sys.modules.pop(name, None)
+    before = _loaded.get(path)
+    if before and all(file.exists() and read_text(file) == text for file, text in before.sources.items()):
+        return before.module
+    # They may have been edited, or this file may have others of the same names beside it.
+    while _helpers:
+        sys.modules.pop(_helpers.pop(), None)
     module = ModuleType(f"sparring_game_{_digest([source])}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     known, writes_bytecode = set(sys.modules), sys.dont_write_bytecode
@@ -71,18 +72,22 @@ def _load(path: Path) -> ModuleType:
     finally:
         sys.path.remove(str(path.parent))
         sys.dont_write_bytecode = writes_bytecode
-    files = {
-        name: Path(getattr(sys.modules[name], "__file__", None) or "") for name in sorted(set(sys.modules) - known)
-    }
-    files = {
-        name: file
-        for name, file in files.items()
-        if file.suffix == ".py" and path.parent in file.parents[: 2 + name.count(".")]
-    }
+        files = _files_in(path.parent, set(sys.modules) - known)
+        _helpers.update(files)
     sources = {path: source} | {file: read_text(file) for file in files.values()}
     vars(module)["RULES_DIGEST"] = _digest([ast.unparse(ast.parse(text)) for text in sources.values()])
-    _loaded[path] = _Loaded(module, sources, list(files))
+    _loaded[path] = _Loaded(module, sources)
     return module
+
+
+def _files_in(folder: Path, modules: set[str]) -> dict[str, Path]:
+    """The source of each of these modules that was found in the folder. Ours may be there too, in a clone."""
+    files = {name: Path(getattr(sys.modules[name], "__file__", None) or "") for name in sorted(modules)}
+    return {
+        name: file
+        for name, file in files.items()
+        if file.suffix == ".py" and folder in file.parents[: 2 + name.count(".")] and not name.startswith("sparring.")
+    }
 
 
 def _digest(texts: list[str]) -> str:
@@ -117,7 +122,10 @@ def user_code_errors(path: Path) -> Iterator[None]:
     except Exception as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
         place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
-        raise UserError(f"{place}: {type(error).__name__}: {error}") from error
+        folder = Path(frames[-1].filename if frames else path).parent
+        is_late = isinstance(error, ModuleNotFoundError) and (folder / f"{error.name}.py").exists()
+        advice = ". Import a module that lies beside this file at the top of the file" * is_late
+        raise UserError(f"{place}: {type(error).__name__}: {error}{advice}") from error
 
 
 def _explain_numba(report: str, path: Path) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, episode_dice
@@ -36,8 +37,20 @@ def _bounds(game: GymGame) -> None:
         for name, entry in game.parts.entries.items():
             if not any(leaf.is_text for leaf in entry.leaves):
                 value: Any = entry.native(batch.positions()[name][0])
-                if not entry.space.contains(value):
+                if not _with_stored_bounds(entry.space).contains(value):
                     raise UserError(f"{name} is {brief(value)}, which is outside its space {brief(entry.space)}")
+
+
+def _with_stored_bounds(space: spaces.Space) -> spaces.Space:
+    """Observations are stored in float32, which may round one that is on a float64 bound to beyond it."""
+    if isinstance(space, spaces.Box) and space.dtype == np.float64:
+        low, high = (bound.astype(np.float32).astype(np.float64) for bound in (space.low, space.high))
+        return spaces.Box(low, high, dtype=np.float64)
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(map(_with_stored_bounds, space))
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict({name: _with_stored_bounds(part) for name, part in space.items()})
+    return space
 
 
 def _seeds(game: GymGame) -> None:
@@ -49,10 +62,10 @@ def _seeds(game: GymGame) -> None:
 
 
 def _rendering(game: GymGame) -> None:
-    filmed = game.filmed(as_text=False)
-    batch = next(_random_play(filmed))
+    with_rendering = game.with_rendering(as_text=False)
+    batch = next(_random_play(with_rendering))
     with game.running():
-        if filmed is not game and batch.instances[0].env.render() is None:
+        if with_rendering is not game and batch.instances[0].env.render() is None:
             raise UserError(f"render returns nothing, although its metadata offers {', '.join(game.render_modes)}")
         snapshot(batch.instances[0], batch.positions())
 

@@ -29,8 +29,8 @@ def loaded_generators() -> list[GlobalGenerator]:
     return [PYTHON, NUMPY, GlobalGenerator(own.manual_seed, own.get_state, own.set_state, lambda: torch.rand(1).item())]
 
 
-class Streams:
-    """States for some global generators, which they have within a `with` block. Use it only while they are `lent`."""
+class GlobalRngState:
+    """States that some global generators have within a `with` block. Use it only inside `preserve_global_rng`."""
 
     def __init__(self, generators: Sequence[GlobalGenerator]) -> None:
         self.generators = generators
@@ -55,7 +55,7 @@ class Streams:
 
 
 @contextmanager
-def lent() -> Iterator[None]:
+def preserve_global_rng() -> Iterator[None]:
     """Afterwards, the caller's draws go on as if nothing had happened."""
     kept = [(generator, generator.get_state()) for generator in loaded_generators()]
     numpy_state: Any = np.random.get_state(legacy=False)

@@ -10,15 +10,15 @@ from sparring.envs.core.batch import Opponent
 from sparring.envs.core.contract import DRAW, PLAYING, TIMEOUT, turn_sign
 from sparring.envs.core.dice import Purpose, make_dice, rng_key
 from sparring.envs.core.env import Positions
-from sparring.envs.core.turns import Replying
-from sparring.envs.external.global_generators import Streams, loaded_generators
+from sparring.envs.core.fixed_opponent import AgainstOpponent
+from sparring.envs.external.global_generators import GlobalRngState, loaded_generators
 from sparring.envs.external.instance import Instance, Step
 from sparring.envs.external.outside_game import OutsideBatch, OutsideGame
 from sparring.envs.external.pool import Pool, episode_seed
 
 
-def _hand_back(pool: Pool, trainees: dict[int, Instance]) -> None:
-    pool.for_training += reversed(trainees.values())
+def _hand_back(pool: Pool, training_instances: dict[int, Instance]) -> None:
+    pool.for_training += reversed(training_instances.values())
 
 
 class GymBatch(OutsideBatch):
@@ -31,30 +31,30 @@ class GymBatch(OutsideBatch):
         super().__init__(game, size)
         self.pool, self.stride, self.dice = pool, stride or size, make_dice(size)  # the dice are for random replies
         self.instances: dict[int, Instance] = {}  # by row
-        self.trainees: dict[int, Instance] = {}
-        weakref.finalize(self, _hand_back, self.pool, self.trainees)
+        self.training_instances: dict[int, Instance] = {}
+        weakref.finalize(self, _hand_back, self.pool, self.training_instances)
         self.is_seeded = np.zeros(size, np.bool_)
-        self.streams = Streams(loaded_generators())  # for draws that the pool's probe didn't see
+        self.streams = GlobalRngState(loaded_generators())  # for draws that the pool's probe didn't see
 
     @property
     def games(self) -> Self:
-        """To an opponent, it is both the world and a side."""
+        """An opponent joins a `WorldBatch` and reads its `games`. This batch serves as both."""
         return self
 
-    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+    def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
         self.is_training = purpose == Purpose.TRAIN
         self.keys[:], self.is_seeded[:] = rng_key(seed, purpose), False
-        self.episodes[:] = (first + np.arange(self.size)) // alike - self.stride
+        self.episodes[:] = (first + np.arange(self.size)) // episodes_per_seed - self.stride
         with self.game.running():
             self.traits = self.pool.traits
             self.streams.seed(episode_seed(int(self.keys[0]), first) + 2**31)
         self.results[:] = DRAW
         self.restart()
 
-    def reseed(self, games: np.ndarray, seed: int, purpose: Purpose) -> None:
+    def reseed(self, games: np.ndarray, seed: int, purpose: Purpose, first: int) -> None:
         """Gives these games the luck that `start` would, from their next episode on."""
         self.keys[games], self.is_seeded[games] = rng_key(seed, purpose), False
-        self.episodes[games] = np.flatnonzero(games) - self.stride
+        self.episodes[games] = first + np.flatnonzero(games) - self.stride
 
     def restart(self, rows: np.ndarray | None = None) -> None:
         with self.game.running(), self.streams:
@@ -65,7 +65,9 @@ class GymBatch(OutsideBatch):
         self.episodes[row] += self.stride
         key, episode = int(self.keys[row]), int(self.episodes[row])
         if self.is_training:
-            instance = self.instances[row] = self.trainees[row] = self.trainees.get(row) or self.pool.to_train()
+            instance = self.instances[row] = self.training_instances[row] = (
+                self.training_instances.get(row) or self.pool.to_train()
+            )
             # Gymnasium's custom is to seed once. More is safe only where the seed decides the episode.
             is_due = self.traits.is_seedable or not self.is_seeded[row]
             step = instance.reset(episode_seed(key, episode) if is_due else None)
@@ -110,7 +112,7 @@ class GymBatch(OutsideBatch):
         self.is_seeded[:] = False
 
 
-class OpposedBatch(Replying):
+class OpposedBatch(AgainstOpponent):
     """A turn-based environment against a fixed opponent."""
 
     games: GymBatch
@@ -121,8 +123,8 @@ class OpposedBatch(Replying):
         self.masks, self.steps = games.masks, games.steps
         self._take_side(None)
 
-    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
-        self.games.start(seed, purpose, first, alike)
+    def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
+        self.games.start(seed, purpose, first, episodes_per_seed)
         self.refresh()
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:

@@ -14,30 +14,31 @@ from pydantic import Field
 from sparring.configs.keywords import keywords_for
 from sparring.configs.options import Options
 from sparring.envs.core.batch import Opponent
+from sparring.envs.core.declarations import MAX_STEPS
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Batch, Env, GameRecord
 from sparring.envs.custom.loading import user_code_errors
 from sparring.envs.external.display import Display, render_mode
-from sparring.envs.external.faces import SingleFromVector, TakingTurns
-from sparring.envs.external.global_generators import Streams, lent, loaded_generators
+from sparring.envs.external.global_generators import GlobalRngState, loaded_generators, preserve_global_rng
 from sparring.envs.external.gym_batch import GymBatch, OpposedBatch
 from sparring.envs.external.outside_game import OutsideGame, changing_wrappers
 from sparring.envs.external.pool import PROBE_STEPS, Pool, Traits
 from sparring.envs.external.sources import LIMITS, Source
 from sparring.envs.external.vectors import SEEDS, NativeBatch
 from sparring.envs.external.workers import WorkerBatch, Workers
+from sparring.envs.external.wrappers import AecAsGymEnv, SingleFromVector
 from sparring.errors import UserError
 
 MATCH_WIDTH, SLOW_MATCH_WIDTH = 64, 8
 SLOW_STEP, SLOW_BUILD = 3e-3, 0.5  # seconds. Few environments are near these, so timing seldom changes a default
 WORKER_SECONDS = 5e-4  # the least work in each step that pays for a worker
-PLAIN, NATIVE = 1, 2  # versions: an environment is its vector version, if that shows something else
+PLAIN, NATIVE = 1, 2  # a record's version: NATIVE if it has a vector version whose observations differ from its own
 
 
 class GymOptions(Options):
     """Any other option goes to the environment."""
 
-    max_steps: int | None = Field(None, ge=1, le=10**9)
+    max_steps: int | None = Field(None, ge=1, le=MAX_STEPS)
     """Steps after which an episode is a timeout. By default the environment's own limit, or 10,000."""
     channels: Literal["auto", "first", "last"] = "auto"
     """An image's axis of channels: first, last, or auto (last if that is the shortest)."""
@@ -52,7 +53,7 @@ class GymGame(OutsideGame):
         self, source: Source, written: dict[str, Any], plain: bool = False, traits: Traits | None = None
     ) -> None:
         self.source, self.written, label = source, written, source.name or "the environment"
-        with user_code_errors(Path(label)), lent():
+        with user_code_errors(Path(label)), preserve_global_rng():
             ours = GymOptions.model_fields.keys() - ({"native"} & source.defaults.keys())
             own = self.options = GymOptions.parse({key: written[key] for key in written.keys() & ours}, label)
             self.keywords = keywords_for(
@@ -65,12 +66,12 @@ class GymGame(OutsideGame):
         name = source.name or _name_of(env)
         described = {
             "version": version,
-            "options": written,
+            "options": {key: _as_data(value) for key, value in written.items()},
             "digest": source.digest,
             "wrappers": changing_wrappers(env),
         }
         super().__init__(env.observation_space, env.action_space, own.channels, name=name, **described)
-        self.players = tuple(map(str, env.agents)) if isinstance(env, TakingTurns) else ()
+        self.players = tuple(map(str, env.agents)) if isinstance(env, AecAsGymEnv) else ()
         self.is_self_play, self.render_modes = bool(self.players), list(env.metadata.get("render_modes", ()))
         self.own_limit = own.max_steps or _limit_of(env)
         self.max_steps = self.own_limit or 10_000
@@ -101,7 +102,7 @@ class GymGame(OutsideGame):
         return env, PLAIN
 
     def as_in(self, record: GameRecord) -> "GymGame":
-        """Without its vector version, if the stored file was made without. One of format 1, with no spaces, was."""
+        """The game without its vector version, if the record was made without it, as all those of format 1 were."""
         was_plain = record.version < self.record().version or not record.spaces
         return GymGame(self.source, self.written, plain=True) if was_plain and self._vector else self
 
@@ -144,7 +145,7 @@ class GymGame(OutsideGame):
             with self.running():
                 return NativeBatch(self, self._vector(size, threads))
         processes = min(threads, size, int(size * self.traits.step_seconds / WORKER_SECONDS))
-        if processes > 1 and not self.opponent and (children := self._workers.hire(processes - 1)):
+        if processes > 1 and not self.opponent and (children := self._workers.acquire(processes - 1)):
             return WorkerBatch(self, size, self.part, self._workers, children)
         return self.batch(size)
 
@@ -185,17 +186,17 @@ class GymGame(OutsideGame):
         batch.step(legal[[0, -1]])
         return len(legal) > 1 and batch.distinct() == 1
 
-    def filmed(self, as_text: bool) -> "GymGame":
+    def with_rendering(self, as_text: bool) -> "GymGame":
         """The same game, on instances that render."""
         if not (mode := render_mode(self.render_modes, as_text)):
             return self
-        filmed = copy(self.alone)
-        assert isinstance(filmed, GymGame)
-        filmed.alone = filmed
-        filmed.pool = Pool(
+        with_rendering = copy(self.alone)
+        assert isinstance(with_rendering, GymGame)
+        with_rendering.alone = with_rendering
+        with_rendering.pool = Pool(
             self._maker(self.record().version, render_mode=mode), self.parts, self.action_space, self.traits
         )
-        return filmed.against(self.opponent) if self.opponent else filmed
+        return with_rendering.against(self.opponent) if self.opponent else with_rendering
 
 
 def _build(
@@ -204,8 +205,8 @@ def _build(
     mode = keywords.get("render_mode")
     if not source.name and "render_mode" not in source.defaults:  # a user's function needn't offer it
         keywords = {key: value for key, value in keywords.items() if key != "render_mode"}
-    with lent():
-        Streams(loaded_generators()).seed(0)  # a world that is drawn now is then the same in every instance
+    with preserve_global_rng():
+        GlobalRngState(loaded_generators()).seed(0)  # a world that is drawn now is then the same in every instance
         env = SingleFromVector(vector(1, 1), SEEDS) if vector else source.build(keywords, limit)
     for name in ("observation_space", "action_space"):
         if not isinstance(getattr(env, name, None), gymnasium.Space):
@@ -219,8 +220,12 @@ def _remake(source: Source, written: dict[str, Any], plain: bool, traits: Traits
     return GymGame(source, written | options, plain, traits)
 
 
+def _as_data(option: Any) -> Any:
+    return option.tolist() if isinstance(option, np.ndarray | np.generic) else option
+
+
 def _name_of(env: gymnasium.Env) -> str:
-    if isinstance(env, TakingTurns):
+    if isinstance(env, AecAsGymEnv):
         return env.name
     return env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
 

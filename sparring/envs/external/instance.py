@@ -11,7 +11,7 @@ import numpy as np
 
 from sparring.envs.core.actions import ActionSpace, Continuous
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
-from sparring.envs.external.global_generators import GlobalGenerator, Streams
+from sparring.envs.external.global_generators import GlobalGenerator, GlobalRngState
 from sparring.envs.external.spaces import SpaceAdapter, brief
 from sparring.errors import UserError
 
@@ -52,7 +52,7 @@ class Instance:
         generators: Sequence[GlobalGenerator],
         samples_spaces: bool,
     ) -> None:
-        self.env, self.parts, self.name, self.streams = env, parts, parts.source, Streams(generators)
+        self.env, self.parts, self.name, self.streams = env, parts, parts.source, GlobalRngState(generators)
         own = (getattr(env.unwrapped, name, None) for name in ("action_space", "observation_space"))
         self.spaces = [space for space in own if samples_spaces and space is not None]
         self.actions, self.all_legal = actions, np.ones(actions.size, np.bool_)
@@ -76,7 +76,7 @@ class Instance:
                 raise
             if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping)):
                 raise UserError(f"{self.name}: {RESET}, not {brief(answer)}")
-            return Step(self.parts.split(answer[0]), self._mask(*answer), 0.0, PLAYING, *_told(answer[1]))
+            return Step(self.parts.split(answer[0]), self._mask(*answer), 0.0, PLAYING, *_success_and_mover(answer[1]))
 
     def step(self, action: Any) -> Step:
         """Takes the environment's own kind of action."""
@@ -96,7 +96,7 @@ class Instance:
             observation, reward, terminated, truncated, info = answer
         except (TypeError, ValueError):
             raise UserError(f"{self.name}: {STEP}, not {brief(answer)}") from None
-        told = _told(info)
+        told = _success_and_mover(info)
         if terminated:
             return Step(self._final(observation), self.all_legal, self._reward(reward), ending(told[0]), *told)
         seen = self.parts.split(observation)
@@ -134,7 +134,7 @@ class Instance:
         return self.all_legal if given is None else checked_mask(given, self.actions, self.name)
 
 
-def _told(info: Any) -> tuple[bool | None, int]:
+def _success_and_mover(info: Any) -> tuple[bool | None, int]:
     if not info:
         return None, 0
     success = info.get(SUCCESS)

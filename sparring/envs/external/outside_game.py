@@ -14,7 +14,7 @@ from sparring.envs.core.contract import PLAYING, TIMEOUT
 from sparring.envs.core.env import Batch, Env, GameRecord, ObservationSpec, Positions
 from sparring.envs.core.stored_spaces import restored, stored
 from sparring.envs.custom.loading import user_code_errors
-from sparring.envs.external.global_generators import lent
+from sparring.envs.external.global_generators import preserve_global_rng
 from sparring.envs.external.spaces import SpaceAdapter
 from sparring.errors import UserError
 
@@ -42,7 +42,7 @@ class OutsideGame(Env):
     @contextmanager
     def running(self) -> Iterator[None]:
         """Around all calls of the environment's own code."""
-        with user_code_errors(Path(self.name)), lent():
+        with user_code_errors(Path(self.name)), preserve_global_rng():
             yield
 
     @property
@@ -93,7 +93,7 @@ class OutsideBatch(Batch):
         self.episodes, self.keys = np.zeros(size, np.int64), np.zeros(size, np.uint64)
         self.masks[:] = True
 
-    def start(self, seed: int, purpose: Any, first: int = 0, alike: int = 1) -> None:
+    def start(self, seed: int, purpose: Any, first: int = 0, episodes_per_seed: int = 1) -> None:
         """There is nothing to start."""
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:

@@ -14,7 +14,12 @@ from gymnasium.utils.seeding import np_random
 from sparring.envs.core.actions import ActionSpace
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import episode_dice
-from sparring.envs.external.global_generators import GlobalGenerator, Streams, lent, loaded_generators
+from sparring.envs.external.global_generators import (
+    GlobalGenerator,
+    GlobalRngState,
+    loaded_generators,
+    preserve_global_rng,
+)
 from sparring.envs.external.instance import Instance, Step
 from sparring.envs.external.spaces import SpaceAdapter
 from sparring.errors import UserError
@@ -72,7 +77,7 @@ class Pool:
 
     def _probe(self, pair: Sequence[gymnasium.Env], samples_spaces: bool) -> Traits:
         generators = loaded_generators()
-        with lent():  # again, since an earlier probe may have imported torch
+        with preserve_global_rng():  # again, since an earlier probe may have imported torch
             probe = _Probe(generators, Traits(samples_spaces=samples_spaces))
             instances = (Instance(env, self.parts, self.actions, generators, samples_spaces) for env in pair)
             probe.traits.is_seedable = probe.is_seedable(*instances)
@@ -137,7 +142,7 @@ class _Probe:
     """Plays at random, to see what decides an episode."""
 
     def __init__(self, generators: Sequence[GlobalGenerator], traits: Traits) -> None:
-        self.untouched, self.used = Streams(generators), np.zeros(len(generators), np.bool_)
+        self.untouched, self.used = GlobalRngState(generators), np.zeros(len(generators), np.bool_)
         self.traits, self.most_steps = traits, PROBE_STEPS
         self.seconds: list[float] = []  # of the first episode's steps
         self.is_timed = False

@@ -17,8 +17,8 @@ from gymnasium.vector import VectorEnv
 
 from sparring.configs.keywords import defaults_of
 from sparring.envs.custom.loading import load_named, rules_digest_of
-from sparring.envs.external.faces import SingleFromVector, TakingTurns
 from sparring.envs.external.spaces import brief
+from sparring.envs.external.wrappers import AecAsGymEnv, SingleFromVector
 from sparring.errors import UserError, require_extra
 
 # Packages that register their IDs only when imported or called, by a part of those IDs.
@@ -48,7 +48,7 @@ class Source:
     def build(self, keywords: Mapping[str, Any], max_steps: int | None) -> gymnasium.Env:
         env = self.creator(**keywords)
         if hasattr(env, "agent_iter"):
-            return TakingTurns(env)
+            return AecAsGymEnv(env)
         if isinstance(env, VectorEnv) and env.num_envs == 1:
             return SingleFromVector(env)
         if hasattr(env, "possible_agents"):

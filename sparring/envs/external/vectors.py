@@ -10,7 +10,7 @@ from gymnasium.vector import VectorEnv
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
 from sparring.envs.core.dice import Purpose, rng_key
 from sparring.envs.core.env import Batch
-from sparring.envs.external.global_generators import Streams, loaded_generators
+from sparring.envs.external.global_generators import GlobalRngState, loaded_generators
 from sparring.envs.external.instance import MASK, SUCCESS, checked_mask, ending
 from sparring.envs.external.outside_game import OutsideBatch, OutsideGame, changing_wrappers
 from sparring.envs.external.pool import episode_seed
@@ -30,10 +30,10 @@ class NativeBatch(OutsideBatch):
 
     def __init__(self, game: OutsideGame, vector: VectorEnv) -> None:
         super().__init__(game, vector.num_envs)
-        self.vector, self.streams, self.is_running = vector, Streams(loaded_generators()), False
+        self.vector, self.streams, self.is_running = vector, GlobalRngState(loaded_generators()), False
         weakref.finalize(self, vector.close)
 
-    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+    def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
         self.keys[:], self.episodes[:] = rng_key(seed, purpose), first + np.arange(self.size)
         self._reset()
 
@@ -111,7 +111,7 @@ class VecEnvBatch(OutsideBatch):
         self.is_running = False
         self.locals: dict[str, Any] = {"actions": game.action_space.empty(size)}  # of the last step, for callbacks
 
-    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+    def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
         """The environments are reset at the first step, so that a model that only predicts leaves them alone."""
         self.results[:] = DRAW
         self.outcomes[:], self.is_running = PLAYING, False

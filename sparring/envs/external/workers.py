@@ -25,7 +25,7 @@ class Workers:
         self.make_game, self.idle = make_game, list[Child]()
         weakref.finalize(self, _close, self.idle)
 
-    def hire(self, count: int) -> list[Child]:
+    def acquire(self, count: int) -> list[Child]:
         """No workers, if the game can't be made in another process."""
         new = [Child() for _ in range(count - len(self.idle))]
         try:
@@ -94,7 +94,7 @@ class WorkerBatch(OutsideBatch):
         for name, column in _columns(self).items():
             np.concatenate([answer[name] for answer in answers], out=column)
 
-    def start(self, seed: int, purpose: Purpose, first: int = 0, alike: int = 1) -> None:
+    def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
         self._call("start", lambda rows: (seed, purpose, first + rows.start))
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:

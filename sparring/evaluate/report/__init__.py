@@ -12,11 +12,12 @@ from sparring.checkpoints.files import output_path, replacing
 from sparring.envs.core.contract import RESULT_NAMES
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
+from sparring.errors import UserError
 from sparring.evaluate.report import charts
 from sparring.evaluate.results import Comparison
 from sparring.evaluate.standing import Standing
 from sparring.evaluate.tournaments.results import Tournament
-from sparring.evaluate.viewer.frames import gif_of
+from sparring.evaluate.viewer.rendering import gif_of
 from sparring.evaluate.viewer.replay import Live, has_pictures
 
 MOST_SHOWN = 12  # agents that get maps and replays
@@ -38,7 +39,7 @@ def write_report(comparison: Comparison | Tournament, path: str | Path, replayed
 def _tournament_parts(tournament: Tournament) -> dict[str, Any]:
     return {
         "setting": "Every pair played the same openings, with both colours.",
-        "sheets": tournament.sheets(),
+        "tables": tournament.tables(),
         "summary": (),
         "opened": 2,  # tables that show however long they are
         "charts": list(charts.ratings(tournament)),
@@ -60,7 +61,7 @@ def _comparison_parts(comparison: Comparison, replayed: int) -> dict[str, Any]:
     ]
     return {
         "setting": "Every agent played the same episodes, each to its end.",
-        "sheets": comparison.sheets(),
+        "tables": comparison.tables(),
         "summary": comparison.summary,
         "opened": 1,
         "charts": list(charts.overview(comparison)),
@@ -85,6 +86,8 @@ def _replays(comparison: Comparison, game: Env, agent: Standing) -> list[dict[st
 
 def write_csv(comparison: Comparison, path: str | Path) -> None:
     """A row for each agent, with the figures of the JSON. An interval is two columns."""
+    if not isinstance(comparison, Comparison):
+        raise UserError("write_csv takes what `evaluate` or `compare` returns; for a tournament, use its `to_dict()`")
     rows = []
     for figures in (agent.to_dict() for agent in comparison.agents):
         row = {
@@ -101,7 +104,7 @@ def write_csv(comparison: Comparison, path: str | Path) -> None:
         replacing(output_path(path, ".csv")) as partial,
         partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
     ):
-        writer = csv.DictWriter(file, list(rows[0]))
+        writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
         writer.writeheader()
         writer.writerows(rows)
 

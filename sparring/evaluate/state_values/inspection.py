@@ -5,6 +5,7 @@ from pathlib import Path
 from sparring.agents.exact.solver import Optimal
 from sparring.agents.registry import make_agent
 from sparring.checkpoints.run import INDEX, Run
+from sparring.configs.text import user_path
 from sparring.envs.core.contract import State
 from sparring.envs.core.side import require_searchable
 from sparring.envs.registry import GameLike, make_game
@@ -33,8 +34,8 @@ def values(
     if each and isinstance(player, Optimal):
         sweeps = range(min(player.solution.sweeps, MAX_FRAMES) + 1)
         agents = [f"optimal:method={player.options.method},sweeps={sweep}" for sweep in sweeps]
-    elif each and (Path(agent) / INDEX).exists():
-        agents = [str(path) for path in Run(Path(agent)).periodic()] or agents
+    elif each and ((folder := user_path(agent)) / INDEX).exists():
+        agents = [str(path) for path in Run(folder).periodic()] or agents
     elif each:
         raise UserError("--each needs the agent optimal, or a run folder")
 

@@ -93,8 +93,8 @@ class Tournament(Tabulated):
                 curves.setdefault((origin.run + origin.options, point.stage), {})[point.steps] = agent
         return curves
 
-    def sheets(self, most_columns: int | None = None) -> list[TextTable]:
-        return _sheets(self, most_columns)
+    def tables(self, most_columns: int | None = None) -> list[TextTable]:
+        return _tables(self, most_columns)
 
     def to_dict(self) -> dict[str, Any]:
         pairs = [
@@ -107,7 +107,7 @@ class Tournament(Tabulated):
         return setting | {"agents": [agent.to_dict() for agent in self.agents], "pairs": pairs}
 
 
-def _sheets(tournament: Tournament, most_columns: int | None) -> list[TextTable]:
+def _tables(tournament: Tournament, most_columns: int | None) -> list[TextTable]:
     """The ratings, the cross-table in parts of at most so many opponents, and any curves."""
     ranked = [tournament.agents[index] for index in tournament.ranking]
     labels = [f"{rank}. {agent.name}" for rank, agent in enumerate(ranked, 1)]

@@ -16,13 +16,12 @@ from sparring.agents.registry import game_for, make_agent
 from sparring.envs.core.env import Env
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
-from sparring.evaluate.comparison import MAX_EPISODES, MatchOptions
 from sparring.evaluate.episodes import play, warm_up
+from sparring.evaluate.match_options import MAX_EPISODES, MatchOptions, listed
 from sparring.evaluate.opening import opening_steps, require_opening
 from sparring.evaluate.runs import Origin, with_origins
 from sparring.evaluate.tournaments.results import Entrant, Pair, Tournament, ratings_of
 from sparring.system.progress import progress_bar
-from sparring.system.threads import default_threads
 
 
 def tournament(
@@ -41,15 +40,13 @@ def tournament(
     With `each`, or if the only agent is a run folder, every kept checkpoint of a run plays too. `opening` is how many
     first moves are random; by default, enough to vary the games.
     """
-    threads = default_threads() if threads is None else threads
     if games not in range(2, MAX_EPISODES + 1, 2):
         raise UserError(
             f"--games must be an even number from 2 to {MAX_EPISODES:,}, not {games}: "
             "each opening is played with both colours"
         )
     given = {"episodes": games, "seed": seed, "threads": threads, "device": device}
-    settings = MatchOptions.parse(given, "tournament")
-    agents = agents if isinstance(agents, list | tuple) else [agents]
+    settings, agents = MatchOptions.parse(given, "tournament"), listed(agents)
     played = _require_both_colours(game_for(game, agents))
     require_opening(played, opening)
     entries = _entries(agents, played, each)

@@ -13,8 +13,8 @@ from sparring.checkpoints.files import output_path, replacing
 from sparring.configs.options import Options
 from sparring.envs.core.dice import MAX_SEED
 from sparring.evaluate.viewer.controls import Controls
-from sparring.evaluate.viewer.frames import gif_of
-from sparring.evaluate.viewer.replay import Replay, film_of
+from sparring.evaluate.viewer.rendering import gif_of
+from sparring.evaluate.viewer.replay import Replay, open_replay
 from sparring.evaluate.viewer.screens import open_screen
 
 MAX_FRAMES = 500
@@ -39,8 +39,8 @@ class Animation:
 
 def moments(game: Any, agent: Any = None, seed: int = 0, episode: int = 0, opponent: Any = None) -> Iterator[str]:
     """The text of each frame of that episode of an evaluation, or of a folder of traces."""
-    seed = WatchOptions.parse({"seed": seed}, "watch").seed
-    return _texts(film_of(game, agent, opponent, seed, None, as_text=True), episode)
+    settings = WatchOptions.parse({"seed": seed, "episode": episode}, "watch")
+    return _texts(open_replay(game, agent, opponent, settings.seed, None, as_text=True), settings.episode)
 
 
 def _texts(replay: Replay, episode: int) -> Iterator[str]:
@@ -65,7 +65,7 @@ def watch(
     """
     settings, path = WatchOptions.parse(options, "watch"), gif and output_path(gif, ".gif")
     animates = bool(path) or ("ipykernel" in sys.modules and not window)
-    replay = film_of(game, agent, opponent, settings.seed, settings.unit, opening, as_text=not (animates or window))
+    replay = open_replay(game, agent, opponent, settings.seed, settings.unit, opening, as_text=not (animates or window))
     if replay.game.players and "speed" not in settings.model_fields_set:
         settings = settings.model_copy(update={"speed": MOVES_PER_SECOND})
     if animates:

@@ -17,9 +17,8 @@ from sparring.errors import UserError
 from sparring.evaluate.episodes import warm_up
 from sparring.evaluate.recording import play_shard, traces_header
 from sparring.evaluate.viewer import WatchOptions
-from sparring.evaluate.viewer.moment import Lineup
+from sparring.evaluate.viewer.frame import Lineup
 from sparring.evaluate.viewer.people import KeyPlayer, NamePlayer, Quit, plays_by_names
-from sparring.evaluate.viewer.replay import opponent_name
 from sparring.evaluate.viewer.screens import Pipe, has_terminal, open_screen
 
 MOST_UNITS = 8
@@ -43,7 +42,7 @@ def play(
     own, speed = require_side(make_game(game), "playing"), options.get("speed") and settings.speed
     is_default = own.is_self_play and opponent is None
     played = _seated(own, side, ("random" if own.hidden else "mcts") if is_default else opponent)
-    by_names, rival = plays_by_names(played), opponent_name(played)
+    by_names, rival = plays_by_names(played), played.opponent_name
     if played.units > MOST_UNITS:
         raise UserError(f"a person can play up to {MOST_UNITS} units, and the {played.side} are {played.units:,}")
     if speed and by_names and not played.players:
@@ -53,7 +52,7 @@ def play(
     is_piped = by_names and not window and not has_terminal()
     with nullcontext(Pipe()) if is_piped else open_screen(window) as screen, suppress(Quit):
         person = (NamePlayer if by_names else KeyPlayer)(played, screen, speed, settings.zoom)
-        header = traces_header(played, person, settings.seed, 0.0, 0, rival)
+        header = traces_header(played, person, settings.seed, 0.0, 0)
         header = header.model_copy(update={"episodes_per_shard": 1})
         if folder:
             _saved_games(folder, header)

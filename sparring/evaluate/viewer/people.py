@@ -10,8 +10,8 @@ from sparring.agents.agent import Agent, Turn
 from sparring.envs.core.side import Side
 from sparring.evaluate.match import Match
 from sparring.evaluate.viewer.clicks import NEXT_GAME
-from sparring.evaluate.viewer.moment import Frame, Lineup, Prompt
-from sparring.evaluate.viewer.replay import moment_of
+from sparring.evaluate.viewer.frame import Frame, Lineup, Prompt
+from sparring.evaluate.viewer.replay import current_frame
 from sparring.evaluate.viewer.screens import BACKSPACE, ENTER, ESCAPE, QUITS, Named, Pipe, Screen
 
 WAYS = {"up": ("north", "up"), "down": ("south", "down"), "left": ("west", "left"), "right": ("east", "right")}
@@ -51,7 +51,7 @@ class Person(Agent):
         self.has_looked = False
 
     def look(self, match: Match) -> None:
-        self.frame = moment_of(match, self.game, self.frame if self.has_looked else None, self.lineup)
+        self.frame = current_frame(match, self.game, self.frame if self.has_looked else None, self.lineup)
         self.has_looked = True
 
     def choose_actions(self, turn: Turn) -> np.ndarray:
@@ -135,8 +135,10 @@ class NamePlayer(Person):
         while True:
             typed = self._read(prompt, "your move")
             # Names may differ only in case, so the very spelling comes first, and then a legal one.
-            alike = [name for name in (*legal, *actions) if name.strip().casefold() == typed.strip().casefold()]
-            name = typed if typed in alike else next(iter(alike), None)
+            episodes_per_seed = [
+                name for name in (*legal, *actions) if name.strip().casefold() == typed.strip().casefold()
+            ]
+            name = typed if typed in episodes_per_seed else next(iter(episodes_per_seed), None)
             if name in legal:
                 return actions.index(name)
             notice = f"{name} is not legal now." if name else typed.strip() and f"There is no move {typed[:40]!r}."

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from sparring.agents.agent import Agent
-from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import game_for, make_agent, with_opponent
 from sparring.agents.scripted import Random
 from sparring.checkpoints.traces import INDEX, Shard, Traces
@@ -21,15 +20,16 @@ from sparring.envs.core.side import Side, require_side
 from sparring.envs.external.display import snapshot
 from sparring.envs.external.gym_game import GymGame
 from sparring.envs.external.outside_game import is_large_image
-from sparring.envs.registry import make_game, restore_game
+from sparring.envs.registry import make_game
+from sparring.envs.restoring import restore_game
 from sparring.errors import UserError
 from sparring.evaluate.match import Match, start_match
 from sparring.evaluate.opening import opening_steps, require_opening
-from sparring.evaluate.viewer.moment import Frame, Lineup, Shown
+from sparring.evaluate.viewer.frame import Frame, Lineup, Shown
 from sparring.system.progress import console
 
 
-def moment_of(match: Match, game: Shown, last: Frame | None, lineup: Lineup | None) -> Frame:
+def current_frame(match: Match, game: Shown, last: Frame | None, lineup: Lineup | None) -> Frame:
     """Where the only game of a match stands."""
     batch, games = match.batch, match.batch.games  # type: ignore[attr-defined]
     if isinstance(game, Side):
@@ -41,10 +41,6 @@ def moment_of(match: Match, game: Shown, last: Frame | None, lineup: Lineup | No
     return last.then(*now) if last else Frame(game, *now, lineup)
 
 
-def opponent_name(game: Env) -> str | None:
-    return game.opponent.agent.name if isinstance(game.opponent, AgentOpponent) else None
-
-
 class Replay(ABC):
     """The episodes of one agent. With many units, it follows `unit` while that is in play, and then the first."""
 
@@ -52,7 +48,7 @@ class Replay(ABC):
     episodes: int = 10**9
 
     def __init__(self, game: Env, unit: int | None, as_text: bool = False) -> None:
-        self.game: Shown = game.filmed(as_text) if isinstance(game, GymGame) else require_side(game, "watching")
+        self.game: Shown = game.with_rendering(as_text) if isinstance(game, GymGame) else require_side(game, "watching")
         self.unit = unit
         if (unit or 0) >= game.units:
             raise UserError(f"there is no unit {unit}: the numbers go from 0 to {game.units - 1}")
@@ -87,14 +83,14 @@ class Live(Replay):
 
     def moments(self, episode: int) -> Iterator[Frame]:
         match = start_match(self.game, self.agent, self.seed, self.purpose, range(episode, episode + 1), self.opening)
-        frame, lineup = None, self._lineup(self.agent.name, opponent_name(self.game), episode)
+        frame, lineup = None, self._lineup(self.agent.name, self.game.opponent_name, episode)
         while len(rows := match.waiting()):
-            frame, turn, index = moment_of(match, self.game, frame, lineup), match.turn(rows), self._followed(rows)
+            frame, turn, index = current_frame(match, self.game, frame, lineup), match.turn(rows), self._followed(rows)
             actions = match.act(turn)
             frame.unit, frame.action, frame.reasons = (int(rows[index]), actions[index].tolist(), match.reasons(index))
             yield frame
             match.step(turn, actions)
-        yield moment_of(match, self.game, frame, lineup)
+        yield current_frame(match, self.game, frame, lineup)
 
 
 class Recorded(Replay):
@@ -135,9 +131,13 @@ class Recorded(Replay):
     def _played_again(self, shard: Shard, rows: np.ndarray, episode: int, lineup: Lineup | None) -> Iterator[Frame]:
         """Traces can't hold an outside environment's insides, so it gets the same seed and actions again."""
         header, frame, game = self.traces.header, None, self.game
-        alike = 1 + bool(game.players and header.opponent)
+        episodes_per_seed = 1 + bool(game.players and header.opponent)
         match = start_match(
-            game, Random(game), header.seed, Purpose.RECORD, range(episode // alike, episode // alike + 1)
+            game,
+            Random(game),
+            header.seed,
+            Purpose.RECORD,
+            range(episode // episodes_per_seed, episode // episodes_per_seed + 1),
         )
         for row in rows:
             if any(
@@ -145,7 +145,7 @@ class Recorded(Replay):
                 for name, seen in match.batch.positions().items()
             ):
                 raise UserError(f"{game.name} doesn't repeat its recorded episode {episode}, so that can't be shown")
-            frame = moment_of(match, game, frame, lineup)
+            frame = current_frame(match, game, frame, lineup)
             frame.action = shard.actions[row].tolist() if shard.results[row] == PLAYING else None
             yield frame
             match.batch.step(shard.actions[row][None])
@@ -166,7 +166,7 @@ def has_pictures(game: Env) -> bool:
     return True
 
 
-def film_of(
+def open_replay(
     game: Any, agent: Any, opponent: Any, seed: int, unit: int | None, opening: int | None = None, as_text: bool = False
 ) -> Replay:
     """A folder of traces takes the place of the agent, or of both it and the game."""
@@ -175,8 +175,9 @@ def film_of(
     if agent is None or os.path.isfile(folder / INDEX):  # noqa: PTH113 (pathlib's raises for a long name)
         if not folder.is_dir():
             raise UserError(f"name an agent after the game, or a folder of traces in place of {game!r}")
-        if opening is not None:
-            raise UserError("--opening is for games that are played afresh, and these are recorded")
+        for option, value in (("--opening", opening), ("--opponent", opponent)):
+            if value is not None:
+                raise UserError(f"{option} is for games that are played afresh, and these are recorded")
         traces = Traces(folder)
         recorded = restore_game(traces.header.game, None if agent is None else make_game(game))
         return Recorded(traces, recorded, unit, as_text)

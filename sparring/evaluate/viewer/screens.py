@@ -17,8 +17,8 @@ from rich.text import Text
 from sparring.envs.core.side import Side
 from sparring.errors import UserError, require_extra
 from sparring.evaluate.viewer.clicks import MORE, Buttons, action_at
-from sparring.evaluate.viewer.frames import with_panel
-from sparring.evaluate.viewer.moment import Frame
+from sparring.evaluate.viewer.frame import Frame
+from sparring.evaluate.viewer.rendering import with_panel
 
 ESCAPE, ENTER, BACKSPACE = "escape", "enter", "backspace"
 QUITS = ("q", ESCAPE)

@@ -35,7 +35,8 @@ def compare(
 ) -> Comparison:
     """Trains and plays every method that fits the game, in about that many minutes, and writes `report.html` in `out`.
 
-    The overrides reach every run. The same call again goes on after a kill. `began` is a time of `time.monotonic`.
+    The overrides reach every run. After an interruption, the same call with the same `out` goes on.
+    `began` is a time of `time.monotonic`.
     """
     deadline, values = (began or time.monotonic()) + 60 * minutes, load_config({}, overrides)
     if not 0 < minutes <= LONGEST:

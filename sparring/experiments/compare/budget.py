@@ -14,7 +14,7 @@ MOST_EVALUATIONS = 5
 
 
 def at_once(learners: int, cores: int) -> int:
-    """Learners that can't go in full waves all start together and share the cores, so that none is ever idle."""
+    """One learner for each core if they divide evenly among the cores, or else all of them, so no core is idle."""
     return cores if learners % cores == 0 else learners
 
 

@@ -1,4 +1,4 @@
-"""The pieces of a comparison, each of which runs in a worker process on one core."""
+"""The pieces of a comparison, each of which runs in a worker process."""
 
 import time
 from collections.abc import Callable
@@ -21,7 +21,8 @@ from sparring.experiments.compare.methods import Config
 from sparring.experiments.compare.pacing import speed_of
 from sparring.experiments.compare.plan import Probe
 from sparring.models.user_module import name_module
-from sparring.train.pipeline.runner import resume, train
+from sparring.train.pipeline.resuming import resume
+from sparring.train.pipeline.runner import train
 
 Recipe = str | Callable[[], Env]  # a game's name, or what makes it in another process
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sparring.agents.ambiguity import already_accepted
 from sparring.checkpoints.run import Run
+from sparring.configs.text import user_path
 from sparring.errors import UserError, unknown
 from sparring.experiments.reproduction import gridworlds, pacman, tutorials, zombies
 from sparring.experiments.reproduction.lab import Experiment
@@ -34,11 +35,12 @@ def reproduce(
     lab = Experiment(seeds, folder_for(out, "reproduce"))
     Run.require_vacant(lab.folder)
     if mazes and "pacman" in parts:
-        pacman.check(lab, Path(mazes))
+        pacman.check(lab, user_path(mazes))
+        lab.save()
     elif "pacman" in parts:
         console.print("Leaving out the Pac-Man claims: they need --mazes, a folder of Berkeley's layouts")
     for name, check in CHECKS.items():
         if name in parts:
             check(lab)
-    lab.save()
+            lab.save()
     return lab

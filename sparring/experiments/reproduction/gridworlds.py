@@ -1,4 +1,4 @@
-"""The gridworld claims of the same thesis."""
+"""The gridworld claims of Bložoňová's thesis (2016)."""
 
 from itertools import product
 from typing import Any

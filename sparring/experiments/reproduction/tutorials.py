@@ -30,7 +30,7 @@ def battle(lab: Experiment) -> None:
     def compare(agent: str, share: Estimate, episodes: Episodes, published: float, turns: float) -> None:
         # The published share has an error of its own, so the two intervals need only overlap.
         low, high = statistics.rate(np.arange(FIGHTS) < published * FIGHTS).interval or (0, 1)
-        our_low, our_high = share.interval or (0, 1)
+        our_low, our_high = share.interval or (share.value, share.value)
         ours = turns_of_wins(episodes, lab.seeds)
         agrees = our_low <= high and low <= our_high and ours and abs(ours.value - turns) <= 0.05 * turns
         lab.find(f"{agent} wins {published:.1%}, in {turns} turns", f"{percent(share)}, in {show(ours, '.1f')}", agrees)

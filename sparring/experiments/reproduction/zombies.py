@@ -1,4 +1,4 @@
-"""The experiments of H. Brázdil's zombie model (2014). Its results are lost, so these are findings, not checks."""
+"""The experiments of H. Brázdil's zombie model (2014). Its results are lost: we check one claim, and plot."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sparring.errors import require_extra
 
 if TYPE_CHECKING:
-    from sparring.experiments.sweeps.study import Findings
+    from sparring.experiments.sweeps.study import SweepResult
 
 
 def sweep(
@@ -16,7 +16,7 @@ def sweep(
     out: str | Path | None = None,
     workers: int | None = None,
     ray: str | None = None,
-) -> "Findings":
+) -> "SweepResult":
     """Runs a sweep in the folder `out`, or goes on with it. `ray` is the address of a Ray cluster to run it on."""
     require_extra("sweep", "optuna")
     if ray:

@@ -22,7 +22,7 @@ def open_study(folder: Path) -> optuna.Study:
     path = folder / DATABASE
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if not (path.exists() and path.stat().st_size):
-        if (folder / "trials").exists() or (folder / "tensorboard").exists():  # which other settings made
+        if (folder / "trials").exists() or (folder / "tensorboard").exists():  # a new study would reuse them
             raise _damaged(path)
         with replacing(path) as partial:
             storage = optuna.storages.RDBStorage(_url(partial))

@@ -10,7 +10,7 @@ from sparring.configs.loader import PRESETS, merged, read_yaml
 from sparring.configs.text import user_path
 from sparring.errors import UserError
 from sparring.experiments.sweeps.inputs import Inputs, game_inputs, inputs_of, require_unchanged
-from sparring.experiments.sweeps.plan import Plan
+from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.experiments.sweeps.trial import Trial
 
 INDEX = "sweep.json"
@@ -26,7 +26,7 @@ class SweepHeader(Header):
     inputs: Inputs | None = None  # nor these
 
     @classmethod
-    def settled(cls, folder: Path, plan: Plan, base: dict[str, Any], written: dict[str, Any]) -> Self:
+    def settled(cls, folder: Path, plan: SweepConfig, base: dict[str, Any], written: dict[str, Any]) -> Self:
         """That of a new sweep or, if it is the same one, of the sweep in the folder. Its trials have been checked.
 
         The stored `base` stands, so all trials learn alike even if a release changes the preset in between.
@@ -57,7 +57,7 @@ class SweepHeader(Header):
         """The `base` and `inputs` of a version 1 sweep. Only its runs hold its game and the scale of its rewards."""
         runs = [RunHeader.read_json(path) for path in sorted(folder.glob(f"trials/*/{RUN_INDEX}"))]
         inputs = {name: digest for run in runs for name, digest in game_inputs(run.config["game"], run.game).items()}
-        # That release fitted the scale to these, and one that was given stands anyway.
+        # Release 0.1.0 derived `reward.scale` from these keys. Unless the sweep varies one, all its runs share it.
         if runs and not {"game", "opponent", "start", "reward.discount"} & {*self.plan["grid"], *self.plan["search"]}:
             return merged(self.base, {"reward": {"scale": runs[0].config["reward"]["scale"]}}), inputs
         return self.base, inputs

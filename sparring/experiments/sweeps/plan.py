@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import product
-from math import ceil, pi, prod
+from math import ceil, floor, pi, prod
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from sparring.configs.options import Options
 from sparring.envs.core.dice import MAX_SEED
-from sparring.evaluate.comparison import MAX_EPISODES
+from sparring.evaluate.match_options import MAX_EPISODES
 from sparring.system.threads import MAX_THREADS
 
 MAX_TRIALS = 100_000
@@ -44,17 +44,19 @@ class Range(Options):
             raise ValueError("give low and high, or else choices")
         if self.low is not None and self.high is not None and (self.low > self.high or (self.log and self.low <= 0)):
             raise ValueError("low must not exceed high, and with log must be above 0")
+        if self.integer and self.low is not None and self.high is not None and ceil(self.low) > self.high:
+            raise ValueError("no whole number lies between low and high")
         return self
 
     def samples(self) -> list[str]:
         if self.low is None or self.high is None:
             return list(map(as_text, self.choices))
         if self.integer:
-            return [str(ceil(self.low)), str(ceil(self.high))]
+            return [str(ceil(self.low)), str(floor(self.high))]
         return [str(self.low), str(self.high), str(self.low + (self.high - self.low) / pi)]
 
 
-class Plan(Options):
+class SweepConfig(Options):
     train: str | None = None
     """A preset or a config file, whose keys are varied."""
     agent: str | None = None
@@ -109,7 +111,7 @@ class Plan(Options):
             raise ValueError("give either `train`, or `agent` and `game`")
         if self.search and (self.grid or self.seeds > 1):
             raise ValueError("a `search` takes no `grid` and one seed; list a key's values as its `choices`")
-        if self.train and (fixed := {SEED, "threads"} & {*self.set, *self.grid, *self.search}):
+        if fixed := {SEED, "threads"} & {*self.set, *self.grid, *self.search}:
             raise ValueError(f"the sweep sets each trial's {fixed.pop()}; use its own keys seed, seeds and cpus")
         if twice := self.set.keys() & {*self.grid, *self.search}:
             raise ValueError(f"{twice.pop()} is both set and varied")

@@ -22,7 +22,7 @@ from sparring.evaluate.results import show
 from sparring.experiments.sweeps.database import explaining_storage, open_study
 from sparring.experiments.sweeps.header import INDEX, SweepHeader, written_config
 from sparring.experiments.sweeps.inputs import inputs_of, require_unchanged
-from sparring.experiments.sweeps.plan import SEED, Plan, Range
+from sparring.experiments.sweeps.plan import SEED, Range, SweepConfig
 from sparring.experiments.sweeps.trial import Result, Trial
 from sparring.experiments.sweeps.workers import Cluster, Processes, Workers, write_files
 from sparring.system.progress import console
@@ -33,9 +33,9 @@ MOST_SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False)
-class Findings(Tabulated):
+class SweepResult(Tabulated):
     folder: Path
-    plan: Plan
+    plan: SweepConfig
     trials: list[FrozenTrial]
     ranking: list[list[FrozenTrial]]  # the finished trials of each setting, best first
     confirmation: Comparison
@@ -47,10 +47,10 @@ class Findings(Tabulated):
         ]
         return {"trials": trials, "winner": _setting(self.ranking[0][0]), "confirmation": self.confirmation.to_dict()}
 
-    def sheets(self) -> list[TextTable]:
-        return [self.sheet(), *self.confirmation.sheets()]
+    def tables(self) -> list[TextTable]:
+        return [self.table(), *self.confirmation.tables()]
 
-    def sheet(self) -> TextTable:
+    def table(self) -> TextTable:
         rows = [
             [_words(_setting(same[0])), ", ".join(str(_number(each)) for each in same), show(_mean(same), ",.4g")]
             for same in self.ranking[:MOST_SHOWN]
@@ -64,7 +64,7 @@ def _distribution(span: Range) -> BaseDistribution:
     if span.low is None or span.high is None:
         return CategoricalDistribution(span.samples())
     if span.integer:
-        return IntDistribution(math.ceil(span.low), math.ceil(span.high), span.log)
+        return IntDistribution(math.ceil(span.low), math.floor(span.high), span.log)
     return FloatDistribution(span.low, span.high, span.log)
 
 
@@ -95,9 +95,9 @@ def run_sweep(
     out: str | Path | None,
     slots: int | None,
     ray: str | None,
-) -> Findings:
+) -> SweepResult:
     path = Path("sweep") if isinstance(file, Mapping) else user_path(file)
-    plan = Plan.parse(
+    plan = SweepConfig.parse(
         with_overrides(dict(file) if isinstance(file, Mapping) else read_yaml(path), overrides), str(path)
     )
     beside = path.parent / (plan.train or "")
@@ -115,7 +115,7 @@ def run_sweep(
 
 
 class Sweep:
-    def __init__(self, plan: Plan, header: SweepHeader, folder: Path) -> None:
+    def __init__(self, plan: SweepConfig, header: SweepHeader, folder: Path) -> None:
         self.plan, self.base, self.inputs, self.folder = plan, header.base, header.inputs or {}, folder
         self.study = open_study(folder)
         # Seeded by how far it has come, or a sweep that goes on would draw its first trials again.
@@ -196,7 +196,7 @@ class Sweep:
             if result.value is not None:
                 board.writer.add_scalar(tag, result.value, 0)
 
-    def findings(self) -> Findings:
+    def findings(self) -> SweepResult:
         plan, trials, settings = self.plan, self._latest(), dict[str, list[FrozenTrial]]()
         for record in trials:
             if record.state == TrialState.COMPLETE:
@@ -211,4 +211,4 @@ class Sweep:
         unchanged = [Trial.of(plan, self.base, {}, self.folder).agent] if plan.agent else []
         agents, config = list(dict.fromkeys([*unchanged, *(winner.agent for winner in winners)])), winners[0].config
         comparison = evaluate(config["game"], agents, plan.confirm, plan.seed, opponent=winners[0].opponent())
-        return Findings(self.folder, plan, trials, ranking, comparison)
+        return SweepResult(self.folder, plan, trials, ranking, comparison)

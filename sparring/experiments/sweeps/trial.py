@@ -19,7 +19,7 @@ from sparring.envs.registry import make_game
 from sparring.errors import UserError
 from sparring.evaluate.episodes import play, warm_up
 from sparring.evaluate.opening import opening_steps
-from sparring.experiments.sweeps.plan import SEED, Plan, as_text
+from sparring.experiments.sweeps.plan import SEED, SweepConfig, as_text
 
 if TYPE_CHECKING:
     from sparring.train.pipeline.config import TrainConfig
@@ -32,14 +32,14 @@ class Trial:
     """Its `config` is a training config or, for an agent, has the keys agent, game, opponent and seed."""
 
     config: dict[str, Any]
-    plan: Plan
+    plan: SweepConfig
     folder: Path
     shapes: list[str] = field(default_factory=list)  # overrides of the network, which a `start` must agree with
     threads: int = 1
     rivals: list[FrozenTrial] = field(default_factory=list)  # whose curves may prune it
 
     @classmethod
-    def of(cls, plan: Plan, base: Mapping[str, Any], values: Mapping[str, Any], folder: Path) -> "Trial":
+    def of(cls, plan: SweepConfig, base: Mapping[str, Any], values: Mapping[str, Any], folder: Path) -> "Trial":
         values = {key: as_text(value) for key, value in {SEED: plan.seed, **plan.set, **values}.items()}
         given = {key: value for key, value in (("game", plan.game), ("opponent", plan.opponent)) if value}
         if plan.train:
@@ -108,8 +108,7 @@ def run_trial(trial: Trial) -> Result:
     agent = make_agent(trial.agent, game, threads=trial.threads)
     # Runs all meet the same episodes, which chose none of their checkpoints. An agent's seed is its episodes.
     seed = plan.seed if plan.train else int(trial.config[SEED])
-    opening = opening_steps(game, agent) if game.players else 0
-    episodes = play(game, agent, plan.episodes, seed, Purpose.SWEEP, opening=opening)
+    episodes = play(game, agent, plan.episodes, seed, Purpose.SWEEP, opening=opening_steps(game, agent))
     return Result(float((episodes.results == WIN if plan.goal == "wins" else episodes.scores).mean()), curve)
 
 

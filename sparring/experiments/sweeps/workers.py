@@ -1,12 +1,8 @@
 """Where trials run: in processes here, or on a Ray cluster that shares no disk with this machine."""
 
 import logging
-import multiprocessing
 import os
-import signal
-import threading
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +11,9 @@ from typing import Any, Protocol
 
 from sparring.configs.text import with_paths
 from sparring.errors import UserError
-from sparring.experiments.sweeps.plan import Plan
+from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.experiments.sweeps.trial import Result, Trial, run_trial
+from sparring.system.child import Child
 from sparring.system.threads import cores
 
 MAX_SENT_BYTES = 2**30
@@ -34,40 +31,25 @@ class Workers(Protocol):
 class Processes:
     """A process for each slot, so that one that crashes takes only its own trial with it."""
 
-    def __init__(self, plan: Plan, slots: int | None) -> None:
+    def __init__(self, plan: SweepConfig, slots: int | None) -> None:
         self.slots = min(plan.size, slots or max(1, cores() // (plan.cpus or 1)))
         self.threads = plan.cpus or min(8, max(1, cores() // self.slots))
-        self.pools: dict[int, ProcessPoolExecutor] = {}
+        self.children, self.waiting = [Child() for _ in range(self.slots)], ThreadPoolExecutor(self.slots)
 
     def submit(self, trial: Trial, slot: int) -> Future[Result]:
-        if slot not in self.pools:
-            self.pools[slot] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _end_with_parent)
-        try:
-            return self.pools[slot].submit(run_trial, replace(trial, threads=self.threads))
-        except BrokenProcessPool:
-            del self.pools[slot]
-            return self.submit(trial, slot)
+        self.children[slot].send(run_trial, replace(trial, threads=self.threads))
+        return self.waiting.submit(self.children[slot].receive)
 
     def close(self) -> None:
-        for pool in self.pools.values():
-            for process in list(pool._processes.values()):  # the pool itself would wait for its trial
-                process.kill()
-            pool.shutdown()
-
-
-def _end_with_parent() -> None:
-    """Otherwise a killed sweep's trials would go on, and keep their folders locked."""
-
-    def watch() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+        for child in self.children:
+            child.kill()
+        self.waiting.shutdown()
+        for child in self.children:
+            child.close()
 
 
 class Cluster:
-    def __init__(self, plan: Plan, slots: int | None, address: str) -> None:
+    def __init__(self, plan: SweepConfig, slots: int | None, address: str) -> None:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         import ray
 

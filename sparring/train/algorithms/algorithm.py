@@ -1,4 +1,4 @@
-"""What PPO, DQN and the V-trace learner share: they play a rollout of many games, and then learn."""
+"""The base of the learners that alternate between a rollout of many games and updates."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -21,9 +21,9 @@ from sparring.envs.external.vectors import VecEnvBatch
 from sparring.envs.sb3_env import episode_infos
 from sparring.models.network import Outputs
 from sparring.train.algorithms.deep_learner import DeepLearner
-from sparring.train.algorithms.scaling import ReturnScale
+from sparring.train.algorithms.scaling import ReturnScale, learnt_scale
 from sparring.train.hardware import distributed
-from sparring.train.hardware.cpu import Processor
+from sparring.train.hardware.cpu import BatchSplitter
 from sparring.train.learner import Job
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.episode_stats import EpisodeStats
@@ -57,14 +57,16 @@ class Algorithm(DeepLearner):
 
     def __init__(self, job: Job, options: Any) -> None:
         super().__init__(job, options, options.max_grad_norm, options.optimiser == "muon")
-        self.cpu = Processor(self.network, job.threads, job.cpu_bf16 and self.device.type == "cpu" and options.cpu_bf16)
+        self.cpu = BatchSplitter(
+            self.network, job.threads, job.cpu_bf16 and self.device.type == "cpu" and options.cpu_bf16
+        )
         self.progress_remaining = 1.0
         self.lr_schedule: Schedule = LinearSchedule(options.learning_rate, options.final_learning_rate, 1.0)
         self.generator = torch.Generator(self.device).manual_seed(job.seed + FAR_APART * distributed.rank())
 
         games = max(1, options.n_envs // self.game.units)
-        on_card = job.gpu.kernels is True and not self.reads_states
-        self.envs = DeviceEnv(self.game, games, self.network.observations, self.device, job.threads, on_card)
+        on_gpu = job.gpu.kernels is True and not self.reads_states
+        self.envs = DeviceEnv(self.game, games, self.network.observations, self.device, job.threads, on_gpu)
         self.n_envs = self.envs.batch.rows
         self.graphs_updates = job.gpu.graphs is True and distributed.size() == 1 and self.n_envs == self.envs.batch.size
         self.graphs_steps = job.gpu.graphs is True and self.envs.card is not None
@@ -73,6 +75,9 @@ class Algorithm(DeepLearner):
         self.return_scale = None
         if job.reward.adaptive:
             self.return_scale = ReturnScale(job.reward, job.start, self.n_envs).to(self.device)
+        elif job.start and (earlier := learnt_scale(job.start)):
+            are_q_values = "policy" not in (self.outputs, job.start.header.outputs)
+            self.network.rescale_values(torch.tensor(job.reward.scale / earlier), are_q_values)
         self.episode_stats = EpisodeStats(self.envs, self.rollout_length)
         self._setup_model()
         self.start_games(job.seed)

@@ -36,12 +36,16 @@ class PlainMLP:
         for weight, bias in self.layers:
             activations.append(torch.addmm(bias, activations[-1], weight.T).relu_())
 
-        def backward(slopes: Tensor) -> Tensor:
-            gradients, slopes, above = [slopes @ activations[-1], slopes.sum(1)], slopes.T, self.head[0]
+        def backward(grad_outputs: Tensor) -> Tensor:
+            gradients, grad_outputs, above = (
+                [grad_outputs @ activations[-1], grad_outputs.sum(1)],
+                grad_outputs.T,
+                self.head[0],
+            )
             for weight, bias in reversed(self.layers):
-                slopes, by_bias = slopes @ above, torch.zeros_like(bias)
-                kernels.relu_gradient(activations.pop().numpy(), slopes.numpy(), by_bias.numpy())
-                gradients, above = [slopes.T @ activations[-1], by_bias, *gradients], weight
+                grad_outputs, grad_bias = grad_outputs @ above, torch.zeros_like(bias)
+                kernels.relu_gradient(activations.pop().numpy(), grad_outputs.numpy(), grad_bias.numpy())
+                gradients, above = [grad_outputs.T @ activations[-1], grad_bias, *gradients], weight
             return torch.cat([gradient.view(-1) for gradient in gradients])
 
         return torch.addmm(self.head[1][:, None], self.head[0], activations[-1].T), backward

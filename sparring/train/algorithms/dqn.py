@@ -31,6 +31,7 @@ REPLAY_KEYS = {
     "buffer_size", "learning_starts", "target_update_interval", "double", "dueling", "prioritised_alpha",
     "prioritised_beta", "exploration_initial_eps", "exploration_final_eps", "exploration_fraction",
 }  # fmt: skip
+SOFT_Q_KEYS = {"td_lambda", "temperature"}
 
 
 class DQNOptions(AlgorithmOptions):
@@ -76,7 +77,8 @@ class DQNOptions(AlgorithmOptions):
     """The share of the run over which it falls. Too short a fall can leave it stuck on its first habits."""
 
     def for_trial(self) -> Self:
-        return self.model_copy(update={"learning_starts": 0, "n_steps": min(self.n_steps, 3 if self.replay else 8)})
+        replay = {"learning_starts": 0, "n_steps": min(self.n_steps, 3)}
+        return self.model_copy(update=replay if self.replay else {"n_steps": min(self.n_steps, 8)})
 
 
 class DQN(Algorithm):

@@ -64,11 +64,11 @@ class OnPolicy(Algorithm):
         self.logits = torch.zeros((steps, rows, self.network.distribution.width), device=self.device)
         self.noise, self.reference_logits = torch.zeros_like(self.logits), torch.zeros_like(self.logits)
         self.reference = deepcopy(self.network).requires_grad_(False) if self.has_reference else None
-        # The network's now and at the start of the rollout, and the reference policy's now.
+        # LSTM states: the current one, that at the rollout's start, and the reference policy's.
         self.hidden_state, self.first_state, self.reference_state = (self.network.initial_state(rows) for _ in range(3))
         self.kl_weight = torch.zeros((), device=self.device)
         self.entropy_weight = torch.zeros((), device=self.device)
-        self.loss_weight = torch.ones((), device=self.device)
+        self.defeat_weight = torch.ones((), device=self.device)
         self.play = graphed(self._play, self.graphs_steps)
 
     def start_games(self, seed: int) -> None:
@@ -108,7 +108,7 @@ class OnPolicy(Algorithm):
         options, progress = self.options, 1 - self.progress_remaining
         self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
         self.entropy_weight.fill_(options.ent_coef * max(0, 1 - progress / (options.ent_fraction or inf)))
-        self.loss_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
+        self.defeat_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
 
     def _adapt(self, points: Tensor) -> None:
         """Fits the scales of inputs and rewards to the rollout, whose steps paid these points."""
@@ -145,7 +145,7 @@ class OnPolicy(Algorithm):
         return [starts + rows for rows in order.tensor_split(parts)]
 
     def _replayed(self, indices: Tensor) -> Outputs:
-        """Today's outputs at those indices of the rollout. With an LSTM, they must be sequences."""
+        """The current outputs at those indices of the rollout. With an LSTM, they must be sequences."""
         observations = self.rollout.observe(indices.flatten())
         if not self.network.core:
             return self.network.unroll(observations, self.hidden_state)

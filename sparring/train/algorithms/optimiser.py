@@ -78,9 +78,9 @@ class Optimiser:
         self.adam = {name: torch.zeros_like(self.flat) for name in ("exp_avg", "exp_avg_sq")}
         self.adam["step"] = torch.zeros_like(self.rate)
 
-    def gradient_of(self, outputs: Tensor, slopes: Tensor | None = None) -> Tensor:
-        """The flat gradient of a loss, or of whatever has these `slopes` by the network's outputs."""
-        gradients = torch.autograd.grad(outputs, self.parameters, slopes, materialize_grads=True)
+    def gradient_of(self, outputs: Tensor, grad_outputs: Tensor | None = None) -> Tensor:
+        """The flat gradient of a loss, or of whatever has these `grad_outputs` by the network's outputs."""
+        gradients = torch.autograd.grad(outputs, self.parameters, grad_outputs, materialize_grads=True)
         return torch.cat([gradient.reshape(-1) for gradient in gradients])
 
     def step(self, gradient: Tensor) -> None:

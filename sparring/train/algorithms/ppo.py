@@ -14,7 +14,7 @@ from sparring.models.functions import array
 from sparring.train.algorithms.backprop import PlainMLP
 from sparring.train.algorithms.losses import kl_loss, ppo_loss
 from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
-from sparring.train.algorithms.ppo_kernel import Coefficients, Played, ppo_slopes
+from sparring.train.algorithms.ppo_kernel import Coefficients, Played, ppo_loss_gradient
 from sparring.train.algorithms.returns import gae
 from sparring.train.algorithms.variety import PastVersions, RandomOpenings
 from sparring.train.hardware.graphs import graphed
@@ -86,7 +86,7 @@ class PPO(OnPolicy):
     def _set_targets(self) -> None:
         """For each step: its log-probability when played, advantage, return, and weight in a mean."""
         rollout, values = self.rollout, self.values[:-1]
-        rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:], self.loss_weight))
+        rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:], self.defeat_weight))
         discounts = self.reward.discount * rollout.signs()
         advantages = gae(rewards, self.values, rollout.results[1:], discounts, self.options.gae_lambda)
         valid = (rollout.results[:-1] == PLAYING) & ~self.overruled
@@ -107,7 +107,7 @@ class PPO(OnPolicy):
         self._learn(partial(self._compiled_gradient if self.played else self._gradient, total), indices, axis=-1)
 
     def _compiled_gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
-        """The same as `_gradient`, sooner."""
+        """`_gradient`, with the loss in a compiled kernel for the CPU."""
         if self.mlp:
             outputs, backward = self.mlp(self.rollout.observe(indices))
         else:
@@ -116,10 +116,10 @@ class PPO(OnPolicy):
             backward = partial(self.optimiser.gradient_of, outputs)
         options, anchor = self.options, (self.kl_weight.item(), bool(self.reference))
         weigh = Coefficients(total.item(), options.clip_range, options.vf_coef, self.entropy_weight.item(), *anchor)
-        slopes, metrics = map(
-            torch.from_numpy, ppo_slopes(array(outputs), array(indices.flatten()), self.played, weigh)
+        grad_outputs, metrics = map(
+            torch.from_numpy, ppo_loss_gradient(array(outputs), array(indices.flatten()), self.played, weigh)
         )
-        return backward(slopes), metrics
+        return backward(grad_outputs), metrics
 
     def _gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
         """A part of a minibatch's gradient and metrics. `total` is the weight of the whole minibatch."""

@@ -44,38 +44,45 @@ def _softmax(logits: np.ndarray, legal: np.ndarray, probs: np.ndarray, log_probs
 
 
 @arithmetic_jit
-def ppo_slopes(outputs: np.ndarray, rows: np.ndarray, played: Played, weigh: Coefficients) -> tuple[np.ndarray, ...]:
+def ppo_loss_gradient(
+    outputs: np.ndarray, rows: np.ndarray, played: Played, coefs: Coefficients
+) -> tuple[np.ndarray, ...]:
     """`outputs` has the logits and then the values, shaped [output, step]. Gives the loss's gradient by them, and
     `PPO.update_metrics`."""
-    actions, metrics, slopes = played.masks.shape[1], np.zeros(6), np.zeros_like(outputs)
-    logits, values, by_logit, by_value = outputs[:actions], outputs[actions], slopes[:actions], slopes[actions]
+    actions, metrics, grad_outputs = played.masks.shape[1], np.zeros(6), np.zeros_like(outputs)
+    logits, values, grad_logits, grad_values = (
+        outputs[:actions],
+        outputs[actions],
+        grad_outputs[:actions],
+        grad_outputs[actions],
+    )
     scratch = np.zeros((4, len(logits)), np.float32)
-    probs, log_probs, wanted, log_wanted = scratch[0], scratch[1], scratch[2], scratch[3]
+    probs, log_probs, ref_probs, ref_log_probs = scratch[0], scratch[1], scratch[2], scratch[3]
     for step, row in enumerate(rows):
-        before, advantage, target, weight = played.targets[row]
+        old_log_prob, advantage, target, weight = played.targets[row]
         if weight == 0:
             continue
-        weight, chosen = weight / weigh.total, played.actions[row]
+        weight, chosen = weight / coefs.total, played.actions[row]
         _softmax(logits[:, step], played.masks[row], probs, log_probs)
-        if weigh.has_reference:
-            _softmax(played.reference_logits[row], played.masks[row], wanted, log_wanted)
+        if coefs.has_reference:
+            _softmax(played.reference_logits[row], played.masks[row], ref_probs, ref_log_probs)
         entropy = divergence = 0.0
         for action in range(len(probs)):
             entropy -= probs[action] * log_probs[action]
-            divergence += wanted[action] * (log_wanted[action] - log_probs[action])
-        log_ratio, error = log_probs[chosen] - before, values[step] - target
+            divergence += ref_probs[action] * (ref_log_probs[action] - log_probs[action])
+        log_ratio, error = log_probs[chosen] - old_log_prob, values[step] - target
         ratio = np.exp(log_ratio)
-        clipped = min(max(ratio, 1 - weigh.clip_range), 1 + weigh.clip_range)
+        clipped = min(max(ratio, 1 - coefs.clip_range), 1 + coefs.clip_range)
         surrogate = min(ratio * advantage, clipped * advantage)
         terms = (-surrogate, 1.0 * error**2, entropy, ratio - 1.0 - log_ratio, 1.0 * (ratio != clipped), divergence)
         for index, term in enumerate(terms):
             metrics[index] += weight * term
 
-        is_held = ratio > clipped if advantage > 0 else ratio < clipped
-        pull = 0.0 if is_held else surrogate
+        is_clipped = ratio > clipped if advantage > 0 else ratio < clipped
+        policy_term = 0.0 if is_clipped else surrogate
         for action in range(len(probs)):
-            slope = pull * (probs[action] - (action == chosen))
-            slope += weigh.entropy * probs[action] * (log_probs[action] + entropy)
-            by_logit[action, step] = weight * (slope + weigh.reference * (probs[action] - wanted[action]))
-        by_value[step] = weight * 2 * weigh.value * error
-    return slopes, metrics.astype(np.float32)
+            grad = policy_term * (probs[action] - (action == chosen))
+            grad += coefs.entropy * probs[action] * (log_probs[action] + entropy)
+            grad_logits[action, step] = weight * (grad + coefs.reference * (probs[action] - ref_probs[action]))
+        grad_values[step] = weight * 2 * coefs.value * error
+    return grad_outputs, metrics.astype(np.float32)

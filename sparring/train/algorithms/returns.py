@@ -22,15 +22,15 @@ def summed_backwards(errors: Tensor, carried: Tensor) -> Tensor:
     return errors
 
 
-def gae(rewards: Tensor, values: Tensor, results: Tensor, discount: Tensor | float, trace: float) -> Tensor:
+def gae(rewards: Tensor, values: Tensor, results: Tensor, discount: Tensor | float, lambda_: float) -> Tensor:
     """Generalised advantage estimates (Schulman et al., 2016). `results` is what each step led to."""
     errors = td_errors(rewards, discount * has_future(results), values)
-    return summed_backwards(errors, discount * trace * (results == PLAYING))
+    return summed_backwards(errors, discount * lambda_ * (results == PLAYING))
 
 
-def lambda_returns(rewards: Tensor, discounts: Tensor, values: Tensor, traces: Tensor | float) -> Tensor:
-    """TD(lambda) targets (Sutton, 1988). A trace of 0 makes a step rest on the next value alone."""
-    return values[:-1] + summed_backwards(td_errors(rewards, discounts, values), discounts * traces)
+def lambda_returns(rewards: Tensor, discounts: Tensor, values: Tensor, lambdas: Tensor | float) -> Tensor:
+    """TD(lambda) targets (Sutton, 1988). A lambda of 0 makes a step rest on the next value alone."""
+    return values[:-1] + summed_backwards(td_errors(rewards, discounts, values), discounts * lambdas)
 
 
 def vtrace(rewards: Tensor, discounts: Tensor, values: Tensor, ratios: Tensor) -> tuple[Tensor, Tensor]:
@@ -40,6 +40,8 @@ def vtrace(rewards: Tensor, discounts: Tensor, values: Tensor, ratios: Tensor) -
     return targets, clipped * (rewards + discounts * torch.cat([targets[1:], values[-1:]]) - values[:-1])
 
 
-def upgo_returns(rewards: Tensor, discounts: Tensor, values: Tensor, traces: Tensor | float = 1.0) -> Tensor:
+def upgo_returns(rewards: Tensor, discounts: Tensor, values: Tensor, lambdas: Tensor | float = 1.0) -> Tensor:
     """UPGO (Vinyals et al., 2019): the return goes on through the next step only if that was no worse than expected."""
-    return lambda_returns(rewards, discounts, values, traces * (td_errors(rewards, discounts, values) >= 0).roll(-1, 0))
+    return lambda_returns(
+        rewards, discounts, values, lambdas * (td_errors(rewards, discounts, values) >= 0).roll(-1, 0)
+    )

@@ -32,7 +32,7 @@ class PastVersions:
         self.colours = (torch.arange(games, device=envs.device) % 2).to(torch.int8)
 
     def draw(self, present: Tensor, progress: float, generator: torch.Generator) -> None:
-        """Each version follows the present weights until the run has passed its place."""
+        """Overwrites the versions that the run has not reached with the current weights, and then draws one."""
         newest = min(int(progress * len(self.kept)) + 1, len(self.kept) - 1)
         self.kept[newest:] = present
         choice = torch.randint(newest + 1, (1,), generator=generator, device=present.device)

@@ -21,7 +21,7 @@ class VTraceOptions(OnPolicyOptions):
     n_steps: int = Field(16, ge=1, le=2**16)
     """Steps in each game's sequence."""
     learning_rate: float = Field(2e-3, ge=0)
-    """Adam's rate at the start."""
+    """The optimiser's rate at the start."""
     ent_coef: float = Field(0.002, ge=0)
     """The weight of the entropy bonus."""
     kl_fraction: float = Field(1e9, gt=0)
@@ -81,7 +81,7 @@ class VTrace(OnPolicy):
         self._set_schedules()
         points = self.rollout.rewards[1:] + self.rewards[0]
         self._adapt(points)
-        self.rewards[0] = self._scaled(self.reward.shaped(points, self.rollout.results[1:], self.loss_weight))
+        self.rewards[0] = self._scaled(self.reward.shaped(points, self.rollout.results[1:], self.defeat_weight))
         self.played.copy_(self._played_log_probs())
         for _ in range(self.options.n_epochs):
             for indices in self._sequences(self.rollout_length + 1):

@@ -23,7 +23,7 @@ from sparring.system.child import Child, ChildFailed
 from sparring.system.progress import console
 from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import needs_cpu
-from sparring.train.hardware.trial import CardTrial, Setup, TrialStage
+from sparring.train.hardware.trial import GpuTrial, Setup, TrialStage
 from sparring.train.learner import Job
 
 PATIENCE = 180  # seconds for a setup, its compiling included
@@ -57,8 +57,8 @@ def _choose_device(
     setups += [Setup("cpu")] * (device == "auto")
     if isinstance(job.game, OutsideGame) and not isinstance(job.game, GymGame):  # no other process can play it
         specs = job.start.header.observations if job.start else job.game.select(job.network.observation)
-        on_card = device == "cuda" or sees_images(specs)
-        return Hardware(device="cuda", graphs=gpu.graphs is True, card=card) if on_card else Hardware()
+        on_gpu = device == "cuda" or sees_images(specs)
+        return Hardware(device="cuda", graphs=gpu.graphs is True, card=card) if on_gpu else Hardware()
     if len(setups) == 1:
         return Hardware(**setups[0]._asdict(), card=card, reasons=reasons)
     chosen = distributed.from_leader(lambda: _verdict(job, stages, setups, card, earlier))
@@ -116,7 +116,7 @@ def _try_each(
     with closing(Child()) as child, TemporaryDirectory() as scratch:
         traces = Path(scratch, "traces") if job.traces else None
         card = torch.cuda.current_device()
-        trial = CardTrial(
+        trial = GpuTrial(
             recipe_for(job.game),
             stages,
             job.network,

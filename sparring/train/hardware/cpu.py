@@ -17,7 +17,7 @@ T = TypeVar("T")
 BF16_PRODUCTS, THREAD_PRODUCTS = 8 * 10**6, 15 * 10**6
 
 
-class Processor:
+class BatchSplitter:
     """A large batch is cut into parts, and each thread takes one through the whole network.
 
     torch's own threads share each operation instead, which leaves our kernels and all of Python to one core.

@@ -47,7 +47,7 @@ class Setup(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CardTrial:
+class GpuTrial:
     make_game: Callable[..., Env]
     stages: Sequence[TrialStage]
     network: NetworkOptions

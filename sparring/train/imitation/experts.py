@@ -25,6 +25,5 @@ def record_experts(run: Run, options: RecordOptions, job: Job, latest: Path | No
         if not (folder / INDEX).exists():
             # An episode usually has dozens of steps, so a small `steps` needs few of them.
             episodes = min(options.episodes, max(10, job.steps // (20 * job.game.units)))
-            opponent = run.header.config.get("opponent")
-            traces_header(job.game, expert, job.seed, options.noise, episodes, opponent).write_json(folder / INDEX)
+            traces_header(job.game, expert, job.seed, options.noise, episodes).write_json(folder / INDEX)
         finish_recording(Traces(folder), job.game, expert, quiet, run.folder)

@@ -28,15 +28,15 @@ class MatchmakingOptions(Options):
         return self
 
 
-def hard(rates: np.ndarray) -> np.ndarray:
+def squared(rates: np.ndarray) -> np.ndarray:
     return (1 - rates) ** 2
 
 
-def even(rates: np.ndarray) -> np.ndarray:
+def variance(rates: np.ndarray) -> np.ndarray:
     return rates * (1 - rates)
 
 
-def capped(rates: np.ndarray) -> np.ndarray:
+def linear_capped(rates: np.ndarray) -> np.ndarray:
     return np.minimum(0.5, 1 - rates)
 
 
@@ -53,24 +53,24 @@ def pick_opponent(roster: Roster, learner: int, options: MatchmakingOptions, ran
         return int(random.choice(candidates, p=weights / weights.sum() if weights.sum() >= 1e-10 else None))
 
     def main_unless_below(least: float) -> int:
-        return pfsp(past, even) if least and roster.win_rate(learner, main) <= least else main
+        return pfsp(past, variance) if least and roster.win_rate(learner, main) <= least else main
 
     if role == "league-exploiter":
-        return pfsp(everyone, capped)
+        return pfsp(everyone, linear_capped)
     if role == "main-exploiter":
         return main_unless_below(HOPELESS)
     branch = random.random()
     if branch < options.pfsp:
-        return pfsp(everyone, hard)
+        return pfsp(everyone, squared)
     if branch < options.pfsp + options.forgotten:
         exploiters = roster.find(other, True, "main-exploiter")
         if (rates(exploiters) < 1 - BEATEN).any():
-            return pfsp(exploiters, hard)
+            return pfsp(exploiters, squared)
         # Newer snapshots should be harder. Up to the last that is easier than the one before, it has forgotten some.
         rises = np.flatnonzero(np.diff(rates(past)) > 0)
         forgotten = past[: rises[-1] + 2] if len(rises) else []
         if (rates(forgotten) < BEATEN).any():
-            return pfsp(forgotten, hard)
+            return pfsp(forgotten, squared)
     return main_unless_below(options.struggling)
 
 

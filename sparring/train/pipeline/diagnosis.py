@@ -25,7 +25,7 @@ def diagnosis(run: Run, job: Job, options: EvaluationOptions) -> str:
     """Its best checkpoint and random play meet the same episodes, or in self-play a random opponent."""
     opponents = ("random",) if job.game.is_self_play else None
     judge = Judge(job, options.model_copy(update={"opponents": opponents, "regret": False}))
-    judge.afford(run.evaluations())
+    judge.fit_episode_count(run.evaluations())
     checkpoint = Checkpoint.load(run.best)
     random = judge.standing(Random(judge.game), judge.game)
     own = judge.standing(judge.agent(checkpoint), judge.game, random.episodes)

@@ -1,7 +1,7 @@
 """Defaults that depend on the game. They fill only what the config leaves unset, and a run stores the result."""
 
 from math import log2
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sparring.configs.options import Options
 from sparring.envs.core.env import Env
@@ -10,12 +10,13 @@ from sparring.envs.external.outside_game import is_large_image
 from sparring.errors import UserError
 from sparring.models.options import NATURE_CNN
 from sparring.train.algorithms.dqn import REPLAY_KEYS, DQNOptions
+from sparring.train.algorithms.ppo import PPOOptions
 from sparring.train.pipeline.config import TrainConfig
 
 T = TypeVar("T", bound=Options)
 Defaults = dict[str, Any]
 
-# Those of the presets ppo and dqn, tuned on part of benchmarks/suite.py. Twice that rate kills most ReLUs on 2048.
+# Of the presets ppo and dqn, tuned on part of benchmarks/suite.py. Twice the rate kills most ReLUs in the game 2048.
 MUON = {"optimiser": "muon", "learning_rate": 8e-3, "max_grad_norm": 0.5}
 MUON_PPO = {"gae_lambda": 0.8, "ent_coef": 0.05, "ent_fraction": 1.0}
 ADAM_SOFT_Q = {"td_lambda": 0.95, "temperature": 0.02, "max_grad_norm": 0.5}
@@ -58,14 +59,17 @@ def _sees_screen(config: TrainConfig, game: Env) -> bool:
     return isinstance(game, GymGame) and any(map(is_large_image, game.select(config.network.observation)))
 
 
-def _with_choices_made(config: TrainConfig, game: Env) -> TrainConfig:
-    """Settles `ppo.optimiser` and `dqn.replay`, and gives Muon and soft Q defaults of their own.
+class Task(NamedTuple):
+    """What decides between Adam and Muon, and between replay and soft Q."""
 
-    A learning rate that comes without either choice is taken to be meant for Adam and for replay.
-    """
-    ppo, dqn, network, is_outside = config.ppo, config.dqn, config.network, isinstance(game, GymGame)
-    if not ((ppo and ppo.optimiser != "adam") or (dqn and dqn.replay is not True)):
-        return config
+    is_usual: bool  # one player learns from scratch, and steps are cheap
+    suits_muon: bool
+    muon: Defaults
+    image_side: int  # the longest of any image, or 0
+
+
+def _task_of(config: TrainConfig, game: Env) -> Task:
+    network, is_outside = config.network, isinstance(game, GymGame)
     sides = [side for spec in game.select(network.observation) if len(spec.shape) == 3 for side in spec.shape[1:]]
     is_fresh = not (config.start or config.traces or config.record or network.module)
     has_cheap_steps = not (_sees_screen(config, game) or (isinstance(game, GymGame) and game.is_slow))
@@ -75,26 +79,43 @@ def _with_choices_made(config: TrainConfig, game: Env) -> TrainConfig:
     epochs, length = (2, 32) if is_outside else (1, 8)
     size = min(max(2 ** round(log2(config.steps * epochs / FEWEST_UPDATES)), SMALLEST_BATCH), LARGEST_BATCH)
     muon = MUON | {"batch_size": size, "n_steps": length, "n_envs": 4 * size // length, "n_epochs": epochs}
-    if ppo and ppo.optimiser == "auto":
-        takes_muon = suits_muon and "learning_rate" not in ppo.model_fields_set
-        ppo = ppo.model_copy(update={"optimiser": "muon" if takes_muon else "adam"})
-    if ppo and ppo.optimiser == "muon" and suits_muon:
-        ppo = with_defaults(ppo, muon, MUON_PPO)
-    if dqn and dqn.replay == "auto":
-        wants_replay = bool(dqn.model_fields_set & {*REPLAY_KEYS, "learning_rate", "train_freq"})
-        dqn = dqn.model_copy(update={"replay": wants_replay or not is_usual})
-    if dqn and not dqn.replay:
-        if idle := [
-            *(f"dqn.{key}" for key in dqn.model_fields_set & REPLAY_KEYS),
-            *["traces"] * _has_idle_traces(config),
-        ]:
-            raise UserError(f"{min(idle)} has no effect with dqn.replay=false")
-        dqn = with_defaults(dqn, muon) if suits_muon else with_defaults(dqn, ON_POLICY, ADAM_SOFT_Q)
-        dqn = with_defaults(dqn, {"train_freq": max(1, dqn.batch_size // (epochs if suits_muon else 4))})
-    is_narrow = suits_muon and any(each and each.optimiser == "muon" for each in (ppo, dqn))
-    if is_narrow and 0 < max(sides, default=0) <= SMALL_IMAGE and not network.model_fields_set & CONVOLUTION_KEYS:
+    return Task(is_usual, suits_muon, muon, max(sides, default=0))
+
+
+def _with_choices_made(config: TrainConfig, game: Env) -> TrainConfig:
+    """Settles `ppo.optimiser` and `dqn.replay`, and gives Muon and soft Q defaults of their own.
+
+    A learning rate that comes without either choice is taken to be meant for Adam and for replay.
+    """
+    ppo, dqn, network = config.ppo, config.dqn, config.network
+    if not ((ppo and ppo.optimiser != "adam") or (dqn and dqn.replay is not True)):
+        return config
+    task = _task_of(config, game)
+    ppo, dqn = ppo and _with_optimiser_chosen(ppo, task), dqn and _with_replay_chosen(dqn, task)
+    if dqn and not dqn.replay and _has_idle_traces(config):
+        raise UserError("traces has no effect with dqn.replay=false")
+    uses_muon = task.suits_muon and any(each and each.optimiser == "muon" for each in (ppo, dqn))
+    if uses_muon and 0 < task.image_side <= SMALL_IMAGE and not network.model_fields_set & CONVOLUTION_KEYS:
         network = with_defaults(network, SMALL_IMAGE_NETWORK)
     return config.model_copy(update={"ppo": ppo, "dqn": dqn, "network": network})
+
+
+def _with_optimiser_chosen(ppo: PPOOptions, task: Task) -> PPOOptions:
+    if ppo.optimiser == "auto":
+        takes_muon = task.suits_muon and "learning_rate" not in ppo.model_fields_set
+        ppo = ppo.model_copy(update={"optimiser": "muon" if takes_muon else "adam"})
+    return with_defaults(ppo, task.muon, MUON_PPO) if ppo.optimiser == "muon" and task.suits_muon else ppo
+
+
+def _with_replay_chosen(dqn: DQNOptions, task: Task) -> DQNOptions:
+    if dqn.replay == "auto":
+        wants_replay = bool(dqn.model_fields_set & {*REPLAY_KEYS, "learning_rate", "train_freq"})
+        dqn = dqn.model_copy(update={"replay": wants_replay or not task.is_usual})
+    if dqn.replay:
+        return dqn
+    dqn = with_defaults(dqn, task.muon) if task.suits_muon else with_defaults(dqn, ON_POLICY, ADAM_SOFT_Q)
+    epochs = task.muon["n_epochs"] if task.suits_muon else ON_POLICY["n_epochs"]
+    return with_defaults(dqn, {"train_freq": max(1, dqn.batch_size // epochs)})
 
 
 def _has_idle_traces(config: TrainConfig) -> bool:
@@ -112,7 +133,9 @@ def _fitted_to_environment(config: TrainConfig, game: GymGame) -> TrainConfig:
     cases: list[tuple[Defaults, bool]] = [(CONTINUOUS, is_continuous)]
     cases += [(SELF_PLAY, game.is_self_play), (COSTLY, is_costly), (SCREEN, sees_screen)]
     on_policy = [ON_POLICY, *(defaults for defaults, applies in cases if applies)]
-    replay = {"n_envs": COSTLY["n_envs"] if is_costly else 64} | (SCREEN_REPLAY if sees_screen else {})
+    replay = {"n_envs": COSTLY["n_envs"] if is_costly else 64} | (
+        SCREEN_REPLAY if sees_screen and config.dqn and config.dqn.replay else {}
+    )
     affordable = int(EVALUATED_SHARE * config.steps / config.evaluation.times / game.episode_steps)
     sample: Defaults = {"episodes": min(max(FEWEST_EPISODES, affordable), 50 if game.batch_limit == 1 else 500)}
     sample |= {} if "episodes" in config.evaluation.model_fields_set else {"share": EVALUATED_SHARE}
@@ -129,6 +152,8 @@ def _fitted_to_environment(config: TrainConfig, game: GymGame) -> TrainConfig:
 
 def _with_early_start(options: DQNOptions, steps: int) -> DQNOptions:
     """Options under which a run of that many steps learns."""
+    if not options.replay:
+        return options
     if "learning_starts" not in options.model_fields_set:
         return options.model_copy(update={"learning_starts": min(options.learning_starts, steps // 4)})
     if options.learning_starts >= steps:

@@ -47,7 +47,7 @@ class Judge:
         self.opponent = list(self.opposed)[-1] if job.game.is_self_play else None
         self.game = self.opposed[self.opponent] if self.opponent else job.game
 
-    def afford(self, earlier: Sequence[Evaluation]) -> None:
+    def fit_episode_count(self, earlier: Sequence[Evaluation]) -> None:
         """Sets the number of episodes, by the length of those of the latest evaluation."""
         options = self.options
         if options.share and earlier and earlier[-1].mean_steps:

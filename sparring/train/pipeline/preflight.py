@@ -18,12 +18,13 @@ from sparring.checkpoints.networks import load_network
 from sparring.checkpoints.run import Hardware, Run
 from sparring.checkpoints.traces import Traces, recorded_game
 from sparring.configs.loader import load_config
-from sparring.configs.options import parse_spec
+from sparring.configs.options import Options, parse_spec
 from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side, require_lone_player, require_searchable, require_side
 from sparring.envs.core.styles import STYLE
-from sparring.envs.registry import make_game, restore_game, resume_game
+from sparring.envs.registry import make_game
+from sparring.envs.restoring import restore_game, resume_game
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.evaluate.episodes import warm_up
@@ -43,11 +44,11 @@ AN_OBJECT = "the object "  # how a config names an opponent that only a program 
 
 
 def prepared(
-    config: TrainConfig, overrides: Sequence[str], game: Any = None, opponent: Any = None
+    config: TrainConfig, overrides: Sequence[str], game: Any = None, opponent: Any = None, shape: Any = None
 ) -> tuple[TrainConfig, Job]:
     """The config of a new run with nothing left open, and with paths that hold in any folder.
 
-    `game` and `opponent` are objects that take the place of the config's names.
+    `game` and `opponent` are objects that take the place of the config's names. `shape` is the keyword `network`.
     """
     opponent = config.opponent if opponent is None else opponent
     game = with_opponent(make_game(config.game if game is None else game), opponent)
@@ -55,21 +56,36 @@ def prepared(
     config = fitted(config, game)
     network = config.network.model_copy(update={"module": module})
     start = load_checkpoint(config.start, game) if config.start else None
+    if start and config.has_network:
+        network = network_of(start, load_config({"network": shape}, overrides))
+    other = config.league and _with_absolute(config.league.other, "start", "expert")
     settled: dict[str, Any] = {
         "traces": config.traces and str(user_path(config.traces).resolve()),
-        "opponent": config.opponent and with_paths(config.opponent, Path.resolve),
+        "opponent": _absolute(config.opponent),
+        "record": config.record and _with_absolute(config.record, "expert"),
+        "league": config.league and config.league.model_copy(update={"other": other}),
+        "evaluation": _with_absolute(config.evaluation, "baselines", "opponents"),
         "reward": fitted_reward(config, game, start),
         "alphazero": config.alphazero and config.alphazero.fitted(require_searchable(game, "alphazero")),
-        "network": network_of(start, load_config({}, overrides)) if start and config.has_network else network,
+        "network": network,
     }
     if game.is_self_play:
-        opponents = config.evaluation.opponents_in_self_play(game)
-        settled["evaluation"] = config.evaluation.model_copy(update={"opponents": opponents})
+        opponents = settled["evaluation"].opponents_in_self_play(game)
+        settled["evaluation"] = settled["evaluation"].model_copy(update={"opponents": opponents})
     config = config.model_copy(update=settled)
     job = job_for(config, game, start)
     if config.evaluation.game:
         job = replace(job, evaluation_game=with_opponent(evaluation_game(config, game, start), opponent))
     return config, job
+
+
+def _absolute(agents: Any) -> Any:
+    """An agent's name, or a tuple of them, with absolute paths."""
+    return tuple(map(_absolute, agents)) if isinstance(agents, tuple) else agents and with_paths(agents, Path.resolve)
+
+
+def _with_absolute(options: Options, *keys: str) -> Options:
+    return options.model_copy(update={key: _absolute(getattr(options, key)) for key in keys})
 
 
 def evaluation_game(config: TrainConfig, game: Env, start: Checkpoint | None) -> Env:
@@ -153,13 +169,14 @@ def network_of(start: Checkpoint, overrides: dict[str, Any]) -> NetworkOptions:
     network = load_network(start).options
     asked = overrides["network"] if isinstance(overrides.get("network"), dict) else {}
     asked = asked | {key: name_module(asked[key]) for key in asked.keys() & {"module"}}
-    if NetworkOptions.parse(network.model_dump() | asked, "network") != network:
-        raise UserError(f"`start` fixes the network as {network}, so network.{next(iter(asked))} can't change")
+    for key, value in NetworkOptions.parse(network.model_dump() | asked, "network"):
+        if value != getattr(network, key):
+            raise UserError(f"`start` fixes the network, so network.{key} can't change from {getattr(network, key)}")
     return network
 
 
 def check_inputs(config: TrainConfig, job: Job) -> None:
-    """Meets whatever would otherwise be refused after long work, apart from what `dry_run` does."""
+    """Raises the errors that would otherwise come after long work, apart from those of `dry_run`."""
     experts = set(config.record.by_name.values()) if config.record and not config.traces else set()
     if LESSON in experts:
         require_lone_player(job.game, "a lesson").lesson()
@@ -172,6 +189,8 @@ def check_inputs(config: TrainConfig, job: Job) -> None:
         raise UserError(f"a league is for sides that choose at once; for {job.game.name}, use the preset selfplay")
     if config.ppo and config.ppo.past_share and not job.game.players:
         raise UserError(f"self-play needs a turn-based game, and {job.game.name} has no `players`; use the preset ppo")
+    if job.game.players and config.network.lstm and (config.clone or config.finetune):
+        raise UserError("cloning a turn-based game sees both players' moves, so it can't train an LSTM")
     if config.league:
         other, side = config.league.other, require_side(job.game, "a league").other_side()
         agents += [("league.other", side, spec) for spec in (other.start, other.expert) if spec]

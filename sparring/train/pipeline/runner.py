@@ -4,7 +4,7 @@ import errno
 import gc
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -15,40 +15,26 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from sparring.agents.ambiguity import already_accepted
 from sparring.agents.opponent import AgentOpponent
-from sparring.agents.registry import agent_name, make_agent, with_opponent
+from sparring.agents.registry import agent_name
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.checkpoints.run import Hardware, Run
-from sparring.checkpoints.traces import INDEX as TRACES_INDEX
-from sparring.checkpoints.traces import Traces
 from sparring.configs.loader import load_config, merged, with_overrides
-from sparring.configs.options import parse_pairs
 from sparring.configs.text import user_path
 from sparring.envs.core.side import require_side
 from sparring.envs.external.gym_game import GymGame
-from sparring.envs.registry import GameLike, is_outside, make_game, resume_game
+from sparring.envs.registry import make_game
 from sparring.errors import UserError
-from sparring.evaluate.comparison import MatchOptions
-from sparring.evaluate.recording import RecordOptions, finish_recording
+from sparring.evaluate.recording import RecordOptions
 from sparring.models.device import torch_threads
-from sparring.models.user_module import ModuleLike, name_module
 from sparring.system.progress import console, note_if_slow
-from sparring.system.threads import default_threads
 from sparring.train.hardware import distributed
 from sparring.train.imitation.cloning import CloneOptions
 from sparring.train.imitation.experts import record_experts
 from sparring.train.learner import Job, OnEvaluation
 from sparring.train.pipeline.config import LEARNERS, EvaluationOptions, TrainConfig
 from sparring.train.pipeline.diagnosis import diagnosis
-from sparring.train.pipeline.preflight import (
-    AN_OBJECT,
-    check_inputs,
-    dry_run,
-    hardware_for,
-    job_for,
-    prepared,
-    reopened,
-)
+from sparring.train.pipeline.preflight import AN_OBJECT, check_inputs, dry_run, hardware_for, job_for, prepared
 from sparring.train.pipeline.stage import Stage
 from sparring.train.sb3.model import check_callbacks
 
@@ -69,7 +55,6 @@ def train(
     source = "config" if isinstance(config, Mapping) else str(config)
     values, objects = _without_objects(with_overrides(merged(load_config(config), load_config(keys)), overrides))
     settings = TrainConfig.parse(values, source)
-    named = objects.get("game", settings.game)
     folder = folder_for(out, Path(source).stem)
     check_callbacks(callbacks, settings.has_network)
     with distributed.joined(), torch_threads(settings.threads):
@@ -83,18 +68,20 @@ def train(
             )
         if distributed.rank() == 0:
             Run.require_vacant(folder)
-        with note_if_slow(f"Setting up {settings.game}", quiet or bool(distributed.rank()) or not is_outside(named)):
-            settings, job = prepared(settings, overrides, **objects)
+        with note_if_slow(f"Setting up {settings.game}", quiet or bool(distributed.rank())):
+            settings, job = prepared(settings, overrides, **objects, shape=keys.get("network"))
             if distributed.rank() == 0:
                 check_inputs(settings, job)
         hardware = hardware_for(settings, job)
         job = job.on(hardware)
         if distributed.rank():
-            _follow(settings, job, None)
+            follow(settings, job, None)
         dry_run(settings, job)
         if not quiet:
             stages = ["record"] * bool(settings.record and not settings.traces) + list(settings.stages)
-            console.print(f"Training on {settings.game} into {folder}: {', then '.join(stages)}, {_on(hardware)}")
+            console.print(
+                f"Training on {settings.game} into {folder}: {', then '.join(stages)}, {hardware_text(hardware)}"
+            )
             if (
                 isinstance(job.game, GymGame)
                 and (unread := job.game.parts.left_out)
@@ -102,7 +89,7 @@ def train(
             ):
                 console.print(f"Left out of the observation, since a network can't read it: {', '.join(unread)}")
         with _new_run(folder, settings, job, hardware) as run:
-            _proceed(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
+            proceed(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
             if not quiet:
                 console.print(diagnosis(run, job, settings.evaluation))
     return run
@@ -128,96 +115,16 @@ def _new_run(folder: Path, config: TrainConfig, job: Job, hardware: Hardware) ->
     return Run.create(folder, job.start, opponent_digest=job.game.opponent_digest, **stored)
 
 
-def _on(hardware: Hardware) -> str:
+def hardware_text(hardware: Hardware) -> str:
     aids = " and ".join(["kernels"] * hardware.kernels + ["graphs"] * hardware.graphs)
     return "\n".join([f"on {hardware.device} with {aids}" if aids else f"on {hardware.device}", *hardware.reasons])
 
 
 def train_league(config: str | Path | Mapping[str, Any], *overrides: str, **keywords: Any) -> Run:
     """As `train`, for a config that has a `league` section."""
-    if load_config(config, overrides).get("league", "null") in (None, "null"):
+    if (load_config(config) | keywords | load_config({}, overrides)).get("league") in (None, "null"):
         raise UserError(f"{config} has no `league` section; see the preset pacman-league")
     return train(config, *overrides, **keywords)
-
-
-@already_accepted()
-def resume(
-    folder: str | Path,
-    *overrides: str,
-    callbacks: Sequence[BaseCallback] = (),
-    quiet: bool = False,
-    on_evaluation: OnEvaluation | None = None,
-    game: GameLike | None = None,
-    opponent: Any = None,
-    module: ModuleLike | None = None,
-) -> bool:
-    """Continues a run or a recording, and says whether there was anything left to do.
-
-    The overrides may be `steps` (more extends a run), `device`, `threads`, and `game` and `network.module` to name
-    their code again. The keywords give objects again.
-    """
-    folder, changes = user_path(folder), parse_pairs(list(overrides), "resume")
-    if fixed := sorted(changes.keys() - {"steps", "device", "threads", "game", "network.module"}):
-        raise UserError(f"a resume can change only steps, device, threads and game, not {fixed[0]!r}")
-    named_again = changes.pop("game", game)
-    name_module(changes.pop("network.module", module))
-    if (folder / TRACES_INDEX).exists():
-        return _resume_recording(Traces(folder), changes, named_again, quiet)
-    if (folder / "sweep.json").exists():
-        raise UserError(f"{folder} is a sweep; to go on with it, give the same `sparring sweep` command again")
-    if (folder / "compare.json").exists():
-        raise UserError(f"{folder} is a comparison; to go on with it, give the same `sparring compare` command again")
-    run = Run(folder)
-    config = TrainConfig.parse(run.config() | changes, "resume")
-    finished = run.named(list(config.stages)[-1] + config.suffixes[-1])
-    added = config.steps - run.header.config["steps"]
-    if not added and finished.exists():
-        return False
-    check_callbacks(callbacks, config.has_network)
-    with (
-        distributed.joined(),
-        torch_threads(config.threads),
-        nullcontext() if distributed.rank() else exclusive(folder),
-    ):
-        _check_steps(run, config.steps, finished)
-        config, job = reopened(run, config, named_again, opponent)
-        hardware = hardware_for(config, job, run.header.hardware or Hardware())
-        job = job.on(hardware)
-        if distributed.rank():
-            _follow(config, job, run)
-        if not quiet:
-            console.print(f"Resuming {folder} {_on(hardware)}")
-        if added > 0:
-            run.learner_arrays()  # refuses damage before anything is removed
-            finished.unlink(missing_ok=True)
-        run.set_config(config.model_dump(mode="json"), hardware)
-        _proceed(run, config, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
-        if not quiet:
-            console.print(diagnosis(run, job, config.evaluation))
-    return True
-
-
-def _check_steps(run: Run, steps: int, finished: Path) -> None:
-    done, planned = run.progress().steps, run.header.config["steps"]
-    if steps < min(done, planned):
-        raise UserError(f"steps={steps:,}, but the run has already taken {done:,}")
-    if steps > planned > done and finished.exists() and finished.stem.startswith(("clone", "finetune")):
-        raise UserError(
-            f"clone.epochs ended this run, so more steps can't extend it; train a new one with start={run.folder}"
-        )
-
-
-def _resume_recording(traces: Traces, changes: dict[str, str], named_again: GameLike | None, quiet: bool) -> bool:
-    header = traces.header
-    usual = {"episodes": header.episodes, "seed": header.seed, "threads": default_threads(), "device": "auto"}
-    settings = MatchOptions.parse(usual | changes, "resume")
-    if traces.is_finished():
-        return False
-    with exclusive(traces.folder):
-        game = with_opponent(resume_game(header.game, named_again), header.opponent)
-        expert = make_agent(header.agent, game, threads=settings.threads, device=settings.device)
-        finish_recording(traces, game, expert, quiet)
-    return True
 
 
 def folder_for(out: str | Path | None, name: str) -> Path:
@@ -227,7 +134,7 @@ def folder_for(out: str | Path | None, name: str) -> Path:
 
 
 @already_accepted()
-def _proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], quiet: bool) -> None:
+def proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], quiet: bool) -> None:
     """Does whatever the run has not done yet."""
     try:
         latest = run.named("start") if job.start else None
@@ -267,11 +174,11 @@ def _clone_expert(config: TrainConfig, quiet: bool, job: Job, expert: str) -> Ch
     is_new, job = is_vacant(folder), job_for(cloning, game, None)
     hardware = hardware_for(cloning, job, None if is_new else Run(folder).header.hardware)
     with _new_run(folder, cloning, job, hardware) if is_new else exclusive(folder):
-        _proceed(Run(folder), cloning, job.on(hardware), (), quiet)
+        proceed(Run(folder), cloning, job.on(hardware), (), quiet)
     return Checkpoint.load(Run(folder).named("clone"))
 
 
-def _follow(config: TrainConfig, job: Job, run: Run | None) -> NoReturn:
+def follow(config: TrainConfig, job: Job, run: Run | None) -> NoReturn:
     """Learns beside the leading process, which alone writes the run, and then exits."""
     ((kind, options),) = config.stages.items()
     learner = LEARNERS[kind](job, options)

@@ -14,12 +14,12 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Evaluation, Run
 from sparring.envs.core.dice import Purpose
 from sparring.errors import UserError
-from sparring.evaluate.viewer.frames import gif_of
+from sparring.evaluate.viewer.rendering import gif_of
 from sparring.evaluate.viewer.replay import Live, has_pictures
 from sparring.models.device import matrix_products
+from sparring.system.cpu_lock import CpuLock
 from sparring.system.interruption import deferred_signals
 from sparring.system.progress import console, progress_bar
-from sparring.system.turns import Turns
 from sparring.train.hardware import distributed
 from sparring.train.learner import Job, Learner
 from sparring.train.pipeline.config import TrainConfig
@@ -82,8 +82,8 @@ class Stage:
                 return stack.enter_context(closing(TensorBoardWriter(self.run.tensorboard / name, resumed_at)))
 
             cores = self.job.threads if self.config.has_network and self.job.device.type == "cpu" else 1
-            turns = stack.enter_context(closing(Turns(cores)))
-            turns.take()
+            cpu_lock = stack.enter_context(closing(CpuLock(cores)))
+            cpu_lock.take()
             self.tensorboard = writer(self.name)
             self.references = [(writer(f"{self.name}-{name}"), line) for name, line in self.progress.references.items()]
             self.logger = Logger(str(self.run.folder), [self.tensorboard, self.latest])
@@ -99,10 +99,10 @@ class Stage:
                 bar.update(task, completed=learner.num_timesteps, status=self._status())
                 if must_stop:
                     return
-                turns.take()
+                cpu_lock.take()
             if self.evaluated_steps != learner.num_timesteps:  # it has stopped early
                 self._evaluate_and_save()
-            self._sound_checkpoint().save(self.run.named(self.name))
+            self._finite_checkpoint().save(self.run.named(self.name))
 
     def _evaluate_and_save(self) -> None:
         self._evaluate()
@@ -114,7 +114,7 @@ class Stage:
             return self.learner.iterate(self.total)
         model = Model(self.learner, self.job)
         model.set_logger(self.logger)
-        return model.with_callbacks(self.total, list(callbacks))
+        return model.with_callbacks(self.total, callbacks if isinstance(callbacks, BaseCallback) else list(callbacks))
 
     def _pause(self, must_save: bool) -> None:
         now, steps, times = time.perf_counter(), self.learner.num_timesteps, self.config.evaluation.times
@@ -124,17 +124,18 @@ class Stage:
         must_save |= steps >= self.total or (is_affordable and (must_evaluate or unsaved >= self.config.saving.seconds))
         # Long runs log less often, which bounds the size of their event files.
         if must_save or must_evaluate or now - self.logged_at >= max(LOG_SECONDS, (now - self.began) / 1000):
-            self._sound_checkpoint()
+            self._finite_checkpoint()
             self.logger.record("time/fps", (steps - self.logged_steps) / (time.perf_counter() - self.logged_at))
             if must_evaluate:
                 self._evaluate()
             self.learner.dump_logs()
             if must_save:
-                self._sound_checkpoint().save(self.run.last)
+                if not must_evaluate:
+                    self._finite_checkpoint().save(self.run.last)
                 self._save()
             self.logged_at, self.logged_steps = time.perf_counter(), steps
 
-    def _sound_checkpoint(self) -> Checkpoint:
+    def _finite_checkpoint(self) -> Checkpoint:
         checkpoint = self.learner.checkpoint()
         if not checkpoint.is_finite():
             raise UserError(
@@ -145,8 +146,8 @@ class Stage:
         return checkpoint.with_header(sample=points[-1].sample) if points else checkpoint
 
     def _evaluate(self) -> None:
-        self.judge.afford(self.progress.evaluations)
-        checkpoint, standing = self.judge.best_way_to_play(self._sound_checkpoint(), self.learner.must_sample)
+        self.judge.fit_episode_count(self.progress.evaluations)
+        checkpoint, standing = self.judge.best_way_to_play(self._finite_checkpoint(), self.learner.must_sample)
         steps = self.evaluated_steps = checkpoint.header.steps
         metrics, against = metrics_of(standing), self.judge.scores_against(standing)
         for name, value in (metrics | {f"score_against/{tag_for(spec)}": against[spec] for spec in against}).items():

@@ -21,14 +21,14 @@ COLUMNS = ("masks", "rewards", "results", "outcomes", "scores", "steps", "movers
 class DeviceEnv:
     """Games that restart on the step after their end, so that a learner sees each final position.
 
-    Their tensors are overwritten in place. With `on_card` the games are played on the GPU too.
+    Their tensors are overwritten in place. With `on_gpu` the games are played on the GPU too.
     """
 
     def __init__(
-        self, game: Env, size: int, specs: Sequence[ObservationSpec], device: torch.device, threads: int, on_card: bool
+        self, game: Env, size: int, specs: Sequence[ObservationSpec], device: torch.device, threads: int, on_gpu: bool
     ) -> None:
         self.game, self.batch, self.threads, self.device = game, game.training_batch(size, threads), threads, device
-        self.card = _on_card(game, self.batch, specs) if on_card else None
+        self.card = _on_card(game, self.batch, specs) if on_gpu else None
         if self.card:
             tensors = [*(self.card.tensors[name] for name in COLUMNS), *self.card.observations.values()]
         else:

@@ -96,11 +96,12 @@ class ReplayBuffer(RolloutBuffer):
         game = recorded_game(traces, self.envs.game, tuple(self.observations))
         for path in traces.written():
             shard = Shard.load(path)
-            times = min(len(shard.results) // self.games, self.length - self.written)
+            times = min(1 + ceil(len(shard.results) / self.games), self.length - self.written)
             if times < 2:
-                continue
-            # Each game of the buffer gets one stretch of the shard, which ends as if at a step limit.
-            rows = np.arange(times * self.games).reshape(self.games, times).T
+                return
+            # Each game of the buffer gets one stretch of the shard, which ends as if at a step limit. The next stretch
+            # begins on that row, and the last ones wrap round, so that no transition is lost.
+            rows = (np.arange(times)[:, None] + (times - 1) * np.arange(self.games)) % len(shard.results)
             results = shard.results[rows]
             results[-1, results[-1] == PLAYING] = TIMEOUT
             positions = {name: array[rows.ravel()] for name, array in shard.positions.items()}

@@ -27,16 +27,16 @@ class Columns(NamedTuple):
     values: np.ndarray  # the search's, in points
     rewards: np.ndarray  # of the move played, with any bonus
     discounts: np.ndarray  # what the next position's value counts for
-    traces: np.ndarray  # the weight of that move's return in the target
+    lambdas: np.ndarray  # the weight of that move's return in the target
     targets: np.ndarray
 
 
 @cached_jit
-def lambda_targets(times: np.ndarray, values: np.ndarray, rewards: Any, discounts: Any, traces: Any, out: Any) -> None:
+def lambda_targets(times: np.ndarray, values: np.ndarray, rewards: Any, discounts: Any, lambdas: Any, out: Any) -> None:
     """Blends each search value with the return of the move played. `times` go backwards from the newest."""
     later = values[times[0]]
     for index, time in enumerate(times):
-        weights = traces[time] * ((discounts[time] == 0) | (index > 0))
+        weights = lambdas[time] * ((discounts[time] == 0) | (index > 0))
         out[time] = later = values[time] + weights * (rewards[time] + discounts[time] * later - values[time])
 
 
@@ -64,19 +64,19 @@ class SearchWindow:
         now.policies[rows], now.values[rows] = np.where(batch.masks[rows], found.policies, ILLEGAL), found.values
         self._movers = batch.movers.copy()
 
-    def add_moves(self, batch: Batch, reward: Reward, traces: np.ndarray) -> None:
+    def add_moves(self, batch: Batch, reward: Reward, lambdas: np.ndarray) -> None:
         """Completes those rows, once their moves have been played. After a timeout, the search's value has to do."""
         now, goes_on = self._now(), batch.results == PLAYING
         now.rewards[:] = with_bonus(batch.rewards, batch.results, reward.win, reward.loss)
         now.discounts[:] = reward.discount * turn_sign(self._movers, batch.movers) * goes_on
-        now.traces[:] = traces * now.is_example * (has_future(batch.results) == goes_on)
+        now.lambdas[:] = lambdas * now.is_example * (has_future(batch.results) == goes_on)
         self.written += 1
 
     def newest(self, times: int) -> np.ndarray:
         return (self.written - 1 - np.arange(min(times, self.written, self.length))) % self.length
 
-    def update_targets(self, new_times: int, trace: float) -> None:
-        reach = self.length if trace == 1 else ceil(np.log(REMEMBERED) / np.log(max(trace, REMEMBERED)))
+    def update_targets(self, new_times: int, lambda_: float) -> None:
+        reach = self.length if lambda_ == 1 else ceil(np.log(REMEMBERED) / np.log(max(lambda_, REMEMBERED)))
         lambda_targets(self.newest(new_times + reach), *self.columns[3:])
 
     def examples(self, times: int) -> np.ndarray:

@@ -25,15 +25,16 @@ from sparring.envs.core.env import Env
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.sources import Registered
 from sparring.envs.external.vectors import VecEnvGame
-from sparring.envs.registry import make_game, needs_naming, restore_game
+from sparring.envs.registry import make_game
+from sparring.envs.restoring import needs_naming, restore_game
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError, unknown
 from sparring.models.device import matrix_products
 from sparring.models.options import NetworkOptions
 from sparring.models.user_module import name_module
+from sparring.system.cpu_lock import CpuLock
 from sparring.system.progress import console
-from sparring.system.turns import Turns
 from sparring.train.algorithms import dqn, ppo, vtrace
 from sparring.train.algorithms.algorithm import Algorithm
 from sparring.train.algorithms.scaling import learnt_scale
@@ -102,6 +103,9 @@ class Standalone(Model):
         if callable(schedule := options.get("learning_rate")):  # a checkpoint can keep only its two ends
             options |= {"learning_rate": schedule(1.0), "final_learning_rate": schedule(0.0)}
         parsed = self.kind.Options.parse(options | {"n_envs": env.num_envs if env else 1}, self.kind.name)
+        for key in ("optimiser", "replay"):
+            if getattr(parsed, key, None) == "auto":
+                raise UserError(f"{key}=auto is for `train`, which fits its defaults to the game; choose one here")
         if not callable(schedule):
             schedule = LinearSchedule(parsed.learning_rate, parsed.final_learning_rate, 1.0)
 
@@ -163,8 +167,8 @@ class Standalone(Model):
         learner.set_logger(self.logger)
         learner.lr_schedule, first = lambda remaining: self.lr_schedule(remaining), self.num_timesteps
         iterations = self.with_callbacks(first + int(total_timesteps), callback, progress_bar)
-        with closing(Turns(torch.get_num_threads() if self.device.type == "cpu" else 1)) as turns:
-            turns.take()
+        with closing(CpuLock(torch.get_num_threads() if self.device.type == "cpu" else 1)) as cpu_lock:
+            cpu_lock.take()
             by_episodes = isinstance(learner, dqn.DQN) and isinstance(self.job.game, VecEnvGame)  # as in SB3
             logged = self._episode_num * by_episodes
             for iteration, _ in enumerate(iterations, 1):
@@ -175,7 +179,7 @@ class Standalone(Model):
                     self.logger.record("time/fps", int((self.num_timesteps - first) / seconds))
                     self.logger.record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
                     self.dump_logs()
-                turns.take()
+                cpu_lock.take()
         return self
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:

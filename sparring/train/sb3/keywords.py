@@ -10,6 +10,7 @@ from sparring.envs.core.env import Env
 from sparring.envs.external.outside_game import is_large_image
 from sparring.errors import UserError
 from sparring.models.options import NATURE_CNN, NetworkOptions
+from sparring.train.algorithms.dqn import REPLAY_KEYS
 
 # SB3's defaults, which hold for environments that are not ours.
 DEFAULTS: dict[str, dict[str, Any]] = {
@@ -51,7 +52,9 @@ def learner_options(learner: str, keywords: dict[str, Any], stored: dict[str, An
         raise UserError("a schedule for clip_range is not supported; give a number")
     if envs is None:
         return stored | options
-    options = options if stored else DEFAULTS.get(learner, {}) | options
+    idle = REPLAY_KEYS if options.get("replay") is False else ()
+    defaults = {key: value for key, value in DEFAULTS.get(learner, {}).items() if key not in idle}
+    options = options if stored else defaults | options
     if "learning_rate" in options and not callable(options["learning_rate"]):
         options.setdefault("final_learning_rate", options["learning_rate"])
     options = stored | options | (_cadence(options, stored, envs) if learner == "dqn" else {})
@@ -109,7 +112,7 @@ def network_options(
         if isinstance(layers, dict) and any(layers.values()):
             raise UserError("policy_kwargs: net_arch with pi and vf is not supported after the CNN; give one list")
         return _finished(
-            network | NATURE_CNN | {"hidden": (features, *(layers if isinstance(layers, list) else ()))},
+            network | NATURE_CNN | {"hidden": (features, *(layers if isinstance(layers, list | tuple) else ()))},
             keywords | sizes,
         )
     if learner != "dqn" and not is_ours:

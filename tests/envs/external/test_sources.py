@@ -227,3 +227,47 @@ def test_defaults_fit_the_environment_unless_they_are_set(monkeypatch):
     assert (fitted(Cue).network.kernels, fitted(screen).network.kernels) == ((), (8, 4, 3))
     monkeypatch.setattr(gym_game, "SLOW_STEP", 0)
     assert fitted(Cue).ppo.n_envs == 8
+
+
+def write_with_helper(folder, prize, ending=""):
+    folder.mkdir(exist_ok=True)
+    (folder / "prizes.py").write_text(f"PRIZE = {prize}\n")
+    (folder / "mine.py").write_text(f"from prizes import PRIZE\n{FILE.replace('prize=1.0', 'prize=PRIZE')}{ending}")
+    return f"{folder / 'mine.py'}:Mine"
+
+
+def test_each_file_gets_the_helper_beside_it_as_that_now_stands(tmp_path):
+    def score(spec):
+        return evaluate(spec, follow, 2).agents[0].mean_score.value
+
+    unit = score(write_with_helper(tmp_path / "a", 1))
+    assert score(write_with_helper(tmp_path / "b", 100)) == 100 * unit > 0
+    with pytest.raises(sparring.UserError, match="ZeroDivisionError"):
+        sparring.make_game(write_with_helper(tmp_path / "c", 7, "1 / 0"))
+    assert score(write_with_helper(tmp_path / "c", 55)) == 55 * unit
+
+
+def test_a_late_import_of_a_file_beside_it_is_explained(file):
+    (file.parent / "late.py").write_text("")
+    file.write_text(FILE + "def make():\n    import late\n")
+    with pytest.raises(sparring.UserError, match="at the top of the file"):
+        sparring.make_game("mine.py:make")
+
+
+def test_an_option_may_be_a_numpy_value(file):
+    assert '"prize":3.0' in sparring.make_game("mine.py:Mine", prize=np.float32(3)).record().model_dump_json()
+
+
+class OnItsBound(gymnasium.Env):
+    observation_space, action_space = spaces.Box(0, 0.1, (1,), np.float64), spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.array([0.1]), {}
+
+    def step(self, action):
+        return np.array([0.1]), 1.0, True, False, {}
+
+
+def test_a_float64_observation_may_lie_on_its_bound():
+    assert not any(sparring.check(OnItsBound).values())

@@ -68,7 +68,10 @@ def test_the_order_of_blows_matches_real_draws(agility, other):
 def test_random_play_in_the_battle_has_the_exact_published_figures():
     mdp = sparring.solve("battle").mdp
     states = len(mdp.start)
-    chain = identity(states) - (mdp.following(np.zeros(states, int)) + mdp.following(np.ones(states, int))) / 2
+    chain = (
+        identity(states)
+        - (mdp.policy_transitions(np.zeros(states, int)) + mdp.policy_transitions(np.ones(states, int))) / 2
+    )
     wins = spsolve(chain.tocsc(), mdp.wins.mean(axis=1))
     turns = spsolve(chain.tocsc(), wins)
     assert mdp.start @ wins == pytest.approx(0.0077704, abs=1e-7)

@@ -5,7 +5,7 @@ import pytest
 
 from sparring import UserError, make_agent, make_game, solve
 from sparring.agents.agent import Turn
-from sparring.agents.search.gumbel import GumbelSearch, Improvement, conclude, visits_due
+from sparring.agents.search.gumbel import GumbelSearch, Improvement, visits_due, write_improved_policy
 from sparring.agents.search.mcts import MCTSOptions
 from sparring.agents.search.tree import Forest
 from sparring.checkpoints.checkpoint import Checkpoint
@@ -43,7 +43,7 @@ def test_the_improved_policy_is_that_of_the_papers_formulas():
     }.items():
         tree.edges[field][:3] = values
     found = Improvement(np.zeros(1, np.int64), np.zeros((1, 3)), np.zeros(1))
-    conclude(tree, found, False, 1.0)
+    write_improved_policy(tree, found, False, 1.0)
     assert found.policies[0] == pytest.approx([0.00820, 0.98622, 0.00558], abs=1e-5)
     assert found.values[0] == pytest.approx(found.policies[0] @ [0.2, 0.4, 0.22])
     assert found.actions[0] == 0  # only the most visited moves may be played

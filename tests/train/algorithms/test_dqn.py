@@ -5,6 +5,7 @@ import torch
 import sparring
 from sparring.agents.registry import checkpoint_agent
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.traces import Shard
 from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
@@ -137,3 +138,32 @@ def test_it_starts_from_a_clone_and_from_traces_without_collapsing(tmp_path):
 def test_it_learns_pacman(tmp_path):
     run = train("pacman-dqn", "game=pacman:layout=small", "steps=5e5", "evaluation.times=1", "device=cpu", out=tmp_path)
     assert evaluate("pacman:layout=small", [run.last], 200).agents[0].win_rate.value > 0.7
+
+
+@pytest.mark.parametrize("games", [7, 256])
+def test_every_recorded_transition_reaches_the_buffer(games, tmp_path):
+    traces = record("gridworld", "random", 5, tmp_path)
+    shard, replay = Shard.load(*traces.written()), dqn("gridworld", games).replay_buffer
+    replay.fill(traces)
+    seen = sparring.make_game("gridworld").observe(*replay.observations, shard.positions)
+    (stored,) = replay.observations.values()
+
+    def transitions(seen, actions, results):
+        rows = np.argwhere(results[:-1] == PLAYING)
+        return {(seen[*row].tobytes(), actions[*row], seen[row[0] + 1, *row[1:]].tobytes()) for row in rows}
+
+    columns = (column[: replay.written].numpy() for column in (stored, replay.actions, replay.results))
+    assert transitions(*columns) == transitions(seen, shard.actions, shard.results)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"replay": False, "buffer_size": 10}, "buffer_size has no effect"),
+        ({"temperature": 0.5}, "temperature has no effect"),
+        ({"replay": "auto"}, "auto is for `train`"),
+    ],
+)
+def test_a_key_that_would_do_nothing_is_refused(options, said):
+    with pytest.raises(sparring.UserError, match=said):
+        dqn("gridworld", **options)

@@ -22,7 +22,7 @@ from sparring.system.child import Child, ChildFailed
 from sparring.train import PPO, resume, train
 from sparring.train.algorithms.optimiser import Optimiser
 from sparring.train.hardware import trial as gpu_trial
-from sparring.train.hardware.trial import CardTrial
+from sparring.train.hardware.trial import GpuTrial
 from sparring.train.rollouts.cuda_batch import CudaBatch
 from tests.simulated_cuda import simulated_card
 from tests.train.hardware.test_simulated_gpu import CASES, CLONING, GAME, ROLLOUTS, TINY, TRACES
@@ -70,7 +70,7 @@ def speeds(monkeypatch):
         tried = []
 
     def call(child, function, *arguments, seconds):
-        if function.__func__ is CardTrial.speed:
+        if function.__func__ is GpuTrial.speed:
             table.tried.append(name := str(arguments[0]))
             if isinstance(table[name], Exception):
                 raise table[name]

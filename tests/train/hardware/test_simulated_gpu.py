@@ -324,13 +324,15 @@ def test_the_card_refuses_numpy(card, plant):
 @pytest.mark.parametrize("fault", ["no fault", "a python number", "a cpu scalar", "a rebound tensor"])
 def test_a_graph_misses_whatever_is_not_changed_in_place_on_the_card(fault, card, monkeypatch):
     def set_loss_weight(ppo):
-        loss_weight = ppo.num_timesteps / 200
+        defeat_weight = ppo.num_timesteps / 200
         if fault == "a python number":
-            ppo.loss_weight = loss_weight
+            ppo.defeat_weight = defeat_weight
         elif fault == "a rebound tensor":
-            ppo.loss_weight = torch.full_like(ppo.loss_weight, loss_weight)
+            ppo.defeat_weight = torch.full_like(ppo.defeat_weight, defeat_weight)
         else:
-            ppo.loss_weight = (ppo.loss_weight.cpu() if fault == "a cpu scalar" else ppo.loss_weight).fill_(loss_weight)
+            ppo.defeat_weight = (ppo.defeat_weight.cpu() if fault == "a cpu scalar" else ppo.defeat_weight).fill_(
+                defeat_weight
+            )
 
     monkeypatch.setattr(PPO, "_set_schedules", set_loss_weight)
     plain, replayed = (learner("ppo", graphs).learn(200).optimiser.flat for graphs in (False, True))

@@ -1,6 +1,6 @@
 """Compiles a user's rule with checks, each of which raises a `UserError` that gives the user's line.
 
-The checks are added as Numba lowers the rule for the CPU. A card compiles the plain function, and our own games
+The checks are added as Numba lowers the rule for the CPU. A GPU compiles the plain function, and our own games
 never come here.
 """
 
@@ -27,7 +27,7 @@ from sparring.envs.core.jit import conditions
 from sparring.errors import UserError
 
 PACKAGE = Path(__file__).parents[3]
-MAX_TURNS = 10**8  # of one `while` loop in one call
+MAX_ITERATIONS = 10**8  # of one `while` loop in one call
 DIVISIONS = (operator.floordiv, operator.ifloordiv, operator.mod, operator.imod)
 OUT_OF_BOUNDS = "an index is out of bounds"
 BAD_RESULT = "`step` must return PLAYING, WIN, LOSS or DRAW as its second value"
@@ -174,8 +174,8 @@ class _CheckedLower(Lower):
             self.loc, counter = block.loc, cgutils.alloca_once(self.builder, cgutils.intp_t)
             turns = self.builder.add(self.builder.load(counter), cgutils.intp_t(1))
             self.builder.store(turns, counter)
-            continues = self.builder.icmp_signed("<=", turns, turns.type(MAX_TURNS))
-            self.require(continues, f"this loop is endless: it has gone round {MAX_TURNS:,} times", line)
+            continues = self.builder.icmp_signed("<=", turns, turns.type(MAX_ITERATIONS))
+            self.require(continues, f"this loop is endless: it has gone round {MAX_ITERATIONS:,} times", line)
 
     def lower_inst(self, inst: ir.Inst) -> None:
         self.calls_rule = False

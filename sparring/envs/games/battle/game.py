@@ -1,7 +1,7 @@
 """The battle's options, and its parts put together."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 from PIL.Image import Image
@@ -48,7 +48,7 @@ def _stat(default: int, text: str, least: int = 0) -> Any:
 
 class BattleOptions(GameOptions):
     observing = ("hp",)
-    redefining: ClassVar[tuple[str, ...]] = observing  # a checkpoint plays only with the values that it was trained on
+    redefining = observing
 
     hero_hp: int = _stat(20, "The hero's full HP.", 1)
     hero_attack: int = _stat(4, "A blow takes this, less the target's defence.")

@@ -8,14 +8,14 @@ from math import ceil
 from PIL import Image, ImageDraw
 
 from sparring.envs.core.canvas import BLUE, BOX, DIM, GOLD, INK, NIGHT, RED, font
-from sparring.evaluate.viewer.moment import Frame
+from sparring.evaluate.viewer.frame import Frame
 
 PANEL, LETTER, LINE, MARGIN = 250, 13, 18, 12  # pixels, at a zoom of 1
 COLUMNS = 29
 FASTEST = 25  # frames a second; browsers slow down a GIF that asks for many more
 
 
-def frame_of(frame: Frame, zoom: float, overlay: bool) -> Image.Image:
+def render(frame: Frame, zoom: float, overlay: bool) -> Image.Image:
     picture = frame.picture(zoom)
     return with_panel(picture, frame, zoom) if overlay else picture
 
@@ -83,8 +83,7 @@ def gif_of(moments: Iterable[Frame], speed: float, zoom: float, overlay: bool, m
         if len(kept) > most_frames and not frame.result:
             kept, stride = kept[::2], 2 * stride
     images = [
-        frame_of(frame, zoom, overlay).quantize(96, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
-        for frame in kept
+        render(frame, zoom, overlay).quantize(96, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE) for frame in kept
     ]
     pauses, file = [1000 * least_stride / speed] * (len(images) - 1) + [2000], BytesIO()
     images[0].save(file, "gif", save_all=True, append_images=images[1:], duration=pauses, loop=0)

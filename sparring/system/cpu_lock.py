@@ -19,8 +19,8 @@ TURN_SECONDS = 1.0
 POLL_SECONDS = 0.002
 
 
-class Turns:
-    """A lock for each run that fits on the machine. One thread spins for no other, so it needs no turn."""
+class CpuLock:
+    """A file lock for each run that fits on the cores. A run with one thread never spins, so it needs none."""
 
     def __init__(self, threads: int) -> None:
         self.threads, self.until = threads, 0.0

@@ -1,4 +1,4 @@
-"""Other kinds of environment, with the face of one plain Gymnasium environment."""
+"""Wraps a vector environment, or a PettingZoo AEC game, as one `gymnasium.Env`."""
 
 from typing import Any
 
@@ -37,7 +37,7 @@ class SingleFromVector(gymnasium.Env):
         self.vector.close()
 
 
-class TakingTurns(gymnasium.Env):
+class AecAsGymEnv(gymnasium.Env):
     """A PettingZoo AEC game of two players, always seen by the one to move.
 
     It is taken as zero-sum: a move earns half of what it adds to the mover's lead, and whoever leads at the end wins.

@@ -36,7 +36,7 @@ class RandomReplies(Opponent):
         return choose_each(self.games.dice, rows, self.games.masks[rows].astype(np.float64))
 
 
-class Replying(Batch):
+class AgainstOpponent(Batch):
     """After each step, the opponent moves until it is the agent's turn again.
 
     With no `colour`, the agent is the first player in even episodes, and the second in odd ones. An episode that ends
@@ -89,7 +89,7 @@ class Replying(Batch):
         return {f"own.{name}": getattr(self, name) for name in ("rewards", "scores", "results", "movers")}
 
 
-class FixedOpponentBatch(Replying, SideBatch):
+class FixedOpponentBatch(AgainstOpponent, SideBatch):
     def __init__(
         self, rules: CompiledRules, seat: Seat, world: WorldBatch, opponent: Opponent, colour: int | None
     ) -> None:
