@@ -25,8 +25,11 @@ CONSTRUCTED = {
     "Canvas", "DQN", "Encoder", "GameParallelEnv", "GameVecEnv", "PPO", "Rules", "Seat", "Spot", "Statistic",
     "Symmetries", "VTrace",
 }  # fmt: skip
+MEMBERS = {"Game": ["initial_state", "outcomes", "text", "to_dict", "from_dict"]}
 # What those functions return, with the members that programs use.
 RETURNED = {
+    "sparring.envs.core.side:Side": ["legal_actions", "mask", "mover", "observe"],
+    "sparring.envs.core.game:Outcome": [],
     "sparring.agents.agent:Agent": ["act"],
     "sparring.agents.policy:Policy": ["predict"],
     "sparring.checkpoints.run:Run": ["named", "evaluations"],
@@ -71,6 +74,10 @@ def _described(name: str, value: object, heading: str = "###") -> str:
     return f"{heading} {name}\n\n```text\n{name.rpartition('.')[2]}{call}\n```\n\n{text}\n"
 
 
+def _members(name: str, kind: object, members: list[str]) -> Iterator[str]:
+    return (_described(f"{name}.{member}", getattr(kind, member), "####") for member in members)
+
+
 def api_page() -> Iterator[str]:
     yield f"# Python API\n\n{MADE}\n"
     yield "Each command is also a function. The [tutorials](../tutorials/program.md) show them at work.\n"
@@ -79,14 +86,16 @@ def api_page() -> Iterator[str]:
         values = {public: getattr(module, public) for public in sorted(names or module.__all__, key=str.lower)}
         yield f"## {name}\n"
         if constants := [f"`{public}`" for public, value in values.items() if isinstance(value, int)]:
-            yield f"A step's result is one of {', '.join(constants)}.\n"
-        yield from (_described(public, value) for public, value in values.items() if callable(value))
+            yield f"The rule `step` returns one of {', '.join(constants)}.\n"
+        for public, value in values.items():
+            yield from [_described(public, value)] if callable(value) else []
+            yield from _members(public, value, MEMBERS.get(public, []))
     yield "## What they return\n"
     for path, members in RETURNED.items():
         module, name = path.split(":")
         kind = getattr(import_module(module), name)
         yield f"### {name}\n\n{inspect.cleandoc(kind.__doc__)}\n"
-        yield from (_described(f"{name}.{member}", getattr(kind, member), "####") for member in members)
+        yield from _members(name, kind, members)
 
 
 def notebook(page: Path) -> Iterator[str]:

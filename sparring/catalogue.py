@@ -14,9 +14,11 @@ from sparring.configs.loader import PRESETS
 from sparring.configs.options import Options
 from sparring.configs.text import read_text
 from sparring.envs import BUILT_IN_GAMES
+from sparring.envs.core.game import Game
 from sparring.envs.core.side import Side
+from sparring.envs.custom.loading import USERS_FILE
 from sparring.envs.external.gym_game import GymOptions
-from sparring.envs.registry import game_class
+from sparring.envs.registry import game_class, untested_game
 from sparring.errors import unknown
 from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.train.pipeline.config import TrainConfig
@@ -42,22 +44,32 @@ def catalogue() -> list[Entry]:
     return [*_games(), *_agents(), *_presets(), *_sections()]
 
 
-def _sides(name: str) -> list[Side]:
-    game = game_class(name)()
-    return [Side.of(game, side) for side in game.sides[: 1 if game.players else None]]
+def _sides(game: Game) -> list[Side]:
+    return [Side.of(game, side) for side in game.sides[: 1 if game.players else None] if game.seat_of(side).units]
+
+
+def _game_entry(name: str, game: Game) -> Entry:
+    lines = []
+    for side in _sides(game):
+        whose = "" if side.players else f" of the {side.side}"
+        lines.append(f"Observations{whose}: {', '.join(side.observations)}.")
+        lines += [f"Scripts{whose}: {', '.join(side.scripts)}."] * bool(side.scripts)
+        if tactics := side.tactics:
+            lines += [f"Domains of {planner}: {', '.join(files)}." for planner, files in tactics.domains.items()]
+            lines += [f"Facts: {', '.join(tactics.facts)}.", f"Primitives: {', '.join(tactics.primitives)}."]
+    return Entry(GAMES, name, _summary(type(game)), _keys(game.Options), "\n".join(lines))
+
+
+def _own_game(spec: str) -> Entry:
+    game = untested_game(spec)
+    if isinstance(game, Side):
+        return _game_entry(spec, game.world)
+    return Entry(GAMES, spec, repr(game).strip("<>"), _keys(GymOptions))
 
 
 def _games() -> Iterator[Entry]:
     for name in BUILT_IN_GAMES:
-        lines, game = [], game_class(name)
-        for side in _sides(name):
-            whose = "" if side.players else f" of the {side.side}"
-            lines.append(f"Observations{whose}: {', '.join(side.observations)}.")
-            lines += [f"Scripts{whose}: {', '.join(side.scripts)}."] * bool(side.scripts)
-            if tactics := side.tactics:
-                lines += [f"Domains of {planner}: {', '.join(files)}." for planner, files in tactics.domains.items()]
-                lines += [f"Facts: {', '.join(tactics.facts)}.", f"Primitives: {', '.join(tactics.primitives)}."]
-        yield Entry(GAMES, name, _summary(game), _keys(game.Options), "\n".join(lines))
+        yield _game_entry(name, game_class(name)())
     yield Entry(GAMES, "gym:ID", "A Gymnasium environment. Its options follow a comma.", _keys(GymOptions))
     yield Entry(GAMES, "pettingzoo:MODULE", "A PettingZoo game of two, such as classic.connect_four_v3.", [])
     yield Entry(GAMES, "FILE.py:NAME", "A game or an environment of your own. Its options follow a comma.", [])
@@ -67,7 +79,7 @@ def _agents() -> Iterator[Entry]:
     for name, baseline in BASELINES.items():
         yield Entry(AGENTS, name, _summary(baseline), _keys(baseline.Options))
     for game in BUILT_IN_GAMES:
-        for index, side in enumerate(_sides(game)):
+        for index, side in enumerate(_sides(game_class(game)())):
             owner = f"For {game}{f':side={side.side}' * bool(index)}."
             for name, script in side.scripts.items():
                 yield Entry(AGENTS, name, f"{owner} {_summary(script.rule)}", _keys(script.Options))
@@ -129,7 +141,8 @@ def overview() -> Group:
 
 def details(name: str) -> Group:
     """Of everything by that name: `ppo` is both a preset and a section."""
-    entries, parts = catalogue(), list[Text | Table]()
+    is_own = USERS_FILE.fullmatch(name) and name != "FILE.py:NAME"
+    entries, parts = [_own_game(name)] if is_own else catalogue(), list[Text | Table]()
     for entry in entries:
         if entry.name.partition(":")[0].lower() == name.partition(":")[0].strip().lower():
             parts += [Text(f"{entry.name} ({entry.kind.lower()[:-1]})", "bold"), Text(f"{entry.summary}\n")]

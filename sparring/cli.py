@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from sparring import __version__
 from sparring.configs.numbers import whole_number
 from sparring.errors import UserError
 
@@ -19,6 +20,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"sparring {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def common_options(
+    version: Annotated[bool, typer.Option("--version", callback=print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def whole_option(help: str) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import sparring
 from sparring import make_agent, make_game
 from sparring.agents.ambiguity import already_accepted
 from sparring.agents.registry import SHIPPED
@@ -136,6 +137,8 @@ def test_list_gives_a_short_overview_and_the_details_of_any_name(cli):
     wanted = {"Pacman": "layout=medium", "expectimax": "depth=2", "gym": "max_steps", "pacman-ppo": "steps: 14e6"}
     assert all(words in cli("list", name)[1] for name, words in wanted.items())
     assert all(words in cli("list", "ppo")[1] for words in ("ppo (preset)", "ppo.kl_coef"))
+    assert "goal=" in cli("list", f"{Path(__file__).parents[1]}/examples/game2048.py:Game2048")[1]
+    assert cli("--version")[:2] == (0, f"sparring {sparring.__version__}\n")
     code, _, err = cli("list", "expectimx")
     assert code == 2 and "did you mean 'expectimax'" in err
 

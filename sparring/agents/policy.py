@@ -47,6 +47,7 @@ class Policy:
         """The action for an observation, or the actions for a batch of them, and an LSTM's next `state`.
 
         By default it plays as it did in its evaluations. It keeps to `action_masks`, or to a mask in the observation.
+        A batch of dicts or tuples is one dict or tuple of arrays, as a vector environment gives it.
         """
         network, (arrays, is_batch) = self.network, self._named(observation)
         head, device, rows = network.distribution, network.head.bias.device, len(next(iter(arrays.values())))

@@ -22,8 +22,8 @@ def restore_game(record: GameRecord, like: Env | None = None) -> Env:
     No stored name is ever run as code: a game that isn't ours takes its code from `like`, which the user named.
     """
     if like is None and needs_naming(record):
-        written = [record.name, *(f"{key}={value}" for key, value in record.options.items())]
-        form = shlex.quote(",".join(written)) if ":" in record.name else "FILE.py:CLASS"
+        options = [f"{key}={value}" for key, value in record.options.items() if record.origin == "gym"]
+        form = shlex.quote(",".join([record.name if ":" in record.name else "FILE.py:CLASS", *options]))
         raise UserError(
             f"{record.name!r} is not one of our games, so its code runs only if you name it: add game={form}"
         )

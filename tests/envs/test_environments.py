@@ -174,3 +174,11 @@ def test_a_game_may_have_capitals_in_its_names_and_numpy_types():
 @sparring.rule
 def steady(state, data, action):
     return float(action)
+
+
+def test_outcomes_takes_an_actions_index_as_well_as_its_name():
+    game = sparring.make_game("connect4")
+    by_name, by_index = (game.outcomes(game.initial_state(), action)[0] for action in (game.actions[3], np.int64(3)))
+    assert np.array_equal(by_name.state, by_index.state)
+    with pytest.raises(sparring.UserError, match="unknown action '7'"):
+        sparring.make_game("pacman").outcomes(sparring.make_game("pacman").initial_state(), 7)

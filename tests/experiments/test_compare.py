@@ -35,6 +35,8 @@ def test_every_method_that_fits_is_ranked_and_one_that_fails_stops_no_other(comp
     )
     assert all(agents[name].training_seconds > 0 for name in learners) and agents["optimal"].training_seconds is None
 
+    assert agents["optimal"].gap.value == pytest.approx(0) and agents["random"].gap.value > agents["PPO"].gap.value
+
     said, page = " ".join(comparison.summary), (folder / "report.html").read_text()
     assert said.startswith(f"{comparison.agents[0].name} has the best mean score") and "Deep RL" in said
     assert "discount of 0.9" in said

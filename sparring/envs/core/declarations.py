@@ -2,7 +2,7 @@
 
 import dis
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
 from numbers import Integral
 from types import FunctionType
@@ -64,9 +64,10 @@ def _bad_attributes(game: Any) -> Iterator[str]:
         if not hasattr(function, "py_func") or is_unchecked(function):
             yield f"{getattr(function, '__name__', function)} needs the decorator @rule"
     for side in _sides(game):
-        if isinstance(side.actions, str) or not side.actions or not all(isinstance(name, str) for name in side.actions):
+        names = side.actions if isinstance(side.actions, Collection) and not isinstance(side.actions, str) else ()
+        if not names or not all(isinstance(name, str) for name in names):
             yield f'`actions` must be a tuple of names, as in ("go",), not {side.actions!r:.60}'
-        if twice := [name for name, count in Counter(side.actions).items() if count > 1]:
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
             yield f"two actions are called {twice[0]!r}"
         if len({name.lower() for name in side.encoders}) < len(side.encoders):
             yield "the names of two encoders differ only in case"

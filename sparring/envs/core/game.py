@@ -82,6 +82,11 @@ class TooManyOutcomes(UserError):
 
 
 class Outcome(NamedTuple):
+    """A step's `probability`, `reward`, `result` and next `state`.
+
+    `result` is None while the game goes on, and otherwise "win", "loss" or "draw" for the player who moved.
+    """
+
     probability: float
     reward: float
     result: str | None
@@ -187,16 +192,18 @@ class Game(CompiledRules):
         raise UserError(f"{self.name} has no lesson; record an expert instead")
 
     def initial_state(self, seed: int = 0, episode: int = 0) -> State:
-        """The start of that episode of an evaluation."""
+        """The start of that episode of an evaluation. Other numbers give other dice."""
         state, dice = np.zeros(self.state_size, self.state_dtype), make_dice(1, self.ordered_units)
         seed_each(dice, np.arange(1), rng_key(seed, Purpose.EVALUATE), np.array([episode]))
         self.compile(kernels.begin_episode)(state, self.data, dice[0])
         return state
 
-    def outcomes(self, state: State, action: str, limit: float = float("inf")) -> list[Outcome]:
-        """Everything that can follow the action, each distinct outcome once. Over `limit` ways are refused."""
+    def outcomes(self, state: State, action: str | int, limit: float = float("inf")) -> list[Outcome]:
+        """Everything that can follow an action, given by its name or its index. Over `limit` ways are refused."""
+        if not isinstance(action, str) and action in range(len(self.actions)):
+            action = self.actions[int(action)]
         if action not in self.actions:
-            raise unknown("action", action, self.actions)
+            raise unknown("action", str(action), self.actions)
         if action not in self.legal_actions(state):
             raise UserError(f"{action!r} is illegal here; choose from {', '.join(self.legal_actions(state))}")
         play, dice, more = self.compile(kernels.play_outcome), make_dice(1), True
@@ -205,7 +212,7 @@ class Game(CompiledRules):
             if (limit := limit - 1) < 0:
                 raise TooManyOutcomes(f"{action!r} has too many outcomes to list")
             after = self.checked(state).copy()
-            probability, reward, result, more = play(after, self.data, self.actions.index(action), dice)
+            probability, reward, result, more = play(after, self.data, self.actions.index(str(action)), dice)
             key = (after.tobytes(), reward, result)
             probability += found[key].probability if key in found else 0.0
             found[key] = Outcome(probability, float(reward), RESULT_NAMES[result], after)

@@ -72,13 +72,15 @@ class CompiledRules:
         return np.ascontiguousarray(state, self.state_dtype)
 
     def mask(self, state: State) -> np.ndarray:
+        """Whether each action is legal."""
         mask = np.zeros(len(self.actions), np.bool_)
         self.compile(kernels.write_mask)(self.checked(state), self.data, mask)
         return mask
 
     def mover(self, state: State) -> int:
-        """Which player is to move."""
+        """Which player is to move: 0 or 1."""
         return self.compile(kernels.find_mover)(self.checked(state), self.data)
 
     def legal_actions(self, state: State) -> list[str]:
+        """The names of the legal actions."""
         return [action for action, legal in zip(self.actions, self.mask(state), strict=True) if legal]

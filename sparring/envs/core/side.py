@@ -29,7 +29,7 @@ DATA = "data."  # in a record, before the name of each of its fields, or alone i
 
 
 class Side(CompiledRules, Env):
-    """What it doesn't set, it takes from its seat, and then from its game."""
+    """What `make_game` gives for a game with rules: one of its sides, which has all the game's attributes too."""
 
     encoders: Mapping[str, Encoder]
     statistic: Statistic | None
@@ -104,6 +104,7 @@ class Side(CompiledRules, Env):
         return ObservationSpec(name="state", version=self.version, shape=shape, dtype=dtype, low=-np.inf, high=np.inf)
 
     def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
+        """What a network sees: `observe("features", {"states": state[None]})` gives a batch of one."""
         states, spec = positions["states"], self.observation(name)
         out = spec.empty(len(states)) if out is None else out
         kernel = self.compile(kernels.observe_states, encode=self.encoders[spec.name].encode)

@@ -253,6 +253,8 @@ def both_sides(sample: RandomPlay) -> Iterator[str]:
             f"{place_of(game.rules.heuristic)}: `heuristic` foretells the result for one player, and its opposite for "
             "the other. It must be from the side of the player to move, and `step`'s from that of the one who moved"
         )
+    elif agreements and max(agreements) < -0.15:
+        yield f"{place_of(game.rules.heuristic)}: `heuristic` favours whoever goes on to lose; check its sign"
 
 
 def round_trip(sample: RandomPlay) -> Iterator[str]:
@@ -276,7 +278,7 @@ ESSENTIAL: tuple[Check, ...] = (steps, seats, masks, players, determinism, obser
 FURTHER: tuple[Check, ...] = (probabilities, bounds, both_sides, round_trip)
 
 
-def faults(game: Game, thorough: bool) -> Faults:
+def faults(game: Game, thorough: bool = True) -> Faults:
     """What to mend for each check, or None where it passes."""
     found: Faults = {}
     data = [array.copy() for array in _arrays(game.data)]

@@ -135,6 +135,10 @@ def _explain_numba(report: str, path: Path) -> str:
         reason += ". Every function that a rule calls needs @rule too"
     if "setitem(readonly" in reason:
         reason = "a rule can't write to a global array; keep all that changes in `state`"
+    if "NRT required" in reason:
+        return f"{path}: give `choose` and `decide` their weights as a tuple or an array, not as a list"
+    if "Tuple()" in reason:
+        reason += ". If that empty tuple is `data`, the game has not set `self.data`"
     for file, line in re.findall(r'File "(.+?)", line (\d+)', report):
         if is_users(file):
             return f"{Path(file).resolve()}, line {line}: Numba can't compile this: {reason}"

@@ -92,7 +92,9 @@ class InPettingZoo(Source):
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 super().__init__(import_module(f"pettingzoo.{module.removeprefix('pettingzoo.')}").env)
         except (ImportError, AttributeError) as error:
-            raise UserError(f"{self.name}: {error}. A module is named as in pettingzoo:classic.tictactoe_v3") from None
+            lacks_package = isinstance(error, ModuleNotFoundError) and not str(error.name).startswith("pettingzoo")
+            advice = "Install it" if lacks_package else "A module is named as in pettingzoo:classic.tictactoe_v3"
+            raise UserError(f"{self.name}: {error}. {advice}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InPettingZoo, (self.module,)

@@ -17,7 +17,7 @@ from sparring.evaluate.runs import with_origins
 from sparring.evaluate.standing import Standing
 from sparring.evaluate.viewer.replay import has_pictures
 from sparring.experiments.compare import budget, methods, tasks
-from sparring.experiments.compare.methods import FINE_TUNED, RANDOM, Config
+from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM, Config
 from sparring.experiments.compare.plan import Plan
 from sparring.experiments.compare.summary import summary
 from sparring.experiments.compare.survey import survey
@@ -118,7 +118,7 @@ class Session:
             plan.episodes = budget.affordable_episodes(plan, lengths, self._seconds_left, self.game.units)
             plan.save(self.folder)
         self._say(f"Playing {plan.episodes:,} new episodes with each of {len(specs)} agents")
-        match = (self.module, plan.opponent, plan.episodes, plan.seed)
+        match = (self.module, plan.opponent, plan.episodes, plan.seed, OPTIMAL in plan.agents)
         work = {name: Task(tasks.contest, (spec, *match)) for name, spec in specs.items()}
         results, game, played = dict(self.workers.run(work, plan.cores)), with_opponent(self.game, plan.opponent), []
         for name, spec in specs.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from sparring.agents.agent import TIE
 from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Estimate
 from sparring.experiments.compare.methods import APPROXIMATE, OPTIMAL, RANDOM, TABULAR
@@ -59,12 +60,14 @@ def _lead(agent: Standing, other: Standing) -> str:
 
 def _verdict(deep: Standing, classic: Standing) -> Iterator[str]:
     first, second = sorted((deep, classic), key=lambda agent: -agent.mean_score.value)
-    if not _against(first, second).is_ahead:
-        pair, episodes = f"{deep.name} and {classic.name}", len(deep.episodes.scores)
-        yield f"Deep RL and the classic methods are close: {episodes:,} episodes don't tell {pair} apart."
-    else:
+    if _against(first, second).is_ahead:
         sides = "Deep RL beats the classic methods" if first is deep else "The classic methods beat deep RL"
         yield f"{sides} here: {first.name} leads {second.name} by {_lead(first, second)}."
+    else:
+        pair, episodes = f"{deep.name} and {classic.name}", len(deep.episodes.scores)
+        yield f"Deep RL is not shown to be better or worse here: {episodes:,} episodes don't tell {pair} apart."
+    if deep.gap and deep.gap.value > deep.gap.margins[0] + TIE:
+        yield f"{deep.name} falls short of optimal play by {_number(deep.gap.value)} in expected return."
 
 
 def _cost(agent: Standing) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import psutil
 
 from sparring.agents.ambiguity import already_accepted
+from sparring.agents.exact.solver import solve
 from sparring.agents.registry import make_agent, with_opponent
 from sparring.checkpoints.files import is_vacant
 from sparring.checkpoints.run import Evaluation, Run
@@ -112,12 +113,16 @@ def _cpu_seconds() -> float:
 
 
 @already_accepted()
-def contest(recipe: Recipe, spec: str, module: str | None, opponent: str | None, episodes: int, seed: int) -> Episodes:
+def contest(
+    recipe: Recipe, spec: str, module: str | None, opponent: str | None, episodes: int, seed: int, is_solved: bool
+) -> Episodes:
     """The episodes that are reported, which no learner and no probe has seen."""
     game = with_opponent(_game(recipe), opponent)
     name_module(module)
     agent = make_agent(spec, game)
-    return play(game, agent, episodes, seed, opening=opening_steps(game, agent))
+    return play(
+        game, agent, episodes, seed, solution=solve(game) if is_solved else None, opening=opening_steps(game, agent)
+    )
 
 
 def ready(recipe: Recipe) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from sparring.agents.ambiguity import already_accepted
 from sparring.agents.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.checkpoints.run import Run
+from sparring.checkpoints.run import Evaluation, Run
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env
 from sparring.evaluate.match import start_match
@@ -29,13 +29,23 @@ def diagnosis(run: Run, job: Job, options: EvaluationOptions) -> str:
     checkpoint = Checkpoint.load(run.best)
     random = judge.standing(Random(judge.game), judge.game)
     own = judge.standing(judge.agent(checkpoint), judge.game, random.episodes)
-    scores = f"It scores {own.mean_score.value:,.4g}, and random play {random.mean_score.value:,.4g}"
-    if own.is_ahead or (own.win_rate_diff and own.win_rate_diff.value > own.win_rate_diff.margins[0]):
+    rival = "Against random play it" if opponents else "It"
+    scores = f"{rival} scores {own.mean_score.value:,.4g}, and random play {random.mean_score.value:,.4g}"
+    is_ahead = own.is_ahead or (own.win_rate_diff and own.win_rate_diff.value > own.win_rate_diff.margins[0])
+    if is_ahead and (job.start or opponents or _has_improved(run.evaluations())):
         return f"{scores}."
-    if own.mean_score.value > random.mean_score.value and (episodes := len(own.episodes.scores)) < FEW_EPISODES:
+    episodes = len(own.episodes.scores)
+    if not is_ahead and own.mean_score.value > random.mean_score.value and episodes < FEW_EPISODES:
         return f"{scores}, but {episodes} episodes are too few to tell them apart. Play more with `sparring evaluate`."
     cause = _likeliest_cause(checkpoint, replace(job, game=judge.game), own, random)
-    return f"This run did no better than random play. {scores}. The likeliest cause: {cause}."
+    baseline = "it did before training" if is_ahead else "random play"
+    return f"This run did no better than {baseline}. {scores}. The likeliest cause: {cause}."
+
+
+def _has_improved(points: list[Evaluation]) -> bool:
+    """Where moves cost something, an untrained network that stands still beats random play."""
+    first = points[0]
+    return any(each.mean_score > first.mean_score or (each.win_rate or 0) > (first.win_rate or 0) for each in points)
 
 
 def _likeliest_cause(checkpoint: Checkpoint, job: Job, own: Standing, random: Standing) -> str:

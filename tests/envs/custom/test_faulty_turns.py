@@ -8,7 +8,7 @@ from sparring.envs.custom.checking import faults
 
 LEFT, RIGHT, MOVER, SPARE = range(4)
 NONE, THIRD_PLAYER, MOVER_WRITES, MASK_WRITES, DEAD_END, UNPAID, FIRSTS_REWARD, UNMIRRORED, LOPSIDED = range(9)
-ONE_MOVER = 9
+ONE_MOVER, BACKWARDS = 9, 10
 
 
 @rule
@@ -40,6 +40,11 @@ def step(state, mistake, heap, dice):
 
 
 @rule
+def heuristic(state, mistake):
+    return (-1.0 if mistake == BACKWARDS else 1.0) * (state[LEFT] + state[RIGHT] == 1)
+
+
+@rule
 def mirror(state, mistake, symmetry, out):
     if mistake != UNMIRRORED:
         out[LEFT], out[RIGHT] = state[RIGHT], state[LEFT]
@@ -57,7 +62,7 @@ def deciding(state, mistake, heap, dice):
 
 class Heaps(Game):
     players, actions, state_size = ("first", "second"), ("left", "right"), 4
-    rules = Rules(reset, step, to_move=to_move, mask=mask)
+    rules = Rules(reset, step, heuristic=heuristic, to_move=to_move, mask=mask)
     symmetries = Symmetries(mirror, [[RIGHT, LEFT]])
     encoders = {"features": Encoder(nothing, (1,))}
 
@@ -76,6 +81,10 @@ def test_a_turn_that_never_passes_is_found():
 
 def test_the_sound_game_passes():
     assert not any(faults(Heaps()).values())
+
+
+def test_a_heuristic_with_the_wrong_sign_is_found():
+    assert "check its sign" in faults(Heaps(mistake=BACKWARDS))["both sides"]
 
 
 @pytest.mark.parametrize(
@@ -99,6 +108,7 @@ def test_a_mistake_in_the_rules_is_named_with_its_place(mistake, message):
 @pytest.mark.parametrize(
     ("attributes", "message"),
     [
+        ({"actions": 16}, "must be a tuple of names"),
         ({"players": ()}, "`to_move` needs `players`"),
         *(
             ({"players": players}, "must be two different names")

@@ -68,6 +68,7 @@ def test_the_presets_choose_by_the_game_and_keep_what_the_user_sets(words, expec
         ("pacman:layout=small", "steps=5e4", "It scores"),
         ("pacman", "steps=1000 ppo.learning_rate=0 evaluation.sample=true", "1,000 steps are too few"),
         (Coin, "steps=1000", "it plays blind"),
+        ("gym:MountainCarContinuous-v0,max_steps=9", "steps=1000 ppo.learning_rate=0", "than it did before training"),
         (Treadmill, "steps=1000", "no better than random play"),
     ],
 )
