@@ -7,12 +7,14 @@ The run `cross-play` trains nothing, and needs that seed's `whole`, `league` and
 import json
 import sys
 import time
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from sparring import make_agent, make_game
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.run import Run
 from sparring.envs.core.contract import WIN
 from sparring.evaluate import evaluate, statistics
 from sparring.evaluate.recording import play_shard
@@ -66,12 +68,23 @@ def style_figures(spec: str, checkpoint: Path, style: str | None) -> dict[str, f
     }
 
 
-def exploiter_figures(ghosts: str, run: Path, common: tuple[str, ...]) -> dict[str, float]:
-    """Ghosts that start from nothing may never catch a careful Pac-Man once, so these first practise on another."""
+def practised_ghosts(ghosts: str, folder: Path, seed: int) -> Path:
+    """Ghosts that start from nothing may never catch a careful Pac-Man once, so these first practise on another.
+
+    About one such run in three never finds the catch, and would make any Pac-Man look safe, so it is repeated.
+    """
+    for attempt in count(100 * seed):
+        words = (f"game={ghosts}", "opponent=pretrained-v1:sample=true", "steps=5e6", f"seed={attempt}", "threads=1")
+        out = folder / f"practice-{attempt}"
+        run = Run(out) if out.exists() else train("pacman-exploiter", *words, "device=cpu", out=out)
+        if max(point.win_rate for point in run.evaluations()) > 0.5:
+            return out
+
+
+def exploiter_figures(ghosts: str, run: Path, start: Path, common: tuple[str, ...]) -> dict[str, float]:
     frozen = f"{run}:sample=true"  # or the exploiter would only have to find the one line that beats a greedy player
-    config = ("pacman-exploiter", f"game={ghosts}", *common)
-    practice = train(*config, "opponent=pretrained-v1:sample=true", "steps=5e6", out=run / "practice")
-    exploiter = train(*config, f"opponent={frozen}", f"start={practice.folder}", out=run / "exploiter")
+    words = (f"game={ghosts}", f"opponent={frozen}", f"start={start}", *common)
+    exploiter = train("pacman-exploiter", *words, out=run / "exploiter")
     return figures(ghosts, {"exploiter": exploiter.folder}, opponent=frozen)
 
 
@@ -101,7 +114,8 @@ def measure(folder: Path, maze: str, seed: int, name: str) -> None:
         for style in (None, *Checkpoint.load(out).header.styles):
             found |= style_figures(plain, run.best, style)
     if name in EXPLOITED:
-        found |= exploiter_figures(f"{plain},side=ghosts", out, common)
+        ghosts = f"{plain},side=ghosts"
+        found |= exploiter_figures(ghosts, out, practised_ghosts(ghosts, folder, seed), common)
     (out / "figures.json").write_text(json.dumps(found, indent=1))
 
 

@@ -77,6 +77,16 @@ def _named_game(spec: str, options: dict[str, Any]) -> Env:
     return Side.of(game_class(name)(**written | options))
 
 
+def is_outside(game: str | Env) -> bool:
+    """Whether it is an environment with no rules, without building one."""
+    if not isinstance(game, str):
+        return isinstance(game, GymGame)
+    kind, found = game.partition(":")[0].strip().lower(), USERS_FILE.fullmatch(game.strip())
+    if kind in SOURCES or kind in BUILT_IN_GAMES or not found:
+        return kind in SOURCES
+    return not _is_game_class(InFile(user_path(found[1]), (found[2] or "").strip()).creator)
+
+
 def _is_game_class(value: Any) -> bool:
     return isinstance(value, type) and issubclass(value, Game)
 

@@ -23,7 +23,7 @@ from sparring.configs.loader import load_config, merged, with_overrides
 from sparring.configs.text import user_path
 from sparring.envs.core.side import require_side
 from sparring.envs.external.gym_game import GymGame
-from sparring.envs.registry import make_game
+from sparring.envs.registry import is_outside, make_game
 from sparring.errors import UserError
 from sparring.evaluate.recording import RecordOptions
 from sparring.models.device import torch_threads
@@ -68,7 +68,9 @@ def train(
             )
         if distributed.rank() == 0:
             Run.require_vacant(folder)
-        with note_if_slow(f"Setting up {settings.game}", quiet or bool(distributed.rank())):
+        # Only an environment can take minutes to build. For other games, the note would just precede an error.
+        may_be_slow = is_outside(objects.get("game", settings.game)) and not distributed.rank()
+        with note_if_slow(f"Setting up {settings.game}", quiet or not may_be_slow):
             settings, job = prepared(settings, overrides, **objects, shape=keys.get("network"))
             if distributed.rank() == 0:
                 check_inputs(settings, job)

@@ -18,7 +18,7 @@ def test_advantages_match_a_case_worked_by_hand():
     # Step 1 ends in a loss, step 2 only restarts, and step 3 is cut short. The 99s must never be used.
     results = torch.tensor([PLAYING, LOSS, PLAYING, TIMEOUT, PLAYING])
     rewards, values = torch.tensor([1.0, 2, 0, 3, 0]), torch.tensor([4.0, 6, 99, 8, 10, 99])
-    estimates = gae(rewards, values, results, discount=0.5, trace=0.25)
+    estimates = gae(rewards, values, results, discount=0.5, lambda_=0.25)
     assert estimates[[0, 1, 3]].tolist() == [(1 + 3 - 4) + 0.125 * -4, 2 - 6, 3 + 5 - 8]
 
 
