@@ -36,8 +36,6 @@ class PPOOptions(OnPolicyOptions):
     """Each game begins with up to this many random moves, so that the network meets positions that it would avoid."""
     past_share: float = Field(0.0, ge=0, le=1)
     """In self-play, the share of games in which an earlier version of the network plays one colour."""
-    past_versions: int = Field(20, ge=1, le=1000)
-    """How many of those are kept, from even steps of the run."""
 
 
 class PPO(OnPolicy):
@@ -51,7 +49,7 @@ class PPO(OnPolicy):
         self.explained_variance = torch.zeros((), device=self.device)
         options, self.past, self.openings = self.options, None, None
         if self.game.is_self_play and (games := round(options.past_share * self.n_envs)):
-            self.past = PastVersions(self.network, self.envs, games, options.past_versions)
+            self.past = PastVersions(self.network, self.envs, games)
         if options.random_opening:
             require_discrete(self.game, "ppo.random_opening")
             self.openings = RandomOpenings(self.network, self.envs, options.random_opening)

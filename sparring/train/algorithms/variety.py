@@ -7,6 +7,8 @@ from sparring.models.network import Network
 from sparring.train.algorithms.optimiser import flatten_parameters
 from sparring.train.rollouts.device_env import DeviceEnv
 
+VERSIONS_KEPT = 20
+
 
 class RandomOpenings:
     """Each row of the batch begins its games with its own number of random moves, from 0 to `longest`."""
@@ -22,13 +24,13 @@ class RandomOpenings:
 
 
 class PastVersions:
-    """Keeps `count` versions from even steps of the run. One, drawn for each rollout, has a colour in some games."""
+    """Keeps versions from even steps of the run. One, drawn for each rollout, has a colour in some games."""
 
-    def __init__(self, network: Network, envs: DeviceEnv, games: int, count: int) -> None:
+    def __init__(self, network: Network, envs: DeviceEnv, games: int) -> None:
         self.envs, self.rows = envs, slice(games)
         self.network = network.frozen_copy()
         self.weights = flatten_parameters(self.network)
-        self.kept = self.weights.repeat(count, 1)
+        self.kept = self.weights.repeat(VERSIONS_KEPT, 1)
         self.colours = (torch.arange(games, device=envs.device) % 2).to(torch.int8)
 
     def draw(self, present: Tensor, progress: float, generator: torch.Generator) -> None:

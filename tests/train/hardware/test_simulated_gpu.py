@@ -98,7 +98,7 @@ CASES = {
     ),
     "an opponent": Case({"ppo": ROLLOUTS}, {"ppo": {UPDATES}}, "opponent=random"),
     "self-play with past versions and a policy over cells": Case(
-        {"ppo": ROLLOUTS | {"past_share": 0.5, "past_versions": 3, "random_opening": 2}},
+        {"ppo": ROLLOUTS | {"past_share": 0.5, "random_opening": 2}},
         {"ppo": {STEPS, UPDATES}},
         "game=othello:size=4 reward.loss=0 evaluation.opponents=random "
         "network.observation=image network.keep_size=true network.cell_policy=true",
