@@ -84,15 +84,22 @@ class Predictor(ExternalAgent):
         return self.legalise(np.reshape(actions, (len(masks), -1))[rows], turn)
 
 
+def _arguments_taken(function: Callable[..., Any]) -> int:
+    """Of the observation and the mask. A wrapper's `*args, **kwargs` take both."""
+    parameters = list(signature(function).parameters.values())
+    if any(each.kind is Parameter.VAR_POSITIONAL for each in parameters):
+        return min(2, len(parameters))
+    positional = [each for each in parameters if each.kind < Parameter.VAR_POSITIONAL]
+    return len(positional[:1]) + any(each.default is Parameter.empty or "mask" in each.name for each in positional[1:2])
+
+
 class Function(ExternalAgent):
     """`function(observation)` or `function(observation, mask)` gives one game's action."""
 
     def __init__(self, function: Callable[..., Any], game: Env, observation: str | None = None) -> None:
         super().__init__(game, observation, None)
         self.name, self.function = getattr(function, "__name__", type(function).__name__), function
-        positional = [each for each in signature(function).parameters.values() if each.kind < Parameter.VAR_POSITIONAL]
-        takes_mask = any(each.default is Parameter.empty or "mask" in each.name for each in positional[1:2])
-        self.arguments = len(positional[:1]) + takes_mask
+        self.arguments = _arguments_taken(function)
 
     def choose_actions(self, turn: Turn) -> np.ndarray:
         seen = self.parts.natives(turn.positions) if self.parts else self.see(turn.positions)

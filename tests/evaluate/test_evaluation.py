@@ -111,6 +111,7 @@ def test_a_function_gets_the_mask_only_if_it_asks_for_one():
     functions = [
         lambda seen, mask=None: given.append(mask is not None) or 0,
         lambda seen, depth=3: given.append(depth == 3) or 0,
+        lambda *both, **more: given.append(len(both) == 2) or 0,
         lambda seen, **more: given.append(not more) or 0,
     ]
     evaluate("pacman:max_steps=1", functions, 1)

@@ -34,7 +34,7 @@ class _Loaded:
 
 
 _loaded: dict[Path, _Loaded] = {}
-_helpers: set[str] = set()  # the modules that the last file imported from beside it
+_helpers: set[str] = set()  # the modules that those files imported from beside them
 
 
 def load_named(path: Path, name: str, kind: str) -> Any:
@@ -57,9 +57,8 @@ def _load(path: Path) -> ModuleType:
     before = _loaded.get(path)
     if before and all(file.exists() and read_text(file) == text for file, text in before.sources.items()):
         return before.module
-    # They may have been edited, or this file may have others of the same names beside it.
-    while _helpers:
-        sys.modules.pop(_helpers.pop(), None)
+    # Earlier helpers may have been edited, or this file may have others of the same names beside it.
+    set_aside = {name: sys.modules.pop(name) for name in _helpers & sys.modules.keys()}
     module = ModuleType(f"sparring_game_{_digest([source])}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     known, writes_bytecode = set(sys.modules), sys.dont_write_bytecode
@@ -74,6 +73,8 @@ def _load(path: Path) -> ModuleType:
         sys.dont_write_bytecode = writes_bytecode
         files = _files_in(path.parent, set(sys.modules) - known)
         _helpers.update(files)
+        for name, helper in set_aside.items():
+            sys.modules.setdefault(name, helper)
     sources = {path: source} | {file: read_text(file) for file in files.values()}
     vars(module)["RULES_DIGEST"] = _digest([ast.unparse(ast.parse(text)) for text in sources.values()])
     _loaded[path] = _Loaded(module, sources)

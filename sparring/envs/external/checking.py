@@ -62,10 +62,10 @@ def _seeds(game: GymGame) -> None:
 
 
 def _rendering(game: GymGame) -> None:
-    with_rendering = game.with_rendering(as_text=False)
-    batch = next(_random_play(with_rendering))
+    rendered = game.with_rendering(as_text=False)
+    batch = next(_random_play(rendered))
     with game.running():
-        if with_rendering is not game and batch.instances[0].env.render() is None:
+        if rendered is not game and batch.instances[0].env.render() is None:
             raise UserError(f"render returns nothing, although its metadata offers {', '.join(game.render_modes)}")
         snapshot(batch.instances[0], batch.positions())
 

@@ -190,13 +190,13 @@ class GymGame(OutsideGame):
         """The same game, on instances that render."""
         if not (mode := render_mode(self.render_modes, as_text)):
             return self
-        with_rendering = copy(self.alone)
-        assert isinstance(with_rendering, GymGame)
-        with_rendering.alone = with_rendering
-        with_rendering.pool = Pool(
+        rendered = copy(self.alone)
+        assert isinstance(rendered, GymGame)
+        rendered.alone = rendered
+        rendered.pool = Pool(
             self._maker(self.record().version, render_mode=mode), self.parts, self.action_space, self.traits
         )
-        return with_rendering.against(self.opponent) if self.opponent else with_rendering
+        return rendered.against(self.opponent) if self.opponent else rendered
 
 
 def _build(

@@ -135,10 +135,8 @@ class NamePlayer(Person):
         while True:
             typed = self._read(prompt, "your move")
             # Names may differ only in case, so the very spelling comes first, and then a legal one.
-            episodes_per_seed = [
-                name for name in (*legal, *actions) if name.strip().casefold() == typed.strip().casefold()
-            ]
-            name = typed if typed in episodes_per_seed else next(iter(episodes_per_seed), None)
+            matches = [name for name in (*legal, *actions) if name.strip().casefold() == typed.strip().casefold()]
+            name = typed if typed in matches else next(iter(matches), None)
             if name in legal:
                 return actions.index(name)
             notice = f"{name} is not legal now." if name else typed.strip() and f"There is no move {typed[:40]!r}."

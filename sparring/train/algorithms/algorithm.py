@@ -75,9 +75,7 @@ class Algorithm(DeepLearner):
         self.return_scale = None
         if job.reward.adaptive:
             self.return_scale = ReturnScale(job.reward, job.start, self.n_envs).to(self.device)
-        elif job.start and (earlier := learnt_scale(job.start)):
-            are_q_values = "policy" not in (self.outputs, job.start.header.outputs)
-            self.network.rescale_values(torch.tensor(job.reward.scale / earlier), are_q_values)
+        self.rescale_start()
         self.episode_stats = EpisodeStats(self.envs, self.rollout_length)
         self._setup_model()
         self.start_games(job.seed)
@@ -113,6 +111,12 @@ class Algorithm(DeepLearner):
         self.envs.start(seed, FAR_APART * distributed.rank())
         if self.return_scale:
             self.return_scale.returns.zero_()
+
+    def rescale_start(self) -> None:
+        """Brings the values of weights that have just come from `job.start` into this learner's reward scale."""
+        if self.job.start and (earlier := learnt_scale(self.job.start)):
+            scale = self.return_scale.scale if self.return_scale else torch.tensor(self.job.reward.scale)
+            self.network.rescale_values(scale / earlier, "policy" not in (self.outputs, self.job.start.header.outputs))
 
     def set_steps(self, steps: int) -> None:
         """Counts on from here."""

@@ -137,6 +137,7 @@ class League(Learner):
                 self._snapshot(number)
                 if random.random() < RESET_CHANCES.get(member.role, 0):
                     learner.optimiser.reset(load_network(self.starts[member.side]))
+                    learner.rescale_start()
                     self.roster.forget(number)
             for main in self._mains() if self.num_timesteps >= total else ():
                 if self.roster.members[main].steps > self.roster.members[main].snapshot_at:

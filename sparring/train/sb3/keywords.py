@@ -10,7 +10,7 @@ from sparring.envs.core.env import Env
 from sparring.envs.external.outside_game import is_large_image
 from sparring.errors import UserError
 from sparring.models.options import NATURE_CNN, NetworkOptions
-from sparring.train.algorithms.dqn import REPLAY_KEYS
+from sparring.train.algorithms.dqn import REPLAY_KEYS, SOFT_Q_KEYS
 
 # SB3's defaults, which hold for environments that are not ours.
 DEFAULTS: dict[str, dict[str, Any]] = {
@@ -50,10 +50,10 @@ def learner_options(learner: str, keywords: dict[str, Any], stored: dict[str, An
     options = _without_fixed(keywords, FIXED)
     if callable(options.get("clip_range")):
         raise UserError("a schedule for clip_range is not supported; give a number")
+    idle = REPLAY_KEYS if (stored | options).get("replay") is False else SOFT_Q_KEYS if learner == "dqn" else ()
+    stored, defaults = ({key: each[key] for key in each.keys() - idle} for each in (stored, DEFAULTS.get(learner, {})))
     if envs is None:
         return stored | options
-    idle = REPLAY_KEYS if options.get("replay") is False else ()
-    defaults = {key: value for key, value in DEFAULTS.get(learner, {}).items() if key not in idle}
     options = options if stored else defaults | options
     if "learning_rate" in options and not callable(options["learning_rate"]):
         options.setdefault("final_learning_rate", options["learning_rate"])
@@ -73,8 +73,10 @@ def _cadence(options: dict[str, Any], stored: dict[str, Any], envs: int) -> dict
     steps, updates = every * envs, options.get("gradient_steps", 1)
     if not (updates == -1 or 0 < updates <= steps):
         raise UserError(f"gradient_steps={updates} is not supported; give from 1 to {steps}, an update for each step")
-    interval = (stored | options)["target_update_interval"]
-    return {"train_freq": round(steps / updates) if updates > 0 else 1, "target_update_interval": max(interval, steps)}
+    cadence = {"train_freq": round(steps / updates) if updates > 0 else 1}
+    if interval := (stored | options).get("target_update_interval"):  # without replay there is no target
+        cadence["target_update_interval"] = max(interval, steps)
+    return cadence
 
 
 def extractor_of(keywords: dict[str, Any], orthogonal: bool = False) -> Any:

@@ -3,6 +3,7 @@
 import io
 import os
 import signal
+from importlib import import_module
 
 import gymnasium
 import numpy as np
@@ -245,6 +246,9 @@ def test_each_file_gets_the_helper_beside_it_as_that_now_stands(tmp_path):
     with pytest.raises(sparring.UserError, match="ZeroDivisionError"):
         sparring.make_game(write_with_helper(tmp_path / "c", 7, "1 / 0"))
     assert score(write_with_helper(tmp_path / "c", 55)) == 55 * unit
+    (tmp_path / "other.py").write_text(FILE)
+    sparring.make_game(f"{tmp_path / 'other.py'}:Mine")
+    assert import_module("prizes").PRIZE == 55  # as an entry point of the earlier file would
 
 
 def test_a_late_import_of_a_file_beside_it_is_explained(file):

@@ -12,6 +12,7 @@ from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback,
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import sparring
+from sparring.agents.registry import SHIPPED
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.sb3_env import GameVecEnv
@@ -187,3 +188,15 @@ def test_agents_and_runs_leave_the_callers_threads_alone(tmp_path):
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(before)
+
+
+def test_the_pretrained_network_loads_as_ppo():
+    assert (
+        PPO.load(SHIPPED["pacman"], device="cpu").checkpoint().digest() == Checkpoint.load(SHIPPED["pacman"]).digest()
+    )
+
+
+def test_dqn_without_replay_takes_none_of_its_keys_from_sb3s_defaults_or_a_checkpoint(tmp_path):
+    assert DQN("MlpPolicy", "CartPole-v1", replay=False, device="cpu").learn(16).num_timesteps >= 16
+    DQN("MlpPolicy", "CartPole-v1", buffer_size=100, device="cpu").save(tmp_path / "model")
+    assert not DQN.load(tmp_path / "model", "CartPole-v1", device="cpu", replay=False).learner.options.replay
