@@ -262,6 +262,7 @@ def cluster(monkeypatch, tmp_path):
     """Two Ray nodes on loopback, whose processes start in a folder of their own."""
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # or it finds its address by way of a public one
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or its workers starve on a busy machine
     from ray._private import ray_constants
     from ray.cluster_utils import Cluster
 
