@@ -20,8 +20,8 @@ from sparring.agents.search.mcts import MCTS
 from sparring.agents.search.minimax import AlphaBeta, Minimax
 from sparring.agents.search.puct import GuidedMCTS
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.configs.options import parse_spec
-from sparring.configs.text import completed, looks_like_path, path_text, shipped, user_path
+from sparring.configs.options import parse_options, parse_spec
+from sparring.configs.text import completed, looks_like_path, partition_spec, path_text, shipped, user_path
 from sparring.envs.core.env import Env
 from sparring.envs.core.game import GameOptions
 from sparring.envs.core.side import Side, require_searchable
@@ -192,9 +192,5 @@ def game_for(game: GameLike, agents: Sequence[Any]) -> Env:
 
 def split_spec(spec: str) -> tuple[str, dict[str, str]]:
     """As `parse_spec`, but a path may hold colons of its own."""
-    if os.path.exists(user_path(spec)):  # noqa: PTH110 (pathlib's raises for a long spec)
-        return spec, {}
-    for colon in reversed([index for index, letter in enumerate(spec) if letter == ":"]):
-        if os.path.exists(user_path(spec[:colon])):  # noqa: PTH110
-            return spec[:colon], parse_spec(spec[colon:])[1]
-    return parse_spec(spec)
+    name, options = partition_spec(spec)
+    return name, parse_options(options, spec)

@@ -1,6 +1,5 @@
 """A run: the folder that holds all of one training."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ from pydantic import BaseModel
 from sparring import __version__
 from sparring.checkpoints.checkpoint import BEST, Checkpoint, checkpoint_path
 from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant
-from sparring.configs.text import with_paths
+from sparring.configs.text import relative_path, with_paths
 from sparring.envs.core.env import GameRecord
 from sparring.errors import UserError
 from sparring.system.cache import versions
@@ -76,7 +75,7 @@ def _inputs(config: dict[str, Any], folder: Path) -> dict[str, str]:
     found = {}
 
     def note(path: Path) -> Path:
-        found[str(path)] = os.path.relpath(path, folder.resolve())
+        found[str(path)] = relative_path(path, folder.resolve())
         return path
 
     for key in INPUT_KEYS:

@@ -3,13 +3,16 @@
 import os
 import re
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from sparring.errors import MissingFile, UserError, ambiguous, unknown
 
 MAX_BYTES = 1_000_000
 # A comma ends an option only before the next `key=` or the end, so a path may hold commas.
 OPTION_END = r",(?=[\s,]*(?:[^,=/\\]*=|$))"
+# A colon before a slash is a Windows drive's, since no option begins with one.
+NAME_END = r":(?![/\\])"
+WORD_END = re.compile(rf"{OPTION_END}|{NAME_END}|=|\Z")
 # The files that mark a folder as the one that an option means, by option. "" is the spec itself.
 FOLDER_CONTENTS = {
     "": ("run.json", "traces.json", "*/traces.json"),
@@ -62,25 +65,62 @@ def path_text(path: str | os.PathLike[str]) -> str:
 def completed(path: Path) -> Path:
     """A checkpoint may be named without its suffix."""
     suffixed = Path(f"{path}.safetensors")
-    return suffixed if not path.exists() and suffixed.exists() else path
+    return suffixed if not _exists(path) and _exists(suffixed) else path
 
 
-def with_paths(spec: str, replace: Callable[[Path], Path]) -> str:
+def relative_path(path: Path, folder: Path) -> str:
+    """The way from the folder to the path, in a form that every system reads. None leads to another drive."""
+    try:
+        return os.path.relpath(path, folder).replace(os.sep, "/")
+    except ValueError:
+        return str(path)
+
+
+def partition_spec(spec: str) -> tuple[str, str]:
+    """`name:options` as the name and the text of its options. The name may be a path with colons of its own."""
+    ends = [colon.start() for colon in re.finditer(NAME_END, spec)]
+    end = _end_of_path(spec, 0, [*ends, len(spec)])
+    return spec[:end].strip(), spec[end + 1 :]
+
+
+def with_paths(spec: str, replace: Callable[[Path], PurePath]) -> str:
     """The name of a game or an agent, with each file or folder in it replaced."""
+    pieces = []
+    start = 0
+    while start <= len(spec):
+        end = _end_of_path(spec, start, [mark.start() for mark in WORD_END.finditer(spec, start)])
+        word = spec[start:end]
+        separator = spec[end : end + 1]
+        key = re.search(r"(\w+)\s*=$", spec[:start])
+        path = completed(user_path(word.strip()))
+        if separator != "=" and _means_file(word, path, key[1].lower() if key else ""):
+            word = str(replace(path))
+        pieces += [word, separator]
+        start = end + 1
+    return "".join(pieces)
 
-    def replaced(word: re.Match[str]) -> str:
-        path, key = completed(user_path(word[0].strip())), re.search(r"(\w+)\s*=$", spec[: word.start()])
-        if not (path.name and path.exists()) or spec[word.end() :].startswith("="):
-            return word[0]
-        # A bare word, such as pacman or the 2 of depth=2, may happen to be the name of a folder too.
-        is_named = path.suffix or os.sep in word[0] or (key and path.is_file())
-        contents = FOLDER_CONTENTS.get(key[1].lower() if key else "", ())
-        is_ours = any(next(path.glob(pattern), None) for pattern in contents)
-        return str(replace(path)) if is_named or is_ours else word[0]
 
-    return re.sub(rf"(?:(?!{OPTION_END})[^:=])+", replaced, spec)
+def _end_of_path(spec: str, start: int, ends: list[int]) -> int:
+    """The last of the ends up to which the spec names something on disk, or else the first."""
+    for end in reversed(ends[1:]):
+        if _exists(completed(user_path(spec[start:end].strip()))):
+            return end
+    return ends[0]
+
+
+def _means_file(word: str, path: Path, key: str) -> bool:
+    """A bare word, such as pacman or the 2 of depth=2, may happen to be the name of a folder too."""
+    if not (path.name and _exists(path)):
+        return False
+    if path.suffix or "/" in word or "\\" in word or (key and path.is_file()):
+        return True
+    return any(next(path.glob(pattern), None) for pattern in FOLDER_CONTENTS.get(key, ()))
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 (pathlib's raises for a long spec)
 
 
 def looks_like_path(name: str) -> bool:
     path = user_path(name)
-    return bool(name) and (path.exists() or bool(path.suffix) or len(path.parts) > 1)
+    return bool(name) and (_exists(path) or bool(path.suffix) or len(path.parts) > 1)

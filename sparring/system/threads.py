@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 MAX_THREADS = 256
+USEFUL_THREADS = 8  # small networks get slower on more
 
 
 def cores() -> int:
@@ -14,10 +15,10 @@ def cores() -> int:
 
 
 def default_threads() -> int:
-    """OMP_NUM_THREADS if set, or else this process's cores, up to 8: small networks get slower on more."""
+    """OMP_NUM_THREADS if set, or else this process's cores, as far as they are useful."""
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return max(1, int(asked))
-    return min(cores(), 8)
+    return min(cores(), USEFUL_THREADS)
 
 
 @cache

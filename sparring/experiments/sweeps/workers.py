@@ -5,7 +5,7 @@ import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import chdir
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
@@ -14,7 +14,7 @@ from sparring.errors import UserError
 from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.experiments.sweeps.trial import Result, Trial, run_trial
 from sparring.system.child import Child
-from sparring.system.threads import cores
+from sparring.system.threads import USEFUL_THREADS, cores
 
 MAX_SENT_BYTES = 2**30
 RETRIES = 3  # of a trial whose machine or process is lost
@@ -33,7 +33,7 @@ class Processes:
 
     def __init__(self, plan: SweepConfig, slots: int | None) -> None:
         self.slots = min(plan.size, slots or max(1, cores() // (plan.cpus or 1)))
-        self.threads = plan.cpus or min(8, max(1, cores() // self.slots))
+        self.threads = plan.cpus or min(USEFUL_THREADS, max(1, cores() // self.slots))
         self.children, self.waiting = [Child() for _ in range(self.slots)], ThreadPoolExecutor(self.slots)
 
     def submit(self, trial: Trial, slot: int) -> Future[Result]:
@@ -85,14 +85,14 @@ def _packed(value: Any, files: dict[str, bytes]) -> Any:
     if isinstance(value, list):
         return [_packed(item, files) for item in value]
 
-    def sent(path: Path) -> Path:
-        home = Path("inputs", str(len(files)))
+    def sent(path: Path) -> PurePosixPath:
+        home = PurePosixPath("inputs", str(len(files)))  # the cluster may have another system than this machine
         # A game's file may import those beside it.
         for file in path.parent.glob("*.py") if path.suffix == ".py" else [path, *path.rglob("*")]:
             if file.is_file():
                 if file.stat().st_size + sum(map(len, files.values())) > MAX_SENT_BYTES:
                     raise UserError(f"with {path}, a trial's files come to over 1 GiB, which is too much to send")
-                files[str(home / file.relative_to(path.parent))] = file.read_bytes()
+                files[str(home / file.relative_to(path.parent).as_posix())] = file.read_bytes()
         return home / path.name
 
     return with_paths(value, sent) if isinstance(value, str) else value
@@ -104,7 +104,7 @@ def run_elsewhere(trial: Trial, files: dict[str, bytes]) -> Result:
         result = run_trial(trial)
         made = (path.relative_to(trial.folder) for path in trial.folder.rglob("*") if path.is_file())
         kept = (path for path in made if not any(part.startswith("traces") for part in path.parts))
-        return replace(result, files={str(path): (trial.folder / path).read_bytes() for path in kept})
+        return replace(result, files={path.as_posix(): (trial.folder / path).read_bytes() for path in kept})
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
