@@ -1,0 +1,79 @@
+"""What release 0.2.0 stored. Never remake the fixtures: they stand for what users have on disk."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sparring.checkpoints.traces import Shard, Traces
+from sparring.models.user_module import NAMED
+from sparring.train import PPO, compare, record, resume, sweep, train
+from tests.checkpoints.test_migrations import assert_ends_as_then
+from tests.trials import run_trials_inline
+
+FIXTURES = Path(__file__).parents[1] / "fixtures/format-2"
+MOVES = json.loads((FIXTURES / "moves.json").read_text())
+RUNS = {
+    "soft-q": [],
+    "replay": ["game=lamp.py:Lamp"],
+    "self-play": [],
+    "alphazero": [],
+    "continuous": [],
+    "standardised": ["game=lamp.py:Lamp"],
+    "module": ["game=lamp.py:Lamp", "network.module=lamp.py:Trunk,width=6"],
+    "pettingzoo": ["game=pettingzoo:classic.tictactoe_v3"],
+}
+COMPARED = ("battle", "steps=600", "network.hidden=[4]", "saving.keep=0", "evaluation.frames=0")
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FIXTURES, tmp_path / "stored"))
+    run_trials_inline(monkeypatch)
+    yield
+    NAMED.pop("Trunk", None)
+
+
+@pytest.mark.parametrize("agent", MOVES)
+def test_each_checkpoint_plays_the_moves_that_it_did(agent):
+    game, moves = MOVES[agent]
+    episodes = 1 if "Pendulum" in game else 2
+    (shard,) = record(game, agent, episodes, "played", threads=1, device="cpu", quiet=True).written()
+    assert Shard.load(shard).actions.ravel() == pytest.approx([float(move) for move in moves.split()], abs=2e-3)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_cut_short_resumes_to_the_weights_that_it_would_have_reached(name):
+    assert resume(name, *RUNS[name], quiet=True)
+    assert_ends_as_then(name, name)
+
+
+def test_a_scripts_model_loads_by_the_name_that_it_was_saved_under():
+    model = PPO.load("script")
+    assert model.num_timesteps == 128
+    assert model.learn(64, reset_num_timesteps=False).num_timesteps == 192
+
+
+def test_traces_of_a_turn_based_game_are_cloned_and_their_recording_goes_on():
+    (shard,) = Traces(Path("traces")).written()
+    before = Shard.load(shard)
+    evaluation = {"times": 1, "episodes": 2, "frames": 0, "opponents": ["random"]}
+    config = {"game": "connect4", "traces": "traces", "clone": {"epochs": 1, "validation": 0}, "evaluation": evaluation}
+    run = train(config, out="clone", quiet=True)
+    assert run.progress().steps == len(before.actions) - 3  # each game's last position is no example
+    shard.unlink()
+    assert resume("traces", quiet=True)
+    assert np.array_equal(Shard.load(shard).actions, before.actions)
+
+
+def test_a_sweep_goes_on_with_the_same_command():
+    trials = sweep("sweep.yaml", out="sweep").trials
+    assert [trial.state.name for trial in trials] == ["COMPLETE"] * 2
+
+
+def test_a_comparison_gives_the_same_scores_with_the_same_command():
+    comparison = compare(*COMPARED, minutes=3, out="comparison", quiet=True)
+    scores = {agent.name: agent.mean_score.value for agent in comparison.agents}
+    assert scores == pytest.approx(json.loads(Path("scores.json").read_text()))
