@@ -1,13 +1,14 @@
 """A trained agent in one file."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from sparring.checkpoints.files import Arrays, Header
+from sparring.checkpoints.files import Arrays, Header, prefixed, under
 from sparring.checkpoints.meaning import changed_meaning
 from sparring.configs.text import completed
 from sparring.envs.core.env import Env, GameRecord, ObservationSpec
@@ -18,6 +19,7 @@ from sparring.errors import UserError
 
 BEST = Path("checkpoints/best.safetensors")
 MAIN = "{side}-main"  # a run that trains several sides keeps the newest agent of each under this name
+NORMALISERS = "normalisers"  # in the names of a network's arrays
 
 # What a model's outputs mean: a policy's logits, Q-values, or advantages to be added to the state's value.
 OutputKind: TypeAlias = Literal["policy", "q", "dueling"]
@@ -77,6 +79,32 @@ class Checkpoint:
 
     def with_header(self, **changes: Any) -> "Checkpoint":
         return Checkpoint(self.header.model_copy(update=changes), self.arrays)
+
+    def with_normaliser(self, statistics: Mapping[str, tuple[np.ndarray, np.ndarray]], clip: float) -> "Checkpoint":
+        """A network that takes raw observations, where this one was trained on (raw - mean) / deviation, clipped.
+
+        `statistics` has the mean and the deviation of each observation that was normalised, by its name and in its
+        shape. The header must describe the raw observations. `normaliser` gives these arguments back.
+        """
+        arrays = self.without_normaliser().arrays
+        for number, spec in enumerate(self.header.observations):
+            if spec.name in statistics:
+                mean, deviation = (np.reshape(each, spec.shape).astype(np.float32) for each in statistics[spec.name])
+                own = {"mean": mean, "deviation": deviation, "clip": np.array(min(clip, 1e30), np.float32)}
+                arrays |= prefixed(f"{NORMALISERS}.{number}", own)
+        return Checkpoint(self.header, arrays)
+
+    def normaliser(self) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], float] | None:
+        statistics, clip = {}, None
+        for number, spec in enumerate(self.header.observations):
+            if own := under(f"{NORMALISERS}.{number}", self.arrays):
+                statistics[spec.name] = own["mean"], own["deviation"]
+                clip = float(own["clip"])
+        return None if clip is None else (statistics, clip)
+
+    def without_normaliser(self) -> "Checkpoint":
+        arrays = {name: array for name, array in self.arrays.items() if not name.startswith(f"{NORMALISERS}.")}
+        return Checkpoint(self.header, arrays)
 
     def is_finite(self) -> bool:
         return all(np.isfinite(array).all() for array in self.arrays.values())

@@ -6,12 +6,14 @@ from typing import Any
 
 import torch
 
-from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
+from sparring.checkpoints.checkpoint import NORMALISERS, Checkpoint, CheckpointHeader
+from sparring.checkpoints.files import under
 from sparring.envs.core.env import Env, ObservationSpec
 from sparring.envs.core.styles import STYLE
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.models.network import Network
+from sparring.models.normaliser import Normaliser
 from sparring.models.options import NetworkOptions
 from sparring.models.user_module import UserModule, named
 
@@ -38,6 +40,9 @@ def load_network(checkpoint: Checkpoint, just_named: bool = False) -> Network:
         with suppress(RuntimeError, UserError) if make else suppress(RuntimeError):
             module = make and UserModule(make, specs, 0, header.game)
             network = Network.blank(specs, header.game.action_space, options, value_heads(specs), module)
+            for number, spec in enumerate(specs):
+                if statistics := under(f"{NORMALISERS}.{number}", checkpoint.arrays):
+                    network.normalisers[str(number)] = Normaliser(spec, statistics)
             network.load_state_dict(weights)
             if not module or module.is_unchanged():
                 return network

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path, PurePath
+from zipfile import is_zipfile
 
 from sparring.errors import MissingFile, UserError, ambiguous, unknown
 
@@ -63,7 +64,10 @@ def path_text(path: str | os.PathLike[str]) -> str:
 
 
 def completed(path: Path) -> Path:
-    """A checkpoint may be named without its suffix."""
+    """A checkpoint may be named without its suffix. A script's `save` gives it .zip, although it is no archive."""
+    saved = Path(f"{path}.zip")
+    if _exists(saved) and not is_zipfile(saved) and not _exists(path / "run.json"):
+        return saved
     suffixed = Path(f"{path}.safetensors")
     return suffixed if not _exists(path) and _exists(suffixed) else path
 
@@ -123,4 +127,4 @@ def _exists(path: Path) -> bool:
 
 def looks_like_path(name: str) -> bool:
     path = user_path(name)
-    return bool(name) and (_exists(path) or bool(path.suffix) or len(path.parts) > 1)
+    return bool(name) and (_exists(completed(path)) or bool(path.suffix) or len(path.parts) > 1)

@@ -46,6 +46,10 @@ class Distribution(ABC):
     def favours(self, actions: Tensor) -> Tensor:
         """Whether no action is likelier than these."""
 
+    def overshoot(self) -> Tensor:
+        """The square of how far its likeliest action lies out of bounds, in deviations."""
+        return self.logits.new_zeros(len(self.logits))
+
 
 class Categorical(Distribution):
     """A softmax over the legal actions."""
@@ -122,9 +126,11 @@ class Gaussian(Distribution):
     outside the bounds until it is played.
     """
 
-    def __init__(self, logits: Tensor, bounds: Tensor) -> None:
-        self.logits, (self.mean, self.log_std) = logits, logits.chunk(2, 1)
+    def __init__(self, logits: Tensor, bounds: Tensor, keeps_in_bounds: bool) -> None:
+        self.logits = logits
+        self.mean, self.log_std = logits.chunk(2, 1)
         self.centre, self.half_range, self.low, self.high = bounds
+        self.keeps_in_bounds = keeps_in_bounds
 
     def sample(self, noise: Tensor) -> Tensor:
         return self.centre + self.half_range * (self.mean + self.log_std.exp() * noise.chunk(2, 1)[0])
@@ -146,15 +152,23 @@ class Gaussian(Distribution):
     def favours(self, actions: Tensor) -> Tensor:
         return ((actions - self.mode()).abs() <= NEAR * self.half_range).all(1)
 
+    def overshoot(self) -> Tensor:
+        if not self.keeps_in_bounds:
+            return super().overshoot()
+        excess = (self.centre + self.half_range * self.mean - self.mode().detach()) / self.half_range
+        return (excess / self.log_std.detach().exp()).square().sum(1)
+
 
 class ActionHead(nn.Module):
     """Makes a network's logits into the distribution that suits its actions."""
 
     bounds: Tensor
 
-    def __init__(self, space: ActionSpace) -> None:
+    def __init__(self, space: ActionSpace, own_units: bool = False) -> None:
         super().__init__()
-        self.space, self.is_continuous = space, isinstance(space, Continuous)
+        self.space = space
+        self.own_units = own_units
+        self.is_continuous = isinstance(space, Continuous)
         self.width = space.size * (1 + self.is_continuous)  # of the logits
         if self.is_continuous:  # the deviations are learnt, but the same in every state
             self.log_std = nn.Parameter(torch.zeros(space.size))
@@ -164,18 +178,20 @@ class ActionHead(nn.Module):
     def reset(self, log_std: float) -> None:
         if isinstance(space := self.space, Continuous):
             self.log_std.fill_(log_std)
-            for row, values in zip(self.bounds, (space.centre, space.half_range, space.low, space.high), strict=True):
-                row.copy_(torch.from_numpy(values).clamp(-1e30, 1e30))
+            centre, half_range = (0.0, 1.0) if self.own_units else (space.centre, space.half_range)
+            for row, values in zip(self.bounds, (centre, half_range, space.low, space.high), strict=True):
+                row.copy_(torch.as_tensor(values).clamp(-1e30, 1e30))
 
     def logits(self, outputs: Tensor) -> Tensor:
         """From the last layer's outputs for the actions, which are shaped [output, batch]."""
         if not self.is_continuous:
             return outputs.T
-        return torch.cat([outputs, (self.log_std.exp() + LEAST_DEVIATION).log()[:, None].expand_as(outputs)]).T
+        log_std = self.log_std if self.own_units else (self.log_std.exp() + LEAST_DEVIATION).log()
+        return torch.cat([outputs, log_std[:, None].expand_as(outputs)]).T
 
     def __call__(self, logits: Tensor, masks: Tensor | None) -> Any:
         if self.is_continuous:
-            return Gaussian(logits, self.bounds)
+            return Gaussian(logits, self.bounds, keeps_in_bounds=not self.own_units)
         if isinstance(self.space, Choices):
             return MultiCategorical(logits, masks, self.space.counts)
         return Categorical(logits, masks)

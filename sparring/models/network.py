@@ -45,7 +45,9 @@ class Network(nn.Module):
         super().__init__()
         self.observations, self.value_heads = tuple(observations), value_heads
         self.options = options.model_copy(update={"observation": tuple(spec.name for spec in observations)})
-        self.distribution, self.module = ActionHead(actions), module
+        self.distribution = ActionHead(actions, own_units=options.action_units == "own")
+        self.module = module
+        self.normalisers = nn.ModuleDict()  # by the number of the observation. Only a checkpoint brings any
         inputs = [input_for(observation, options) for observation in observations if not module]
         features = module.size if module else sum(part.size for part in inputs)
         self.inputs = nn.ModuleList(inputs)
@@ -68,6 +70,12 @@ class Network(nn.Module):
         logits, values, _ = self.unroll(observations, self.initial_state(rows))
         return logits, values[0]
 
+    def normalised(self, observations: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+        for number, normaliser in self.normalisers.items():
+            name = self.observations[int(number)].name
+            observations = {**observations, name: normaliser(observations[name])}
+        return observations
+
     def initial_state(self, rows: int) -> Tensor:
         return self.head.bias.new_zeros((rows, 2 * self.options.lstm))
 
@@ -78,6 +86,7 @@ class Network(nn.Module):
 
         Where that is false, an episode ends and the hidden state is cleared.
         """
+        observations = self.normalised(observations)
         standardisers = self.standardisers or [None] * len(self.observations)
         parts = [
             part(observations[spec.name], self.hidden_dtype, standardiser)

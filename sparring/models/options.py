@@ -52,8 +52,11 @@ class NetworkOptions(Options):
     """The size of an LSTM after them, which gives the network a memory. 0 for none."""
     activation: Literal["relu", "tanh"] = "relu"
     """What follows each layer."""
+    action_units: Literal["range", "own"] = "range"
+    """For continuous actions: the policy counts in halves of each range from its centre, and keeps within reach of the
+    bounds. With own it counts in the environment's units and ignores the bounds, as Stable-Baselines3 does."""
     log_std: float = Field(0.0, ge=-10, le=10)
-    """For continuous actions: the log of the first deviation, in halves of the range."""
+    """The log of its first deviation, in those units."""
     standardise: bool | None = None
     """Running statistics bring each input to about 1. By default on, except for built-in games, a module, and
     observations of only 0 and 1."""

@@ -26,7 +26,8 @@ class PlainMLP:
     @staticmethod
     def suits(network: Network) -> bool:
         has_vector = [isinstance(part, Input) and not part.is_image for part in network.inputs] == [True]
-        return has_vector and network.options.activation == "relu" and not (network.core or network.value_head)
+        has_more = network.core or network.value_head or network.normalisers
+        return has_vector and network.options.activation == "relu" and not has_more
 
     def __call__(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Backward]:
         """The logits and then the values, shaped [output, batch]."""
