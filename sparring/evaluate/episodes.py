@@ -8,16 +8,17 @@ import numpy as np
 from sparring.agents.agent import Agent, Turn
 from sparring.agents.exact.solver import Solution
 from sparring.envs.core.canvas import Spot
-from sparring.envs.core.contract import LOSS, TIMEOUT
+from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Batch, Env
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.match import Match, start_match
 from sparring.evaluate.repeats import Repeats
-from sparring.evaluate.statistics import effective_sample_size
+from sparring.evaluate.statistics import UNBOUNDED, UNIT, Bounds, effective_sample_size
 
 MOST_DEATHS = 20_000
+MANY_EPISODES = 10  # enough to show that a game has only two or three scores
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,34 @@ class Episodes:
     moves: int = 0  # that the agent chose, for all its units at once
     colours: np.ndarray | None = None  # in a turn-based game, which player it was
     are_paired: bool = False  # episodes 2k and 2k+1 share an opening
+    has_running_score: bool = False  # some points came before the end of their game
 
     @property
     def counted(self) -> int:
         return len(self.scores) - self.copies
+
+    @property
+    def score_bounds(self) -> Bounds:
+        """Known only where the scores plainly stand for success and failure, or for a win, a draw and a loss."""
+        are_many = len(self.scores) >= MANY_EPISODES
+        if self.has_running_score and not are_many:  # points that add up may well not have passed 1 yet
+            return UNBOUNDED
+        is_zero_sum = self.colours is not None  # so what can be won can be lost
+        if np.isin(self.scores, (0, 0.5, 1)).all() and not is_zero_sum:
+            return UNIT
+        stake = 1.0
+        if is_zero_sum and are_many and self.scores.any():
+            stake = float(np.abs(self.scores).max())
+        if np.isin(self.scores, (-stake, 0, stake)).all():
+            return Bounds(-stake, stake)
+        return UNBOUNDED
+
+    @property
+    def gap_bounds(self) -> Bounds:
+        """No move gains on the optimum, but a timeout does if it spares the agent a loss."""
+        if self.gaps is None or self.gaps.min() < 0:
+            return UNBOUNDED
+        return Bounds(lowest=0.0)
 
     def samples(self, values: np.ndarray) -> int:
         """How many independent samples a figure of each episode is worth."""
@@ -65,8 +90,9 @@ def play(
     """Plays episodes 0 to `episodes - 1` of the seed."""
     warm_up(game, agent)
     columns, colours, seconds, moves = [], [], 0.0, 0
+    has_running_score = False
     deaths = _Deaths(game) if isinstance(game, Side) and not game.players and purpose == Purpose.EVALUATE else None
-    repeats = Repeats(game, episodes, opening > 0) if purpose == Purpose.EVALUATE else None
+    repeats = Repeats(game, episodes, opening) if purpose == Purpose.EVALUATE else None
     for first in range(0, episodes, game.batch_limit):
         numbers = range(first, min(first + game.batch_limit, episodes))
         match = start_match(game, agent, seed, purpose, numbers, opening)
@@ -81,6 +107,7 @@ def play(
                 own &= match.batch.steps[rows] >= opening
                 gaps[rows[own]] += _regret(solution, match, rows[own], actions[own])
             match.step(turn, actions)
+            has_running_score = has_running_score or bool(match.batch.scores[match.batch.outcomes == PLAYING].any())
             if deaths:
                 deaths.add(turn, match.batch)
             rows = match.waiting()
@@ -95,9 +122,20 @@ def play(
     results, scores, steps, gaps = map(np.concatenate, zip(*columns, strict=True))
     if not np.isfinite(scores).all():
         raise UserError(f"{game.name} gave a reward that is not a finite number; `sparring check` tests a game's rules")
-    spots, copies = deaths.spots if deaths else None, episodes - repeats.count() if repeats else 0
-    turns = (np.concatenate(colours), game.swaps_colours) if colours else (None, False)
-    return Episodes(results, scores, steps, seconds, gaps if solution else None, spots, opening, copies, moves, *turns)
+    return Episodes(
+        results,
+        scores,
+        steps,
+        seconds,
+        gaps=gaps if solution else None,
+        deaths=deaths.spots if deaths else None,
+        opening=opening,
+        copies=episodes - repeats.count() if repeats else 0,
+        moves=moves,
+        colours=np.concatenate(colours) if colours else None,
+        are_paired=game.swaps_colours,
+        has_running_score=has_running_score,
+    )
 
 
 class _Deaths:

@@ -10,7 +10,7 @@ from sparring.envs.core.contract import WIN
 from sparring.evaluate import statistics
 from sparring.evaluate.runs import group_name
 from sparring.evaluate.standing import Standing
-from sparring.evaluate.statistics import Estimate
+from sparring.evaluate.statistics import Bounds, Estimate
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,14 @@ def groups_of(standings: Sequence[Standing]) -> list[Group]:
             # The runs share their episodes, and so the luck of them.
             count = max(each.episodes.samples(each.episodes.scores) for each in runs)
             win_rate = statistics.interquartile_mean(wins.mean(1), statistics.rate(wins.mean(0), count))
+            bounds = Bounds.around(each.episodes.score_bounds for each in runs)
             rivals = {rival: theirs for rival, theirs in zip(names, scores, strict=True) if theirs is not own}
             groups.append(
                 Group(
                     name,
                     [each.name for each in runs],
                     win_rate.within(0.0, 1.0) if runs[0].win_rate else None,
-                    statistics.interquartile_mean(own, statistics.mean(points.mean(0), count)),
+                    statistics.interquartile_mean(own, statistics.mean(points.mean(0), count, bounds)).within(*bounds),
                     {rival: statistics.improvement(own, theirs) for rival, theirs in rivals.items()},
                 )
             )

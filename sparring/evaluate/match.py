@@ -33,12 +33,17 @@ class Match:
         self._dice = episode_dice(rng_key(seed, purpose, Stream.AGENT), self.numbers)
         agent.begin(self.batch.rows)
         self.player = agent
+        self.opening = opening
         if opening:
             opponent = getattr(self.batch, "opponent", None)
             assert isinstance(opponent, AgentOpponent)
             key = rng_key(seed, purpose, Stream.NOISE)
-            self.player = _Opener(agent, self.batch, opening, key, episodes)
+            self._opening_dice = episode_dice(key, self.numbers)
             opponent.agent = _Opener(opponent.agent, self.batch, opening, ~key, episodes)
+
+    @property
+    def is_opening(self) -> bool:
+        return bool(self.opening and self.batch.steps.max() < self.opening)
 
     def turn(self, rows: np.ndarray) -> Turn:
         return Turn.of(self.batch, rows, self._dice)
@@ -68,14 +73,14 @@ class Match:
 
     def opened(self, turn: Turn, actions: np.ndarray) -> np.ndarray:
         """What is played, given what was chosen."""
-        return actions
+        return _at_random(turn, self._opening_dice) if self.is_opening else actions
 
     def act(self, turn: Turn) -> np.ndarray:
         return self.opened(turn, self.choose(turn))
 
     def reasons(self, index: int) -> Reasons:
         """For that index of the last turn."""
-        return self.player.reasons(index)
+        return OPENING if self.is_opening else self.player.reasons(index)
 
     def by_row(self, turn: Turn, actions: np.ndarray) -> np.ndarray:
         everyone = np.zeros((self.batch.rows, *actions.shape[1:]), actions.dtype)
@@ -87,27 +92,22 @@ class Match:
         self.batch.step(self.by_row(turn, actions))
 
 
+def _at_random(turn: Turn, dice: np.ndarray) -> np.ndarray:
+    turn.orders[:] = np.nan
+    return choose_each(dice, turn.rows, turn.masks.astype(np.float64))
+
+
 class _Opener(Agent):
-    """An agent whose first moves are replaced by random ones. It still sees those turns, for the sake of its memory."""
+    """An opponent whose first moves are replaced by random ones. It still sees those turns, for its memory's sake."""
 
     def __init__(self, agent: Agent, batch: Batch, steps: int, key: np.uint64, episodes: range) -> None:
         super().__init__(agent.game)
         self.agent, self.batch, self.steps, units = agent, batch, steps, agent.game.units
         self.dice = episode_dice(key, np.arange(episodes.start * units, episodes.stop * units))
 
-    @property
-    def is_opening(self) -> bool:
-        return bool(self.batch.steps.max() < self.steps)
-
     def choose_actions(self, turn: Turn) -> np.ndarray:
         actions = self.agent.choose_actions(turn)
-        if not self.is_opening:
-            return actions
-        turn.orders[:] = np.nan
-        return choose_each(self.dice, turn.rows, turn.masks.astype(np.float64))
-
-    def reasons(self, index: int) -> Reasons:
-        return OPENING if self.is_opening else self.agent.reasons(index)
+        return _at_random(turn, self.dice) if self.batch.steps.max() < self.steps else actions
 
 
 class TurnMatch(Match):
@@ -131,10 +131,6 @@ class TurnMatch(Match):
         self._opening_dice = episode_dice(rng_key(seed, purpose, Stream.OPENING), self.numbers // episodes_per_seed)
         for player in (self.player, self.other):  # each has its own memory
             player.begin(self.batch.rows)
-
-    @property
-    def is_opening(self) -> bool:
-        return bool(self.batch.steps.max() < self.opening)
 
     def ending(self) -> tuple[np.ndarray, np.ndarray]:
         return seen_by(self.colours, self.batch)

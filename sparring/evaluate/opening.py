@@ -1,11 +1,13 @@
 """Decides whether games against an opponent need random opening moves to differ, and how many."""
 
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from sparring.agents.agent import Agent
+from sparring.agents.agent import Agent, Turn, ValueAgent
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.scripted import Random
 from sparring.envs.core.dice import Purpose
@@ -13,9 +15,9 @@ from sparring.envs.core.env import Env
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.match import Match, start_match
-from sparring.evaluate.repeats import Repeats
+from sparring.evaluate.repeats import TRIALS, Repeats
 
-TRIALS = 64
+TRIAL_MOVES = 512  # in all the trial games of a turn-based game, since a user's function may be slow
 LONGEST = 4  # steps
 ENOUGH = 2000  # different openings of a turn-based game
 
@@ -23,16 +25,25 @@ ENOUGH = 2000  # different openings of a turn-based game
 def opening_steps(game: Env, agent: Agent) -> int:
     """For how many steps both sides play at random: none, unless the agent and the opponent would repeat one game.
 
-    A turn-based game gets an opening whoever plays it, unless its own chance varies the games.
-
     Trial games decide, so that the answer is the same for any seed, number of episodes and rivals.
     """
     if game.players:
-        return _turn_based_length(game.alone)
+        length = _turn_based_length(game.alone)
+        return length if length and _repeats_in_turns(game, agent) else 0
     if not (isinstance(game, Side) and game.opponent):
         return 0
     # Two games first: they usually reveal any randomness, and are cheap for a slow search.
-    return _length(game) if _are_one_game(game, agent, 2) and _are_one_game(game, agent, TRIALS) else 0
+    return _length(game) if _one_game(game, agent, 2) and _one_game(game, agent, TRIALS) else 0
+
+
+def shared_opening(game: Any, agents: Sequence[Agent]) -> int:
+    """One opening for all the pairs of these agents, if any pair needs one.
+
+    Where information is hidden, all must need one: a random move would spoil a strategy that mixes its own moves.
+    """
+    openings = (opening_steps(game.against(AgentOpponent(other)), one) for one, other in combinations(agents, 2))
+    is_needed = all(openings) if game.hidden else any(openings)
+    return _turn_based_length(game) if is_needed else 0
 
 
 def require_opening(game: Env, asked: int | None) -> None:
@@ -43,15 +54,48 @@ def require_opening(game: Env, asked: int | None) -> None:
         raise UserError(f"--opening must be from 0 to {game.max_steps - 1:,} moves, not {asked:,}")
 
 
-def _are_one_game(game: Side, agent: Agent, episodes: int) -> bool:
-    match, repeats = Match(game, agent, 0, Purpose.TRAIN, range(episodes)), Repeats(game, episodes)
+def _one_game(game: Env, agent: Agent, episodes: int) -> Match | None:
+    """That many finished games, if they were all the same, or in a turn-based game the same for each colour."""
+    match = start_match(game, agent, 0, Purpose.TRAIN, range(episodes))
+    repeats = Repeats(game, episodes)
     while not repeats.by_chance and len(rows := match.waiting()):
         turn = match.turn(rows)
         actions = match.act(turn)
         repeats.add(match.batch, 0, match.by_row(turn, actions))
         match.step(turn, actions)
     repeats.add(match.batch, 0)
-    return not repeats.by_chance
+    return None if repeats.by_chance else match
+
+
+def _repeats_in_turns(game: Env, agent: Agent) -> bool:
+    """Whether neither the game's chance nor a player's own choice to be random varies the games."""
+    if isinstance(game.opponent, AgentOpponent):
+        game = game.against(AgentOpponent(_for_trial(game.alone, game.opponent.agent)))
+    agent = _for_trial(game.alone, agent)
+    if not (few := _one_game(game, agent, 4)):
+        return False
+    more = min(TRIALS, TRIAL_MOVES // int(few.batch.steps.max()))
+    return more <= few.batch.size or bool(_one_game(game, agent, more))
+
+
+def _for_trial(game: Any, agent: Agent) -> Agent:
+    """An agent that plays its best move counts as deterministic, unless information is hidden.
+
+    Its rollouts and its draws between equal moves vary the games less the stronger it is, and it may be slow.
+    """
+    is_greedy = isinstance(agent, ValueAgent) and not getattr(agent, "sample", False)
+    return _StandIn(game) if is_greedy and not game.hidden else agent
+
+
+class _StandIn(Agent):
+    """Plays arbitrary moves, but the same in games that stand alike."""
+
+    def __init__(self, game: Env) -> None:
+        super().__init__(game)
+        self.random = np.random.default_rng(0)
+
+    def choose_actions(self, turn: Turn) -> np.ndarray:
+        return (turn.masks * self.random.uniform(1, 2, turn.masks.shape[1])).argmax(axis=1)
 
 
 def _length(game: Side) -> int:
@@ -68,9 +112,10 @@ def _length(game: Side) -> int:
 
 @lru_cache(maxsize=4)
 def _turn_based_length(game: Any) -> int:
-    """The fewest moves that give ENOUGH openings, within the same quarter of a game."""
-    match, branching = start_match(game, Random(game), 0, Purpose.TRAIN, range(TRIALS)), [1.0]
-    if game.has_chance or match.batch.distinct() > TRIALS // 2:
+    """The fewest moves that give ENOUGH openings, within the same quarter of a game. Zero in a game of chance."""
+    match = start_match(game, Random(game), 0, Purpose.TRAIN, range(TRIALS))
+    branching = [1.0]
+    if game.has_chance or match.batch.distinct() > 1:  # a deal is chance too
         return 0
     while len(branching) <= 100 and match.unfinished() > TRIALS // 2:
         turn = match.turn(match.waiting())

@@ -1,9 +1,11 @@
 """Records any agent's games as traces."""
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -111,21 +113,24 @@ def write_lesson(game: Side, folder: Path) -> None:
     Shard(0, {"states": states}, masks, labels, labels, np.zeros(2 * count), results).save(path)
 
 
-def finish_recording(traces: Traces, game: Env, expert: Agent, quiet: bool, resumable: Path | None = None) -> None:
-    """Writes the shards that are missing."""
+def finish_recording(
+    traces: Traces, game: Env, expert: Agent, quiet: bool, resumable: Path | None = None, deadline: float = inf
+) -> None:
+    """Writes the shards that are missing, but begins no further one after that time of `time.monotonic`."""
     header, missing = traces.header, traces.missing()
     if expert.digest != header.agent_digest:
         raise UserError(f"the checkpoint behind {header.agent} has changed since {traces.folder} was begun")
     if game.opponent_digest != header.opponent_digest:
         raise UserError(f"the opponent {header.opponent} has changed since {traces.folder} was begun")
-    opening = opening_steps(game, expert) if game.players else 0
+    opening = opening_steps(game, expert)
     with deferred_signals(resumable or traces.folder) as signals, progress_bar(quiet) as bar:
         done = header.episodes - sum(map(len, missing.values()))
         task = bar.add_task(f"record {header.agent}", total=header.episodes, completed=done, status="")
         for path, episodes in missing.items():
-            if not signals:
-                advance = partial(bar.advance, task)
-                play_shard(game, expert, header.seed, header.noise, episodes, advance, opening=opening).save(path)
+            advance = partial(bar.advance, task)
+            play_shard(game, expert, header.seed, header.noise, episodes, advance, opening=opening).save(path)
+            if signals or time.monotonic() >= deadline:
+                break
 
 
 def episodes_per_shard(game: Env) -> int:

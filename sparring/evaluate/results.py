@@ -76,6 +76,11 @@ def show(estimate: Estimate | None, style: str, factor: float = 1.0) -> str:
     return f"{value} [{low}, {high}]"
 
 
+def score_style(largest: float) -> str:
+    """The format that shows about three digits of the largest score."""
+    return f",.{min(3, max(0, 2 - floor(log10(largest or 1))))}f"
+
+
 def _notes(agents: Sequence[Standing]) -> list[str]:
     """Each remark once, after the names of all to whom it applies."""
     names: dict[str, list[str]] = {}
@@ -128,7 +133,7 @@ def _tables(comparison: Comparison) -> list[TextTable]:
     """Those that have any rows."""
     agents, groups = comparison.featured, comparison.groups
     largest = max(abs(agent.mean_score.value) for agent in agents)
-    score = f",.{min(3, max(0, 2 - floor(log10(largest or 1))))}f"
+    score = score_style(largest)
     rates = {"Wins %": "win_rate", "Timeouts %": "timeout_rate"}
     if comparison.played.players:
         timeouts = {"Timeouts %": "timeout_rate"} if any(agent.timeout_rate.value for agent in agents) else {}

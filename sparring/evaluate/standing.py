@@ -11,7 +11,7 @@ from sparring.envs.core.env import Env
 from sparring.evaluate import statistics
 from sparring.evaluate.episodes import Episodes
 from sparring.evaluate.runs import Origin
-from sparring.evaluate.statistics import Estimate
+from sparring.evaluate.statistics import Bounds, Estimate
 
 
 @dataclass(frozen=True)
@@ -39,19 +39,21 @@ class Standing:
         def rate(result: int) -> Estimate:
             return statistics.rate(hits := episodes.results == result, episodes.samples(hits))
 
-        def mean(values: np.ndarray) -> Estimate:
-            return statistics.mean(values, episodes.samples(values))
+        def mean(values: np.ndarray, bounds: Bounds) -> Estimate:
+            return statistics.mean(values, episodes.samples(values), bounds)
 
         wins, draws, losses = (rate(result) if game.has_wins else None for result in (WIN, DRAW, LOSS))
-        gap = None if episodes.gaps is None else mean(episodes.gaps)
-        standing = cls(player, episodes, wins, draws, losses, rate(TIMEOUT), mean(episodes.scores), None, None, gap)
+        gap = None if episodes.gaps is None else mean(episodes.gaps, episodes.gap_bounds)
+        score = mean(episodes.scores, episodes.score_bounds)
+        standing = cls(player, episodes, wins, draws, losses, rate(TIMEOUT), score, None, None, gap)
         return standing.with_differences(episodes, first) if first else standing
 
     def with_differences(self, own: Episodes, first: Episodes) -> "Standing":
         samples = max(own, first, key=lambda episodes: episodes.counted).samples
         won, other_won, leads = own.results == WIN, first.results == WIN, own.scores - first.scores
         wins = self.win_rate and statistics.rate_difference(won, other_won, samples(1.0 * won - other_won))
-        return replace(self, win_rate_diff=wins, mean_score_diff=statistics.mean(leads, samples(leads)))
+        bounds = Bounds.around([own.score_bounds, first.score_bounds]).of_difference
+        return replace(self, win_rate_diff=wins, mean_score_diff=statistics.mean(leads, samples(leads), bounds))
 
     @property
     def name(self) -> str:

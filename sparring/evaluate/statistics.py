@@ -1,6 +1,7 @@
 """Estimates with 95% intervals. Where they take a `count`, it says how many of the samples are not mere copies."""
 
-from math import hypot, sqrt
+from collections.abc import Iterable, Sequence
+from math import hypot, inf, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,27 @@ from scipy.special import gammaincinv, ndtri, stdtrit
 Z = float(ndtri(0.975))
 FEW = 3  # hits or misses, up to which the normal approximation fails
 ROUNDING = 1e-9
+
+
+class Bounds(NamedTuple):
+    """The least and the most that a figure can be."""
+
+    lowest: float = -inf
+    highest: float = inf
+
+    @classmethod
+    def around(cls, every: Iterable["Bounds"]) -> "Bounds":
+        lowest, highest = zip(*every, strict=True)
+        return cls(min(lowest), max(highest))
+
+    @property
+    def of_difference(self) -> "Bounds":
+        """Those of one such figure less another."""
+        return Bounds(self.lowest - self.highest, self.highest - self.lowest)
+
+
+UNBOUNDED = Bounds()
+UNIT = Bounds(0.0, 1.0)
 
 
 class Estimate(NamedTuple):
@@ -40,23 +62,44 @@ def _lowest_rate(share: float, count: int) -> float:
     return min(wilson, poisson) if round(share * count) <= FEW else wilson
 
 
-def mean(values: np.ndarray, count: int | None = None) -> Estimate:
+def mean(values: np.ndarray, count: int | None = None, bounds: Bounds = UNBOUNDED) -> Estimate:
     """The mean, with Student's interval, lengthened on the side of the sample's longer tail.
 
     A sample that holds too few of a rare outcome understates the mean's distance and the variance together. So, as in
     Wilson's interval, that end uses the variance that would hold there: it grows by m3 / m2 for each unit of the mean.
+
+    The interval stays within the `bounds`. Values that all lie on them are a rate in other units, and get its interval.
 
     Equal values get no interval, since nothing in them bounds an outcome that has yet to come up.
     """
     centre, count = float(np.mean(values)), count or len(values)
     if count < 2 or _are_equal(values):
         return Estimate(centre, None)
+    if np.isin(values, bounds).all():
+        below, above = rate(values == bounds.highest, count).margins
+        width = bounds.highest - bounds.lowest
+        return Estimate(centre, (centre - width * below, centre + width * above)).within(*bounds)
     deviations, t = np.asarray(values, float) - centre, float(stdtrit(count - 1, 0.975))
     variance = float(np.mean(deviations**2))
     margin = t * sqrt(variance / (count - 1))
     lean = t**2 * float(np.mean(deviations**3)) / variance / (2 * count)
     reach = hypot(lean, margin)
-    return Estimate(centre, (centre - max(margin, reach - lean), centre + max(margin, reach + lean)))
+    return Estimate(centre, (centre - max(margin, reach - lean), centre + max(margin, reach + lean))).within(*bounds)
+
+
+def least(estimates: Sequence[Estimate]) -> Estimate:
+    """The smallest of several figures.
+
+    Its lower end is wrong only if that of the truly smallest is. But any of them may be low by luck, so the upper ends
+    share their risk (Bonferroni).
+    """
+    smallest = min(estimates, key=lambda estimate: estimate.value)
+    if smallest.interval is None:
+        return smallest
+    widening = float(ndtri(1 - 0.025 / len(estimates))) / Z
+    low = min(each.value - each.margins[0] for each in estimates)
+    high = min(each.value + widening * each.margins[1] for each in estimates if each.interval)
+    return Estimate(smallest.value, (low, high))
 
 
 def effective_sample_size(values: np.ndarray, count: int) -> int:

@@ -10,7 +10,8 @@ from sparring.evaluate import evaluate, tournament
 from sparring.evaluate.episodes import Episodes
 from sparring.evaluate.ratings import ELO, elo_estimates, elo_ratings
 from sparring.evaluate.tournaments import round_robin
-from sparring.evaluate.tournaments.results import Pair, ratings_of
+from sparring.evaluate.tournaments.pairs import Pair
+from sparring.evaluate.tournaments.results import ratings_of
 from sparring.train import train
 from tests.evaluate.test_report import HOSTILE, Page
 

@@ -21,8 +21,9 @@ def leftmost(observation, mask):
 
 def test_each_opening_is_played_with_both_colours_and_by_every_agent():
     game, openings = with_opponent("connect4", leftmost), []
+    opening = opening_steps(game, make_agent(leftmost, game))
     for agent in (make_agent(name, game) for name in ("random", leftmost)):
-        match = start_match(game, agent, 3, Purpose.EVALUATE, range(100), opening_steps(game, agent))
+        match = start_match(game, agent, 3, Purpose.EVALUATE, range(100), opening)
         while match.is_opening:
             turn = match.turn(match.waiting())
             match.step(turn, match.act(turn))

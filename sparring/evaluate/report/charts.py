@@ -17,7 +17,9 @@ from sparring.evaluate.episodes import MOST_DEATHS
 from sparring.evaluate.results import Comparison
 from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Estimate
+from sparring.evaluate.tournaments.pairs import Pair
 from sparring.evaluate.tournaments.results import Entrant, Tournament
+from sparring.evaluate.tournaments.stakes import stakes_vary
 
 # Names are text, never TeX. The browser draws them, so that any script shows.
 STYLE: Any = {
@@ -65,12 +67,13 @@ def _legend(chart: Any, handles: Sequence[Any], names: Sequence[str]) -> None:
 def overview(comparison: Comparison) -> Iterator[Chart]:
     agents = comparison.featured
     by_rows, with_legend = 1 + 0.35 * len(agents), 3 + 0.1 * len(agents)
-    if comparison.played.players and comparison.played.has_wins:
-        note = f"Against {comparison.opponent}. A timeout counts as a draw."
-        yield Chart("Wins, draws and losses", note, _svg(lambda chart: _outcomes(chart, agents), by_rows + 0.3))
-    else:
+    shows_wins = comparison.played.players and comparison.played.has_wins
+    if not shows_wins or stakes_vary([Pair(0, 1, agent.episodes, has_wins=True) for agent in agents]):
         note = "Every episode's score. The dot is the mean."
         yield Chart("Scores", note, _svg(lambda chart: _scores(chart, agents), by_rows))
+    else:
+        note = f"Against {comparison.opponent}. A timeout counts as a draw."
+        yield Chart("Wins, draws and losses", note, _svg(lambda chart: _outcomes(chart, agents), by_rows + 0.3))
     yield _strength(agents, [agent.mean_score for agent in agents], "mean score")
     if agents[0].gap:
         note = "The optimal return less the agent's, under the game's discount."
@@ -86,34 +89,42 @@ def overview(comparison: Comparison) -> Iterator[Chart]:
 def ratings(tournament: Tournament) -> Iterator[Chart]:
     ranked = [tournament.agents[index] for index in tournament.ranking]
     named = [agent for agent in ranked if not (agent.origin and agent.origin.point)]
-    note = "Elo ratings, with a mean of 0."
-    yield Chart("Ratings", note, _svg(lambda chart: _ratings(chart, ranked), 1 + 0.25 * len(ranked)))
+    if tournament.stakes_vary:
+        note = "Each agent's mean score against the opponent that takes most from it."
+    else:
+        note = "Elo ratings, with a mean of 0."
+    yield Chart(
+        "Ratings", note, _svg(lambda chart: _ratings(chart, ranked, tournament.measure), 1 + 0.25 * len(ranked))
+    )
     if tournament.curves:
         note = "Every kept checkpoint. The dashed lines are the agents that were named; a run's is its best checkpoint."
         svg = _svg(lambda chart: _rating_curves(chart, tournament, named), 3.2 + 0.1 * len(named))
         yield Chart("Rating against steps trained", note, svg)
     if len(named) > 1:
-        yield _strength(named, [agent.elo for agent in named], "Elo")
+        yield _strength(named, [agent.strength for agent in named], tournament.measure)
 
 
-def _ratings(chart: Any, agents: Sequence[Entrant]) -> None:
-    elos = [agent.elo for agent in agents]
+def _ratings(chart: Any, agents: Sequence[Entrant], label: str) -> None:
+    strengths = [agent.strength for agent in agents]
     chart.axvline(0, color="0.85")
-    chart.errorbar([elo.value for elo in elos], range(len(elos)), xerr=_errors(elos), fmt="o", color="0.2")
-    _rows(chart, agents, "Elo")
+    chart.errorbar(
+        [each.value for each in strengths], range(len(agents)), xerr=_errors(strengths), fmt="o", color="0.2"
+    )
+    _rows(chart, agents, label)
 
 
 def _rating_curves(chart: Any, tournament: Tournament, references: Sequence[Entrant]) -> None:
     lines = [
-        chart.axhline(agent.elo.value, color=_colour(row), linestyle="--", linewidth=1)
+        chart.axhline(agent.strength.value, color=_colour(row), linestyle="--", linewidth=1)
         for row, agent in enumerate(references)
     ]
     names = [agent.name for agent in references]
     for (run, stage), agents in tournament.curves.items():
-        elos, colour = [agent.elo for agent in agents.values()], _colour(len(lines))
-        lines.append(chart.errorbar(list(agents), [elo.value for elo in elos], _errors(elos), fmt=".-", color=colour))
+        strengths = [agent.strength for agent in agents.values()]
+        values = [each.value for each in strengths]
+        lines.append(chart.errorbar(list(agents), values, _errors(strengths), fmt=".-", color=_colour(len(lines))))
         names.append(f"{run}, {stage}")
-    chart.set(xlabel="steps trained", ylabel="Elo")
+    chart.set(xlabel="steps trained", ylabel=tournament.measure)
     chart.xaxis.set_major_formatter(EngFormatter(sep=""))
     _legend(chart, lines, names)
 

@@ -2,41 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import ceil
 from typing import Any
 
 import numpy as np
 
-from sparring.envs.core.contract import LOSS, TIMEOUT, WIN
-from sparring.evaluate.episodes import Episodes
+from sparring.envs.core.contract import TIMEOUT
 from sparring.evaluate.ratings import elo_estimates
-from sparring.evaluate.results import show
+from sparring.evaluate.results import score_style, show
 from sparring.evaluate.runs import Origin
 from sparring.evaluate.statistics import Estimate, as_figures
+from sparring.evaluate.tournaments import stakes
+from sparring.evaluate.tournaments.pairs import Pair
 from sparring.system.tables import Tabulated, TextTable
 
 ELO = "+z.0f"
 
-
-@dataclass(frozen=True)
-class Pair:
-    """The games of two agents, who are known by their places in the tournament. Figures are the first one's."""
-
-    first: int
-    second: int
-    episodes: Episodes
-    has_wins: bool  # or else the higher score wins
-
-    @property
-    def points(self) -> np.ndarray:
-        """Of each game: 1, 0, or a half for a draw or a timeout."""
-        results = self.episodes.results
-        signs = 1.0 * (results == WIN) - (results == LOSS) if self.has_wins else np.sign(self.episodes.scores)
-        return (1 + signs) / 2
-
-    @property
-    def tally(self) -> dict[str, int]:
-        return {name: int(np.sum(self.points == worth)) for name, worth in (("wins", 1), ("draws", 0.5), ("losses", 0))}
+Cells = dict[tuple[int, int], str]  # of a cross-table, by agent and opponent
 
 
 def ratings_of(pairs: Sequence[Pair], agents: int) -> list[Estimate]:
@@ -53,26 +36,39 @@ def ratings_of(pairs: Sequence[Pair], agents: int) -> list[Estimate]:
 
 @dataclass(frozen=True)
 class Entrant:
+    """An agent's figures: an Elo rating or, where stakes vary, its scores."""
+
     name: str
-    elo: Estimate
+    elo: Estimate | None
     ms_per_move: float
     origin: Origin | None = None
+    worst_score: Estimate | None = None  # against the opponent that takes most from it
+    mean_score: Estimate | None = None  # against them all
+
+    @property
+    def strength(self) -> Estimate:
+        strength = self.elo or self.worst_score
+        assert strength
+        return strength
 
     def to_dict(self) -> dict[str, Any]:
         point = self.origin and self.origin.point
         curve = {"stage": point and point.stage, "trained_steps": point and point.steps}
-        return {"name": self.name} | as_figures(elo=self.elo) | {"ms_per_move": self.ms_per_move} | curve
+        figures = as_figures(elo=self.elo)
+        if not self.elo:
+            figures |= as_figures(worst_score=self.worst_score, mean_score=self.mean_score)
+        return {"name": self.name} | figures | {"ms_per_move": self.ms_per_move} | curve
 
 
 @dataclass(frozen=True, repr=False)
 class Tournament(Tabulated):
-    """What `tournament` found: each agent's rating, and each pair's games. It prints as tables."""
+    """What `tournament` found: each agent's figures, and each pair's games. It prints as tables."""
 
     game: str
     games: int  # of each pair
     seed: int
     opening: int
-    agents: list[Entrant]  # in the order given, and then the checkpoints of runs; their ratings have a mean of 0
+    agents: list[Entrant]  # in the order given, and then the checkpoints of runs; any ratings have a mean of 0
     pairs: list[Pair]
 
     @property
@@ -80,9 +76,21 @@ class Tournament(Tabulated):
         return f"{self.game}: {self.games:,} games a pair, of seed {self.seed}"
 
     @property
+    def stakes_vary(self) -> bool:
+        """If so, scores rank the agents, and they have no Elo ratings."""
+        return self.agents[0].elo is None
+
+    @property
+    def measure(self) -> str:
+        """The name of an entrant's `strength`."""
+        return "Worst score" if self.stakes_vary else "Elo"
+
+    @property
     def ranking(self) -> list[int]:
         """The agents' places in `agents`, from the strongest down."""
-        return sorted(range(len(self.agents)), key=lambda index: -round(self.agents[index].elo.value, 3))
+        if self.stakes_vary:
+            return stakes.ranking(self.pairs, len(self.agents))
+        return sorted(range(len(self.agents)), key=lambda index: -round(self.agents[index].strength.value, 3))
 
     @property
     def curves(self) -> dict[tuple[str, str], dict[int, Entrant]]:
@@ -103,48 +111,85 @@ class Tournament(Tabulated):
             | {"counted_games": pair.episodes.counted}
             for pair in self.pairs
         ]
+        agents = [agent.to_dict() for agent in self.agents]
+        if self.stakes_vary:
+            for rank, index in enumerate(self.ranking, 1):
+                agents[index]["rank"] = rank
+            for figures, pair in zip(pairs, self.pairs, strict=True):
+                figures |= as_figures(mean_score=stakes.score_in(pair, pair.first))
         setting = {"game": self.game, "games": self.games, "seed": self.seed, "opening_steps": self.opening}
-        return setting | {"agents": [agent.to_dict() for agent in self.agents], "pairs": pairs}
+        return setting | {"agents": agents, "pairs": pairs}
 
 
 def _tables(tournament: Tournament, most_columns: int | None) -> list[TextTable]:
-    """The ratings, the cross-table in parts of at most so many opponents, and any curves."""
+    """The ranking, the cross-tables in parts of at most so many opponents, and any curves."""
     ranked = [tournament.agents[index] for index in tournament.ranking]
     labels = [f"{rank}. {agent.name}" for rank, agent in enumerate(ranked, 1)]
-    ratings = [
-        [label, show(agent.elo, ELO), f"{float(f'{agent.ms_per_move:.2g}'):g}"]
+    style = ELO
+    columns = [f"{tournament.measure} [95% interval]"]
+    crossed = list(_cross_tables(tournament, "wins-draws-losses", _tallies(tournament), labels, most_columns))
+    if tournament.stakes_vary:
+        style = "+z" + score_style(max(abs(agent.strength.value) for agent in ranked))
+        columns.append("Mean score")
+        width = most_columns and ceil(most_columns / 2)  # with its interval, a score takes twice the room of a tally
+        crossed[:0] = _cross_tables(tournament, "scores", _scores(tournament, style), labels, width)
+
+    def figures(agent: Entrant) -> list[str]:
+        return [show(estimate, style) for estimate in (agent.strength, agent.mean_score) if estimate]
+
+    rows = [
+        [label, *figures(agent), f"{float(f'{agent.ms_per_move:.2g}'):g}"]
         for label, agent in zip(labels, ranked, strict=True)
     ]
     curve = [
-        [run, stage, f"{steps:,}", show(agent.elo, ELO)]
+        [run, stage, f"{steps:,}", show(agent.strength, style)]
         for (run, stage), agents in tournament.curves.items()
         for steps, agent in agents.items()
     ]
     every = [
-        TextTable(tournament.title, ["Agent", "Elo [95% interval]", "ms/move"], ratings, list(_remarks(tournament))),
-        *_cross_tables(tournament, labels, most_columns or len(labels)),
-        TextTable("Every kept checkpoint", ["Run", "Stage", "Steps trained", "Elo"], curve),
+        TextTable(tournament.title, ["Agent", *columns, "ms/move"], rows, list(_remarks(tournament))),
+        *crossed,
+        TextTable("Every kept checkpoint", ["Run", "Stage", "Steps trained", tournament.measure], curve),
     ]
     return [sheet for sheet in every if sheet.rows]
 
 
-def _cross_tables(tournament: Tournament, labels: list[str], most_columns: int) -> Iterator[TextTable]:
-    tallies, order = {}, tournament.ranking
+def _tallies(tournament: Tournament) -> Cells:
+    cells = {}
     for pair in tournament.pairs:
         counts = [f"{count:,}" for count in pair.tally.values()]
-        tallies[pair.first, pair.second], tallies[pair.second, pair.first] = "-".join(counts), "-".join(counts[::-1])
-    for ranks in np.array_split(range(len(order)), ceil(len(order) / most_columns)):
+        cells[pair.first, pair.second] = "-".join(counts)
+        cells[pair.second, pair.first] = "-".join(counts[::-1])
+    return cells
+
+
+def _scores(tournament: Tournament, style: str) -> Cells:
+    cells = {}
+    for pair in tournament.pairs:
+        cells[pair.first, pair.second] = show(stakes.score_in(pair, pair.first), style)
+        cells[pair.second, pair.first] = show(stakes.score_in(pair, pair.second), style)
+    return cells
+
+
+def _cross_tables(
+    tournament: Tournament, subject: str, cells: Cells, labels: list[str], most_columns: int | None
+) -> Iterator[TextTable]:
+    order = tournament.ranking
+    for ranks in np.array_split(range(len(order)), ceil(len(order) / (most_columns or len(order)))):
         rows = [
-            [label, *(tallies.get((agent, order[rank]), "") for rank in ranks)]
+            [label, *(cells.get((agent, order[rank]), "") for rank in ranks)]
             for label, agent in zip(labels, order, strict=True)
         ]
-        title = "Cross-table, continued" if ranks[0] else "Cross-table: wins-draws-losses"
+        title = "Cross-table, continued" if ranks[0] else f"Cross-table: {subject}"
         yield TextTable(title, ["Agent", *(f"v {rank + 1}" for rank in ranks)], rows)
 
 
 def _remarks(tournament: Tournament) -> Iterator[str]:
-    """What a reader must know to judge the ratings."""
-    yield "The ratings have a mean of 0, so only their differences count: a lead of 191 expects 75% of the points."
+    """What a reader must know to judge the ranking."""
+    if tournament.stakes_vary:
+        yield from _remarks_on_scores(tournament)
+    else:
+        yield "The ratings have a mean of 0, so only their differences count: a lead of 191 expects 75% of the points."
     if opening := tournament.opening:
         moves = "a random move" if opening == 1 else f"{opening} random moves"
         yield f"Each game began with {moves}, and every pair played each opening with both colours."
@@ -155,8 +200,25 @@ def _remarks(tournament: Tournament) -> Iterator[str]:
         yield "The higher score wins."
     elif timeouts := sum(np.count_nonzero(pair.episodes.results == TIMEOUT) for pair in pairs):
         yield f"Timeouts count as draws: {timeouts:,} in all."
+    if not tournament.stakes_vary:
+        yield from _remarks_on_ratings(tournament)
+
+
+def _remarks_on_scores(tournament: Tournament) -> Iterator[str]:
+    yield (
+        "Stakes vary, so scores rank the agents, not wins. Each rank goes to the agent whose worst score against those "
+        "that are left is best. A mean score also counts what an agent takes from weak opponents."
+    )
+    pairs = {frozenset((pair.first, pair.second)): pair for pair in tournament.pairs}
+    for upper, lower in pairwise(tournament.ranking):
+        lead = stakes.score_in(pairs[frozenset((upper, lower))], upper)
+        if lead.value <= lead.margins[0]:
+            yield f"{tournament.agents[upper].name} is not shown to beat {tournament.agents[lower].name}, the next."
+
+
+def _remarks_on_ratings(tournament: Tournament) -> Iterator[str]:
     for index, agent in enumerate(tournament.agents):
-        own = [pair for pair in pairs if index in (pair.first, pair.second)]
+        own = [pair for pair in tournament.pairs if index in (pair.first, pair.second)]
         share = np.mean([pair.points if pair.first == index else 1 - pair.points for pair in own])
         if share in (0, 1):
             verb, better = ("won", "stronger") if share else ("lost", "weaker")

@@ -18,9 +18,11 @@ from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.episodes import play, warm_up
 from sparring.evaluate.match_options import MAX_EPISODES, MatchOptions, listed
-from sparring.evaluate.opening import opening_steps, require_opening
+from sparring.evaluate.opening import require_opening, shared_opening
 from sparring.evaluate.runs import Origin, with_origins
-from sparring.evaluate.tournaments.results import Entrant, Pair, Tournament, ratings_of
+from sparring.evaluate.tournaments import stakes
+from sparring.evaluate.tournaments.pairs import Pair
+from sparring.evaluate.tournaments.results import Entrant, Tournament, ratings_of
 from sparring.system.progress import progress_bar
 
 
@@ -36,6 +38,8 @@ def tournament(
     opening: int | None = None,
 ) -> Tournament:
     """Every pair plays `games` games of a turn-based game, each opening with both colours, and gets Elo ratings.
+
+    Where stakes vary, as in poker, scores rank the agents instead.
 
     With `each`, or if the only agent is a run folder, every kept checkpoint of a run plays too. `opening` is how many
     first moves are random; by default, enough to vary the games.
@@ -53,13 +57,25 @@ def tournament(
     made = [make_agent(agent, played, threads=settings.threads, device=settings.device) for agent, _ in entries]
     for agent in made:
         warm_up(played, agent)
-    opening = opening_steps(played, made[0]) if opening is None else opening
+    opening = shared_opening(played, made) if opening is None else opening
     players, origins = list(map(_Timed, made)), [origin for _, origin in entries]
     names = _names(made, origins)
     pairs = _play_pairs(played, players, names, settings, opening, quiet)
-    columns = (names, ratings_of(pairs, len(players)), [player.ms_per_move for player in players], origins)
+    entrants = _entrants(names, players, origins, pairs)
     name = game if isinstance(game, str) else played.name
-    return Tournament(name, settings.episodes, settings.seed, opening, list(map(Entrant, *columns)), pairs)
+    return Tournament(name, settings.episodes, settings.seed, opening, entrants, pairs)
+
+
+def _entrants(
+    names: Sequence[str], players: Sequence["_Timed"], origins: Sequence[Origin | None], pairs: Sequence[Pair]
+) -> list[Entrant]:
+    times = [player.ms_per_move for player in players]
+    if not stakes.stakes_vary(pairs):
+        return list(map(Entrant, names, ratings_of(pairs, len(names)), times, origins))
+    return [
+        Entrant(name, None, ms_per_move, origin, stakes.worst_score(pairs, index), stakes.mean_score(pairs, index))
+        for index, (name, ms_per_move, origin) in enumerate(zip(names, times, origins, strict=True))
+    ]
 
 
 def _require_both_colours(game: Env) -> Env:

@@ -20,7 +20,7 @@ from sparring.envs.rewards import Reward
 from sparring.evaluate import statistics
 from sparring.evaluate.episodes import Episodes, play, warm_up
 from sparring.evaluate.results import show
-from sparring.evaluate.statistics import Estimate
+from sparring.evaluate.statistics import Bounds, Estimate
 from sparring.experiments.reproduction.plots import Series, save_pictures
 from sparring.models.options import NetworkOptions
 from sparring.system.progress import console
@@ -82,7 +82,7 @@ def turns_of_wins(episodes: Episodes, seeds: int) -> Estimate | None:
     """The mean over the seeds that won at all."""
     by_seed = zip(episodes.steps.reshape(seeds, -1), episodes.results.reshape(seeds, -1) == WIN, strict=True)
     means = [steps[won].mean() for steps, won in by_seed if won.any()]
-    return statistics.mean(np.array(means)) if means else None
+    return statistics.mean(np.array(means), bounds=Bounds(lowest=1.0)) if means else None
 
 
 def pooled(parts: Sequence[Episodes]) -> Episodes:

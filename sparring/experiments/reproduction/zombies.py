@@ -15,6 +15,7 @@ from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
 from sparring.evaluate.match import Match
 from sparring.evaluate.results import show
+from sparring.evaluate.statistics import Bounds
 from sparring.experiments.reproduction.lab import Experiment, percent
 from sparring.experiments.reproduction.plots import Series
 from sparring.system.threads import default_threads
@@ -25,6 +26,7 @@ HIGHEST = {"save_ammo": 5.0, "stay": 20.0}  # the other weights go up to 1
 SHARES = (10, 20, 30, 40, 50, 60, 70, 80, 90)
 HUMANS = ("basic", "memory", "goal:weights=initial", "goal", "htn", "goap")
 ZOMBIES = ("basic", "chase", "goal")
+MEASURES = {"humans left, %": Bounds(0.0, 100.0), "zombies left, %": Bounds(lowest=0.0), "ticks": Bounds(lowest=0.0)}
 
 Figures = dict[str, np.ndarray]  # each episode's
 
@@ -37,8 +39,8 @@ def check(lab: Experiment, **options: object) -> None:
     def series(picture: str, axis: str, label: str, points: Sequence[float], runs: list[tuple[Side, str]]) -> None:
         with ThreadPoolExecutor(default_threads()) as pool:
             found = list(pool.map(lambda run: ending(run[0], run[1], episodes), runs))
-        for measure in ("humans left, %", "zombies left, %", "ticks"):
-            estimates = [statistics.mean(figures[measure]) for figures in found]
+        for measure, bounds in MEASURES.items():
+            estimates = [statistics.mean(figures[measure], bounds=bounds) for figures in found]
             lab.series.append(Series(picture, axis, measure, label, list(points), estimates))
 
     tuned, initial = (ending(game, f"goal:weights={weights}", 8 * episodes) for weights in ("tuned", "initial"))
