@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sparring.errors import require_extra
 
 if TYPE_CHECKING:
-    from sparring.experiments.sweeps.study import SweepResult
+    from sparring.experiments.sweeps.results import SweepResult
 
 
 def sweep(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,50 +14,22 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState
 
 from sparring.checkpoints.files import exclusive
+from sparring.checkpoints.run import Run
 from sparring.configs.loader import load_config, read_yaml, with_overrides
 from sparring.configs.text import user_path
 from sparring.errors import UserError
-from sparring.evaluate import Comparison, evaluate, statistics
-from sparring.evaluate.results import show
+from sparring.evaluate import evaluate
+from sparring.evaluate.statistics import UNBOUNDED
 from sparring.experiments.sweeps.database import explaining_storage, open_study
 from sparring.experiments.sweeps.header import INDEX, SweepHeader, written_config
 from sparring.experiments.sweeps.inputs import inputs_of, require_unchanged
-from sparring.experiments.sweeps.plan import SEED, Range, SweepConfig
+from sparring.experiments.sweeps.learning import LEARNT, has_learnt
+from sparring.experiments.sweeps.plan import Range, SweepConfig
+from sparring.experiments.sweeps.results import BOUNDS, SweepResult, in_words, number_of, ranked
 from sparring.experiments.sweeps.trial import Result, Trial
 from sparring.experiments.sweeps.workers import Cluster, Processes, Workers, write_files
 from sparring.system.progress import console
-from sparring.system.tables import Tabulated, TextTable
 from sparring.train.pipeline.tensorboard import TensorBoardWriter
-
-MOST_SHOWN = 20
-
-
-@dataclass(frozen=True, repr=False)
-class SweepResult(Tabulated):
-    folder: Path
-    plan: SweepConfig
-    trials: list[FrozenTrial]
-    ranking: list[list[FrozenTrial]]  # the finished trials of each setting, best first
-    confirmation: Comparison
-
-    def to_dict(self) -> dict[str, Any]:
-        trials = [
-            {"state": each.state.name.lower(), "values": each.params, self.plan.goal: each.value} | each.user_attrs
-            for each in self.trials
-        ]
-        return {"trials": trials, "winner": _setting(self.ranking[0][0]), "confirmation": self.confirmation.to_dict()}
-
-    def tables(self) -> list[TextTable]:
-        return [self.table(), *self.confirmation.tables()]
-
-    def table(self) -> TextTable:
-        rows = [
-            [_words(_setting(same[0])), ", ".join(str(_number(each)) for each in same), show(_mean(same), ",.4g")]
-            for same in self.ranking[:MOST_SHOWN]
-        ]
-        states = [each.state.name.lower() for each in self.trials]
-        counts = ", ".join(f"{states.count(state)} {state}" for state in sorted(set(states)))
-        return TextTable(f"The best settings ({counts})", ["Setting", "Trials", self.plan.goal.capitalize()], rows)
 
 
 def _distribution(span: Range) -> BaseDistribution:
@@ -66,27 +38,6 @@ def _distribution(span: Range) -> BaseDistribution:
     if span.integer:
         return IntDistribution(math.ceil(span.low), math.floor(span.high), span.log)
     return FloatDistribution(span.low, span.high, span.log)
-
-
-def _number(trial: FrozenTrial) -> int:
-    """Optuna numbers each attempt, and a second attempt at a trial keeps the first one's folder.
-
-    One that a kill caught before it was numbered is -1, and is passed over.
-    """
-    return trial.user_attrs.get("number", -1)
-
-
-def _setting(trial: FrozenTrial) -> dict[str, Any]:
-    return {key: value for key, value in trial.params.items() if key != SEED}
-
-
-def _words(values: Mapping[str, Any]) -> str:
-    pairs = (f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}" for key, value in values.items())
-    return " ".join(pairs) or "as it is"
-
-
-def _mean(trials: Sequence[FrozenTrial]) -> statistics.Estimate:
-    return statistics.mean(np.array([each.value for each in trials]))
 
 
 def run_sweep(
@@ -123,11 +74,11 @@ class Sweep:
         self.study.sampler = optuna.samplers.TPESampler(seed=int(seed))
 
     def _trial(self, record: FrozenTrial) -> Trial:
-        return Trial.of(self.plan, self.base, record.params, self.folder / "trials" / str(_number(record)))
+        return Trial.of(self.plan, self.base, record.params, self.folder / "trials" / str(number_of(record)))
 
     def _latest(self) -> list[FrozenTrial]:
         """The last attempt at each trial."""
-        return list({_number(record): record for record in self.study.trials if _number(record) >= 0}.values())
+        return list({number_of(record): record for record in self.study.trials if number_of(record) >= 0}.values())
 
     def _pending(self) -> Iterator[FrozenTrial]:
         """Those that a kill cut short or that failed before, then new ones, each drawn once a worker is free."""
@@ -142,7 +93,7 @@ class Sweep:
 
         for record in earlier:
             if record.state in (TrialState.RUNNING, TrialState.FAIL):
-                yield record if record.state == TrialState.RUNNING else begun(_number(record), record.params)
+                yield record if record.state == TrialState.RUNNING else begun(number_of(record), record.params)
         cells = [] if space else plan.cells()
         for number in range(len(earlier), plan.size):
             if space:
@@ -180,35 +131,55 @@ class Sweep:
                 if point not in record.intermediate_values:
                     trial.report(value, point)
             self._log(record, result)
+            if result.learnt is not None:
+                trial.set_user_attr(LEARNT, result.learnt)
+            if result.bounds != UNBOUNDED:
+                trial.set_user_attr(BOUNDS, list(result.bounds))
             self.study.tell(trial, result.value, TrialState.PRUNED if result.value is None else TrialState.COMPLETE)
             verdict = "pruned" if result.value is None else f"{self.plan.goal} {result.value:,.5g}"
-        console.print(f"Trial {_number(record)} of {self.plan.size}: {_words(record.params)}: {verdict}")
+            if result.learnt is False:
+                verdict += ", and it learnt nothing"
+        console.print(f"Trial {number_of(record)} of {self.plan.size}: {in_words(record.params)}: {verdict}")
 
     def _log(self, record: FrozenTrial, result: Result) -> None:
         values, tag = dict(record.params), f"sweep/{self.plan.goal}"
         for key, value in values.items():
             with suppress(ValueError):
                 values[key] = float(value)
-        with closing(TensorBoardWriter(self.folder / "tensorboard" / str(_number(record)), None)) as board:
-            board.write_hparams(values, [tag, "sweep/curve"])
+        with closing(TensorBoardWriter(self.folder / "tensorboard" / str(number_of(record)), None)) as board:
+            board.write_hparams(values, [tag, "sweep/curve", "sweep/learnt"])
             for point, value in enumerate(result.curve):
                 board.writer.add_scalar("sweep/curve", value, point)
             if result.value is not None:
                 board.writer.add_scalar(tag, result.value, 0)
+            if result.learnt is not None:
+                board.writer.add_scalar("sweep/learnt", result.learnt, 0)
+
+    def _has_learnt(self, record: FrozenTrial) -> bool:
+        """For a trial that was stored without the answer. If its run is gone, its curve in the study has to do."""
+        with suppress(UserError):
+            run = Run(self._trial(record).folder)
+            # A pruned run stopped before it saved its last evaluation.
+            if record.state == TrialState.COMPLETE and (evaluations := run.evaluations()):
+                return has_learnt(run, evaluations)
+        curve = record.intermediate_values
+        return not curve or max(curve.values()) > curve[0]
 
     def findings(self) -> SweepResult:
-        plan, trials, settings = self.plan, self._latest(), dict[str, list[FrozenTrial]]()
+        plan = self.plan
+        trials = self._latest()
         for record in trials:
-            if record.state == TrialState.COMPLETE:
-                settings.setdefault(str(_setting(record)), []).append(record)
-        if not settings:
+            if plan.train and LEARNT not in record.user_attrs and record.state != TrialState.FAIL:
+                record.user_attrs[LEARNT] = self._has_learnt(record)
+        if not (ranking := ranked(trials, plan)):
             raise UserError(f"every trial failed; the first said: {trials[0].user_attrs.get('error')}")
-        # A setting that failed with some seeds ranks below those that worked with all.
-        ranking = sorted(settings.values(), key=lambda same: (len(same) >= plan.seeds, _mean(same).value), reverse=True)
+        findings = SweepResult(self.folder, plan, trials, ranking)
+        if findings.winner is None:
+            return findings
         winners = [self._trial(record) for record in ranking[0]]
         if plan.train:
             winners[0].name_module()
         unchanged = [Trial.of(plan, self.base, {}, self.folder).agent] if plan.agent else []
         agents, config = list(dict.fromkeys([*unchanged, *(winner.agent for winner in winners)])), winners[0].config
         comparison = evaluate(config["game"], agents, plan.confirm, plan.seed, opponent=winners[0].opponent())
-        return SweepResult(self.folder, plan, trials, ranking, comparison)
+        return replace(findings, confirmation=comparison)

@@ -19,6 +19,8 @@ from sparring.envs.registry import make_game
 from sparring.errors import UserError
 from sparring.evaluate.episodes import play, warm_up
 from sparring.evaluate.opening import opening_steps
+from sparring.evaluate.statistics import UNBOUNDED, Bounds
+from sparring.experiments.sweeps.learning import has_learnt
 from sparring.experiments.sweeps.plan import SEED, SweepConfig, as_text
 
 if TYPE_CHECKING:
@@ -94,36 +96,46 @@ class Trial:
 class Result:
     value: float | None  # None if it was pruned
     curve: list[float]
+    learnt: bool | None = None  # None if it trains nothing
+    bounds: Bounds = UNBOUNDED  # of its episodes' scores
     files: dict[str, bytes] = field(default_factory=dict)  # of its run, from another machine
 
 
 def run_trial(trial: Trial) -> Result:
-    plan, curve = trial.plan, []
+    plan = trial.plan
+    evaluations: list[Evaluation] = []
+    learnt = None
     if plan.train:
         try:
-            curve = _train(trial)
+            evaluations = _train(trial)
         except optuna.TrialPruned as pruned:
-            return Result(None, pruned.args[0])
+            (evaluations,) = pruned.args
+            return Result(None, _curve(evaluations, plan), has_learnt(Run(trial.folder), evaluations))
+        learnt = has_learnt(Run(trial.folder), evaluations)
     game = trial.game()
     agent = make_agent(trial.agent, game, threads=trial.threads)
     # Runs all meet the same episodes, which chose none of their checkpoints. An agent's seed is its episodes.
     seed = plan.seed if plan.train else int(trial.config[SEED])
     episodes = play(game, agent, plan.episodes, seed, Purpose.SWEEP, opening=opening_steps(game, agent))
-    return Result(float((episodes.results == WIN if plan.goal == "wins" else episodes.scores).mean()), curve)
+    values = episodes.results == WIN if plan.goal == "wins" else episodes.scores
+    return Result(float(values.mean()), _curve(evaluations, plan), learnt, episodes.score_bounds)
 
 
-def _train(trial: Trial) -> list[float]:
+def _curve(evaluations: list[Evaluation], plan: SweepConfig) -> list[float]:
+    if plan.goal == "wins":
+        return [point.win_rate or 0.0 for point in evaluations]
+    return [point.mean_score for point in evaluations]
+
+
+def _train(trial: Trial) -> list[Evaluation]:
     from sparring.train import resume, train
 
     settings = trial.settings
     points = (settings.evaluation.times + 1) * len(settings.stages) * settings.rounds
 
-    def curve(evaluations: list[Evaluation]) -> list[float]:
-        return [point.win_rate or 0.0 if trial.plan.goal == "wins" else point.mean_score for point in evaluations]
-
     def prune(evaluations: list[Evaluation]) -> None:
-        if points // 3 < len(evaluations) < points and _is_behind(curve(evaluations), trial.rivals):
-            raise optuna.TrialPruned(curve(evaluations))
+        if points // 3 < len(evaluations) < points and _is_behind(_curve(evaluations, trial.plan), trial.rivals):
+            raise optuna.TrialPruned(evaluations)
 
     trial.name_module()
     threads = f"threads={trial.threads}"
@@ -132,7 +144,7 @@ def _train(trial: Trial) -> list[float]:
         resume(trial.folder, threads, *named, quiet=True, on_evaluation=prune)
     else:
         train(trial.config, threads, *trial.shapes, out=trial.folder, quiet=True, on_evaluation=prune)
-    return curve(Run(trial.folder).evaluations())
+    return Run(trial.folder).evaluations()
 
 
 def _is_behind(curve: list[float], rivals: list[FrozenTrial]) -> bool:
