@@ -111,7 +111,7 @@ def test_the_package_plays_where_no_cache_can_be_written(walk, tmp_path):
     places |= {"PYTHONPATH": str(copy.parent), "PYTHONSAFEPATH": "1"}
     played = command("evaluate", walk(), "random", "--json", **places)
     assert json.loads(played.stdout)["agents"][0]["mean_score"] < 5, played.stderr
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nb[ci]"))
 
 
 @pytest.mark.parametrize(

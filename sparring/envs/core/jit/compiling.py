@@ -9,7 +9,6 @@ import dis
 import hashlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -20,6 +19,7 @@ import numpy as np
 from numba.core.registry import CPUDispatcher
 
 from sparring.envs.core.jit import conditions, guards
+from sparring.envs.core.jit.caching import cached
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -73,7 +73,17 @@ def specialise(function: Callable[..., Any], salt: str = "", state_size: int = 0
     bound = {name: _in_role(value, name, state_size) for name, value in rules.items()}
     kernel = _bind(function, bound, tag, inline=False)
     # Numba can't load stored code again whose module it can't find, as after `exec` or `runpy`.
-    return _cached(kernel) if all(map(inspect.getmodule, users)) else kernel
+    if not all(map(inspect.getmodule, users)):
+        return kernel
+    return cached(kernel, repr((state_size, [(role, _identity(rules[role])) for role in sorted(rules)])))
+
+
+def _identity(value: Any) -> object:
+    """What an edit leaves the same: a function's file and name."""
+    function = getattr(value, "py_func", value)
+    if isinstance(function, FunctionType):
+        return function.__code__.co_filename, function.__qualname__
+    return value if isinstance(value, bool) else None
 
 
 @cache
@@ -124,20 +134,12 @@ def _checks(function: FunctionType) -> tuple[Any, ...]:
 
 def cached_jit(function: F) -> F:
     """Compiles a function that depends on no game, and keeps its machine code."""
-    return cast(F, _cached(numba.njit(function, nogil=True)))
+    return cast(F, cached(numba.njit(function, nogil=True)))
 
 
 def arithmetic_jit(function: F) -> F:
     """As `cached_jit`, for a network's arithmetic: it may regroup sums and products, and dividing by 0 is no error."""
-    return cast(F, _cached(numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})))
-
-
-def _cached(kernel: Any) -> Any:
-    # Numba raises this where no folder is writable; the kernel then compiles in every process.
-    with suppress(RuntimeError):
-        if not numba.config.DISABLE_JIT:
-            kernel.enable_caching()
-    return kernel
+    return cast(F, cached(numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})))
 
 
 def code_digest(value: Any) -> str:
@@ -149,7 +151,7 @@ def _bind(function: Callable[..., Any], rules: dict[str, Any], tag: str, inline:
     namespace = dict(function.__globals__)
     names = _names(function.__code__)
     copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__)
-    copy.__qualname__ = f"{function.__name__}_{tag}"  # Numba names the cache file after this
+    copy.__qualname__ = f"{function.__name__}_{tag}"  # Numba names the machine code after this
     is_inlined = inline and function.__name__ not in names
     compiled = numba.njit(**_LEAN, forceinline=is_inlined, nogil=True, no_cpython_wrapper=inline)(copy)
     for name in names:
