@@ -13,17 +13,21 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import cgutils, ir, types
+from numba import types
+from numba.core import cgutils, ir
 from numba.core.callconv import CPUCallConv
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.cpu import CPUContext
+from numba.core.errors import ForceLiteralArg, NumbaError, TypingError, UnsupportedBytecodeError
 from numba.core.ir_utils import compute_cfg_from_blocks
 from numba.core.lowering import Lower
 from numba.core.registry import CPUDispatcher
 from numba.core.typed_passes import NativeLowering
+from numba.extending import is_jitted
 
 from sparring.envs.core.jit import conditions
+from sparring.envs.core.jit.diagnosis import diagnosis
 from sparring.errors import UserError
 
 PACKAGE = Path(__file__).parents[3]
@@ -39,6 +43,15 @@ class Rule(CPUDispatcher):
     def __init__(self, py_func: Callable[..., Any], locals: Any = None, targetoptions: Any = None) -> None:
         options = {"_nrt": True, "forceinline": True, "error_model": "numpy", "nopython": True, "boundscheck": None}
         super().__init__(py_func, {}, options | {"no_cfunc_wrapper": True}, pipeline_class=_Compiler)
+
+    def compile(self, sig: Any) -> Any:
+        try:
+            return super().compile(sig)
+        except ForceLiteralArg:  # no fault, but a request to compile again
+            raise
+        except (NumbaError, UnsupportedBytecodeError) as error:
+            # Still one of Numba's errors, since a caller may try again once it has inferred wider types.
+            raise TypingError(diagnosis(self.py_func, str(error))) from None
 
 
 def is_users(file: str) -> bool:
@@ -294,7 +307,8 @@ class _CheckedLower(Lower):
 def is_unchecked(function: Any) -> bool:
     """Whether a user has compiled this with one of Numba's own decorators."""
     return (
-        not isinstance(function, Rule)
+        is_jitted(function)  # a block of `objmode` is not
+        and not isinstance(function, Rule)
         and "_nrt" not in function.targetoptions
         and is_users(function.__code__.co_filename)
     )

@@ -32,7 +32,7 @@ def source_digest(value: Any) -> str:
 
 def names_read(rule: Any, parameter: int) -> set[str]:
     """The attributes that a rule and its callees read, and "" if it uses that parameter at all."""
-    node = _syntax(getattr(rule, "py_func", rule).__code__)
+    node = syntax_of(getattr(rule, "py_func", rule).__code__)
     name = [*node.args.posonlyargs, *node.args.args][parameter].arg
     is_used = any(isinstance(part, ast.Name) and part.id == name for part in ast.walk(node))
     attributes = {after.strip("'") for word, after in pairwise(_words(rule, ())) if word == "attr"}
@@ -76,7 +76,7 @@ class _Function:
     """Spells out a user's function without its comments, its annotations, or the names that its author chose."""
 
     def __init__(self, function: FunctionType, callers: tuple[FunctionType, ...]) -> None:
-        self.function, self.callers, self.node = function, (*callers, function), _syntax(function.__code__)
+        self.function, self.callers, self.node = function, (*callers, function), syntax_of(function.__code__)
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         self.outside = function.__globals__ | {name: cell.cell_contents for name, cell in cells}
         parts = list(ast.walk(self.node))
@@ -122,7 +122,7 @@ class _Function:
         return []
 
 
-def _syntax(code: CodeType) -> ast.FunctionDef | ast.Lambda:
+def syntax_of(code: CodeType) -> ast.FunctionDef | ast.Lambda:
     linecache.checkcache(code.co_filename)
     for node in _functions("".join(linecache.getlines(code.co_filename))):
         first_line = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
