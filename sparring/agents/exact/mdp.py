@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from sparring.envs.core.contract import LOSS, PLAYING, WIN, State, copy_state, step, to_move, turn_sign
 from sparring.envs.core.dice import first_outcome, make_dice, next_outcome
+from sparring.envs.core.game import MANY_OUTCOMES, SAMPLE_INSTEAD
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.kernels import begin_episode, require_action, write_mask
 from sparring.envs.core.side import Side
@@ -129,6 +130,11 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
         tables.start[add_each(index, np.frombuffer(origin, game.state_dtype)[None].copy())] = 1
     fits = (origin or game.compile(list_starts)(*arguments)) and game.compile(list_states)(*arguments)
     game.require_listed(dice)
+    if not fits and (outcomes := int(dice["listed"][0])) >= MANY_OUTCOMES:
+        raise UserError(
+            f"this {game.name} is too large to solve: one step has too many outcomes, {outcomes:,} or more. "
+            f"{SAMPLE_INSTEAD}"
+        )
     if not fits:
         excess = f"{limit:,} states" if index.size[0] == limit else f"{MAX_TRANSITIONS:,} transitions"
         raise UserError(f"this {game.name} is too large to solve: it has over {excess}. Try a smaller one, or a search")

@@ -12,6 +12,7 @@ from sparring.configs.options import Options
 from sparring.envs.core.contract import no_heuristic
 from sparring.envs.core.dice import MAX_CHOICES, make_dice
 from sparring.envs.core.env import Env
+from sparring.envs.core.game import MANY_OUTCOMES, SAMPLE_INSTEAD
 from sparring.envs.core.side import require_searchable
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
@@ -86,11 +87,18 @@ class Search(ValueAgent):
         is_complete = self._search(states, stack, self.side.data, limits, *found)
         self.side.require_listed(stack.dice)
         if not is_complete:
-            raise UserError(
-                f"{self.name}: a move takes over {MAX_NODES:,} nodes at depth {limits.last_depth}; "
-                "lower the depth, or give alphabeta a budget of nodes or ms"
-            )
+            raise self.too_large(f"a move takes over {MAX_NODES:,} nodes", stack, limits)
         return int(stack.counters["nodes"][0])
+
+    def too_large(self, excess: str, stack: SearchStack, limits: SearchLimits) -> UserError:
+        """The refusal of a search that has stopped with this stack."""
+        outcomes = int(stack.dice["listed"].max())
+        if limits.last_depth == 1 or limits.nodes:  # a budget fails only at the first depth
+            return UserError(f"{self.name}: one step has too many outcomes: {excess} at depth 1. {SAMPLE_INSTEAD}")
+        advice = "lower the depth, or give alphabeta a budget of nodes or ms"
+        if outcomes >= MANY_OUTCOMES:
+            advice = f"lower the depth, since one step has {outcomes:,} outcomes or more. {SAMPLE_INSTEAD}"
+        return UserError(f"{self.name}: {excess} at depth {limits.last_depth}; {advice}")
 
     def new_stack(self, leaves: int = 0, table_size: float = 0) -> SearchStack:
         game, levels, actions = self.side, self.limits.last_depth + 1, self.side.action_space.size

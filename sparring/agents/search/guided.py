@@ -13,7 +13,7 @@ from sparring.envs.core.contract import State, copy_state
 from sparring.envs.core.env import Env
 from sparring.envs.core.jit.compiling import builtin_rule
 from sparring.envs.rewards import Reward
-from sparring.errors import UserError
+from sparring.system.memory import require_memory
 
 LEAF_BYTES = 2**21  # leaves are evaluated in batches of about this size, which stay in the cache
 MAX_LEAF_BYTES = 2**30
@@ -64,9 +64,8 @@ class GuidedExpectimax(Expectimax):
                 first += count
             elif count == 1:
                 if leaves * self._state_bytes > MAX_LEAF_BYTES:
-                    raise UserError(
-                        f"a search to depth {limits.last_depth} has {leaves:,} leaves here; lower the depth"
-                    )
+                    raise self.too_large(f"a move has {leaves:,} leaves", stack, limits)
+                require_memory(leaves * (self._state_bytes + 16), f"a search with {leaves:,} leaves")
                 stack = self.new_stack(leaves)
             count = max(1, min(8 * count, count * len(stack.leaves) // (2 * leaves + 1)))
         return nodes

@@ -24,6 +24,7 @@ warnings.filterwarnings(
 )
 
 MAX_CHOICES = 32
+MAX_OUTCOMES = 10_000_000  # of one step. A small game lists them in a fraction of a second
 MAX_SEED = 2**63 - 1
 NOBODY = -1
 
@@ -41,9 +42,11 @@ def dice_dtype(units: int = 0) -> np.dtype:
     fields = [
         ("stream", np.uint64),
         ("enumerating", np.bool_),
-        ("unlistable", np.bool_),  # a step drew a real number, or made over MAX_CHOICES choices
+        ("unlistable", np.bool_),  # a step drew a real number, or went over MAX_CHOICES or MAX_OUTCOMES
+        ("has_too_many", np.bool_),  # it was the last of these
         ("made", np.int32),  # choices made so far in this step
         ("scripted", np.int32),  # choices that the script already fixes
+        ("listed", np.int32),  # outcomes of this step so far
         ("probability", np.float64),
         ("picks", np.int32, MAX_CHOICES),
         ("next_picks", np.int32, MAX_CHOICES),  # the next option with any weight, or NOBODY
@@ -220,6 +223,7 @@ def first_outcome(dice: Dice) -> None:
     """Scripts the dice for the first outcome of a step."""
     dice.enumerating = True
     dice.made = dice.scripted = 0
+    dice.listed = 1
     dice.probability = 1.0
 
 
@@ -231,6 +235,10 @@ def next_outcome(dice: Dice) -> bool:
         last -= 1
     if last < 0 or dice.unlistable:
         return False
+    if dice.listed == MAX_OUTCOMES:
+        dice.unlistable = dice.has_too_many = True
+        return False
+    dice.listed += 1
     dice.picks[last] = dice.next_picks[last]
     dice.scripted = last + 1
     dice.made = 0

@@ -13,7 +13,7 @@ from sparring.envs.core import kernels
 from sparring.envs.core.canvas import Scene, Spot, text_picture
 from sparring.envs.core.contract import RESULT_NAMES, Rules, State, always_legal, no_mask, shared_points, through_dice
 from sparring.envs.core.declarations import MAX_STEPS, place_of, require_well_formed, rules_of
-from sparring.envs.core.dice import MAX_CHOICES, Purpose, make_dice, rng_key, seed_each
+from sparring.envs.core.dice import MAX_CHOICES, MAX_OUTCOMES, Purpose, make_dice, rng_key, seed_each
 from sparring.envs.core.jit.compiling import users_rules
 from sparring.envs.core.rules import CompiledRules, Encoder, Symmetries
 from sparring.envs.core.styles import Statistic
@@ -79,6 +79,10 @@ class GameOptions(Options):
 
 class TooManyOutcomes(UserError):
     """A step can be sampled, but not listed."""
+
+
+SAMPLE_INSTEAD = "Use mcts or a learner, which only sample them"
+MANY_OUTCOMES = 50_000  # of one step, which is then what makes a listing slow
 
 
 class Outcome(NamedTuple):
@@ -211,6 +215,8 @@ class Game(CompiledRules):
         while more:
             if (limit := limit - 1) < 0:
                 raise TooManyOutcomes(f"{action!r} has too many outcomes to list")
+            if dice["listed"][0] == MANY_OUTCOMES:  # compiled code finds out sooner whether there is an end to them
+                self.require_listable(state, str(action))
             after = self.checked(state).copy()
             probability, reward, result, more = play(after, self.data, self.actions.index(str(action)), dice)
             key = (after.tobytes(), reward, result)
@@ -219,12 +225,23 @@ class Game(CompiledRules):
         self.require_listed(dice)
         return list(found.values())
 
+    def require_listable(self, state: State, action: str) -> None:
+        """Refuses a move whose outcomes can't be listed."""
+        state = self.checked(state)
+        dice = make_dice(1)
+        self.compile(kernels.play_all_outcomes)(state, state.copy(), self.data, self.actions.index(action), dice)
+        self.require_listed(dice)
+
     def require_listed(self, dice: np.ndarray) -> None:
         """Refuses a result for which these dice failed to list every outcome."""
+        if dice["has_too_many"].any():
+            raise TooManyOutcomes(
+                f"one step of {self.name} has too many outcomes to list: over {MAX_OUTCOMES:,}. {SAMPLE_INSTEAD}"
+            )
         if dice["unlistable"].any():
             raise TooManyOutcomes(
                 f"the outcomes of {self.name} can't be listed: a step draws a real number "
-                f"or makes over {MAX_CHOICES} choices"
+                f"or makes over {MAX_CHOICES} choices. {SAMPLE_INSTEAD}"
             )
 
     @property

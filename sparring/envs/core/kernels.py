@@ -180,3 +180,14 @@ def play_outcome(state: State, data: Any, action: int, dice: np.ndarray) -> tupl
         first_outcome(dice[0])
     reward, result = step(state, data, action, dice[0])
     return dice[0].probability, reward, result, next_outcome(dice[0])
+
+
+@template
+def play_all_outcomes(state: State, after: State, data: Any, action: int, dice: np.ndarray) -> None:
+    """Keeps none of them. The dice then tell whether they can be listed."""
+    first_outcome(dice[0])
+    more = True
+    while more:
+        copy_state(state, after)
+        step(after, data, action, dice[0])
+        more = next_outcome(dice[0])

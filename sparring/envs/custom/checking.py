@@ -194,16 +194,28 @@ def steps(sample: RandomPlay) -> Iterator[str]:
         yield f"no action is legal in {sample.game.to_dict(stuck[0])}; `step` should have ended the game"
 
 
+def _require_listable(sample: RandomPlay) -> None:
+    random = np.random.default_rng(0)
+    deadline = np.inf
+    for state in sample.own.some(300):
+        if actions := sample.game.legal_actions(state):
+            sample.game.require_listable(state, actions[random.integers(len(actions))])
+        deadline = min(deadline, time.process_time() + SECONDS)
+        if time.process_time() > deadline:
+            return
+
+
 def probabilities(sample: RandomPlay) -> Iterator[str]:
     from scipy.special import bdtr, bdtrc
 
+    _require_listable(sample)
     game = sample.game
     batch = game.batch(min(SAMPLES, game.batch_limit))
     moves = [(state, action) for state in sample.own.some(12) for action in game.legal_actions(state)]
     for seed, (state, action) in enumerate(moves[:: 1 + len(moves) // MOVES]):
         try:
             outcomes = game.outcomes(state, action, OUTCOMES)
-        except TooManyOutcomes:  # only searches that sample can play such a game
+        except TooManyOutcomes:  # for a comparison with this few draws
             return
         where = f"{action!r} in {game.to_dict(state)}"
         if not abs((total := sum(outcome.probability for outcome in outcomes)) - 1) < 1e-9:
@@ -290,11 +302,15 @@ def faults(game: Game, thorough: bool = True) -> Faults:
             raise
         return {"steps": str(error)}
     for test in ESSENTIAL + FURTHER * thorough:
+        name = test.__name__.replace("_", " ")
         try:
             with user_code_errors(Path(game.name)):
-                found[test.__name__.replace("_", " ")] = next(test(sample), None)
+                found[name] = next(test(sample), None)
+        except TooManyOutcomes as error:  # no fault, but its author should know
+            found[name] = None
+            found[f"sampling only: {error}"] = None
         except UserError as error:
-            found[test.__name__.replace("_", " ")] = str(error)
+            found[name] = str(error)
     is_constant = all(before.tobytes() == now.tobytes() for before, now in zip(data, _arrays(game.data), strict=True))
     return {
         "data": None if is_constant else f"a rule of {game.name} writes to `data`, which all games share; {ONLY_DICE}"
