@@ -1,5 +1,6 @@
 """Remembers the verdicts of slow checks between processes. Losing one only means that its check runs again."""
 
+import errno
 import hashlib
 from contextlib import suppress
 from functools import cache
@@ -37,8 +38,16 @@ def cache_key(*parts: object) -> str:
     return hashlib.sha256(repr((_own_code(), versions(), parts)).encode()).hexdigest()[:24]
 
 
+def cache_folder() -> Path:
+    """Raises an OSError for a user with no home folder, as in many containers."""
+    with suppress(RuntimeError):  # older versions of platformdirs leave the ~ as it is
+        if (folder := user_cache_path("sparring")).is_absolute():
+            return folder
+    raise FileNotFoundError(errno.ENOENT, "there is no home folder")
+
+
 def _path(key: str) -> Path:
-    return user_cache_path("sparring") / f"{key}.json"
+    return cache_folder() / f"{key}.json"
 
 
 def recall(key: str, kind: type[M]) -> M | None:
@@ -50,4 +59,4 @@ def recall(key: str, kind: type[M]) -> M | None:
 def remember(key: str, verdict: BaseModel) -> None:
     with suppress(OSError):
         _path(key).parent.mkdir(parents=True, exist_ok=True)
-        _path(key).write_text(verdict.model_dump_json(indent=1))
+        _path(key).write_text(verdict.model_dump_json(indent=1), encoding="utf-8")

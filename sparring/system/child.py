@@ -17,8 +17,12 @@ import cloudpickle
 import psutil
 
 from sparring.errors import UserError
+from sparring.system.memory import total_memory
+from sparring.system.threads import cores
 
 T = TypeVar("T")
+
+CHILD_BYTES = 500 * 10**6  # of a process that has loaded torch and Numba, and trains a small network
 
 
 class ChildFailed(Exception):
@@ -56,7 +60,7 @@ class Child:
             raise ChildFailed(f"it can't be sent to another process: {error}") from None
         process = self._process = self._process or _start()
         assert process.stdin
-        with suppress(BrokenPipeError):  # `receive` says why
+        with suppress(OSError):  # a broken pipe, which is EINVAL on Windows. `receive` says why
             pickle.dump(request, process.stdin)
             process.stdin.flush()
 
@@ -81,18 +85,24 @@ class Child:
     def close(self) -> None:
         if process := self._process:
             self._process = None
-            with suppress(BrokenPipeError), process:
+            with suppress(OSError), process:
                 process.kill()
+
+
+def children_that_fit(threads: int = 1) -> int:
+    """How many can work at once with this many threads each, on the cores and in the memory that we may use."""
+    return max(1, min(cores() // threads, total_memory() // CHILD_BYTES - 1))
 
 
 def _start() -> "subprocess.Popen[bytes]":
     """With -P, or a user's signal.py in the working folder would take the place of Python's."""
+    folders = os.pathsep.join(entry for entry in sys.path if isinstance(entry, str))  # Python ignores other entries
     return subprocess.Popen(
         [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve({os.getpid()})"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        env=os.environ | {"PYTHONPATH": folders, "PYTHONIOENCODING": "utf-8"},
     )
 
 

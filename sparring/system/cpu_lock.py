@@ -7,12 +7,14 @@ waiting. Using fewer threads would change a run's rounding, and it would no long
 import socket
 import time
 from contextlib import suppress
+from functools import cached_property
 from itertools import count
+from pathlib import Path
 
 import psutil
 from filelock import BaseFileLock, FileLock, Timeout
-from platformdirs import user_cache_path
 
+from sparring.system.cache import cache_folder
 from sparring.system.threads import cores
 
 TURN_SECONDS = 1.0
@@ -26,16 +28,25 @@ class CpuLock:
         self.threads, self.until = threads, 0.0
         self.held: BaseFileLock | None = None
         self.cpus = sorted(getattr(psutil.Process(), "cpu_affinity", lambda: range(cores()))())
-        folder = user_cache_path("sparring") / f"turns-{socket.gethostname()}-{self.cpus[0]}-{len(self.cpus)}"
-        self.queue = FileLock(folder / "queue")
-        self.places: list[BaseFileLock] = [FileLock(folder / str(place)) for place in range(max(1, cores() // threads))]
+
+    @cached_property
+    def folder(self) -> Path:
+        return cache_folder() / f"turns-{socket.gethostname()}-{self.cpus[0]}-{len(self.cpus)}"
+
+    @cached_property
+    def queue(self) -> BaseFileLock:
+        return FileLock(self.folder / "queue")
+
+    @cached_property
+    def places(self) -> list[BaseFileLock]:
+        return [FileLock(self.folder / str(place)) for place in range(max(1, cores() // self.threads))]
 
     def take(self) -> None:
         """Call it between pieces of work. Once a turn is over, it lets whoever is waiting go first."""
         if self.threads == 1 or time.monotonic() < self.until:
             return
         self.close()
-        with suppress(OSError):  # no folder is writable
+        with suppress(OSError, NotImplementedError):  # no folder is writable, or its file system has no locks
             # The run at the head of the queue keeps its place, so the one that has just had a turn can't pass it.
             is_first = self._wait_for([self.queue])
             self.held = is_first and self._wait_for(self.places)
@@ -52,7 +63,9 @@ class CpuLock:
                     return lock
             if tries % round(TURN_SECONDS / POLL_SECONDS) == 0:
                 busy = psutil.cpu_percent(percpu=True)
-                if sum(1 - busy[cpu] / 100 for cpu in self.cpus) > min(self.threads, len(self.cpus)) - 0.5:
+                if self.cpus[-1] < len(busy):  # otherwise a container lists only its own, and numbers them anew
+                    busy = [busy[cpu] for cpu in self.cpus]
+                if sum(1 - percent / 100 for percent in busy) > min(self.threads, len(busy)) - 0.5:
                     break
             time.sleep(POLL_SECONDS)
         return None

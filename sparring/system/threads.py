@@ -11,7 +11,14 @@ USEFUL_THREADS = 8  # small networks get slower on more
 
 
 def cores() -> int:
-    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+    """Those that this process may use, by its affinity, a container's quota and a SLURM job's share."""
+    from loky import cpu_count  # which `--help` need not wait for
+
+    # A cluster need not bind a job to its cores.
+    granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    if granted.isdecimal():
+        return max(1, min(cpu_count(), int(granted)))
+    return cpu_count()
 
 
 def default_threads() -> int:

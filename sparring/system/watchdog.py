@@ -7,24 +7,53 @@ import socket
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
 from sparring.system.progress import console
 
 GRACE = 5.0  # seconds for which one call of a kernel may keep a signal waiting
-PACKAGE = str(Path(__file__).parents[1])
+PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 _watched: set[int] = set()
+_listeners: list[Callable[[int], None]] = []
 
 
 def watch_for_hangs() -> None:
-    """Does nothing in an event loop, such as a notebook's, or where other code already hears of signals."""
-    with suppress(RuntimeError):
-        asyncio.get_running_loop()
+    """From now on, a signal ends the process if a kernel keeps it waiting."""
+    if _end_if_stuck not in _listeners:
+        _listeners.append(_end_if_stuck)
+    _listen()
+
+
+@contextmanager
+def listening(hear: Callable[[int], None]) -> Iterator[None]:
+    """Gives the function each signal that comes during the main thread's block, even while that is in compiled code."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
         return
-    if os.getpid() in _watched or threading.current_thread() is not threading.main_thread():
+    _listeners.insert(0, hear)
+    _listen()
+    try:
+        yield
+    finally:
+        _listeners.remove(hear)
+
+
+def in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _listen() -> None:
+    """Does nothing in an event loop, such as a notebook's, or where other code already hears of signals."""
+    if in_event_loop() or os.getpid() in _watched or threading.current_thread() is not threading.main_thread():
         return
     _watched.add(os.getpid())
     ours, pythons = socket.socketpair()
@@ -34,19 +63,27 @@ def watch_for_hangs() -> None:
         ours.close()
         pythons.close()
         return
+    if hasattr(os, "register_at_fork"):  # a forked child's signals are not this process's
+        os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
     threading.Thread(target=_watch, args=(ours, pythons), name="sparring-watchdog", daemon=True).start()
 
 
 def _watch(ours: socket.socket, pythons: socket.socket) -> None:
     with ours, pythons:
         while received := ours.recv(1):
-            if received[0] in (signal.SIGINT, signal.SIGTERM) and _is_stuck():
-                console.show_cursor(True)
-                console.print(
-                    f"Stopped without saving: compiled code had not returned after {GRACE:.0f} s. If a rule loops "
-                    "for ever, Ctrl-C gives its line under NUMBA_DISABLE_JIT=1"
-                )
-                os._exit(128 + received[0])
+            if received[0] in SIGNALS:
+                for hear in _listeners.copy():
+                    hear(received[0])
+
+
+def _end_if_stuck(number: int) -> None:
+    if _is_stuck():
+        console.show_cursor(True)
+        console.print(
+            f"Stopped without saving: compiled code had not returned after {GRACE:.0f} s. If a rule loops "
+            "for ever, Ctrl-C gives its line under NUMBA_DISABLE_JIT=1"
+        )
+        os._exit(128 + number)
 
 
 def _is_stuck() -> bool:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import sparring
 from sparring.agents.registry import split_spec
+from sparring.checkpoints.run import Run
 from sparring.configs import text
 from sparring.configs.text import partition_spec, relative_path, with_paths
 from sparring.models.user_module import NAMED, name_module
@@ -127,4 +128,5 @@ def test_games_modules_agents_and_opponents_are_found_on_a_drive(tmp_path, monke
     run = train(*small, "opponent=C:/runs/a:sample=true", out="C:/runs/b", quiet=True)
     assert run.header.inputs == {str(tmp_path / "C:/runs/a"): "../a"}
     monkeypatch.chdir("C:")
-    assert resume("runs/b", "steps=128", quiet=True).progress().steps == 128
+    resume("runs/b", "steps=128", quiet=True)
+    assert Run(Path("runs/b")).progress().steps == 128

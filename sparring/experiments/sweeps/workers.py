@@ -13,7 +13,7 @@ from sparring.configs.text import with_paths
 from sparring.errors import UserError
 from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.experiments.sweeps.trial import Result, Trial, run_trial
-from sparring.system.child import Child
+from sparring.system.child import Child, children_that_fit
 from sparring.system.threads import USEFUL_THREADS, cores
 
 MAX_SENT_BYTES = 2**30
@@ -32,7 +32,7 @@ class Processes:
     """A process for each slot, so that one that crashes takes only its own trial with it."""
 
     def __init__(self, plan: SweepConfig, slots: int | None) -> None:
-        self.slots = min(plan.size, slots or max(1, cores() // (plan.cpus or 1)))
+        self.slots = min(plan.size, slots or children_that_fit(plan.cpus or 1))
         self.threads = plan.cpus or min(USEFUL_THREADS, max(1, cores() // self.slots))
         self.children, self.waiting = [Child() for _ in range(self.slots)], ThreadPoolExecutor(self.slots)
 

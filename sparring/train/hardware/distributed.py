@@ -21,7 +21,8 @@ from torch import Tensor, distributed
 
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.errors import UserError
-from sparring.system.interruption import SIGNALS
+from sparring.system.stalls import watching_environment
+from sparring.system.watchdog import SIGNALS
 
 T = TypeVar("T")
 
@@ -141,8 +142,9 @@ def follow(learner: Any, total: int) -> None:
     for number in SIGNALS:  # the leader gets them too, and must still collect everyone's state
         signal.signal(number, signal.SIG_IGN)
     iterations = learner.iterate(total)
-    while (order := _announce()) != STOP:
-        if order == LEARN:
-            next(iterations, None)
-        else:
-            _gather(learner.arrays())
+    with watching_environment():
+        while (order := _announce()) != STOP:
+            if order == LEARN:
+                next(iterations, None)
+            else:
+                _gather(learner.arrays())
