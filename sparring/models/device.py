@@ -1,6 +1,5 @@
 """Where torch runs."""
 
-import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, Literal, TypeAlias, get_args
@@ -8,10 +7,9 @@ from typing import Any, Literal, TypeAlias, get_args
 import torch
 
 from sparring.errors import UserError, unknown
+from sparring.models import arm_compute
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
-# Scheduler::get_type and Scheduler::set of the Arm Compute Library. Type 0 has one thread.
-GET_SCHEDULER, SET_SCHEDULER = "_ZN11arm_compute9Scheduler8get_typeEv", "_ZN11arm_compute9Scheduler3setENS0_4TypeE"
 
 
 def pick_device(name: str, gpu_pays: bool) -> torch.device:
@@ -21,16 +19,19 @@ def pick_device(name: str, gpu_pays: bool) -> torch.device:
     if name == "cuda" and not torch.cuda.is_available():
         raise UserError("device=cuda, but torch sees no CUDA device; use device=cpu or device=auto")
     uses_card = name == "cuda" or (name == "auto" and gpu_pays and torch.cuda.is_available())
-    return torch.device("cuda" if uses_card else "cpu")
+    if not uses_card:
+        return torch.device("cpu")
+    # The current card belongs to a thread, so without an index a search thread's tensors would go to card 0.
+    return torch.device("cuda", torch.cuda.current_device())
 
 
 def cpu_has_bfloat16() -> bool:
     """Whether this processor multiplies matrices faster if it may round their entries to bfloat16."""
     has_instructions = any(torch.cpu.get_capabilities().get(name) for name in ("bf16", "amx_bf16"))
     backend: Any = torch.backends.mkldnn
-    if not (has_instructions and backend.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+    if not (has_instructions and backend.is_available()):
         return False
-    return not backend.is_acl_available() or hasattr(ctypes.CDLL(torch._C.__file__), SET_SCHEDULER)
+    return not backend.is_acl_available() or arm_compute.can_limit_threads()
 
 
 @contextmanager
@@ -43,22 +44,10 @@ def matrix_products(bf16: bool = False) -> Iterator[None]:
     before = backend.enabled, backend.matmul.fp32_precision
     backend.enabled, backend.matmul.fp32_precision = bf16, "bf16" if bf16 else "ieee"
     try:
-        with _arm_library_on_one_thread() if bf16 and backend.is_acl_available() else nullcontext():
+        with arm_compute.one_thread() if bf16 and backend.is_acl_available() else nullcontext():
             yield
     finally:
         backend.enabled, backend.matmul.fp32_precision = before
-
-
-@contextmanager
-def _arm_library_on_one_thread() -> Iterator[None]:
-    """oneDNN hands these products to the Arm Compute Library, which ignores torch's setting and takes every core."""
-    library = ctypes.CDLL(torch._C.__file__)
-    before, choose = library[GET_SCHEDULER](), library[SET_SCHEDULER]
-    choose(0)
-    try:
-        yield
-    finally:
-        choose(before)
 
 
 @contextmanager

@@ -31,7 +31,7 @@ class Convolution(nn.Conv2d):
     def forward(self, images: Tensor) -> Tensor:
         weight, bias = self.weight.to(images.dtype), cast(Tensor, self.bias).to(images.dtype)
         if not suits_kernels(images):
-            outputs = self._conv_forward(images.permute(0, 3, 1, 2), weight, bias)
+            outputs = functional.conv2d(images.permute(0, 3, 1, 2), weight, bias, self.stride, self.padding)
             return (outputs.relu_() if self.has_relu else outputs).permute(0, 2, 3, 1)
         # On small images, a CPU trains faster on one matrix product over the patches.
         if any(self.padding):

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from sparring.models.network import Network
 from sparring.train.hardware import distributed
@@ -55,10 +56,11 @@ class Muon:
 
     def step(self, rate: Tensor) -> None:
         """Takes those matrices' gradients, and leaves zeros for Adam."""
+        decay = 1 - rate * WEIGHT_DECAY
         for weights, gradient, momentum in self.matrices:
             momentum.lerp_(gradient, 1 - MOMENTUM)
             direction = orthogonalised(gradient.lerp(momentum, MOMENTUM).to(self.network.hidden_dtype))
-            weights.mul_(1 - rate * WEIGHT_DECAY).addcmul_(direction, rate, value=-0.2 * sqrt(max(weights.shape)))
+            weights.mul_(decay).addcmul_(direction, rate, value=-0.2 * sqrt(max(weights.shape)))
             gradient.zero_()
 
 
@@ -70,8 +72,11 @@ class Optimiser:
     """
 
     def __init__(self, network: Network, max_grad_norm: float, muon: bool = False) -> None:
-        self.parameters, self.max_grad_norm = list(network.parameters()), max_grad_norm
+        self.parameters = list(network.parameters())
         self.flat = flatten_parameters(network)
+        # As tensors, since converting a Python number takes longer than the operation on it.
+        self.norm_limit = self.flat.new_tensor(max_grad_norm)
+        self.tiny = self.flat.new_tensor(1e-6)
         self.gradient = torch.zeros_like(self.flat)
         self.rate = torch.zeros((), device=self.flat.device)
         self.muon = Muon(network, self.flat, self.gradient) if muon else None
@@ -85,12 +90,12 @@ class Optimiser:
 
     def step(self, gradient: Tensor) -> None:
         distributed.average(gradient)
-        torch.mul(gradient, (self.max_grad_norm / (gradient.norm() + 1e-6)).clamp_(max=1.0), out=self.gradient)
+        scale = torch.linalg.vector_norm(gradient).add_(self.tiny).reciprocal_().mul_(self.norm_limit)
+        torch.mul(gradient, scale.clamp_(max=1.0), out=self.gradient)
         if self.muon:
             self.muon.step(self.rate)
         first, second, steps = ([state] for state in self.adam.values())
-        self.adam["step"] += 1
-        torch._fused_adam_([self.flat], [self.gradient], first, second, [], steps, lr=self.rate, **ADAM)
+        adam([self.flat], [self.gradient], first, second, [], steps, fused=True, lr=self.rate, **ADAM)
 
     def reset(self, network: Network) -> None:
         """Starts again from the weights of a network of the same shape."""

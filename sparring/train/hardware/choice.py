@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +24,7 @@ from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import needs_cpu
 from sparring.train.hardware.trial import GpuTrial, Setup, TrialStage
 from sparring.train.learner import Job
+from sparring.train.rollouts.cuda_compiler import compiler_fault
 
 PATIENCE = 180  # seconds for a setup, its compiling included
 
@@ -50,7 +50,7 @@ def _choose_device(
             raise UserError(f"{shortage}; start fewer processes, or use device=cpu")
         return Hardware(reasons=[f"The CPU trains: {shortage}"])
     card, gpu = torch.cuda.get_device_name(), job.gpu
-    no_kernels = needs_cpu(job.game) or cpu_games or ("" if find_spec("numba_cuda") else "they need the extra `cuda`")
+    no_kernels = needs_cpu(job.game) or cpu_games or (compiler_fault() if gpu.kernels else "")
     reasons = [f"No kernels: {no_kernels}"] if no_kernels and gpu.kernels else []
     choices = [[False, True] if aid == "auto" else [aid] for aid in (not no_kernels and gpu.kernels, gpu.graphs)]
     setups = [Setup("cuda", bool(kernels), bool(graphs)) for kernels, graphs in product(*choices)]

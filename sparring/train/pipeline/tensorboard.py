@@ -42,13 +42,17 @@ class EventFile(FileWriter):
 
 
 class Writer(SummaryWriter):
+    """torch starts a file writer of its own whenever it finds none. So ours is always there, and can't be unset."""
+
+    file_writer: Any = property(lambda self: self.events, lambda self, value: None)
+    all_writers: Any = property(lambda self: {self.events.get_logdir(): self.events}, lambda self, value: None)
+
     def __init__(self, folder: Path) -> None:
         self.events = EventFile(folder)
         super().__init__(folder)
-        self.file_writer, self.all_writers = self.events, {str(folder): self.events}  # type: ignore[assignment]
 
-    def _get_file_writer(self) -> FileWriter:
-        return self.events
+    def close(self) -> None:
+        self.events.close()
 
 
 class TensorBoardWriter(TensorBoardOutputFormat):

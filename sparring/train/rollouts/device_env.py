@@ -11,6 +11,7 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env, ObservationSpec
 from sparring.system.child import first_line
 from sparring.system.progress import console
+from sparring.train.rollouts.cuda_compiler import compiler_fault
 
 if TYPE_CHECKING:
     from sparring.train.rollouts.cuda_batch import CudaBatch
@@ -75,10 +76,11 @@ class DeviceEnv:
 
 
 def _on_card(game: Any, batch: Any, specs: Sequence[ObservationSpec]) -> "CudaBatch | None":
-    from sparring.train.rollouts.cuda_batch import CudaBatch
-
     try:
+        from sparring.train.rollouts.cuda_batch import CudaBatch
+
         return CudaBatch(game, batch, specs)
     except Exception as error:  # Numba has many kinds, for the many things that CUDA lacks
-        console.print(f"{game.name} can't run on the GPU, so the CPU plays it: {first_line(error)}")
+        reason = compiler_fault() or first_line(error)
+        console.print(f"{game.name} can't run on the GPU, so the CPU plays it: {reason}")
         return None
