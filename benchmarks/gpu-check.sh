@@ -1,6 +1,4 @@
 #!/usr/bin/env bash
-# The GPU tests and benchmarks. It installs nothing: $PYTHON must have sparring's dependencies, the extra `cuda`,
-# pytest, pytest-xdist and hypothesis.
-set -euo pipefail
-cd "$(dirname "$0")/.."
-exec "${PYTHON:-python3}" -m benchmarks.gpu_check "$@"
+# The GPU tests and benchmarks, from a plain copy of the repository. It never uses the network: it says which packages
+# $PYTHON lacks, and `--wheels FOLDER` installs them from there.
+exec "${PYTHON:-python3}" "$(dirname "$0")/gpu_packages.py" "$@"

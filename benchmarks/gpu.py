@@ -12,6 +12,7 @@ from benchmarks.saving import saving_share
 from benchmarks.timing import per_second
 from sparring.agents.registry import checkpoint_agent
 from sparring.configs.loader import load_config
+from sparring.errors import UserError
 from sparring.evaluate import evaluate
 from sparring.train import train
 from sparring.train.learner import Job, Learner
@@ -24,15 +25,20 @@ FAST = ("device=cuda", "gpu.kernels=true", "gpu.graphs=true")
 def _learner(game: str, preset: str, *overrides: str) -> tuple[Learner, Job]:
     config = TrainConfig.parse(load_config(preset, [f"game={game}", *FAST, *overrides]), preset)
     config, job = prepared(config, ())
-    job = job.on(hardware_for(config, job))
+    hardware = hardware_for(config, job)
+    if config.gpu.kernels and not hardware.kernels:
+        raise UserError("; ".join(hardware.reasons))
+    job = job.on(hardware)
     ((name, options),) = config.stages.items()
     learner = LEARNERS[name](job, options)
+    if job.gpu.kernels and not learner.envs.card:  # training would go on with the CPU's games, at another speed
+        raise UserError("the kernels don't compile; the tests' log says why")
     learner.set_logger(Logger(None, []))
     return learner, job
 
 
 def speed(game: str, *words: str) -> dict[str, Any]:
-    learner, _ = _learner(game, *words)
+    learner, job = _learner(game, *words)
     iterations = learner.iterate(10**11)
 
     def work() -> int:
@@ -42,7 +48,11 @@ def speed(game: str, *words: str) -> dict[str, Any]:
         torch.cuda.synchronize()
         return learner.num_timesteps - before
 
-    return {"steps_per_second": round(per_second(work, repeats=3))}
+    return {
+        "steps_per_second": round(per_second(work, repeats=3)),
+        "kernels": job.gpu.kernels,
+        "graphs": job.gpu.graphs,
+    }
 
 
 def wins_in_ten_seconds(game: str, *words: str) -> dict[str, Any]:
