@@ -61,7 +61,7 @@ def test_the_berkeley_tables_commands_run(cli, tmp_path, monkeypatch):
 def test_every_logged_metric_is_defined():
     source = "".join(path.read_text() for path in (ROOT / "sparring/train").rglob("*.py"))
     tags = re.findall(r'"(?:eval|rollout|train|time|sweep)/(\w+)"', source) + re.findall(r'record\(f"(\w+)/', source)
-    manual = (ROOT / "docs/training.md").read_text() + (ROOT / "docs/sweeps.md").read_text()
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("training", "sweeps", "sb3"))
     updates = [name for learner in (PPO, DQN, VTrace, Cloning) for name in learner.update_metrics]
     names = {*tags, *updates} - {"total_timesteps"}
     assert len(names) > 25 and [name for name in names if not re.search(rf"[`/]{name}[`/]", manual)] == []

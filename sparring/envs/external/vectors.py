@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
@@ -77,10 +78,24 @@ class NativeBatch(OutsideBatch):
         self.is_running = False
 
 
-class VecEnvGame(OutsideGame):
-    """An SB3 `VecEnv`, which a learner steps itself, with all its wrappers."""
+def laid_out(observation: Any, space: spaces.Space) -> Any:
+    """With each image's channels where the space has them. SB3 moves them from last to first, and takes either."""
+    if isinstance(space, spaces.Dict) and isinstance(observation, dict):
+        return {key: laid_out(part, space[key]) if key in space.keys() else part for key, part in observation.items()}  # noqa: SIM118
+    shape = tuple(getattr(observation, "shape", ()))[-3:]
+    if space.dtype != np.uint8 or len(shape) < 3 or shape == space.shape:
+        return observation
+    if (*shape[1:], shape[0]) == space.shape:
+        return observation.swapaxes(-3, -2).swapaxes(-2, -1)
+    if (shape[2], *shape[:2]) == space.shape:
+        return observation.swapaxes(-2, -1).swapaxes(-3, -2)
+    return observation
 
-    def __init__(self, venv: Any) -> None:
+
+class VecEnvGame(OutsideGame):
+    """An SB3 `VecEnv`, which a learner steps itself, with all its wrappers. It may transpose the images of `seen`."""
+
+    def __init__(self, venv: Any, seen: spaces.Space) -> None:
         self.venv, wrappers, inner = venv, list[str](), venv
         while hasattr(type(inner), "getattr_recursive"):
             wrappers, inner = [type(inner).__name__, *wrappers], inner.venv
@@ -88,7 +103,7 @@ class VecEnvGame(OutsideGame):
         spec = inner.get_attr("spec", 0)[0] if inner.has_attr("spec") else None
         name = spec.id if spec else type(first.unwrapped if first else inner).__name__
         changing = (*changing_wrappers(first), *(name for name in wrappers if name not in PASSIVE_WRAPPERS))
-        super().__init__(venv.observation_space, venv.action_space, "auto", name=name, wrappers=changing)
+        super().__init__(seen, venv.action_space, "auto", name=name, wrappers=changing)
 
     def training_batch(self, size: int, threads: int) -> Batch:
         return VecEnvBatch(self)
@@ -97,41 +112,41 @@ class VecEnvGame(OutsideGame):
 class VecEnvBatch(OutsideBatch):
     """SB3 gives an episode's last position and the next one's first in the same step, and a learner needs both.
 
-    So each environment has two rows, which take turns to hold its episodes. A lone one needs only one: it can wait.
+    So each environment has two rows, which take turns to hold its episodes.
     """
 
     game: VecEnvGame
 
     def __init__(self, game: VecEnvGame) -> None:
-        self.venv, size = game.venv, game.venv.num_envs
-        self.lanes = min(2, size)
-        super().__init__(game, size, self.lanes)
-        self.acting, self.current = size, self.lanes * np.arange(size)  # the row of each one's episode
+        self.venv = game.venv
+        super().__init__(game, self.venv.num_envs, 2)
+        self.acting = self.size
+        self.current = 2 * np.arange(self.size)  # the row of each one's episode
+        self.stepped = self.current.copy()  # the rows from which the last step was played
         self.has_mask_method = self.venv.has_attr("action_masks")
-        self.is_running = False
-        self.locals: dict[str, Any] = {"actions": game.action_space.empty(size)}  # of the last step, for callbacks
+        self.results[:] = DRAW
+        self.locals: dict[str, Any] = {}  # of the last step, for callbacks
 
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
-        """The environments are reset at the first step, so that a model that only predicts leaves them alone."""
+        """Only `reset` touches the environments, so that a model that only predicts leaves them alone."""
+
+    def reset(self) -> Any:
+        self.observations = self.venv.reset()
+        self.infos = self.venv.unwrapped.reset_infos
         self.results[:] = DRAW
-        self.outcomes[:], self.is_running = PLAYING, False
+        self.outcomes[:] = PLAYING
+        self.rewards[:] = self.scores[:] = self.steps[:] = 0
+        self._see()
+        return self.observations
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
-        game, space, rows = self.game, self.game.action_space, self.current
+        space = self.game.action_space
+        rows = self.stepped = self.current.copy()
         self.scores *= self.outcomes == PLAYING
         self.steps *= self.outcomes == PLAYING
         self.rewards[:] = self.outcomes[:] = 0
-        if not self.is_running:
-            self.observations, self.infos, self.is_running = self.venv.reset(), self.venv.unwrapped.reset_infos, True
-            self.scores[:] = self.steps[:] = 0
-            self.locals["new_obs"] = self.observations
-        if self.results[rows[0]] != PLAYING:
-            self.locals |= {"rewards": np.zeros(self.size), "dones": np.zeros(self.size, np.bool_)}
-            self.locals["infos"] = [{} for _ in rows]
-            return self._see()
         chosen = space.to_outside(space.legalise(actions[rows], self.masks[rows]))
         self.observations, rewards, dones, infos = self.venv.step(chosen)
-        _require_finite(rewards, game.name)
         self.locals = {
             "actions": chosen,
             "new_obs": self.observations,
@@ -139,12 +154,18 @@ class VecEnvBatch(OutsideBatch):
             "dones": dones,
             "infos": infos,
         }
-        self.rewards[rows], self.infos = rewards, list(infos)
+        self.pay(rewards)
+        self.infos = list(infos)
         self.scores += rewards
         self.steps += 1
         for index in np.flatnonzero(dones).tolist():
             self._end(index, infos[index])
-        return self._see() if self.lanes > 1 or not dones[0] else None
+        self._see()
+
+    def pay(self, rewards: np.ndarray) -> None:
+        """Sets the rewards of the last step."""
+        _require_finite(rewards, self.game.name)
+        self.rewards[self.stepped] = rewards
 
     def _end(self, index: int, info: Mapping[str, Any]) -> None:
         row, success = self.current[index], info.get(SUCCESS)
@@ -153,15 +174,17 @@ class VecEnvBatch(OutsideBatch):
         self.outcomes[index] = WIN if success else self.results[row]
         self.game.has_wins |= success is not None
         if is_cut_short:
-            for name, array in self.game.parts.split(info["terminal_observation"]).items():
+            parts = self.game.parts
+            for name, array in parts.split(laid_out(info["terminal_observation"], parts.own_space)).items():
                 self.seen[name][row] = array
         if episode := info.get("episode"):  # a Monitor's, from before any wrapper scaled the rewards
             self.scores[index], self.steps[index] = episode["r"], episode["l"]
-        self.current[index] ^= self.lanes - 1
+        self.current[index] ^= 1
         self.infos[index] = self.venv.unwrapped.reset_infos[index]
 
     def _see(self) -> None:
-        game, rows, observations = self.game, self.current, self.observations
+        game, rows = self.game, self.current
+        observations = laid_out(self.observations, game.parts.own_space)
         self.results[rows] = PLAYING
         for name, array in game.parts.split_batch(observations, self.size).items():
             self.seen[name][rows] = array
@@ -175,4 +198,4 @@ class VecEnvBatch(OutsideBatch):
             self.masks[row] = checked_mask(mask, game.action_space, game.name)
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.start(0, Purpose.TRAIN)
+        """An environment's insides can't be stored."""

@@ -171,6 +171,13 @@ class Algorithm(DeepLearner):
         """Rewards that `self.reward` has shaped, in the units of the network's values."""
         return rewards * self.return_scale.scale if self.return_scale else rewards
 
+    @property
+    def value_scale(self) -> Tensor:
+        """What a point of reward is worth in the units of the network's values."""
+        if self.return_scale:
+            return self.return_scale.scale.where(self.return_scale.scale > 0, 1)
+        return torch.full((), self.reward.scale, device=self.device)
+
     def _stepped(self, callback: BaseCallback | None, actions: Tensor) -> bool:
         """Counts a step of every game, and tells the callback, for which a GPU has to wait."""
         self.num_timesteps += self.envs.batch.acting * distributed.size()

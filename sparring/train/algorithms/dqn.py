@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from pydantic import Field
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
 from sparring.checkpoints.checkpoint import OutputKind
@@ -30,6 +31,7 @@ UPDATES_PER_ROLLOUT = 4
 REPLAY_KEYS = {
     "buffer_size", "learning_starts", "target_update_interval", "double", "dueling", "prioritised_alpha",
     "prioritised_beta", "exploration_initial_eps", "exploration_final_eps", "exploration_fraction",
+    "rollout_steps", "gradient_steps", "huber",
 }  # fmt: skip
 SOFT_Q_KEYS = {"td_lambda", "temperature"}
 
@@ -57,6 +59,12 @@ class DQNOptions(AlgorithmOptions):
     """Transitions in an update."""
     train_freq: int = Field(256, ge=1)
     """Steps played for each update."""
+    rollout_steps: int | None = Field(None, ge=1, le=2**20)
+    """Steps of each game, not of all together, between rounds of updates. By default, enough for four updates."""
+    gradient_steps: int | None = Field(None, ge=-1)
+    """Updates in each round, in place of train_freq. With -1, one for each step played."""
+    huber: bool = False
+    """An error of over one point counts in proportion, and not squared, as in SB3. Rare large losses count less."""
     target_update_interval: int = Field(10_000, ge=1)
     """Steps between copies of the network to its target."""
     n_steps: int = Field(3, ge=1, le=100)
@@ -73,7 +81,7 @@ class DQNOptions(AlgorithmOptions):
     """Each game's first chance of a random move. By default 1, or from a checkpoint the final chance."""
     exploration_final_eps: float = Field(0.02, ge=0, le=1)
     """That chance in the end."""
-    exploration_fraction: float = Field(0.2, gt=0)
+    exploration_fraction: float = Field(0.2, ge=0)
     """The share of the run over which it falls. Too short a fall can leave it stuck on its first habits."""
 
     def for_trial(self) -> Self:
@@ -88,7 +96,12 @@ class DQN(Algorithm):
 
     @property
     def rollout_length(self) -> int:
-        return ceil(UPDATES_PER_ROLLOUT * self.options.train_freq / (self.envs.batch.acting * distributed.size()))
+        return self.options.rollout_steps or ceil(UPDATES_PER_ROLLOUT * self.options.train_freq / self._acting)
+
+    @property
+    def _acting(self) -> int:
+        """The steps that one step of every game adds."""
+        return self.envs.batch.acting * distributed.size()
 
     @property
     def outputs(self) -> OutputKind:
@@ -105,14 +118,14 @@ class DQN(Algorithm):
         require_discrete(self.game, "DQN")
         if self.network.core:
             raise UserError("DQN replays single steps, so its network can't have an LSTM; use ppo or vtrace")
-        self.lanes = self.n_envs // self.envs.batch.acting  # rows of which only one is in play at a time
         self.replay_buffer = ReplayBuffer(
-            self.envs, self.lanes * options.buffer_size, options.n_steps, options.prioritised_alpha > 0
+            self.envs, options.buffer_size, options.n_steps, options.prioritised_alpha > 0
         )
         self.target = self.network.frozen_copy()
         self.target_weights = flatten_parameters(self.target)
         self.n_updates = self.target_copies = 0
         self.exploration_rate = torch.zeros((), device=self.device)
+        self.exploration_schedule: Schedule = self.planned_exploration
         self.play = graphed(self._play, self.graphs_steps)
         self.update = graphed(self._update, self.graphs_updates)
 
@@ -123,22 +136,31 @@ class DQN(Algorithm):
     def set_steps(self, steps: int) -> None:
         super().set_steps(steps)
         options = self.options
-        self.n_updates = max(0, steps - options.learning_starts) // options.train_freq
-        self.target_copies = self.n_updates * options.train_freq // options.target_update_interval
+        if options.gradient_steps is None:
+            self.n_updates = max(0, steps - options.learning_starts) // options.train_freq
+            self.target_copies = self.n_updates * options.train_freq // options.target_update_interval
+
+    def planned_exploration(self, remaining: float) -> float:
+        """The chance of a random move that the options give, with that share of the run left."""
+        options = self.options
+        final = options.exploration_final_eps
+        first = options.exploration_initial_eps
+        if first is None:
+            first = final if self.job.start else 1.0
+        if 1 - remaining >= options.exploration_fraction:
+            return final
+        return first + (1 - remaining) / options.exploration_fraction * (final - first)
 
     @torch.no_grad()
     def collect_rollouts(self, callback: BaseCallback | None) -> bool:
-        options = self.options
         if self.job.traces and not self.replay_buffer.written:
             for traces in Traces.by_expert(self.job.traces).values():
                 self.replay_buffer.fill(traces)
             self._adapt(self.replay_buffer.written)
-        first, final = options.exploration_initial_eps, options.exploration_final_eps
-        first = first if first is not None else final if self.job.start else 1.0
-        share = min(1.0, (1 - self.progress_remaining) / options.exploration_fraction)
-        self.exploration_rate.fill_(first + share * (final - first))
         shape = (self.rollout_length, self.game.action_space.size + 1, self.n_envs)
         for time, draws in enumerate(torch.rand(shape, generator=self.generator, device=self.device)):
+            if callback or not time:  # a callback may change the schedule
+                self.exploration_rate.fill_(self.exploration_schedule(self.progress_remaining))
             actions = self.replay_buffer.add()
             actions.copy_(self.play(draws))
             self.episode_stats.write(time)
@@ -158,17 +180,31 @@ class DQN(Algorithm):
     def train(self) -> None:
         options = self.options
         self._adapt(self.rollout_length)
-        due = (self.num_timesteps - options.learning_starts) // options.train_freq - self.n_updates
+        if options.gradient_steps is not None:  # a whole round has one target
+            self._refresh_target(self.replay_buffer.written // max(1, options.target_update_interval // self._acting))
+        due = self._updates_due()
         if due <= 0 or self.replay_buffer.ready <= 0:
             return
         beta = 1 - (1 - options.prioritised_beta) * self.progress_remaining
-        minibatches = self.replay_buffer.sample((due, self.lanes * options.batch_size), self.generator, beta)
+        minibatches = self.replay_buffer.sample((due, options.batch_size), self.generator, beta)
         for rows, weights in zip(*minibatches, strict=True):
             self.update(rows, weights)
             self.n_updates += 1
-            if (copies := self.n_updates * options.train_freq // options.target_update_interval) > self.target_copies:
-                self.copy_to_target()
-                self.target_copies = copies
+            if options.gradient_steps is None:
+                self._refresh_target(self.n_updates * options.train_freq // options.target_update_interval)
+
+    def _updates_due(self) -> int:
+        options = self.options
+        if options.gradient_steps is None:
+            return (self.num_timesteps - options.learning_starts) // options.train_freq - self.n_updates
+        if self.num_timesteps <= options.learning_starts:
+            return 0
+        return options.gradient_steps if options.gradient_steps >= 0 else self.rollout_length * self._acting
+
+    def _refresh_target(self, copies_due: int) -> None:
+        if copies_due != self.target_copies:
+            self.copy_to_target()
+            self.target_copies = copies_due
 
     def _adapt(self, times: int) -> None:
         """Fits the scales of inputs and rewards to that many of the buffer's newest times."""
@@ -179,7 +215,8 @@ class DQN(Algorithm):
                 seen = {name: column[stretch].flatten(0, 1) for name, column in replay.observations.items()}
                 update_standardisers(self.network, seen, results.flatten() == PLAYING)
             if self.return_scale:
-                factor = self.return_scale.update(self.reward.shaped(replay.rewards[stretch], results), results)
+                rewards = self.reward.shaped(replay.as_paid(replay.rewards[stretch]), results)
+                factor = self.return_scale.update(rewards, results)
                 for network in (self.network, self.target):
                     network.rescale_values(factor, q_values_too=True)
 
@@ -212,8 +249,21 @@ class DQN(Algorithm):
         values = q_values(self.network(observations), masks, self.outputs == "dueling")
         played = values.gather(1, take(self.replay_buffer.actions, rows)[:, None])[:, 0].where(valid > 0, targets)
         errors.copy_(played.detach() - targets)
-        loss = q_loss(played, targets, weights) * len(rows) / total
+        loss = self._loss(played, targets, weights) * len(rows) / total
         return self._differentiate(loss, loss, played.sum() / total)
+
+    def _loss(self, values: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+        if not self.options.huber:
+            return q_loss(values, targets, weights)
+        point = self.value_scale
+        losses = torch.nn.functional.smooth_l1_loss(values / point, targets / point, reduction="none")
+        return (weights * losses).mean() * self.loss_scale
+
+    @property
+    def loss_scale(self) -> Tensor:
+        """The loss, as a multiple of that in the game's points. It keeps the gradient near 1, whatever their size."""
+        point = self.value_scale
+        return point * (point.clamp(min=1) if self.options.huber else point)
 
     def drain_metrics(self) -> dict[str, float]:
         own = {"rollout/exploration_rate": self.exploration_rate.item(), "train/n_updates": self.n_updates}

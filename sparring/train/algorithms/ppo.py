@@ -32,6 +32,8 @@ class PPOOptions(OnPolicyOptions):
     """How far advantages look ahead, from one step (0) to the whole rollout (1)."""
     clip_range: float = Field(0.2, gt=0)
     """How far an update may change an action's probability, as a ratio."""
+    normalize_advantage: bool | Literal["rollout"] = "rollout"
+    """Advantages get a mean of 0 and a deviation of 1 over the rollout or, with true, in each minibatch, as in SB3."""
     random_opening: int = Field(0, ge=0, le=10_000)
     """Each game begins with up to this many random moves, so that the network meets positions that it would avoid."""
     past_share: float = Field(0.0, ge=0, le=1)
@@ -46,6 +48,7 @@ class PPO(OnPolicy):
     def _setup_model(self) -> None:
         super()._setup_model()
         self.targets = torch.zeros((self.rollout_length, self.n_envs, 4), device=self.device)
+        self.advantages = torch.zeros_like(self.values[:-1])  # in the game's own points
         self.explained_variance = torch.zeros((), device=self.device)
         options, self.past, self.openings = self.options, None, None
         if self.game.is_self_play and (games := round(options.past_share * self.n_envs)):
@@ -95,12 +98,23 @@ class PPO(OnPolicy):
             deviations = numbers - (weights * numbers).mean()
             return deviations, (weights * deviations.square()).mean()
 
-        advantages, variance = centred(advantages)
+        self.advantages.copy_(advantages / self.value_scale)
+        deviations, variance = centred(advantages)
         self.explained_variance.copy_(1 - variance / centred(returns)[1].clamp(min=1e-12))
-        columns = [self._played_log_probs(), advantages / (variance.sqrt() + 1e-8), returns, weights]
-        torch.stack(columns, -1, out=self.targets)
+        advantages = deviations / (variance.sqrt() + 1e-8) if self.options.normalize_advantage else self.advantages
+        torch.stack([self._played_log_probs(), advantages, returns, weights], -1, out=self.targets)
+
+    def _normalise_minibatch(self, rows: Tensor) -> None:
+        advantages = take(self.advantages, rows)
+        counts = take(self.targets[..., -1], rows) > 0
+        size = counts.sum()
+        deviations = counts * (advantages - (counts * advantages).sum() / size)
+        normalised = deviations / (deviations.norm() / (size - 1).sqrt() + 1e-8)
+        self.targets.flatten(0, 1)[:, 1].index_copy_(0, rows, normalised.where(size > 1, advantages))
 
     def _update(self, indices: Tensor) -> None:
+        if self.options.normalize_advantage is True:
+            self._normalise_minibatch(indices.flatten())
         total = take(self.targets[..., -1], indices.flatten()).sum().clamp(min=1e-9)
         self._learn(partial(self._compiled_gradient if self.played else self._gradient, total), indices, axis=-1)
 

@@ -1,7 +1,7 @@
 """DQN's replay buffer: a ring of positions on the device, each stored once and in its own dtype."""
 
 from math import ceil
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -23,10 +23,29 @@ class NStepBatch(NamedTuple):
     discounts: Tensor  # what that row's value counts for: less than 0 if it is the other player's
 
 
+class Normaliser(Protocol):
+    """Running statistics that an environment applies to what it gives. They change, so a buffer stores raw values."""
+
+    raw_observations: dict[str, Tensor]  # where the games stand
+    raw_rewards: Tensor
+
+    def note_positions(self) -> None:
+        """Brings those up to date after a reset."""
+
+    def note_step(self) -> None:
+        """The same, after a step."""
+
+    def observations(self, raw: dict[str, Tensor]) -> dict[str, Tensor]: ...
+
+    def rewards(self, raw: Tensor) -> Tensor: ...
+
+
 class ReplayBuffer(RolloutBuffer):
     def __init__(self, envs: DeviceEnv, size: int, n_steps: int, prioritised: bool) -> None:
         self.games, self.n_steps, self.device = len(envs.results), n_steps, envs.device
-        self.length = max(ceil(size / self.games), 2 * n_steps + 2)
+        self.has_lanes = self.games > envs.batch.acting  # pairs of rows, of which only one is in play at a time
+        self.normaliser: Normaliser | None = None
+        self.length = max(ceil(size / envs.batch.acting), 2 * n_steps + 2)
         super().__init__(envs, self.length, "dqn.buffer_size")
         self.written = 0  # times, of which the last `length` are kept
         self.priorities = torch.zeros((self.length if prioritised else 0, self.games), device=self.device)
@@ -36,10 +55,22 @@ class ReplayBuffer(RolloutBuffer):
         """Stores where the games stand, and returns the place for the actions played from there."""
         time = self.written % self.length
         self.write(time)
+        if self.normaliser:
+            self.rewards[time] = self.normaliser.raw_rewards
+            for name, raw in self.normaliser.raw_observations.items():
+                self.observations[name][time] = raw
         if len(self.priorities):
             self.priorities[time] = self.top_priority * (self.envs.results == PLAYING)
         self.written += 1
         return self.actions[time]
+
+    def observe(self, rows: Tensor) -> dict[str, Tensor]:
+        stored = super().observe(rows)
+        return self.normaliser.observations(stored) if self.normaliser else stored
+
+    def as_paid(self, stored: Tensor) -> Tensor:
+        """Stored rewards, as the environment would pay them now."""
+        return self.normaliser.rewards(stored) if self.normaliser else stored
 
     def cut_short(self) -> None:
         """Ends the stored games as a step limit would, so that no transition reaches into what is stored next."""
@@ -63,7 +94,10 @@ class ReplayBuffer(RolloutBuffer):
         rows = self.length * self.games
         if not len(self.priorities):
             picks = torch.randint(self.ready * self.games, shape, generator=generator, device=self.device)
-            return (picks + oldest * self.games) % rows, torch.ones(shape, device=self.device)
+            picks = (picks + oldest * self.games) % rows
+            if self.has_lanes:
+                picks ^= self.results.view(-1)[picks] != PLAYING
+            return picks, torch.ones(shape, device=self.device)
         priorities = self.priorities.roll(-oldest, 0)[: self.ready].flatten() + 1e-12
         cumulative = priorities.cumsum(0, dtype=torch.float64)
         points = torch.rand(shape, generator=generator, device=self.device, dtype=torch.float64) * cumulative[-1]
@@ -81,7 +115,7 @@ class ReplayBuffer(RolloutBuffer):
         path = (rows + offsets * self.games) % (self.length * self.games)
         results = take(self.results, path.flatten()).view_as(path)
         taken = (results[:-1] == PLAYING).cumprod(0)  # 1 for each step before the episode's end
-        rewards = reward.shaped(take(self.rewards, path[1:].flatten()).view_as(taken), results[1:])
+        rewards = reward.shaped(self.as_paid(take(self.rewards, path[1:].flatten()).view_as(taken)), results[1:])
         steps = taken.sum(0, keepdim=True)
         discounts = reward.discount**steps * has_future(results.gather(0, steps))
         if self.movers is not None:

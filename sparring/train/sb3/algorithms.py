@@ -1,30 +1,28 @@
 """PPO, DQN and V-trace as Stable-Baselines3 algorithms in their own right."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
-from secrets import randbits
 from typing import Any, ClassVar, Literal, Self
 
 import gymnasium
 import numpy as np
 import torch
-from stable_baselines3.common.env_util import is_wrapped
-from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.type_aliases import MaybeCallback
-from stable_baselines3.common.utils import LinearSchedule, check_for_correct_spaces, configure_logger, get_system_info
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
+from stable_baselines3.common.type_aliases import MaybeCallback, TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.utils import (
+    FloatSchedule,
+    LinearSchedule,
+    check_for_correct_spaces,
+    configure_logger,
+    get_system_info,
+)
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import prefixed
 from sparring.checkpoints.networks import load_network
-from sparring.envs import BUILT_IN_GAMES
-from sparring.envs.core.env import Env
 from sparring.envs.external.outside_game import OutsideGame
-from sparring.envs.external.sources import Registered
-from sparring.envs.external.vectors import VecEnvGame
 from sparring.envs.registry import make_game
 from sparring.envs.restoring import needs_naming, restore_game
 from sparring.envs.rewards import Reward
@@ -41,10 +39,25 @@ from sparring.train.algorithms.scaling import learnt_scale
 from sparring.train.algorithms.soft_q import q_learner
 from sparring.train.hardware.choice import choose_hardware
 from sparring.train.learner import GPUOptions, Job
-from sparring.train.sb3.keywords import extractor_of, learner_options, network_options
-from sparring.train.sb3.model import Model, check_callbacks, checkpoint_file
+from sparring.train.sb3.environments import environment
+from sparring.train.sb3.files import file_to_read
+from sparring.train.sb3.keywords import FIXED, LEAST_CLIP_RANGE, extractor_of, learner_options, network_options
+from sparring.train.sb3.loops import OffPolicyLoop, OnPolicyLoop
+from sparring.train.sb3.model import Model, check_callbacks
+from sparring.train.sb3.normalising import Observed, RawInputs, ReplayNormaliser, raw_inputs
+from sparring.train.sb3.stored import ScriptState, as_trained, fitted
 
 POLICY_NAMES = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")
+# Options that SB3 reads afresh for each round of updates, so that a script may change them on its model.
+CHANGEABLE = {
+    "ent_coef", "vf_coef", "n_epochs", "batch_size", "normalize_advantage", "learning_starts", "gradient_steps",
+    "target_update_interval",
+}  # fmt: skip
+PARTS = {"env": "use set_env", "policy": "use set_parameters", "replay_buffer": "a model keeps its own"}
+# Steps of SB3's loop that a subclass may override there. Ours never calls them.
+HOOKS = {"train", "collect_rollouts", "_on_step", "_sample_action", "_store_transition", "_update_learning_rate"}
+# Scripts replace these on loading to get round old pickles. SB3 makes them anew from the other settings.
+REBUILT = {"lr_schedule", "exploration_schedule", "observation_space", "action_space"}
 
 
 class Standalone(Model):
@@ -55,7 +68,12 @@ class Standalone(Model):
     """
 
     kind: ClassVar[type[Algorithm]]
-    _loaded_with: tuple[str | torch.device, dict[str, Any]]
+    exploration_rate: float
+    _raw_inputs: RawInputs | None = None  # of the file that it was loaded from, until it learns
+
+    def __init_subclass__(cls) -> None:
+        for name in HOOKS & vars(cls).keys():
+            raise UserError(f"overriding {name} is not supported, since it would never be called; use a callback")
 
     def __init__(
         self,
@@ -74,81 +92,104 @@ class Standalone(Model):
         stats_window_size: int = 100,
         **options: Any,
     ) -> None:
-        env, game, threads = _environment(env, options.get("n_envs", 1))
+        env, game, threads = environment(env, options.get("n_envs", 1))
+        is_ours = isinstance(env, GameVecEnv)
         if seed == "usual":  # as in SB3, unless the games are ours
-            seed = 0 if isinstance(env, GameVecEnv) else None
+            seed = 0 if is_ours else None
         policy = _name_of(policy) if isinstance(policy, type) else policy
         if isinstance(policy, str):
             if policy not in POLICY_NAMES:
                 raise unknown("policy", policy, POLICY_NAMES)
             names = tuple(spec.name for spec in (env.adapter.specs if isinstance(env, GameVecEnv) else game.select(())))
-            policy = network_options(
-                self.kind.name, policy, game, names, policy_kwargs or {}, isinstance(env, GameVecEnv)
-            )
+            policy = network_options(self.kind.name, policy, game, names, policy_kwargs or {}, is_ours)
         elif policy_kwargs:
             raise UserError("policy_kwargs describes a new network, so it needs a policy's name, such as MlpPolicy")
         network, start = (NetworkOptions(), policy) if isinstance(policy, Checkpoint) else (policy, None)
         network = network.model_copy(update={"module": name_module(network.module)})
-        if start and isinstance(game, VecEnvGame):
-            start = _moved_to(start, game)
-        if start and (reason := start.misfit(game)):
-            raise UserError(f"the checkpoint can't play this game: {reason}")
+        if start:
+            start = fitted(as_trained(start) if unwrap_vec_normalize(env) else start, game)
         if gamma is not None:
             reward = Reward.parse(reward.model_dump() | {"discount": gamma}, "gamma")
         options |= {} if learning_rate is None else {"learning_rate": learning_rate}
         stored = options.pop("stored", {})  # by `load`, in our own terms
-        options = learner_options(
-            self.kind.name, options, stored, env.num_envs if isinstance(game, VecEnvGame) else None
-        )
+        clip_range = options.get("clip_range")
+        envs = env.num_envs if env else 1
+        options = learner_options(self.kind.name, options, stored, None if is_ours else envs)
         if callable(schedule := options.get("learning_rate")):  # a checkpoint can keep only its two ends
             options |= {"learning_rate": schedule(1.0), "final_learning_rate": schedule(0.0)}
-        parsed = self.kind.Options.parse(options | {"n_envs": env.num_envs if env else 1}, self.kind.name)
+        parsed = self.kind.Options.parse(options | {"n_envs": envs}, self.kind.name)
         for key in ("optimiser", "replay"):
             if getattr(parsed, key, None) == "auto":
                 raise UserError(f"{key}=auto is for `train`, which fits its defaults to the game; choose one here")
         if not callable(schedule):
-            schedule = LinearSchedule(parsed.learning_rate, parsed.final_learning_rate, 1.0)
+            schedule = parsed.learning_rate
+            if parsed.final_learning_rate != parsed.learning_rate:
+                schedule = LinearSchedule(parsed.learning_rate, parsed.final_learning_rate, 1.0)
 
-        self._wanted, self._resets = (_device_name(device), gpu), 0
-        learner = self._learner(
-            Job(
-                game,
-                randbits(32) if seed is None else seed,
-                0,
-                torch.device("cpu"),
-                threads,
-                network,
-                reward,
-                start,
-                None,
-            ),
-            parsed,
-        )
+        self._wanted = (_device_name(device), gpu)
+        self._resets = 0
+        # Without a seed it follows torch's generator, which a script may have seeded itself.
+        own_seed = int(torch.randint(2**32, ())) if seed is None else seed
+        job = Job(game, own_seed, 0, torch.device("cpu"), threads, network, reward, start, None)
+        learner = self._learner(job, parsed, env)
         logging = {"verbose": verbose, "tensorboard_log": tensorboard_log, "stats_window_size": stats_window_size}
-        super().__init__(learner, learner.job, env, learning_rate=schedule, **logging)
+        super().__init__(
+            learner, learner.job, env, learning_rate=schedule, seed=seed, policy_kwargs=policy_kwargs, **logging
+        )
         self._setup_lr_schedule()
-        if isinstance(game, VecEnvGame) and seed is not None:
-            env.seed(seed)
+        self.exploration_rate = 0.0
+        if env is None:
+            self.observation_space = self.policy.observation_space
+            self.action_space = self.policy.action_space
+        if not is_ours:
+            super().set_random_seed(seed)
+        if not is_ours and isinstance(learner, ppo.PPO):
+            self.clip_range = clip_range if callable(clip_range) else learner.options.clip_range
         self._is_built = True
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if "_is_built" in vars(self) and name in {"gamma", *self.kind.Options.model_fields} - {"learning_rate"}:
-            raise UserError(f"changing {name} on a model is not supported; save it, and give `load` the new value")
-        super().__setattr__(name, value)
+    @property
+    def _is_script(self) -> bool:
+        """Whether its environment is not one of ours, so that all is as in SB3."""
+        return not isinstance(self.env, GameVecEnv)
 
-    def _learner(self, job: Job, options: Any) -> Algorithm:
+    def __getattr__(self, name: str) -> Any:
+        if name == "train_freq" and self._is_script and (steps := getattr(self.options, "rollout_steps", None)):
+            return TrainFreq(steps, TrainFrequencyUnit.STEP)
+        return FIXED[name] if name in FIXED else super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_option = name in self.kind.Options.model_fields and name != "learning_rate"
+        if is_option and name == "clip_range" and self._is_script:
+            super().__setattr__(name, FloatSchedule(value))
+        elif "_is_built" not in vars(self):
+            super().__setattr__(name, value)
+        elif is_option and name in CHANGEABLE and self._is_script:
+            self.learner.options = self.options.parse(self.options.model_dump() | {name: value}, self.kind.name)
+        elif is_option or name == "gamma":
+            raise UserError(f"changing {name} on a model is not supported; save it, and give `load` the new value")
+        elif name in PARTS:
+            raise UserError(f"replacing a model's {name} is not supported; {PARTS[name]}")
+        elif name in FIXED and value != FIXED[name]:
+            raise UserError(f"{name}={value!r} is not supported; leave it at {FIXED[name]!r}")
+        else:
+            super().__setattr__(name, value)
+
+    def _learner(self, job: Job, options: Any, env: VecEnv) -> Algorithm:
         (device, gpu), make = self._wanted, q_learner if self.kind is dqn.DQN else self.kind
         hardware = choose_hardware(replace(job, gpu=gpu), [(make, options)], device)
         for reason in hardware.reasons:
             console.print(reason)
-        return make(replace(job, gpu=gpu).on(hardware), options)
+        learner = make(replace(job, gpu=gpu).on(hardware), options)
+        if isinstance(learner, dqn.DQN) and ReplayNormaliser.suits(env):
+            learner.replay_buffer.normaliser = ReplayNormaliser(env, learner.envs)
+        return learner
 
     @matrix_products()
     def learn(
         self,
         total_timesteps: int,
         callback: MaybeCallback = None,
-        log_interval: int | None = 1,
+        log_interval: int | Literal["usual"] | None = "usual",
         tb_log_name: str = "",
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
@@ -156,50 +197,139 @@ class Standalone(Model):
         check_callbacks(callback)
         if not self.env:
             raise UserError("this model was loaded without an environment; give it one with env= or set_env")
-        learner, self.start_time = self.learner, time.time_ns()
+        learner = self.learner
+        has_replay = isinstance(learner, dqn.DQN)
+        if log_interval == "usual":
+            log_interval = 4 if has_replay and self._is_script else 1
+        tb_log_name = tb_log_name or self.kind.__name__
+        self.start_time = time.time_ns()
+        self._raw_inputs = None
         if reset_num_timesteps:
             learner.set_steps(0)
-            learner.start_games((self.seed or 0) + self._resets)
-            self._resets, self.ep_info_buffer = self._resets + 1, None
+            self.ep_info_buffer = None
+            self._episode_num = 0
+        if reset_num_timesteps or (self._is_script and self._last_obs is None):
+            self._start_games()
+        self._num_timesteps_at_start = self.num_timesteps
+        self._total_timesteps = self.num_timesteps + int(total_timesteps)
         if not self._custom_logger:
-            name = tb_log_name or type(self).__name__
-            self._logger = configure_logger(self.verbose, self.tensorboard_log, name, reset_num_timesteps)
+            self._logger = configure_logger(self.verbose, self.tensorboard_log, tb_log_name, reset_num_timesteps)
         learner.set_logger(self.logger)
-        learner.lr_schedule, first = lambda remaining: self.lr_schedule(remaining), self.num_timesteps
-        iterations = self.with_callbacks(first + int(total_timesteps), callback, progress_bar)
+        if self._is_script:
+            loop = (OffPolicyLoop if has_replay else OnPolicyLoop)(self, callback, progress_bar)
+            arguments = {"tb_log_name": tb_log_name, "reset_num_timesteps": reset_num_timesteps}
+            iterations = loop.iterate(log_interval=log_interval, **arguments)
+        else:
+            iterations = self._on_our_games(callback, log_interval, progress_bar)
         with closing(CpuLock(torch.get_num_threads() if self.device.type == "cpu" else 1)) as cpu_lock:
             cpu_lock.take()
-            by_episodes = isinstance(learner, dqn.DQN) and isinstance(self.job.game, VecEnvGame)  # as in SB3
-            logged = self._episode_num * by_episodes
-            for iteration, _ in enumerate(iterations, 1):
-                done = self._episode_num if by_episodes else iteration
-                if log_interval and done >= logged + log_interval:
-                    logged = done
-                    seconds = max(time.time_ns() - self.start_time, 1) / 1e9
-                    self.logger.record("time/fps", int((self.num_timesteps - first) / seconds))
-                    self.logger.record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
-                    self.dump_logs()
+            for _ in iterations:
                 cpu_lock.take()
         return self
 
+    def _start_games(self) -> None:
+        if self._is_script:
+            self._last_obs = self.learner.envs.batch.reset()
+            self._last_episode_starts = np.ones(self.n_envs, np.bool_)
+        self.learner.start_games((self.job.seed if self.seed is None else self.seed) + self._resets)
+        self._resets += 1
+        if isinstance(self.learner, dqn.DQN) and (normaliser := self.learner.replay_buffer.normaliser):
+            normaliser.note_positions()
+
+    def _on_our_games(self, callback: MaybeCallback, log_interval: int | None, progress_bar: bool) -> Iterator[None]:
+        """The learner's own loop, in which schedules and logs go by rollouts."""
+        learner = self.learner
+        learner.lr_schedule = lambda remaining: self.lr_schedule(remaining)
+        if isinstance(learner, dqn.DQN):
+            learner.exploration_schedule = self._exploration_at
+        for iteration, _ in enumerate(self.with_callbacks(self._total_timesteps, callback, progress_bar), 1):
+            if log_interval and iteration % log_interval == 0:
+                self.dump_logs()
+            yield
+
+    def _exploration_at(self, remaining: float) -> float:
+        self.exploration_rate = self.exploration_schedule(remaining)
+        return self.exploration_rate
+
+    def dump_logs(self, iteration: int = 0) -> None:
+        seconds = max(time.time_ns() - self.start_time, 1) / 1e9
+        self.logger.record("time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds))
+        self.logger.record("time/time_elapsed", int(seconds), exclude="tensorboard")
+        self.logger.record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
+        if iteration:
+            self.logger.record("time/iterations", iteration, exclude="tensorboard")
+        if not self._is_script:
+            return super().dump_logs()
+        if isinstance(self.learner, dqn.DQN):
+            self.logger.record("time/episodes", self._episode_num, exclude="tensorboard")
+        if episodes := self.ep_info_buffer:
+            self.logger.record("rollout/ep_rew_mean", np.mean([episode["r"] for episode in episodes]))
+            self.logger.record("rollout/ep_len_mean", np.mean([episode["l"] for episode in episodes]))
+        if self.ep_success_buffer:
+            self.logger.record("rollout/success_rate", np.mean(self.ep_success_buffer))
+        return self.logger.dump(self.num_timesteps)
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool | None = False,
+        action_masks: np.ndarray | None = None,
+    ) -> tuple[Any, Any]:
+        """Unless it is `deterministic`, PPO samples and DQN explores, with the global generators as in SB3."""
+        policy = self.policy
+        if self._is_script and not deterministic:
+            if isinstance(self.learner, dqn.DQN) and np.random.random() < self.exploration_rate:
+                return policy.random_actions(observation, action_masks), state
+            policy.player.random = np.random.default_rng(int(torch.randint(2**32, ())))
+        return policy.predict(observation, state, episode_start, deterministic, action_masks)
+
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         """All that was learnt is kept. The new games always start afresh."""
-        env, game, threads = _environment(env)
-        if not self.env:  # it was loaded, and has learnt nothing since
-            logger = {key: vars(self)[key] for key in ("_logger", "_custom_logger") if key in vars(self)}
-            vars(self).update(vars(self._from(self.learner.checkpoint(), env, *self._loaded_with)) | logger)
-            vars(self).pop("policy", None)
-            return
-        check_for_correct_spaces(env, self.observation_space, self.action_space)
-        if env.num_envs != self.n_envs:
-            raise UserError(f"set_env needs {self.n_envs} games, not {env.num_envs}; to change that, use `load`")
+        env, game, threads = environment(env)
         old = self.learner
-        new = self._learner(replace(self.job, game=game, threads=threads), old.options)
-        new.restore(old.arrays() | prefixed("games", new.envs.arrays()), old.num_timesteps)
+        job = replace(self.job, game=game, threads=threads)
+        if self.env:
+            check_for_correct_spaces(env, self.observation_space, self.action_space)
+        if self.env and env.num_envs != self.n_envs:
+            raise UserError(f"set_env needs {self.n_envs} games, not {env.num_envs}; to change that, use `load`")
+        if self.env and isinstance(env, GameVecEnv) == isinstance(self.env, GameVecEnv):
+            new = self._learner(job, old.options, env)
+            new.restore(old.arrays() | prefixed("games", new.envs.arrays()), old.num_timesteps)
+        else:  # no buffer fits the new games
+            job = replace(job, start=fitted(old.checkpoint(), game))
+            new = self._learner(job, old.options.model_copy(update={"n_envs": env.num_envs}), env)
+            new.set_steps(old.num_timesteps)
         new.start_games((self.seed or 0) + self._resets)
-        self.learner, self.job, self.env, self.device = new, new.job, env, new.device
-        self._vec_normalize_env = unwrap_vec_normalize(env)
+        vars(self).update(learner=new, job=new.job, env=env, n_envs=env.num_envs, device=new.device, _last_obs=None)
         vars(self).pop("policy", None)
+        self.observation_space = env.observation_space
+        self._vec_normalize_env = unwrap_vec_normalize(env)
+
+    def checkpoint(self) -> Checkpoint:
+        """Under a `VecNormalize` it has the statistics too, and so takes the environment's raw observations."""
+        checkpoint = self.learner.checkpoint()
+        if not self._is_script:
+            return checkpoint
+        raw = raw_inputs(self.env, self.job.game, checkpoint) or self._raw_inputs
+        state = ScriptState(
+            seed=self.seed,
+            verbose=self.verbose,
+            tensorboard_log=None if self.tensorboard_log is None else str(self.tensorboard_log),
+            stats_window_size=self._stats_window_size,
+            exploration_rate=self.exploration_rate,
+            episodes=self._episode_num,
+            updates=self._n_updates,
+            normalised=Observed.by(checkpoint) if raw else None,
+        )
+        # Of a schedule, which is code, only the ends can be kept.
+        kept = {"learning_rate": self.lr_schedule(1.0), "final_learning_rate": max(self.lr_schedule(0.0), 0.0)}
+        if "clip_range" in vars(self):
+            kept["clip_range"] = max(self.clip_range(1.0), LEAST_CLIP_RANGE)
+        hyperparameters = checkpoint.header.hyperparameters | kept | {"script": state.model_dump(mode="json")}
+        checkpoint = checkpoint.with_header(hyperparameters=hyperparameters)
+        return raw.added_to(checkpoint) if raw else checkpoint
 
     def set_random_seed(self, seed: int | None = None) -> None:
         """The games take it up when `learn` next resets them."""
@@ -216,7 +346,7 @@ class Standalone(Model):
         """From what `get_parameters` gives, or from a checkpoint."""
         parameters = load_path_or_dict
         if not isinstance(parameters, Mapping):
-            checkpoint = Checkpoint.load(checkpoint_file(parameters), self.job.game)
+            checkpoint = fitted(as_trained(Checkpoint.load(file_to_read(parameters))), self.job.game)
             parameters = {"policy": prefixed("network", load_network(checkpoint).state_dict())}
             if self.learner.return_scale:
                 parameters["return_scale"] = {"scale": torch.tensor(learnt_scale(checkpoint))}
@@ -239,9 +369,9 @@ class Standalone(Model):
         if print_system_info:
             get_system_info()
         named, extractor = options.pop("game", None), options.pop("policy_kwargs", {})
-        name_module(options.pop("module", None) or extractor_of(extractor))
-        checkpoint = Checkpoint.load(checkpoint_file(path))
-        header = checkpoint.header
+        checkpoint = Checkpoint.load(file_to_read(path))
+        header = as_trained(checkpoint).header
+        name_module(options.pop("module", None) or extractor_of(extractor, header.game))
         if env is None and not named and header.game.spaces and needs_naming(header.game):
             env = OutsideGame.described_by(header.game)
         elif env is None:
@@ -249,15 +379,26 @@ class Standalone(Model):
             stored = header.hyperparameters if header.learner == cls.kind.name else {}
             games = max(1, (stored | options).get("n_envs", 1) // game.units)
             env = GameVecEnv(game, games, [spec.name for spec in header.observations])
-        return cls._from(checkpoint, env, device, (custom_objects or {}) | options)
+        replaced = {key: value for key, value in (custom_objects or {}).items() if key not in REBUILT}
+        return cls._from(checkpoint, env, device, replaced | options)
 
     @classmethod
     def _from(cls, checkpoint: Checkpoint, env: Any, device: str | torch.device, options: dict[str, Any]) -> Self:
-        header, is_own = checkpoint.header, checkpoint.header.learner == cls.kind.name
-        own: dict[str, Any] = {"reward": header.reward, "stored": header.hyperparameters if is_own else {}}
-        model = cls(checkpoint, env, device=device, **own | options)
+        header = checkpoint.header
+        is_own = header.learner == cls.kind.name
+        stored = dict(header.hyperparameters) if is_own else {}
+        own: dict[str, Any] = {"reward": header.reward, "stored": stored}
+        state = ScriptState.of(checkpoint)
+        if stored.pop("script", None):
+            own |= state.model_dump(include={"seed", "verbose", "tensorboard_log", "stats_window_size"})
+        exploration_rate = options.pop("exploration_rate", state.exploration_rate)
+        model = cls(as_trained(checkpoint), env, device=device, **own | options)
         model.learner.set_steps(header.steps if is_own else 0)
-        model._loaded_with = device, options
+        model.exploration_rate = exploration_rate
+        model._episode_num = state.episodes
+        model._n_updates = state.updates
+        if state.normalised and (normaliser := checkpoint.normaliser()):
+            model._raw_inputs = RawInputs(Observed.by(checkpoint), *normaliser)
         return model
 
 
@@ -272,6 +413,10 @@ class DQN(Standalone):
 
     kind = dqn.DQN
 
+    def exploration_schedule(self, remaining: float) -> float:
+        """The chance of a random move with that share of `learn` left. A script may put its own in its place."""
+        return self.learner.planned_exploration(remaining)
+
 
 class VTrace(Standalone):
     """AlphaStar's actor-critic, with the same interface. Further keywords are the keys of the section `vtrace`."""
@@ -285,45 +430,12 @@ def _name_of(policy: type) -> str:
     return next((name for name in POLICY_NAMES if name.removesuffix("Policy") in policy.__name__), "MlpPolicy")
 
 
-def _watched(env: gymnasium.Env) -> gymnasium.Env:
-    """With a Monitor, and without any entry that a VecEnv can't hold."""
-    if isinstance(space := env.observation_space, gymnasium.spaces.Dict):
-        kept = [key for key, part in space.items() if part.shape is not None]
-        env = env if len(kept) == len(space) else gymnasium.wrappers.FilterObservation(env, kept)
-    return env if is_wrapped(env, Monitor) else Monitor(env)
-
-
-def _environment(env: Any, copies: int = 1) -> tuple[Any, Env, int]:
-    """A `VecEnv`, wrapped as SB3 would; the game that it is to a learner; and its threads."""
-    if isinstance(env, GameVecEnv):
-        return env, env.adapter.game, env.adapter.threads
-    if type(env) is OutsideGame:  # all that a checkpoint tells
-        return None, env, 1
-    if isinstance(env, str) and env.partition(":")[0].lower() in BUILT_IN_GAMES:
-        raise UserError(f"our own games come as a GameVecEnv, such as GameVecEnv({env!r}, 512)")
-    if isinstance(env, str):
-        source = Registered(env.removeprefix("gym:"))
-        keywords = {"render_mode": "rgb_array"} if "render_mode" in source.defaults else {}
-        env = DummyVecEnv([lambda: _watched(source.build(keywords, None))] * copies)
-    if isinstance(env, gymnasium.Env):
-        env = DummyVecEnv([partial(_watched, env)])
-    if not isinstance(env, VecEnv):
-        raise UserError(f"a model trains on an ID, a gymnasium.Env or a VecEnv, and not on a {type(env).__name__}")
-    return env, VecEnvGame(env), torch.get_num_threads()
-
-
-def _moved_to(checkpoint: Checkpoint, game: VecEnvGame) -> Checkpoint:
-    """As in SB3, a model may go on in any environment with the same spaces."""
-    then, now = checkpoint.header.game, game.record()
-    is_alike = (
-        then.spaces["action"] == now.spaces["action"] if then.spaces else then.action_space.size == len(now.actions)
-    )
-    return checkpoint.with_header(game=now) if is_alike else checkpoint
-
-
 def _device_name(device: str | torch.device) -> str:
     """A card's number, as in cuda:1, makes it torch's current one."""
     name, _, number = str(device).lower().partition(":")
-    if name == "cuda" and number and torch.cuda.is_available():
+    if name == "cuda" and not torch.cuda.is_available():
+        console.print(f"The CPU trains: device={device} was asked for, and torch finds no card")
+        return "cpu"
+    if name == "cuda" and number:
         torch.cuda.set_device(int(number))
     return name

@@ -3,10 +3,12 @@
 from functools import partial
 from typing import Any
 
+from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from torch import nn, optim
 
-from sparring.envs.core.env import Env
+from sparring.envs.core.env import Env, GameRecord
+from sparring.envs.core.stored_spaces import restored
 from sparring.envs.external.outside_game import is_large_image
 from sparring.errors import UserError
 from sparring.models.options import NATURE_CNN, NetworkOptions
@@ -16,15 +18,17 @@ from sparring.train.algorithms.dqn import REPLAY_KEYS, SOFT_Q_KEYS
 DEFAULTS: dict[str, dict[str, Any]] = {
     "ppo": {
         "learning_rate": 3e-4, "n_steps": 2048, "batch_size": 64, "n_epochs": 10, "gae_lambda": 0.95, "ent_coef": 0.0,
+        "normalize_advantage": True,
     },
     "dqn": {
         "learning_rate": 1e-4, "buffer_size": 10**6, "learning_starts": 100, "batch_size": 32, "train_freq": 4,
         "n_steps": 1, "exploration_fraction": 0.1, "exploration_final_eps": 0.05, "target_update_interval": 10_000,
+        "exploration_initial_eps": 1.0, "gradient_steps": 1, "huber": True,
     },
 }  # fmt: skip
 # Keywords that we take only at the value that SB3 has by default.
 FIXED = {
-    "clip_range_vf": None, "normalize_advantage": True, "use_sde": False, "sde_sample_freq": -1, "target_kl": None,
+    "clip_range_vf": None, "use_sde": False, "sde_sample_freq": -1, "target_kl": None,
     "rollout_buffer_class": None, "rollout_buffer_kwargs": None, "tau": 1.0, "replay_buffer_class": None,
     "replay_buffer_kwargs": None, "optimize_memory_usage": False, "_init_setup_model": True,
 }  # fmt: skip
@@ -35,6 +39,9 @@ FIXED_IN_POLICY = {
     "squash_output": False,
     "optimizer_class": optim.Adam,
 }
+# A script's settings were chosen for the observations and actions as they come, or as its own wrappers leave them.
+SCRIPTS_NETWORK = {"standardise": False, "action_units": "own"}
+LEAST_CLIP_RANGE = 1e-9  # a schedule may reach 0
 ACTIVATIONS = {nn.ReLU: "relu", nn.Tanh: "tanh"}
 
 
@@ -46,45 +53,46 @@ def _without_fixed(keywords: dict[str, Any], fixed: dict[str, Any], prefix: str 
 
 
 def learner_options(learner: str, keywords: dict[str, Any], stored: dict[str, Any], envs: int | None) -> dict[str, Any]:
-    """`stored` are a checkpoint's. `envs` is the size of a `VecEnv` that is not ours, where DQN counts as in SB3."""
+    """`stored` are a checkpoint's. `envs` is the size of a `VecEnv` that is not ours."""
     options = _without_fixed(keywords, FIXED)
-    if callable(options.get("clip_range")):
-        raise UserError("a schedule for clip_range is not supported; give a number")
-    idle = REPLAY_KEYS if (stored | options).get("replay") is False else SOFT_Q_KEYS if learner == "dqn" else ()
+    if callable(schedule := options.get("clip_range")):
+        if envs is None:
+            raise UserError("a schedule for clip_range is not supported on a GameVecEnv; give a number")
+        options["clip_range"] = max(schedule(1.0), LEAST_CLIP_RANGE)
+    has_replay = learner == "dqn" and (stored | options).get("replay") is not False
+    idle: set[str] = set()
+    if learner == "dqn":
+        idle = SOFT_Q_KEYS if has_replay else REPLAY_KEYS
     stored, defaults = ({key: each[key] for key in each.keys() - idle} for each in (stored, DEFAULTS.get(learner, {})))
     if envs is None:
         return stored | options
     options = options if stored else defaults | options
     if "learning_rate" in options and not callable(options["learning_rate"]):
         options.setdefault("final_learning_rate", options["learning_rate"])
-    options = stored | options | (_cadence(options, stored, envs) if learner == "dqn" else {})
-    return {key: value for key, value in options.items() if (learner, key) != ("dqn", "gradient_steps")}
+    if learner == "dqn" and "train_freq" in options:
+        # SB3 counts it in steps of the whole VecEnv, after which comes a round of updates.
+        steps = _steps_of(options["train_freq"])
+        options["train_freq"] = steps * envs
+        if has_replay:
+            options = {"rollout_steps": steps, "gradient_steps": stored.get("gradient_steps") or 1} | options
+    return stored | options
 
 
-def _cadence(options: dict[str, Any], stored: dict[str, Any], envs: int) -> dict[str, int]:
-    """SB3 counts `train_freq` in steps of the whole `VecEnv`, and then makes a burst of updates with one target."""
-    if "train_freq" not in options:
-        if "gradient_steps" in options:
-            raise UserError("gradient_steps without train_freq is not supported on loading; give both")
-        return {}
-    every, unit = options["train_freq"] if isinstance(options["train_freq"], tuple) else (options["train_freq"], "step")
-    if unit != "step":
+def _steps_of(train_freq: Any) -> int:
+    steps, unit = train_freq if isinstance(train_freq, tuple) else (train_freq, "step")
+    if (unit := getattr(unit, "value", unit)) != "step":
         raise UserError(f"train_freq in {unit}s is not supported; give a number of steps")
-    steps, updates = every * envs, options.get("gradient_steps", 1)
-    if not (updates == -1 or 0 < updates <= steps):
-        raise UserError(f"gradient_steps={updates} is not supported; give from 1 to {steps}, an update for each step")
-    cadence = {"train_freq": round(steps / updates) if updates > 0 else 1}
-    if interval := (stored | options).get("target_update_interval"):  # without replay there is no target
-        cadence["target_update_interval"] = max(interval, steps)
-    return cadence
+    return steps
 
 
-def extractor_of(keywords: dict[str, Any], orthogonal: bool = False) -> Any:
+def extractor_of(keywords: dict[str, Any], game: GameRecord, orthogonal: bool = False) -> Any:
     """What builds the module in `policy_kwargs`, if there is one. SB3's PPO gives it orthogonal weights."""
     if not (kind := keywords.get("features_extractor_class")):
         return None
 
     def build(space: Any) -> nn.Module:
+        if game.spaces:
+            space = _with_choices(space, restored(game.spaces["observation"]))
         module = kind(space, **keywords.get("features_extractor_kwargs") or {})
         return module.apply(partial(BasePolicy.init_weights, gain=2**0.5)) if orthogonal else module
 
@@ -92,18 +100,25 @@ def extractor_of(keywords: dict[str, Any], orthogonal: bool = False) -> Any:
     return build
 
 
+def _with_choices(given: Any, own: Any) -> spaces.Space:
+    """SB3 builds an extractor with the space of each choice, and not with that of its one-hot vector."""
+    if isinstance(given, spaces.Dict) and isinstance(own, spaces.Dict):
+        return spaces.Dict([(key, _with_choices(part, own.get(key))) for key, part in given.items()])
+    is_choice = isinstance(own, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
+    return own if is_choice and len(own.shape) < 2 else given
+
+
 def network_options(
     learner: str, policy: str, game: Env, names: tuple[str, ...], keywords: dict[str, Any], is_ours: bool
 ) -> NetworkOptions:
     """The network that `policy_kwargs` describes."""
     keywords = _without_fixed(keywords, FIXED_IN_POLICY, "policy_kwargs: ")
-    # A script's settings were chosen for the observations as they come, or as its own VecNormalize leaves them.
-    network: dict[str, Any] = {"observation": names} | ({} if is_ours else {"standardise": False})
+    network: dict[str, Any] = {"observation": names} | ({} if is_ours else SCRIPTS_NETWORK)
     sees_screen = any(map(is_large_image, game.select(names)))
     layers = keywords.pop("net_arch", None)
     if isinstance(layers, list | tuple) and len(layers) == 1 and isinstance(layers[0], dict):
         layers = layers[0]
-    if extractor := extractor_of(keywords, learner != "dqn"):
+    if extractor := extractor_of(keywords, game.record(), learner != "dqn"):
         network |= {"module": extractor}
         keywords = {key: value for key, value in keywords.items() if not key.startswith("features_extractor_")}
     elif policy == "MlpPolicy" and not is_ours:

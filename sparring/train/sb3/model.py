@@ -1,26 +1,29 @@
 """Stable-Baselines3's interface, as a thin face on a learner. Each method does what SB3 documents, or raises."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback, EvalCallback
+from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 
-from sparring.configs.text import completed, user_path
 from sparring.envs.external.outside_game import OutsideGame
-from sparring.envs.external.vectors import VecEnvGame
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError
 from sparring.train.learner import Job
-from sparring.train.sb3.policy import ModelPolicy
+from sparring.train.sb3.files import file_to_write
+from sparring.train.sb3.loops import Loop
+from sparring.train.sb3.policy import ModelPolicy, QNetwork
+
+# What to use in place of the attributes of SB3's models that ours lack.
+INSTEAD = {
+    "rollout_buffer": "a callback's locals hold each step's observations, actions, values and rewards",
+    "save_replay_buffer": "it would write a pickle; a run of `train` keeps its buffer for `resume`",
+    "load_replay_buffer": "it would read a pickle; a run of `train` keeps its buffer for `resume`",
+}
 
 
 class Model(BaseAlgorithm):
@@ -34,6 +37,8 @@ class Model(BaseAlgorithm):
 
     def __getattr__(self, name: str) -> Any:
         learner = self.__getattribute__("learner")
+        if name in INSTEAD:
+            raise AttributeError(f"{name} is not supported: {INSTEAD[name]}")
         if not hasattr(learner, name) and name in getattr(type(learner.options), "model_fields", ()):
             return getattr(learner.options, name)
         return self.job.reward.discount if name == "gamma" else getattr(learner, name)
@@ -65,9 +70,15 @@ class Model(BaseAlgorithm):
     def policy(self) -> ModelPolicy:  # type: ignore[override]
         if not hasattr(self.learner, "network"):
             raise UserError("only a network can predict from an observation")
-        return ModelPolicy(
-            self.job.game, self.learner.network, getattr(self.learner, "outputs", "policy"), self.job.seed
-        )
+        return ModelPolicy(self.learner, self.job)
+
+    @property
+    def q_net(self) -> QNetwork:
+        return self.policy.q_net
+
+    @property
+    def q_net_target(self) -> QNetwork:
+        return self.policy.q_net_target
 
     @property
     def predict(self) -> Callable[..., Any]:
@@ -87,35 +98,17 @@ class Model(BaseAlgorithm):
         self.learner.dump_logs()
 
     def save(self, path: Any, exclude: Any = None, include: Any = None) -> None:
-        """Writes an ordinary checkpoint, not SB3's zip of pickles."""
+        """Writes an ordinary checkpoint, not a zip of pickles, under the name that SB3 would give it."""
         if exclude or include:
             raise UserError("a checkpoint holds no attributes, so `save` takes neither exclude nor include")
-        self.learner.checkpoint().save(checkpoint_file(path, existing=False))
+        self.checkpoint().save(file_to_write(path))
 
     def with_callbacks(self, total: int, callback: MaybeCallback, progress_bar: bool = False) -> Iterator[None]:
         """The learner's iterations. Without a callback, a GPU never waits for one."""
-        self._total_timesteps, watcher = total, None
-        if callback or progress_bar or isinstance(self.job.game, VecEnvGame):
-            watcher = self._init_callback([_EpisodeInfos(), self._init_callback(callback, progress_bar)])
-            watcher.on_training_start({"self": self, "total_timesteps": total}, {})
-        yield from self.learner.iterate(total, watcher)
-        if watcher:
-            watcher.on_training_end()
-
-
-class _EpisodeInfos(BaseCallback):
-    """Fills the model's buffers of recent episodes, which other callbacks read."""
-
-    def _on_training_start(self) -> None:
-        if self.model.ep_info_buffer is None:
-            size = self.model._stats_window_size
-            self.model.ep_info_buffer, self.model.ep_success_buffer = deque(maxlen=size), deque(maxlen=size)
-
-    def _on_step(self) -> bool:
-        self.model._current_progress_remaining = 1 - self.num_timesteps / self.model._total_timesteps
-        self.model._update_info_buffer(self.locals.get("infos", []), self.locals.get("dones"))
-        self.model._episode_num += int(np.sum(self.locals.get("dones", 0)))
-        return True
+        self._total_timesteps = total
+        if callback or progress_bar:
+            return Loop(self, callback, progress_bar).iterate()
+        return self.learner.iterate(total)
 
 
 def check_callbacks(callbacks: Any, has_network: bool = True) -> None:
@@ -127,12 +120,3 @@ def check_callbacks(callbacks: Any, has_network: bool = True) -> None:
             raise UserError("save_replay_buffer would write a pickle; a run of `train` keeps its buffer for `resume`")
         for inner in ("callbacks", "callback"):
             check_callbacks(getattr(callback, inner, None), has_network)
-
-
-def checkpoint_file(path: Any, existing: bool = True) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise UserError(f"a checkpoint is named by its path, not by a {type(path).__name__}")
-    # SB3 takes a name with or without its own suffix, and scripts mix the two.
-    file = user_path(Path(path))
-    others = (file.with_suffix("") if file.suffix == ".zip" else Path(f"{file}.zip"),) if existing else ()
-    return next((each for each in (file, *others) if completed(each).exists()), file)

@@ -50,7 +50,7 @@ def test_every_step_of_a_vec_env_is_learnt_from_and_none_spans_two_episodes(envs
     seen, results = model.rollout.observations["features"], model.rollout.results
     changes = (seen[1:] - seen[:-1])[results[:-1] == PLAYING]
     assert (changes == torch.tensor([0, 1])).all()
-    assert len(changes) == sum(each.get_total_steps() for each in env.envs) >= 25 * envs
+    assert len(changes) == sum(each.get_total_steps() for each in env.envs) == 40 * envs
 
 
 @pytest.mark.parametrize("envs", [1, 2])
@@ -80,10 +80,8 @@ def test_keywords_and_defaults_mean_what_they_do_in_sb3():
     [
         (PPO, {"use_sde": True}, "use_sde"),
         (PPO, {"target_kl": 0.1}, "target_kl"),
-        (PPO, {"clip_range": lambda remaining: 0.2}, "clip_range"),
         (PPO, {"policy_kwargs": {"optimizer_class": torch.optim.SGD}}, "optimizer_class"),
         (PPO, {"policy_kwargs": {"activation_fn": nn.Mish}}, "Mish"),
-        (DQN, {"train_freq": 1, "gradient_steps": 8}, "gradient_steps"),
         (DQN, {"tau": 0.01}, "tau"),
         (DQN, {"train_freq": (1, "episode")}, "train_freq"),
     ],
@@ -111,15 +109,15 @@ def test_models_differ_unless_they_are_seeded():
     assert digest() != digest() and digest(seed=3) == digest(seed=3)
 
 
-def test_settings_can_be_read_and_outlast_loading_but_not_be_changed(tmp_path):
+def test_settings_can_be_read_and_outlast_loading(tmp_path):
     model = DQN("MlpPolicy", make_vec_env(Cue, 2), gamma=0.5, batch_size=16, buffer_size=100).learn(40)
     model.save(tmp_path / "cue.zip")
     loaded = DQN.load(tmp_path / "cue", tensorboard_log="logs", n_steps=2)
     loaded.set_env(Cue())
     assert (loaded.gamma, loaded.batch_size, loaded.n_steps, loaded.tensorboard_log) == (0.5, 16, 2, "logs")
     assert {episode["l"] for episode in model.ep_info_buffer} == {10}
-    with pytest.raises(UserError, match="changing batch_size"):
-        model.batch_size = 3
+    with pytest.raises(UserError, match="changing buffer_size"):
+        model.buffer_size = 3
     with pytest.raises(UserError, match="reset returns two things"):
         model.predict(Cue().reset())
 

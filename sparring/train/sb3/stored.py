@@ -1,0 +1,50 @@
+"""What a checkpoint keeps of a model, and how it becomes the start of one again."""
+
+from typing import Self
+
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.configs.options import Options
+from sparring.envs.core.env import Env
+from sparring.envs.external.vectors import VecEnvGame
+from sparring.errors import UserError
+from sparring.train.sb3.normalising import Observed
+
+
+class ScriptState(Options):
+    """What SB3's files keep of a model besides its options. A checkpoint has it as the hyperparameter `script`."""
+
+    seed: int | None = None
+    verbose: int = 0
+    tensorboard_log: str | None = None
+    stats_window_size: int = 100
+    exploration_rate: float = 0.0
+    episodes: int = 0
+    updates: int = 0
+    normalised: Observed | None = None  # what the model sees, where the checkpoint takes raw observations
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint) -> Self:
+        return cls.parse(checkpoint.header.hyperparameters.get("script", {}), "the checkpoint's script")
+
+
+def as_trained(checkpoint: Checkpoint) -> Checkpoint:
+    """As in SB3, a model takes the observations that its `VecNormalize` gives."""
+    normalised = ScriptState.of(checkpoint).normalised
+    return normalised.written_into(checkpoint.without_normaliser()) if normalised else checkpoint
+
+
+def fitted(checkpoint: Checkpoint, game: Env) -> Checkpoint:
+    if isinstance(game, VecEnvGame):
+        checkpoint = _moved_to(checkpoint, game)
+    if reason := checkpoint.misfit(game):
+        raise UserError(f"the checkpoint can't play this game: {reason}")
+    return checkpoint
+
+
+def _moved_to(checkpoint: Checkpoint, game: VecEnvGame) -> Checkpoint:
+    """As in SB3, a model may go on in any environment with the same spaces."""
+    then, now = checkpoint.header.game, game.record()
+    is_alike = (
+        then.spaces["action"] == now.spaces["action"] if then.spaces else then.action_space.size == len(now.actions)
+    )
+    return checkpoint.with_header(game=now) if is_alike else checkpoint
