@@ -1,8 +1,10 @@
 """Typed options from what people type: `name:key=value,key=value`, YAML and overrides."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
@@ -10,10 +12,30 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, fie
 
 from sparring.configs.numbers import whole_number
 from sparring.configs.suggestions import unknown_key
-from sparring.configs.text import OPTION_END, path_text
+from sparring.configs.text import OPTION_END, partition_spec, path_text
 from sparring.errors import UserError
 
 NULLS = ("null", "none", "~")
+QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'[^']*')"""
+
+
+class Verbatim(str):
+    """Text that was not typed, and so means itself whatever it spells."""
+
+
+def verbatim(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Options that have been read once, in a form that gives the same when it is read again."""
+    return {key: Verbatim(value) if isinstance(value, str) else value for key, value in values.items()}
+
+
+def unquoted(text: str) -> str | None:
+    """What stands between the quotes, if it has them."""
+    if not re.fullmatch(QUOTED, text):
+        return None
+    if not re.match(r'"[A-Za-z]:\\(?!\\)', text):  # the backslashes of a Windows path are not escapes
+        with suppress(ValueError):
+            return json.loads(text)
+    return text[1:-1]
 
 
 class Options(BaseModel):
@@ -91,10 +113,16 @@ class Options(BaseModel):
 
 def _read(value: Any, annotation: Any) -> Any:
     """What was typed for a field of that type, in a form that pydantic takes."""
-    kinds = _alternatives(annotation)
+    kinds = alternatives(annotation)
     origins = [get_origin(kind) or kind for kind in kinds]
     value = path_text(value) if isinstance(value, os.PathLike) else value
     word = value.strip().lower() if isinstance(value, str) else None
+    choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
+    if word is not None:
+        if value in choices or (isinstance(value, Verbatim) and str in origins):
+            return str(value)
+        if (str in origins or choices) and (text := unquoted(value)) is not None:
+            return text
     if value is None or word in NULLS:
         if NoneType in origins:
             return None
@@ -104,8 +132,8 @@ def _read(value: Any, annotation: Any) -> Any:
         return {}
     if word is not None:
         if Literal in origins and not (int in origins and word[:1].isdigit()):
-            choices = (choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind))
-            return next((choice for choice in choices if str(choice).lower() == word), word)
+            other = value if str in origins else word
+            return next((choice for choice in choices if str(choice).lower() == word), other)
         if str in origins or float in origins:
             return value
         if int in origins:
@@ -113,7 +141,7 @@ def _read(value: Any, annotation: Any) -> Any:
         if tuple in origins:
             # A list needs no brackets, unless an item has commas of its own, as an agent's options do.
             value = (value,) if ":" in word else tuple(filter(None, value.split(",")))
-    items = [each for kind in kinds for item in get_args(kind) if item is not ... for each in _alternatives(item)]
+    items = [each for kind in kinds for item in get_args(kind) if item is not ... for each in alternatives(item)]
     if isinstance(value, list | tuple) and items and all(item is int for item in items):
         if any(re.fullmatch(r"0\d\d", str(item)) for item in value[1:]):
             raise UserError(f"{','.join(map(str, value))!r} is ambiguous; in a list, write numbers without commas")
@@ -121,11 +149,11 @@ def _read(value: Any, annotation: Any) -> Any:
     return value
 
 
-def _alternatives(annotation: Any) -> list[Any]:
+def alternatives(annotation: Any) -> list[Any]:
     if get_origin(annotation) is Annotated:
-        return _alternatives(get_args(annotation)[0])
+        return alternatives(get_args(annotation)[0])
     if get_origin(annotation) in (Union, UnionType):
-        return [kind for member in get_args(annotation) for kind in _alternatives(member)]
+        return [kind for member in get_args(annotation) for kind in alternatives(member)]
     return [annotation]
 
 
@@ -152,10 +180,21 @@ def parse_pairs(pairs: list[str], source: str, keep_case: bool = False) -> dict[
 
 def parse_options(text: str, source: str, keep_case: bool = False) -> dict[str, str]:
     """`a=1,b=2` as a dict."""
-    return parse_pairs(re.split(OPTION_END, text), source, keep_case)
+    return parse_pairs(split_options(text), source, keep_case)
+
+
+def split_options(text: str) -> list[str]:
+    """Cuts it at the commas between options. A value in quotes stays whole."""
+    pairs = []
+    start = 0
+    for found in re.finditer(rf"=\s*{QUOTED}(?=\s*(?:,|$))|({OPTION_END})", text):
+        if found[1]:
+            pairs.append(text[start : found.start()])
+            start = found.end()
+    return [*pairs, text[start:]]
 
 
 def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     """`name:key=value,key=value` as the name and its options."""
-    name, _, options = spec.partition(":")
-    return name.strip(), parse_options(options, spec)
+    name, options = partition_spec(spec)
+    return name, parse_options(options, spec)

@@ -16,8 +16,9 @@ from sparring.envs.core.side import Side, require_side
 from sparring.envs.custom.admission import admitted, examine
 from sparring.envs.custom.loading import USERS_FILE, class_recipe, user_code_errors
 from sparring.envs.external.checking import environment_faults
+from sparring.envs.external.copies import copies_of
 from sparring.envs.external.gym_game import GymGame
-from sparring.envs.external.sources import InFile, InPettingZoo, Registered, Source, copies_of
+from sparring.envs.external.sources import InFile, InPettingZoo, Registered, Source
 from sparring.errors import UserError, unknown
 
 GameLike: TypeAlias = str | Env | Game | gymnasium.Env | Callable[..., Any]  # whatever `make_game` takes
@@ -34,7 +35,7 @@ def game_class(name: str) -> type[Game]:
 def make_game(game: GameLike, /, **options: Any) -> Any:
     """A game by its name and options, or from a class, an object or a function that makes an environment.
 
-    The names are `name:key=value,...`, and with options after a comma `gym:ID`, `pettingzoo:MODULE` and `file.py:NAME`.
+    The names are `name:key=value,...`, and with options after a comma `gym:ID`, `pettingzoo:ID` and `file.py:NAME`.
     Keywords are further options. A user's rules must pass the contract test, the first time that they are used.
     """
     return admitted(untested_game(game, **options))
@@ -48,7 +49,7 @@ def untested_game(game: GameLike, /, **options: Any) -> Env:
     if isinstance(game, type) and issubclass(game, Game):
         with user_code_errors(Path(game.__name__)):
             return Side.of(game(**options))
-    if isinstance(game, gymnasium.Env) or (hasattr(game, "possible_agents") and not isinstance(game, type)):
+    if isinstance(game, gymnasium.Env) or _is_pettingzoo_object(game):
         return GymGame(copies_of(game), options)
     if callable(game):
         return GymGame(Source(game), options)
@@ -85,6 +86,10 @@ def is_outside(game: str | Env) -> bool:
     if kind in SOURCES or kind in BUILT_IN_GAMES or not found:
         return kind in SOURCES
     return not _is_game_class(InFile(user_path(found[1]), (found[2] or "").strip()).creator)
+
+
+def _is_pettingzoo_object(value: Any) -> bool:
+    return not isinstance(value, type) and (hasattr(value, "possible_agents") or hasattr(value, "agent_iter"))
 
 
 def _is_game_class(value: Any) -> bool:

@@ -2,6 +2,8 @@
 
 import shlex
 
+from sparring.configs.keywords import Untyped
+from sparring.configs.options import split_options, verbatim
 from sparring.envs.core.env import Env, GameRecord
 from sparring.envs.core.side import Side
 from sparring.envs.custom.admission import admitted
@@ -37,20 +39,33 @@ def restore_game(record: GameRecord, like: Env | None = None) -> Env:
         raise UserError(
             f"this was made with version {record.version} of the rules of {record.name}, not today's {kind.version}"
         )
-    return admitted(Side.of(kind(record.files, **record.options)))
+    return admitted(Side.of(kind(record.files, **verbatim(record.options))))
+
+
+def make_as_stored(game: GameLike, record: GameRecord) -> Env:
+    """As `make_game`, but the options that an older record holds too are read as they were then."""
+    if record.origin != "gym" or record.keeps_text or not isinstance(game, str):
+        return make_game(game)
+    pairs = [pair.partition("=") for pair in split_options(game)]
+    typed = {key.strip(): value.strip() for key, _, value in pairs}
+    return make_game(game, **{key: Untyped(value) for key, value in typed.items() if record.options.get(key) == value})
+
+
+def require_same_code(began: GameRecord, now: GameRecord, alternative: str) -> None:
+    modules = began.changed_modules(now)
+    if modules or began.digest != now.digest:
+        place = f", in the module {', '.join(modules)}" if modules else ""
+        raise UserError(f"the code of {began.name} has changed since this began{place}; undo that, or {alternative}")
 
 
 def resume_game(record: GameRecord, named_again: GameLike | None) -> Env:
     """As `restore_game`, for work that goes on: a game whose rules or mazes have changed since is refused."""
-    named = None if named_again is None else make_game(named_again)
+    named = None if named_again is None else make_as_stored(named_again, record)
     game = restore_game(record, named)
     now = (named or game).record()
     if record.origin != "gym":  # restored, it has the defaults of any options that the game has gained since
         record = record.model_copy(update={"options": game.record().options})
-    if now.digest != record.digest:
-        raise UserError(
-            f"the code of {record.name} has changed since this began; undo that, or start anew with start=RUN"
-        )
+    require_same_code(record, now, "start anew with start=RUN")
     if record.spaces and (now.wrappers, game.record().spaces) != (record.wrappers, record.spaces):
         raise UserError(f"this began with other spaces or wrappers for {record.name}; start anew with start=RUN")
     gives_options = not isinstance(named_again, str) or "=" in named_again or record.origin == "gym"

@@ -62,15 +62,23 @@ class GameRecord(BaseModel):
     files: dict[str, str]
     actions: tuple[str, ...]
     seat: str = ""  # the side, if it is one of many units
+    modules: dict[str, str] = {}  # a hash of each module that its code comes from, if the user wrote that
     encoders: dict[str, str] = {}  # of a user's game: a hash of the code of each, and of each field of its `data`
 
     spaces: dict[str, Any] = {}  # of an outside environment: its own, for "observation" and "action"
     wrappers: tuple[str, ...] = ()  # those of its wrappers that change either
+    keeps_text: bool = False  # before format 3, an option became whatever it spelled, even where text was wanted
 
     def __eq__(self, other: object) -> bool:
         """Leaves out what older files lack, and what the name, `digest` and `options` cover anyway."""
-        newer = dict.fromkeys(("encoders", "spaces", "wrappers"))
-        return isinstance(other, GameRecord) and vars(self) | newer == vars(other) | newer
+        if not isinstance(other, GameRecord) or self.changed_modules(other):
+            return False
+        newer = dict.fromkeys(("modules", "encoders", "spaces", "wrappers", "keeps_text"))
+        return vars(self) | newer == vars(other) | newer
+
+    def changed_modules(self, other: "GameRecord") -> list[str]:
+        """Only those that both know can tell. A module that is new comes with a change to the one that imports it."""
+        return [name for name, digest in self.modules.items() if other.modules.get(name, digest) != digest]
 
     @property
     def action_space(self) -> ActionSpace:

@@ -22,6 +22,7 @@ from sparring.envs.core.jit.compiling import code_digest
 from sparring.envs.core.jit.source import rules_digest, source_digest
 from sparring.envs.core.rules import CompiledRules, Encoder
 from sparring.envs.core.styles import Statistic
+from sparring.envs.core.users_modules import module_digests
 from sparring.errors import UserError, unknown
 from sparring.system.threads import run_split
 
@@ -162,6 +163,10 @@ class Side(CompiledRules, Env):
         fields = self.data._asdict() if hasattr(self.data, "_asdict") else {"": self.data}
         return digests and digests | {DATA + field: source_digest(value) for field, value in fields.items()}
 
+    @cached_property
+    def _module_digests(self) -> dict[str, str]:
+        return module_digests(kind.__module__ for kind in type(self.world).__mro__)
+
     def record(self) -> GameRecord:
         return GameRecord(
             name=self.name,
@@ -174,6 +179,7 @@ class Side(CompiledRules, Env):
             files=self.files,
             actions=self.actions,
             seat="" if self.is_lone_player else self.side,
+            modules=self._module_digests,
             encoders=self._encoder_digests,
         )
 

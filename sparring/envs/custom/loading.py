@@ -1,7 +1,6 @@
 """Loads a game, an environment or a network from a user's own file."""
 
 import ast
-import hashlib
 import re
 import sys
 import traceback
@@ -15,9 +14,11 @@ from typing import Any
 
 from numba.core.errors import NumbaError
 
+from sparring.configs.options import verbatim
 from sparring.configs.text import read_text
 from sparring.envs.core.game import Game
 from sparring.envs.core.jit.guards import is_users
+from sparring.envs.core.users_modules import text_digest
 from sparring.errors import UserError, unknown
 
 USERS_FILE = re.compile(r"(.+?\.py)(?::([^,]*))?(?:,(.*))?", re.IGNORECASE)  # the path, a name in it, and options
@@ -59,7 +60,7 @@ def _load(path: Path) -> ModuleType:
         return before.module
     # Earlier helpers may have been edited, or this file may have others of the same names beside it.
     set_aside = {name: sys.modules.pop(name) for name in _helpers & sys.modules.keys()}
-    module = ModuleType(f"sparring_game_{_digest([source])}")
+    module = ModuleType(f"sparring_game_{text_digest([source])}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     known, writes_bytecode = set(sys.modules), sys.dont_write_bytecode
     # Python's own cache goes by size and the second, so it can miss a quick edit.
@@ -76,7 +77,7 @@ def _load(path: Path) -> ModuleType:
         for name, helper in set_aside.items():
             sys.modules.setdefault(name, helper)
     sources = {path: source} | {file: read_text(file) for file in files.values()}
-    vars(module)["RULES_DIGEST"] = _digest([ast.unparse(ast.parse(text)) for text in sources.values()])
+    vars(module)["RULES_DIGEST"] = text_digest([ast.unparse(ast.parse(text)) for text in sources.values()])
     _loaded[path] = _Loaded(module, sources)
     return module
 
@@ -91,13 +92,9 @@ def _files_in(folder: Path, modules: set[str]) -> dict[str, Path]:
     }
 
 
-def _digest(texts: list[str]) -> str:
-    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
-
-
 def class_recipe(game: Game) -> Callable[..., Game]:
     """A function that makes the game again in another process, where it isn't tested again. Keywords change options."""
-    kind, options = type(game), game.options.model_dump()
+    kind, options = type(game), verbatim(game.options.model_dump())
     # A user's file has not been loaded there, so its class goes by its path and its name.
     homes = [(path, name) for path, each in _loaded.items() for name, it in vars(each.module).items() if it is kind]
     return partial(_remake, homes[0] if homes else kind, game.files, game.verdict, **options)
@@ -120,9 +117,17 @@ def user_code_errors(path: Path) -> Iterator[None]:
         raise UserError(_explain_numba(re.sub(r"\x1b\[[\d;]*m", "", str(error)), path)) from error
     except SyntaxError as error:
         raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+    except SystemExit as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        if not is_users(last.filename):  # a signal's handler ends the program like this
+            raise
+        raise UserError(f"{last.filename}, line {last.lineno}: it called sys.exit({error.code!r})") from error
     except Exception as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
         place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
+        if isinstance(error, NotImplementedError) and not str(error):
+            method = traceback.extract_tb(error.__traceback__)[-1].name
+            raise UserError(f"{place}: the method {method} is not implemented") from error
         folder = Path(frames[-1].filename if frames else path).parent
         is_late = isinstance(error, ModuleNotFoundError) and (folder / f"{error.name}.py").exists()
         advice = ". Import a module that lies beside this file at the top of the file" * is_late

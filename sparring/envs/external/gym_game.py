@@ -1,6 +1,7 @@
 """A Gymnasium environment or a PettingZoo game of two, as a game that can be played but not searched."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,22 +12,25 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from pydantic import Field
 
-from sparring.configs.keywords import keywords_for
+from sparring.configs.keywords import Untyped, keywords_for
 from sparring.configs.options import Options
 from sparring.envs.core.batch import Opponent
 from sparring.envs.core.declarations import MAX_STEPS
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Batch, Env, GameRecord
+from sparring.envs.core.users_modules import module_digests
 from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.external.aec import AecAsGymEnv
 from sparring.envs.external.display import Display, render_mode
 from sparring.envs.external.global_generators import GlobalRngState, loaded_generators, preserve_global_rng
 from sparring.envs.external.gym_batch import GymBatch, OpposedBatch
+from sparring.envs.external.limits import declared_limit, limit_keywords, longest_episode
 from sparring.envs.external.outside_game import OutsideGame, changing_wrappers
 from sparring.envs.external.pool import PROBE_STEPS, Pool, Traits
-from sparring.envs.external.sources import LIMITS, Source
+from sparring.envs.external.sources import Source
 from sparring.envs.external.vectors import SEEDS, NativeBatch
 from sparring.envs.external.workers import WorkerBatch, Workers
-from sparring.envs.external.wrappers import AecAsGymEnv, SingleFromVector
+from sparring.envs.external.wrappers import SingleFromVector, layers_of
 from sparring.errors import UserError
 
 MATCH_WIDTH, SLOW_MATCH_WIDTH = 64, 8
@@ -54,7 +58,7 @@ class GymGame(OutsideGame):
     ) -> None:
         self.source, self.written, label = source, written, source.name or "the environment"
         with user_code_errors(Path(label)), preserve_global_rng():
-            ours = GymOptions.model_fields.keys() - ({"native"} & source.defaults.keys())
+            ours = GymOptions.model_fields.keys() - ({"native"} & source.taken)
             own = self.options = GymOptions.parse({key: written[key] for key in written.keys() & ours}, label)
             self.keywords = keywords_for(
                 {key: written[key] for key in written if key not in ours}, source.defaults, label
@@ -63,31 +67,35 @@ class GymGame(OutsideGame):
                 raise UserError(f"{label}: render_mode=human would open a window for each of many games at once")
             self._vector = source.vector(self.keywords, own.max_steps) if own.native and not plain else None
             env, version = self._first_instance()
-        name = source.name or _name_of(env)
-        described = {
-            "version": version,
-            "options": {key: _as_data(value) for key, value in written.items()},
-            "digest": source.digest,
-            "wrappers": changing_wrappers(env),
-        }
-        super().__init__(env.observation_space, env.action_space, own.channels, name=name, **described)
+            described = {
+                "name": source.name or _name_of(env),
+                "version": version,
+                "options": {key: _as_data(value) for key, value in written.items()},
+                "keeps_text": not any(isinstance(value, Untyped) for value in written.values()),
+                "digest": source.digest,
+                "modules": module_digests([*source.modules, *_modules_of(env)]),
+                "wrappers": changing_wrappers(env),
+            }
+            self.render_modes = _render_modes(env)
+            self.own_limit = own.max_steps or declared_limit(env)
+            settings = {key: default.value for key, default in source.defaults.items()} | self.keywords
+            self.max_steps = self.own_limit or longest_episode(env, settings)
+        super().__init__(env.observation_space, env.action_space, own.channels, **described)
         self.players = tuple(map(str, env.agents)) if isinstance(env, AecAsGymEnv) else ()
-        self.is_self_play, self.render_modes = bool(self.players), list(env.metadata.get("render_modes", ()))
-        self.own_limit = own.max_steps or _limit_of(env)
-        self.max_steps = self.own_limit or 10_000
+        self.is_self_play = bool(self.players)
         self.pool = Pool(self._maker(version), self.parts, self.action_space, traits)
         self.pool.keep(env)
 
     def _maker(self, version: int, **more: Any) -> Callable[[], gymnasium.Env]:
         """It doesn't refer to the game, so the pool closes its instances as soon as the game is gone."""
         limit, vector = self.options.max_steps, self._vector if version == NATIVE else None
-        limits = dict.fromkeys(self.source.defaults.keys() & LIMITS if limit else (), limit)
+        limits = limit_keywords(self.source.taken, limit)
         return partial(_build, self.source, limits | self.keywords | more, limit, vector)
 
     def _first_instance(self) -> tuple[gymnasium.Env, int]:
         """Also gives up a vector version that doesn't behave as our batches do."""
         native = self._maker(NATIVE)() if self._vector else None
-        if isinstance(native, SingleFromVector) and self.keywords.keys() - self.source.defaults.keys():
+        if isinstance(native, SingleFromVector) and self.keywords.keys() - self.source.taken:
             return native, NATIVE  # only that version takes these options
         env = self._maker(PLAIN)()
         if not isinstance(native, SingleFromVector):
@@ -203,7 +211,7 @@ def _build(
     source: Source, keywords: dict[str, Any], limit: int | None, vector: Callable[[int, int], VectorEnv] | None
 ) -> gymnasium.Env:
     mode = keywords.get("render_mode")
-    if not source.name and "render_mode" not in source.defaults:  # a user's function needn't offer it
+    if not source.name and "render_mode" not in source.taken:  # a user's function needn't offer it
         keywords = {key: value for key, value in keywords.items() if key != "render_mode"}
     with preserve_global_rng():
         GlobalRngState(loaded_generators()).seed(0)  # a world that is drawn now is then the same in every instance
@@ -212,7 +220,8 @@ def _build(
         if not isinstance(getattr(env, name, None), gymnasium.Space):
             raise UserError(f"{type(env.unwrapped).__name__} must set self.{name} to one of gymnasium.spaces")
     if mode or env.render_mode == "human":
-        env.unwrapped.render_mode = mode
+        with suppress(AttributeError):  # it may be a property that can't be set
+            env.unwrapped.render_mode = mode
     return env
 
 
@@ -230,7 +239,13 @@ def _name_of(env: gymnasium.Env) -> str:
     return env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
 
 
-def _limit_of(env: gymnasium.Env) -> int | None:
-    if env.has_wrapper_attr("_max_episode_steps"):
-        return int(env.get_wrapper_attr("_max_episode_steps"))
-    return env.spec.max_episode_steps if env.spec else None
+def _render_modes(env: gymnasium.Env) -> list[str]:
+    if not isinstance(env.metadata, Mapping):
+        return []
+    modes = env.metadata.get("render_modes") or ()
+    return [modes] if isinstance(modes, str) else list(modes)
+
+
+def _modules_of(env: gymnasium.Env) -> list[str]:
+    layers = layers_of(env.game if isinstance(env, AecAsGymEnv) else env)
+    return [kind.__module__ for layer in layers for kind in type(layer).__mro__]

@@ -41,6 +41,10 @@ def ending(success: Any) -> int:
     return DRAW if success is None else WIN if success else LOSS
 
 
+def lacks_reset_keywords(error: TypeError) -> bool:
+    return bool(re.search("unexpected keyword argument '(seed|options)'", str(error)))
+
+
 class Instance:
     """It has states of its own for the global generators that it uses, as if it were alone in a process."""
 
@@ -71,7 +75,7 @@ class Instance:
             try:
                 answer = self.env.reset(seed=seed)
             except TypeError as error:
-                if re.search("unexpected keyword argument '(seed|options)'", str(error)):
+                if lacks_reset_keywords(error):
                     raise UserError(f"{self.name}: {RESET}") from None
                 raise
             if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping)):

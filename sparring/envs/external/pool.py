@@ -85,6 +85,12 @@ class Pool:
         probe.traits.step_seconds = float(np.median(probe.seconds or 0))
         return probe.traits
 
+    def plays_like(self, env: gymnasium.Env) -> bool:
+        """Whether random episodes go on it as on our instances. Only the seed can make them comparable."""
+        if not self.traits.is_seedable:
+            return True
+        return self._probe((self.for_matches[0].env, env), self.traits.samples_spaces).is_seedable
+
     def _instance(self, env: gymnasium.Env) -> Instance:
         used = [each for index, each in enumerate(loaded_generators()) if index in self.traits.generators]
         return Instance(env, self.parts, self.actions, used, self.traits.samples_spaces)

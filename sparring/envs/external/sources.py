@@ -1,12 +1,12 @@
-"""Where an outside environment comes from: an ID, a PettingZoo module, a user's file, or an object."""
+"""Where an outside environment comes from: an ID, PettingZoo, a user's file, or a function."""
 
+import re
 import sys
-import warnings
 from collections.abc import Callable, Mapping
-from copy import deepcopy
-from functools import cached_property, partial
+from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
+from inspect import getmodule
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -15,24 +15,27 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator, parse_env_id
 from gymnasium.vector import VectorEnv
 
-from sparring.configs.keywords import defaults_of
+from sparring.configs.keywords import Default, defaults_of, parameters_of
 from sparring.envs.custom.loading import load_named, rules_digest_of
+from sparring.envs.external.aec import AecAsGymEnv
+from sparring.envs.external.limits import FRAMES, ROUNDS, lift_limits
 from sparring.envs.external.spaces import brief
-from sparring.envs.external.wrappers import AecAsGymEnv, SingleFromVector
-from sparring.errors import UserError, require_extra
+from sparring.envs.external.wrappers import SingleFromVector
+from sparring.errors import UserError, require_extra, unknown
 
 # Packages that register their IDs only when imported or called, by a part of those IDs.
 REGISTRARS = {
     "ALE/": "ale_py", "NoFrameskip-": "ale_py", "MiniGrid-": "minigrid", "BabyAI-": "minigrid",
     "MinAtar/": "minatar.gym:register_envs",
 }  # fmt: skip
-LIMITS = {"max_steps", "max_episode_steps"}  # keywords with which an environment keeps a step limit of its own
 
 
 class Source:
     """A class, or a function that returns an environment with its wrappers. Another process can be sent one."""
 
     name = ""  # if it has one before an environment is built
+    module = ""  # the one that registers its ID
+    registered: Mapping[str, Any] = {}  # the keywords that its ID is registered with
 
     def __init__(self, creator: Callable[..., Any]) -> None:
         self.creator = creator
@@ -42,24 +45,28 @@ class Source:
         return rules_digest_of(self.creator)
 
     @property
-    def defaults(self) -> dict[str, Any]:
+    def modules(self) -> list[str]:
+        """Those that it is known to run before an environment is built."""
+        creator = getattr(self.creator, "func", self.creator)
+        return [self.module, getattr(creator, "__module__", None) or ""]
+
+    @cached_property
+    def taken(self) -> set[str]:
+        """The keywords that it names itself. One that it only passes on, it may also set."""
+        return {*parameters_of(self.creator), *self.registered}
+
+    @property
+    def defaults(self) -> dict[str, Default]:
+        defaults = self._declared()
+        return defaults | {key: defaults.get(key, Default()).replaced(value) for key, value in self.registered.items()}
+
+    def _declared(self) -> dict[str, Default]:
         return defaults_of(self.creator)
 
     def build(self, keywords: Mapping[str, Any], max_steps: int | None) -> gymnasium.Env:
-        env = self.creator(**keywords)
-        if hasattr(env, "agent_iter"):
-            return AecAsGymEnv(env)
-        if isinstance(env, VectorEnv) and env.num_envs == 1:
-            return SingleFromVector(env)
-        if hasattr(env, "possible_agents"):
-            raise UserError(f"the players of {env} move at once; only PettingZoo's turn-based (AEC) games work")
-        if not isinstance(env, gymnasium.Env):
-            raise UserError(
-                f"{getattr(self.creator, '__name__', 'the function')} gives {brief(env)}, which is neither a "
-                "sparring.Game, one gymnasium.Env nor a PettingZoo AECEnv"
-            )
+        env = as_gym_env(self.creator(**keywords), getattr(self.creator, "__name__", "the function"))
         if max_steps:
-            _lift_limits(env, kept=0)
+            lift_limits(env, kept=0)
         return env
 
     def vector(self, keywords: Mapping[str, Any], max_steps: int | None) -> Callable[[int, int], VectorEnv] | None:
@@ -67,12 +74,18 @@ class Source:
         return None
 
 
-def copies_of(env: Any) -> Source:
-    """One object can't play many games, so each gets a copy."""
-    try:
-        return Source(partial(deepcopy, deepcopy(env)))
-    except Exception as error:
-        raise UserError(f"{env} can't be copied ({error}); give a function that makes it instead") from None
+def as_gym_env(env: Any, maker: str) -> gymnasium.Env:
+    if hasattr(env, "agent_iter"):
+        return AecAsGymEnv(env)
+    if isinstance(env, VectorEnv) and env.num_envs == 1:
+        return SingleFromVector(env)
+    if hasattr(env, "possible_agents"):
+        raise UserError(f"the players of {env} move at once; only PettingZoo's turn-based (AEC) games work")
+    if not isinstance(env, gymnasium.Env):
+        raise UserError(
+            f"{maker} gives {brief(env)}, which is neither a sparring.Game, one gymnasium.Env nor a PettingZoo AECEnv"
+        )
+    return env
 
 
 class InFile(Source):
@@ -85,33 +98,81 @@ class InFile(Source):
 
 
 class InPettingZoo(Source):
-    def __init__(self, module: str) -> None:
+    """`classic.chess_v6` and the registry's `classic/chess-v6` are one game. `MODULE:ID` imports that module first."""
+
+    def __init__(self, env_id: str, spec: Any = None) -> None:
         require_extra("pettingzoo", "pettingzoo")
-        self.module, self.name = module, f"pettingzoo:{module}"
+        self.env_id = env_id
+        self.name = f"pettingzoo:{env_id}"
+        self.module, colon, bare_id = env_id.rpartition(":")
+        if self.module:
+            import_module(self.module)
+        dotted = _dotted(bare_id).removeprefix("pettingzoo.")
+        self.spec = spec or _pettingzoo_spec(dotted)  # the user's script may have registered it in another process
         try:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                super().__init__(import_module(f"pettingzoo.{module.removeprefix('pettingzoo.')}").env)
-        except (ImportError, AttributeError) as error:
-            lacks_package = isinstance(error, ModuleNotFoundError) and not str(error.name).startswith("pettingzoo")
-            advice = "Install it" if lacks_package else "A module is named as in pettingzoo:classic.tictactoe_v3"
-            raise UserError(f"{self.name}: {error}. {advice}") from None
+            self.creator = _loaded(self.spec.entry_point) if self.spec else self._in_module(dotted)
+        except ModuleNotFoundError as error:
+            raise UserError(f"{self.name}: {error}. Install it") from None
+        if self.spec:
+            rounds = {ROUNDS: self.spec.max_cycles} if self.spec.max_cycles not in (None, -1) else {}
+            self.registered = rounds | self.spec.kwargs
+            dotted = _dotted(self.spec.id)
+        if not bare_id.startswith("pettingzoo."):
+            self.name = f"pettingzoo:{self.module}{colon}{dotted}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return InPettingZoo, (self.module,)
+        return InPettingZoo, (self.env_id, self.spec)
+
+    def _in_module(self, dotted: str) -> Callable[..., Any]:
+        """For a PettingZoo that has no registry yet, and for a game that is named by its inner module."""
+        try:
+            return import_module(f"pettingzoo.{dotted}").env
+        except (ImportError, AttributeError) as error:
+            if isinstance(error, ModuleNotFoundError) and not str(error.name).startswith("pettingzoo"):
+                raise
+            registry = getattr(sys.modules["pettingzoo"], "aec_registry", ())
+            problem = unknown("PettingZoo game", dotted, map(_dotted, registry)) if registry else error
+            raise UserError(f"{problem} (a game is named as in pettingzoo:classic.tictactoe_v3)") from None
+
+    def _declared(self) -> dict[str, Default]:
+        """PettingZoo's `env(**keywords)` passes them to the `raw_env` beside it."""
+        raw_env = getattr(getmodule(self.creator), "raw_env", self.creator)
+        return defaults_of(raw_env) | defaults_of(self.creator)
+
+    def build(self, keywords: Mapping[str, Any], max_steps: int | None) -> gymnasium.Env:
+        if not self.spec:
+            return super().build(keywords, max_steps)
+        return as_gym_env(import_module("pettingzoo").make("aec", self.spec, **keywords), self.name)
+
+
+def _dotted(env_id: str) -> str:
+    return re.sub(r"-v(?=\d+$)", "_v", env_id).replace("/", ".")
+
+
+def _pettingzoo_spec(dotted: str) -> Any:
+    """The registry's entry, if there is one. A name without a version means the latest."""
+    specs = getattr(import_module("pettingzoo"), "aec_registry", {}).values()
+    found = [spec for spec in specs if dotted in (_dotted(spec.id), _dotted(spec.id).removesuffix(f"_v{spec.version}"))]
+    return max(found, key=lambda spec: spec.version or 0, default=None)
 
 
 class Registered(Source):
     def __init__(self, env_id: str, spec: EnvSpec | None = None) -> None:
         self.env_id, self.name = env_id, f"gym:{env_id}"
-        module, _, self.bare_id = env_id.rpartition(":")
-        if module:
-            import_module(module)
+        self.module, _, self.bare_id = env_id.rpartition(":")
+        if self.module:
+            import_module(self.module)
         if spec:  # the user's script may have registered it in another process
             gymnasium.registry[spec.id] = spec
         try:
             self.spec = self._spec() or self._after_registering()
         except gymnasium.error.Error as error:
             raise UserError(f"{self.name}: {error}") from None
+        if self.spec:
+            self.creator = _loaded(self.spec.entry_point or self.spec.vector_entry_point)
+            self.registered = self.spec.kwargs
+        else:  # `build` has Gymnasium say what is wrong with the ID
+            self.creator = gymnasium.Env
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Registered, (self.env_id, self.spec)
@@ -133,14 +194,6 @@ class Registered(Source):
     def digest(self) -> str:
         return ""
 
-    @cached_property
-    def defaults(self) -> dict[str, Any]:
-        return self._defaults(self.spec.entry_point or self.spec.vector_entry_point) if self.spec else {}
-
-    def _defaults(self, creator: Any) -> dict[str, Any]:
-        assert self.spec
-        return defaults_of(load_env_creator(creator) if isinstance(creator, str) else creator) | self.spec.kwargs
-
     def build(self, keywords: Mapping[str, Any], max_steps: int | None) -> gymnasium.Env:
         try:
             if self.spec and not self.spec.entry_point:
@@ -151,16 +204,18 @@ class Registered(Source):
         except TypeError as error:  # Gymnasium raises these again, without the user's line
             raise (error.__cause__ or error) from None
         if max_steps:
-            _lift_limits(env, kept=1)
+            lift_limits(env, kept=1)
         return env
 
     def vector(self, keywords: Mapping[str, Any], max_steps: int | None) -> Callable[[int, int], VectorEnv] | None:
         if not (self.spec and self.spec.vector_entry_point) or self.spec.additional_wrappers:
             return None
-        spec, taken = self.spec, self._defaults(self.spec.vector_entry_point)
+        spec = self.spec
+        taken = {name: each.default for name, each in parameters_of(_loaded(spec.vector_entry_point)).items()}
+        taken |= spec.kwargs
         keywords = {key: value for key, value in keywords.items() if key != "render_mode"}
-        if max_steps and "max_num_frames_per_episode" in taken:  # ale-py's
-            keywords["max_num_frames_per_episode"] = max_steps * keywords.get("frameskip", taken["frameskip"])
+        if max_steps and FRAMES in taken:
+            keywords[FRAMES] = max_steps * keywords.get("frameskip", taken["frameskip"])
         elif max_steps:
             keywords["max_episode_steps"] = max_steps
         if keywords.keys() - taken.keys():
@@ -177,11 +232,5 @@ class Registered(Source):
         return make
 
 
-def _lift_limits(env: gymnasium.Env, kept: int) -> None:
-    """An environment that wraps a registered one would still end at that one's limit. The outermost may be ours."""
-    limits = []
-    while isinstance(env, gymnasium.Wrapper):
-        limits += [env] if isinstance(env, gymnasium.wrappers.TimeLimit) else []
-        env = env.env
-    for limit in limits[kept:]:
-        limit._max_episode_steps = sys.maxsize
+def _loaded(entry_point: Any) -> Callable[..., Any]:
+    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point

@@ -11,6 +11,7 @@ from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.configs.loader import load_config
 from sparring.envs.core.side import Side
 from sparring.envs.registry import GameLike, make_game, recipe_for
+from sparring.envs.restoring import make_as_stored, require_same_code
 from sparring.errors import UserError
 from sparring.evaluate.report import write_report
 from sparring.evaluate.results import Comparison
@@ -43,10 +44,15 @@ def compare(
         raise UserError(f"--minutes must be above 0 and at most {LONGEST:,}, not {minutes:g}")
     if refused := [key for key in NOT_SHARED if key in values]:
         raise UserError(f"compare chooses the methods itself, so it takes no {refused[0]}=...")
-    folder, made = folder_for(out, "compare"), make_game(game)
+    folder = folder_for(out, "compare")
+    stored = _stored_plan(folder)
+    made = make_as_stored(game, stored.game) if stored else make_game(game)
     if made.opponent:
         raise UserError("compare takes a game without an opponent")
-    plan = _stored_or(Plan(game=made.record(), minutes=minutes, overrides=list(overrides)), folder)
+    plan = Plan(game=made.record(), minutes=minutes, overrides=list(overrides))
+    if stored:
+        _require_same(stored, plan, folder)
+        plan = stored
     name = game if isinstance(game, str) else made.name
     with (
         closing(Workers(game if isinstance(game, str) and isinstance(made, Side) else recipe_for(made))) as workers,
@@ -68,18 +74,21 @@ def compare(
     return comparison
 
 
-def _stored_or(plan: Plan, folder: Path) -> Plan:
+def _stored_plan(folder: Path) -> Plan | None:
     if is_vacant(folder):
-        return plan
+        return None
     if not (folder / INDEX).exists():
         raise UserError(f"{folder} already exists and is never overwritten; choose another folder")
-    stored = Plan.read_json(folder / INDEX)
-    for key in ("game", "minutes", "overrides"):
-        if stored.model_dump(mode="json", include={key}) != plan.model_dump(mode="json", include={key}):
-            raise UserError(
-                f"{folder} holds a comparison with other {key if key != 'game' else 'rules'}; choose another folder"
-            )
-    return stored
+    return Plan.read_json(folder / INDEX)
+
+
+def _require_same(stored: Plan, plan: Plan, folder: Path) -> None:
+    newer = {"game": {"modules", "keeps_text"}}  # older comparisons lack these
+    before, now = (each.model_dump(mode="json", exclude=newer) for each in (stored, plan))
+    for key, words in {"game": "rules", "minutes": "minutes", "overrides": "overrides"}.items():
+        if before[key] != now[key]:
+            raise UserError(f"{folder} holds a comparison with other {words}; choose another folder")
+    require_same_code(stored.game, plan.game, "choose another folder")
 
 
 def demo(out: str | Path | None = None, overrides: Sequence[str] = ()) -> tuple[Path, Comparison]:

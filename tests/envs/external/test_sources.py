@@ -3,6 +3,7 @@
 import io
 import os
 import signal
+import sys
 from importlib import import_module
 
 import gymnasium
@@ -155,6 +156,24 @@ def test_reports_and_tensorboard_show_it_and_go_on_if_it_cannot_render(tmp_path,
 def test_check_finds_what_to_mend(game, fault):
     found = [text for text in sparring.check(game).values() if text]
     assert [fault in text for text in found] == [True] * bool(fault)
+
+
+@pytest.mark.parametrize("metadata", [None, ["human"], {"render_modes": None}])
+def test_an_environment_needs_no_metadata(metadata):
+    assert scores(bent(metadata=metadata), follow, 2) == [10, 10]
+
+
+@pytest.mark.parametrize(
+    ("game", "message"),
+    [
+        (bent(step=gymnasium.Env.step), "the method step is not implemented"),
+        (bent(step=lambda self, action: sys.exit(0)), r"test_sources.py, line \d+: it called sys.exit\(0\)"),
+        (bent(__init__=lambda self: sys.exit("no licence")), "no licence"),
+    ],
+)
+def test_an_environment_that_gives_up_gets_one_message(game, message):
+    with pytest.raises(sparring.UserError, match=message):
+        scores(game)
 
 
 def played(batch, steps=25):
