@@ -15,10 +15,13 @@ from sparring.envs.core.kernels import begin_episode, require_action, write_mask
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.models.index import ABSENT, Index, add, add_each
+from sparring.system.memory import process_memory
 
 MAX_STATES = 2_500_000
 MAX_STATE_BYTES = 2**31
 MAX_TRANSITIONS = 100_000_000
+TRANSITION_BYTES = 12
+MEMORY_SHARE = 0.25  # for the states, and as much for the transitions. Solving needs the rest
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,9 @@ def list_states(index: Index, tables: Enumeration, data: Any, after: State, dice
 def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
     """The states that can be reached from the game's start, or from the state whose bytes are `origin`."""
     scratch, dice, actions = np.zeros(game.state_size, game.state_dtype), make_dice(1), game.action_space.size
-    limit = min(MAX_STATES, MAX_STATE_BYTES // (scratch.nbytes + 32 * actions))
+    room = int(MEMORY_SHARE * process_memory())
+    limit = max(1, min(MAX_STATES, min(MAX_STATE_BYTES, room) // (scratch.nbytes + 32 * actions)))
+    most_transitions = min(MAX_TRANSITIONS, room // TRANSITION_BYTES)
     index = Index.empty(limit, game.state_size, game.state_dtype)
     tables = Enumeration(
         np.zeros(limit),
@@ -121,8 +126,8 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
         np.zeros((limit, actions)),
         np.zeros((limit, actions)),
         np.zeros(limit * actions + 1, np.int32),
-        np.zeros(MAX_TRANSITIONS, np.int32),
-        np.zeros(MAX_TRANSITIONS),
+        np.zeros(most_transitions, np.int32),
+        np.zeros(most_transitions),
         np.zeros(1, np.uint8),
     )
     arguments = (index, tables, game.data, scratch, dice)
@@ -136,7 +141,7 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
             f"{SAMPLE_INSTEAD}"
         )
     if not fits:
-        excess = f"{limit:,} states" if index.size[0] == limit else f"{MAX_TRANSITIONS:,} transitions"
+        excess = f"{limit:,} states" if index.size[0] == limit else f"{most_transitions:,} transitions"
         raise UserError(f"this {game.name} is too large to solve: it has over {excess}. Try a smaller one, or a search")
     states = int(index.size[0])
     row_ends = tables.row_ends[: states * actions + 1]

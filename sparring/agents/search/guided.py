@@ -17,6 +17,7 @@ from sparring.system.memory import require_memory
 
 LEAF_BYTES = 2**21  # leaves are evaluated in batches of about this size, which stay in the cache
 MAX_LEAF_BYTES = 2**30
+LOGITS_AT_ONCE = 2**25  # a network gives one for each leaf and action
 
 
 class Evaluator(Protocol):
@@ -59,7 +60,7 @@ class GuidedExpectimax(Expectimax):
             self.run(states[rows], stack, limits, found.part(rows))
             leaves = int(stack.counters["leaves"][0])
             if leaves <= len(stack.leaves):
-                stack.leaf_values[:leaves] = self.evaluator.evaluate(stack.leaves[:leaves], None)[0]
+                self._evaluate(stack.leaves[:leaves], stack.leaf_values[:leaves])
                 nodes += self.run(states[rows], stack, limits, found.part(rows))
                 first += count
             elif count == 1:
@@ -69,6 +70,12 @@ class GuidedExpectimax(Expectimax):
                 stack = self.new_stack(leaves)
             count = max(1, min(8 * count, count * len(stack.leaves) // (2 * leaves + 1)))
         return nodes
+
+    def _evaluate(self, leaves: np.ndarray, values: np.ndarray) -> None:
+        size = 1 + min(LEAF_BYTES // self._state_bytes, LOGITS_AT_ONCE // len(self.game.actions))
+        for first in range(0, len(leaves), size):
+            rows = slice(first, first + size)
+            values[rows] = self.evaluator.evaluate(leaves[rows], None)[0]
 
     def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
         policy = self.evaluator.evaluate(turn.positions["states"], turn.masks)[1]

@@ -8,7 +8,18 @@ import numpy as np
 from sparring.agents.agent import Turn
 from sparring.agents.search.guided import Evaluator
 from sparring.agents.search.mcts import EXTENSIONS, MAX_NODES, MCTS, UNLIMITED, MCTSOptions
-from sparring.agents.search.tree import UNPROVEN, Forest, Tree, add_edges, backup, descend, edges_of, init_roots, prove
+from sparring.agents.search.tree import (
+    EDGE,
+    UNPROVEN,
+    Forest,
+    Tree,
+    add_edges,
+    backup,
+    descend,
+    edges_of,
+    init_roots,
+    prove,
+)
 from sparring.envs.core.contract import PLAYING, State, copy_state, step
 from sparring.envs.core.dice import Dice
 from sparring.envs.core.env import Env
@@ -107,6 +118,13 @@ class GuidedMCTS(MCTS):
         self.capacity = 1 + self.simulations + max(EXTENSIONS, self.simulations) * (self.final == "max-robust")
         self.games_per_tree = max(1, min(NODES_AT_ONCE, EDGES_AT_ONCE // len(game.actions)) // self.simulations)
         self._find_leaves = self.side.compile(find_leaves, select=self.select)
+
+    def tree_bytes(self, games: int) -> int:
+        """What a search of that many games takes, if its positions have as many moves as the first."""
+        threads = max(1, min(self.threads, games // GAMES_PER_THREAD))
+        nodes = min(games, threads * self.games_per_tree) * self.capacity
+        moves = int(self.side.mask(self.side.initial_state()).sum())
+        return 3 * nodes * moves * EDGE.itemsize  # a pool that grows is there beside one of twice its size
 
     def split(self, search_rows: Callable[..., None], turn: Turn, *arguments: Any) -> None:
         games = len(turn.rows)

@@ -15,9 +15,11 @@ from sparring.envs.core.kernels import list_legal
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward, with_bonus
 from sparring.models.index import digest
+from sparring.system.memory import require_memory
 
 NONE = 0  # a root is nobody's child
 UNPROVEN = PLAYING
+LARGE_POOL = 10**8  # bytes. Small pools grow too often to ask how much memory there is
 USUAL_MOVES = 8  # for each node, in a new pool of edges
 
 
@@ -100,7 +102,11 @@ class Forest:
         """The tree, with at least that many edges free."""
         old, used = self.tree.edges, self.tree.sizes[1]
         if used + edges > len(old):
-            self.tree = self.tree._replace(edges=np.empty(2 * (used + edges), EDGE))
+            size = 2 * (used + edges)
+            if size * EDGE.itemsize > LARGE_POOL:
+                what = f"a search tree of {self.tree.sizes[0]:,} positions and {used:,} moves (lower `simulations`)"
+                require_memory(size * EDGE.itemsize, what)
+            self.tree = self.tree._replace(edges=np.empty(size, EDGE))
             self.tree.edges[:used] = old[:used]
         return self.tree
 

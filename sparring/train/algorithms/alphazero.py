@@ -18,13 +18,18 @@ from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, Stream, episode_dice, rng_key
 from sparring.envs.core.side import Side, require_searchable
 from sparring.errors import UserError
+from sparring.system.memory import require_memory
 from sparring.train.algorithms.algorithm import FAR_APART, Algorithm, AlgorithmOptions
 from sparring.train.algorithms.scaling import update_standardisers
 from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import graphed
-from sparring.train.rollouts.search_window import ILLEGAL, SearchWindow
+from sparring.train.rollouts.search_window import ILLEGAL, SearchWindow, window_bytes
 
 NEWEST_SHARE = 0.5  # of all that has been played: early games are soon outdated
+# Bytes for each action: of a game being played, of an example being drawn, and of one being learnt from.
+PLAYING_BYTES = 32
+DRAWING_BYTES = 14
+LEARNING_BYTES = 16
 # With dice, a search's values are noisy samples. Many fresh games and small steps then beat a few careful searches.
 WITH_CHANCE = {
     "simulations": 4, "value_weight": 0.015, "td_lambda": 0.65, "n_envs": 256, "n_steps": 8, "window": 40_000,
@@ -100,9 +105,25 @@ class AlphaZero(Algorithm):
         self.guide.network = self.network
         budget = MCTSOptions(simulations=options.simulations, c=options.value_weight)
         self.search = GumbelSearch(self.side, budget, job.threads, self.guide)
+        self._require_memory()
         self.window = SearchWindow(self.side, self.n_envs, options.window, options.n_steps)
         self.opening_lengths = np.arange(self.n_envs) % (options.random_opening + 1)
         self.update = graphed(self._update, self.graphs_updates)
+
+    def _require_memory(self) -> None:
+        options = self.options
+        actions = len(self.side.actions)
+        example_bytes = DRAWING_BYTES
+        if self.device.type == "cpu":
+            example_bytes += LEARNING_BYTES
+        parts = {
+            "window": window_bytes(self.side, self.n_envs, options.window, options.n_steps),
+            "batch_size": options.batch_size * actions * example_bytes,
+            "n_envs": self.n_envs * actions * PLAYING_BYTES,
+            "simulations": self.search.tree_bytes(self.n_envs),
+        }
+        shares = ", ".join(f"{size / 1e9:,.1f} GB for alphazero.{option}" for option, size in parts.items())
+        require_memory(sum(parts.values()), f"alphazero, with {shares},")
 
     def collect_rollouts(self, callback: BaseCallback | None) -> bool:
         batch, options, first = self.envs.batch, self.options, FAR_APART * distributed.rank() + self.num_timesteps

@@ -86,8 +86,9 @@ class TabularQ(QLearner):
             self.bindings["exploration_bonus"] = exploration_bonus
 
     def learnt(self) -> Arrays:
+        """Views, which change as it learns on: a copy would double the memory."""
         keys = self.model.rows.known
-        return {"keys": keys, "q": self.model.q[: len(keys)].copy(), "visits": self.model.visits[: len(keys)].copy()}
+        return {"keys": keys, "q": self.model.q[: len(keys)], "visits": self.model.visits[: len(keys)]}
 
     def load(self, arrays: Arrays) -> None:
         if len(arrays["keys"]) > len(self.model.q):

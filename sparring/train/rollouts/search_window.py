@@ -12,7 +12,6 @@ from sparring.envs.core.env import Batch
 from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward, with_bonus
-from sparring.system.memory import require_memory
 
 ILLEGAL = -1.0  # in a stored policy
 REMEMBERED = 1e-3  # returns are brought up to date as far back as a new step has this much weight in them
@@ -40,13 +39,23 @@ def lambda_targets(times: np.ndarray, values: np.ndarray, rewards: Any, discount
         out[time] = later = values[time] + weights * (rewards[time] + discounts[time] * later - values[time])
 
 
+def _length(games: int, size: int, n_steps: int) -> int:
+    return max(ceil(size / games), n_steps + 1)
+
+
+def window_bytes(game: Side, games: int, size: int, n_steps: int) -> int:
+    state_bytes = game.state_size * np.dtype(game.state_dtype).itemsize
+    return _length(games, size, n_steps) * games * (state_bytes + 2 * len(game.actions) + 21)
+
+
 class SearchWindow:
     """It stays on the CPU, and holds states, so that an example can be shown under any symmetry."""
 
     def __init__(self, game: Side, games: int, size: int, n_steps: int) -> None:
-        self.game, self.length, self.written = game, max(ceil(size / games), n_steps + 1), 0
-        shape, state_bytes = (self.length, games), game.state_size * np.dtype(game.state_dtype).itemsize
-        require_memory(self.length * games * (state_bytes + 2 * len(game.actions) + 21), "alphazero.window")
+        self.game = game
+        self.length = _length(games, size, n_steps)
+        self.written = 0
+        shape = (self.length, games)
         self.columns = Columns(
             np.zeros((*shape, game.state_size), game.state_dtype),
             np.zeros((*shape, len(game.actions)), np.float16),
