@@ -30,7 +30,7 @@ __all__ = [
 if not TYPE_CHECKING:  # or a misspelt name would pass
     __getattr__, __dir__ = lazy_attributes(__name__)
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 for _game in BUILT_IN_GAMES:
     gymnasium.register(

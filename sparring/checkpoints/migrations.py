@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from sparring.configs.loader import merged
 
 Values = dict[str, Any]
@@ -45,7 +47,11 @@ def _from_version_1(kind: str, values: Values) -> Values:
     return values
 
 
-MIGRATIONS: list[Callable[[str, Values], Values]] = [_from_version_1]
+def _from_version_2(kind: str, values: Values) -> Values:
+    return values
+
+
+MIGRATIONS: list[Callable[[str, Values], Values]] = [_from_version_1, _from_version_2]
 FORMAT_VERSION = len(MIGRATIONS) + 1
 
 
@@ -53,3 +59,14 @@ def migrated(kind: str, version: int, values: Values) -> Values:
     for migration in MIGRATIONS[version - 1 :]:
         values = migration(kind, values)
     return values
+
+
+def migrated_resume_arrays(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Before version 3, nothing counted wild observations and rewards. A single 0 fills an array of any shape."""
+    added = {}
+    for name in arrays:
+        if found := re.fullmatch(r"(.*standardisers\.\d+)\.statistics", name):
+            added[f"{found[1]}.fence.counts"] = np.zeros(())
+        elif found := re.fullmatch(r"(.*returns)\.scale", name):
+            added[f"{found[1]}.tally"] = np.zeros(())
+    return added | arrays

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from sparring import __version__
 from sparring.checkpoints.checkpoint import BEST, Checkpoint, checkpoint_path
 from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant
+from sparring.checkpoints.migrations import migrated_resume_arrays
 from sparring.configs.text import relative_path, with_paths
 from sparring.envs.core.env import GameRecord
 from sparring.errors import UserError
@@ -199,7 +200,7 @@ class Run(Tabulated):
             return []
 
     def learner_arrays(self) -> Arrays:
-        return self._resume_state()[1]
+        return migrated_resume_arrays(self._resume_state()[1])
 
     def _resume_state(self, skip: str | None = None) -> tuple[Progress, Arrays]:
         try:

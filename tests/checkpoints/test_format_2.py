@@ -51,7 +51,7 @@ def test_a_run_cut_short_resumes_to_the_weights_that_it_would_have_reached(name)
 
 
 def test_a_scripts_model_loads_by_the_name_that_it_was_saved_under():
-    model = PPO.load("script")
+    model = PPO.load("script", env="Pendulum-v1")
     assert model.num_timesteps == 128
     assert model.learn(64, reset_num_timesteps=False).num_timesteps == 192
 

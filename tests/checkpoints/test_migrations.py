@@ -30,7 +30,9 @@ def assert_ends_as_then(run, name):
     ours, theirs = Checkpoint.load(Run(Path(run)).last), Checkpoint.load(Path("resumed", name))
     assert ours.header.steps == theirs.header.steps and ours.arrays.keys() == theirs.arrays.keys()
     for key, array in theirs.arrays.items():
-        if not key.endswith("in_proj_bias"):  # a key's bias changes nothing, so Adam follows rounding errors there
+        if key == "module.example":  # format 3 stores more of them
+            np.testing.assert_allclose(ours.arrays[key][: len(array)], array, atol=1e-4)
+        elif not key.endswith("in_proj_bias"):  # a key's bias changes nothing, so Adam follows rounding errors there
             np.testing.assert_allclose(ours.arrays[key], array, atol=1e-4, err_msg=key)
 
 
@@ -50,7 +52,7 @@ def test_a_run_cut_short_resumes_to_the_weights_that_it_would_have_reached(name,
     assert resume(name, *["game=walk.py:Walk"] * (name == "own-game"), quiet=True)
     assert_ends_as_then(name, name)
     written = json.loads(Path(name, "run.json").read_text())
-    assert written["format_version"] == 2 and written["config"]["evaluation"]["sample"] is False
+    assert written["format_version"] == 3 and written["config"]["evaluation"]["sample"] is False
 
 
 def test_both_sides_of_a_league_keep_their_raw_inputs():

@@ -169,7 +169,7 @@ class Algorithm(DeepLearner):
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """Rewards that `self.reward` has shaped, in the units of the network's values."""
-        return rewards * self.return_scale.scale if self.return_scale else rewards
+        return self.return_scale(rewards) if self.return_scale else rewards
 
     @property
     def value_scale(self) -> Tensor:

@@ -81,7 +81,7 @@ class DeepLearner(Learner):
         module = dict(self.network.module.inner.named_buffers()) if self.network.module else {}
         return {
             "optimiser": self.optimiser.tensors(),
-            "standardisers": self.network.standardisers.state_dict(),
+            "standardisers": dict(self.network.standardisers.named_buffers()),
             "module": module,
         }
 

@@ -33,6 +33,8 @@ class OnPolicyOptions(AlgorithmOptions):
     """The share of the run over which that weight falls to 0. By default it stays."""
     vf_coef: float = Field(0.5, ge=0)
     """The weight of the value loss."""
+    bound_coef: float = Field(0.3, ge=0)
+    """For continuous actions: the weight of the loss that keeps the policy's mean within reach of the bounds."""
     kl_coef: float = Field(0.0, ge=0)
     """The first weight of KL(starting policy || policy), which keeps early updates from erasing a clone."""
     kl_fraction: float = Field(0.5, gt=0)

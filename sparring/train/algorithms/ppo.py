@@ -146,6 +146,7 @@ class PPO(OnPolicy):
         loss = (
             policy_loss + options.vf_coef * value_loss - self.entropy_weight * entropy + self.kl_weight * reference_kl
         )
+        loss = loss + options.bound_coef * weights @ policy.overshoot()
         return self._differentiate(loss, policy_loss, value_loss, entropy, approx_kl, clip_fraction, reference_kl)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:

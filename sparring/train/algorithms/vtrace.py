@@ -123,6 +123,7 @@ class VTrace(OnPolicy):
             policy_loss + options.upgo_coef * upgo_loss + options.vf_coef * value_loss - self.entropy_weight * entropy
         )
         loss = loss + self.kl_weight * reference_kl + options.opening_kl_coef * opening_kl
+        loss = loss + options.bound_coef * weights.flatten() @ policy.overshoot()
         return self._differentiate(
             loss, policy_loss, upgo_loss, value_loss, entropy, reference_kl, (weights * ratios).sum()
         )

@@ -17,7 +17,7 @@ from sparring.configs.options import Options
 from sparring.envs.core.side import Side
 from sparring.envs.core.styles import STYLE
 from sparring.train.algorithms.deep_learner import DeepLearner
-from sparring.train.algorithms.scaling import learnt_scale, scale_for, update_standardisers
+from sparring.train.algorithms.scaling import learnt_scale, scale_for, tamed, update_standardisers
 from sparring.train.hardware.graphs import graphed
 from sparring.train.imitation.dataset import PADDING, ShuffleBuffer, TraceDataset
 from sparring.train.learner import Job, stepping
@@ -174,6 +174,7 @@ class Cloning(DeepLearner):
         logits, values, after = self.network.unroll(observations, hidden_state.clone(), continues.view(self.length, -1))
         hidden_state.copy_(after.detach())
         policy = self.network.distribution(logits, masks)
+        returns = tamed(returns) if self.job.reward.adaptive else returns
         errors = (values[0] - returns.nan_to_num()) * returns.isfinite()
         terms = [-policy.log_prob(labels), errors.square(), policy.favours(labels).float()]
         return torch.stack(terms) @ (real / real.sum())

@@ -16,6 +16,7 @@ from sparring.envs.core.side import Side
 from sparring.envs.core.styles import STYLE, Styles
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
+from sparring.train.algorithms.scaling import are_tame
 
 BUFFER_BYTES = 2**27  # shards that fit in this are shuffled together
 STYLE_EXAMPLES = 64  # of each expert
@@ -82,7 +83,10 @@ class TraceDataset:
             returns = discounted_returns(
                 reward.shaped(shard.rewards, shard.results), endings, shard.signs, reward.discount
             )
-            sizes.append(np.sqrt(np.mean(returns**2)))
+            starts = np.flatnonzero(np.roll(shard.results != PLAYING, 1))
+            peaks = np.maximum.reduceat(np.abs(returns), starts)
+            is_counted = np.repeat(are_tame(peaks), np.diff(starts, append=len(returns)))
+            sizes.append(np.sqrt(np.mean(returns[is_counted] ** 2)))
         return np.array(sizes)
 
     def buffers(self, random: np.random.Generator | None = None) -> Iterator[ShuffleBuffer]:
