@@ -78,7 +78,10 @@ class Predictor(ExternalAgent):
         else:
             starts = starts[turn.rows]
         masks = current.pop("")
-        offered = {"state": self.state, "episode_start": starts, "deterministic": True, "action_masks": masks}
+        offered = {"state": self.state, "episode_start": starts, "action_masks": masks}
+        # A default of None is `load_policy`'s, which plays as its checkpoint was evaluated.
+        if "deterministic" in self.accepted and self.accepted["deterministic"].default is not None:
+            offered["deterministic"] = True
         keywords = {name: value for name, value in offered.items() if name in self.accepted}
         actions, self.state = self.model.predict(self.see(current), **keywords)
         return self.legalise(np.reshape(actions, (len(masks), -1))[rows], turn)

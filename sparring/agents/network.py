@@ -43,6 +43,15 @@ class PlayOptions(Options):
         return own | {"module": name_module(",".join([module, *rest]) if rest else module)}
 
 
+def as_played(checkpoint: Checkpoint, options: PlayOptions) -> Checkpoint:
+    """The checkpoint that plays by default as this one does with those options."""
+    if options.sample is None:
+        return checkpoint
+    if options.sample and checkpoint.header.outputs != "policy":
+        raise UserError("sample=true needs a policy, and this checkpoint holds Q-values")
+    return checkpoint.with_header(sample=options.sample)
+
+
 class NetworkAgent(ValueAgent):
     """Its action values are a policy's logits, or a Q-network's values in the units of its reward."""
 
@@ -51,11 +60,9 @@ class NetworkAgent(ValueAgent):
     def __init__(self, game: Env, options: PlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(game, options, threads)
         self.reward, self.outputs = checkpoint.header.reward, checkpoint.header.outputs
-        self.sample = checkpoint.header.sample if options.sample is None else options.sample
+        self.sample = as_played(checkpoint, options).header.sample
         self.weights = weights = sum(array.size for array in checkpoint.arrays.values())
         self.device = pick_device(device, gpu_pays=weights > 10**6 or sees_images(checkpoint.header.observations))
-        if self.sample and checkpoint.header.outputs != "policy":
-            raise UserError("sample=true needs a policy, and this checkpoint holds Q-values")
         self.network = load_network(checkpoint, bool(options.module)).to(self.device)
         self.style = StyleInput(game, checkpoint.header, options.style) if options.style else None
 

@@ -138,7 +138,20 @@ def load_policy(agent: Any, module: Any = None, seed: int = 0, game: GameLike | 
     from sparring.agents.policy import policy_of  # so that baselines play without torch
 
     made = None if game is None else game_for(game, [agent])
-    return policy_of(load_checkpoint(agent, made), made, module, seed)
+    return policy_of(checkpoint_to_ship(agent, made), made, module, seed)
+
+
+def checkpoint_to_ship(agent: Any, game: Env | None) -> Checkpoint:
+    """As `load_checkpoint`, for a network that may be named with options, as it was for `evaluate`."""
+    from sparring.agents.network import PlayOptions, as_played
+
+    if not isinstance(agent, str):
+        return load_checkpoint(agent, game)
+    name, written = split_spec(agent)
+    options = PlayOptions.parse(written, "checkpoint")
+    if options.style:
+        raise UserError("a shipped network takes its style as the observation `style`, and not as an option")
+    return as_played(load_checkpoint(name, game), options)
 
 
 def _evaluator(name: str, game: Env, threads: int, device: str) -> Any:

@@ -17,6 +17,8 @@ from sparring.models.normaliser import Normaliser
 from sparring.models.options import NetworkOptions
 from sparring.models.user_module import UserModule, named
 
+EXAMPLE = "module.example"
+
 
 def value_heads(observations: Sequence[ObservationSpec]) -> int:
     """One for the game's reward and, in a network that sees a style, one for each of its two pseudo-rewards."""
@@ -43,8 +45,8 @@ def load_network(checkpoint: Checkpoint, just_named: bool = False) -> Network:
             for number, spec in enumerate(specs):
                 if statistics := under(f"{NORMALISERS}.{number}", checkpoint.arrays):
                     network.normalisers[str(number)] = Normaliser(spec, statistics)
-            network.load_state_dict(weights)
-            if not module or module.is_unchanged():
+            network.load_state_dict(weights | ({EXAMPLE: module.example} if module else {}))
+            if not module or module.gives(weights[EXAMPLE]):
                 return network
     if options.module:
         raise UserError(f"the module {options.module} is not the one that was trained; restore its code and options")

@@ -181,7 +181,7 @@ class Network(nn.Module):
 
     def weights(self) -> dict[str, np.ndarray]:
         if self.module:
-            self.module.example.copy_(self.module.output_for_example(self.head.bias.device))
+            self.module.example.copy_(self.module.output_for_examples(self.head.bias.device))
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
 

@@ -6,7 +6,7 @@ A stored file holds only its name. It can load once the user has named a module 
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from inspect import Parameter, signature
@@ -26,6 +26,7 @@ from sparring.envs.core.env import GameRecord, ObservationSpec, observation_spac
 from sparring.envs.custom.loading import USERS_FILE, load_named, user_code_errors
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.errors import UserError
+from sparring.models.examples import ROWS, Example, binary_example, varied_examples
 from sparring.models.standardiser import Standardiser
 
 ModuleLike: TypeAlias = str | Callable[..., nn.Module]  # FILE.py:CLASS,key=value or a class
@@ -118,7 +119,7 @@ def _forms(observations: Sequence[ObservationSpec], game: GameRecord | None) -> 
 class UserModule(nn.Module):
     """It is built and called as Stable-Baselines3's features extractors are."""
 
-    example: Tensor  # its output for a fixed input, which tells on loading whether its code is still the same
+    example: Tensor  # its outputs for fixed inputs, which tell on loading whether its code is still the same
 
     def __init__(
         self,
@@ -140,7 +141,9 @@ class UserModule(nn.Module):
             if not isinstance(self.inner, nn.Module):
                 raise UserError(f"{self.label} must be a torch.nn.Module, and it is a {type(self.inner).__name__}")
             self.inner.float()
-            self.register_buffer("example", self.output_for_example(torch.device("cpu")))
+            self.examples = [binary_example(observations)]
+            self.register_buffer("example", self.output_for_examples(torch.device("cpu")))
+        self._add_examples()
         self.size = self.example.shape[1]
         for part in self.inner.modules():  # frozen weights are stored, but kept from the optimiser
             for key, weights in list(part.named_parameters(recurse=False)):
@@ -148,20 +151,35 @@ class UserModule(nn.Module):
                     delattr(part, key)
                     part.register_buffer(key, weights.data)
 
+    def _add_examples(self) -> None:
+        """Refuses a module that takes only one size of batch, and finds the other examples that it can take."""
+        for rows in (1, 3):
+            self._output_for(binary_example(self.observations, rows))
+        for example in varied_examples(self.observations):
+            with suppress(UserError):  # it may lie outside the module's domain
+                self._output_for(example)
+                self.examples.append(example)
+        self.example = self.output_for_examples(torch.device("cpu"))
+
     @torch.no_grad()
-    def output_for_example(self, device: torch.device) -> Tensor:
-        def example(spec: ObservationSpec) -> Tensor:
-            ones = torch.arange(torch.Size((2, *spec.shape)).numel(), device=device) % 3 == 0
-            return ones.view(2, *spec.shape) * (spec.high if spec.dtype == "uint8" else 1.0)
+    def _output_for(self, example: Example) -> Tensor:
+        features = self(example, [None] * len(self.observations))
+        rows = len(example[self.observations[0].name])
+        if len(features) != rows:
+            raise UserError(f"{self.label} must give a row for each of a batch of {rows}, not {tuple(features.shape)}")
+        return features.nan_to_num(0, 0, 0)
 
-        features = self({spec.name: example(spec) for spec in self.observations}, [None] * len(self.observations))
-        if len(features) != 2:
-            raise UserError(f"{self.label} must give a row for each of a batch of 2, not {tuple(features.shape)}")
-        return features.nan_to_num(0, 0, 0)  # the example may lie outside the module's domain
+    def output_for_examples(self, device: torch.device) -> Tensor:
+        moved = ({name: values.to(device) for name, values in example.items()} for example in self.examples)
+        return torch.cat([self._output_for(example) for example in moved])
 
-    def is_unchanged(self) -> bool:
-        now = self.output_for_example(self.example.device)
-        return bool((now - self.example).norm() <= SAME * self.example.norm())
+    def gives(self, stored: Tensor) -> bool:
+        """Whether its outputs are still those. Format 2 stored only the first example's."""
+        now = self.output_for_examples(stored.device)
+        if len(stored) not in (ROWS, len(now)) or stored.shape[1:] != now.shape[1:]:
+            return False
+        pairs = zip(now.split(ROWS), stored.split(ROWS), strict=False)
+        return all((ours - theirs).norm() <= SAME * theirs.norm() for ours, theirs in pairs)
 
     def forward(self, observations: Mapping[str, Tensor], standardisers: Sequence[Standardiser | None]) -> Tensor:
         seen = {}
@@ -171,7 +189,8 @@ class UserModule(nn.Module):
         is_update = torch.is_grad_enabled() and len(first) > 1  # dropout is only for those; batch norm needs a batch
         if self.inner.training != is_update:
             self.inner.train(is_update)
-        features = self.inner(seen.get(None, seen))
+        with user_code_errors(Path(self.label)):
+            features = self.inner(seen.get(None, seen))
         if not (isinstance(features, Tensor) and features.dim() > 1):
             raise UserError(f"{self.label} must return one tensor of features, shaped [batch, ...]")
         return features.flatten(1)

@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from gymnasium.spaces import Box
 
 import sparring
 from sparring.checkpoints.checkpoint import Checkpoint
@@ -80,6 +81,24 @@ def test_a_stored_file_plays_only_once_the_same_module_is_named(file, cli):
         evaluate("battle", "run:module=net.py:Net,width=9")
 
 
+@pytest.mark.parametrize("seen", ["observations.abs()", "observations.clamp(-5, 5)", "observations ** 2"])
+def test_a_module_that_differs_only_beyond_0_and_1_is_another_module(seen, file):
+    def game():
+        return Cue(Box(-np.inf, np.inf, (3,)))
+
+    train(STAGES["ppo"], "steps=128", "network.module=net.py:Net", *QUICK, game=game, out="run", quiet=True)
+    file.write_text(FILE.replace("frozen(observations)", f"frozen({seen})"))
+    with pytest.raises(sparring.UserError, match="not the one that was trained"):
+        evaluate(game, "run:module=net.py:Net")
+
+
+def test_a_module_that_takes_only_some_numbers_trains_and_loads(file):
+    file.write_text(FILE.replace("frozen(observations)", "frozen(observations.new_ones(2)[observations.long()])"))
+    game = sparring.make_game(lambda: Cue(Box(0, np.inf, (3,))))
+    run = train(STAGES["ppo"], "steps=128", "network.module=net.py:Net", *QUICK, game=game, out="run", quiet=True)
+    assert len(scores(game, f"{run.folder}:module=net.py:Net")) == 20
+
+
 def test_a_class_learns_and_is_exported(file, tmp_path):
     class Lazy(torch.nn.Sequential):
         def __init__(self):
@@ -98,6 +117,7 @@ def test_a_class_learns_and_is_exported(file, tmp_path):
     [
         ("self.frozen(observations))", "self.frozen(observations[:, :1]))", "line 12: RuntimeError"),
         ("self.frozen(observations))", "self.frozen(observations)), 0", "must return one tensor"),
+        ("self.frozen(observations))", "self.frozen(observations)).view(2, -1)", "a row for each of a batch of 1"),
         ("(nn.Module)", "", "must be a torch.nn.Module"),
         ("class Net", "class Nett", "did you mean 'Nett'"),
     ],
