@@ -4,12 +4,14 @@ import json
 import shlex
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from sparring import __version__
+from sparring.configs.flags import Command
 from sparring.configs.numbers import whole_number
 from sparring.errors import UserError
 
@@ -20,6 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+command = partial(app.command, cls=Command)
 
 
 def print_version(is_asked: bool) -> None:
@@ -89,7 +92,7 @@ def show_answer(comparison: Any, folder: Path) -> None:
     say_how_to_watch(folder)
 
 
-@app.command()
+@command()
 def compare(
     game: GameArgument,
     overrides: Annotated[
@@ -115,7 +118,7 @@ def compare(
         show_answer(comparison, folder)
 
 
-@app.command()
+@command()
 def demo(
     overrides: Overrides = None,
     out: Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/demo]")] = None,
@@ -127,7 +130,7 @@ def demo(
     show_answer(comparison, folder)
 
 
-@app.command("list")
+@command("list")
 def list_names(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A game, agent, preset or section.")] = None,
 ) -> None:
@@ -137,7 +140,7 @@ def list_names(
     show(details(name) if name else overview())
 
 
-@app.command()
+@command()
 def train(config: Config, overrides: Overrides = None, out: RunFolder = None) -> None:
     """Train an agent."""
     from sparring.agents.tables import named_weights
@@ -145,13 +148,15 @@ def train(config: Config, overrides: Overrides = None, out: RunFolder = None) ->
     from sparring.train import train
 
     run = train(config, *overrides or [], out=out)
+    if not run.best.exists():  # it has stopped while it was recording
+        return
     if (best := Checkpoint.load(run.best)).header.model == "linear":
         print(*(f"{weight:12.4f}  {name}" for name, weight in named_weights(best).items()), sep="\n")
     print(f"Best checkpoint: {run.best}")
     say_how_to_watch(run.folder)
 
 
-@app.command()
+@command()
 def league(config: Config, overrides: Overrides = None, out: RunFolder = None) -> None:
     """Train both sides of a game against each other."""
     from sparring.train import train_league
@@ -162,23 +167,29 @@ def league(config: Config, overrides: Overrides = None, out: RunFolder = None) -
     say_how_to_watch(run.folder)
 
 
-@app.command()
+@command()
 def resume(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run, or a recording.")],
     overrides: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[KEY=VALUE]...", help="steps (more extends the run), device, threads, game or network.module."
+            metavar="[KEY=VALUE]...",
+            help="steps (more extends the run), device, threads, stop's keys, game or network.module.",
         ),
     ] = None,
 ) -> None:
     """Continue a run or a recording that was stopped or killed."""
+    from sparring.configs.text import user_path
     from sparring.train import resume
+    from sparring.train.pipeline.resuming import is_finished
 
-    print(f"{folder} is finished" if resume(folder, *overrides or []) else f"{folder} was already finished")
+    if not resume(folder, *overrides or []):
+        print(f"{folder} was already finished")
+    elif is_finished(user_path(folder)):
+        print(f"{folder} is finished")
 
 
-@app.command()
+@command()
 def check(game: GameArgument) -> None:
     """Test a game or an environment. Exits with 1 if there is something to mend."""
     from sparring import check
@@ -188,7 +199,7 @@ def check(game: GameArgument) -> None:
     raise typer.Exit(int(any(faults.values())))
 
 
-@app.command()
+@command()
 def record(
     game: GameArgument,
     agent: Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)],
@@ -207,7 +218,7 @@ def record(
     print(f"Recorded {episodes:,} episodes in {out}")
 
 
-@app.command()
+@command()
 def evaluate(
     game: GameArgument,
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
@@ -242,7 +253,7 @@ def evaluate(
         print(f"Report: {report}", file=sys.stderr)
 
 
-@app.command()
+@command()
 def tournament(
     game: GameArgument,
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
@@ -271,7 +282,7 @@ def tournament(
         print(f"Report: {report}", file=sys.stderr)
 
 
-@app.command()
+@command()
 def solve(
     game: GameArgument,
     method: Annotated[str, typer.Option(help="Iterate on the value, or on the policy.")] = "value",
@@ -285,7 +296,7 @@ def solve(
     print(json.dumps(solution.to_dict()) if as_json else solution)
 
 
-@app.command()
+@command()
 def values(
     game: GameArgument,
     agent: Annotated[str, typer.Argument(metavar="[AGENT]", help=AGENT_HELP)] = "optimal",
@@ -305,7 +316,7 @@ def values(
     print(*(value_map.text() for value_map in maps), sep="\n\n")
 
 
-@app.command()
+@command()
 def watch(
     game: Annotated[str, typer.Argument(metavar="GAME", help="A game, or alone a folder of traces to replay.")],
     agent: Annotated[str | None, typer.Argument(metavar="[AGENT]", help=AGENT_HELP)] = None,
@@ -330,7 +341,7 @@ def watch(
         print(f"Wrote {gif}")
 
 
-@app.command()
+@command()
 def play(
     game: GameArgument,
     window: InWindow = False,
@@ -348,7 +359,7 @@ def play(
     print(f"Games finished: {games}" + (f", saved in {out}" if out and games else ""))
 
 
-@app.command()
+@command()
 def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A YAML file that says what to vary.")],
     overrides: Overrides = None,
@@ -365,13 +376,11 @@ def sweep(
     if as_json:
         print(json.dumps(findings.to_dict()))
         return
-    show(findings.table().table())
-    print("The winner, on fresh episodes:")
-    show(tables(findings.confirmation.tables()))
+    show(tables(findings.tables()))
     say_how_to_watch(findings.folder / "tensorboard")
 
 
-@app.command()
+@command()
 def export(
     agent: Annotated[str, typer.Argument(metavar="AGENT", help="A network's checkpoint, a run folder, or pretrained.")],
     out: Annotated[Path, typer.Option(help="A .onnx file.")],
@@ -386,7 +395,7 @@ def export(
     print(f"Wrote {export(agent, out, game, module)}")
 
 
-@app.command()
+@command()
 def reproduce(
     parts: Annotated[
         list[str] | None, typer.Argument(help="Any of pacman, gridworlds, tutorials and zombies.  [default: all]")

@@ -10,8 +10,13 @@ from sparring.evaluate.recording import LESSON, RecordOptions, finish_recording,
 from sparring.train.learner import Job
 
 
-def record_experts(run: Run, options: RecordOptions, job: Job, latest: Path | None, quiet: bool) -> None:
-    """Records whatever `job.traces` still lacks. `latest` is the checkpoint that may guide an expert."""
+def record_experts(
+    run: Run, options: RecordOptions, job: Job, latest: Path | None, deadline: float, quiet: bool
+) -> bool:
+    """Records whatever `job.traces` still lacks, and says whether it has finished before the deadline.
+
+    `latest` is the checkpoint that may guide an expert.
+    """
     assert job.traces
     for name, spec in options.by_name.items():
         folder = job.traces / name
@@ -26,4 +31,7 @@ def record_experts(run: Run, options: RecordOptions, job: Job, latest: Path | No
             # An episode usually has dozens of steps, so a small `steps` needs few of them.
             episodes = min(options.episodes, max(10, job.steps // (20 * job.game.units)))
             traces_header(job.game, expert, job.seed, options.noise, episodes).write_json(folder / INDEX)
-        finish_recording(Traces(folder), job.game, expert, quiet, run.folder)
+        finish_recording(Traces(folder), job.game, expert, quiet, run.folder, deadline)
+        if not Traces(folder).is_finished():
+            return False
+    return True

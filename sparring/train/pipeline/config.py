@@ -23,6 +23,7 @@ from sparring.train.algorithms.vtrace import VTrace, VTraceOptions
 from sparring.train.imitation.cloning import CloneOptions, Cloning, FinetuneOptions
 from sparring.train.league.learner import League, LeagueOptions
 from sparring.train.learner import GPUOptions, Job, Learner
+from sparring.train.pipeline.stopping import StopOptions
 from sparring.train.q_learning.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.q_learning.tabular import TabularOptions, TabularQ
 
@@ -101,6 +102,8 @@ class TrainConfig(Options):
     """Periodic evaluation."""
     saving: SavingOptions = SavingOptions()
     """Checkpoints and resume state."""
+    stop: StopOptions = StopOptions()
+    """A time limit or a target, which ends the run before its `steps`."""
     gpu: GPUOptions = GPUOptions()
     """How a GPU is used."""
     record: RecordOptions | None = None
@@ -133,6 +136,10 @@ class TrainConfig(Options):
     def suffixes(self) -> list[str]:
         """What each round adds to the names of its stages."""
         return ["", *(f"-{number}" for number in range(2, self.rounds + 1))]
+
+    @property
+    def last_stage(self) -> str:
+        return list(self.stages)[-1] + self.suffixes[-1]
 
     @property
     def has_network(self) -> bool:

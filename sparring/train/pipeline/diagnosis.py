@@ -18,10 +18,34 @@ from sparring.train.pipeline.judge import Judge
 
 FEW_STEPS = 100_000
 FEW_EPISODES = 30
+LOST_SHARE = 0.25
 
 
 @already_accepted()
 def diagnosis(run: Run, job: Job, options: EvaluationOptions) -> str:
+    """Some sentences on how the run has done."""
+    sentences = [_beside_random_play(run, job, options), _collapse(run)]
+    return " ".join(filter(None, sentences))
+
+
+def _collapse(run: Run) -> str | None:
+    """Says so if its last weights have lost much of what it had gained, beyond chance."""
+    points = run.evaluations()
+    if not points or Checkpoint.load(run.best).digest() == Checkpoint.load(run.last).digest():
+        return None
+    best = max(points, key=lambda point: point.mean_score)
+    last = points[-1]
+    gain = best.mean_score - min(point.mean_score for point in points)
+    loss = best.mean_score - last.mean_score
+    if loss <= max(LOST_SHARE * gain, best.margin + last.margin):
+        return None
+    return (
+        f"Its last weights are far worse than its best: they score {last.mean_score:,.4g}, where it scored "
+        f"{best.mean_score:,.4g} at step {best.steps:,} of {best.stage}. A lower learning rate may prevent that."
+    )
+
+
+def _beside_random_play(run: Run, job: Job, options: EvaluationOptions) -> str:
     """Its best checkpoint and random play meet the same episodes, or in self-play a random opponent."""
     opponents = ("random",) if job.game.is_self_play else None
     judge = Judge(job, options.model_copy(update={"opponents": opponents, "regret": False}))

@@ -61,8 +61,8 @@ class Judge:
         return checkpoint_agent(checkpoint, self.game, self.job.threads, self.job.device.type)
 
     def standing(self, agent: Agent, game: Env, baseline: Episodes | None = None) -> Standing:
-        options, opening = self.options, opening_steps(game, agent) if game.players else 0
-        solution = solve(game) if options.regret else None
+        opening = opening_steps(game, agent)
+        solution = solve(game) if self.options.regret else None
         episodes = play(game, agent, self.episodes, self.job.seed, Purpose.SELECT, solution=solution, opening=opening)
         return Standing.of(agent, game, episodes, baseline)
 

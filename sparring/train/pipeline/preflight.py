@@ -205,6 +205,8 @@ def check_inputs(config: TrainConfig, job: Job) -> None:
         raise UserError(f"record.guided needs an expert that a checkpoint can guide: {' or '.join(GUIDED)}")
     if not job.game.has_wins and any(getattr(options, "won_only", False) for options in config.stages.values()):
         raise UserError(f"nobody wins {job.game.name}, so there are no won games to learn from")
+    if config.stop.win_rate and not job.game.has_wins:
+        raise UserError(f"nobody wins {job.game.name}, so it has no win rate to stop at; give stop.score")
     if config.evaluation.frames and isinstance(job.game, Side):
         next(Live(job.game, Random(job.game), 0).moments(0)).picture(0.5)
     if config.evaluation.sample and ((config.dqn and config.dqn.replay) or not config.has_network):

@@ -14,6 +14,7 @@ from sparring.checkpoints.files import exclusive
 from sparring.checkpoints.run import Hardware, Run
 from sparring.checkpoints.traces import INDEX as TRACES_INDEX
 from sparring.checkpoints.traces import Traces
+from sparring.configs.loader import with_overrides
 from sparring.configs.options import parse_pairs
 from sparring.configs.text import user_path
 from sparring.envs.registry import GameLike
@@ -27,11 +28,14 @@ from sparring.system.progress import console
 from sparring.train.hardware import distributed
 from sparring.train.learner import OnEvaluation
 from sparring.train.pipeline.config import TrainConfig
-from sparring.train.pipeline.diagnosis import diagnosis
 from sparring.train.pipeline.judge import Judge
 from sparring.train.pipeline.preflight import hardware_for, reopened
-from sparring.train.pipeline.runner import follow, hardware_text, proceed
+from sparring.train.pipeline.runner import follow, hardware_text, train_to_end
+from sparring.train.pipeline.stopping import StopRule
 from sparring.train.sb3.model import check_callbacks
+
+CHANGEABLE = ("steps", "device", "threads", "stop", "game", "network.module")
+MAY_END_EARLY = ("clone", "finetune", "tabular", "approx")
 
 
 @already_accepted()
@@ -47,12 +51,12 @@ def resume(
 ) -> bool:
     """Continues a run or a recording, and says whether there was anything left to do.
 
-    The overrides may be `steps` (more extends a run), `device`, `threads`, and `game` and `network.module` to name
-    their code again. The keywords give objects again.
+    The overrides may be `steps` (more extends a run), `device`, `threads`, the keys of `stop`, and `game` and
+    `network.module` to name their code again. The keywords give objects again.
     """
     folder, changes = user_path(folder), parse_pairs(list(overrides), "resume")
-    if fixed := sorted(changes.keys() - {"steps", "device", "threads", "game", "network.module"}):
-        raise UserError(f"a resume can change only steps, device, threads, game and network.module, not {fixed[0]!r}")
+    if fixed := [key for key in changes if key not in CHANGEABLE and key.partition(".")[0] != "stop"]:
+        raise UserError(f"a resume can change only {', '.join(CHANGEABLE)}, not {fixed[0]!r}")
     named_again = changes.pop("game", game)
     name_module(changes.pop("network.module", module))
     if (folder / TRACES_INDEX).exists():
@@ -62,10 +66,11 @@ def resume(
     if (folder / "compare.json").exists():
         raise UserError(f"{folder} is a comparison; to go on with it, give the same `sparring compare` command again")
     run = Run(folder)
-    config = TrainConfig.parse(run.config() | changes, "resume")
-    finished = run.named(list(config.stages)[-1] + config.suffixes[-1])
+    config = TrainConfig.parse(with_overrides(run.config(), [f"{key}={changes[key]}" for key in changes]), "resume")
+    stop = StopRule(config.stop, run.evaluations())
+    finished = run.named(config.last_stage)
     added = config.steps - run.header.config["steps"]
-    if not added and finished.exists():
+    if not added and is_finished(folder):
         return False
     check_callbacks(callbacks, config.has_network)
     with (
@@ -81,15 +86,26 @@ def resume(
             follow(config, job, run)
         if not quiet:
             console.print(f"Resuming {folder} {hardware_text(hardware)}")
-        if added > 0:
+        if added >= 0 and finished.exists():
             run.learner_arrays()  # these two refuse damage, or a lost opponent, before anything is removed
             Judge(job, config.evaluation)
             finished.unlink(missing_ok=True)
         run.set_config(config.model_dump(mode="json"), hardware)
-        proceed(run, config, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
-        if not quiet:
-            console.print(diagnosis(run, job, config.evaluation))
+        train_to_end(run, config, replace(job, on_evaluation=on_evaluation), callbacks, stop, quiet)
     return True
+
+
+def is_finished(folder: Path) -> bool:
+    """Whether a run or a recording has nothing left to do."""
+    if (folder / TRACES_INDEX).exists():
+        return Traces(folder).is_finished()
+    run = Run(folder)
+    config = TrainConfig.parse(run.config(), "resume")
+    if not run.named(config.last_stage).exists():
+        return False
+    # Before format 3, a stage that a callback had stopped left its result too. Some others end early by themselves.
+    points = run.evaluations()
+    return not points or points[-1].steps >= config.steps or config.last_stage.startswith(MAY_END_EARLY)
 
 
 def _check_steps(run: Run, steps: int, finished: Path) -> None:

@@ -28,6 +28,7 @@ from sparring.errors import UserError
 from sparring.evaluate.recording import RecordOptions
 from sparring.models.device import torch_threads
 from sparring.system.progress import console, note_if_slow
+from sparring.system.shell import command_line
 from sparring.train.hardware import distributed
 from sparring.train.imitation.cloning import CloneOptions
 from sparring.train.imitation.experts import record_experts
@@ -35,7 +36,8 @@ from sparring.train.learner import Job, OnEvaluation
 from sparring.train.pipeline.config import LEARNERS, EvaluationOptions, TrainConfig
 from sparring.train.pipeline.diagnosis import diagnosis
 from sparring.train.pipeline.preflight import AN_OBJECT, check_inputs, dry_run, hardware_for, job_for, prepared
-from sparring.train.pipeline.stage import Stage
+from sparring.train.pipeline.stage import Stage, named_on_resume
+from sparring.train.pipeline.stopping import StopRule
 from sparring.train.sb3.model import check_callbacks
 
 
@@ -55,6 +57,7 @@ def train(
     source = "config" if isinstance(config, Mapping) else str(config)
     values, objects = _without_objects(with_overrides(merged(load_config(config), load_config(keys)), overrides))
     settings = TrainConfig.parse(values, source)
+    stop = StopRule(settings.stop)
     folder = folder_for(out, Path(source).stem)
     check_callbacks(callbacks, settings.has_network)
     with distributed.joined(), torch_threads(settings.threads):
@@ -91,9 +94,7 @@ def train(
             ):
                 console.print(f"Left out of the observation, since a network can't read it: {', '.join(unread)}")
         with _new_run(folder, settings, job, hardware) as run:
-            proceed(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, quiet)
-            if not quiet:
-                console.print(diagnosis(run, job, settings.evaluation))
+            train_to_end(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, stop, quiet)
     return run
 
 
@@ -135,24 +136,46 @@ def folder_for(out: str | Path | None, name: str) -> Path:
     return user_path(out) if out else next(folder for folder in folders if not folder.exists())
 
 
+def train_to_end(
+    run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], stop: StopRule, quiet: bool
+) -> None:
+    """Goes on until the run ends or stops, and says how it has done."""
+    reason = proceed(run, config, job, callbacks, stop, quiet)
+    if quiet:
+        return
+    if run.best.exists():
+        console.print(diagnosis(run, job, config.evaluation))
+    if reason:
+        command = command_line("sparring", "resume", run.folder, *named_on_resume(run, config))
+        console.print(f"Stopped and saved, since {reason}. Continue with: {command}")
+
+
 @already_accepted()
-def proceed(run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], quiet: bool) -> None:
-    """Does whatever the run has not done yet."""
+def proceed(
+    run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], stop: StopRule, quiet: bool
+) -> str | None:
+    """Does whatever the run has not done yet, or gives the reason why it has stopped short."""
     try:
         latest = run.named("start") if job.start else None
         job = replace(job, folder=run.folder, clone_expert=partial(_clone_expert, config, quiet))
         for suffix in config.suffixes:
             if config.record and not config.traces:
                 job = replace(job, traces=run.folder / f"traces{suffix}")
-                if not run.named(next(iter(config.stages)) + suffix).exists():
-                    record_experts(run, config.record, job, latest, quiet)
+                has_learnt = run.named(next(iter(config.stages)) + suffix).exists()
+                if not (has_learnt or record_experts(run, config.record, job, latest, stop.deadline, quiet)):
+                    return stop.reason(())
             for kind, options in config.stages.items():
                 latest = run.named(kind + suffix)
                 if not latest.exists():
                     with distributed.leading(LEARNERS[kind](job, options)) as learner:
-                        Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks)
+                        reason = Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks, stop)
+                    if kind + suffix != config.last_stage:
+                        reason = reason or stop.reason(run.evaluations())
+                    if reason:
+                        return reason
                 job, learner = replace(job, start=Checkpoint.load(latest)), None
                 gc.collect()  # a learner refers to itself, and its buffers must go before the next one's come
+        return None
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -176,7 +199,7 @@ def _clone_expert(config: TrainConfig, quiet: bool, job: Job, expert: str) -> Ch
     is_new, job = is_vacant(folder), job_for(cloning, game, None)
     hardware = hardware_for(cloning, job, None if is_new else Run(folder).header.hardware)
     with _new_run(folder, cloning, job, hardware) if is_new else exclusive(folder):
-        proceed(Run(folder), cloning, job.on(hardware), (), quiet)
+        proceed(Run(folder), cloning, job.on(hardware), (), StopRule(cloning.stop), quiet)
     return Checkpoint.load(Run(folder).named("clone"))
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from itertools import islice
 from typing import Any
 
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import KVWriter, Logger
 
 from sparring.agents.agent import Agent
@@ -24,6 +24,7 @@ from sparring.train.hardware import distributed
 from sparring.train.learner import Job, Learner
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.judge import Judge, metrics_of, tag_for
+from sparring.train.pipeline.stopping import StopRule
 from sparring.train.pipeline.tensorboard import SCORE, WIN_RATE, TensorBoardWriter
 from sparring.train.sb3.model import Model
 
@@ -41,6 +42,31 @@ class Latest(KVWriter):
 
     def write(self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0) -> None:
         self.values |= key_values
+
+
+class _Callbacks(CallbackList):
+    """Notes whether one of them has stopped the learner."""
+
+    has_stopped = False
+
+    def _on_step(self) -> bool:
+        self.has_stopped = not super()._on_step()
+        return not self.has_stopped
+
+    def end(self) -> None:
+        """For a stage that something else has stopped."""
+        if self.callbacks:
+            self.on_training_end()
+
+
+def named_on_resume(run: Run, config: TrainConfig) -> list[str]:
+    """The overrides that name the run's code, which a stored file never does."""
+    named = []
+    if run.header.game.origin != "built-in":
+        named.append(f"game={config.game}")
+    if config.network.module:
+        named.append(f"network.module=FILE.py:{config.network.module}")
+    return named
 
 
 def _summary(point: Evaluation, opponent: str | None, against: dict[str, float]) -> str:
@@ -68,12 +94,12 @@ class Stage:
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
 
     @matrix_products()
-    def train(self, callbacks: Sequence[BaseCallback]) -> None:
-        learner, resumed_at = self.learner, self.learner.num_timesteps if self.is_resumed else None
-        named = [f"game={self.config.game}"] * (self.run.header.game.origin != "built-in")  # a resume asks for its code
-        named += [f"network.module=FILE.py:{module}" for module in [self.config.network.module] if module]
+    def train(self, callbacks: Sequence[BaseCallback], stop: StopRule) -> str | None:
+        """Gives the reason if it stops before its end."""
+        learner = self.learner
+        resumed_at = learner.num_timesteps if self.is_resumed else None
         with (
-            deferred_signals(self.run.folder, *named) as signals,
+            deferred_signals(self.run.folder, *named_on_resume(self.run, self.config)) as signals,
             progress_bar(self.quiet) as bar,
             ExitStack() as stack,
         ):
@@ -93,28 +119,39 @@ class Stage:
                 self.tensorboard.write_config(self.config.model_dump(mode="json"))
                 self._evaluate_and_save()
             self.logged_at = time.perf_counter()
-            for _ in self._iterations(callbacks):
-                must_stop = bool(signals)
-                self._pause(must_save=must_stop)
+            watcher = _Callbacks([callbacks] if isinstance(callbacks, BaseCallback) else list(callbacks))
+            reason = None
+            for _ in self._iterations(watcher):
+                is_interrupted = bool(signals)
+                self._pause(must_save=is_interrupted)
                 bar.update(task, completed=learner.num_timesteps, status=self._status())
-                if must_stop:
-                    return
+                if is_interrupted:
+                    return None
+                if learner.num_timesteps < self.total and (reason := stop.reason(self.progress.evaluations)):
+                    watcher.end()
+                    break
                 cpu_lock.take()
-            if self.evaluated_steps != learner.num_timesteps:  # it has stopped early
+            if watcher.has_stopped and learner.num_timesteps < self.total:
+                reason = "a callback has asked it to"
+            if self.evaluated_steps != learner.num_timesteps:
                 self._evaluate_and_save()
-            self._finite_checkpoint().save(self.run.named(self.name))
+            elif self.progress.steps != learner.num_timesteps:  # a large buffer is not saved at every evaluation
+                self._save()
+            if not reason:
+                self._finite_checkpoint().save(self.run.named(self.name))
+        return reason
 
     def _evaluate_and_save(self) -> None:
         self._evaluate()
         self.logger.dump(self.learner.num_timesteps)
         self._save()
 
-    def _iterations(self, callbacks: Sequence[BaseCallback]) -> Iterator[None]:
-        if not callbacks:
+    def _iterations(self, callbacks: CallbackList) -> Iterator[None]:
+        if not callbacks.callbacks:
             return self.learner.iterate(self.total)
         model = Model(self.learner, self.job)
         model.set_logger(self.logger)
-        return model.with_callbacks(self.total, callbacks if isinstance(callbacks, BaseCallback) else list(callbacks))
+        return model.with_callbacks(self.total, callbacks)
 
     def _pause(self, must_save: bool) -> None:
         now, steps, times = time.perf_counter(), self.learner.num_timesteps, self.config.evaluation.times
