@@ -25,7 +25,7 @@ def test_alphazero_counts_its_updates_as_well_as_its_window(monkeypatch, tmp_pat
 def test_a_tree_that_outgrows_the_memory_is_refused(monkeypatch):
     game = make_game("connect4")
     agent = make_agent("mcts:simulations=500", game)
-    monkeypatch.setattr("sparring.agents.search.tree.USUAL_MOVES", 1)
+    monkeypatch.setattr("sparring.agents.search.tree.USUAL_MOVES", 0)
     monkeypatch.setattr("sparring.agents.search.tree.LARGE_POOL", 0)
     leave(monkeypatch, 5000)
     with pytest.raises(UserError, match=r"a search tree of .*lower `simulations`"):
