@@ -19,6 +19,7 @@ from sparring.system.threads import cores
 
 TURN_SECONDS = 1.0
 POLL_SECONDS = 0.002
+MAX_WAIT_SECONDS = 60.0  # the holder may hang, or be dead on a file system whose locks outlive their process
 
 
 class CpuLock:
@@ -54,7 +55,8 @@ class CpuLock:
         self.until = time.monotonic() + TURN_SECONDS * (1 if self.held else 30)
 
     def _wait_for(self, locks: list[BaseFileLock]) -> BaseFileLock | None:
-        """None if the cores are idle after all, as when the run whose turn it is has been suspended."""
+        """None if the cores are idle after all, as when the holder is suspended, or if no turn comes."""
+        deadline = time.monotonic() + MAX_WAIT_SECONDS
         psutil.cpu_percent(percpu=True)
         for tries in count(1):
             for lock in locks:
@@ -62,6 +64,8 @@ class CpuLock:
                     lock.acquire(blocking=False)
                     return lock
             if tries % round(TURN_SECONDS / POLL_SECONDS) == 0:
+                if time.monotonic() > deadline:
+                    break
                 busy = psutil.cpu_percent(percpu=True)
                 if self.cpus[-1] < len(busy):  # otherwise a container lists only its own, and numbers them anew
                     busy = [busy[cpu] for cpu in self.cpus]

@@ -47,3 +47,11 @@ def test_nobody_waits_for_a_suspended_run(load):
     load[:] = [0] * len(load)
     other.take()
     assert suspended.held and not other.held
+
+
+def test_a_lock_that_is_never_released_does_not_stall_a_busy_machine(load, monkeypatch):
+    monkeypatch.setattr(cpu_lock, "MAX_WAIT_SECONDS", 0.02)
+    with closing(CpuLock(4)) as hung, closing(CpuLock(4)) as waiting:
+        hung.take()
+        waiting.take()
+        assert hung.held and not waiting.held
