@@ -18,6 +18,7 @@ nav:
       - docs/games.md
       - docs/your-game.md
       - docs/environments.md
+      - docs/sb3.md
       - docs/board-games.md
       - docs/zombies.md
       - docs/berkeley.md

@@ -1,7 +1,7 @@
 """The command line: parse, call, print. Commands import what they need, so that `--help` is quick."""
 
+import io
 import json
-import shlex
 import sys
 import time
 from functools import partial
@@ -14,6 +14,8 @@ from sparring import __version__
 from sparring.configs.flags import Command
 from sparring.configs.numbers import whole_number
 from sparring.errors import UserError
+from sparring.system.shell import command_line
+from sparring.system.stalls import watching_environment
 
 app = typer.Typer(
     help="Deep RL for games: fast environments, classic opponents, deep learners and a fair comparison.",
@@ -51,8 +53,7 @@ def whole_option(help: str) -> Any:
 
 
 GameArgument = Annotated[
-    str,
-    typer.Argument(metavar="GAME", help="name:key=value,... or gym:ID,... or pettingzoo:MODULE or file.py:NAME,..."),
+    str, typer.Argument(metavar="GAME", help="name:key=value,... or gym:ID,... or pettingzoo:ID or file.py:NAME,...")
 ]
 AGENT_HELP = "name, name:key=value,key=value, a checkpoint file or a run folder"
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
@@ -81,7 +82,7 @@ def show(renderable: Any) -> None:
 def say_how_to_watch(folder: Path) -> None:
     beside_python = Path(sys.executable).with_name("tensorboard")
     program = beside_python if beside_python.exists() else "tensorboard"
-    print(f"To see the curves: {shlex.join([str(program), '--logdir', str(folder)])}")
+    print(f"To see the curves: {command_line(program, '--logdir', folder)}")
 
 
 def show_answer(comparison: Any, folder: Path) -> None:
@@ -417,8 +418,11 @@ def reproduce(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows console may lack some letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        with watching_environment():
+            app()
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -120,7 +120,7 @@ def _is_empty(observation: Any) -> bool:
 
 def _length(value: Any) -> int | None:
     """None for a single number."""
-    return len(value) if isinstance(value, Sized) and getattr(value, "ndim", 1) else None
+    return len(value) if isinstance(value, Sized) and getattr(value, "ndim", 1) > 0 else None
 
 
 def _require_finite(arrays: Mapping[str, np.ndarray]) -> None:

@@ -20,8 +20,8 @@ from sparring.agents.search.mcts import MCTS
 from sparring.agents.search.minimax import AlphaBeta, Minimax
 from sparring.agents.search.puct import GuidedMCTS
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.configs.options import parse_options, parse_spec
-from sparring.configs.text import completed, looks_like_path, partition_spec, path_text, shipped, user_path
+from sparring.configs.options import parse_spec
+from sparring.configs.text import completed, looks_like_path, path_text, shipped, user_path
 from sparring.envs.core.env import Env
 from sparring.envs.core.game import GameOptions
 from sparring.envs.core.side import Side, require_searchable
@@ -67,7 +67,7 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
     if isinstance(agent, Checkpoint):
         return checkpoint_agent(load_checkpoint(agent, game), game, threads, device, **options)
     agent = Path(agent) if isinstance(agent, os.PathLike) else agent
-    name, written = split_spec(path_text(agent) if isinstance(agent, Path) else str(agent))
+    name, written = parse_spec(path_text(agent) if isinstance(agent, Path) else str(agent))
     options = written | options
     scripts = game.scripts if isinstance(game, Side) else {}
     if name.lower() in (*BASELINES, *scripts):
@@ -147,7 +147,7 @@ def checkpoint_to_ship(agent: Any, game: Env | None) -> Checkpoint:
 
     if not isinstance(agent, str):
         return load_checkpoint(agent, game)
-    name, written = split_spec(agent)
+    name, written = parse_spec(agent)
     options = PlayOptions.parse(written, "checkpoint")
     if options.style:
         raise UserError("a shipped network takes its style as the observation `style`, and not as an option")
@@ -187,7 +187,7 @@ def with_opponent(game: GameLike, opponent: Any, threads: int = 1, device: str =
 
 def game_for(game: GameLike, agents: Sequence[Any]) -> Env:
     """The game. A checkpoint among the agents stands in for a lost maze file, or picks an environment's version."""
-    paths = (user_path(split_spec(os.fspath(agent))[0]) for agent in agents if isinstance(agent, str | os.PathLike))
+    paths = (user_path(parse_spec(os.fspath(agent))[0]) for agent in agents if isinstance(agent, str | os.PathLike))
     records = (Checkpoint.load(path).header.game for path in map(completed, paths) if path.exists())
     try:
         made = make_game(game)
@@ -201,9 +201,3 @@ def game_for(game: GameLike, agents: Sequence[Any]) -> Env:
                 console.print(f"{', '.join(record.files)} is gone; using the copy in the checkpoint")
                 return Side.of(game_class(name)(record.files, **options))
         raise
-
-
-def split_spec(spec: str) -> tuple[str, dict[str, str]]:
-    """As `parse_spec`, but a path may hold colons of its own."""
-    name, options = partition_spec(spec)
-    return name, parse_options(options, spec)

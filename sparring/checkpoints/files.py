@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
+from zipfile import is_zipfile
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -117,11 +118,16 @@ class Header(BaseModel):
 
     @classmethod
     def _foreign(cls, path: Path) -> UserError:
+        if is_zipfile(path):
+            return UserError(
+                f"{path} is a zip archive, such as Stable-Baselines3 saves. Those hold pickles, which sparring doesn't "
+                "open; load it with stable_baselines3, whose models `evaluate` and `record` take as agents"
+            )
         return UserError(f"{path} is not a sparring {cls.kind}, or is cut short or damaged")
 
     def write_json(self, path: Path) -> None:
         with replacing(path) as partial:
-            partial.write_text(self._stamped() + "\n")
+            partial.write_text(self._stamped() + "\n", encoding="utf-8")
 
     @classmethod
     def read_json(cls, path: Path) -> Self:

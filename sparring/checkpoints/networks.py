@@ -40,7 +40,7 @@ def load_network(checkpoint: Checkpoint, just_named: bool = False) -> Network:
     weights = {name: torch.tensor(array) for name, array in checkpoint.arrays.items()}
     for make in named(options.module)[: 1 if just_named else None] if options.module else [None]:
         with suppress(RuntimeError, UserError) if make else suppress(RuntimeError):
-            module = make and UserModule(make, specs, 0, header.game)
+            module = make and UserModule(make, specs, 0, header.game, options.own_space)
             network = Network.blank(specs, header.game.action_space, options, value_heads(specs), module)
             for number, spec in enumerate(specs):
                 if statistics := under(f"{NORMALISERS}.{number}", checkpoint.arrays):

@@ -58,7 +58,7 @@ class Exported(nn.Module):
         if not head.is_continuous:
             return head.noise_from(uniforms.clamp(NEARLY_0, 1 - NEARLY_0))
         # Box and Muller's method, since ONNX lacks the inverse of the error function.
-        first, second = uniforms.clamp(0, 1 - NEARLY_0).chunk(2, 1)
+        first, second = uniforms.clamp(0.0, 1 - NEARLY_0).chunk(2, 1)
         normal = (-2 * (1 - first).log()).sqrt() * (2 * pi * second).cos()
         return torch.cat([normal, normal], 1)
 

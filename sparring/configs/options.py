@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, fie
 
 from sparring.configs.numbers import whole_number
 from sparring.configs.suggestions import unknown_key
-from sparring.configs.text import OPTION_END, partition_spec, path_text
+from sparring.configs.text import NAME_END, OPTION_END, partition_spec, path_text
 from sparring.errors import UserError
 
 NULLS = ("null", "none", "~")
@@ -140,7 +140,7 @@ def _read(value: Any, annotation: Any) -> Any:
             return whole_number(value)
         if tuple in origins:
             # A list needs no brackets, unless an item has commas of its own, as an agent's options do.
-            value = (value,) if ":" in word else tuple(filter(None, value.split(",")))
+            value = (value,) if re.search(NAME_END, word) else tuple(filter(None, value.split(",")))
     items = [each for kind in kinds for item in get_args(kind) if item is not ... for each in alternatives(item)]
     if isinstance(value, list | tuple) and items and all(item is int for item in items):
         if any(re.fullmatch(r"0\d\d", str(item)) for item in value[1:]):

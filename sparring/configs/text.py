@@ -66,7 +66,8 @@ def path_text(path: str | os.PathLike[str]) -> str:
 def completed(path: Path) -> Path:
     """A checkpoint may be named without its suffix. A script's `save` gives it .zip, although it is no archive."""
     saved = Path(f"{path}.zip")
-    if _exists(saved) and not is_zipfile(saved) and not _exists(path / "run.json"):
+    means_itself = _exists(path / "run.json") or (path.suffix and _exists(path) and path.is_file())
+    if _exists(saved) and not is_zipfile(saved) and not means_itself:
         return saved
     suffixed = Path(f"{path}.safetensors")
     return suffixed if not _exists(path) and _exists(suffixed) else path
@@ -85,6 +86,12 @@ def partition_spec(spec: str) -> tuple[str, str]:
     ends = [colon.start() for colon in re.finditer(NAME_END, spec)]
     end = _end_of_path(spec, 0, [*ends, len(spec)])
     return spec[:end].strip(), spec[end + 1 :]
+
+
+def with_options(spec: str, options: str) -> str:
+    """The name of a game or an agent, with further `key=value,...`."""
+    separator = "," if re.search(NAME_END, spec) else ":"
+    return f"{spec}{separator}{options}" if options else spec
 
 
 def with_paths(spec: str, replace: Callable[[Path], PurePath]) -> str:

@@ -1,7 +1,5 @@
 """Makes again the game that a stored file describes."""
 
-import shlex
-
 from sparring.configs.keywords import Untyped
 from sparring.configs.options import split_options, verbatim
 from sparring.envs.core.env import Env, GameRecord
@@ -10,6 +8,7 @@ from sparring.envs.custom.admission import admitted
 from sparring.envs.external.gym_game import GymGame
 from sparring.envs.registry import GameLike, game_class, make_game
 from sparring.errors import UserError
+from sparring.system.shell import command_line
 
 
 def needs_naming(record: GameRecord) -> bool:
@@ -25,7 +24,7 @@ def restore_game(record: GameRecord, like: Env | None = None) -> Env:
     """
     if like is None and needs_naming(record):
         options = [f"{key}={value}" for key, value in record.options.items() if record.origin == "gym"]
-        form = shlex.quote(",".join([record.name if ":" in record.name else "FILE.py:CLASS", *options]))
+        form = command_line(",".join([record.name if ":" in record.name else "FILE.py:CLASS", *options]))
         raise UserError(
             f"{record.name!r} is not one of our games, so its code runs only if you name it: add game={form}"
         )

@@ -136,7 +136,9 @@ class Network(nn.Module):
         game: GameRecord | None = None,
     ) -> Self:
         """Orthogonal weights and a nearly uniform policy, fixed by the seed alone."""
-        module = UserModule(named(options.module)[0], observations, seed, game) if options.module else None
+        module = None
+        if options.module:
+            module = UserModule(named(options.module)[0], observations, seed, game, options.own_space)
         network = cls.blank(observations, actions, options, heads, module)
         generator = torch.Generator().manual_seed(seed)
         for name, parameter in network.named_parameters():

@@ -25,6 +25,8 @@ class NetworkOptions(Options):
     module: str | None = None
     """Your own torch module, as FILE.py:CLASS,key=value. It takes the place of the convolutions and the transformer,
     and of `hidden` unless that is set."""
+    own_space: bool = False
+    """Build the module with a choice's own space, as SB3 does, and not with the Box of its one-hot vector."""
     channels: tuple[Width, ...] = Field((16, 32), max_length=16)
     """The 3x3 convolutions over an image. Each after the first halves its sides, while they are 5 or more."""
     kernels: tuple[Width, ...] = ()

@@ -52,7 +52,7 @@ class Standardiser(nn.Module):
         median = sample.nanmedian(0).values
         was_unsure = self.fence.evidence < ENOUGH_EVIDENCE
         self.fence.add(sample - median)
-        distance = self.fence.distance().view_as(self.mean)
+        distance = self.fence.distance().clamp(max=SQUARABLE).view_as(self.mean)
         self._forget_wild_start(distance, was_unsure & (self.fence.evidence >= ENOUGH_EVIDENCE))
 
         median = median.view_as(self.mean)
@@ -86,7 +86,7 @@ class Standardiser(nn.Module):
         count = counted.sum().double() * (values.numel() // self.mean.numel() // counted.numel())
         lowest = deviations.amin(self.axes, keepdim=True).double()
         highest = deviations.amax(self.axes, keepdim=True).double()
-        total = deviations.clamp_(-SQUARABLE, SQUARABLE).sum(self.axes, keepdim=True).double()
+        total = deviations.sum(self.axes, keepdim=True).double()
         shift = total / count.clamp(min=1)
         squares = deviations.square_().sum(self.axes, keepdim=True).double() - shift * total
         return torch.stack(

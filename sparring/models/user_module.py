@@ -23,6 +23,7 @@ from sparring.configs.keywords import defaults_of, keywords_for
 from sparring.configs.options import parse_options
 from sparring.configs.text import user_path
 from sparring.envs.core.env import GameRecord, ObservationSpec, observation_space
+from sparring.envs.core.stored_spaces import restored
 from sparring.envs.custom.loading import USERS_FILE, load_named, user_code_errors
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.errors import UserError
@@ -116,6 +117,14 @@ def _forms(observations: Sequence[ObservationSpec], game: GameRecord | None) -> 
     return forms
 
 
+def _with_choices(given: Any, own: Any) -> spaces.Space:
+    """The space with each choice's own in the place of its one-hot vector's."""
+    if isinstance(given, spaces.Dict) and isinstance(own, spaces.Dict):
+        return spaces.Dict([(key, _with_choices(part, own.get(key))) for key, part in given.items()])
+    is_choice = isinstance(own, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
+    return own if is_choice and len(own.shape) < 2 else given
+
+
 class UserModule(nn.Module):
     """It is built and called as Stable-Baselines3's features extractors are."""
 
@@ -127,6 +136,7 @@ class UserModule(nn.Module):
         observations: Sequence[ObservationSpec],
         seed: int,
         game: GameRecord | None,
+        own_space: bool,
     ) -> None:
         super().__init__()
         self.observations, maker = observations, make.load() if isinstance(make, _InFile) else make
@@ -136,6 +146,8 @@ class UserModule(nn.Module):
         takes_space = any(each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in needs)
         parts = [(form.key, form.space) for form in self.forms]
         space = parts[0][1] if parts[0][0] is None else spaces.Dict(parts)
+        if own_space and game and game.spaces:
+            space = _with_choices(space, restored(game.spaces["observation"]))
         with user_code_errors(Path(self.label)), seeded(seed, torch.device("cpu")):
             self.inner = maker(*[space] * takes_space)
             if not isinstance(self.inner, nn.Module):

@@ -15,7 +15,7 @@ from sparring.checkpoints.run import Evaluation, Hardware
 from sparring.configs.options import Options
 from sparring.envs.core.env import Env
 from sparring.envs.rewards import Reward
-from sparring.models.device import cpu_has_bfloat16
+from sparring.models.device import cpu_has_bfloat16, pick_device
 from sparring.models.options import NetworkOptions
 
 OnEvaluation: TypeAlias = Callable[[list[Evaluation]], None]
@@ -59,7 +59,7 @@ class Job:
     def on(self, hardware: Hardware) -> "Job":
         """The job with nothing left at `auto`."""
         gpu = self.gpu.model_copy(update={"kernels": hardware.kernels, "graphs": hardware.graphs})
-        return replace(self, device=torch.device(hardware.device), gpu=gpu, cpu_bf16=hardware.cpu_bf16)
+        return replace(self, device=pick_device(hardware.device, True), gpu=gpu, cpu_bf16=hardware.cpu_bf16)
 
 
 class Learner(Protocol):

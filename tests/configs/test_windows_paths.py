@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sparring
-from sparring.agents.registry import split_spec
 from sparring.checkpoints.run import Run
 from sparring.configs import text
+from sparring.configs.options import parse_spec
 from sparring.configs.text import partition_spec, relative_path, with_paths
 from sparring.models.user_module import NAMED, name_module
 from sparring.train import resume, train
@@ -86,7 +86,7 @@ def test_each_path_is_found_whole(windows):
 def test_a_drive_is_no_name_even_if_the_path_is_missing(drive, parts, options):
     path = drive + "\\".join(parts)
     written = ",".join(f"{key}={value}" for key, value in options.items())
-    assert split_spec(f"{path}:{written}" if options else path) == (path, options)
+    assert parse_spec(f"{path}:{written}" if options else path) == (path, options)
 
 
 def test_an_input_on_another_drive_keeps_its_whole_path(windows):

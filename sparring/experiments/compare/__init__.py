@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from shlex import join
 
 from sparring.agents.ambiguity import already_accepted
 from sparring.checkpoints.files import exclusive, is_vacant
@@ -19,6 +18,7 @@ from sparring.experiments.compare.plan import INDEX, Plan
 from sparring.experiments.compare.session import Session
 from sparring.experiments.compare.workers import Workers
 from sparring.system.progress import console
+from sparring.system.shell import command_line
 from sparring.train.pipeline.runner import folder_for
 
 REPORT, REPLAYED = "report.html", 2
@@ -66,9 +66,8 @@ def compare(
                 comparison = session.play(name)
             except KeyboardInterrupt:
                 words = ["sparring", "compare", name, *overrides, "--minutes", f"{minutes:g}", "--out", str(folder)]
-                console.print(
-                    f"Stopped. Continue with: {join(words) if name is game else f'the same call, with out={folder}'}"
-                )
+                again = command_line(*words) if name is game else f"the same call, with out={folder}"
+                console.print(f"Stopped. Continue with: {again}")
                 raise
             write_report(comparison, folder / REPORT, REPLAYED)
     return comparison

@@ -182,7 +182,7 @@ class Experiment:
 
     def save(self) -> None:
         with replacing(self.folder / "results.json") as partial:
-            partial.write_text(json.dumps(self.to_dict(), indent=1))
+            partial.write_text(json.dumps(self.to_dict(), indent=1), encoding="utf-8")
         curves = [
             Series("curves", f"{c.subject}: training episodes", "share", f"{c.agent}: {c.label}", *c.line(), "log")
             for c in self.curves

@@ -18,7 +18,8 @@ Inputs = dict[str, str]  # a hash of each, by the words that name it in a messag
 
 
 def game_inputs(spec: str, record: GameRecord) -> Inputs:
-    return {f"the game {spec}": _digest([record.version, record.digest, record.contents()])}
+    modules = {f"the module {name} (of {spec})": digest for name, digest in record.modules.items()}
+    return {f"the game {spec}": _digest([record.version, record.digest, record.contents()])} | modules
 
 
 def inputs_of(trial: Trial) -> Inputs:

@@ -12,6 +12,7 @@ from sparring.agents.registry import make_agent, with_opponent
 from sparring.agents.scripted import Random
 from sparring.checkpoints.run import INDEX, Evaluation, Hardware, Run
 from sparring.configs.loader import load_config
+from sparring.configs.text import with_options
 from sparring.envs.core.contract import WIN
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.env import Env
@@ -49,7 +50,7 @@ class Trial:
             shapes = [each for each in overrides if each.startswith("network.")]
             return cls(load_config({**base, **given}, overrides), plan, folder, shapes)
         seed, options = values.pop(SEED), ",".join(f"{key}={value}" for key, value in values.items())
-        agent = f"{plan.agent}{',' if ':' in str(plan.agent) else ':'}{options}" if options else plan.agent
+        agent = with_options(str(plan.agent), options)
         return cls({"agent": agent, SEED: seed, **given}, plan, folder)
 
     @property

@@ -28,6 +28,7 @@ from sparring.train.rollouts.replay_buffer import ReplayBuffer
 from sparring.train.rollouts.rollout_buffer import take
 
 UPDATES_PER_ROLLOUT = 4
+STEPS_PER_FIT = 64
 REPLAY_KEYS = {
     "buffer_size", "learning_starts", "target_update_interval", "double", "dueling", "prioritised_alpha",
     "prioritised_beta", "exploration_initial_eps", "exploration_final_eps", "exploration_fraction",
@@ -179,7 +180,10 @@ class DQN(Algorithm):
 
     def train(self) -> None:
         options = self.options
-        self._adapt(self.rollout_length)
+        # Fitting the scales to each of a script's tiny rollouts would take longer than the updates.
+        rollouts = ceil(STEPS_PER_FIT / (self.rollout_length * self._acting)) if options.rollout_steps else 1
+        if self.replay_buffer.written // self.rollout_length % rollouts == 0:
+            self._adapt(rollouts * self.rollout_length)
         if options.gradient_steps is not None:  # a whole round has one target
             self._refresh_target(self.replay_buffer.written // max(1, options.target_update_interval // self._acting))
         due = self._updates_due()

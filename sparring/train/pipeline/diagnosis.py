@@ -1,6 +1,7 @@
 """Says how a finished run compares with random play and, if it is no better, the likeliest cause."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from sparring.train.pipeline.config import EvaluationOptions
 from sparring.train.pipeline.judge import Judge
 
 FEW_STEPS = 100_000
-FEW_EPISODES = 30
+FEW_EPISODES, MOST_EPISODES = 30, 200
 LOST_SHARE = 0.25
 
 
@@ -46,9 +47,15 @@ def _collapse(run: Run) -> str | None:
 
 
 def _beside_random_play(run: Run, job: Job, options: EvaluationOptions) -> str:
-    """Its best checkpoint and random play meet the same episodes, or in self-play a random opponent."""
+    """Its best checkpoint and random play meet the same episodes, or in self-play a random opponent.
+
+    They are new ones: on those that picked it, the best checkpoint has had the most luck.
+    """
     opponents = ("random",) if job.game.is_self_play else None
-    judge = Judge(job, options.model_copy(update={"opponents": opponents, "regret": False}))
+    final: dict[str, Any] = {"opponents": opponents, "regret": False, "times": 1}
+    if options.share:  # it may play as many steps as all the run's evaluations together
+        final["episodes"] = max(options.episodes, min(options.episodes * options.times, MOST_EPISODES))
+    judge = Judge(replace(job, seed=job.seed ^ 1), options.model_copy(update=final))
     judge.fit_episode_count(run.evaluations())
     checkpoint = Checkpoint.load(run.best)
     random = judge.standing(Random(judge.game), judge.game)

@@ -72,7 +72,7 @@ class Judge:
         return {tag_for(spec): metrics_of(self.standing(agent, self.game)) for spec, agent in agents.items()}
 
     def best_way_to_play(self, checkpoint: Checkpoint, must_sample: bool) -> tuple[Checkpoint, Standing]:
-        """A policy samples only where that does clearly better than playing its likeliest action.
+        """A policy samples only where that does clearly better than its likeliest action, or that gets stuck.
 
         In self-play the game decides: a player must be unpredictable only where something is hidden.
         """
@@ -91,7 +91,9 @@ class Judge:
             standings.append(self.standing(agent, self.game, standings[0].episodes if standings else None))
         last = standings[-1]
         gain = last.win_rate_diff if options.best_by == "wins" and game.has_wins else last.mean_score_diff
-        best = -1 if gain and gain.value > gain.margins[0] else 0
+        # A few episodes seldom prove a gain, but they do show greedy play going round in circles.
+        is_stuck = standings[0].timeout_rate.value > last.timeout_rate.value
+        best = -1 if gain and gain.value > (0 if is_stuck else gain.margins[0]) else 0
         return checkpoint.with_header(sample=ways[best]), standings[best]
 
     def scores_against(self, standing: Standing) -> dict[str, float]:

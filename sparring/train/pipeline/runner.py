@@ -20,7 +20,7 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.checkpoints.run import Hardware, Run
 from sparring.configs.loader import load_config, merged, with_overrides
-from sparring.configs.text import user_path
+from sparring.configs.text import user_path, with_options
 from sparring.envs.core.side import require_side
 from sparring.envs.external.gym_game import GymGame
 from sparring.envs.registry import is_outside, make_game
@@ -188,7 +188,7 @@ def _clone_expert(config: TrainConfig, quiet: bool, job: Job, expert: str) -> Ch
     shared = config.model_dump(include={"seed", "steps", "device", "threads", "gpu", "saving"})
     cloning = TrainConfig(
         **shared,
-        game=f"{config.game}{',' if ':' in config.game else ':'}side={game.side}",
+        game=with_options(config.game, f"side={game.side}"),
         network=job.network,
         reward=job.reward,
         evaluation=EvaluationOptions(times=1, episodes=config.evaluation.episodes),

@@ -33,6 +33,7 @@ from sparring.models.options import NetworkOptions
 from sparring.models.user_module import name_module
 from sparring.system.cpu_lock import CpuLock
 from sparring.system.progress import console
+from sparring.system.stalls import watching_environment
 from sparring.train.algorithms import dqn, ppo, vtrace
 from sparring.train.algorithms.algorithm import Algorithm
 from sparring.train.algorithms.scaling import learnt_scale
@@ -221,7 +222,8 @@ class Standalone(Model):
             iterations = loop.iterate(log_interval=log_interval, **arguments)
         else:
             iterations = self._on_our_games(callback, log_interval, progress_bar)
-        with closing(CpuLock(torch.get_num_threads() if self.device.type == "cpu" else 1)) as cpu_lock:
+        cores = torch.get_num_threads() if self.device.type == "cpu" else 1
+        with closing(CpuLock(cores)) as cpu_lock, watching_environment():
             cpu_lock.take()
             for _ in iterations:
                 cpu_lock.take()
@@ -371,7 +373,7 @@ class Standalone(Model):
         named, extractor = options.pop("game", None), options.pop("policy_kwargs", {})
         checkpoint = Checkpoint.load(file_to_read(path))
         header = as_trained(checkpoint).header
-        name_module(options.pop("module", None) or extractor_of(extractor, header.game))
+        name_module(options.pop("module", None) or extractor_of(extractor))
         if env is None and not named and header.game.spaces and needs_naming(header.game):
             env = OutsideGame.described_by(header.game)
         elif env is None:

@@ -16,6 +16,7 @@ from sparring.envs.external.sources import Registered
 from sparring.envs.external.vectors import VecEnvGame
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError
+from sparring.system.threads import cores
 from sparring.train.sb3.normalising import seen_space
 from sparring.train.sb3.policy import channels_first
 
@@ -47,4 +48,4 @@ def environment(env: Any, copies: int = 1) -> tuple[Any, Env, int]:
     is_channel_last = channels_first(env.observation_space) != env.observation_space
     if is_channel_last and not is_vecenv_wrapped(env, VecTransposeImage):
         env = VecTransposeImage(env)
-    return env, VecEnvGame(env, seen_space(env)), torch.get_num_threads()
+    return env, VecEnvGame(env, seen_space(env)), min(torch.get_num_threads(), cores())

@@ -4,7 +4,6 @@ import os
 import warnings
 from pathlib import Path
 from typing import Any
-from zipfile import is_zipfile
 
 from sparring.configs.text import completed, user_path
 from sparring.errors import MissingFile, UserError
@@ -34,11 +33,6 @@ def file_to_read(path: Any) -> Path:
     found = next((name for name in names if name.is_file()), completed(file))
     if not found.exists():
         raise MissingModel(f"{file}: No such file")
-    if is_zipfile(found):
-        raise UserError(
-            f"{found} is a zip archive, such as Stable-Baselines3 saves. Those hold pickles, which sparring doesn't "
-            "open; load it with stable_baselines3, whose models `evaluate` and `record` take as agents"
-        )
     return found
 
 

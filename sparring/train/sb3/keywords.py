@@ -3,12 +3,10 @@
 from functools import partial
 from typing import Any
 
-from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from torch import nn, optim
 
-from sparring.envs.core.env import Env, GameRecord
-from sparring.envs.core.stored_spaces import restored
+from sparring.envs.core.env import Env
 from sparring.envs.external.outside_game import is_large_image
 from sparring.errors import UserError
 from sparring.models.options import NATURE_CNN, NetworkOptions
@@ -85,27 +83,17 @@ def _steps_of(train_freq: Any) -> int:
     return steps
 
 
-def extractor_of(keywords: dict[str, Any], game: GameRecord, orthogonal: bool = False) -> Any:
+def extractor_of(keywords: dict[str, Any], orthogonal: bool = False) -> Any:
     """What builds the module in `policy_kwargs`, if there is one. SB3's PPO gives it orthogonal weights."""
     if not (kind := keywords.get("features_extractor_class")):
         return None
 
     def build(space: Any) -> nn.Module:
-        if game.spaces:
-            space = _with_choices(space, restored(game.spaces["observation"]))
         module = kind(space, **keywords.get("features_extractor_kwargs") or {})
         return module.apply(partial(BasePolicy.init_weights, gain=2**0.5)) if orthogonal else module
 
     build.__name__ = kind.__name__
     return build
-
-
-def _with_choices(given: Any, own: Any) -> spaces.Space:
-    """SB3 builds an extractor with the space of each choice, and not with that of its one-hot vector."""
-    if isinstance(given, spaces.Dict) and isinstance(own, spaces.Dict):
-        return spaces.Dict([(key, _with_choices(part, own.get(key))) for key, part in given.items()])
-    is_choice = isinstance(own, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
-    return own if is_choice and len(own.shape) < 2 else given
 
 
 def network_options(
@@ -118,8 +106,8 @@ def network_options(
     layers = keywords.pop("net_arch", None)
     if isinstance(layers, list | tuple) and len(layers) == 1 and isinstance(layers[0], dict):
         layers = layers[0]
-    if extractor := extractor_of(keywords, game.record(), learner != "dqn"):
-        network |= {"module": extractor}
+    if extractor := extractor_of(keywords, learner != "dqn"):
+        network |= {"module": extractor, "own_space": True}
         keywords = {key: value for key, value in keywords.items() if not key.startswith("features_extractor_")}
     elif policy == "MlpPolicy" and not is_ours:
         network |= {"channels": ()}

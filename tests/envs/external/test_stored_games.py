@@ -12,8 +12,9 @@ from sparring.envs.core.env import GameRecord
 from sparring.envs.restoring import restore_game, resume_game
 from sparring.experiments.compare import compare
 from sparring.experiments.compare.plan import Plan
-from sparring.train import record, resume, train
+from sparring.train import record, resume, sweep, train
 from tests.cues import Cue, registered
+from tests.trials import run_trials_inline
 
 QUICK = ("steps=64", "ppo.n_envs=4", "ppo.n_steps=16", "evaluation.times=1", "evaluation.episodes=2")
 QUICK += ("evaluation.frames=0", "device=cpu", "threads=1")
@@ -141,3 +142,13 @@ def test_a_game_with_rules_gets_its_text_back_from_a_record(tmp_path, monkeypatc
     game = sparring.envs.registry.untested_game(Named)
     assert restore_game(game.record(), game).options.mode == "none"
     assert sparring.envs.registry.recipe_for(game)().options.mode == "none"
+
+
+def test_a_sweep_does_not_go_on_after_a_change(package, monkeypatch):
+    run_trials_inline(monkeypatch)
+    plan = package.parent / "plan.yaml"
+    plan.write_text(f"game: {GAME}\nagent: random\nseeds: 1\nepisodes: 2\nconfirm: 2\n")
+    sweep(plan, out="swept")
+    edit(package / "prizes.py")
+    with pytest.raises(sparring.UserError, match=r"the module homemade\.prizes .* has changed"):
+        sweep(plan, out="swept")

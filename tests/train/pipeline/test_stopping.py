@@ -1,5 +1,7 @@
 """A run that stops before its last step, and goes on later."""
 
+import re
+
 import pytest
 from stable_baselines3.common.callbacks import BaseCallback
 
@@ -104,3 +106,17 @@ def test_a_run_says_so_if_it_has_lost_what_it_had_learnt(tmp_path, capsys):
     assert "last weights" not in capsys.readouterr().err
     train(QUICK | LEARNERS["ppo"], "steps=4000", game=Fickle, out=tmp_path / "fickle", on_evaluation=turn)
     assert "Its last weights are far worse than its best" in capsys.readouterr().err
+
+
+def test_the_score_that_a_run_ends_with_has_none_of_the_luck_that_picked_its_best(tmp_path, capsys):
+    class Lottery(Cue):
+        """Any change of action draws other numbers."""
+
+        def step(self, action):
+            observation, _, *rest = super().step(action)
+            return observation, self.np_random.normal(size=action + 1)[-1], *rest
+
+    config = QUICK | LEARNERS["ppo"] | {"evaluation": {"times": 30, "episodes": 4, "share": 1, "frames": 0}}
+    run = train(config, "steps=16000", "ppo.ent_coef=1", game=Lottery, out=tmp_path)
+    said = float(re.search(r"It scores (\S+),", capsys.readouterr().err)[1])
+    assert abs(said) < 1 < max(point.mean_score for point in run.evaluations())

@@ -327,6 +327,8 @@ def test_an_extractor_is_built_with_the_same_space(both, space):
         model = model_of(library, "PPO", Clock(space), policy_kwargs={"features_extractor_class": Extractor})
         model.learn(8).save("agent")
         model.load("agent", policy_kwargs=model.policy_kwargs)
+        if type(model).__module__.startswith("sparring"):
+            sparring.load_policy("agent", module=Extractor)
         return given[0], given[-1], type(model.policy.features_extractor).__name__
 
     ours, theirs = both(script)
