@@ -107,12 +107,13 @@ class Checkpoint:
         return Checkpoint(self.header, arrays)
 
     def is_finite(self) -> bool:
-        return all(np.isfinite(array).all() for array in self.arrays.values())
+        floats = (array for array in self.arrays.values() if array.dtype.kind == "f")
+        return all(np.isfinite(array).all() for array in floats)
 
     def digest(self) -> str:
         hasher = hashlib.sha256()
         for name in sorted(self.arrays):
-            hasher.update(self.arrays[name].tobytes())
+            hasher.update(np.ascontiguousarray(self.arrays[name]).data)
         return hasher.hexdigest()[:16]
 
     def misfit(self, game: Env) -> str | None:

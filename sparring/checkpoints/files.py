@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,6 +45,19 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if partial.is_file():
             partial.unlink()
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """Gives a file a second name, which takes no room where the file system has hard links.
+
+    Files are only ever replaced and never rewritten, so each name keeps what it was given.
+    """
+    with replacing(target) as partial:
+        partial.unlink()
+        try:
+            partial.hardlink_to(source)
+        except (OSError, NotImplementedError):
+            shutil.copyfile(source, partial)
 
 
 @contextmanager
@@ -148,7 +162,7 @@ class Header(BaseModel):
         if not path.is_file():
             raise UserError(f"{path}: No such file")
         try:
-            with safe_open(path, "numpy") as file:
+            with safe_open(path, "numpy", backend="pread") as file:  # mapping the file would double the memory
                 header, checksums = cls._unstamped((file.metadata() or {}).get("sparring", ""), path)
                 names = file.keys()
                 arrays = {name: file.get_tensor(name) for name in names if skip is None or not name.startswith(skip)}

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
 from sparring import __version__
-from sparring.checkpoints.checkpoint import BEST, Checkpoint, checkpoint_path
-from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant
+from sparring.checkpoints.checkpoint import BEST, Checkpoint, CheckpointHeader, checkpoint_path
+from sparring.checkpoints.damage import array_checksum
+from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant, link_or_copy
 from sparring.checkpoints.migrations import migrated_resume_arrays
 from sparring.configs.text import relative_path, with_paths
 from sparring.envs.core.env import GameRecord
@@ -20,6 +21,9 @@ from sparring.system.tables import Tabulated, TextTable
 
 INDEX = "run.json"
 INPUT_KEYS = ("traces", "opponent")  # a run reads these where they are, and keeps no copy
+LARGE_CHECKPOINT = 10**7  # bytes. A smaller one is written for each of its names, so that damage to one spares the rest
+USUALLY_KEPT = 10  # periodic checkpoints of a stage, as far as they fit in KEPT_BYTES
+KEPT_BYTES = 10**8
 
 
 class Hardware(BaseModel):
@@ -70,6 +74,30 @@ class Progress(Header):
     seconds: float = 0.0
     evaluations: list[Evaluation] = []
     references: dict[str, dict[str, float]] = {}  # each baseline's figures on the same episodes
+    # A large table is not stored twice. These arrays are in that checkpoint, with these checksums.
+    shared_file: str = ""
+    shared_arrays: dict[str, int] = {}
+
+
+class _Written(NamedTuple):
+    """A large checkpoint that is on disk."""
+
+    path: Path
+    header: CheckpointHeader
+    checksums: dict[str, int]
+
+
+def _checksums(arrays: Arrays) -> dict[str, int]:
+    return {name: array_checksum(array) for name, array in arrays.items()}
+
+
+def _in_checkpoint(key: str) -> str:
+    """A resume state has a prefix before the names of its model's arrays."""
+    return key.partition(".")[2]
+
+
+def _bytes(arrays: Arrays) -> int:
+    return sum(array.nbytes for array in arrays.values())
 
 
 def _inputs(config: dict[str, Any], folder: Path) -> dict[str, str]:
@@ -95,6 +123,7 @@ class Run(Tabulated):
         self.last = self.named("last")
         self.tensorboard = folder / "tensorboard"
         self._resume = folder / "resume.safetensors"
+        self._written: _Written | None = None  # the newest
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -167,10 +196,26 @@ class Run(Tabulated):
         """The path of the checkpoint called `name`."""
         return checkpoint_path(self.folder, name)
 
-    def save_periodic(self, stage: str, checkpoint: Checkpoint, keep: int) -> None:
+    def save(self, checkpoint: Checkpoint, path: Path) -> None:
+        """A large checkpoint that has just been saved under another name is not written again."""
+        if _bytes(checkpoint.arrays) < LARGE_CHECKPOINT:
+            self._written = None
+            checkpoint.save(path)
+            return
+        before = self._written
+        now = _Written(path, checkpoint.header, _checksums(checkpoint.arrays))
+        if before and before._replace(path=path) == now and before.path.exists():
+            link_or_copy(before.path, path)
+        else:
+            checkpoint.save(path)
+        self._written = now
+
+    def save_periodic(self, stage: str, checkpoint: Checkpoint, keep: int | None) -> None:
         """Saves a checkpoint as the last, and among the newest `keep` of its stage."""
-        checkpoint.save(self.periodic_path(stage, checkpoint.header.steps))
-        checkpoint.save(self.last)
+        self.save(checkpoint, self.periodic_path(stage, checkpoint.header.steps))
+        self.save(checkpoint, self.last)
+        if keep is None:
+            keep = max(1, min(USUALLY_KEPT, KEPT_BYTES // self.last.stat().st_size))
         for old in self.periodic(stage)[::-1][keep:]:
             old.unlink()
 
@@ -182,7 +227,27 @@ class Run(Tabulated):
         return sorted(self.best.parent.glob(f"{stage}-{'[0-9]' * 12}.safetensors"))
 
     def save_progress(self, progress: Progress, arrays: Arrays) -> None:
-        progress.write_with(arrays, self._resume)
+        """Arrays that are in the large checkpoint just saved stay there, and it gets a name that outlasts `last`."""
+        shared = self._already_written(arrays)
+        name = ""
+        if self._written and shared:
+            name = f"resume-{progress.stage}-{progress.steps:012}.safetensors"
+            link_or_copy(self._written.path, self.folder / name)
+        progress = progress.model_copy(update={"shared_file": name, "shared_arrays": shared})
+        progress.write_with({key: array for key, array in arrays.items() if key not in shared}, self._resume)
+        for old in self.folder.glob(f"resume-*-{'[0-9]' * 12}.safetensors"):
+            if old.name != name:
+                old.unlink()
+
+    def _already_written(self, arrays: Arrays) -> dict[str, int]:
+        """The checksums of the arrays that the newest checkpoint holds too, if they are most of the resume state."""
+        if not (self._written and self._written.path.exists()):
+            return {}
+        on_disk = self._written.checksums
+        namesakes = {key: array for key, array in arrays.items() if _in_checkpoint(key) in on_disk}
+        if 2 * _bytes(namesakes) < _bytes(arrays):
+            return {}
+        return {key: found for key, found in _checksums(namesakes).items() if found == on_disk[_in_checkpoint(key)]}
 
     def progress(self) -> Progress:
         if self._resume.exists():
@@ -200,7 +265,21 @@ class Run(Tabulated):
             return []
 
     def learner_arrays(self) -> Arrays:
-        return migrated_resume_arrays(self._resume_state()[1])
+        progress, arrays = self._resume_state()
+        if progress.shared_arrays:
+            arrays |= self._shared_arrays(progress)
+        return migrated_resume_arrays(arrays)
+
+    def _shared_arrays(self, progress: Progress) -> Arrays:
+        path = self.folder / Path(progress.shared_file).name
+        try:
+            stored = CheckpointHeader.read_with_arrays(path)[1]
+        except UserError as error:
+            raise self._cannot_resume(str(error)) from None
+        arrays = {key: stored[_in_checkpoint(key)] for key in progress.shared_arrays if _in_checkpoint(key) in stored}
+        if _checksums(arrays) != progress.shared_arrays:
+            raise self._cannot_resume(f"{path} is not the checkpoint that {self._resume} was saved with")
+        return arrays
 
     def _resume_state(self, skip: str | None = None) -> tuple[Progress, Arrays]:
         try:

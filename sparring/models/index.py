@@ -24,8 +24,9 @@ class Index(NamedTuple):
 
     @classmethod
     def of(cls, keys: np.ndarray) -> "Index":
-        index = cls.empty(len(keys), keys.shape[1], keys.dtype)
-        add_each(index, keys)
+        """A full index of distinct keys, which it holds without copying them."""
+        index = cls.empty(len(keys), 0, keys.dtype)._replace(keys=keys)
+        _number_own_keys(index)
         return index
 
     @property
@@ -76,6 +77,13 @@ def add(index: Index, key: np.ndarray) -> int:
         index.size[0] += 1
         index.slots[slot] = index.size[0]
     return index.slots[slot] - 1
+
+
+@cached_jit
+def _number_own_keys(index: Index) -> None:
+    for key in index.keys:
+        index.size[0] += 1
+        index.slots[_slot(index, key)] = index.size[0]
 
 
 @cached_jit

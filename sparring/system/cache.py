@@ -12,9 +12,12 @@ from typing import TypeVar
 from platformdirs import user_cache_path
 from pydantic import BaseModel, ValidationError
 
+from sparring.system.eviction import evict, mark_used
+
 M = TypeVar("M", bound=BaseModel)
 
 PACKAGES = ("torch", "stable-baselines3", "gymnasium", "numba", "numba-cuda", "numpy")
+MAX_BYTES = 4 * 10**6  # about a thousand verdicts
 
 
 @cache
@@ -52,6 +55,7 @@ def _path(key: str) -> Path:
 
 def recall(key: str, kind: type[M]) -> M | None:
     with suppress(OSError, ValidationError):
+        mark_used(_path(key))
         return kind.model_validate_json(_path(key).read_bytes())
     return None
 
@@ -60,3 +64,4 @@ def remember(key: str, verdict: BaseModel) -> None:
     with suppress(OSError):
         _path(key).parent.mkdir(parents=True, exist_ok=True)
         _path(key).write_text(verdict.model_dump_json(indent=1), encoding="utf-8")
+        evict(_path(key).parent.glob("*.json"), MAX_BYTES)

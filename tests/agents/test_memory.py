@@ -41,6 +41,15 @@ def test_the_solver_reserves_only_what_there_is(monkeypatch):
         solve("gridworld:noise=0.123")
 
 
+def test_a_match_plays_fewer_games_at_once_where_there_are_many_actions():
+    class Wide(type(make_game("gridworld").world)):
+        def setup(self):
+            super().setup()
+            self.actions = tuple(map(str, range(20_000)))
+
+    assert make_game(Wide).batch_limit < 500 < make_game("gridworld").batch_limit
+
+
 class Summing:
     reward = Reward()
 

@@ -46,7 +46,9 @@ class Side(CompiledRules, Env):
         self.is_self_play, names = bool(self.players and not opponent), [name.lower() for name in self.players]
         self.colour = names.index(self.side) if self.side in names else None  # the player that it always is
         self.swaps_colours = bool(self.players and opponent) and self.colour is None
-        self.batch_limit = max(1, min(MOST_GAMES, 2**22 // max(world.state_size, self.units * self.state_size)))
+        by_states = 2**22 // max(world.state_size, self.units * self.state_size)
+        by_actions = 2**23 // (self.units * len(self.actions))  # an agent keeps several numbers for each
+        self.batch_limit = max(1, min(MOST_GAMES, by_states, by_actions))
         self.scripts = {
             name.lower(): script if isinstance(script, ScriptedPolicy) else ScriptedPolicy(script, role="rate")
             for name, script in self.seat.scripts.items()

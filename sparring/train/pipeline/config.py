@@ -71,8 +71,9 @@ class EvaluationOptions(Options):
 class SavingOptions(Options):
     seconds: float = Field(60.0, ge=0)
     """Resume state is saved this often, and at every evaluation. A replay buffer of over 100 MB is saved less often."""
-    keep: int = Field(10, ge=0)
-    """How many of each stage's newest periodic checkpoints are kept. Best and last always are."""
+    keep: int | None = Field(None, ge=0)
+    """How many of each stage's newest periodic checkpoints are kept. Best and last always are.
+    By default 10, or as many as fit in 100 MB, and at least one."""
 
 
 class TrainConfig(Options):

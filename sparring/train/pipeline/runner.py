@@ -173,8 +173,9 @@ def proceed(
                         reason = reason or stop.reason(run.evaluations())
                     if reason:
                         return reason
-                job, learner = replace(job, start=Checkpoint.load(latest)), None
+                learner = None
                 gc.collect()  # a learner refers to itself, and its buffers must go before the next one's come
+                job = replace(job, start=Checkpoint.load(latest))
         return None
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):

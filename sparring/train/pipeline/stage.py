@@ -138,7 +138,7 @@ class Stage:
             elif self.progress.steps != learner.num_timesteps:  # a large buffer is not saved at every evaluation
                 self._save()
             if not reason:
-                self._finite_checkpoint().save(self.run.named(self.name))
+                self.run.save(self._finite_checkpoint(), self.run.named(self.name))
         return reason
 
     def _evaluate_and_save(self) -> None:
@@ -168,7 +168,7 @@ class Stage:
             self.learner.dump_logs()
             if must_save:
                 if not must_evaluate:
-                    self._finite_checkpoint().save(self.run.last)
+                    self.run.save(self._finite_checkpoint(), self.run.last)
                 self._save()
             self.logged_at, self.logged_steps = time.perf_counter(), steps
 
@@ -233,7 +233,7 @@ class Stage:
         else:
             is_best = all(merit(point) >= merit(other) for other in earlier)
         if is_best:
-            checkpoint.save(self.run.best)
+            self.run.save(checkpoint, self.run.best)
         self.run.save_periodic(self.name, checkpoint, self.config.saving.keep)
         self.progress.evaluations.append(point)
 
