@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.timing import report
 from sparring import make_agent, make_game
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.envs.core.dice import Purpose, episode_dice, roll
 from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.core.side import Side
@@ -28,7 +28,7 @@ Work = Callable[[], float]  # returns how much it did
 def our_simulations(game: Side) -> Work:
     agent, rows = make_agent("mcts", game, simulations=SIMULATIONS, rollout="random"), np.arange(SEARCHES)
     states = np.tile(game.initial_state(), (SEARCHES, 1))
-    turn = Turn({"states": states}, np.array([*map(game.mask, states)]), rows, episode_dice(np.uint64(0), rows))
+    turn = Decision({"states": states}, np.array([*map(game.mask, states)]), rows, episode_dice(np.uint64(0), rows))
     return lambda: agent.statistics(turn)[0][turn.masks].sum()
 
 

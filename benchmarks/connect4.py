@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring import make_agent, make_game
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.envs.core.dice import episode_dice
 from sparring.system.threads import default_threads
 
@@ -34,7 +34,7 @@ def load(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def mistakes(agent: str, states: np.ndarray, worths: np.ndarray) -> np.ndarray:
     player, rows = make_agent(agent, "connect4", threads=default_threads()), np.arange(len(states))
     player.begin(len(rows))
-    actions = player.choose_actions(Turn({"states": states}, worths > 0, rows, episode_dice(np.uint64(0), rows)))
+    actions = player.choose_actions(Decision({"states": states}, worths > 0, rows, episode_dice(np.uint64(0), rows)))
     return worths[rows, actions] < worths.max(axis=1)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.timing import per_second, report
 from sparring import make_agent, make_game
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, make_dice
 from sparring.envs.core.side import Side
@@ -35,7 +35,7 @@ def steps_per_second(game: Side, observation: str | None, threads: int) -> float
     return per_second(work)
 
 
-def positions_of_good_play(game: Side, count: int) -> Turn:
+def positions_of_good_play(game: Side, count: int) -> Decision:
     """Moments from all through expectimax's games."""
     batch, rows, dice = game.batch(count), np.arange(count), make_dice(count)
     batch.start(0, Purpose.TRAIN)
@@ -44,11 +44,11 @@ def positions_of_good_play(game: Side, count: int) -> Turn:
     for moment in range(150):
         take = (moments == moment) & (batch.results == PLAYING)
         kept[take] = batch.games.states[take]
-        batch.step(agent.choose_actions(Turn(batch.positions(), batch.masks, rows, dice)), restart=True)
-    return Turn({"states": kept}, np.array([game.mask(state) for state in kept]), rows, dice)
+        batch.step(agent.choose_actions(Decision(batch.positions(), batch.masks, rows, dice)), restart=True)
+    return Decision({"states": kept}, np.array([game.mask(state) for state in kept]), rows, dice)
 
 
-def decisions_per_second(game: Side, agent: str, turn: Turn, threads: int) -> float:
+def decisions_per_second(game: Side, agent: str, turn: Decision, threads: int) -> float:
     player = make_agent(agent, game, threads=threads)
     return per_second(lambda: len(player.choose_actions(turn)))
 

@@ -31,7 +31,7 @@ def _learner(game: str, preset: str, *overrides: str) -> tuple[Learner, Job]:
     job = job.on(hardware)
     ((name, options),) = config.stages.items()
     learner = LEARNERS[name](job, options)
-    if job.gpu.kernels and not learner.envs.card:  # training would go on with the CPU's games, at another speed
+    if job.gpu.kernels and not learner.envs.gpu_batch:  # training would go on with the CPU's games, at another speed
         raise UserError("the kernels don't compile; the tests' log says why")
     learner.set_logger(Logger(None, []))
     return learner, job

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from benchmarks.timing import report
 from sparring.envs.core.side import Side
-from sparring.envs.external.sources import Registered
+from sparring.envs.external.building.sources import Registered
 from sparring.models.device import torch_threads
 from sparring.train.algorithms.ppo import PPO
 from sparring.train.pipeline.config import TrainConfig

@@ -8,7 +8,7 @@ from benchmarks.timing import report
 from sparring import make_agent, make_game
 from sparring.envs.core.dice import Purpose
 from sparring.envs.games.zombies.world import census
-from sparring.evaluate.match import Match
+from sparring.evaluate.matches.match import Match
 
 TICKS = 300  # from the start, while the world is still crowded
 LARGE = "zombies:population=1000,width=139,height=85,food=50,ammo_cells=50"
@@ -19,7 +19,7 @@ def unit_steps_per_second(spec: str, games: int, brain: str | None) -> float:
     game = make_game(spec)
     agent = make_agent(brain or "random", game)
     match = Match(game, agent, 0, Purpose.TRAIN, range(games))
-    world, living, seconds = match.batch.world, 0, []
+    world, living, seconds = match.batch.worlds, 0, []
     for _ in range(TICKS + 1):
         living += bool(seconds) * int(np.sum([census(state, game.data) for state in world.games.states]))
         began = time.perf_counter()

@@ -33,7 +33,7 @@ RETURNED = {
     "sparring.agents.agent:Agent": ["act"],
     "sparring.agents.policy:Policy": ["predict"],
     "sparring.checkpoints.run:Run": ["named", "evaluations"],
-    "sparring.evaluate.standing:Standing": ["is_ahead"],
+    "sparring.evaluate.agent_result:AgentResult": ["is_ahead"],
 }
 
 

@@ -63,7 +63,7 @@ def _game_entry(name: str, game: Game) -> Entry:
 def _own_game(spec: str) -> Entry:
     game = untested_game(spec)
     if isinstance(game, Side):
-        return _game_entry(spec, game.world)
+        return _game_entry(spec, game.definition)
     return Entry(GAMES, spec, repr(game).strip("<>"), _keys(GymOptions))
 
 

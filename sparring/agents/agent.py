@@ -11,7 +11,7 @@ import numpy as np
 from sparring.configs.options import Options
 from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
-from sparring.envs.core.env import Batch, Env, Positions
+from sparring.envs.core.interface.env import Batch, Env, Positions
 from sparring.envs.core.side import require_side
 from sparring.errors import UserError
 
@@ -21,7 +21,7 @@ Reasons: TypeAlias = dict[str, float] | str  # scored options, or a plan
 
 
 @dataclass(frozen=True)
-class Turn:
+class Decision:
     """The games, or units, that wait for a move. It holds none of their dice, so no agent can see their draws."""
 
     positions: Positions
@@ -31,14 +31,14 @@ class Turn:
     orders: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # a script writes its finer orders here
 
     @classmethod
-    def of(cls, batch: Batch, rows: np.ndarray, dice: np.ndarray) -> "Turn":
+    def of(cls, batch: Batch, rows: np.ndarray, dice: np.ndarray) -> "Decision":
         positions = {name: array[rows] for name, array in batch.positions().items()}
         return cls(positions, batch.masks[rows], rows, dice, batch.orders[rows])
 
-    def part(self, indices: np.ndarray | slice) -> "Turn":
+    def part(self, indices: np.ndarray | slice) -> "Decision":
         """Some of these games, for an agent that gives no orders."""
         positions = {name: array[indices] for name, array in self.positions.items()}
-        return Turn(positions, self.masks[indices], self.rows[indices], self.dice)
+        return Decision(positions, self.masks[indices], self.rows[indices], self.dice)
 
     def choose(self, weights: np.ndarray) -> np.ndarray:
         """A random action in each game, in proportion to its row of `weights`."""
@@ -68,21 +68,21 @@ class Agent(ABC):
             column[rows] = 0
 
     @abstractmethod
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         """A legal action in each game."""
 
     def act(self, state: State | Mapping[str, Any]) -> str:
         """The name of the action that it would play in a position, with no memory of how that came about."""
         return self.game.actions[int(self.choose_actions(self._turn_at(state))[0])]
 
-    def _turn_at(self, state: State | Mapping[str, Any]) -> Turn:
+    def _turn_at(self, state: State | Mapping[str, Any]) -> Decision:
         game = require_side(self.game, "a move in a given position")
         position = game.checked(game.from_dict(state) if isinstance(state, Mapping) else state)
         if not (mask := game.mask(position)).any():
             raise UserError("no action is legal in this position")
         self.begin(1)
         orders = np.full((1, game.seat.order_size), np.nan)
-        return Turn({"states": position[None]}, mask[None], np.arange(1), self._own_dice, orders)
+        return Decision({"states": position[None]}, mask[None], np.arange(1), self._own_dice, orders)
 
     @cached_property
     def _own_dice(self) -> np.ndarray:
@@ -99,14 +99,14 @@ class ValueAgent(Agent):
     value_scale: float | None = None  # what a point of score counts for in its values, if they are returns
 
     @abstractmethod
-    def values(self, turn: Turn) -> np.ndarray:
+    def values(self, turn: Decision) -> np.ndarray:
         """The value of each action in each game. Those of illegal actions are ignored."""
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         self._values = np.where(turn.masks, self.values(turn), -np.inf)
         return self.pick(turn, self._values)
 
-    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
+    def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
         return turn.choose(best_actions(values, turn.masks, TIE))
 
     def reasons(self, index: int) -> Reasons:

@@ -9,7 +9,7 @@ from sparring.checkpoints.checkpoint import BEST
 from sparring.configs.options import Options
 from sparring.configs.text import completed
 from sparring.envs.core.contract import no_heuristic
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import require_searchable
 from sparring.errors import UserError, ambiguous
 

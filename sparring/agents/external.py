@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from sparring.agents.agent import Agent, Turn
-from sparring.envs.core.actions import ActionSpace
-from sparring.envs.core.env import Env, Positions
+from sparring.agents.agent import Agent, Decision
+from sparring.envs.core.interface.actions import ActionSpace
+from sparring.envs.core.interface.env import Env, Positions
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.errors import UserError
 
@@ -39,7 +39,7 @@ class ExternalAgent(Agent):
         seen = {spec.name: self.game.observe(spec.name, positions) for spec in self.specs}
         return seen if self.is_dict else seen[self.specs[0].name]
 
-    def legalise(self, actions: Any, turn: Turn) -> np.ndarray:
+    def legalise(self, actions: Any, turn: Decision) -> np.ndarray:
         return self.game.action_space.legalise(self.outside.from_outside(actions, len(turn.masks)), turn.masks)
 
 
@@ -65,7 +65,7 @@ class Predictor(ExternalAgent):
         self.size, self.memory = rows, {"has_moved": np.zeros(rows, np.bool_)}
         self.everyone: dict[str, np.ndarray] = {}
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         current, rows = {**turn.positions, "": turn.masks}, slice(None)
         is_first, starts = not self.everyone, ~self.memory["has_moved"]
         self.memory["has_moved"][turn.rows] = True
@@ -104,7 +104,7 @@ class Function(ExternalAgent):
         self.name, self.function = getattr(function, "__name__", type(function).__name__), function
         self.arguments = _arguments_taken(function)
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         seen = self.parts.natives(turn.positions) if self.parts else self.see(turn.positions)
         actions = [self.function(*(seen[row], mask.copy())[: self.arguments]) for row, mask in enumerate(turn.masks)]
         return self.legalise(actions, turn)

@@ -9,13 +9,13 @@ import torch
 from pydantic import model_validator
 from torch import Tensor
 
-from sparring.agents.agent import Reasons, Turn, ValueAgent
+from sparring.agents.agent import Decision, Reasons, ValueAgent
 from sparring.agents.styles import StyleInput
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.networks import load_network
 from sparring.configs.options import Options
 from sparring.envs.core.dice import uniform_each
-from sparring.envs.core.env import Env, Positions
+from sparring.envs.core.interface.env import Env, Positions
 from sparring.errors import UserError
 from sparring.models.device import matrix_products, pick_device, torch_threads
 from sparring.models.network import Outputs, q_values, sees_images
@@ -82,7 +82,7 @@ class NetworkAgent(ValueAgent):
             return self.network.unroll({name: self._on_device(array) for name, array in seen.items()}, hidden_state)
 
     @torch.inference_mode()
-    def values(self, turn: Turn) -> np.ndarray:
+    def values(self, turn: Decision) -> np.ndarray:
         self.seen = self.observe(turn.positions) | (self.style.observe(turn, self.memory) if self.style else {})
         hidden_state = self.memory["core"][turn.rows] if self.network.core else np.zeros(0)
         logits, values, after = self._outputs(self.seen, self._on_device(hidden_state))
@@ -107,7 +107,7 @@ class NetworkAgent(ValueAgent):
             self.threads = threads
 
     @torch.inference_mode()
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         if (space := self.game.action_space).is_discrete:
             return super().choose_actions(turn)
         logits, head = self._on_device(self.values(turn)), self.network.distribution
@@ -121,7 +121,7 @@ class NetworkAgent(ValueAgent):
     def reasons(self, index: int) -> Reasons:
         return super().reasons(index) if self.game.action_space.is_discrete else {}
 
-    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
+    def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
         if self.sample:
             return turn.choose(np.exp(values - values.max(axis=1, keepdims=True)))
         return values.argmax(axis=1)

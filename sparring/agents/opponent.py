@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from sparring.agents.agent import Agent, Turn
+from sparring.agents.agent import Agent, Decision
 from sparring.envs.core.batch import Opponent, WorldBatch
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import make_dice, seed_each
-from sparring.envs.custom.admission import admitted
+from sparring.envs.custom.admission import validated
 
 OWN_STREAM = np.uint64(0x6F70706F6E656E74)  # sets the opponent's dice apart from the game's
 
@@ -21,7 +21,7 @@ class AgentOpponent(Opponent):
     dice: np.ndarray
 
     def __init__(self, agent: Agent) -> None:
-        self.agent, self.name, self.digest, self.plays = agent, agent.name, agent.digest, admitted(agent.game)
+        self.agent, self.name, self.digest, self.plays = agent, agent.name, agent.digest, validated(agent.game)
 
     def join(self, world: WorldBatch) -> Self:
         joined = copy(self)
@@ -37,7 +37,7 @@ class AgentOpponent(Opponent):
             self.agent.forget(rows)
 
     def reply(self, rows: np.ndarray) -> np.ndarray:
-        turn = Turn.of(self.side, rows, self.dice)
+        turn = Decision.of(self.side, rows, self.dice)
         actions, self.side.orders[rows] = self.agent.choose_actions(turn), turn.orders
         return actions
 

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.networks import load_network
-from sparring.envs.core.actions import ActionSpace
-from sparring.envs.core.env import Env, observation_space
+from sparring.envs.core.interface.actions import ActionSpace
+from sparring.envs.core.interface.env import Env, observation_space
 from sparring.envs.external.instance import MASK, checked_mask
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.spaces import SpaceAdapter

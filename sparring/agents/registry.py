@@ -22,8 +22,8 @@ from sparring.agents.search.puct import GuidedMCTS
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import parse_spec
 from sparring.configs.text import completed, looks_like_path, path_text, shipped, user_path
-from sparring.envs.core.env import Env
 from sparring.envs.core.game import GameOptions
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side, require_searchable
 from sparring.envs.external.gym_game import NATIVE, GymGame
 from sparring.envs.registry import GameLike, game_class, make_game
@@ -97,7 +97,7 @@ def _difference(own: Env, other: Env) -> str | None:
     if own.alone is other.alone:
         return None
     ours, theirs = own.record(), other.record()
-    if (unlike := ours.unlike(theirs)) or not isinstance(own, Side):
+    if (unlike := ours.incompatibility(theirs)) or not isinstance(own, Side):
         return unlike
     if (ours.seat, ours.digest) != (theirs.seat, theirs.digest):
         return f"as the {own.side}" if ours.seat != theirs.seat else f"by an earlier version of the rules of {own.name}"
@@ -117,7 +117,7 @@ def agent_name(agent: Any) -> str:
 def load_checkpoint(name: Any, game: Env | None = None) -> Checkpoint:
     """A checkpoint file, a run's best checkpoint, or the game's that comes with the package: by default Pac-Man's."""
     if isinstance(name, Checkpoint):
-        if game and (reason := name.misfit(game)):
+        if game and (reason := name.incompatibility(game)):
             raise UserError(f"the checkpoint can't play this game: {reason}")
         return name
     if (name := path_text(name)).lower() == FIRST_PRETRAINED:

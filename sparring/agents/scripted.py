@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.agents.agent import Agent, Reasons, Turn, ValueAgent
+from sparring.agents.agent import Agent, Decision, Reasons, ValueAgent
 from sparring.envs.core.contract import think
 from sparring.envs.core.game import ScriptOptions
 from sparring.envs.core.jit.compiling import template
@@ -16,7 +16,7 @@ class Random(Agent):
 
     name = "random"
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         return self.game.action_space.random(turn.masks, turn.dice, turn.rows)
 
 
@@ -31,10 +31,10 @@ class Scripted(ValueAgent):
         self.policy, self.data, self.weights = game.scripts[script], game.data, np.array(options.numbers(), np.float64)
         self._think = self.policy.role == "think" and game.compile(think_each, think=self.policy.rule)
 
-    def values(self, turn: Turn) -> np.ndarray:
+    def values(self, turn: Decision) -> np.ndarray:
         return self.game.ratings(self.script, turn.positions["states"], turn.masks)
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         if not self._think:
             return super().choose_actions(turn)
         views, actions = turn.positions["states"], np.zeros(len(turn.rows), np.int64)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.checkpoints.checkpoint import CheckpointHeader
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import require_lone_player
 from sparring.envs.core.styles import STYLE
 from sparring.errors import UserError, unknown
@@ -30,7 +30,7 @@ class StyleInput:
             "z": np.zeros((rows, len(self.wanted)), np.int16),
         }
 
-    def observe(self, turn: Turn, memory: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def observe(self, turn: Decision, memory: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         states, rows = turn.positions["states"], turn.rows
         later = memory["has_moved"][rows]
         events = self.statistic.events(self.game, memory["before"][rows[later]], states[later])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sparring.agents.agent import Turn, ValueAgent
+from sparring.agents.agent import Decision, ValueAgent
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.models.index import ABSENT, Index, find_each
 
 
@@ -16,7 +16,7 @@ class TableAgent(ValueAgent):
         (self.spec,) = checkpoint.header.observations
         self.index, self.q = Index.of(checkpoint.arrays["keys"]), checkpoint.arrays["q"]
 
-    def values(self, turn: Turn) -> np.ndarray:
+    def values(self, turn: Decision) -> np.ndarray:
         name = self.spec.name
         keys = self.game.observe(name, turn.positions) if name in self.game.observations else turn.positions["states"]
         numbers, values = find_each(self.index, keys.reshape(len(keys), -1)), np.zeros(turn.masks.shape)
@@ -30,7 +30,7 @@ class LinearAgent(ValueAgent):
         (self.spec,) = checkpoint.header.observations
         self.weights = checkpoint.arrays["weights"]
 
-    def values(self, turn: Turn) -> np.ndarray:
+    def values(self, turn: Decision) -> np.ndarray:
         features = self.game.observe(self.spec.name, turn.positions)
         if self.weights.ndim == 1:
             return features @ self.weights

@@ -11,7 +11,8 @@ import numpy as np
 from sparring.checkpoints.files import Arrays, Header, prefixed, under
 from sparring.checkpoints.meaning import changed_meaning
 from sparring.configs.text import completed
-from sparring.envs.core.env import Env, GameRecord, ObservationSpec
+from sparring.envs.core.interface.env import Env, ObservationSpec
+from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.side import Side
 from sparring.envs.core.styles import Styles
 from sparring.envs.rewards import Reward
@@ -73,7 +74,7 @@ class Checkpoint:
         checkpoint = cls(*CheckpointHeader.read_with_arrays(file))
         if not checkpoint.is_finite():
             raise UserError(f"{file} is damaged: some of its weights are NaN or infinite")
-        if game is not None and (reason := checkpoint.misfit(game)):
+        if game is not None and (reason := checkpoint.incompatibility(game)):
             raise UserError(f"{path} can't play this game: {reason}")
         return checkpoint
 
@@ -116,12 +117,16 @@ class Checkpoint:
             hasher.update(np.ascontiguousarray(self.arrays[name]).data)
         return hasher.hexdigest()[:16]
 
-    def misfit(self, game: Env) -> str | None:
+    def incompatibility(self, game: Env) -> str | None:
         """Why this checkpoint can't play the game, if it can't."""
         trained_on = self.header.game
-        if reason := trained_on.unlike(game.record()):
+        if reason := trained_on.incompatibility(game.record()):
             return f"it was trained {reason}"
-        if isinstance(game, Side) and not game.players and (side := trained_on.seat or game.world.side) != game.side:
+        if (
+            isinstance(game, Side)
+            and not game.players
+            and (side := trained_on.seat or game.definition.side) != game.side
+        ):
             return f"it plays the side {side}, not {game.side}; give the game side={side}, or name it as the opponent"
         if trained_on.actions != tuple(game.actions):
             return f"its actions are {', '.join(trained_on.actions)}, not {', '.join(game.actions)}"

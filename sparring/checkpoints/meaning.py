@@ -3,9 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
-from sparring.envs.core.env import GameRecord
+from sparring.envs.core.description import DATA, observers
+from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.jit.source import NoSource, is_library, names_read
-from sparring.envs.core.side import DATA, Side
+from sparring.envs.core.side import Side
 
 DATA_PARAMETER = 1  # of every rule
 
@@ -44,8 +45,8 @@ def _are_only_observed(fields: set[str], side: Side, name: str) -> bool:
     def reads(rules: list[Any]) -> bool:
         return any(fields & names_read(rule, DATA_PARAMETER) for rule in rules if not is_library(rule))
 
-    world = side.world
+    world = side.definition
     seats = [rule for seat in world.seats.values() for rule in (seat.legal, seat.command, seat.earned)]
     with suppress(NoSource):
-        return not (is_library(world.rules.step) or reads([*world.rules, *seats])) and reads(side.observers(name))
+        return not (is_library(world.rules.step) or reads([*world.rules, *seats])) and reads(observers(side, name))
     return False

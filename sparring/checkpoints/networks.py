@@ -8,13 +8,13 @@ import torch
 
 from sparring.checkpoints.checkpoint import NORMALISERS, Checkpoint, CheckpointHeader
 from sparring.checkpoints.files import under
-from sparring.envs.core.env import Env, ObservationSpec
+from sparring.envs.core.interface.env import Env, ObservationSpec
 from sparring.envs.core.styles import STYLE
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.models.network import Network
-from sparring.models.normaliser import Normaliser
 from sparring.models.options import NetworkOptions
+from sparring.models.scaling.normaliser import Normaliser
 from sparring.models.user_module import UserModule, named
 
 EXAMPLE = "module.example"

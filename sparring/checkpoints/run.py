@@ -14,7 +14,7 @@ from sparring.checkpoints.damage import array_checksum
 from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant, link_or_copy
 from sparring.checkpoints.migrations import migrated_resume_arrays
 from sparring.configs.text import relative_path, with_paths
-from sparring.envs.core.env import GameRecord
+from sparring.envs.core.interface.record import GameRecord
 from sparring.errors import UserError
 from sparring.system.cache import versions
 from sparring.system.tables import Tabulated, TextTable

@@ -10,7 +10,8 @@ import numpy as np
 
 from sparring.checkpoints.files import Arrays, Header, prefixed, under
 from sparring.envs.core.contract import PLAYING, TIMEOUT, turn_sign
-from sparring.envs.core.env import Env, GameRecord
+from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.core.side import Side
 from sparring.envs.restoring import restore_game
@@ -137,7 +138,7 @@ def recorded_game(traces: Traces, game: Env, observations: tuple[str, ...]) -> E
     if (record.bare_name, record.seat, record.actions) != (own.bare_name, own.seat, own.actions):
         theirs, ours = (f"{each.name}:side={each.seat}".removesuffix(":side=") for each in (record, own))
         raise UserError(f"{traces.folder} holds games of {theirs}, not {ours}")
-    if reason := record.unlike(own):
+    if reason := record.incompatibility(own):
         raise UserError(f"{traces.folder} was recorded {reason}")
     if isinstance(game, Side):  # the learner sees the positions as it will see its own
         seeing = {key: own.options[key] for key in game.options.observing}

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring.envs.core.contract import PLAYING, TIMEOUT
-from sparring.envs.core.env import Batch, Env, Positions, observation_space
 from sparring.envs.core.fixed_opponent import RandomReplies
+from sparring.envs.core.interface.env import Batch, Env, Positions, observation_space
 from sparring.envs.registry import GameLike, make_game
 
 
@@ -25,7 +25,7 @@ class Adapter:
     @classmethod
     def of(cls, game: GameLike, size: int, observation: str | Sequence[str], threads: int, /, **options: Any) -> Self:
         made = make_game(game, **options)
-        if made.is_self_play:  # outside learners know of one player only
+        if made.lineup.is_self_play:  # outside learners know of one player only
             made = made.against(RandomReplies())
         return cls(made, made.batch(size, threads), observation, threads)
 

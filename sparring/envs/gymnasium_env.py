@@ -13,8 +13,8 @@ from sparring.envs.core.batch import SideBatch
 from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import DRAW, PLAYING, WIN
 from sparring.envs.core.dice import MAX_SEED, Purpose
-from sparring.envs.core.env import Positions
 from sparring.envs.core.fixed_opponent import AgainstOpponent
+from sparring.envs.core.interface.env import Positions
 from sparring.envs.core.side import require_side
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
@@ -36,12 +36,12 @@ class SideAdapter(Adapter):
 
     def _first_episode(self, random: np.random.Generator) -> tuple[int, Purpose, int]:
         seed = int(random.integers(MAX_SEED))
-        return seed, Purpose.TRAIN, seed % 2 * self.game.swaps_colours  # an odd episode plays second
+        return seed, Purpose.TRAIN, seed % self.game.lineup.rotation  # an odd episode plays second
 
     def restart(self, games: np.ndarray, random: np.random.Generator | None) -> None:
         """Begins new episodes in only these games. With `random`, they are those that `start` would begin."""
         batch = self.batch
-        world: Any = batch.world if isinstance(batch, SideBatch) else getattr(batch, "games", batch)
+        world: Any = batch.worlds if isinstance(batch, SideBatch) else getattr(batch, "games", batch)
         if random:
             world.reseed(games, *self._first_episode(random))
         others = world.results[~games]  # any that have ended still wait for their next step
@@ -71,7 +71,7 @@ class SideAdapter(Adapter):
         return info | ({"in_play": batch.results[self.rows] == PLAYING} if self.rows.ndim > 1 else {})
 
     def render(self, mode: str) -> tuple[Any, ...]:
-        world, states = require_side(self.game, "render").world, self.batch.games.states  # type: ignore[attr-defined]
+        world, states = require_side(self.game, "render").definition, self.batch.games.states  # type: ignore[attr-defined]
         return tuple(world.text(state) if mode == "ansi" else np.array(world.draw(Scene(state))) for state in states)
 
 

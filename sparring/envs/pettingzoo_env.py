@@ -38,9 +38,9 @@ class GameParallelEnv(ParallelEnv):
         own = require_side(make_game(game, **options), "PettingZoo")
         if own.players:
             raise UserError(f"the players of {own.name} take turns, and in a parallel environment they choose at once")
-        other, self.game, self.render_mode = own.other_side(), own.world, render_mode
-        self.world = WorldBatch(self.game, 1)
-        self.sides = [Adapter(side, side.join(self.world), observation) for side in (own, other)]
+        other, self.game, self.render_mode = own.other_side(), own.definition, render_mode
+        self.worlds = WorldBatch(self.game, 1)
+        self.sides = [Adapter(side, side.join(self.worlds), observation) for side in (own, other)]
         self.seats = {
             f"{side.side}_{unit}": (adapter, unit)
             for side, adapter in zip((own, other), self.sides, strict=True)
@@ -60,7 +60,7 @@ class GameParallelEnv(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
         self._seeder = self._seeder if seed is None else np.random.default_rng(seed)
-        self.world.start(int(self._seeder.integers(MAX_SEED)), Purpose.TRAIN)
+        self.worlds.start(int(self._seeder.integers(MAX_SEED)), Purpose.TRAIN)
         self.agents = []
         observations, _, _, _, infos = self._report()
         return observations, infos
@@ -69,7 +69,7 @@ class GameParallelEnv(ParallelEnv):
         for side in self.sides:
             names = (name for name, (owner, _) in self.seats.items() if owner is side)
             side.batch.command(np.array([actions.get(name, side.game.fallback) for name in names], np.int64))  # type: ignore[attr-defined]
-        self.world.advance(restart=False)
+        self.worlds.advance(restart=False)
         return self._report()
 
     def _report(self) -> tuple[dict, dict, dict, dict, dict]:
@@ -90,7 +90,7 @@ class GameParallelEnv(ParallelEnv):
         return report
 
     def render(self) -> str | np.ndarray | None:
-        state = self.world.games.states[0]
+        state = self.worlds.games.states[0]
         if self.render_mode == "rgb_array":
             return np.array(self.game.draw(Scene(state)))
         return self.game.text(state) if self.render_mode else None

@@ -10,15 +10,15 @@ import gymnasium
 from sparring.configs.options import parse_options, parse_spec
 from sparring.configs.text import user_path
 from sparring.envs import BUILT_IN_GAMES
-from sparring.envs.core.env import Env
 from sparring.envs.core.game import Game
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side, require_side
-from sparring.envs.custom.admission import admitted, examine
+from sparring.envs.custom.admission import examine, validated
 from sparring.envs.custom.loading import USERS_FILE, class_recipe, user_code_errors
+from sparring.envs.external.building.sources import InFile, InPettingZoo, Registered, Source
 from sparring.envs.external.checking import environment_faults
 from sparring.envs.external.copies import copies_of
 from sparring.envs.external.gym_game import GymGame
-from sparring.envs.external.sources import InFile, InPettingZoo, Registered, Source
 from sparring.errors import UserError, unknown
 
 GameLike: TypeAlias = str | Env | Game | gymnasium.Env | Callable[..., Any]  # whatever `make_game` takes
@@ -38,7 +38,7 @@ def make_game(game: GameLike, /, **options: Any) -> Any:
     The names are `name:key=value,...`, and with options after a comma `gym:ID`, `pettingzoo:ID` and `file.py:NAME`.
     Keywords are further options. A user's rules must pass the contract test, the first time that they are used.
     """
-    return admitted(untested_game(game, **options))
+    return validated(untested_game(game, **options))
 
 
 def untested_game(game: GameLike, /, **options: Any) -> Env:
@@ -107,7 +107,7 @@ def check(game: GameLike) -> Faults:
     """Puts a game's rules through the whole contract test, or an outside environment through Gymnasium's."""
     if isinstance(made := untested_game(game), GymGame):
         return Faults(environment_faults(made))
-    return Faults(examine(require_side(made, "check").world, thorough=True))
+    return Faults(examine(require_side(made, "check").definition, thorough=True))
 
 
 def recipe_for(game: Env) -> Callable[..., Env]:
@@ -115,5 +115,5 @@ def recipe_for(game: Env) -> Callable[..., Env]:
     if isinstance(game, GymGame):
         return game.recipe()
     side = require_side(game, "another process")
-    make, name = class_recipe(side.world), side.side
+    make, name = class_recipe(side.definition), side.side
     return lambda **options: Side.of(make(**options), name)

@@ -2,9 +2,10 @@
 
 from sparring.configs.keywords import Untyped
 from sparring.configs.options import split_options, verbatim
-from sparring.envs.core.env import Env, GameRecord
+from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.side import Side
-from sparring.envs.custom.admission import admitted
+from sparring.envs.custom.admission import validated
 from sparring.envs.external.gym_game import GymGame
 from sparring.envs.registry import GameLike, game_class, make_game
 from sparring.errors import UserError
@@ -33,12 +34,12 @@ def restore_game(record: GameRecord, like: Env | None = None) -> Env:
     if record.origin == "gym":
         game = like or make_game(record.name)
         return game.as_in(record) if isinstance(game, GymGame) else game
-    kind = type(like.world) if record.origin == "file" and isinstance(like, Side) else game_class(record.name)
+    kind = type(like.definition) if record.origin == "file" and isinstance(like, Side) else game_class(record.name)
     if kind.version != record.version:
         raise UserError(
             f"this was made with version {record.version} of the rules of {record.name}, not today's {kind.version}"
         )
-    return admitted(Side.of(kind(record.files, **verbatim(record.options))))
+    return validated(Side.of(kind(record.files, **verbatim(record.options))))
 
 
 def make_as_stored(game: GameLike, record: GameRecord) -> Env:
@@ -72,7 +73,7 @@ def resume_game(record: GameRecord, named_again: GameLike | None) -> Env:
         others = [f"{key}={value}" for key, value in record.options.items() if now.options.get(key) != value]
         raise UserError(f"this began with other options for {record.name}: {', '.join(others) or 'fewer'}")
     try:
-        files = game.world.read_files() if isinstance(game, Side) else {}
+        files = game.definition.read_files() if isinstance(game, Side) else {}
     except UserError:  # the file is gone, so the stored copy is used
         return game
     if not record.has_same_files(record.model_copy(update={"files": files})):

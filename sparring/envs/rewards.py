@@ -43,7 +43,7 @@ class Reward(Options):
         unset = {"scale": self.adaptive, "clip": self.clip is None}
         return {key: value for key, value in dump(self).items() if not unset.get(key)}
 
-    def shaped(self, rewards: Any, results: Any, defeat_weight: Any = 1.0) -> Any:
-        """The rewards of steps that led to `results`, as arrays or tensors, with `defeat_weight` times `loss`."""
+    def shaped(self, rewards: Any, results: Any, loss_weight: Any = 1.0) -> Any:
+        """The rewards of steps that led to `results`, as arrays or tensors, with `loss_weight` times `loss`."""
         rewards = rewards.clip(-self.clip, self.clip) if self.clip else rewards
-        return self.scale * with_bonus(rewards, results, self.win, defeat_weight * self.loss)
+        return self.scale * with_bonus(rewards, results, self.win, loss_weight * self.loss)

@@ -11,15 +11,15 @@ from sparring.agents.exact.solver import Optimal, Solution, solve
 from sparring.agents.registry import game_for, make_agent, with_opponent
 from sparring.agents.scripted import Random
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
-from sparring.evaluate.episodes import Episodes, play, warm_up
-from sparring.evaluate.match_options import MatchOptions, listed
-from sparring.evaluate.opening import opening_steps, require_opening
+from sparring.evaluate.agent_result import AgentResult
+from sparring.evaluate.matches.episodes import Episodes, play, warm_up
+from sparring.evaluate.matches.match_options import MatchOptions, listed
+from sparring.evaluate.matches.opening import opening_steps, require_opening
 from sparring.evaluate.results import Comparison
 from sparring.evaluate.runs import with_origins
-from sparring.evaluate.standing import Standing
 from sparring.system.progress import progress_bar
 
 
@@ -45,7 +45,7 @@ def evaluate(
     given = {"episodes": episodes, "seed": seed, "threads": threads, "device": device}
     settings, agents = MatchOptions.parse(given, "evaluate"), listed(agents)
     played = game_for(game, agents)
-    opponent = Random.name if opponent is None and played.is_self_play else opponent
+    opponent = Random.name if opponent is None and played.lineup.is_self_play else opponent
     played = with_opponent(played, opponent, settings.threads, settings.device)
     require_opening(played, opening)
     entries = with_origins(agents, played, each)
@@ -53,14 +53,14 @@ def evaluate(
     for agent in contestants:
         warm_up(played, agent)
     is_solved = any(isinstance(agent, Optimal) and agent.options.sweeps is None for agent in contestants)
-    has_optimum = not played.opponent or bool(played.players)
+    has_optimum = not played.lineup.opponent or bool(played.players)
     if gap and not has_optimum:
         raise UserError("the optimum is that against the game's own script, so --gap takes no opponent")
     solution = solve(played) if gap or (is_solved and has_optimum) else None
     standings = _standings(played, contestants, settings, solution, opening, quiet)
     standings = [replace(standing, origin=origin) for standing, (_, origin) in zip(standings, entries, strict=True)]
     name = game if isinstance(game, str) else played.name
-    return Comparison(name, played.opponent_name, settings.episodes, settings.seed, standings, played)
+    return Comparison(name, played.lineup.opponent_name, settings.episodes, settings.seed, standings, played)
 
 
 def _standings(
@@ -70,7 +70,7 @@ def _standings(
     solution: Solution | None,
     asked: int | None,
     quiet: bool,
-) -> list[Standing]:
+) -> list[AgentResult]:
     with progress_bar(quiet) as bar:
 
         @cache
@@ -82,7 +82,7 @@ def _standings(
 
         openings, standings = [opening_steps(game, agent) if asked is None else asked for agent in agents], []
         for index, (agent, opening) in enumerate(zip(agents, openings, strict=True)):
-            standing = Standing.of(agent, game, episodes(index, opening))
+            standing = AgentResult.of(agent, game, episodes(index, opening))
             if index:
                 shared = max(opening, openings[0])  # a difference is fair only if both have the opening, or neither
                 standing = standing.with_differences(episodes(index, shared), episodes(0, shared))

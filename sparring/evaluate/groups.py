@@ -8,8 +8,8 @@ import numpy as np
 
 from sparring.envs.core.contract import WIN
 from sparring.evaluate import statistics
+from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.runs import group_name
-from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Bounds, Estimate
 
 
@@ -27,8 +27,8 @@ class Group:
         return {"name": self.name, "agents": self.agents} | figures | {"improvement": chances}
 
 
-def groups_of(standings: Sequence[Standing]) -> list[Group]:
-    members: dict[object, dict[int, Standing]] = {}
+def groups_of(standings: Sequence[AgentResult]) -> list[Group]:
+    members: dict[object, dict[int, AgentResult]] = {}
     for index, standing in enumerate(standings):  # a seed that is given twice counts once
         origin = standing.origin
         members.setdefault(origin.recipe if origin else index, {})[origin.seed if origin else 0] = standing

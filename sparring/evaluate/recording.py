@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from sparring.agents.agent import Agent, Turn
+from sparring.agents.agent import Agent, Decision
 from sparring.agents.registry import game_for, make_agent, with_opponent
 from sparring.checkpoints.files import exclusive, is_vacant, prefixed, under
 from sparring.checkpoints.traces import INDEX, UNLABELLED, Shard, Traces, TracesHeader
@@ -20,14 +20,14 @@ from sparring.configs.options import Options, parse_pairs
 from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.contract import PLAYING, TIMEOUT
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key, uniform_each
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
-from sparring.evaluate.episodes import warm_up
-from sparring.evaluate.match import Match, start_match
-from sparring.evaluate.match_options import MAX_EPISODES, MatchOptions
-from sparring.evaluate.opening import opening_steps
+from sparring.evaluate.matches.episodes import warm_up
+from sparring.evaluate.matches.match import Match, start_match
+from sparring.evaluate.matches.match_options import MAX_EPISODES, MatchOptions
+from sparring.evaluate.matches.opening import opening_steps
 from sparring.system.interruption import deferred_signals
 from sparring.system.progress import progress_bar
 
@@ -93,8 +93,8 @@ def traces_header(game: Env, agent: Agent, seed: int, noise: float, episodes: in
         game=game.record(),
         agent=agent.name,
         agent_digest=agent.digest,
-        opponent=game.opponent_name and with_paths(game.opponent_name, Path.resolve),
-        opponent_digest=game.opponent_digest,
+        opponent=game.lineup.opponent_name and with_paths(game.lineup.opponent_name, Path.resolve),
+        opponent_digest=game.lineup.opponent_digest,
         seed=seed,
         noise=noise,
         episodes=episodes,
@@ -120,7 +120,7 @@ def finish_recording(
     header, missing = traces.header, traces.missing()
     if expert.digest != header.agent_digest:
         raise UserError(f"the checkpoint behind {header.agent} has changed since {traces.folder} was begun")
-    if game.opponent_digest != header.opponent_digest:
+    if game.lineup.opponent_digest != header.opponent_digest:
         raise UserError(f"the opponent {header.opponent} has changed since {traces.folder} was begun")
     opening = opening_steps(game, expert)
     with deferred_signals(resumable or traces.folder) as signals, progress_bar(quiet) as bar:
@@ -156,7 +156,7 @@ def play_shard(
     space = game.action_space
     dtype = space.dtype if space.kind == "continuous" else np.int16 if space.size <= 2**15 else np.int32
 
-    def with_noise(turn: Turn, chosen: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    def with_noise(turn: Decision, chosen: np.ndarray, chances: np.ndarray) -> np.ndarray:
         """Each is replaced by a random action with its own chance."""
         if not space.is_discrete:
             is_random = uniform_each(noise_dice, turn.rows, 1) < chances[:, None]

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from sparring.envs.core.contract import LOSS, RESULT_NAMES, WIN
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.evaluate import statistics
-from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.groups import Group, groups_of
-from sparring.evaluate.standing import Standing
+from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.statistics import Estimate
 from sparring.system.tables import Tabulated, TextTable
 
@@ -23,18 +23,18 @@ MOST_EXTRA_DIGITS = 6
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Tabulated):
-    """What `evaluate` and `compare` found. It prints as tables, and `agents` has a `Standing` for each agent."""
+    """What `evaluate` and `compare` found. It prints as tables, and `agents` has a `AgentResult` for each agent."""
 
     game: str
     opponent: str | None
     episodes: int
     seed: int
-    agents: list[Standing]
+    agents: list[AgentResult]
     played: Env
     summary: Sequence[str] = ()  # the sentences of `compare`
 
     @property
-    def featured(self) -> list[Standing]:
+    def featured(self) -> list[AgentResult]:
         """The agents as they were named, without the earlier checkpoints of runs."""
         return [agent for agent in self.agents if not (agent.origin and agent.origin.point)]
 
@@ -81,7 +81,7 @@ def score_style(largest: float) -> str:
     return f",.{min(3, max(0, 2 - floor(log10(largest or 1))))}f"
 
 
-def _notes(agents: Sequence[Standing]) -> list[str]:
+def _notes(agents: Sequence[AgentResult]) -> list[str]:
     """Each remark once, after the names of all to whom it applies."""
     names: dict[str, list[str]] = {}
     for agent in agents:
@@ -94,7 +94,7 @@ def _notes(agents: Sequence[Standing]) -> list[str]:
     ]
 
 
-def _remarks(agent: Standing) -> Iterator[str]:
+def _remarks(agent: AgentResult) -> Iterator[str]:
     """What a reader must know of the sample to judge the figures."""
     episodes = agent.episodes
     if episodes.opening and episodes.colours is not None:
@@ -124,7 +124,7 @@ def _by_colour(comparison: Comparison) -> TextTable:
         return f"{wins:,}-{len(results) - wins - losses:,}-{losses:,}"
 
     game = comparison.played
-    agents = comparison.featured if game.swaps_colours and game.has_wins else []
+    agents = comparison.featured if game.lineup.rotation > 1 and game.has_wins else []
     rows = [[agent.name, tally(agent.episodes, 0), tally(agent.episodes, 1)] for agent in agents]
     return TextTable("Wins-draws-losses by colour", ["Agent", *(f"As {name}" for name in game.players)], rows)
 

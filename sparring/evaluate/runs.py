@@ -10,7 +10,7 @@ from typing import Any
 from sparring.checkpoints.run import Evaluation, Run
 from sparring.configs.options import parse_spec
 from sparring.configs.text import user_path
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.core.actions import ActionSpace, Choices, Continuous
+from sparring.envs.core.interface.actions import ActionSpace, Choices, Continuous
 
 ILLEGAL = -1e30  # finite, so that a state with no legal action gives no NaN
 LEAST_DEVIATION = 0.03  # of a Gaussian, in halves of the range. With less, a clone would leave PPO no room to explore

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.interface.env import ObservationSpec
 
 Example: TypeAlias = dict[str, Tensor]  # a small batch of each observation
 

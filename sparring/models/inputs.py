@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.interface.env import ObservationSpec
 from sparring.errors import UserError
 from sparring.models.functions import suits_kernels
 from sparring.models.layers import Convolution, Dense, Residual, activated
 from sparring.models.options import NetworkOptions
-from sparring.models.standardiser import Standardiser
+from sparring.models.scaling.standardiser import Standardiser
 
 
 def input_for(observation: ObservationSpec, options: NetworkOptions) -> "Input | Entities":

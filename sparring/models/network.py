@@ -11,13 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.core.actions import ActionSpace
-from sparring.envs.core.env import GameRecord, ObservationSpec
+from sparring.envs.core.interface.actions import ActionSpace
+from sparring.envs.core.interface.env import ObservationSpec
+from sparring.envs.core.interface.record import GameRecord
 from sparring.models.distributions import ActionHead, masked
 from sparring.models.inputs import CellPolicy, Input, input_for
 from sparring.models.layers import LSTM, Dense, activated
 from sparring.models.options import NetworkOptions
-from sparring.models.standardiser import Standardiser
+from sparring.models.scaling.standardiser import Standardiser
 from sparring.models.user_module import UserModule, named, seeded
 from sparring.system.memory import require_memory
 

@@ -22,13 +22,14 @@ from torch import Tensor, nn
 from sparring.configs.keywords import defaults_of, keywords_for
 from sparring.configs.options import parse_options
 from sparring.configs.text import user_path
-from sparring.envs.core.env import GameRecord, ObservationSpec, observation_space
-from sparring.envs.core.stored_spaces import restored
+from sparring.envs.core.interface.env import ObservationSpec, observation_space
+from sparring.envs.core.interface.record import GameRecord
+from sparring.envs.core.interface.stored_spaces import restored
 from sparring.envs.custom.loading import USERS_FILE, load_named, user_code_errors
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.errors import UserError
 from sparring.models.examples import ROWS, Example, binary_example, varied_examples
-from sparring.models.standardiser import Standardiser
+from sparring.models.scaling.standardiser import Standardiser
 
 ModuleLike: TypeAlias = str | Callable[..., nn.Module]  # FILE.py:CLASS,key=value or a class
 

@@ -13,7 +13,7 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.run import Evaluation, Hardware
 from sparring.configs.options import Options
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.rewards import Reward
 from sparring.models.device import cpu_has_bfloat16, pick_device
 from sparring.models.options import NetworkOptions

@@ -3,7 +3,7 @@ import pytest
 
 import sparring
 from sparring import make_agent, make_game
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.agents.registry import SHIPPED
 from sparring.agents.search import guided
 from sparring.agents.search.expectimax import ExpectimaxOptions
@@ -66,7 +66,7 @@ def test_guided_max_robust_searches_on_until_the_best_move_is_the_most_visited()
 
     def search(final, part=rows):
         agent = GuidedMCTS(game, MCTSOptions(simulations=20, c=1, final=final), 1, Oracle(game))
-        turn = Turn({"states": states}, masks, rows, episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), rows))
+        turn = Decision({"states": states}, masks, rows, episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), rows))
         visits, means, *_ = agent.statistics(turn.part(part))
         return visits.clip(0), visits[np.arange(len(part)), means.argmax(axis=1)] == visits.max(axis=1)
 
@@ -83,7 +83,7 @@ def test_guided_mcts_gives_the_same_statistics_however_its_games_share_trees():
     masks, rows = np.array([game.mask(state) for state in states]), np.arange(len(states))
     agent, results = GuidedMCTS(game, MCTSOptions(simulations=30), 1, Oracle(game)), []
     for agent.games_per_tree in (1, 4, len(states)):  # with 4, the last tree is partly empty
-        results.append(agent.statistics(Turn({"states": states}, masks, rows, episode_dice(np.uint64(1), rows))))
+        results.append(agent.statistics(Decision({"states": states}, masks, rows, episode_dice(np.uint64(1), rows))))
     assert np.array_equal(results[0], results[1]) and np.array_equal(results[0], results[2])
     assert np.all(results[0][0].clip(0).sum(axis=1) == 30)
 
@@ -102,7 +102,7 @@ def test_each_round_records_a_search_guided_by_the_round_before(tmp_path):
     assert [point.stage for point in run.progress().evaluations[::2]] == ["clone", "ppo", "clone-2", "ppo-2"]
     game, shard = make_game("pacman:layout=tiny"), Shard.load(next(iter(Traces(tmp_path / "traces-2").written())))
     rows = np.flatnonzero(shard.results == 0)
-    turn = Turn({"states": shard.positions["states"][rows]}, shard.masks[rows], rows, None)
+    turn = Decision({"states": shard.positions["states"][rows]}, shard.masks[rows], rows, None)
     assert (
         np.mean(make_agent("expectimax", game, guide=run.named("ppo")).choose_actions(turn) == shard.labels[rows])
         > 0.99

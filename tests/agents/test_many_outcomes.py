@@ -19,7 +19,7 @@ from sparring import (
 )
 from sparring.agents.search.expectimax import ExpectimaxOptions
 from sparring.agents.search.guided import GuidedExpectimax
-from sparring.envs.custom.admission import Verdict
+from sparring.envs.custom.admission import CheckResult
 from sparring.envs.custom.checking import faults
 from sparring.envs.rewards import Reward
 
@@ -56,7 +56,7 @@ class Deal(Game):
 
 def deal(**options):
     game = Deal(**options)
-    game.verdict = Verdict()  # saves a child process for each set of options
+    game.verdict = CheckResult()  # saves a child process for each set of options
     return make_game(game)
 
 

@@ -42,7 +42,7 @@ def test_the_solver_reserves_only_what_there_is(monkeypatch):
 
 
 def test_a_match_plays_fewer_games_at_once_where_there_are_many_actions():
-    class Wide(type(make_game("gridworld").world)):
+    class Wide(type(make_game("gridworld").definition)):
         def setup(self):
             super().setup()
             self.actions = tuple(map(str, range(20_000)))

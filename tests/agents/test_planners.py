@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sparring
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.agents.planning.goap import GOAP
 from sparring.agents.planning.htn import HTN
 from sparring.envs.core.tactics import FAILED, Tactics
@@ -147,7 +147,7 @@ def lived(path, states):
     agent, steps = sparring.make_agent("htn", Planned(), domain=path), []
     agent.begin(1)
     for state in states:
-        agent.choose_actions(Turn({"states": np.array([state])}, np.ones((1, 2), bool), np.arange(1), None))
+        agent.choose_actions(Decision({"states": np.array([state])}, np.ones((1, 2), bool), np.arange(1), None))
         steps.append(agent.reasons(0).splitlines()[0].split(": ")[1])
     return steps, agent
 

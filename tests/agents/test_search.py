@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparring import UserError, make_agent, make_game
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.envs.core.contract import PLAYING, Rules
 from sparring.envs.core.dice import decide, make_dice, roll
 from sparring.envs.core.jit.compiling import rule
@@ -50,7 +50,7 @@ def test_minimax_fears_the_opponent_but_averages_over_chance():
 @given(st.integers(0, 1000), st.integers(1, 4), st.sampled_from([1, 0.7]))
 def test_alphabeta_has_minimaxs_values_in_any_tree(tree, depth, discount):
     game = thicket(discount)
-    game.world.data = tree
+    game.definition.data = tree
     assert start_values(game, "alphabeta", depth=depth) == pytest.approx(start_values(game, "minimax", depth=depth))
 
 
@@ -100,14 +100,14 @@ def test_the_final_rules_differ_as_defined(monkeypatch):
     for final, expected in (("max", 1), ("robust", 0), ("max-robust", 0), ("secure", 0)):
         agent = make_agent("mcts", game, final=final)
         monkeypatch.setattr(agent, "statistics", lambda turn: figures)
-        assert agent.choose_actions(Turn({}, np.ones((1, 3), bool), np.arange(1), make_dice(1))) == [expected]
+        assert agent.choose_actions(Decision({}, np.ones((1, 3), bool), np.arange(1), make_dice(1))) == [expected]
 
 
 @pytest.mark.parametrize(("budget", "simulations"), [("simulations=50", 50), ("nodes=30", 29)])
 def test_mcts_keeps_to_its_budget(budget, simulations):
     game = make_game("pacman")
     agent, state = make_agent(f"mcts:{budget},horizon=50", game), game.initial_state()
-    visits = agent.statistics(Turn({"states": state[None]}, game.mask(state)[None], np.arange(1), make_dice(1)))[0]
+    visits = agent.statistics(Decision({"states": state[None]}, game.mask(state)[None], np.arange(1), make_dice(1)))[0]
     assert visits.clip(0).sum() == simulations  # each adds a node to the root
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring import PLAYING, UserError, make_agent, make_game, solve
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.agents.search.openings import opening_moves
 from sparring.envs.core.dice import episode_dice
 from tests.agents.graphs import arbitrary, drawn
@@ -40,7 +40,9 @@ def turn_at(game, nodes=None):
     """By default, at every node."""
     states = np.array(range(len(game.data.movers)) if nodes is None else nodes, np.int32)[:, None]
     rows = np.arange(len(states))
-    return Turn({"states": states}, game.data.chances[states[:, 0], :, 0] > 0, rows, episode_dice(np.uint64(0), rows))
+    return Decision(
+        {"states": states}, game.data.chances[states[:, 0], :, 0] > 0, rows, episode_dice(np.uint64(0), rows)
+    )
 
 
 def played(agent, game, node=0):
@@ -142,7 +144,7 @@ def test_nothing_looks_ahead_in_a_game_with_hidden_state():
 def test_an_opening_throws_away_neither_a_win_nor_a_draw():
     solution = solve(game := make_game(TICTACTOE))
     rows = np.arange(0, len(solution.values), 7)
-    turn = Turn({"states": solution.mdp.index.keys[rows]}, solution.mdp.legal[rows], rows, None)
+    turn = Decision({"states": solution.mdp.index.keys[rows]}, solution.mdp.legal[rows], rows, None)
     assert np.array_equal(opening_moves(game, turn), solution.q[rows] == solution.values[rows, None])
 
 

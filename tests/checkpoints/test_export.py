@@ -12,7 +12,7 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError
 from sparring.evaluate import export
-from sparring.evaluate.match import Match
+from sparring.evaluate.matches.match import Match
 from sparring.models.options import NetworkOptions
 from sparring.train import DQN, PPO, train
 

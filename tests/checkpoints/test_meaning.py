@@ -112,7 +112,7 @@ def trained_on(game, observation="features"):
     ],
 )
 def test_a_changed_encoder_is_refused(edited, old, new):
-    assert "the encoder 'features' has changed" in trained_on(edited()).misfit(edited(old, new))
+    assert "the encoder 'features' has changed" in trained_on(edited()).incompatibility(edited(old, new))
 
 
 @pytest.mark.parametrize(
@@ -134,16 +134,16 @@ def test_a_changed_encoder_is_refused(edited, old, new):
     ],
 )
 def test_other_edits_and_options_leave_a_checkpoint_playing(edited, old, new):
-    assert trained_on(edited()).misfit(edited(old, new, goal=5, max_steps=9)) is None
+    assert trained_on(edited()).incompatibility(edited(old, new, goal=5, max_steps=9)) is None
 
 
 def test_data_that_changes_only_what_an_encoder_shows_is_part_of_it(edited):
     checkpoint = trained_on(edited(), "other")
-    assert "data.unit, so it means something else; give the game unit=1" in checkpoint.misfit(edited(unit=10))
-    assert "data.table" in checkpoint.misfit(edited("np.arange(4)", "np.arange(4)[::-1]"))
-    assert checkpoint.misfit(edited(goal=2)) is None
-    assert checkpoint.misfit(edited("float = 1", "float = 1\n        observing = ('unit',)", unit=10)) is None
-    assert trained_on(edited()).misfit(edited(unit=10)) is None
+    assert "data.unit, so it means something else; give the game unit=1" in checkpoint.incompatibility(edited(unit=10))
+    assert "data.table" in checkpoint.incompatibility(edited("np.arange(4)", "np.arange(4)[::-1]"))
+    assert checkpoint.incompatibility(edited(goal=2)) is None
+    assert checkpoint.incompatibility(edited("float = 1", "float = 1\n        observing = ('unit',)", unit=10)) is None
+    assert trained_on(edited()).incompatibility(edited(unit=10)) is None
 
 
 @pytest.mark.parametrize(("reward", "is_refused"), [("1.0", True), ("float(data)", False)])
@@ -152,12 +152,14 @@ def test_data_that_is_one_number_is_treated_alike(tmp_path, reward, is_refused):
     (tmp_path / "one.py").write_text(f"{code}    data = 1\n")
     (tmp_path / "two.py").write_text(f"{code}    data = 2\n")
     one, two = (Side.of(load_named(tmp_path / name, "Walk", "game")()) for name in ("one.py", "two.py"))
-    assert bool(trained_on(one).misfit(two)) == is_refused
+    assert bool(trained_on(one).incompatibility(two)) == is_refused
 
 
 def test_what_a_unit_perceives_is_part_of_its_encoder(edited):
     checkpoint = trained_on(edited(side="rival"))
-    assert "has changed" in checkpoint.misfit(edited("view[0] = state[0]", "view[0] = -state[0]", side="rival"))
+    assert "has changed" in checkpoint.incompatibility(
+        edited("view[0] = state[0]", "view[0] = -state[0]", side="rival")
+    )
 
 
 def test_the_hash_is_the_one_that_stored_checkpoints_hold(edited):
@@ -184,7 +186,7 @@ def test_a_checkpoint_of_binned_hp_does_not_play_with_exact_hp(cli, tmp_path):
 
 
 def test_limited_sight_hides_things_without_changing_what_is_seen_to_mean():
-    assert load_checkpoint("pretrained").misfit(make_game("pacman:sight=3")) is None
+    assert load_checkpoint("pretrained").incompatibility(make_game("pacman:sight=3")) is None
 
 
 def test_a_learner_sees_traces_with_its_own_kind_of_hp(tmp_path):

@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 from sparring.evaluate import evaluate, statistics
-from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.groups import groups_of
+from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.runs import Origin
-from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import UNBOUNDED, Bounds
 from tests.evaluate.test_chance import Lottery
 from tests.evaluate.test_intervals import coverage
@@ -46,7 +46,7 @@ def test_a_groups_score_stays_possible():
     (agent,) = evaluate(lambda: Lottery(0.8), ["random"], 10, quiet=True).agents
     standings = []
     for seed, hits in enumerate((9, 6, 10)):
-        standing = Standing.of(agent.player, agent.player.game, episodes_of(np.arange(10) < hits))
+        standing = AgentResult.of(agent.player, agent.player.game, episodes_of(np.arange(10) < hits))
         standings.append(replace(standing, origin=Origin("run", [], "", seed, "")))
     (group,) = groups_of(standings)
     assert 0 <= group.mean_score.interval[0] < group.mean_score.value < group.mean_score.interval[1] == 1

@@ -9,7 +9,7 @@ import pytest
 from sparring import make_agent, make_game, with_opponent
 from sparring.checkpoints.traces import Shard
 from sparring.evaluate import evaluate, tournament
-from sparring.evaluate.opening import opening_steps
+from sparring.evaluate.matches.opening import opening_steps
 from sparring.train import record
 from tests.evaluate.cards import Kuhn, Pennies, always_bet, equilibrium
 from tests.evaluate.test_repeats import Tug, pulls, rests

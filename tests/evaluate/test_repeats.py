@@ -7,7 +7,7 @@ import pytest
 from sparring import DRAW, LOSS, PLAYING, WIN, Rules, Seat, decide, make_agent, rule, uniform
 from sparring.agents.registry import with_opponent
 from sparring.evaluate import evaluate, moments, write_csv, write_report
-from sparring.evaluate.episodes import play
+from sparring.evaluate.matches.episodes import play
 from tests.toys import Coin, LastStepWin, Toy, blank
 
 

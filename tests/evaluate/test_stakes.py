@@ -9,7 +9,7 @@ import pytest
 
 from sparring.envs.core.contract import DRAW, LOSS, TIMEOUT, WIN
 from sparring.evaluate import evaluate, tournament, write_report
-from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.tournaments import stakes
 from sparring.evaluate.tournaments.pairs import Pair
 from tests.evaluate.cards import Kuhn, always_bet, equilibrium

@@ -7,7 +7,7 @@ import pytest
 from sparring import with_opponent
 from sparring.envs.core.contract import DRAW, LOSS, TIMEOUT, WIN
 from sparring.evaluate import evaluate, tournament
-from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.ratings import ELO, elo_estimates, elo_ratings
 from sparring.evaluate.tournaments import round_robin
 from sparring.evaluate.tournaments.pairs import Pair

@@ -9,8 +9,8 @@ import pytest
 from sparring import UserError, make_agent, make_game, solve, with_opponent
 from sparring.envs.core.dice import Purpose
 from sparring.evaluate import evaluate, statistics
-from sparring.evaluate.match import start_match
-from sparring.evaluate.opening import opening_steps
+from sparring.evaluate.matches.match import start_match
+from sparring.evaluate.matches.opening import opening_steps
 
 TICTACTOE = f"{Path(__file__).parents[2] / 'examples' / 'tictactoe.py'}:TicTacToe"
 

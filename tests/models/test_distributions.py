@@ -6,7 +6,7 @@ import torch
 from gymnasium.spaces import Box, MultiDiscrete
 from torch.distributions import Independent, Normal, kl_divergence
 
-from sparring.envs.core.actions import ActionSpace
+from sparring.envs.core.interface.actions import ActionSpace
 from sparring.models.distributions import ActionHead
 
 Distribution = ActionHead(ActionSpace(3))

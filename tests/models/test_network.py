@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from sparring.envs.core.actions import ActionSpace
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.interface.actions import ActionSpace
+from sparring.envs.core.interface.env import ObservationSpec
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.models.layers import Convolution
 from sparring.models.network import Network

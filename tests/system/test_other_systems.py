@@ -42,7 +42,7 @@ def test_limits_are_known_without_affinity_ulimits_or_cgroups(monkeypatch, tmp_p
     assert CpuLock(2).cpus == list(range(cores()))
 
 
-class Verdict(BaseModel):
+class CheckResult(BaseModel):
     reason: str
 
 
@@ -55,8 +55,8 @@ def test_without_a_home_nothing_is_kept_and_nothing_fails(monkeypatch, tmp_path,
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)  # as for `docker run --user 1234`
     if home:
         monkeypatch.setenv("HOME", home)
-    cache.remember("key", Verdict(reason="fine"))
-    assert cache.recall("key", Verdict) is None
+    cache.remember("key", CheckResult(reason="fine"))
+    assert cache.recall("key", CheckResult) is None
     with closing(CpuLock(2)) as lock:
         lock.take()
         assert not lock.held

@@ -11,11 +11,11 @@ from pydantic import Field
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from sparring.agents.agent import Turn, ValueAgent
+from sparring.agents.agent import Decision, ValueAgent
 from sparring.agents.exact.mdp import MDP, enumerate_mdp
 from sparring.configs.options import Options
 from sparring.envs.core.contract import State
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side, require_searchable
 from sparring.envs.registry import GameLike, make_game
 from sparring.errors import UserError
@@ -263,15 +263,15 @@ class Optimal(ValueAgent):
         solution, number = self.solution_with(turn.positions["states"][0])
         return self.game.actions[self._choose(turn, solution, np.array([number]))[0]]
 
-    def _choose(self, turn: Turn, solution: Solution, numbers: np.ndarray) -> np.ndarray:
+    def _choose(self, turn: Decision, solution: Solution, numbers: np.ndarray) -> np.ndarray:
         return turn.choose(solution.choices[numbers]) if self.game.players else solution.policy[numbers]
 
     def action_values(self, state: State | Mapping[str, Any]) -> dict[str, float]:
         solution, number = self.solution_with(self._turn_at(state).positions["states"][0])
         return {name: float(q) for name, q in zip(self.game.actions, solution.q[number], strict=True) if q > -np.inf}
 
-    def values(self, turn: Turn) -> np.ndarray:
+    def values(self, turn: Decision) -> np.ndarray:
         return self.solution.q[self.solution.numbers(turn.positions["states"])]
 
-    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
+    def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
         return self._choose(turn, self.solution, self.solution.numbers(turn.positions["states"]))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from sparring.agents.agent import Agent, Reasons, Turn
+from sparring.agents.agent import Agent, Decision, Reasons
 from sparring.agents.planning.domain import MAX_PLAN, ActionPlan, Domain
 from sparring.agents.planning.goap import GOAP
 from sparring.agents.planning.htn import HTN
 from sparring.configs.loader import read_yaml
 from sparring.configs.options import Options
 from sparring.configs.text import locate
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import require_side
 from sparring.envs.core.tactics import FAILED
 from sparring.errors import UserError
@@ -82,7 +82,7 @@ class Planner(Agent):
         # A plan is known by the facts that it was made for.
         self.memory = {name: np.zeros(rows, np.int64) for name in ("has_plan", "planned_for", "step", "facts")}
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         tactics, sensed = self.tactics(self.side, turn.positions["states"]), int(self.bits.sum())
         has_plan, planned_for, step, expected = (column[turn.rows] for column in self.memory.values())
         facts = tactics.sense() @ self.bits

@@ -5,14 +5,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from sparring.agents.agent import Turn, ValueAgent
+from sparring.agents.agent import Decision, ValueAgent
 from sparring.agents.search.negamax import COUNTERS, MAX_NODES, SearchLimits, SearchStack, search
 from sparring.agents.search.transpositions import empty_table
 from sparring.configs.options import Options
 from sparring.envs.core.contract import no_heuristic
 from sparring.envs.core.dice import MAX_CHOICES, make_dice
-from sparring.envs.core.env import Env
 from sparring.envs.core.game import MANY_OUTCOMES, SAMPLE_INSTEAD
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import require_searchable
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
@@ -36,7 +36,7 @@ class SearchResult(NamedTuple):
     depths: np.ndarray
 
     @classmethod
-    def blank(cls, turn: Turn) -> "SearchResult":
+    def blank(cls, turn: Decision) -> "SearchResult":
         return cls(np.zeros(turn.masks.shape), np.zeros_like(turn.masks), np.zeros(len(turn.masks), np.int64))
 
     def part(self, rows: slice) -> "SearchResult":
@@ -60,14 +60,14 @@ class Search(ValueAgent):
         depth, takes_turns = self.options.depth, bool(self.game.players)
         return SearchLimits(1 if takes_turns else depth, depth, 0, True, takes_turns)
 
-    def values(self, turn: Turn) -> np.ndarray:
+    def values(self, turn: Decision) -> np.ndarray:
         self.found = self.search(turn, self.limits)
         return self.found.values
 
-    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
+    def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
         return turn.choose(self.found.best)
 
-    def search(self, turn: Turn, limits: SearchLimits) -> SearchResult:
+    def search(self, turn: Decision, limits: SearchLimits) -> SearchResult:
         found, nodes = SearchResult.blank(turn), np.zeros(len(turn.rows), np.int64)
 
         def search_part(start: int, stop: int) -> None:

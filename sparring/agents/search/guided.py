@@ -5,12 +5,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.agents.search.depth_limited import SearchResult
 from sparring.agents.search.expectimax import Expectimax, ExpectimaxOptions
 from sparring.agents.search.negamax import SearchLimits, SearchStack, search
 from sparring.envs.core.contract import State, copy_state
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.jit.compiling import builtin_rule
 from sparring.envs.rewards import Reward
 from sparring.system.memory import require_memory
@@ -77,7 +77,7 @@ class GuidedExpectimax(Expectimax):
             rows = slice(first, first + size)
             values[rows] = self.evaluator.evaluate(leaves[rows], None)[0]
 
-    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
+    def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
         policy = self.evaluator.evaluate(turn.positions["states"], turn.masks)[1]
         move_scores = values + self.prior / self.reward.scale * policy
         return np.where(turn.masks, move_scores, -np.inf).argmax(axis=1)

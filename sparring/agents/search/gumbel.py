@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.agents.search.mcts import UNLIMITED
 from sparring.agents.search.puct import GuidedMCTS
-from sparring.agents.search.tree import UNPROVEN, Forest, Tree, edges_of, is_candidate
+from sparring.agents.search.tree import UNPROVEN, Tree, TreePool, edges_of, is_candidate
 from sparring.envs.core.contract import State
 from sparring.envs.core.dice import Dice, uniform
 from sparring.envs.core.jit.compiling import builtin_rule, cached_jit
@@ -18,7 +18,7 @@ LEAST_RANGE = 0.1  # in the network's units. Before the first rewards, any range
 VISIT_PRIORITY = 1e6  # more than any difference of scores
 
 
-class Improvement(NamedTuple):
+class PolicyOutput(NamedTuple):
     """A row for each position."""
 
     actions: np.ndarray
@@ -89,7 +89,7 @@ def select_gumbel(tree: Tree, number: int, state: State, data: Any, dice: Dice) 
 
 
 @cached_jit
-def write_improved_policy(tree: Tree, found: Improvement, has_chance: bool, scale: float) -> None:
+def write_improved_policy(tree: Tree, found: PolicyOutput, has_chance: bool, scale: float) -> None:
     """With dice, all roots share one range. Each one's own would keep only the order of its few noisy samples, and
     so favour the move that is usually better over the one that is better on average.
     """
@@ -117,18 +117,20 @@ class GumbelSearch(GuidedMCTS):
 
     select = staticmethod(select_gumbel)
 
-    def improve(self, turn: Turn) -> Improvement:
+    def improve(self, turn: Decision) -> PolicyOutput:
         games = len(turn.rows)
-        found = Improvement(np.zeros(games, np.int64), np.zeros(turn.masks.shape), np.zeros(games))
+        found = PolicyOutput(np.zeros(games, np.int64), np.zeros(turn.masks.shape), np.zeros(games))
         self.split(self._improve_rows, turn, found)
         return found
 
-    def _improve_rows(self, start: int, stop: int, turn: Turn, found: Improvement) -> None:
+    def _improve_rows(self, start: int, stop: int, turn: Decision, found: PolicyOutput) -> None:
         reward = self.evaluator.reward.scaled(1)  # the values are rescaled anyway
         for first in range(start, stop, self.games_per_tree):
             rows = slice(first, min(first + self.games_per_tree, stop))
             games = rows.stop - rows.start
-            forest = Forest(self.side, games, games * self.capacity, self.horizon, self.c, reward, self.simulations)
-            self.simulate(forest, turn.part(rows), self.simulations, UNLIMITED)
-            part = Improvement(*(column[rows] for column in found))
-            write_improved_policy(forest.tree, part, self.side.has_chance, self.evaluator.reward.scale)
+            tree_pool = TreePool(
+                self.side, games, games * self.capacity, self.horizon, self.c, reward, self.simulations
+            )
+            self.simulate(tree_pool, turn.part(rows), self.simulations, UNLIMITED)
+            part = PolicyOutput(*(column[rows] for column in found))
+            write_improved_policy(tree_pool.tree, part, self.side.has_chance, self.evaluator.reward.scale)

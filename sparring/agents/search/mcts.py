@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from sparring.agents.agent import TIE, Turn, ValueAgent
-from sparring.agents.search.tree import UNPROVEN, Forest, Tree, backup, descend, edges_of, init_roots, is_candidate
+from sparring.agents.agent import TIE, Decision, ValueAgent
+from sparring.agents.search.tree import UNPROVEN, Tree, TreePool, backup, descend, edges_of, init_roots, is_candidate
 from sparring.configs.options import Options
 from sparring.envs.core.contract import (
     NO_BEST,
@@ -25,7 +25,7 @@ from sparring.envs.core.contract import (
     turn_sign,
 )
 from sparring.envs.core.dice import Dice, roll
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.jit.compiling import builtin_rule, cached_jit, template
 from sparring.envs.core.kernels import list_legal
 from sparring.envs.core.side import require_searchable
@@ -184,16 +184,16 @@ class MCTS(ValueAgent):
         self.capacity = min(options.nodes or MAX_NODES, 2 * self.simulations + EXTENSIONS + 1)  # in nodes, for a game
         self.reward = Reward(discount=game.discount)
 
-    def simulate(self, forest: Forest, turn: Turn, count: int, nodes: int) -> int:
+    def simulate(self, tree_pool: TreePool, turn: Decision, count: int, nodes: int) -> int:
         """Simulates `count` times in each game, or until the tree has `nodes` nodes or is proven. Returns how often."""
         done, arguments = 0, (turn.positions["states"][0], self.side.data, turn.dice, turn.rows)
         while done < count:
-            if not (added := self._simulate(forest.with_room(len(turn.masks[0])), *arguments, count - done, nodes)):
+            if not (added := self._simulate(tree_pool.with_room(len(turn.masks[0])), *arguments, count - done, nodes)):
                 break
             done += added
         return done
 
-    def statistics(self, turn: Turn) -> np.ndarray:
+    def statistics(self, turn: Decision) -> np.ndarray:
         """Shaped [4, game, action]: visits, mean return, lower confidence bound, and 1 if the move is a candidate.
 
         The first three are minus infinity for a move that has no visits.
@@ -202,42 +202,42 @@ class MCTS(ValueAgent):
         self.split(self._search_rows, turn, statistics)
         return statistics
 
-    def split(self, search_rows: Callable[..., None], turn: Turn, *arguments: Any) -> None:
+    def split(self, search_rows: Callable[..., None], turn: Decision, *arguments: Any) -> None:
         """Shares the games out among the threads."""
         run_split(search_rows, len(turn.rows), self.threads, turn, *arguments)
 
-    def values(self, turn: Turn) -> np.ndarray:
+    def values(self, turn: Decision) -> np.ndarray:
         self._statistics = self.statistics(turn)
         return self._statistics[1]
 
-    def pick(self, turn: Turn, values: np.ndarray) -> np.ndarray:
+    def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
         visits, means, lower_bounds, candidates = self._statistics
         best = candidates > 0
         for criterion in {"max": [means], "secure": [lower_bounds]}.get(self.final, [visits, means]):
             best = best_actions(criterion, best, TIE)
         return turn.choose(best)
 
-    def _search_rows(self, start: int, stop: int, turn: Turn, statistics: np.ndarray) -> None:
+    def _search_rows(self, start: int, stop: int, turn: Decision, statistics: np.ndarray) -> None:
         games = min(self.games_per_tree, stop - start)
-        forest = Forest(self.side, games, games * self.capacity, self.horizon, self.c, self.reward)
+        tree_pool = TreePool(self.side, games, games * self.capacity, self.horizon, self.c, self.reward)
         for first in range(start, stop, self.games_per_tree):
-            forest.tree.sizes[:], rows = 0, slice(first, min(first + games, stop))
-            statistics[:, rows] = self._search(forest, turn.part(rows))
+            tree_pool.tree.sizes[:], rows = 0, slice(first, min(first + games, stop))
+            statistics[:, rows] = self._search(tree_pool, turn.part(rows))
 
-    def _search(self, forest: Forest, turn: Turn) -> np.ndarray:
-        done, statistics = self._spend_budget(forest, turn), np.full((4, *turn.masks.shape), -np.inf)
-        undecided = summarise(forest.tree, np.arange(len(turn.rows)), self.c, statistics)
+    def _search(self, tree_pool: TreePool, turn: Decision) -> np.ndarray:
+        done, statistics = self._spend_budget(tree_pool, turn), np.full((4, *turn.masks.shape), -np.inf)
+        undecided = summarise(tree_pool.tree, np.arange(len(turn.rows)), self.c, statistics)
         # A game's statistics are kept from when it was decided, so they don't depend on the games beside it.
         for _ in range(EXTENSIONS * (self.final == "max-robust")):
             if len(undecided):
-                self.simulate(forest, turn, max(1, done // EXTENSIONS), UNLIMITED)
-                undecided = summarise(forest.tree, undecided, self.c, statistics)
+                self.simulate(tree_pool, turn, max(1, done // EXTENSIONS), UNLIMITED)
+                undecided = summarise(tree_pool.tree, undecided, self.c, statistics)
         return statistics
 
-    def _spend_budget(self, forest: Forest, turn: Turn) -> int:
+    def _spend_budget(self, tree_pool: TreePool, turn: Decision) -> int:
         ms, began = (self.options.ms or 0) * len(turn.rows), time.perf_counter()
         done, burst = 0, min(self.simulations, self.first_burst) if ms else self.simulations
-        while burst > 0 and (added := self.simulate(forest, turn, burst, self.options.nodes or UNLIMITED)):
+        while burst > 0 and (added := self.simulate(tree_pool, turn, burst, self.options.nodes or UNLIMITED)):
             done += added
             spent = 1000 * (time.perf_counter() - began)
             # Compiled code has no clock, so it gets a safe share of what the time left should allow.

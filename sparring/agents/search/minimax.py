@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from sparring.agents.agent import Reasons, Turn
+from sparring.agents.agent import Decision, Reasons
 from sparring.agents.search.depth_limited import Search, SearchResult
 from sparring.agents.search.negamax import MAX_NODES, SearchLimits, SearchStack
 from sparring.configs.options import Options
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 
 DEEPEST = 1000
 UNLIMITED = 10**12
@@ -52,7 +52,7 @@ class AlphaBeta(Search):
         depth = options.depth or (min(DEEPEST, self.game.max_steps) if nodes else 2)
         return SearchLimits(1 if nodes or takes_turns else depth, depth, nodes, True, takes_turns)
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         self._turn, self.found = turn, self.search(turn, self.limits._replace(values_all=False))
         return self.pick(turn, self.found.values)
 

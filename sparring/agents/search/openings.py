@@ -4,10 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.agents.search.minimax import AlphaBeta, AlphaBetaOptions
 from sparring.envs.core.contract import best_actions
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 
@@ -23,7 +23,7 @@ def _referee(game: Side) -> tuple[AlphaBeta, dict[bytes, np.ndarray]]:
     return search, {}
 
 
-def opening_moves(game: Env, turn: Turn) -> np.ndarray:
+def opening_moves(game: Env, turn: Decision) -> np.ndarray:
     """The legal moves, less those that a short search shows to throw away a win or a draw."""
     if not isinstance(game, Side) or game.hidden or game.has_chance:
         return turn.masks

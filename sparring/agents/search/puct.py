@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.agents.search.guided import Evaluator
 from sparring.agents.search.mcts import EXTENSIONS, MAX_NODES, MCTS, UNLIMITED, MCTSOptions
 from sparring.agents.search.tree import (
     EDGE,
     UNPROVEN,
-    Forest,
     Tree,
+    TreePool,
     add_edges,
     backup,
     descend,
@@ -22,7 +22,7 @@ from sparring.agents.search.tree import (
 )
 from sparring.envs.core.contract import PLAYING, State, copy_state, step
 from sparring.envs.core.dice import Dice
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.jit.compiling import builtin_rule, cached_jit, template
 from sparring.envs.rewards import with_bonus
 from sparring.errors import UserError
@@ -126,19 +126,19 @@ class GuidedMCTS(MCTS):
         moves = int(self.side.mask(self.side.initial_state()).sum())
         return 3 * nodes * moves * EDGE.itemsize  # a pool that grows is there beside one of twice its size
 
-    def split(self, search_rows: Callable[..., None], turn: Turn, *arguments: Any) -> None:
+    def split(self, search_rows: Callable[..., None], turn: Decision, *arguments: Any) -> None:
         games = len(turn.rows)
         if (threads := min(self.threads, games // GAMES_PER_THREAD)) <= 1:
             return search_rows(0, games, turn, *arguments)
         with self.evaluator.shared():
             return run_split(search_rows, games, threads, turn, *arguments)
 
-    def simulate(self, forest: Forest, turn: Turn, count: int, nodes: int) -> int:
+    def simulate(self, tree_pool: TreePool, turn: Decision, count: int, nodes: int) -> int:
         """Each simulation adds at most one node, so `self.simulations` already keeps within `nodes`."""
         roots = turn.positions["states"]
         states, masks = np.empty_like(roots), np.empty_like(turn.masks)
-        for _ in range(count + int(forest.tree.sizes[0] == 0)):
-            tree = forest.with_room(masks.size)
+        for _ in range(count + int(tree_pool.tree.sizes[0] == 0)):
+            tree = tree_pool.with_room(masks.size)
             leaves = self._find_leaves(tree, roots, self.side.data, turn.dice, turn.rows, states, masks)
             backup_leaves(tree, len(roots), *self.evaluator.evaluate(states[:leaves], masks[:leaves]))
         return count

@@ -73,7 +73,7 @@ class Tree(NamedTuple):
     loss: float
 
 
-class Forest:
+class TreePool:
     """A tree whose pool of edges grows as the legal moves need it. `c` is in the units of the scaled reward."""
 
     def __init__(

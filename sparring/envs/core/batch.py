@@ -8,8 +8,8 @@ from sparring.envs.core import kernels
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, REVERSED, command, earned, legal_action, perceive
 from sparring.envs.core.declarations import place_of
 from sparring.envs.core.dice import NOBODY, Purpose, dice_dtype, make_dice, rng_key
-from sparring.envs.core.env import Batch, Positions
 from sparring.envs.core.game import Game, Seat
+from sparring.envs.core.interface.env import Batch, Positions
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.kernels import Games, write_mask
 from sparring.envs.core.rules import CompiledRules
@@ -141,7 +141,7 @@ class SideBatch(Batch):
         view_bytes = seat.view_size * np.dtype(rules.state_dtype).itemsize
         require_memory(world.size * seat.units * view_bytes, f"{world.size:,} games of {seat.units:,} units")
         super().__init__(world.size, len(seat.actions), seat.units)
-        self.seat, self.world, self.opponent = seat, world, (opponent or Opponent()).join(world)
+        self.seat, self.worlds, self.opponent = seat, world, (opponent or Opponent()).join(world)
         games = self.games = world.games
         self.steps, self.orders = games.steps, np.full((self.rows, seat.order_size), np.nan)
         if seat.perceive:
@@ -155,35 +155,35 @@ class SideBatch(Batch):
             self.outcomes, self.scores, self.movers = games.results, games.scores, games.movers
 
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
-        self.world.start(seed, purpose, first, episodes_per_seed)
+        self.worlds.start(seed, purpose, first, episodes_per_seed)
         self.refresh()
 
     def restart(self) -> None:
-        self.world.restart()
+        self.worlds.restart()
         self.refresh()
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
         self.command(np.ascontiguousarray(actions, np.int64).reshape(self.rows))
         self.opponent.play()
-        self.world.advance(restart)
+        self.worlds.advance(restart)
         self.refresh()
 
     def command(self, actions: np.ndarray) -> None:
         """Fixes this side's actions for the world's next step."""
         if self.seat.perceive:
-            self._command(self.units, self.games, self.world.game.data, actions, self.orders)
+            self._command(self.units, self.games, self.worlds.game.data, actions, self.orders)
             self.orders[:] = np.nan
         else:
-            self.world.actions = actions
+            self.worlds.actions = actions
 
     def refresh(self) -> None:
         """Brings the rows up to date with the world, once after each of its steps."""
         if not self.seat.perceive:
             return
-        games, game, sign = self.games, self.world.game, -1.0 if self.seat.opposes else 1.0
+        games, game, sign = self.games, self.worlds.game, -1.0 if self.seat.opposes else 1.0
         self.outcomes[:] = REVERSED[games.results] if sign < 0 else games.results
         self.scores[:] = sign * games.scores + 0.0  # without the sum, 0 would print as -0
-        run_split(self._refresh, self.size, self.world.threads, self.units, games, game.data, self.outcomes, sign)
+        run_split(self._refresh, self.size, self.worlds.threads, self.units, games, game.data, self.outcomes, sign)
         if game.is_checked and not self.masks[self.results == PLAYING].any(axis=1).all():
             raise UserError(
                 f"{place_of(self.seat.legal)}: no action is legal for a unit in play; give it a pass action"
@@ -199,6 +199,6 @@ class SideBatch(Batch):
     def arrays(self) -> dict[str, np.ndarray]:
         # Between steps, the stream is all that random dice hold.
         world = self.games._asdict() | {"dice": self.games.dice["stream"]}
-        if not self.world.game.players:
+        if not self.worlds.game.players:
             del world["movers"]
         return world | self.own_arrays() | {f"rival.{name}": array for name, array in self.opponent.arrays().items()}

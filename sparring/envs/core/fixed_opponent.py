@@ -9,8 +9,9 @@ from sparring.envs.core import kernels
 from sparring.envs.core.batch import Opponent, SideBatch, WorldBatch
 from sparring.envs.core.contract import PLAYING, REVERSED, TIMEOUT, turn_sign
 from sparring.envs.core.dice import choose_each
-from sparring.envs.core.env import Batch
 from sparring.envs.core.game import Seat
+from sparring.envs.core.interface.env import Batch
+from sparring.envs.core.interface.lineup import Lineup
 from sparring.envs.core.kernels import Games
 from sparring.envs.core.rules import CompiledRules
 from sparring.errors import UserError
@@ -27,9 +28,9 @@ def seen_by(colours: np.ndarray, games: Games | Batch) -> tuple[np.ndarray, np.n
 class RandomReplies(Opponent):
     games: Games
 
-    def join(self, world: WorldBatch) -> Self:
+    def join(self, worlds: WorldBatch) -> Self:
         joined = type(self)()
-        joined.games = world.games
+        joined.games = worlds.games
         return joined
 
     def reply(self, rows: np.ndarray) -> np.ndarray:
@@ -39,15 +40,15 @@ class RandomReplies(Opponent):
 class AgainstOpponent(Batch):
     """After each step, the opponent moves until it is the agent's turn again.
 
-    With no `colour`, the agent is the first player in even episodes, and the second in odd ones. An episode that ends
-    before the agent's first move is passed over.
+    An episode that ends before the agent's first move is passed over.
     """
 
     games: Any  # the columns of the games that both play
     opponent: Opponent
 
-    def _take_side(self, colour: int | None) -> None:
-        self.colour, self._replies = colour, np.zeros(self.size, np.int64)
+    def _take_side(self, lineup: Lineup) -> None:
+        self.lineup = lineup
+        self._replies = np.zeros(self.size, np.int64)
         self.rewards, self.scores = np.zeros(self.size), np.zeros(self.size)
         self.results, self.movers = np.zeros(self.size, np.int8), np.zeros(self.size, np.int8)
         self.outcomes = self.results
@@ -61,7 +62,7 @@ class AgainstOpponent(Batch):
 
     @property
     def colours(self) -> np.ndarray:
-        return self.games.episodes % 2 if self.colour is None else np.full(self.size, self.colour)
+        return self.lineup.places(self.games.episodes)
 
     def refresh(self) -> None:
         is_new = self.steps == 0
@@ -90,21 +91,19 @@ class AgainstOpponent(Batch):
 
 
 class FixedOpponentBatch(AgainstOpponent, SideBatch):
-    def __init__(
-        self, rules: CompiledRules, seat: Seat, world: WorldBatch, opponent: Opponent, colour: int | None
-    ) -> None:
-        super().__init__(rules, seat, world, opponent)
-        self._take_side(colour)
+    def __init__(self, rules: CompiledRules, seat: Seat, worlds: WorldBatch, lineup: Lineup) -> None:
+        super().__init__(rules, seat, worlds, lineup.opponent)
+        self._take_side(lineup)
         self._step_rows = rules.compile(kernels.step_rows)
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
         self.command(np.ascontiguousarray(actions, np.int64).reshape(self.rows))
-        self.world.advance(restart)
+        self.worlds.advance(restart)
         self.refresh()
 
     def _play_rows(self, rows: np.ndarray, actions: np.ndarray) -> None:
-        game = self.world.game
+        game = self.worlds.game
         self._step_rows(rows, self.games, game.data, actions, game.fallback, game.max_steps)
 
     def _restart_rows(self, rows: np.ndarray) -> None:
-        self.world.restart(rows)
+        self.worlds.restart(rows)

@@ -1,6 +1,5 @@
 """A side of a game, with its opponent: what learners and agents are given."""
 
-import sys
 from collections.abc import Mapping
 from copy import copy
 from functools import cached_property
@@ -8,25 +7,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from sparring.envs import BUILT_IN_GAMES
-from sparring.envs.core import kernels
+from sparring.envs.core import description, kernels
 from sparring.envs.core.batch import GAMES_PER_THREAD, Opponent, SideBatch, WorldBatch
 from sparring.envs.core.canvas import Spot
 from sparring.envs.core.contract import State, best_actions
-from sparring.envs.core.declarations import rules_of
-from sparring.envs.core.dice import Purpose, choose_each, make_dice
-from sparring.envs.core.env import MOST_GAMES, Env, GameRecord, ObservationSpec, Positions
+from sparring.envs.core.dice import choose_each, make_dice
 from sparring.envs.core.fixed_opponent import FixedOpponentBatch
 from sparring.envs.core.game import Game, ScriptedPolicy
-from sparring.envs.core.jit.compiling import code_digest
-from sparring.envs.core.jit.source import rules_digest, source_digest
+from sparring.envs.core.interface import needs
+from sparring.envs.core.interface.env import MOST_GAMES, Env, ObservationSpec, Positions, Speed
+from sparring.envs.core.interface.lineup import SELF, Lineup
+from sparring.envs.core.interface.random_play import random_moves, started_batch
+from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.rules import CompiledRules, Encoder
 from sparring.envs.core.styles import Statistic
-from sparring.envs.core.users_modules import module_digests
 from sparring.errors import UserError, unknown
 from sparring.system.threads import run_split
-
-DATA = "data."  # in a record, before the name of each of its fields, or alone if it has none
 
 
 class Side(CompiledRules, Env):
@@ -35,17 +31,20 @@ class Side(CompiledRules, Env):
     encoders: Mapping[str, Encoder]
     statistic: Statistic | None
     alone: "Side"
-    opponent: Opponent | None
+    speed = Speed.COMPILED
 
     def __init__(self, world: Game, side: str | None, opponent: Opponent | None = None) -> None:
-        self.world, self.side, self.seat, self.opponent = world, side or "", world.seat_of(side), opponent
+        self.definition = world
+        self.side = side or ""
+        self.seat = world.seat_of(side)
         if not self.seat.units:
             raise UserError(f"{world.name} has no {side} to play with these options")
         self.state_size, self.is_lone_player = self.seat.view_size, not self.seat.perceive
         self.players, self.alone = tuple(world.players), self
-        self.is_self_play, names = bool(self.players and not opponent), [name.lower() for name in self.players]
-        self.colour = names.index(self.side) if self.side in names else None  # the player that it always is
-        self.swaps_colours = bool(self.players and opponent) and self.colour is None
+        if names := [name.lower() for name in self.players]:
+            self.lineup = Lineup((SELF,) * (len(names) - 1), names.index(self.side) if self.side in names else None)
+        if opponent:
+            self.lineup = self.lineup.against(opponent)
         by_states = 2**22 // max(world.state_size, self.units * self.state_size)
         by_actions = 2**23 // (self.units * len(self.actions))  # an agent keeps several numbers for each
         self.batch_limit = max(1, min(MOST_GAMES, by_states, by_actions))
@@ -58,9 +57,13 @@ class Side(CompiledRules, Env):
             self.bindings = {name: getattr(self.seat, name) for name in ("perceive", "legal", "command", "earned")}
             self.fallback, self.has_wins, self.statistic = 0, True, None
 
+    @property
+    def simulator(self) -> "Side":
+        return self
+
     def __getattr__(self, name: str) -> Any:
         seat = self.__getattribute__("seat")
-        return getattr(seat if name in vars(seat) else self.world, name)
+        return getattr(seat if name in vars(seat) else self.definition, name)
 
     @classmethod
     def of(cls, world: Game, side: str | None = None) -> Self:
@@ -76,22 +79,22 @@ class Side(CompiledRules, Env):
     def other_side(self) -> "Side":
         if self.players:  # an agent plays either colour
             return self.alone
-        others = [side for side in self.world.sides if side != self.side]
+        others = [side for side in self.definition.sides if side != self.side]
         if not others:
             raise UserError(f"{self.name} has no other side for an opponent to play")
-        return Side.of(self.world, others[0])
+        return Side.of(self.definition, others[0])
 
     def against(self, opponent: Opponent) -> "Side":
-        opposed = Side(self.world, self.side, opponent)
+        opposed = Side(self.definition, self.side, opponent)
         opposed.alone = self.alone
         return opposed
 
     def batch(self, size: int, threads: int = 1) -> SideBatch:
-        world = WorldBatch(self.world, size, threads)
-        if self.players and self.opponent:
-            return FixedOpponentBatch(self, self.seat, world, self.opponent, self.colour)
-        default = DefaultOpponent() if self.world.side and not self.is_lone_player else None
-        return SideBatch(self, self.seat, world, self.opponent or default)
+        world = WorldBatch(self.definition, size, threads)
+        if self.players and self.lineup.opponent:
+            return FixedOpponentBatch(self, self.seat, world, self.lineup)
+        default = DefaultOpponent() if self.definition.side and not self.is_lone_player else None
+        return SideBatch(self, self.seat, world, self.lineup.opponent or default)
 
     def join(self, world: WorldBatch) -> SideBatch:
         return SideBatch(self, self.seat, world)
@@ -120,14 +123,17 @@ class Side(CompiledRules, Env):
         rate(states, self.data, masks, states[0].copy(), values)
         return values
 
+    @property
+    def hidden(self) -> bool:
+        return self.definition.hidden
+
     @cached_property
     def has_chance(self) -> bool:
         """Whether random play draws from the dice after the start."""
-        batch, random = self.alone.batch(min(64, self.batch_limit)), np.random.default_rng(0)
-        batch.start(0, Purpose.TRAIN)
+        batch: Any = started_batch(self.alone, 64)
         streams = batch.games.dice["stream"].copy()
-        for _ in range(min(self.max_steps, 200)):
-            batch.step((random.random(batch.masks.shape) * batch.masks).argmax(axis=1))
+        for actions in random_moves(batch, min(self.max_steps, 200)):
+            batch.step(actions)
         return bool((batch.games.dice["stream"] != streams).any())
 
     @cached_property
@@ -150,80 +156,49 @@ class Side(CompiledRules, Env):
     def reassemble(self, units: np.ndarray, views: np.ndarray) -> State:
         if self.seat.reassemble:
             return self.seat.reassemble(units, views)
-        if self.state_size < self.world.state_size:
+        if self.state_size < self.definition.state_size:
             raise UserError(f"the views of the {self.side} don't hold the state, so their seat needs `reassemble`")
-        return views[0, : self.world.state_size]
-
-    def observers(self, name: str) -> list[Any]:
-        """The rules that make an observation. In a seat, its encoder reads what `perceive` has made."""
-        return [self.encoders[name].encode, *filter(None, [self.seat.perceive])]
+        return views[0, : self.definition.state_size]
 
     @cached_property
-    def _encoder_digests(self) -> dict[str, str]:
-        """A hash of each encoder that a user wrote, and of the `data` that they get. Ours have versions instead."""
-        digests = {name: digest for name in self.encoders if (digest := rules_digest(*self.observers(name)))}
-        fields = self.data._asdict() if hasattr(self.data, "_asdict") else {"": self.data}
-        return digests and digests | {DATA + field: source_digest(value) for field, value in fields.items()}
-
-    @cached_property
-    def _module_digests(self) -> dict[str, str]:
-        return module_digests(kind.__module__ for kind in type(self.world).__mro__)
+    def _record(self) -> GameRecord:
+        return description.record_of(self)
 
     def record(self) -> GameRecord:
-        return GameRecord(
-            name=self.name,
-            origin="built-in"
-            if f"{self.defined_in}:{type(self.world).__name__}" in BUILT_IN_GAMES.values()
-            else "file",
-            version=self.version,
-            digest=getattr(sys.modules.get(self.defined_in), "RULES_DIGEST", ""),
-            options=self.options.model_dump(mode="json"),
-            files=self.files,
-            actions=self.actions,
-            seat="" if self.is_lone_player else self.side,
-            modules=self._module_digests,
-            encoders=self._encoder_digests,
-        )
+        return self._record
 
     def fingerprint(self) -> str:
-        encoders = tuple((name, *vars(encoder).values()) for name, encoder in self.encoders.items())
-        sizes = (self.state_size, self.state_dtype, self.units, self.max_steps)
-        return super().fingerprint() + code_digest((*rules_of(self.world), encoders, sizes, self.data))
+        return super().fingerprint() + description.code_of(self)
 
 
 class DefaultOpponent(Opponent):
     """Plays the side whose action `step` takes, when no agent holds it: by its first script, or at random."""
 
     def join(self, world: WorldBatch) -> Self:
-        self.world, self.side, self.dice = world, Side(world.game, world.game.side), make_dice(world.size)
+        self.worlds, self.side, self.dice = world, Side(world.game, world.game.side), make_dice(world.size)
         return self
 
     def play(self) -> None:
-        games = self.world.games
+        games = self.worlds.games
         liked = games.masks
         for script in list(self.side.rate_rules)[:1]:
             liked = best_actions(self.side.ratings(script, games.states, liked), liked)
         self.dice["stream"] = games.dice["stream"]  # the games' own dice may be of any size
-        self.world.actions = choose_each(self.dice, np.arange(len(liked)), liked.astype(np.float64))
+        self.worlds.actions = choose_each(self.dice, np.arange(len(liked)), liked.astype(np.float64))
         games.dice["stream"] = self.dice["stream"]
 
 
 def require_side(game: Env, user: str) -> Side:
-    """The game, unless it is an outside environment."""
-    if not isinstance(game, Side):
-        raise UserError(f"{user} needs the game's rules, and {game.name} can only be played")
-    return game
+    """The game's rules, which `user` needs."""
+    needs.require(game, user, needs.rules)
+    return game.simulator
 
 
 def require_lone_player(game: Env, user: str) -> Side:
-    """The game, if its positions are whole states."""
-    if not (side := require_side(game, user)).is_lone_player:
-        raise UserError(f"{user} needs a side of one unit, and the {side.side} of {side.name} are many")
-    return side
+    needs.require(game, user, needs.whole_states)
+    return game.simulator
 
 
 def require_searchable(game: Env, user: str) -> Side:
-    """The game, if `user` can look ahead in it."""
-    if (side := require_lone_player(game, user)).hidden:
-        raise UserError(f"{user} would cheat: it reads the whole state, and {side.name} hides some from its players")
-    return side
+    needs.require(game, user, needs.lookahead)
+    return game.simulator

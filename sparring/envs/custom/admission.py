@@ -8,8 +8,8 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from sparring.envs.core.dice import TURN_BASED
-from sparring.envs.core.env import Env
 from sparring.envs.core.game import Game
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.custom.checking import Faults, faults, sides_of
 from sparring.envs.custom.loading import class_recipe
@@ -23,18 +23,18 @@ P = TypeVar("P", bound=Env)
 TIMEOUT_SECONDS = 600  # seconds, compiling included
 
 
-class Verdict(BaseModel):
+class CheckResult(BaseModel):
     """On a game that may be played."""
 
     unplayable_seats: str = ""  # why no agent may take a seat, in a game whose first side is sound
 
 
-_verdicts: dict[str, Verdict] = {}  # for where no folder is writable
+_verdicts: dict[str, CheckResult] = {}  # for where no folder is writable
 
 
-def admitted(game: P) -> P:
+def validated(game: P) -> P:
     """The game, unless its rules would give wrong results."""
-    if isinstance(game, Side) and (world := game.world).is_checked:
+    if isinstance(game, Side) and (world := game.definition).is_checked:
         watch_for_hangs()
         world.verdict = world.verdict or _verdict(world)
         if world.verdict.unplayable_seats and game.side in world.seats:
@@ -42,14 +42,14 @@ def admitted(game: P) -> P:
     return game
 
 
-def _verdict(game: Game) -> Verdict:
+def _verdict(game: Game) -> CheckResult:
     key = cache_key("contract", _fingerprint(game))
-    verdict = _verdicts.get(key) or recall(key, Verdict)
+    verdict = _verdicts.get(key) or recall(key, CheckResult)
     if not verdict:
         found = [fault for fault in examine(game, thorough=False).values() if fault]
         if mistakes := [fault for fault in found if TURN_BASED not in fault]:
             raise UserError(mistakes[0])
-        verdict = Verdict(unplayable_seats=found[0] if found else "")
+        verdict = CheckResult(unplayable_seats=found[0] if found else "")
         remember(key, verdict)
     _verdicts[key] = verdict
     return verdict

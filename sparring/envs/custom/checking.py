@@ -86,7 +86,7 @@ def sides_of(game: Game) -> list[Side]:
 
 
 def seats(sample: RandomPlay) -> Iterator[str]:
-    for side in (side for side in sides_of(sample.game.world) if not side.is_lone_player):
+    for side in (side for side in sides_of(sample.game.definition) if not side.is_lone_player):
         sample.plays.append((side, Play.of(side)))
         batch = side.batch(max(1, GAMES // side.units))
         batch.start(0, Purpose.TRAIN)
@@ -95,7 +95,7 @@ def seats(sample: RandomPlay) -> Iterator[str]:
             batch.refresh()
             if not _same(before, batch.games.states):
                 yield f"{place_of(side.perceive)}: `perceive` or `earned` changes the state"
-            batch.world.advance(restart=True)
+            batch.worlds.advance(restart=True)
 
 
 def determinism(sample: RandomPlay) -> Iterator[str]:

@@ -17,8 +17,8 @@ from numba.core.errors import NumbaError
 from sparring.configs.options import verbatim
 from sparring.configs.text import read_text
 from sparring.envs.core.game import Game
+from sparring.envs.core.interface.users_modules import text_digest
 from sparring.envs.core.jit.guards import is_users
-from sparring.envs.core.users_modules import text_digest
 from sparring.errors import UserError, unknown
 
 USERS_FILE = re.compile(r"(.+?\.py)(?::([^,]*))?(?:,(.*))?", re.IGNORECASE)  # the path, a name in it, and options

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from sparring.envs.external.building.snapshot import Snapshot
+from sparring.envs.external.building.sources import Source, as_gym_env
 from sparring.envs.external.gym_game import GymGame
-from sparring.envs.external.snapshot import Snapshot
-from sparring.envs.external.sources import Source, as_gym_env
 from sparring.errors import UserError
 
 ADVICE = "give a function that makes it instead"

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from sparring.envs.core.canvas import BOX, Scene, text_picture
-from sparring.envs.core.env import Positions
+from sparring.envs.core.interface.env import Positions
 from sparring.envs.external.instance import Instance
 
 SHADES = np.array(list(" .:-=+*#%@"))

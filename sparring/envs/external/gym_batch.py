@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from sparring.envs.core.batch import Opponent
 from sparring.envs.core.contract import DRAW, PLAYING, TIMEOUT, turn_sign
 from sparring.envs.core.dice import Purpose, make_dice, rng_key
-from sparring.envs.core.env import Positions
 from sparring.envs.core.fixed_opponent import AgainstOpponent
+from sparring.envs.core.interface.env import Positions
+from sparring.envs.core.interface.lineup import Lineup
 from sparring.envs.external.global_generators import GlobalRngState, loaded_generators
 from sparring.envs.external.instance import Instance, Step
 from sparring.envs.external.outside_game import OutsideBatch, OutsideGame
@@ -117,11 +117,12 @@ class OpposedBatch(AgainstOpponent):
 
     games: GymBatch
 
-    def __init__(self, games: GymBatch, opponent: Opponent) -> None:
+    def __init__(self, games: GymBatch, lineup: Lineup) -> None:
         super().__init__(games.size, games.game.action_space.size)
-        self.games, self.opponent = games, opponent.join(games)  # type: ignore[arg-type]
+        self.games = games
+        self.opponent = lineup.opponent.join(games)
         self.masks, self.steps = games.masks, games.steps
-        self._take_side(None)
+        self._take_side(lineup)
 
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
         self.games.start(seed, purpose, first, episodes_per_seed)

@@ -17,24 +17,26 @@ from sparring.configs.options import Options
 from sparring.envs.core.batch import Opponent
 from sparring.envs.core.declarations import MAX_STEPS
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Batch, Env, GameRecord
-from sparring.envs.core.users_modules import module_digests
+from sparring.envs.core.interface.env import Batch, Env, Speed
+from sparring.envs.core.interface.lineup import SELF, Lineup
+from sparring.envs.core.interface.record import GameRecord
+from sparring.envs.core.interface.users_modules import module_digests
 from sparring.envs.custom.loading import user_code_errors
-from sparring.envs.external.aec import AecAsGymEnv
+from sparring.envs.external.building.aec import AecAsGymEnv
+from sparring.envs.external.building.limits import declared_limit, limit_keywords, longest_episode
+from sparring.envs.external.building.sources import Source
+from sparring.envs.external.building.wrappers import SingleFromVector, layers_of
 from sparring.envs.external.display import Display, render_mode
 from sparring.envs.external.global_generators import GlobalRngState, loaded_generators, preserve_global_rng
 from sparring.envs.external.gym_batch import GymBatch, OpposedBatch
-from sparring.envs.external.limits import declared_limit, limit_keywords, longest_episode
 from sparring.envs.external.outside_game import OutsideGame, changing_wrappers
 from sparring.envs.external.pool import PROBE_STEPS, Pool, Traits
-from sparring.envs.external.sources import Source
 from sparring.envs.external.vectors import SEEDS, NativeBatch
 from sparring.envs.external.workers import WorkerBatch, Workers
-from sparring.envs.external.wrappers import SingleFromVector, layers_of
 from sparring.errors import UserError
 
 MATCH_WIDTH, SLOW_MATCH_WIDTH = 64, 8
-SLOW_STEP, SLOW_BUILD = 3e-3, 0.5  # seconds. Few environments are near these, so timing seldom changes a default
+SLOW_STEP, SLOW_BUILD = 3e-3, 0.5  # seconds
 WORKER_SECONDS = 5e-4  # the least work in each step that pays for a worker
 PLAIN, NATIVE = 1, 2  # a record's version: NATIVE if it has a vector version whose observations differ from its own
 
@@ -48,17 +50,20 @@ class GymOptions(Options):
     """An image's axis of channels: first, last, or auto (last if that is the shortest)."""
     native: bool = True
     """Use the environment's own vector version, if it has one. ale-py's shows four small grey frames."""
+    slow: bool = False
+    """A step takes milliseconds, or building it seconds. Learners then play fewer copies, and for longer each."""
 
 
 class GymGame(OutsideGame):
-    world = Display()
+    definition = Display()
+    is_copyable = True
 
     def __init__(
         self, source: Source, written: dict[str, Any], plain: bool = False, traits: Traits | None = None
     ) -> None:
         self.source, self.written, label = source, written, source.name or "the environment"
         with user_code_errors(Path(label)), preserve_global_rng():
-            ours = GymOptions.model_fields.keys() - ({"native"} & source.taken)
+            ours = GymOptions.model_fields.keys() - ({"native", "slow"} & source.taken)
             own = self.options = GymOptions.parse({key: written[key] for key in written.keys() & ours}, label)
             self.keywords = keywords_for(
                 {key: written[key] for key in written if key not in ours}, source.defaults, label
@@ -82,7 +87,9 @@ class GymGame(OutsideGame):
             self.max_steps = self.own_limit or longest_episode(env, settings)
         super().__init__(env.observation_space, env.action_space, own.channels, **described)
         self.players = tuple(map(str, env.agents)) if isinstance(env, AecAsGymEnv) else ()
-        self.is_self_play = bool(self.players)
+        if self.players:
+            self.lineup = Lineup((SELF,), place=None)
+        self.speed = Speed.SLOW if own.slow else Speed.PYTHON
         self.pool = Pool(self._maker(version), self.parts, self.action_space, traits)
         self.pool.keep(env)
 
@@ -130,7 +137,9 @@ class GymGame(OutsideGame):
 
     @property
     def is_slow(self) -> bool:
-        return self.traits.step_seconds > SLOW_STEP or self.traits.build_seconds > SLOW_BUILD
+        """By the clock, so it may decide how work is split up, but never its result."""
+        traits = self.traits
+        return self.speed == Speed.SLOW or traits.step_seconds > SLOW_STEP or traits.build_seconds > SLOW_BUILD
 
     @property
     def episode_steps(self) -> int:
@@ -143,7 +152,7 @@ class GymGame(OutsideGame):
 
     def batch(self, size: int, threads: int = 1) -> Batch:
         games = self.part(size, size)
-        return OpposedBatch(games, self.opponent) if self.opponent else games
+        return OpposedBatch(games, self.lineup) if self.lineup.opponent else games
 
     def part(self, size: int, stride: int) -> GymBatch:
         return GymBatch(self, self.pool, size, stride)
@@ -153,7 +162,7 @@ class GymGame(OutsideGame):
             with self.running():
                 return NativeBatch(self, self._vector(size, threads))
         processes = min(threads, size, int(size * self.traits.step_seconds / WORKER_SECONDS))
-        if processes > 1 and not self.opponent and (children := self._workers.acquire(processes - 1)):
+        if processes > 1 and not self.lineup.opponent and (children := self._workers.acquire(processes - 1)):
             return WorkerBatch(self, size, self.part, self._workers, children)
         return self.batch(size)
 
@@ -166,7 +175,7 @@ class GymGame(OutsideGame):
 
     def against(self, opponent: Opponent) -> Self:
         opposed = copy(self)
-        opposed.opponent, opposed.is_self_play, opposed.swaps_colours = opponent, False, True
+        opposed.lineup = self.lineup.against(opponent)
         return opposed
 
     def join(self, world: GymBatch) -> Batch:
@@ -204,7 +213,7 @@ class GymGame(OutsideGame):
         rendered.pool = Pool(
             self._maker(self.record().version, render_mode=mode), self.parts, self.action_space, self.traits
         )
-        return rendered.against(self.opponent) if self.opponent else rendered
+        return rendered.against(self.lineup.opponent) if self.lineup.opponent else rendered
 
 
 def _build(

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from sparring.envs.core.actions import ActionSpace, Continuous
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
+from sparring.envs.core.interface.actions import ActionSpace, Continuous
 from sparring.envs.external.global_generators import GlobalGenerator, GlobalRngState
 from sparring.envs.external.spaces import SpaceAdapter, brief
 from sparring.errors import UserError

@@ -9,10 +9,11 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from sparring.envs.core.actions import ActionSpace
 from sparring.envs.core.contract import PLAYING, TIMEOUT
-from sparring.envs.core.env import Batch, Env, GameRecord, ObservationSpec, Positions
-from sparring.envs.core.stored_spaces import restored, stored
+from sparring.envs.core.interface.actions import ActionSpace
+from sparring.envs.core.interface.env import Batch, Env, ObservationSpec, Positions
+from sparring.envs.core.interface.record import GameRecord
+from sparring.envs.core.interface.stored_spaces import restored, stored
 from sparring.envs.custom.loading import user_code_errors
 from sparring.envs.external.global_generators import preserve_global_rng
 from sparring.envs.external.spaces import SpaceAdapter
@@ -25,6 +26,8 @@ class OutsideGame(Env):
     """On its own, it is what a stored file tells of an environment: enough to choose actions, but not to play."""
 
     has_wins, discount, fallback, units, max_steps, batch_limit = False, 1.0, 0, 1, 10_000, 1
+    is_copyable = False
+    parts: SpaceAdapter
 
     def __init__(self, seen: spaces.Space, actions: spaces.Space, channels: str, /, **described: Any) -> None:
         """`described` are fields of its record."""

@@ -11,9 +11,9 @@ import gymnasium
 import numpy as np
 from gymnasium.utils.seeding import np_random
 
-from sparring.envs.core.actions import ActionSpace
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import episode_dice
+from sparring.envs.core.interface.actions import ActionSpace
 from sparring.envs.external.global_generators import (
     GlobalGenerator,
     GlobalRngState,

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from sparring.envs.core.env import ObservationSpec, Positions
+from sparring.envs.core.interface.env import ObservationSpec, Positions
 from sparring.envs.core.styles import STYLE
 from sparring.errors import UserError
 

@@ -10,7 +10,7 @@ from gymnasium.vector import VectorEnv
 
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
 from sparring.envs.core.dice import Purpose, rng_key
-from sparring.envs.core.env import Batch
+from sparring.envs.core.interface.env import Batch
 from sparring.envs.external.global_generators import GlobalRngState, loaded_generators
 from sparring.envs.external.instance import MASK, SUCCESS, checked_mask, ending
 from sparring.envs.external.outside_game import OutsideBatch, OutsideGame, changing_wrappers

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Batch
+from sparring.envs.core.interface.env import Batch
 from sparring.envs.external.outside_game import OutsideBatch, OutsideGame
 from sparring.errors import UserError
 from sparring.system.child import Child, ChildFailed

@@ -10,12 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sparring.checkpoints.files import output_path, replacing
 from sparring.envs.core.contract import RESULT_NAMES
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
+from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.report import charts
 from sparring.evaluate.results import Comparison
-from sparring.evaluate.standing import Standing
 from sparring.evaluate.tournaments.results import Tournament
 from sparring.evaluate.viewer.rendering import gif_of
 from sparring.evaluate.viewer.replay import Live, has_pictures
@@ -70,7 +70,7 @@ def _comparison_parts(comparison: Comparison, replayed: int) -> dict[str, Any]:
     }
 
 
-def _replays(comparison: Comparison, game: Env, agent: Standing) -> list[dict[str, Any]]:
+def _replays(comparison: Comparison, game: Env, agent: AgentResult) -> list[dict[str, Any]]:
     episodes, replays = agent.episodes, []
     replay = Live(game, agent.player, comparison.seed, opening=episodes.opening)
     by_score = np.argsort(episodes.scores, kind="stable").tolist()

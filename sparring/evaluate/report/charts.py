@@ -13,9 +13,9 @@ from matplotlib.ticker import EngFormatter
 from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import LOSS, WIN
 from sparring.envs.core.side import Side
-from sparring.evaluate.episodes import MOST_DEATHS
+from sparring.evaluate.agent_result import AgentResult
+from sparring.evaluate.matches.episodes import MOST_DEATHS
 from sparring.evaluate.results import Comparison
-from sparring.evaluate.standing import Standing
 from sparring.evaluate.statistics import Estimate
 from sparring.evaluate.tournaments.pairs import Pair
 from sparring.evaluate.tournaments.results import Entrant, Tournament
@@ -129,12 +129,12 @@ def _rating_curves(chart: Any, tournament: Tournament, references: Sequence[Entr
     _legend(chart, lines, names)
 
 
-def _rows(chart: Any, agents: Sequence[Standing | Entrant], label: str) -> None:
+def _rows(chart: Any, agents: Sequence[AgentResult | Entrant], label: str) -> None:
     chart.set_yticks(range(len(agents)), [_short(agent.name) for agent in agents])
     chart.set(xlabel=label, ylim=(len(agents) - 0.4, -0.6))
 
 
-def _scores(chart: Any, agents: Sequence[Standing]) -> None:
+def _scores(chart: Any, agents: Sequence[AgentResult]) -> None:
     edges = np.histogram_bin_edges(np.concatenate([agent.episodes.scores for agent in agents]), 50)
     for row, agent in enumerate(agents):
         counts = np.histogram(agent.episodes.scores, edges)[0]
@@ -143,7 +143,7 @@ def _scores(chart: Any, agents: Sequence[Standing]) -> None:
     _rows(chart, agents, "score")
 
 
-def _outcomes(chart: Any, agents: Sequence[Standing]) -> None:
+def _outcomes(chart: Any, agents: Sequence[AgentResult]) -> None:
     wins, losses = (100 * np.array([np.mean(each.episodes.results == end) for each in agents]) for end in (WIN, LOSS))
     parts = ((wins, 0, "#2f7fc1"), (100 - wins - losses, wins, "#c9ceda"), (losses, 100 - losses, "#e0773c"))
     bars = [chart.barh(range(len(agents)), shares, 0.6, left, color=colour) for shares, left, colour in parts]
@@ -152,7 +152,7 @@ def _outcomes(chart: Any, agents: Sequence[Standing]) -> None:
     chart.figure.legend(bars, ["wins", "draws", "losses"], loc="outside lower center", ncols=3, frameon=False)
 
 
-def _strength(agents: Sequence[Standing | Entrant], strengths: Sequence[Estimate], label: str) -> Chart:
+def _strength(agents: Sequence[AgentResult | Entrant], strengths: Sequence[Estimate], label: str) -> Chart:
     def paint(chart: Any) -> None:
         marks = [
             chart.errorbar(agent.ms_per_move, own.value, _errors([own]), fmt="os^"[row // 10 % 3], color=_colour(row))
@@ -169,7 +169,7 @@ def _strength(agents: Sequence[Standing | Entrant], strengths: Sequence[Estimate
     return Chart("Strength against time per move", note, _svg(paint, 3 + 0.1 * len(agents)))
 
 
-def _gaps(chart: Any, agents: Sequence[Standing]) -> None:
+def _gaps(chart: Any, agents: Sequence[AgentResult]) -> None:
     gaps = [agent.gap for agent in agents if agent.gap]
     chart.barh(
         range(len(gaps)), [gap.value for gap in gaps], 0.6, xerr=_errors(gaps), color=[*map(_colour, range(len(gaps)))]
@@ -177,7 +177,7 @@ def _gaps(chart: Any, agents: Sequence[Standing]) -> None:
     _rows(chart, agents, "return given up")
 
 
-def _learning(chart: Any, agents: Sequence[Standing]) -> None:
+def _learning(chart: Any, agents: Sequence[AgentResult]) -> None:
     lines = {}
     for row, agent in enumerate(agents):
         if agent.origin and agent.origin.evaluations and agent.origin.run not in lines:
@@ -200,14 +200,14 @@ def _checkpoints(chart: Any, comparison: Comparison) -> None:
     _legend(chart, lines, list(curves))
 
 
-def deaths(game: Side, agent: Standing, seed: int) -> Chart | None:
+def deaths(game: Side, agent: AgentResult, seed: int) -> Chart | None:
     """Where the agent lost, on the board of the first episode. None for a game without places."""
     if agent.episodes.deaths is None:
         return None
-    start = game.world.initial_state(seed)
-    board = getattr(game.world.spot(start), "board", 0)
+    start = game.definition.initial_state(seed)
+    board = getattr(game.definition.spot(start), "board", 0)
     spots = [(spot.x, spot.y) for spot in agent.episodes.deaths if spot.board == board]
-    picture = game.world.draw(Scene(start, is_bare=True))
+    picture = game.definition.draw(Scene(start, is_bare=True))
 
     def paint(chart: Any) -> None:
         chart.imshow(picture, extent=(0, picture.width, picture.height, 0))

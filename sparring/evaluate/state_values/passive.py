@@ -15,7 +15,7 @@ from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.core.side import require_searchable
 from sparring.envs.registry import GameLike, make_game
 from sparring.errors import UserError
-from sparring.evaluate.match_options import MAX_EPISODES
+from sparring.evaluate.matches.match_options import MAX_EPISODES
 from sparring.evaluate.recording import episodes_per_shard, play_shard
 from sparring.models.index import ABSENT, Index, add_each, find_each
 

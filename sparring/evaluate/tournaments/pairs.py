@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparring.envs.core.contract import LOSS, WIN
-from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.matches.episodes import Episodes
 
 
 @dataclass(frozen=True)

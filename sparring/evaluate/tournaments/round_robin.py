@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from sparring.agents.agent import Agent, Turn
+from sparring.agents.agent import Agent, Decision
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import game_for, make_agent
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
-from sparring.evaluate.episodes import play, warm_up
-from sparring.evaluate.match_options import MAX_EPISODES, MatchOptions, listed
-from sparring.evaluate.opening import require_opening, shared_opening
+from sparring.evaluate.matches.episodes import play, warm_up
+from sparring.evaluate.matches.match_options import MAX_EPISODES, MatchOptions, listed
+from sparring.evaluate.matches.opening import require_opening, shared_opening
 from sparring.evaluate.runs import Origin, with_origins
 from sparring.evaluate.tournaments import stakes
 from sparring.evaluate.tournaments.pairs import Pair
@@ -81,9 +81,9 @@ def _entrants(
 def _require_both_colours(game: Env) -> Env:
     if not game.players:
         raise UserError(f"a tournament needs a turn-based game, and {game.name} is not one; use `sparring evaluate`")
-    if game.colour is not None:
+    if game.lineup.place is not None:
         raise UserError(
-            f"in a tournament every agent plays both colours, so leave out side={game.players[game.colour]}"
+            f"in a tournament every agent plays both colours, so leave out side={game.players[game.lineup.place]}"
         )
     return game.alone
 
@@ -142,7 +142,7 @@ class _Timed(Agent):
     def begin(self, rows: int) -> None:
         self.agent.begin(rows)
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         began, actions = time.perf_counter(), self.agent.choose_actions(turn)
         self.spent["seconds"] += time.perf_counter() - began
         self.spent["moves"] += len(actions)

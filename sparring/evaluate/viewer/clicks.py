@@ -20,7 +20,7 @@ NEXT_GAME, MORE = "next game", "more…"
 @lru_cache(maxsize=2)
 def _spots(game: Side) -> dict[str, Spot]:
     with user_code_errors(Path(game.name)):
-        spots = game.world.action_spots() if game.is_lone_player else {}
+        spots = game.definition.action_spots() if game.is_lone_player else {}
         return {name: Spot(*spot) for name, spot in spots.items()}
 
 

@@ -79,7 +79,7 @@ class Frame:
         if self.action is None or not (self.game.is_lone_player or self.lineup):
             return ""
         with user_code_errors(Path(self.game.name)):
-            story = self.game.world.narrate(self.state, self.action, after)
+            story = self.game.definition.narrate(self.state, self.action, after)
         if story or not self.lineup:
             return story
         return f"{self.game.players[self.mover]} {'moves' if self.is_secret else f'plays {self.chosen}'}."
@@ -134,12 +134,12 @@ class Frame:
 
     def board(self) -> str:
         with user_code_errors(Path(self.game.name)):
-            return self.game.world.text(self.state)
+            return self.game.definition.text(self.state)
 
     def picture(self, zoom: float) -> Image:
         focus = self.unit if self.game.units > 1 and not self.result else None
         with user_code_errors(Path(self.game.name)):
-            return self.game.world.draw(Scene(self.state, self.before, self.step, zoom, focus))
+            return self.game.definition.draw(Scene(self.state, self.before, self.step, zoom, focus))
 
     def values(self) -> dict[str, float]:
         """In their usual order. Where they are many, or in a turn-based game, the best few, and the best first."""

@@ -14,7 +14,7 @@ from sparring.configs.text import user_path
 from sparring.envs.core.side import Side, require_side
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
-from sparring.evaluate.episodes import warm_up
+from sparring.evaluate.matches.episodes import warm_up
 from sparring.evaluate.recording import play_shard, traces_header
 from sparring.evaluate.viewer import WatchOptions
 from sparring.evaluate.viewer.frame import Lineup
@@ -40,9 +40,9 @@ def play(
     """
     settings = WatchOptions.parse({key: value for key, value in options.items() if value is not None}, "play")
     own, speed = require_side(make_game(game), "playing"), options.get("speed") and settings.speed
-    is_default = own.is_self_play and opponent is None
+    is_default = own.lineup.is_self_play and opponent is None
     played = _seated(own, side, ("random" if own.hidden else "mcts") if is_default else opponent)
-    by_names, rival = plays_by_names(played), played.opponent_name
+    by_names, rival = plays_by_names(played), played.lineup.opponent_name
     if played.units > MOST_UNITS:
         raise UserError(f"a person can play up to {MOST_UNITS} units, and the {played.side} are {played.units:,}")
     if speed and by_names and not played.players:
@@ -61,7 +61,7 @@ def play(
                 seated = played
                 if played.players:
                     # Seated afresh, or each deal would come twice, and the person would know the opponent's cards.
-                    colour = episode % 2 if played.colour is None else played.colour
+                    colour = played.lineup.places(episode)
                     seated, name = (
                         _seated(played, played.players[colour]),
                         f"{rival} (default)" if is_default else rival,
@@ -79,9 +79,9 @@ def play(
 
 def _seated(game: Side, side: str | None, opponent: str | None = None) -> Side:
     """A turn-based game keeps any opponent that it has, since that can play either colour."""
-    seated = Side.of(game.world, side) if side and side.lower() != game.side else game
-    if game.players and game.opponent:
-        seated = seated.against(game.opponent)
+    seated = Side.of(game.definition, side) if side and side.lower() != game.side else game
+    if game.players and game.lineup.opponent:
+        seated = seated.against(game.lineup.opponent)
     return require_side(with_opponent(seated, opponent), "playing")
 
 

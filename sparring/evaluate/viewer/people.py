@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparring.agents.agent import Agent, Turn
+from sparring.agents.agent import Agent, Decision
 from sparring.envs.core.side import Side
-from sparring.evaluate.match import Match
+from sparring.evaluate.matches.match import Match
 from sparring.evaluate.viewer.clicks import NEXT_GAME
 from sparring.evaluate.viewer.frame import Frame, Lineup, Prompt
 from sparring.evaluate.viewer.replay import current_frame
@@ -54,7 +54,7 @@ class Person(Agent):
         self.frame = current_frame(match, self.game, self.frame if self.has_looked else None, self.lineup)
         self.has_looked = True
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         actions = []
         for unit, mask in zip(turn.rows.tolist(), turn.masks, strict=True):
             self.frame.unit, self.frame.action = unit, None
@@ -116,7 +116,7 @@ class NamePlayer(Person):
 
     def look(self, match: Match) -> None:
         if self.has_looked and self.frame.is_opponents_turn:
-            self.frame.action = int(match.batch.world.actions[0])  # type: ignore[attr-defined]
+            self.frame.action = int(match.batch.worlds.actions[0])  # type: ignore[attr-defined]
             if not isinstance(self.screen, Pipe) and not self.frame.is_secret:
                 time.sleep(max(0, self.shown_at + 1 / (self.speed or REPLIES_A_SECOND) - time.monotonic()))
         super().look(match)

@@ -15,7 +15,7 @@ from sparring.checkpoints.traces import INDEX, Shard, Traces
 from sparring.configs.text import user_path
 from sparring.envs.core.contract import LOSS, PLAYING
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side, require_side
 from sparring.envs.external.display import snapshot
 from sparring.envs.external.gym_game import GymGame
@@ -23,8 +23,8 @@ from sparring.envs.external.outside_game import is_large_image
 from sparring.envs.registry import make_game
 from sparring.envs.restoring import restore_game
 from sparring.errors import UserError
-from sparring.evaluate.match import Match, start_match
-from sparring.evaluate.opening import opening_steps, require_opening
+from sparring.evaluate.matches.match import Match, start_match
+from sparring.evaluate.matches.opening import opening_steps, require_opening
 from sparring.evaluate.viewer.frame import Frame, Lineup, Shown
 from sparring.system.progress import console
 
@@ -57,7 +57,7 @@ class Replay(ABC):
     def moments(self, episode: int) -> Iterator[Frame]: ...
 
     def _lineup(self, agent: str, opponent: str | None, episode: int) -> Lineup | None:
-        colour = episode % 2 if self.game.colour is None else self.game.colour
+        colour = self.game.lineup.places(episode)
         return Lineup.of(agent, opponent, colour) if self.game.players else None
 
     def _followed(self, units: np.ndarray) -> int:
@@ -83,7 +83,7 @@ class Live(Replay):
 
     def moments(self, episode: int) -> Iterator[Frame]:
         match = start_match(self.game, self.agent, self.seed, self.purpose, range(episode, episode + 1), self.opening)
-        frame, lineup = None, self._lineup(self.agent.name, self.game.opponent_name, episode)
+        frame, lineup = None, self._lineup(self.agent.name, self.game.lineup.opponent_name, episode)
         while len(rows := match.waiting()):
             frame, turn, index = current_frame(match, self.game, frame, lineup), match.turn(rows), self._followed(rows)
             actions = match.act(turn)

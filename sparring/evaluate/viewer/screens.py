@@ -86,7 +86,7 @@ class Terminal:
 
     def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None:
         board = Text(frame.board(), no_wrap=True)
-        for characters, style in frame.game.world.colours.items():
+        for characters, style in frame.game.definition.colours.items():
             board.highlight_words(characters, style)
         headline = Text(f"{frame.headline}   {frame.ending or frame.choice}", "bold")
         lines = [headline, Text(status, "dim"), *map(Text, frame.players), board]

@@ -47,7 +47,7 @@ def compare(
     folder = folder_for(out, "compare")
     stored = _stored_plan(folder)
     made = make_as_stored(game, stored.game) if stored else make_game(game)
-    if made.opponent:
+    if made.lineup.opponent:
         raise UserError("compare takes a game without an opponent")
     plan = Plan(game=made.record(), minutes=minutes, overrides=list(overrides))
     if stored:

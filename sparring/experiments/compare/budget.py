@@ -4,7 +4,7 @@ from math import ceil
 
 from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, PPO, RANDOM, SELF_PLAY
 from sparring.experiments.compare.pacing import FEWEST_STEPS
-from sparring.experiments.compare.plan import Allotment, Plan, Probe
+from sparring.experiments.compare.plan import Budget, Plan, Probe
 
 PLAYING = 0.1  # of the whole time, for the episodes that are reported
 EVALUATING, RECORDING, CLONING = 0.1, 0.25, 0.15  # of a learner's time
@@ -52,10 +52,10 @@ def allot(plan: Plan, speeds: dict[str, float], seconds: float, units: int) -> N
     times = min(MOST_EVALUATIONS, max(2, int(EVALUATING * each / least)))
     usable = max(each / 2, each - SETUP_SECONDS - max(EVALUATING * each, (times + 1) * least))
 
-    def allotment(steps: float, **cloning: str | int) -> Allotment:
+    def allotment(steps: float, **cloning: str | int) -> Budget:
         episodes = min(100 if plan.opponent else 500, int(EVALUATING / 3 * steps / times / longest / units))
         sizes = {"steps": max(FEWEST_STEPS, round(steps)), "episodes": max(FEWEST_EPISODES, episodes)}
-        return Allotment.model_validate(sizes | cloning | {"evaluations": times})
+        return Budget.model_validate(sizes | cloning | {"evaluations": times})
 
     plan.learners = {name: allotment(usable * speed) for name, speed in speeds.items()}
     if ppo:

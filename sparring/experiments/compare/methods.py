@@ -3,7 +3,7 @@
 from typing import Any
 
 from sparring.configs.loader import load_config, merged
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 
 Config = dict[str, Any]
@@ -32,7 +32,7 @@ def unfit(game: Env) -> dict[str, str]:
 
 def sparring_partner(game: Env) -> str | None:
     """In a turn-based game, the opponent of the survey and of each run's own evaluations."""
-    return ("mcts:simulations=30" if _can_search(game) else RANDOM) if game.is_self_play else None
+    return ("mcts:simulations=30" if _can_search(game) else RANDOM) if game.lineup.is_self_play else None
 
 
 def ladders(game: Env) -> dict[str, list[str]]:
@@ -48,8 +48,10 @@ def ladders(game: Env) -> dict[str, list[str]]:
 
 def learners(game: Env) -> dict[str, Config]:
     """Those that start from nothing, by their names in the table. PPO is the first."""
-    preset = "selfplay" if game.is_self_play and isinstance(game, Side) else "ppo"  # which fits itself to PettingZoo
-    configs = {SELF_PLAY if game.is_self_play else PPO: load_config(preset)}
+    preset = (
+        "selfplay" if game.lineup.is_self_play and isinstance(game, Side) else "ppo"
+    )  # which fits itself to PettingZoo
+    configs = {SELF_PLAY if game.lineup.is_self_play else PPO: load_config(preset)}
     configs |= {"DQN": load_config("dqn")} if game.action_space.is_discrete else {}
     if isinstance(game, Side) and game.is_lone_player:
         rates = {"final_learning_rate": 0, "exploration": 0.3, "final_exploration": 0.02}

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.models.device import matrix_products, torch_threads
 from sparring.train.pipeline.config import LEARNERS, TrainConfig
 from sparring.train.pipeline.preflight import hardware_for, prepared

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from sparring.checkpoints.files import Header
-from sparring.envs.core.env import GameRecord
+from sparring.envs.core.interface.record import GameRecord
 
 INDEX = "compare.json"
 
@@ -20,7 +20,7 @@ class Probe(BaseModel):
     setup: float = 0.0  # seconds to make the agent
 
 
-class Allotment(BaseModel):
+class Budget(BaseModel):
     """A learner's share of the time, as steps."""
 
     steps: int
@@ -45,7 +45,7 @@ class Plan(Header):
     seconds_each: float = 0.0
     opponent: str | None = None
     agents: dict[str, Probe] = {}
-    learners: dict[str, Allotment] = {}
+    learners: dict[str, Budget] = {}
     left_out: dict[str, str] = {}  # and why
     episodes: int | None = None
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from sparring.agents.registry import make_agent, with_opponent
 from sparring.checkpoints.run import Run
 from sparring.configs.loader import load_config, merged
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
-from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.agent_result import AgentResult
+from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.results import Comparison
 from sparring.evaluate.runs import with_origins
-from sparring.evaluate.standing import Standing
 from sparring.evaluate.viewer.replay import has_pictures
 from sparring.experiments.compare import budget, methods, tasks
 from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM, Config
@@ -134,9 +134,9 @@ class Session:
             title, plan.opponent, plan.episodes, plan.seed, ranked, game, list(summary(ranked, plan, game.discount))
         )
 
-    def _standing(self, name: str, spec: str, game: Env, episodes: Episodes, runs: dict[str, Run]) -> Standing:
+    def _standing(self, name: str, spec: str, game: Env, episodes: Episodes, runs: dict[str, Run]) -> AgentResult:
         agent = make_agent(spec, game)
-        agent.name, standing = name, Standing.of(agent, game, episodes)
+        agent.name, standing = name, AgentResult.of(agent, game, episodes)
         if name in self.plan.agents:
             return standing
         if name in runs:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sparring.agents.agent import TIE
-from sparring.evaluate.standing import Standing
+from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.statistics import Estimate
 from sparring.experiments.compare.methods import APPROXIMATE, OPTIMAL, RANDOM, TABULAR
 from sparring.experiments.compare.plan import Plan
@@ -11,7 +11,7 @@ from sparring.experiments.compare.plan import Plan
 RISING = 0.05  # of all that a run has gained, in its last stretch
 
 
-def summary(ranked: Sequence[Standing], plan: Plan, discount: float) -> Iterator[str]:
+def summary(ranked: Sequence[AgentResult], plan: Plan, discount: float) -> Iterator[str]:
     best, learnt = ranked[0], [agent for agent in ranked if agent.training_seconds is not None]
     deep = [agent for agent in learnt if agent.name in plan.learners.keys() - {TABULAR, APPROXIMATE}]
     classic = [agent for agent in ranked if agent.name in plan.agents.keys() - {RANDOM} | {TABULAR, APPROXIMATE}]
@@ -47,18 +47,18 @@ def summary(ranked: Sequence[Standing], plan: Plan, discount: float) -> Iterator
         yield f"Left out: {name}: {reason}{'.' * (reason[-1:] not in '.?')}"
 
 
-def _against(agent: Standing, other: Standing) -> Standing:
+def _against(agent: AgentResult, other: AgentResult) -> AgentResult:
     return agent.with_differences(agent.episodes, other.episodes)
 
 
-def _lead(agent: Standing, other: Standing) -> str:
+def _lead(agent: AgentResult, other: AgentResult) -> str:
     paired = _against(agent, other)
     lead = paired.mean_score_diff or Estimate(0.0, None)
     interval = " (95% interval {} to {})".format(*map(_number, lead.interval)) if lead.interval else ""
     return f"{_number(lead.value)}{interval}, which {'is beyond' if paired.is_ahead else 'may be'} chance"
 
 
-def _verdict(deep: Standing, classic: Standing) -> Iterator[str]:
+def _verdict(deep: AgentResult, classic: AgentResult) -> Iterator[str]:
     first, second = sorted((deep, classic), key=lambda agent: -agent.mean_score.value)
     if _against(first, second).is_ahead:
         sides = "Deep RL beats the classic methods" if first is deep else "The classic methods beat deep RL"
@@ -70,14 +70,14 @@ def _verdict(deep: Standing, classic: Standing) -> Iterator[str]:
         yield f"{deep.name} falls short of optimal play by {_number(deep.gap.value)} in expected return."
 
 
-def _cost(agent: Standing) -> str:
+def _cost(agent: AgentResult) -> str:
     training = (
         "no training" if agent.training_seconds is None else f"{agent.training_seconds:,.0f} s of CPU time to train"
     )
     return f"{agent.name} takes {training} and {_number(1000 * agent.ms_per_move)} microseconds a move"
 
 
-def _is_rising(agent: Standing) -> bool:
+def _is_rising(agent: AgentResult) -> bool:
     """Whether its last evaluation beats all those of the first four fifths of its last stage."""
     points = agent.origin.evaluations if agent.origin else []
     earlier = [each for each in points[:-1] if each.stage != points[-1].stage or each.steps <= 0.8 * points[-1].steps]

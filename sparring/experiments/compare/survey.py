@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
 from sparring.experiments.compare import methods, tasks
 from sparring.experiments.compare.budget import episode_allowance, strongest_opponent
@@ -41,5 +41,5 @@ def survey(game: Env, plan: Plan, workers: Workers, completed: Callable[[Config]
                 plan.left_out[" and ".join(slow)] = TOO_SLOW
     if RANDOM not in plan.agents:
         raise UserError(f"{game.name} can't be played: {plan.left_out[RANDOM]}")
-    plan.opponent = strongest_opponent(plan, len(speeds) + 2) if game.is_self_play else None
+    plan.opponent = strongest_opponent(plan, len(speeds) + 2) if game.lineup.is_self_play else None
     return speeds

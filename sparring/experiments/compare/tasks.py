@@ -14,10 +14,10 @@ from sparring.agents.registry import make_agent, with_opponent
 from sparring.checkpoints.files import is_vacant
 from sparring.checkpoints.run import Evaluation, Run
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import make_game
-from sparring.evaluate.episodes import Episodes, play, warm_up
-from sparring.evaluate.opening import opening_steps
+from sparring.evaluate.matches.episodes import Episodes, play, warm_up
+from sparring.evaluate.matches.opening import opening_steps
 from sparring.experiments.compare.methods import Config
 from sparring.experiments.compare.pacing import speed_of
 from sparring.experiments.compare.plan import Probe

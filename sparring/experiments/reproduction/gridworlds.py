@@ -10,7 +10,7 @@ from sparring.agents.exact.solver import solve
 from sparring.agents.registry import make_agent
 from sparring.envs.core.side import Side
 from sparring.envs.registry import make_game
-from sparring.evaluate.episodes import play
+from sparring.evaluate.matches.episodes import play
 from sparring.experiments.reproduction.lab import GAMES, Experiment, percent
 from sparring.experiments.reproduction.pacman import SUCCESS, is_about
 from sparring.train.q_learning.tabular import TabularOptions

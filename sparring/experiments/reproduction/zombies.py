@@ -13,7 +13,7 @@ from sparring.envs.games.zombies.goals import WEIGHTS
 from sparring.envs.games.zombies.world import census
 from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
-from sparring.evaluate.match import Match
+from sparring.evaluate.matches.match import Match
 from sparring.evaluate.results import show
 from sparring.evaluate.statistics import Bounds
 from sparring.experiments.reproduction.lab import Experiment, percent
@@ -71,7 +71,7 @@ def ending(game: Side, brain: str, episodes: int) -> Figures:
         turn = match.turn(rows)
         match.step(turn, agent.choose_actions(turn))
     batch = match.batch
-    humans, zombies = np.array([census(state, game.data) for state in batch.world.games.states]).T  # type: ignore[attr-defined]
+    humans, zombies = np.array([census(state, game.data) for state in batch.worlds.games.states]).T  # type: ignore[attr-defined]
     return {
         "humans left, %": 100 * humans / game.units,
         "zombies left, %": 100 * zombies / (game.data.population - game.units),

@@ -8,7 +8,8 @@ from typing import Any
 from sparring.agents.registry import make_agent
 from sparring.checkpoints.traces import Traces
 from sparring.configs.text import user_path, with_paths
-from sparring.envs.core.env import Env, GameRecord
+from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.side import require_side
 from sparring.envs.registry import make_game
 from sparring.errors import UserError

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from sparring.configs.options import Options
 from sparring.envs.core.dice import MAX_SEED
-from sparring.evaluate.match_options import MAX_EPISODES
+from sparring.evaluate.matches.match_options import MAX_EPISODES
 from sparring.system.threads import MAX_THREADS
 
 MAX_TRIALS = 100_000

@@ -15,11 +15,11 @@ from sparring.configs.loader import load_config
 from sparring.configs.text import with_options
 from sparring.envs.core.contract import WIN
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
-from sparring.evaluate.episodes import play, warm_up
-from sparring.evaluate.opening import opening_steps
+from sparring.evaluate.matches.episodes import play, warm_up
+from sparring.evaluate.matches.opening import opening_steps
 from sparring.evaluate.statistics import UNBOUNDED, Bounds
 from sparring.experiments.sweeps.learning import has_learnt
 from sparring.experiments.sweeps.plan import SEED, SweepConfig, as_text

@@ -21,12 +21,12 @@ from sparring.envs.external.vectors import VecEnvBatch
 from sparring.envs.sb3_env import episode_infos
 from sparring.models.network import Outputs
 from sparring.train.algorithms.deep_learner import DeepLearner
-from sparring.train.algorithms.scaling import ReturnScale, learnt_scale
 from sparring.train.hardware import distributed
 from sparring.train.hardware.cpu import BatchSplitter
 from sparring.train.learner import Job
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.episode_stats import EpisodeStats
+from sparring.train.updates.scaling import ReturnScale, learnt_scale
 
 FAR_APART = 10**15  # between the episodes, and the seeds, of processes that train together
 
@@ -69,7 +69,7 @@ class Algorithm(DeepLearner):
         self.envs = DeviceEnv(self.game, games, self.network.observations, self.device, job.threads, on_gpu)
         self.n_envs = self.envs.batch.rows
         self.graphs_updates = job.gpu.graphs is True and distributed.size() == 1 and self.n_envs == self.envs.batch.size
-        self.graphs_steps = job.gpu.graphs is True and self.envs.card is not None
+        self.graphs_steps = job.gpu.graphs is True and self.envs.gpu_batch is not None
 
         self.reward = job.reward.model_copy(update={"scale": 1.0}) if job.reward.adaptive else job.reward
         self.return_scale = None

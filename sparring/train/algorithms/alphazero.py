@@ -9,7 +9,7 @@ from pydantic import Field
 from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.agents.network import NetworkAgent, PlayOptions
 from sparring.agents.search.gumbel import GumbelSearch
 from sparring.agents.search.mcts import MCTSOptions
@@ -20,10 +20,10 @@ from sparring.envs.core.side import Side, require_searchable
 from sparring.errors import UserError
 from sparring.system.memory import require_memory
 from sparring.train.algorithms.algorithm import FAR_APART, Algorithm, AlgorithmOptions
-from sparring.train.algorithms.scaling import update_standardisers
 from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import graphed
 from sparring.train.rollouts.search_window import ILLEGAL, SearchWindow, window_bytes
+from sparring.train.updates.scaling import update_standardisers
 
 NEWEST_SHARE = 0.5  # of all that has been played: early games are soon outdated
 # Bytes for each action: of a game being played, of an example being drawn, and of one being learnt from.
@@ -97,7 +97,7 @@ class AlphaZero(Algorithm):
 
     def _setup_model(self) -> None:
         job, options, self.side = self.job, self.options, require_searchable(self.game, self.name)
-        if self.side.opponent:
+        if self.side.lineup.opponent:
             raise UserError("alphazero's search plays by the game's own rules, so it takes no `opponent`")
         if self.network.core:
             raise UserError("alphazero's network judges positions on their own, so it can't have an LSTM")
@@ -132,7 +132,7 @@ class AlphaZero(Algorithm):
         self.guide.reward = self.reward.scaled(self.return_scale.scale.item()) if self.return_scale else self.reward
         self.points = torch.zeros((2, options.n_steps, self.n_envs), device=self.device)  # rewards, and results
         for time in range(options.n_steps):
-            turn = Turn.of(batch, np.flatnonzero(batch.results == PLAYING), dice)
+            turn = Decision.of(batch, np.flatnonzero(batch.results == PLAYING), dice)
             found, actions = self.search.improve(turn), np.zeros(self.n_envs, np.int64)
             is_random = (batch.steps < self.opening_lengths) | (self.random.random(self.n_envs) < options.exploration)
             actions[turn.rows] = np.where(is_random[turn.rows], turn.choose(turn.masks), found.actions)

@@ -13,8 +13,8 @@ from sparring.checkpoints.networks import load_network, network_checkpoint, valu
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.models.network import Network
-from sparring.train.algorithms.optimiser import Optimiser
 from sparring.train.learner import Job, Learner
+from sparring.train.updates.optimiser import Optimiser
 
 
 def initial_network(job: Job) -> Network:
@@ -49,7 +49,7 @@ class DeepLearner(Learner):
 
     @property
     def sees_both_players(self) -> bool:
-        return self.game.is_self_play
+        return self.game.lineup.is_self_play
 
     def _differentiate(self, loss: Tensor, *metrics: Tensor) -> tuple[Tensor, Tensor]:
         """What `_step` takes: the loss's gradient, and these `update_metrics`."""

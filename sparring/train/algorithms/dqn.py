@@ -15,17 +15,17 @@ from sparring.checkpoints.checkpoint import OutputKind
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Traces
 from sparring.envs.core.contract import PLAYING
-from sparring.envs.core.env import require_discrete
+from sparring.envs.core.interface import needs
 from sparring.errors import UserError
 from sparring.models.network import q_values
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
-from sparring.train.algorithms.losses import double_q_targets, q_loss
-from sparring.train.algorithms.optimiser import flatten_parameters
-from sparring.train.algorithms.scaling import update_standardisers
 from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import graphed
 from sparring.train.rollouts.replay_buffer import ReplayBuffer
 from sparring.train.rollouts.rollout_buffer import take
+from sparring.train.updates.losses import double_q_targets, q_loss
+from sparring.train.updates.optimiser import flatten_parameters
+from sparring.train.updates.scaling import update_standardisers
 
 UPDATES_PER_ROLLOUT = 4
 STEPS_PER_FIT = 64
@@ -116,7 +116,7 @@ class DQN(Algorithm):
 
     def _setup_model(self) -> None:
         options = self.options
-        require_discrete(self.game, "DQN")
+        needs.require(self.game, "DQN", needs.discrete_actions)
         if self.network.core:
             raise UserError("DQN replays single steps, so its network can't have an LSTM; use ppo or vtrace")
         self.replay_buffer = ReplayBuffer(

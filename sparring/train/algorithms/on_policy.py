@@ -14,10 +14,10 @@ from sparring.envs.core.contract import PLAYING
 from sparring.models.distributions import Distribution
 from sparring.models.network import Outputs
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
-from sparring.train.algorithms.scaling import update_standardisers
 from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import graphed
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
+from sparring.train.updates.scaling import update_standardisers
 
 
 class OnPolicyOptions(AlgorithmOptions):
@@ -70,7 +70,7 @@ class OnPolicy(Algorithm):
         self.hidden_state, self.first_state, self.reference_state = (self.network.initial_state(rows) for _ in range(3))
         self.kl_weight = torch.zeros((), device=self.device)
         self.entropy_weight = torch.zeros((), device=self.device)
-        self.defeat_weight = torch.ones((), device=self.device)
+        self.loss_weight = torch.ones((), device=self.device)
         self.play = graphed(self._play, self.graphs_steps)
 
     def start_games(self, seed: int) -> None:
@@ -110,7 +110,7 @@ class OnPolicy(Algorithm):
         options, progress = self.options, 1 - self.progress_remaining
         self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
         self.entropy_weight.fill_(options.ent_coef * max(0, 1 - progress / (options.ent_fraction or inf)))
-        self.defeat_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
+        self.loss_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
 
     def _adapt(self, points: Tensor) -> None:
         """Fits the scales of inputs and rewards to the rollout, whose steps paid these points."""

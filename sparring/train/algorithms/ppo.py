@@ -9,16 +9,16 @@ from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 
 from sparring.envs.core.contract import PLAYING
-from sparring.envs.core.env import require_discrete
+from sparring.envs.core.interface import needs
 from sparring.models.functions import array
-from sparring.train.algorithms.backprop import PlainMLP
-from sparring.train.algorithms.losses import kl_loss, ppo_loss
 from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
-from sparring.train.algorithms.ppo_kernel import Coefficients, Played, ppo_loss_gradient
-from sparring.train.algorithms.returns import gae
 from sparring.train.algorithms.variety import PastVersions, RandomOpenings
 from sparring.train.hardware.graphs import graphed
 from sparring.train.rollouts.rollout_buffer import take
+from sparring.train.updates.backprop import PlainMLP
+from sparring.train.updates.losses import kl_loss, ppo_loss
+from sparring.train.updates.ppo_kernel import Coefficients, Played, ppo_loss_gradient
+from sparring.train.updates.returns import gae
 
 
 class PPOOptions(OnPolicyOptions):
@@ -51,10 +51,10 @@ class PPO(OnPolicy):
         self.advantages = torch.zeros_like(self.values[:-1])  # in the game's own points
         self.explained_variance = torch.zeros((), device=self.device)
         options, self.past, self.openings = self.options, None, None
-        if self.game.is_self_play and (games := round(options.past_share * self.n_envs)):
+        if self.game.lineup.is_self_play and (games := round(options.past_share * self.n_envs)):
             self.past = PastVersions(self.network, self.envs, games)
         if options.random_opening:
-            require_discrete(self.game, "ppo.random_opening")
+            needs.require(self.game, "ppo.random_opening", needs.discrete_actions)
             self.openings = RandomOpenings(self.network, self.envs, options.random_opening)
         self.overruled = torch.zeros_like(self.values[:-1], dtype=torch.bool)  # moves that were not the policy's own
         self.played: Any = None  # the rollout as the compiled loss reads it, where that applies
@@ -87,7 +87,7 @@ class PPO(OnPolicy):
     def _set_targets(self) -> None:
         """For each step: its log-probability when played, advantage, return, and weight in a mean."""
         rollout, values = self.rollout, self.values[:-1]
-        rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:], self.defeat_weight))
+        rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:], self.loss_weight))
         discounts = self.reward.discount * rollout.signs()
         advantages = gae(rewards, self.values, rollout.results[1:], discounts, self.options.gae_lambda)
         valid = (rollout.results[:-1] == PLAYING) & ~self.overruled

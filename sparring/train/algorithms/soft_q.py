@@ -6,16 +6,16 @@ import torch
 from torch import Tensor
 
 from sparring.envs.core.contract import PLAYING
-from sparring.envs.core.env import require_discrete
+from sparring.envs.core.interface import needs
 from sparring.errors import UserError
 from sparring.train.algorithms.algorithm import Algorithm
 from sparring.train.algorithms.dqn import DQN, REPLAY_KEYS, SOFT_Q_KEYS, DQNOptions
-from sparring.train.algorithms.losses import soft_q_errors
 from sparring.train.algorithms.on_policy import OnPolicy
-from sparring.train.algorithms.returns import gae
 from sparring.train.hardware.graphs import graphed
 from sparring.train.learner import Job
 from sparring.train.rollouts.rollout_buffer import take
+from sparring.train.updates.losses import soft_q_errors
+from sparring.train.updates.returns import gae
 
 
 def q_learner(job: Job, options: DQNOptions) -> Algorithm:
@@ -46,7 +46,7 @@ class SoftQ(OnPolicy):
         return False
 
     def _setup_model(self) -> None:
-        require_discrete(self.game, "DQN")
+        needs.require(self.game, "DQN", needs.discrete_actions)
         super()._setup_model()
         self.targets = torch.zeros((self.rollout_length, self.n_envs, 3), device=self.device)
         self.advantage_rms, self.temperature = torch.zeros(2, device=self.device)

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from sparring.models.network import Network
-from sparring.train.algorithms.optimiser import flatten_parameters
 from sparring.train.rollouts.device_env import DeviceEnv
+from sparring.train.updates.optimiser import flatten_parameters
 
 VERSIONS_KEPT = 20
 

@@ -9,12 +9,12 @@ from torch import Tensor
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.envs.core.contract import PLAYING, has_future
 from sparring.envs.core.styles import STYLE
-from sparring.train.algorithms.losses import kl_loss, policy_gradient_loss, upgo_advantages
 from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
 from sparring.train.algorithms.pseudo_rewards import PseudoRewards
-from sparring.train.algorithms.returns import lambda_returns, vtrace
 from sparring.train.hardware.graphs import graphed
 from sparring.train.rollouts.rollout_buffer import take
+from sparring.train.updates.losses import kl_loss, policy_gradient_loss, upgo_advantages
+from sparring.train.updates.returns import lambda_returns, vtrace
 
 
 class VTraceOptions(OnPolicyOptions):
@@ -81,7 +81,7 @@ class VTrace(OnPolicy):
         self._set_schedules()
         points = self.rollout.rewards[1:] + self.rewards[0]
         self._adapt(points)
-        self.rewards[0] = self._scaled(self.reward.shaped(points, self.rollout.results[1:], self.defeat_weight))
+        self.rewards[0] = self._scaled(self.reward.shaped(points, self.rollout.results[1:], self.loss_weight))
         self.played.copy_(self._played_log_probs())
         for _ in range(self.options.n_epochs):
             for indices in self._sequences(self.rollout_length + 1):

@@ -45,7 +45,7 @@ def _choose_device(
 ) -> Hardware:
     if pick_device(device, gpu_pays=True).type == "cpu":
         return Hardware()
-    if shortage := distributed.card_shortage():
+    if shortage := distributed.gpu_shortage():
         if device == "cuda":
             raise UserError(f"{shortage}; start fewer processes, or use device=cpu")
         return Hardware(reasons=[f"The CPU trains: {shortage}"])

@@ -35,7 +35,7 @@ def joined() -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or distributed.is_initialized():
         yield
         return
-    has_cards = torch.cuda.is_available() and not card_shortage()
+    has_cards = torch.cuda.is_available() and not gpu_shortage()
     if has_cards:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     distributed.init_process_group("cpu:gloo,cuda:nccl" if has_cards else "gloo")
@@ -45,7 +45,7 @@ def joined() -> Iterator[None]:
         distributed.destroy_process_group()
 
 
-def card_shortage() -> str:
+def gpu_shortage() -> str:
     """Why this machine's processes can't train on its cards, or nothing if they can."""
     processes, cards = int(os.environ.get("LOCAL_WORLD_SIZE", "1")), torch.cuda.device_count()
     if processes <= cards:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 
 WARM_UP_CALLS = 2
@@ -19,7 +19,7 @@ def needs_cpu(game: Env) -> str:
         return "a Gymnasium environment runs on the CPU"
     if not game.is_lone_player:
         return "a side of many units plays on the CPU"
-    return "games with an opponent are played on the CPU" if game.opponent else ""
+    return "games with an opponent are played on the CPU" if game.lineup.opponent else ""
 
 
 def graphed(function: Callable[..., Any], enabled: bool) -> Callable[..., Any]:

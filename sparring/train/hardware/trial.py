@@ -16,7 +16,7 @@ from sparring.agents.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import require_lone_player
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError

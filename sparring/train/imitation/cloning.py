@@ -17,10 +17,10 @@ from sparring.configs.options import Options
 from sparring.envs.core.side import Side
 from sparring.envs.core.styles import STYLE
 from sparring.train.algorithms.deep_learner import DeepLearner
-from sparring.train.algorithms.scaling import learnt_scale, scale_for, tamed, update_standardisers
 from sparring.train.hardware.graphs import graphed
 from sparring.train.imitation.dataset import PADDING, ShuffleBuffer, TraceDataset
 from sparring.train.learner import Job, stepping
+from sparring.train.updates.scaling import learnt_scale, scale_for, tamed, update_standardisers
 
 CHUNK_NUMBERS = 2**22  # observations are made, and sent to the device, about this many numbers at a time
 

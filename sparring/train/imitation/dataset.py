@@ -11,12 +11,12 @@ import numpy as np
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import UNLABELLED, Shard, Traces, discounted_returns, recorded_game
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.core.styles import STYLE, Styles
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
-from sparring.train.algorithms.scaling import are_tame
+from sparring.train.updates.scaling import are_tame
 
 BUFFER_BYTES = 2**27  # shards that fit in this are shuffled together
 STYLE_EXAMPLES = 64  # of each expert

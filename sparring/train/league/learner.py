@@ -18,7 +18,7 @@ from sparring.checkpoints.networks import load_network, network_checkpoint
 from sparring.configs.options import Options
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.side import require_side
-from sparring.evaluate.episodes import play
+from sparring.evaluate.matches.episodes import play
 from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
 from sparring.train.algorithms.deep_learner import initial_network

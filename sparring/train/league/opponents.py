@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparring.agents.agent import Agent, Turn
+from sparring.agents.agent import Agent, Decision
 from sparring.agents.opponent import AgentOpponent
 from sparring.envs.core.contract import LOSS, PLAYING, WIN
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 
 NOBODY = 0  # `who` counts members from 1
 
@@ -28,7 +28,7 @@ class OpponentPool(Agent):
         self.like.begin(rows)
         self.memory = self.like.memory | {"who": np.zeros(rows, np.int64)}
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         who, actions = self.memory["who"], np.zeros(len(turn.rows), np.int64)
         who[who == NOBODY] = self.drawn() + 1
         playing = who[turn.rows]

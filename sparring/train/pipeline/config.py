@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 
 from sparring.configs.options import Options
 from sparring.envs.core.dice import MAX_SEED
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
-from sparring.evaluate.match_options import MAX_EPISODES
+from sparring.evaluate.matches.match_options import MAX_EPISODES
 from sparring.evaluate.recording import RecordOptions
 from sparring.models.device import Device
 from sparring.models.options import NetworkOptions

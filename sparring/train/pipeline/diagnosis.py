@@ -10,12 +10,12 @@ from sparring.agents.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Evaluation, Run
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Env
-from sparring.evaluate.match import start_match
-from sparring.evaluate.standing import Standing
+from sparring.envs.core.interface.env import Env
+from sparring.evaluate.agent_result import AgentResult
+from sparring.evaluate.matches.match import start_match
 from sparring.train.learner import Job
 from sparring.train.pipeline.config import EvaluationOptions
-from sparring.train.pipeline.judge import Judge
+from sparring.train.pipeline.run_evaluator import RunEvaluator
 
 FEW_STEPS = 100_000
 FEW_EPISODES, MOST_EPISODES = 30, 200
@@ -51,15 +51,15 @@ def _beside_random_play(run: Run, job: Job, options: EvaluationOptions) -> str:
 
     They are new ones: on those that picked it, the best checkpoint has had the most luck.
     """
-    opponents = ("random",) if job.game.is_self_play else None
+    opponents = ("random",) if job.game.lineup.is_self_play else None
     final: dict[str, Any] = {"opponents": opponents, "regret": False, "times": 1}
     if options.share:  # it may play as many steps as all the run's evaluations together
         final["episodes"] = max(options.episodes, min(options.episodes * options.times, MOST_EPISODES))
-    judge = Judge(replace(job, seed=job.seed ^ 1), options.model_copy(update=final))
-    judge.fit_episode_count(run.evaluations())
+    evaluator = RunEvaluator(replace(job, seed=job.seed ^ 1), options.model_copy(update=final))
+    evaluator.fit_episode_count(run.evaluations())
     checkpoint = Checkpoint.load(run.best)
-    random = judge.standing(Random(judge.game), judge.game)
-    own = judge.standing(judge.agent(checkpoint), judge.game, random.episodes)
+    random = evaluator.standing(Random(evaluator.game), evaluator.game)
+    own = evaluator.standing(evaluator.agent(checkpoint), evaluator.game, random.episodes)
     rival = "Against random play it" if opponents else "It"
     scores = f"{rival} scores {own.mean_score.value:,.4g}, and random play {random.mean_score.value:,.4g}"
     is_ahead = own.is_ahead or (own.win_rate_diff and own.win_rate_diff.value > own.win_rate_diff.margins[0])
@@ -68,7 +68,7 @@ def _beside_random_play(run: Run, job: Job, options: EvaluationOptions) -> str:
     episodes = len(own.episodes.scores)
     if not is_ahead and own.mean_score.value > random.mean_score.value and episodes < FEW_EPISODES:
         return f"{scores}, but {episodes} episodes are too few to tell them apart. Play more with `sparring evaluate`."
-    cause = _likeliest_cause(checkpoint, replace(job, game=judge.game), own, random)
+    cause = _likeliest_cause(checkpoint, replace(job, game=evaluator.game), own, random)
     baseline = "it did before training" if is_ahead else "random play"
     return f"This run did no better than {baseline}. {scores}. The likeliest cause: {cause}."
 
@@ -79,7 +79,7 @@ def _has_improved(points: list[Evaluation]) -> bool:
     return any(each.mean_score > first.mean_score or (each.win_rate or 0) > (first.win_rate or 0) for each in points)
 
 
-def _likeliest_cause(checkpoint: Checkpoint, job: Job, own: Standing, random: Standing) -> str:
+def _likeliest_cause(checkpoint: Checkpoint, job: Job, own: AgentResult, random: AgentResult) -> str:
     header, episodes = checkpoint.header, len(own.episodes.scores)
     names = [spec.name for spec in header.observations if spec.name in job.game.observations]
     if random.win_rate and random.win_rate.value > 0.9:

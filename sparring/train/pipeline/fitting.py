@@ -4,7 +4,7 @@ from math import log2
 from typing import Any, NamedTuple, TypeVar
 
 from sparring.configs.options import Options
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.external.gym_game import GymGame
 from sparring.envs.external.outside_game import is_large_image
 from sparring.errors import UserError
@@ -73,7 +73,7 @@ def _task_of(config: TrainConfig, game: Env) -> Task:
     sides = [side for spec in game.select(network.observation) if len(spec.shape) == 3 for side in spec.shape[1:]]
     is_fresh = not (config.start or config.traces or config.record or network.module)
     has_cheap_steps = not (_sees_screen(config, game) or (isinstance(game, GymGame) and game.is_slow))
-    is_usual = is_fresh and has_cheap_steps and not game.is_self_play and game.units == 1
+    is_usual = is_fresh and has_cheap_steps and not game.lineup.is_self_play and game.units == 1
     # On tasks of control with a rare goal, such as Acrobot, Muon settles on a habit before it has found the goal.
     suits_muon = is_usual and game.action_space.is_discrete and not network.lstm and bool(sides or not is_outside)
     epochs, length = (2, 32) if is_outside else (1, 8)
@@ -131,7 +131,7 @@ def _fitted_to_environment(config: TrainConfig, game: GymGame) -> TrainConfig:
     elif is_continuous and not (sees_screen or network.module):
         network = with_defaults(network, CONTINUOUS_NETWORK, {"value_hidden": network.hidden})
     cases: list[tuple[Defaults, bool]] = [(CONTINUOUS, is_continuous)]
-    cases += [(SELF_PLAY, game.is_self_play), (COSTLY, is_costly), (SCREEN, sees_screen)]
+    cases += [(SELF_PLAY, game.lineup.is_self_play), (COSTLY, is_costly), (SCREEN, sees_screen)]
     on_policy = [ON_POLICY, *(defaults for defaults, applies in cases if applies)]
     replay = {"n_envs": COSTLY["n_envs"] if is_costly else 64} | (
         SCREEN_REPLAY if sees_screen and config.dqn and config.dqn.replay else {}

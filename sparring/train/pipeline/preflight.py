@@ -20,14 +20,14 @@ from sparring.checkpoints.traces import Traces, recorded_game
 from sparring.configs.loader import load_config
 from sparring.configs.options import Options, parse_spec
 from sparring.configs.text import user_path, with_paths
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side, require_lone_player, require_searchable, require_side
 from sparring.envs.core.styles import STYLE
 from sparring.envs.registry import make_game
 from sparring.envs.restoring import restore_game, resume_game
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
-from sparring.evaluate.episodes import warm_up
+from sparring.evaluate.matches.episodes import warm_up
 from sparring.evaluate.recording import LESSON
 from sparring.evaluate.viewer.replay import Live
 from sparring.models.options import NetworkOptions
@@ -69,7 +69,7 @@ def prepared(
         "alphazero": config.alphazero and config.alphazero.fitted(require_searchable(game, "alphazero")),
         "network": network,
     }
-    if game.is_self_play:
+    if game.lineup.is_self_play:
         opponents = settled["evaluation"].opponents_in_self_play(game)
         settled["evaluation"] = settled["evaluation"].model_copy(update={"opponents": opponents})
     config = config.model_copy(update=settled)
@@ -113,7 +113,7 @@ def reopened(run: Run, config: TrainConfig, named_again: Any, opponent: Any = No
         if run.last.exists():  # refuses a module that has changed
             load_network(Checkpoint.load(run.last))
     game = with_opponent(resume_game(run.header.game, named_again), opponent)
-    if game.opponent_digest != run.header.opponent_digest:
+    if game.lineup.opponent_digest != run.header.opponent_digest:
         raise UserError(f"the opponent {config.opponent} has changed since this began; start anew with start=RUN")
     if config.has_network and not config.network.observation and run.best.exists():
         # The game's default may have changed since, so the run keeps what its network has seen.
@@ -159,7 +159,7 @@ def fitted_reward(config: TrainConfig, game: Env, start: Checkpoint | None) -> R
     reward = Reward(**usual | config.reward.model_dump(exclude_unset=True))
     if reward.clip and isinstance(game, Side):
         raise UserError("reward.clip is for outside environments; a game with rules can pay what it should")
-    if game.is_self_play and reward.loss != -reward.win:
+    if game.lineup.is_self_play and reward.loss != -reward.win:
         raise UserError("in self-play one player's gain is the other's loss, so reward.loss must be minus reward.win")
     return reward
 

@@ -20,7 +20,7 @@ from sparring.configs.text import user_path
 from sparring.envs.registry import GameLike
 from sparring.envs.restoring import resume_game
 from sparring.errors import UserError
-from sparring.evaluate.match_options import MatchOptions
+from sparring.evaluate.matches.match_options import MatchOptions
 from sparring.evaluate.recording import finish_recording
 from sparring.models.device import torch_threads
 from sparring.models.user_module import ModuleLike, name_module
@@ -28,8 +28,8 @@ from sparring.system.progress import console
 from sparring.train.hardware import distributed
 from sparring.train.learner import OnEvaluation
 from sparring.train.pipeline.config import TrainConfig
-from sparring.train.pipeline.judge import Judge
 from sparring.train.pipeline.preflight import hardware_for, reopened
+from sparring.train.pipeline.run_evaluator import RunEvaluator
 from sparring.train.pipeline.runner import follow, hardware_text, train_to_end
 from sparring.train.pipeline.stopping import StopRule
 from sparring.train.sb3.model import check_callbacks
@@ -88,7 +88,7 @@ def resume(
             console.print(f"Resuming {folder} {hardware_text(hardware)}")
         if added >= 0 and finished.exists():
             run.learner_arrays()  # these two refuse damage, or a lost opponent, before anything is removed
-            Judge(job, config.evaluation)
+            RunEvaluator(job, config.evaluation)
             finished.unlink(missing_ok=True)
         run.set_config(config.model_dump(mode="json"), hardware)
         train_to_end(run, config, replace(job, on_evaluation=on_evaluation), callbacks, stop, quiet)

@@ -105,8 +105,8 @@ def _without_objects(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, 
     if "game" in objects:
         game = objects["game"] = make_game(objects["game"])
         values = values | {"game": game.name}
-        if isinstance(game.opponent, AgentOpponent) and not values.get("opponent"):
-            objects["opponent"] = game.opponent.agent
+        if isinstance(game.lineup.opponent, AgentOpponent) and not values.get("opponent"):
+            objects["opponent"] = game.lineup.opponent.agent
     if "opponent" in objects:
         values = values | {"opponent": AN_OBJECT + agent_name(objects["opponent"])}
     return values, objects
@@ -115,7 +115,7 @@ def _without_objects(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, 
 def _new_run(folder: Path, config: TrainConfig, job: Job, hardware: Hardware) -> AbstractContextManager[Run]:
     stored: dict[str, Any] = {"config": config.model_dump(mode="json"), "game": job.game.record(), "hardware": hardware}
     stored["evaluation_game"] = job.evaluation_game and job.evaluation_game.record()
-    return Run.create(folder, job.start, opponent_digest=job.game.opponent_digest, **stored)
+    return Run.create(folder, job.start, opponent_digest=job.game.lineup.opponent_digest, **stored)
 
 
 def hardware_text(hardware: Hardware) -> str:

@@ -23,7 +23,7 @@ from sparring.system.progress import console, progress_bar
 from sparring.train.hardware import distributed
 from sparring.train.learner import Job, Learner
 from sparring.train.pipeline.config import TrainConfig
-from sparring.train.pipeline.judge import Judge, metrics_of, tag_for
+from sparring.train.pipeline.run_evaluator import RunEvaluator, metrics_of, tag_for
 from sparring.train.pipeline.stopping import StopRule
 from sparring.train.pipeline.tensorboard import SCORE, WIN_RATE, TensorBoardWriter
 from sparring.train.sb3.model import Model
@@ -86,9 +86,9 @@ class Stage:
         self.is_resumed = self.progress.stage == name
         if self.is_resumed:
             learner.restore(distributed.own_share(run.learner_arrays()), self.progress.steps)
-        self.judge = Judge(job, config.evaluation)
+        self.evaluator = RunEvaluator(job, config.evaluation)
         if not self.progress.stage:
-            self.progress.references = self.judge.baselines()
+            self.progress.references = self.evaluator.baselines()
         self.latest, self.seconds_before = Latest(), self.progress.seconds
         self.began = self.animated_at = self.saved_at = self.logged_at = time.perf_counter()
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
@@ -183,10 +183,10 @@ class Stage:
         return checkpoint.with_header(sample=points[-1].sample) if points else checkpoint
 
     def _evaluate(self) -> None:
-        self.judge.fit_episode_count(self.progress.evaluations)
-        checkpoint, standing = self.judge.best_way_to_play(self._finite_checkpoint(), self.learner.must_sample)
+        self.evaluator.fit_episode_count(self.progress.evaluations)
+        checkpoint, standing = self.evaluator.best_way_to_play(self._finite_checkpoint(), self.learner.must_sample)
         steps = self.evaluated_steps = checkpoint.header.steps
-        metrics, against = metrics_of(standing), self.judge.scores_against(standing)
+        metrics, against = metrics_of(standing), self.evaluator.scores_against(standing)
         for name, value in (metrics | {f"score_against/{tag_for(spec)}": against[spec] for spec in against}).items():
             self.logger.record(name, value)
         for writer, reference in self.references:
@@ -204,12 +204,12 @@ class Stage:
         )
         self._keep(checkpoint, point)
         if not self.quiet:
-            console.print(_summary(point, self.judge.opponent, against))
+            console.print(_summary(point, self.evaluator.opponent, against))
         if self.job.on_evaluation:
             self.job.on_evaluation(self.progress.evaluations)
 
     def _animate(self, agent: Agent, steps: int) -> None:
-        job, game, options = self.job, self.judge.game, self.config.evaluation
+        job, game, options = self.job, self.evaluator.game, self.config.evaluation
         is_due = steps >= self.total or time.perf_counter() - self.animated_at >= ANIMATION_SECONDS
         if is_due and options.frames:
             if has_pictures(game):
@@ -228,8 +228,8 @@ class Stage:
             return (score, wins) if self.config.evaluation.best_by == "score" else (wins, score)
 
         earlier = self.progress.evaluations
-        if earlier and self.job.game.is_self_play:
-            is_best = not self.judge.loses_to(checkpoint, Checkpoint.load(self.run.best))
+        if earlier and self.job.game.lineup.is_self_play:
+            is_best = not self.evaluator.loses_to(checkpoint, Checkpoint.load(self.run.best))
         else:
             is_best = all(merit(point) >= merit(other) for other in earlier)
         if is_best:

@@ -10,7 +10,7 @@ from sparring.agents.tables import named_weights
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.contract import State
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.interface.env import ObservationSpec
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.kernels import observe_one
 from sparring.envs.core.side import Side

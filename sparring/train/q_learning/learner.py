@@ -13,7 +13,7 @@ from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
 from sparring.envs.core.contract import NO_BEST, PLAYING, TIMEOUT, State, copy_state, keep_best, to_move, turn_sign
 from sparring.envs.core.dice import Dice, Purpose, Stream, episode_dice, rng_key, uniform
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.interface.env import ObservationSpec
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import Games, restart_one, step_one
 from sparring.envs.core.side import require_lone_player
@@ -158,7 +158,7 @@ class QLearner(Learner):
 
     def __init__(self, job: Job, options: QOptions) -> None:
         self.game = require_lone_player(job.game, f"{self.name} Q-learning")
-        games = OPPOSED_GAMES if self.game.opponent else 1
+        games = OPPOSED_GAMES if self.game.lineup.opponent else 1
         self.job, self.reward, self.options, self.batch = job, job.reward, options, self.game.batch(games)
         self.batch.start(job.seed, Purpose.TRAIN)
         self.dice = episode_dice(rng_key(job.seed, Purpose.TRAIN, Stream.AGENT), np.arange(1))
@@ -218,7 +218,7 @@ class QLearner(Learner):
         steps = Steps(states.copy(), actions, states, batch.masks, batch.rewards, batch.results, self.sums)
         while self.num_timesteps < total and self.episodes < schedule.episodes:
             last = min(total, self.num_timesteps + min(50_000, max(1, total // 100)))
-            if game.opponent:
+            if game.lineup.opponent:
                 self._learn_opposed(last, steps, schedule, q)
             else:
                 arguments = (self.model, steps, game.data, schedule, self.dice[0], q, batch.games)

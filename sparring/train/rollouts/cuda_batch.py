@@ -13,7 +13,7 @@ from numba import cuda
 from sparring.envs.core.batch import SideBatch
 from sparring.envs.core.contract import encode
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.interface.env import ObservationSpec
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.kernels import Games, step_one
 from sparring.envs.core.side import Side

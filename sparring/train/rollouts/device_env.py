@@ -8,7 +8,7 @@ from torch import Tensor
 
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Env, ObservationSpec
+from sparring.envs.core.interface.env import Env, ObservationSpec
 from sparring.system.child import first_line
 from sparring.system.progress import console
 from sparring.train.rollouts.cuda_compiler import compiler_fault
@@ -29,9 +29,9 @@ class DeviceEnv:
         self, game: Env, size: int, specs: Sequence[ObservationSpec], device: torch.device, threads: int, on_gpu: bool
     ) -> None:
         self.game, self.batch, self.threads, self.device = game, game.training_batch(size, threads), threads, device
-        self.card = _on_card(game, self.batch, specs) if on_gpu else None
-        if self.card:
-            tensors = [*(self.card.tensors[name] for name in COLUMNS), *self.card.observations.values()]
+        self.gpu_batch = _on_gpu(game, self.batch, specs) if on_gpu else None
+        if self.gpu_batch:
+            tensors = [*(self.gpu_batch.tensors[name] for name in COLUMNS), *self.gpu_batch.observations.values()]
         else:
             # A GPU fetches from pinned memory while the CPU goes on.
             pinned = device.type == "cuda"
@@ -48,16 +48,16 @@ class DeviceEnv:
         self._refresh()
 
     def step(self, actions: Tensor) -> None:
-        if self.card:
-            self.card.step(actions)
+        if self.gpu_batch:
+            self.gpu_batch.step(actions)
         else:
             self.batch.step(actions.cpu().numpy(), restart=True)
             self._refresh()
 
     def _refresh(self) -> None:
         """Brings the tensors up to date with the CPU's games."""
-        if self.card:
-            self.card.upload()
+        if self.gpu_batch:
+            self.gpu_batch.upload()
             return
         for name, out in self._host_observations.items():
             self.game.observe(name, self.batch.positions(), out, self.threads)
@@ -66,8 +66,8 @@ class DeviceEnv:
                 copy.copy_(host, non_blocking=True)
 
     def arrays(self) -> Arrays:
-        if self.card:
-            self.card.download()
+        if self.gpu_batch:
+            self.gpu_batch.download()
         return self.batch.arrays()
 
     def restore(self, arrays: Arrays) -> None:
@@ -75,7 +75,7 @@ class DeviceEnv:
         self._refresh()
 
 
-def _on_card(game: Any, batch: Any, specs: Sequence[ObservationSpec]) -> "CudaBatch | None":
+def _on_gpu(game: Any, batch: Any, specs: Sequence[ObservationSpec]) -> "CudaBatch | None":
     try:
         from sparring.train.rollouts.cuda_batch import CudaBatch
 

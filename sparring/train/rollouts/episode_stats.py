@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.jit.compiling import template
 from sparring.train.rollouts.device_env import DeviceEnv
 
@@ -45,4 +45,4 @@ def episode_metrics(sums: np.ndarray, game: Env) -> dict[str, float]:
         return {}
     wins, timeouts, score, steps = (sums[1:] / sums[0]).tolist()
     metrics = {"rollout/timeout_rate": timeouts, "rollout/ep_rew_mean": score, "rollout/ep_len_mean": steps}
-    return metrics | ({"rollout/win_rate": wins} if game.has_wins and not game.is_self_play else {})
+    return metrics | ({"rollout/win_rate": wins} if game.has_wins and not game.lineup.is_self_play else {})

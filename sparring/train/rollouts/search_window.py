@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparring.agents.search.gumbel import Improvement
+from sparring.agents.search.gumbel import PolicyOutput
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.contract import PLAYING, has_future, turn_sign
-from sparring.envs.core.env import Batch
+from sparring.envs.core.interface.env import Batch
 from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward, with_bonus
@@ -66,7 +66,7 @@ class SearchWindow:
     def _now(self) -> Columns:
         return Columns(*(column[self.written % self.length] for column in self.columns))
 
-    def add_positions(self, batch: Batch, rows: np.ndarray, found: Improvement) -> None:
+    def add_positions(self, batch: Batch, rows: np.ndarray, found: PolicyOutput) -> None:
         """Stores where the games stand, with the findings for the rows that are in play."""
         now = self._now()
         now.states[:], now.is_example[:], now.values[:] = batch.positions()["states"], batch.results == PLAYING, 0

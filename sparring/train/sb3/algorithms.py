@@ -36,7 +36,6 @@ from sparring.system.progress import console
 from sparring.system.stalls import watching_environment
 from sparring.train.algorithms import dqn, ppo, vtrace
 from sparring.train.algorithms.algorithm import Algorithm
-from sparring.train.algorithms.scaling import learnt_scale
 from sparring.train.algorithms.soft_q import q_learner
 from sparring.train.hardware.choice import choose_hardware
 from sparring.train.learner import GPUOptions, Job
@@ -47,6 +46,7 @@ from sparring.train.sb3.loops import OffPolicyLoop, OnPolicyLoop
 from sparring.train.sb3.model import Model, check_callbacks
 from sparring.train.sb3.normalising import Observed, RawInputs, ReplayNormaliser, raw_inputs
 from sparring.train.sb3.stored import ScriptState, as_trained, fitted
+from sparring.train.updates.scaling import learnt_scale
 
 POLICY_NAMES = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")
 # Options that SB3 reads afresh for each round of updates, so that a script may change them on its model.

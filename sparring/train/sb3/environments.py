@@ -10,9 +10,9 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecTransposeImage, is_vecenv_wrapped
 
 from sparring.envs import BUILT_IN_GAMES
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
+from sparring.envs.external.building.sources import Registered
 from sparring.envs.external.outside_game import OutsideGame
-from sparring.envs.external.sources import Registered
 from sparring.envs.external.vectors import VecEnvGame
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError

@@ -6,7 +6,7 @@ from typing import Any
 from stable_baselines3.common.policies import BasePolicy
 from torch import nn, optim
 
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.external.outside_game import is_large_image
 from sparring.errors import UserError
 from sparring.models.options import NATURE_CNN, NetworkOptions

@@ -12,8 +12,8 @@ from stable_baselines3.common.vec_env import unwrap_vec_normalize as vec_normali
 from torch import Tensor
 
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.envs.core.env import ObservationSpec
-from sparring.envs.core.stored_spaces import stored
+from sparring.envs.core.interface.env import ObservationSpec
+from sparring.envs.core.interface.stored_spaces import stored
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.spaces import SpaceAdapter
 from sparring.envs.external.vectors import PASSIVE_WRAPPERS

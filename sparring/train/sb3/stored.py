@@ -4,7 +4,7 @@ from typing import Self
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.external.vectors import VecEnvGame
 from sparring.errors import UserError
 from sparring.train.sb3.normalising import Observed
@@ -36,7 +36,7 @@ def as_trained(checkpoint: Checkpoint) -> Checkpoint:
 def fitted(checkpoint: Checkpoint, game: Env) -> Checkpoint:
     if isinstance(game, VecEnvGame):
         checkpoint = _moved_to(checkpoint, game)
-    if reason := checkpoint.misfit(game):
+    if reason := checkpoint.incompatibility(game):
         raise UserError(f"the checkpoint can't play this game: {reason}")
     return checkpoint
 

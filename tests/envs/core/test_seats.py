@@ -46,7 +46,7 @@ def test_in_pettingzoo_a_turned_human_comes_back_as_a_zombie():
 def test_a_brain_as_an_agent_keeps_its_free_angles_and_targets(brain):
     """These brains draw no luck, so the world's own copy of them must play the very same game."""
     as_agent = evaluate(SMALL, [brain], 6).agents[0].episodes
-    world = sparring.make_game(f"{SMALL},human_brain={brain}").world
+    world = sparring.make_game(f"{SMALL},human_brain={brain}").definition
     built_in = evaluate(Side(world, None), ["random"], 6).agents[0].episodes
     assert (as_agent.scores.tolist(), as_agent.steps.tolist()) == (built_in.scores.tolist(), built_in.steps.tolist())
 

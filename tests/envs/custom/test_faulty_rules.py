@@ -16,7 +16,7 @@ from sparring import DRAW, PLAYING, WIN, Encoder, Game, GameOptions, Rules, Seat
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.side import Side
 from sparring.envs.custom import admission
-from sparring.envs.custom.admission import Verdict
+from sparring.envs.custom.admission import CheckResult
 from sparring.envs.custom.checking import faults
 from sparring.evaluate import evaluate
 from sparring.system.child import Child
@@ -118,7 +118,7 @@ def first_fault(game, thorough=False):
 def missed(mistake):
     """The game as if the contract test had not met the mistake."""
     game = Walk(mistake=mistake)
-    game.verdict = Verdict()
+    game.verdict = CheckResult()
     return game
 
 
@@ -185,7 +185,7 @@ def test_a_mistake_in_one_game_on_another_thread_is_raised():
     batch.games.states[-1, MISTAKE] = INDEX
     with pytest.raises(UserError, match=at("INDEX")):
         batch.step(np.zeros(batch.rows))
-    assert batch.world.threads == 2
+    assert batch.worlds.threads == 2
 
 
 def test_each_version_is_tested_once_whether_it_is_a_class_or_an_object(monkeypatch):
@@ -311,7 +311,7 @@ def highest(view, data, action):
 def auction(units, bids):
     seat = Seat(tuple(map(str, range(bids))), units, 1, always_there, Bare.encoders, scripts={"highest": highest})
     game = bare(rules=Rules(nothing, sum_of_bids), data=(units, np.ones(bids)), seats={"bidders": seat})
-    game.verdict = Verdict()
+    game.verdict = CheckResult()
     return game
 
 

@@ -77,7 +77,7 @@ def command(*words, **environment):
     ],
 )
 def test_our_games_keep_the_contract(game):
-    assert set(faults(sparring.make_game(game).world).values()) == {None}
+    assert set(faults(sparring.make_game(game).definition).values()) == {None}
 
 
 def test_check_passes_a_sound_game_and_catches_an_index_out_of_bounds(cli, walk):
@@ -90,7 +90,7 @@ def test_check_passes_a_sound_game_and_catches_an_index_out_of_bounds(cli, walk)
 
 @pytest.mark.parametrize("as_object", [False, True], ids=["class", "object"])
 def test_a_class_or_an_object_goes_wherever_a_games_name_does(walk, tmp_path, as_object):
-    kind = type(sparring.make_game(walk()).world)
+    kind = type(sparring.make_game(walk()).definition)
     game = kind() if as_object else kind
     assert sparring.solve(game).value == pytest.approx(2)
     assert evaluate(game, [sparring.make_agent("expectimax", game)], 5).agents[0].win_rate.value == 1

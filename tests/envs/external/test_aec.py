@@ -14,7 +14,7 @@ from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 import sparring
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN
 from sparring.envs.core.dice import Purpose
-from sparring.envs.external.aec import AecAsGymEnv
+from sparring.envs.external.building.aec import AecAsGymEnv
 from sparring.evaluate import evaluate, moments
 
 OTHER = {"a": "b", "b": "a"}

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.envs.core.stored_spaces import restored, stored
+from sparring.envs.core.interface.stored_spaces import restored, stored
 from sparring.envs.external.spaces import SpaceAdapter
 from sparring.train import resume, train
 from tests.cues import Cue, game_of, registered, scores

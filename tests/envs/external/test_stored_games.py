@@ -8,7 +8,7 @@ import gymnasium
 import pytest
 
 import sparring
-from sparring.envs.core.env import GameRecord
+from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.restoring import restore_game, resume_game
 from sparring.experiments.compare import compare
 from sparring.experiments.compare.plan import Plan
@@ -132,7 +132,7 @@ def test_an_older_run_goes_on_with_what_its_options_meant_then():
 
 
 def test_a_game_with_rules_gets_its_text_back_from_a_record(tmp_path, monkeypatch):
-    monkeypatch.setattr("sparring.envs.restoring.admitted", lambda game: game)  # it would compile the rules
+    monkeypatch.setattr("sparring.envs.restoring.validated", lambda game: game)  # it would compile the rules
     battle = sparring.envs.registry.game_class("battle")
 
     class Named(battle):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from sparring.envs.games.pacman import features, images
 from sparring.envs.games.pacman.maze import EAST, NORTH, WEST
+from sparring.envs.games.pacman.observations import features, images
 from tests.envs.games.test_pacman_rules import placed
 
 

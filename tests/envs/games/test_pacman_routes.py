@@ -3,8 +3,8 @@ import pytest
 
 import sparring
 from sparring.envs.core.dice import Purpose
-from sparring.envs.games.pacman import routes
 from sparring.envs.games.pacman.maze import DIRECTIONS, EAST, NORTH, OPPOSITE, PACMAN, STOP, WEST
+from sparring.envs.games.pacman.observations import routes
 from sparring.envs.games.pacman.positions import parts
 from tests.envs.games.test_pacman_observations import seen
 from tests.envs.games.test_pacman_rules import placed

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sparring
-from sparring.agents.agent import Turn
+from sparring.agents.agent import Decision
 from sparring.envs.core.batch import WorldBatch
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN
 from sparring.envs.core.dice import Purpose, episode_dice
@@ -27,9 +27,9 @@ class Scene:
         self.game = sparring.make_game(
             "zombies", population=len(units), zombie_share=1 - humans / len(units), **BARE | options
         )
-        self.batch = WorldBatch(self.game.world, 1)
+        self.batch = WorldBatch(self.game.definition, 1)
         self.batch.start(0, Purpose.TRAIN)
-        self.batch.games.states[0] = self.game.world.from_dict({"units": list(units), **(piles or {})})
+        self.batch.games.states[0] = self.game.definition.from_dict({"units": list(units), **(piles or {})})
         self.units, self.piles = parts(self.batch.games.states[0], self.game.data)
         self.tick()
 
@@ -45,7 +45,7 @@ class Scene:
         agent, view = sparring.make_agent(brain, side), self.units[unit]
         rows, orders = np.arange(1), np.full((1, 3), np.nan)
         agent.begin(1)
-        turn = Turn({"states": view[None]}, side.mask(view)[None], rows, episode_dice(np.uint64(0), rows), orders)
+        turn = Decision({"states": view[None]}, side.mask(view)[None], rows, episode_dice(np.uint64(0), rows), orders)
         action = agent.choose_actions(turn)[0]
         return tuple(orders[0]), ACTIONS[action], agent.reasons(0)
 
@@ -193,7 +193,7 @@ def test_a_pile_is_remembered_until_it_is_seen_empty():
 
 def started(seed, **options):
     game = sparring.make_game("zombies", population=30, width=20, height=14, infection=0.3, incubation=20, **options)
-    batch = WorldBatch(game.world, 1)
+    batch = WorldBatch(game.definition, 1)
     batch.start(seed, Purpose.TRAIN)
     return game, batch, *parts(batch.games.states[0], game.data)
 
@@ -282,7 +282,7 @@ def test_both_sides_earn_the_damage_that_they_do_and_only_humans_pay_for_wounds_
 def test_a_turning_ends_a_humans_trajectory_and_begins_a_zombies():
     game = sparring.make_game("zombies", population=30, width=14, height=14, infection=1, incubation=0)
     humans = game.batch(1)
-    zombies = game.other_side().join(humans.world)
+    zombies = game.other_side().join(humans.worlds)
     humans.start(0, Purpose.TRAIN)
     zombies.refresh()
     assert zombies.results.tolist() == [DRAW] * 15 + [PLAYING] * 15
@@ -291,7 +291,7 @@ def test_a_turning_ends_a_humans_trajectory_and_begins_a_zombies():
         was_human = humans.results == PLAYING
         humans.step(np.zeros(15))
         zombies.refresh()
-        kinds = parts(humans.world.games.states[0], game.data)[0][:15, w.KIND]
+        kinds = parts(humans.worlds.games.states[0], game.data)[0][:15, w.KIND]
         turned = was_human & (kinds == w.ZOMBIE) & (humans.outcomes[0] == PLAYING)
         turnings += turned.sum()
         assert (humans.results[turned] == LOSS).all() and (zombies.results[:15][turned] == PLAYING).all()

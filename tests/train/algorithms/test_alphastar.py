@@ -18,8 +18,8 @@ from sparring.errors import UserError
 from sparring.evaluate import evaluate
 from sparring.evaluate.recording import play_shard
 from sparring.train import VTrace, train
-from sparring.train.algorithms.returns import lambda_returns, upgo_returns, vtrace
 from sparring.train.imitation.dataset import TraceDataset
+from sparring.train.updates.returns import lambda_returns, upgo_returns, vtrace
 from tests.toys import Detour, Errands, LastStepWin, Treadmill
 
 # Computed with rlax 0.1.9. The episode ends with step 2.

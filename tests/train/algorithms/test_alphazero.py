@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from sparring import UserError, make_agent, make_game, solve
-from sparring.agents.agent import Turn
-from sparring.agents.search.gumbel import GumbelSearch, Improvement, visits_due, write_improved_policy
+from sparring.agents.agent import Decision
+from sparring.agents.search.gumbel import GumbelSearch, PolicyOutput, visits_due, write_improved_policy
 from sparring.agents.search.mcts import MCTSOptions
-from sparring.agents.search.tree import Forest
+from sparring.agents.search.tree import TreePool
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Run
 from sparring.envs.core.dice import episode_dice
@@ -32,7 +32,7 @@ class Uniform:
 
 
 def test_the_improved_policy_is_that_of_the_papers_formulas():
-    tree = Forest(make_game("connect4"), 1, 1, 1, 0.1, Uniform.reward).tree
+    tree = TreePool(make_game("connect4"), 1, 1, 1, 0.1, Uniform.reward).tree
     tree.nodes[:], tree.edges[:] = 0, 0
     tree.nodes["edges"], tree.nodes["drawn"] = 3, -np.inf
     for field, values in {
@@ -42,7 +42,7 @@ def test_the_improved_policy_is_that_of_the_papers_formulas():
         "q": (0.2, 0.4, 9),
     }.items():
         tree.edges[field][:3] = values
-    found = Improvement(np.zeros(1, np.int64), np.zeros((1, 3)), np.zeros(1))
+    found = PolicyOutput(np.zeros(1, np.int64), np.zeros((1, 3)), np.zeros(1))
     write_improved_policy(tree, found, False, 1.0)
     assert found.policies[0] == pytest.approx([0.00820, 0.98622, 0.00558], abs=1e-5)
     assert found.values[0] == pytest.approx(found.policies[0] @ [0.2, 0.4, 0.22])
@@ -64,7 +64,7 @@ def test_a_search_with_no_knowledge_wins_and_blocks_where_it_must():
             state = game.outcomes(state, move)[0].state
         states += [state] * 50
     rows = np.arange(150)
-    turn = Turn({"states": np.array(states)}, np.ones((150, 7), bool), rows, episode_dice(np.uint64(0), rows))
+    turn = Decision({"states": np.array(states)}, np.ones((150, 7), bool), rows, episode_dice(np.uint64(0), rows))
     found = GumbelSearch(game, MCTSOptions(simulations=16, c=0.1), 1, Uniform()).improve(turn)
     assert (found.actions[:100] == 0).all() and (found.policies[:100, 0] == 1).all() and (found.values[:50] == 1).all()
     assert len(set(found.actions[100:])) == 7 and found.policies[100:] == pytest.approx(1 / 7)  # the noise explores

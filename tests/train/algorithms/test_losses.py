@@ -7,7 +7,7 @@ import torch
 from torch import tensor
 
 from sparring.models.distributions import Categorical
-from sparring.train.algorithms.losses import (
+from sparring.train.updates.losses import (
     double_q_targets,
     kl_loss,
     policy_gradient_loss,

@@ -10,7 +10,7 @@ from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
 from sparring.train import PPO
-from sparring.train.algorithms.returns import gae
+from sparring.train.updates.returns import gae
 from tests.toys import LastStepWin, Stamped, Treadmill
 
 

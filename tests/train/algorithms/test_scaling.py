@@ -14,12 +14,12 @@ from sparring import PLAYING
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Run
 from sparring.envs.core.contract import LOSS
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.interface.env import ObservationSpec
 from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate, export
-from sparring.models.standardiser import Standardiser
+from sparring.models.scaling.standardiser import Standardiser
 from sparring.train import resume, train
-from sparring.train.algorithms.scaling import ReturnScale
+from sparring.train.updates.scaling import ReturnScale
 from tests.train.pipeline.test_resume import Killed, checkpoints
 
 GAME = f"{Path(__file__).parents[2] / 'cue_game.py'}:Cues"

@@ -7,17 +7,17 @@ import torch
 from sparring import UserError, make_agent, make_game, solve
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import UNLABELLED, Shard, discounted_returns
-from sparring.envs.core.actions import ActionSpace
 from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
+from sparring.envs.core.interface.actions import ActionSpace
 from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
 from sparring.train import evaluate_policy, record, train
-from sparring.train.algorithms.returns import gae
 from sparring.train.imitation.dataset import TraceDataset
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.replay_buffer import ReplayBuffer
+from sparring.train.updates.returns import gae
 from tests.boards import scalars
 
 PIG = "pig:goal=10"

@@ -8,10 +8,10 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.loader import load_config
 from sparring.evaluate import evaluate
 from sparring.train import DQN, train
-from sparring.train.algorithms.losses import soft_q_errors
 from sparring.train.algorithms.soft_q import SoftQ
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.fitting import fitted
+from sparring.train.updates.losses import soft_q_errors
 from tests.toys import Coin, Treadmill
 
 QUICK = ("evaluation.times=1", "evaluation.frames=0", "evaluation.episodes=40")

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 import sparring
 from sparring import PLAYING
 from sparring.envs.core.contract import DRAW
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.interface.env import ObservationSpec
 from sparring.envs.rewards import Reward
-from sparring.models.standardiser import Standardiser
+from sparring.models.scaling.standardiser import Standardiser
 from sparring.train import record, train
-from sparring.train.algorithms.scaling import ReturnScale
+from sparring.train.updates.scaling import ReturnScale
 from tests.cues import ONE_HOT, Cue
 from tests.train.algorithms.test_scaling import LEARNERS, QUICK
 

@@ -44,7 +44,7 @@ def test_the_card_plays_the_same_games_as_the_cpu(name):
     game = sparring.make_game(name, max_steps=150)
     specs = list(game.observations.values())
     host, card = (DeviceEnv(game, 1000, specs, torch.device("cuda"), 1, on) for on in (False, True))
-    assert card.card is not None
+    assert card.gpu_batch is not None
     for envs in (host, card):
         envs.start(0)
     for actions in torch.randint(len(game.actions), (300, 1000), device="cuda"):

@@ -20,10 +20,10 @@ from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
 from sparring.system.child import Child, ChildFailed
 from sparring.train import PPO, resume, train
-from sparring.train.algorithms.optimiser import Optimiser
 from sparring.train.hardware import trial as gpu_trial
 from sparring.train.hardware.trial import GpuTrial
 from sparring.train.rollouts.cuda_batch import CudaBatch
+from sparring.train.updates.optimiser import Optimiser
 from tests.simulated_cuda import simulated_card
 from tests.train.hardware.test_simulated_gpu import CASES, CLONING, GAME, ROLLOUTS, TINY, TRACES
 
@@ -208,7 +208,7 @@ def test_more_processes_than_cards_never_reach_nccl(speeds, tmp_path, monkeypatc
 
 
 def test_another_process_makes_the_same_game_even_from_a_file_or_a_script():
-    class Scripted(type(sparring.make_game("battle").world)):
+    class Scripted(type(sparring.make_game("battle").definition)):
         pass
 
     games = [*map(sparring.make_game, [f"{EXAMPLE}:Game2048", f"{GAME},side=ghosts", "gym:CartPole-v1", Scripted()])]

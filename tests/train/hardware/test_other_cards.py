@@ -57,7 +57,7 @@ def test_a_run_goes_on_without_kernels_and_gives_the_cure(old_compiler, tmp_path
 
 def test_games_that_were_meant_for_the_card_fall_back_with_the_cure(old_compiler, capsys):
     game = sparring.make_game("pacman")
-    assert DeviceEnv(game, 2, game.select(()), torch.device("cuda"), 1, on_gpu=True).card is None
+    assert DeviceEnv(game, 2, game.select(()), torch.device("cuda"), 1, on_gpu=True).gpu_batch is None
     (line,) = capsys.readouterr().err.splitlines()
     assert line.endswith('pip install ".[cuda12]"')
 

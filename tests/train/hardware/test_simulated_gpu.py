@@ -20,13 +20,13 @@ from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
 from sparring.models.options import NetworkOptions
 from sparring.train import record, resume, train
-from sparring.train.algorithms.optimiser import Optimiser
 from sparring.train.algorithms.ppo import PPO
 from sparring.train.learner import GPUOptions
 from sparring.train.pipeline.config import LEARNERS, TrainConfig
 from sparring.train.rollouts import cuda_batch
 from sparring.train.rollouts.cuda_batch import CudaBatch
 from sparring.train.sb3 import algorithms as sb3
+from sparring.train.updates.optimiser import Optimiser
 from tests.simulated_cuda import CudaError, simulated_card
 
 GAME = "pacman:layout=small,max_steps=12"
@@ -302,7 +302,7 @@ FAULTS = {
     "a host array given to a kernel": (
         PPO,
         "train",
-        lambda ppo: launch_on_default_stream(ppo.envs.card, ppo.envs.batch.games.states),
+        lambda ppo: launch_on_default_stream(ppo.envs.gpu_batch, ppo.envs.batch.games.states),
         "takes device arrays",
     ),
 }
@@ -324,15 +324,13 @@ def test_the_card_refuses_numpy(card, plant):
 @pytest.mark.parametrize("fault", ["no fault", "a python number", "a cpu scalar", "a rebound tensor"])
 def test_a_graph_misses_whatever_is_not_changed_in_place_on_the_card(fault, card, monkeypatch):
     def set_loss_weight(ppo):
-        defeat_weight = ppo.num_timesteps / 200
+        loss_weight = ppo.num_timesteps / 200
         if fault == "a python number":
-            ppo.defeat_weight = defeat_weight
+            ppo.loss_weight = loss_weight
         elif fault == "a rebound tensor":
-            ppo.defeat_weight = torch.full_like(ppo.defeat_weight, defeat_weight)
+            ppo.loss_weight = torch.full_like(ppo.loss_weight, loss_weight)
         else:
-            ppo.defeat_weight = (ppo.defeat_weight.cpu() if fault == "a cpu scalar" else ppo.defeat_weight).fill_(
-                defeat_weight
-            )
+            ppo.loss_weight = (ppo.loss_weight.cpu() if fault == "a cpu scalar" else ppo.loss_weight).fill_(loss_weight)
 
     monkeypatch.setattr(PPO, "_set_schedules", set_loss_weight)
     plain, replayed = (learner("ppo", graphs).learn(200).optimiser.flat for graphs in (False, True))

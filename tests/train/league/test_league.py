@@ -174,14 +174,14 @@ def test_a_league_reports_progress_and_its_snapshots_play_either_seat(cli, tmp_p
 
 def test_learned_ghosts_obey_the_movement_rules():
     game = sparring.make_game("pacman", layout="small", side="ghosts")
-    batch, world, random = game.batch(16), game.world, np.random.default_rng(0)
+    batch, world, random = game.batch(16), game.definition, np.random.default_rng(0)
     batch.start(0, 1)
     for _ in range(60):
-        before, playing = batch.world.games.states.copy(), batch.outcomes == 0
+        before, playing = batch.worlds.games.states.copy(), batch.outcomes == 0
         masks, actions = batch.masks.copy(), random.integers(4, size=batch.rows)  # most of them illegal
         batch.step(actions, restart=True)
         for row in np.flatnonzero(playing):
-            after, action = batch.world.games.states[row], world.actions[batch.world.actions[row]]
+            after, action = batch.worlds.games.states[row], world.actions[batch.worlds.actions[row]]
             assert any(np.array_equal(outcome.state, after) for outcome in world.outcomes(before[row], action))
             first, was = world.to_dict(after)["ghosts"][0], world.to_dict(before[row])["ghosts"][0]
             unit = row * game.units

@@ -13,22 +13,13 @@ from sparring.envs.core.canvas import Scene, Spot
 from sparring.envs.core.contract import Rules, State
 from sparring.envs.core.game import Game, GameOptions
 from sparring.envs.core.rules import Encoder
-from sparring.envs.games.pacman import (
-    action_features,
-    drawing,
-    entities,
-    features,
-    images,
-    players,
-    positions,
-    regions,
-    routes,
-)
+from sparring.envs.games.pacman import drawing, players, positions, regions
 from sparring.envs.games.pacman.events import STATISTIC
 from sparring.envs.games.pacman.generator import generate_labyrinth, generate_maze
 from sparring.envs.games.pacman.ghosts import ghost_seat
 from sparring.envs.games.pacman.layout import parse_layout
 from sparring.envs.games.pacman.maze import DIRECTIONS, FAR, STOP, build_mazes, state_size
+from sparring.envs.games.pacman.observations import action_features, entities, features, images, routes
 from sparring.envs.games.pacman.rules import legal, reset, step
 from sparring.envs.games.pacman.tactics import PacmanTactics
 from sparring.errors import UserError, ambiguous

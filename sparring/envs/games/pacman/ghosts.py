@@ -7,7 +7,6 @@ from sparring.envs.core.dice import Dice, choose
 from sparring.envs.core.game import ScriptedPolicy, Seat
 from sparring.envs.core.jit.compiling import builtin_rule
 from sparring.envs.core.rules import Encoder
-from sparring.envs.games.pacman.features import LAST_MOMENTS, nearness
 from sparring.envs.games.pacman.maze import (
     CAPSULE,
     DIRECTIONS,
@@ -27,6 +26,7 @@ from sparring.envs.games.pacman.maze import (
     maze_of,
     state_size,
 )
+from sparring.envs.games.pacman.observations.features import LAST_MOMENTS, nearness
 from sparring.envs.games.pacman.players import nearest
 from sparring.envs.games.pacman.rules import SCARED_STEPS, aimed, ghost_moves
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from sparring.envs.core.contract import State
 from sparring.envs.core.jit.compiling import builtin_rule
-from sparring.envs.games.pacman.features import nearness
 from sparring.envs.games.pacman.maze import DOT, FAR, PACMAN, STOP, WALL, Maze, item_span, maze_of
+from sparring.envs.games.pacman.observations.features import nearness
 
 NAMES = ("northwest", "northeast", "southwest", "southeast")
 COUNT = len(NAMES)

@@ -7,9 +7,9 @@ import numpy as np
 
 from sparring.envs.core.side import Side
 from sparring.envs.core.tactics import FAILED, Tactics, shipped_domains
-from sparring.envs.games.pacman import features as f
 from sparring.envs.games.pacman import regions
 from sparring.envs.games.pacman.maze import STOP
+from sparring.envs.games.pacman.observations import features as f
 
 THREAT = 3 / (3 + 4)  # the nearness of a ghost four cells off
 

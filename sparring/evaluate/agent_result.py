@@ -7,15 +7,15 @@ import numpy as np
 
 from sparring.agents.agent import Agent
 from sparring.envs.core.contract import DRAW, LOSS, TIMEOUT, WIN
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.evaluate import statistics
-from sparring.evaluate.episodes import Episodes
+from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.runs import Origin
 from sparring.evaluate.statistics import Bounds, Estimate
 
 
 @dataclass(frozen=True)
-class Standing:
+class AgentResult:
     """One agent's figures, such as `win_rate` and `mean_score`, each with a `value` and a 95% `interval`.
 
     Differences are from the first agent, episode by episode.
@@ -35,7 +35,7 @@ class Standing:
     training_seconds: float | None = None  # of the processor, where `compare` has measured them
 
     @classmethod
-    def of(cls, player: Agent, game: Env, episodes: Episodes, first: Episodes | None = None) -> "Standing":
+    def of(cls, player: Agent, game: Env, episodes: Episodes, first: Episodes | None = None) -> "AgentResult":
         def rate(result: int) -> Estimate:
             return statistics.rate(hits := episodes.results == result, episodes.samples(hits))
 
@@ -48,7 +48,7 @@ class Standing:
         standing = cls(player, episodes, wins, draws, losses, rate(TIMEOUT), score, None, None, gap)
         return standing.with_differences(episodes, first) if first else standing
 
-    def with_differences(self, own: Episodes, first: Episodes) -> "Standing":
+    def with_differences(self, own: Episodes, first: Episodes) -> "AgentResult":
         samples = max(own, first, key=lambda episodes: episodes.counted).samples
         won, other_won, leads = own.results == WIN, first.results == WIN, own.scores - first.scores
         wins = self.win_rate and statistics.rate_difference(won, other_won, samples(1.0 * won - other_won))

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.core.env import ObservationSpec
-from sparring.models.outliers import Fence
+from sparring.envs.core.interface.env import ObservationSpec
+from sparring.models.scaling.outliers import Fence
 
 WIDEST = 2.0  # the most that a feature's lowest and highest values end up apart
 CLIP = 10.0  # for wild values, and those unlike any seen in training

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparring.agents.agent import Agent, Turn
+from sparring.agents.agent import Agent, Decision
 from sparring.agents.exact.solver import Solution
 from sparring.envs.core.canvas import Spot
 from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Batch, Env
+from sparring.envs.core.interface.env import Batch, Env
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
-from sparring.evaluate.match import Match, start_match
-from sparring.evaluate.repeats import Repeats
+from sparring.evaluate.matches.match import Match, start_match
+from sparring.evaluate.matches.repeats import Repeats
 from sparring.evaluate.statistics import UNBOUNDED, UNIT, Bounds, effective_sample_size
 
 MOST_DEATHS = 20_000
@@ -133,7 +133,7 @@ def play(
         copies=episodes - repeats.count() if repeats else 0,
         moves=moves,
         colours=np.concatenate(colours) if colours else None,
-        are_paired=game.swaps_colours,
+        are_paired=game.lineup.rotation > 1,
         has_running_score=has_running_score,
     )
 
@@ -144,7 +144,7 @@ class _Deaths:
         batch.start(0, Purpose.TRAIN)
         self.spots: list[Spot] | None = [] if game.spot(batch.positions()["states"][0]) else None
 
-    def add(self, turn: Turn, batch: Batch) -> None:
+    def add(self, turn: Decision, batch: Batch) -> None:
         if self.spots is not None and len(self.spots) < MOST_DEATHS:
             lost = batch.results[turn.rows] == LOSS
             # A unit that has left play knows nothing, so its last view has to do.

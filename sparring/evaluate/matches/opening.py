@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from sparring.agents.agent import Agent, Turn, ValueAgent
+from sparring.agents.agent import Agent, Decision, ValueAgent
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.scripted import Random
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
-from sparring.evaluate.match import Match, start_match
-from sparring.evaluate.repeats import TRIALS, Repeats
+from sparring.evaluate.matches.match import Match, start_match
+from sparring.evaluate.matches.repeats import TRIALS, Repeats
 
 TRIAL_MOVES = 512  # in all the trial games of a turn-based game, since a user's function may be slow
 LONGEST = 4  # steps
@@ -30,7 +30,7 @@ def opening_steps(game: Env, agent: Agent) -> int:
     if game.players:
         length = _turn_based_length(game.alone)
         return length if length and _repeats_in_turns(game, agent) else 0
-    if not (isinstance(game, Side) and game.opponent):
+    if not (isinstance(game, Side) and game.lineup.opponent):
         return 0
     # Two games first: they usually reveal any randomness, and are cheap for a slow search.
     return _length(game) if _one_game(game, agent, 2) and _one_game(game, agent, TRIALS) else 0
@@ -69,8 +69,8 @@ def _one_game(game: Env, agent: Agent, episodes: int) -> Match | None:
 
 def _repeats_in_turns(game: Env, agent: Agent) -> bool:
     """Whether neither the game's chance nor a player's own choice to be random varies the games."""
-    if isinstance(game.opponent, AgentOpponent):
-        game = game.against(AgentOpponent(_for_trial(game.alone, game.opponent.agent)))
+    if isinstance(game.lineup.opponent, AgentOpponent):
+        game = game.against(AgentOpponent(_for_trial(game.alone, game.lineup.opponent.agent)))
     agent = _for_trial(game.alone, agent)
     if not (few := _one_game(game, agent, 4)):
         return False
@@ -94,7 +94,7 @@ class _StandIn(Agent):
         super().__init__(game)
         self.random = np.random.default_rng(0)
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         return (turn.masks * self.random.uniform(1, 2, turn.masks.shape[1])).argmax(axis=1)
 
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from sparring.envs.core.contract import State
 from sparring.envs.core.jit.compiling import builtin_rule
-from sparring.envs.games.pacman.features import LAST_MOMENTS, nearness
 from sparring.envs.games.pacman.maze import (
     CAPSULE,
     DOT,
@@ -19,6 +18,7 @@ from sparring.envs.games.pacman.maze import (
     item_span,
     maze_of,
 )
+from sparring.envs.games.pacman.observations.features import LAST_MOMENTS, nearness
 from sparring.envs.games.pacman.rules import SCARED_STEPS, ghost_moves
 
 PRESENT, IS_PACMAN, IS_DOT, IS_CAPSULE, IS_DANGER, IS_PREY, NEARNESS, FRIGHT, COMING, WAYS = range(10)

@@ -5,13 +5,13 @@ from copy import copy
 
 import numpy as np
 
-from sparring.agents.agent import Agent, Reasons, Turn
+from sparring.agents.agent import Agent, Decision, Reasons
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.search.openings import opening_moves
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
-from sparring.envs.core.env import Batch, Env
 from sparring.envs.core.fixed_opponent import seen_by
+from sparring.envs.core.interface.env import Batch, Env
 
 OPENING = "A random opening move"
 
@@ -45,8 +45,8 @@ class Match:
     def is_opening(self) -> bool:
         return bool(self.opening and self.batch.steps.max() < self.opening)
 
-    def turn(self, rows: np.ndarray) -> Turn:
-        return Turn.of(self.batch, rows, self._dice)
+    def turn(self, rows: np.ndarray) -> Decision:
+        return Decision.of(self.batch, rows, self._dice)
 
     def waiting(self) -> np.ndarray:
         """The rows that are to move. There are none only when every game has ended."""
@@ -65,34 +65,34 @@ class Match:
         """Whether it is the agent that chooses in these rows."""
         return np.ones(len(rows), np.bool_)
 
-    def choose(self, turn: Turn) -> np.ndarray:
+    def choose(self, turn: Decision) -> np.ndarray:
         """What each row's player wants to play."""
         began, actions = time.perf_counter(), self.player.choose_actions(turn)
         self.seconds += time.perf_counter() - began
         return actions
 
-    def opened(self, turn: Turn, actions: np.ndarray) -> np.ndarray:
+    def opened(self, turn: Decision, actions: np.ndarray) -> np.ndarray:
         """What is played, given what was chosen."""
         return _at_random(turn, self._opening_dice) if self.is_opening else actions
 
-    def act(self, turn: Turn) -> np.ndarray:
+    def act(self, turn: Decision) -> np.ndarray:
         return self.opened(turn, self.choose(turn))
 
     def reasons(self, index: int) -> Reasons:
         """For that index of the last turn."""
         return OPENING if self.is_opening else self.player.reasons(index)
 
-    def by_row(self, turn: Turn, actions: np.ndarray) -> np.ndarray:
+    def by_row(self, turn: Decision, actions: np.ndarray) -> np.ndarray:
         everyone = np.zeros((self.batch.rows, *actions.shape[1:]), actions.dtype)
         everyone[turn.rows] = actions
         return everyone
 
-    def step(self, turn: Turn, actions: np.ndarray) -> None:
+    def step(self, turn: Decision, actions: np.ndarray) -> None:
         self.batch.orders[turn.rows] = turn.orders
         self.batch.step(self.by_row(turn, actions))
 
 
-def _at_random(turn: Turn, dice: np.ndarray) -> np.ndarray:
+def _at_random(turn: Decision, dice: np.ndarray) -> np.ndarray:
     turn.orders[:] = np.nan
     return choose_each(dice, turn.rows, turn.masks.astype(np.float64))
 
@@ -105,7 +105,7 @@ class _Opener(Agent):
         self.agent, self.batch, self.steps, units = agent, batch, steps, agent.game.units
         self.dice = episode_dice(key, np.arange(episodes.start * units, episodes.stop * units))
 
-    def choose_actions(self, turn: Turn) -> np.ndarray:
+    def choose_actions(self, turn: Decision) -> np.ndarray:
         actions = self.agent.choose_actions(turn)
         return _at_random(turn, self.dice) if self.batch.steps.max() < self.steps else actions
 
@@ -121,10 +121,10 @@ class TurnMatch(Match):
 
     def __init__(self, game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int) -> None:
         self.game, self.opening, self.numbers = game.alone, opening, np.arange(episodes.start, episodes.stop)
-        self.batch, episodes_per_seed = self.game.batch(len(episodes)), 1 + game.swaps_colours
+        self.batch, episodes_per_seed = self.game.batch(len(episodes)), game.lineup.rotation
         self.batch.start(seed, purpose, episodes.start, episodes_per_seed)
-        self.colours = self.numbers % episodes_per_seed + (game.colour or 0)
-        rival = game.opponent.agent if isinstance(game.opponent, AgentOpponent) else None
+        self.colours = game.lineup.places(self.numbers)
+        rival = game.lineup.opponent.agent if isinstance(game.lineup.opponent, AgentOpponent) else None
         self.player, self.other, self.plays_itself = agent, copy(rival or agent), rival is None
         key = rng_key(seed, purpose, Stream.AGENT)
         self._dice, self._other_dice = episode_dice(key, self.numbers), episode_dice(~key, self.numbers)
@@ -138,16 +138,16 @@ class TurnMatch(Match):
     def is_own(self, rows: np.ndarray) -> np.ndarray:
         return (self.batch.movers[rows] == self.colours[rows]) | self.plays_itself
 
-    def choose(self, turn: Turn) -> np.ndarray:
+    def choose(self, turn: Decision) -> np.ndarray:
         actions = np.zeros(len(turn.rows), np.int64)
         self._is_players = own = self.batch.movers[turn.rows] == self.colours[turn.rows]
         if own.any():
             actions[own] = super().choose(self.turn(turn.rows[own]))
         if not own.all():
-            actions[~own] = self.other.choose_actions(Turn.of(self.batch, turn.rows[~own], self._other_dice))
+            actions[~own] = self.other.choose_actions(Decision.of(self.batch, turn.rows[~own], self._other_dice))
         return actions
 
-    def opened(self, turn: Turn, actions: np.ndarray) -> np.ndarray:
+    def opened(self, turn: Decision, actions: np.ndarray) -> np.ndarray:
         if not self.is_opening:
             return actions
         return choose_each(self._opening_dice, turn.rows, opening_moves(self.game, turn).astype(np.float64))

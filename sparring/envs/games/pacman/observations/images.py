@@ -4,7 +4,6 @@ import numpy as np
 
 from sparring.envs.core.contract import State
 from sparring.envs.core.jit.compiling import builtin_rule
-from sparring.envs.games.pacman.features import LAST_MOMENTS
 from sparring.envs.games.pacman.maze import (
     DOT,
     EMPTY,
@@ -21,6 +20,7 @@ from sparring.envs.games.pacman.maze import (
     item_span,
     maze_of,
 )
+from sparring.envs.games.pacman.observations.features import LAST_MOMENTS
 
 (
     FLOOR,

@@ -10,8 +10,8 @@ import gymnasium
 import numpy as np
 
 from sparring.envs.core.declarations import MAX_STEPS
-from sparring.envs.external.aec import AecAsGymEnv
-from sparring.envs.external.wrappers import SingleFromVector, layers_of
+from sparring.envs.external.building.aec import AecAsGymEnv
+from sparring.envs.external.building.wrappers import SingleFromVector, layers_of
 
 USUAL_LIMIT = 10_000  # for an environment that shows no limit of its own
 KEYWORDS = ("max_steps", "max_episode_steps")  # with which an environment keeps a step limit of its own

@@ -10,11 +10,11 @@ from sparring.agents.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.core.contract import PLAYING, shared_points
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.env import Env
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.external.gym_game import GymGame
 from sparring.envs.rewards import Reward
-from sparring.evaluate.episodes import play
+from sparring.evaluate.matches.episodes import play
 from sparring.models.network import Network
 from sparring.train.hardware import distributed
 

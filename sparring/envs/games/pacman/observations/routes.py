@@ -10,7 +10,6 @@ import numpy as np
 
 from sparring.envs.core.contract import State
 from sparring.envs.core.jit.compiling import builtin_rule
-from sparring.envs.games.pacman.features import LAST_MOMENTS, nearness, raise_to
 from sparring.envs.games.pacman.maze import (
     CAPSULE,
     DOT,
@@ -31,6 +30,7 @@ from sparring.envs.games.pacman.maze import (
     item_span,
     maze_of,
 )
+from sparring.envs.games.pacman.observations.features import LAST_MOMENTS, nearness, raise_to
 from sparring.envs.games.pacman.players import nearest
 
 # For each length of route: the best lead and clearance, and how many routes keep them above 0.

@@ -8,7 +8,7 @@ from sparring.envs.core import kernels
 from sparring.envs.core.batch import SideBatch
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, make_dice
-from sparring.envs.core.env import Batch, Env
+from sparring.envs.core.interface.env import Batch, Env
 from sparring.envs.core.side import Side
 
 TRIALS = 64  # games that are played to see whether they differ
@@ -26,7 +26,7 @@ class Repeats:
         self.game = game
         self.opening = opening
         self.by_chance = False
-        self._kinds = 1 + game.swaps_colours  # of game, without chance or an opening
+        self._kinds = game.lineup.rotation  # of game, without chance or an opening
         self._hashes = np.zeros(episodes, np.uint32)
         self._openings = np.zeros(episodes, np.uint32)  # each hash as it stood when the opening ended
         self._states: list[np.ndarray] = []  # of episode 0, before each of its moves
@@ -72,7 +72,7 @@ class Repeats:
     def _could_have_differed(self) -> bool:
         """Whether the game that came up every time did so by luck. The luck of a side's opponent can't be told."""
         game = self.game
-        if self.opening or len(self._hashes) == 1 or game.units > 1 or (game.opponent and not game.players):
+        if self.opening or len(self._hashes) == 1 or game.units > 1 or (game.lineup.opponent and not game.players):
             return False
         return self._has_other_outcomes() or self._differs_when_replayed()
 

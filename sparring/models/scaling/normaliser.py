@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.core.env import ObservationSpec
+from sparring.envs.core.interface.env import ObservationSpec
 
 
 class Normaliser(nn.Module):

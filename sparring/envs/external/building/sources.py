@@ -17,10 +17,10 @@ from gymnasium.vector import VectorEnv
 
 from sparring.configs.keywords import Default, defaults_of, parameters_of
 from sparring.envs.custom.loading import load_named, rules_digest_of
-from sparring.envs.external.aec import AecAsGymEnv
-from sparring.envs.external.limits import FRAMES, ROUNDS, lift_limits
+from sparring.envs.external.building.aec import AecAsGymEnv
+from sparring.envs.external.building.limits import FRAMES, ROUNDS, lift_limits
+from sparring.envs.external.building.wrappers import SingleFromVector
 from sparring.envs.external.spaces import brief
-from sparring.envs.external.wrappers import SingleFromVector
 from sparring.errors import UserError, require_extra, unknown
 
 # Packages that register their IDs only when imported or called, by a part of those IDs.

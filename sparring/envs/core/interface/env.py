@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
 from pydantic import BaseModel, ConfigDict
 
-from sparring.envs.core.actions import ActionSpace
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.stored_spaces import restored
+from sparring.envs.core.interface.actions import ActionSpace
+from sparring.envs.core.interface.lineup import Lineup
+from sparring.envs.core.interface.record import GameRecord
 from sparring.errors import UserError, unknown
 
 MOST_GAMES = 4096  # that a match plays at once
@@ -49,74 +51,6 @@ class ObservationSpec(BaseModel):
 def observation_space(specs: Sequence[ObservationSpec]) -> spaces.Space:
     boxes = {spec.name: spaces.Box(spec.low, spec.high, spec.shape, np.dtype(spec.dtype).type) for spec in specs}
     return boxes[specs[0].name] if len(boxes) == 1 else spaces.Dict(list(boxes.items()))
-
-
-class GameRecord(BaseModel):
-    """A game as stored files describe it. `files` holds the text of its mazes or grids."""
-
-    name: str
-    origin: Literal["built-in", "file", "gym"]
-    version: int
-    digest: str = ""  # of the code in a user's file
-    options: dict[str, Any]
-    files: dict[str, str]
-    actions: tuple[str, ...]
-    seat: str = ""  # the side, if it is one of many units
-    modules: dict[str, str] = {}  # a hash of each module that its code comes from, if the user wrote that
-    encoders: dict[str, str] = {}  # of a user's game: a hash of the code of each, and of each field of its `data`
-
-    spaces: dict[str, Any] = {}  # of an outside environment: its own, for "observation" and "action"
-    wrappers: tuple[str, ...] = ()  # those of its wrappers that change either
-    keeps_text: bool = False  # before format 3, an option became whatever it spelled, even where text was wanted
-
-    def __eq__(self, other: object) -> bool:
-        """Leaves out what older files lack, and what the name, `digest` and `options` cover anyway."""
-        if not isinstance(other, GameRecord) or self.changed_modules(other):
-            return False
-        newer = dict.fromkeys(("modules", "encoders", "spaces", "wrappers", "keeps_text"))
-        return vars(self) | newer == vars(other) | newer
-
-    def changed_modules(self, other: "GameRecord") -> list[str]:
-        """Only those that both know can tell. A module that is new comes with a change to the one that imports it."""
-        return [name for name, digest in self.modules.items() if other.modules.get(name, digest) != digest]
-
-    @property
-    def action_space(self) -> ActionSpace:
-        if not self.spaces:
-            return ActionSpace(len(self.actions), first=int(self.actions[0]) if self.origin == "gym" else 0)
-        return ActionSpace.of(restored(self.spaces["action"]), self.name)
-
-    @property
-    def bare_name(self) -> str:
-        """The same for an outside environment whether an ID, a module, a file or an object has named it."""
-        name = self.name.rpartition(":")[2]
-        return name.rpartition(".")[2] if self.name.startswith("pettingzoo:") else name
-
-    def unlike(self, other: "GameRecord") -> str | None:
-        """What keeps this game's observations and actions from meaning the same in the other, as far as names tell."""
-        if (self.bare_name, self.origin == "gym") != (other.bare_name, other.origin == "gym"):
-            return f"on {self.name}, not {other.name}"
-        if self.spaces and self.wrappers != other.wrappers:
-            ours, theirs = (", ".join(record.wrappers) or "none" for record in (self, other))
-            return f"with the wrappers {ours}, and the environment has {theirs}"
-        if self.spaces and self.spaces["action"] != other.spaces["action"]:
-            return f"with the actions {self.action_space.for_gymnasium()}, not {other.action_space.for_gymnasium()}"
-        return None
-
-    def has_same_options(self, other: "GameRecord") -> bool:
-        """Whether the options agree, apart from where the files are."""
-
-        def settings(record: GameRecord) -> dict[str, Any]:
-            return {key: value for key, value in record.options.items() if str(value) not in record.files}
-
-        return settings(self) == settings(other) and self.has_same_files(other)
-
-    def has_same_files(self, other: "GameRecord") -> bool:
-        return self.contents() == other.contents()
-
-    def contents(self) -> list[list[str]]:
-        """The rows of each maze or grid, however it was named or saved."""
-        return [[row.strip().upper() for row in text.splitlines() if row.strip()] for text in self.files.values()]
 
 
 class Batch(ABC):
@@ -172,8 +106,16 @@ class Batch(ABC):
             array[:] = arrays[name]
 
 
+class Speed(IntEnum):
+    """What a step of a game costs. It is declared, and never timed, so that defaults are the same on every machine."""
+
+    COMPILED = 0
+    PYTHON = 1
+    SLOW = 2  # milliseconds
+
+
 class Env(ABC):
-    """A game that can be played in batches."""
+    """A game that can be played in batches. Its attributes say what it offers, and `needs` what a method asks of it."""
 
     name: str
     actions: tuple[str, ...]
@@ -185,11 +127,28 @@ class Env(ABC):
     units: int  # rows for each game
     is_lone_player = False  # it has rules, and its positions are their states
     players: tuple[str, ...] = ()  # of a turn-based game
-    is_self_play = False  # its batches show the turns of both of those
-    swaps_colours = False  # a match plays each opening twice: with the agent first, and with it second
-    colour: int | None = None  # the player that the agent always is
+    lineup = Lineup()
     alone: "Env"  # without its opponent
-    opponent: Any = None  # the `Opponent` on its other side
+    speed = Speed.PYTHON
+    simulator: Any = None  # its rules as a `Side`, if its positions can be copied and played on in imagination
+    parts: Any = None  # the `SpaceAdapter` of an outside environment, whose own observations are not arrays of ours
+    scripts: Mapping[str, Any] = {}  # its own scripted players, by name
+    is_copyable = True  # more of it can be made: for a match beside training, or in another process
+
+    @property
+    def hidden(self) -> bool:
+        """Whether its players can't see all of the state."""
+        return False
+
+    @property
+    def has_chance(self) -> bool:
+        """Whether the same moves can lead to different games."""
+        return True
+
+    @property
+    def episode_steps(self) -> int:
+        """About how long the episodes of a good player may be."""
+        return self.max_steps
 
     def __repr__(self) -> str:
         seen = ", ".join(f"{name} {spec.shape}" for name, spec in self.observations.items())
@@ -198,16 +157,6 @@ class Env(ABC):
     @cached_property
     def action_space(self) -> ActionSpace:
         return ActionSpace(len(self.actions), self.fallback)
-
-    @property
-    def opponent_name(self) -> str | None:
-        """Of the agent on its other side."""
-        return self.opponent.name if self.opponent else None
-
-    @property
-    def opponent_digest(self) -> str:
-        """Of what the agent on its other side has learnt."""
-        return self.opponent.digest if self.opponent else ""
 
     def other_side(self) -> "Env":
         """What an opponent plays."""
@@ -254,11 +203,3 @@ class Env(ABC):
     def select(self, names: tuple[str, ...]) -> tuple[ObservationSpec, ...]:
         """The observations with these names, or with no names the game's first."""
         return tuple(self.observation(name) for name in names or list(self.observations)[:1])
-
-
-def require_discrete(game: Env, user: str) -> None:
-    if not game.action_space.is_discrete:
-        raise UserError(
-            f"{user} needs discrete actions, and those of {game.name} are {game.action_space.kind}. "
-            "PPO, V-trace and cloning take any kind"
-        )

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from sparring.models.distributions import Categorical, Distribution
-from sparring.train.algorithms.returns import upgo_returns
+from sparring.train.updates.returns import upgo_returns
 
 
 def ppo_loss(log_ratios: Tensor, advantages: Tensor, weights: Tensor, clip_range: float) -> tuple[Tensor, ...]:

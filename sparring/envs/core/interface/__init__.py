@@ -1,0 +1,1 @@
+"""What every game offers to agents and learners, whether or not its rules are known."""

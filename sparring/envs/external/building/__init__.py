@@ -1,0 +1,1 @@
+"""Builds an outside environment from its name, its class or an object."""

@@ -1,0 +1,1 @@
+"""Brings a network's inputs to about 1."""
