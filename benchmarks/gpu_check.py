@@ -19,8 +19,8 @@ from benchmarks import gpu
 from benchmarks.gpu_packages import ROOT
 from sparring.errors import UserError
 from sparring.system.cache import versions
-from sparring.system.child import Child, ChildFailed
 from sparring.system.memory import total_memory
+from sparring.system.processes.child import Child, ChildFailed
 from sparring.system.threads import cores
 
 SECONDS = 460  # for all parts together

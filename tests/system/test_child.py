@@ -4,7 +4,7 @@ import threading
 from contextlib import closing
 
 from sparring.system import watchdog
-from sparring.system.child import Child
+from sparring.system.processes.child import Child
 
 
 def test_a_users_file_does_not_shadow_pythons_own_modules(tmp_path, monkeypatch):

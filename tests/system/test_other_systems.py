@@ -10,8 +10,8 @@ import pytest
 from pydantic import BaseModel
 
 from sparring.system import cache, cpu_lock, memory
-from sparring.system.child import Child
 from sparring.system.cpu_lock import CpuLock
+from sparring.system.processes.child import Child
 from sparring.system.shell import command_line
 from sparring.system.threads import cores
 

@@ -15,7 +15,7 @@ from sparring.envs.custom.checking import Faults, faults, sides_of
 from sparring.envs.custom.loading import class_recipe
 from sparring.errors import UserError
 from sparring.system.cache import cache_key, recall, remember
-from sparring.system.child import Child, ChildDied, ChildFailed
+from sparring.system.processes.child import Child, ChildDied, ChildFailed
 from sparring.system.watchdog import watch_for_hangs
 
 P = TypeVar("P", bound=Env)

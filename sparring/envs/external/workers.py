@@ -11,7 +11,7 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Batch
 from sparring.envs.external.outside_game import OutsideBatch, OutsideGame
 from sparring.errors import UserError
-from sparring.system.child import Child, ChildFailed
+from sparring.system.processes.child import Child, ChildFailed
 
 PartMaker = Callable[[int, int], Batch]  # gets the sizes of a part and of the whole batch
 

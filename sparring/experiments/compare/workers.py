@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sparring.errors import UserError
 from sparring.experiments.compare.tasks import Recipe, ready
-from sparring.system.child import Child, ChildFailed
+from sparring.system.processes.child import Child, ChildFailed
 
 DAY = 86_400.0
 

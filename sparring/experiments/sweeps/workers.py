@@ -13,7 +13,7 @@ from sparring.configs.text import with_paths
 from sparring.errors import UserError
 from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.experiments.sweeps.trial import Result, Trial, run_trial
-from sparring.system.child import Child, children_that_fit
+from sparring.system.processes.child import Child, children_that_fit
 from sparring.system.threads import USEFUL_THREADS, cores
 
 MAX_SENT_BYTES = 2**30

@@ -18,7 +18,7 @@ from sparring.models.device import cpu_has_bfloat16, pick_device
 from sparring.models.network import sees_images
 from sparring.models.user_module import NAMED
 from sparring.system.cache import cache_key, recall, remember
-from sparring.system.child import Child, ChildFailed
+from sparring.system.processes.child import Child, ChildFailed
 from sparring.system.progress import console
 from sparring.train.hardware import distributed
 from sparring.train.hardware.graphs import needs_cpu

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import torch
 
 from sparring.system.cache import versions
-from sparring.system.child import first_line
+from sparring.system.processes.child import first_line
 
 
 def compiler_fault() -> str:

@@ -9,7 +9,7 @@ from torch import Tensor
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env, ObservationSpec
-from sparring.system.child import first_line
+from sparring.system.processes.child import first_line
 from sparring.system.progress import console
 from sparring.train.rollouts.cuda_compiler import compiler_fault
 

@@ -19,7 +19,7 @@ from sparring.envs.custom import admission
 from sparring.envs.custom.admission import CheckResult
 from sparring.envs.custom.checking import faults
 from sparring.evaluate import evaluate
-from sparring.system.child import Child
+from sparring.system.processes.child import Child
 
 LINES = Path(__file__).read_text().splitlines()
 PLACE, MISTAKE = range(2)

@@ -18,7 +18,7 @@ from sparring.checkpoints.run import Run
 from sparring.envs.registry import recipe_for
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
-from sparring.system.child import Child, ChildFailed
+from sparring.system.processes.child import Child, ChildFailed
 from sparring.train import PPO, resume, train
 from sparring.train.hardware import trial as gpu_trial
 from sparring.train.hardware.trial import GpuTrial

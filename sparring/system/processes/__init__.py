@@ -1,0 +1,1 @@
+"""Child processes, alone and in a pool."""
