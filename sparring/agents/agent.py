@@ -12,6 +12,7 @@ from sparring.configs.options import Options
 from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
 from sparring.envs.core.interface.env import Batch, Env, Positions
+from sparring.envs.core.interface.needs import Need, incompatibility
 from sparring.envs.core.side import require_side
 from sparring.errors import UserError
 
@@ -51,13 +52,30 @@ class Agent(ABC):
     name = "agent"
     digest = ""  # of what it has learnt, since a file of the same name may later hold something else
     Options: type[Options] = Options
+    needs: tuple[Need, ...] = ()
 
     def __init__(self, game: Env, options: object = None, threads: int = 1) -> None:
-        self.game, self.threads = game, threads
+        self.game = game
+        self.threads = threads
         self.memory: dict[str, np.ndarray] = {}  # all that it keeps between moves, by row; zeros at first
 
     def __repr__(self) -> str:
         return f"<the agent {self.name}, for {self.game.name}>"
+
+    @classmethod
+    def incompatibility(cls, game: Env) -> str | None:
+        """Why it doesn't suit the game, as a sentence after its name, or None if it does."""
+        return incompatibility(game, cls.needs)
+
+    @classmethod
+    def ladder(cls, game: Env) -> list[str]:
+        """The specs that a comparison tries, cheapest first. Once one is too slow, so are the rest."""
+        return [] if cls.incompatibility(game) else cls._ladder(game)
+
+    @classmethod
+    def _ladder(cls, game: Env) -> list[str]:
+        """In a game that it suits."""
+        return [cls.name]
 
     def begin(self, rows: int) -> None:  # noqa: B027
         """Announces new episodes, with a row for each unit in each. An agent with memory makes it afresh."""

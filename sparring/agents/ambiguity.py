@@ -10,7 +10,7 @@ from sparring.configs.options import Options
 from sparring.configs.text import completed
 from sparring.envs.core.contract import no_heuristic
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import require_searchable
+from sparring.envs.core.interface.needs import lookahead
 from sparring.errors import UserError, ambiguous
 
 _accepted = ContextVar("accepted", default=False)
@@ -40,13 +40,18 @@ def _is_safetensors(path: Path) -> bool:
         return file.read(9)[4:] == b"\0\0\0\0{"  # the end of the header's length, and the start of the header
 
 
+def _lacks_heuristic(game: Env) -> bool:
+    """A game that can't be searched at all is refused for that instead."""
+    return not lookahead(game) and game.simulator.definition.rules.heuristic is no_heuristic
+
+
 def refuse_idle_options(agent: str, options: Options, game: Env) -> None:
     given = {} if _accepted.get() else options.model_dump(exclude_unset=True, exclude_none=True)
     if given.get("guide"):
         idle = dict.fromkeys(("rollout", "evaluation"), "with a guide, whose value judges the leaves")
     else:
         idle = {"prior": "without a guide"}
-        if given.get("evaluation") == "heuristic" and require_searchable(game, agent).rules.heuristic is no_heuristic:
+        if given.get("evaluation") == "heuristic" and _lacks_heuristic(game):
             idle["evaluation"] = f"in {game.name}, which has no heuristic"
     for key, reason in idle.items():
         if key in given:

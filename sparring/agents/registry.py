@@ -1,8 +1,8 @@
 """Agents by name or by file."""
 
 import os
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -24,7 +24,7 @@ from sparring.configs.options import parse_spec
 from sparring.configs.text import completed, looks_like_path, path_text, shipped, user_path
 from sparring.envs.core.game import GameOptions
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import Side, require_searchable
+from sparring.envs.core.side import Side
 from sparring.envs.external.gym_game import NATIVE, GymGame
 from sparring.envs.registry import GameLike, game_class, make_game
 from sparring.errors import MissingFile, UserError, unknown
@@ -54,6 +54,27 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
     An object with SB3's `predict` works too, and so does a function; these take the option `observation`.
     """
     game = game if isinstance(game, Env) else make_game(game)
+    check_agent(agent, game, **options)
+    return build_agent(agent, game, threads, device, **options)
+
+
+def check_agent(agent: Any, game: Env, /, **options: Any) -> None:
+    """Refuses typed text that may not mean what was meant: an ambiguous name, or an option that would do nothing."""
+    if not isinstance(agent, str | os.PathLike):
+        return
+    name, written = _parsed(agent)
+    if name.lower() in (*BASELINES, *game.scripts, PRETRAINED):
+        refuse_ambiguous(name)
+    if kind := BASELINES.get(name.lower()):
+        settings = kind.Options.parse(written | options, kind.name)
+        refuse_idle_options(kind.name, settings, game)
+        if guide := _guide(kind, settings):
+            _check_checkpoint(guide)
+
+
+def build_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "cpu", **options: Any) -> Any:
+    """As `make_agent`, for work that has begun. A name keeps its meaning, even once a folder has the same one."""
+    game = game if isinstance(game, Env) else make_game(game)
     if isinstance(agent, Agent):
         if options:
             raise UserError(f"{agent.name} is already made, so it takes no options: {', '.join(options)}")
@@ -65,31 +86,41 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
     if callable(agent):
         return Function(agent, game, **options)
     if isinstance(agent, Checkpoint):
-        return checkpoint_agent(load_checkpoint(agent, game), game, threads, device, **options)
-    agent = Path(agent) if isinstance(agent, os.PathLike) else agent
-    name, written = parse_spec(path_text(agent) if isinstance(agent, Path) else str(agent))
-    options = written | options
-    scripts = game.scripts if isinstance(game, Side) else {}
-    if name.lower() in (*BASELINES, *scripts):
-        refuse_ambiguous(name)
-    made: Agent
-    if kind := BASELINES.get(name.lower()):
-        settings = kind.Options.parse(options, kind.name)
-        refuse_idle_options(kind.name, settings, game)
-        if guide := getattr(settings, "guide", None):
-            evaluator = _evaluator(guide, game, threads, device)
-            made = GUIDED[kind.name](game, settings, threads, evaluator)
-            made.digest = evaluator.digest
-        else:
-            made = kind(game, settings, threads)
-    elif isinstance(game, Side) and (script := scripts.get(name.lower())):
-        made = Scripted(game, name.lower(), script.Options.parse(options, name))
-    elif name.lower() in (PRETRAINED, FIRST_PRETRAINED) or looks_like_path(name):
-        made = checkpoint_agent(load_checkpoint(name, game), game, threads, device, **options)
-    else:
-        raise unknown("agent", name, [*BASELINES, *scripts, PRETRAINED])
-    made.name = str(agent)
+        return checkpoint_agent(find_checkpoint(agent, game), game, threads, device, **options)
+    name, written = _parsed(agent)
+    made = _named_agent(name, game, threads, device, written | options)
+    made.name = str(Path(agent) if isinstance(agent, os.PathLike) else agent)
     return made
+
+
+def _parsed(agent: Any) -> tuple[str, dict[str, Any]]:
+    return parse_spec(path_text(Path(agent)) if isinstance(agent, os.PathLike) else str(agent))
+
+
+def _named_agent(name: str, game: Env, threads: int, device: str, options: dict[str, Any]) -> Agent:
+    if kind := BASELINES.get(name.lower()):
+        return _baseline(kind, game, threads, device, options)
+    if script := game.scripts.get(name.lower()):
+        return Scripted(game.simulator, name.lower(), script.Options.parse(options, name))
+    if name.lower() in (PRETRAINED, FIRST_PRETRAINED) or looks_like_path(name):
+        return checkpoint_agent(find_checkpoint(name, game), game, threads, device, **options)
+    raise unknown("agent", name, [*BASELINES, *game.scripts, PRETRAINED])
+
+
+def _baseline(kind: type[Agent], game: Env, threads: int, device: str, options: dict[str, Any]) -> Agent:
+    settings = kind.Options.parse(options, kind.name)
+    if reason := kind.incompatibility(game):
+        raise UserError(f"{kind.name} {reason}")
+    if not (guide := _guide(kind, settings)):
+        return kind(game, settings, threads)
+    evaluator = _evaluator(guide, game, threads, device)
+    search = GUIDED[kind.name](game, settings, threads, evaluator)
+    search.digest = evaluator.digest
+    return search
+
+
+def _guide(kind: type[Agent], settings: Any) -> str | None:
+    return settings.guide if kind.name in GUIDED else None
 
 
 def _difference(own: Env, other: Env) -> str | None:
@@ -116,6 +147,17 @@ def agent_name(agent: Any) -> str:
 
 def load_checkpoint(name: Any, game: Env | None = None) -> Checkpoint:
     """A checkpoint file, a run's best checkpoint, or the game's that comes with the package: by default Pac-Man's."""
+    _check_checkpoint(name)
+    return find_checkpoint(name, game)
+
+
+def _check_checkpoint(name: Any) -> None:
+    if not isinstance(name, Checkpoint) and path_text(name).lower() == PRETRAINED:
+        refuse_ambiguous(path_text(name))
+
+
+def find_checkpoint(name: Any, game: Env | None = None) -> Checkpoint:
+    """As `load_checkpoint`, for work that has begun."""
     if isinstance(name, Checkpoint):
         if game and (reason := name.incompatibility(game)):
             raise UserError(f"the checkpoint can't play this game: {reason}")
@@ -124,7 +166,6 @@ def load_checkpoint(name: Any, game: Env | None = None) -> Checkpoint:
         return Checkpoint.load(FIRST_FILE, game)
     if name.lower() != PRETRAINED:
         return Checkpoint.load(user_path(name), game)
-    refuse_ambiguous(name)
     if game and game.name not in SHIPPED:
         raise UserError(f"{game.name} has no pretrained network; those that do are {', '.join(SHIPPED)}")
     return Checkpoint.load(SHIPPED[game.name if game else "pacman"], game)
@@ -155,7 +196,7 @@ def checkpoint_to_ship(agent: Any, game: Env | None) -> Checkpoint:
 
 
 def _evaluator(name: str, game: Env, threads: int, device: str) -> Any:
-    checkpoint = load_checkpoint(name, require_searchable(game, "a guided search"))
+    checkpoint = find_checkpoint(name, game)
     if checkpoint.header.outputs == "q":
         raise UserError(f"{name} has no value of a state to guide a search; cloning, PPO and dueling DQN learn one")
     if checkpoint.header.options.get("lstm"):
@@ -175,14 +216,23 @@ def checkpoint_agent(checkpoint: Checkpoint, game: Env, threads: int, device: st
 
 def with_opponent(game: GameLike, opponent: Any, threads: int = 1, device: str = "cpu") -> Env:
     """The game with that agent on its other side, or with None as it is."""
+    return _opposed(make_game(game), opponent, partial(make_agent, threads=threads, device=device))
+
+
+def seat_opponent(game: GameLike, opponent: Any, threads: int = 1, device: str = "cpu") -> Env:
+    """As `with_opponent`, for work that has begun."""
+    return _opposed(make_game(game), opponent, partial(build_agent, threads=threads, device=device))
+
+
+def _opposed(game: Env, opponent: Any, make: Callable[[Any, Env], Agent]) -> Env:
     if opponent is None:
-        return make_game(game)
-    own = make_game(game)
-    other = own.other_side()
+        return game
+    other = game.other_side()
     try:
-        return own.against(AgentOpponent(make_agent(opponent, other, threads=threads, device=device)))
+        return game.against(AgentOpponent(make(opponent, other)))
     except UserError as error:
-        raise UserError(f"the opponent{'' if own.players else f', as the {other.side}'}: {error}") from None
+        who = "the opponent" if game.players else f"the opponent, as the {other.simulator.side}"
+        raise UserError(f"{who}: {error}") from None
 
 
 def game_for(game: GameLike, agents: Sequence[Any]) -> Env:

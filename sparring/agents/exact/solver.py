@@ -16,6 +16,7 @@ from sparring.agents.exact.mdp import MDP, enumerate_mdp
 from sparring.configs.options import Options
 from sparring.envs.core.contract import State
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.needs import lookahead
 from sparring.envs.core.side import Side, require_searchable
 from sparring.envs.registry import GameLike, make_game
 from sparring.errors import UserError
@@ -245,6 +246,7 @@ class Optimal(ValueAgent):
     name = "optimal"
     value_scale = 1.0
     Options = SolveOptions
+    needs = (lookahead,)
 
     def __init__(self, game: Env, options: SolveOptions, threads: int = 1) -> None:
         super().__init__(game, options, threads)

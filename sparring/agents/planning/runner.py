@@ -12,8 +12,9 @@ from sparring.agents.planning.htn import HTN
 from sparring.configs.loader import read_yaml
 from sparring.configs.options import Options
 from sparring.configs.text import locate
+from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import require_side
+from sparring.envs.core.side import Side
 from sparring.envs.core.tactics import FAILED
 from sparring.errors import UserError
 
@@ -61,22 +62,25 @@ class Planner(Agent):
 
     Options = PlannerOptions
     Domain: Any
+    needs = (needs.tactics,)
 
     def __init__(self, game: Env, options: PlannerOptions, threads: int = 1) -> None:
         super().__init__(game, options, threads)
-        self.side = require_side(game, self.name)
-        if not (tactics := self.side.tactics):
-            raise UserError(
-                f"{self.name} needs facts and primitives, and {game.name} has none for its {self.side.side}"
-            )
+        self.side: Side = game.simulator
+        tactics = game.simulator.seat.tactics
         shipped = dict(tactics.domains.get(self.name, {}))
         if not (options.domain or shipped):
             raise UserError(f"{game.name} comes with no domain for {self.name}; give {self.name}:domain=FILE")
         path = locate(f"{self.name} domain", options.domain or next(iter(shipped)), shipped)
         file = self.Domain.File.parse(read_yaml(path), str(path))
-        self.tactics, self.book = tactics, PlanCache(self.Domain(file, tactics.facts, tactics.primitives, str(path)))
+        self.tactics = tactics
+        self.book = PlanCache(self.Domain(file, tactics.facts, tactics.primitives, str(path)))
         self.bits = 1 << np.arange(len(tactics.facts))
         self.digest = hashlib.sha256(file.model_dump_json().encode()).hexdigest()[:16]
+
+    @classmethod
+    def _ladder(cls, game: Env) -> list[str]:
+        return [cls.name] if cls.name in game.simulator.seat.tactics.domains else []
 
     def begin(self, rows: int) -> None:
         # A plan is known by the facts that it was made for.
@@ -109,17 +113,19 @@ class Planner(Agent):
         has_plan, planned_for, step, facts = (int(column[self._rows[index]]) for column in self.memory.values())
         plan = self.book.plans[self.book.page(planned_for)]
         steps = plan and f"{plan.purpose}: {', then '.join(action.name for action in plan.actions[step:])}"
-        failure = " (the game can't do this now)" * bool(steps and not has_plan)
+        failure = " (the game can't do this now)" if steps and not has_plan else ""
         return f"{steps or 'no plan'}{failure}\nfacts: {self.book.domain.true_facts(facts)}"
 
 
 class HTNPlanner(Planner):
     """Breaks a root task down into actions, by a hierarchical task network."""
 
-    name, Domain = "htn", HTN
+    name = "htn"
+    Domain = HTN
 
 
 class GOAPPlanner(Planner):
     """Finds the cheapest actions that reach its most urgent goal."""
 
-    name, Domain = "goap", GOAP
+    name = "goap"
+    Domain = GOAP

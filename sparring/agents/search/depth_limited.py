@@ -13,7 +13,8 @@ from sparring.envs.core.contract import no_heuristic
 from sparring.envs.core.dice import MAX_CHOICES, make_dice
 from sparring.envs.core.game import MANY_OUTCOMES, SAMPLE_INSTEAD
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import require_searchable
+from sparring.envs.core.interface.needs import lookahead
+from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.system.threads import run_split
@@ -45,15 +46,18 @@ class SearchResult(NamedTuple):
 
 class Search(ValueAgent):
     Options: type[Options] = SearchOptions
+    needs = (lookahead,)
     value_scale = 1.0
     bindings: dict[str, Any] = {}
 
     def __init__(self, game: Env, options: Any, threads: int = 1) -> None:
         super().__init__(game, options, threads)
-        self.side, self.options = require_searchable(game, self.name), options
-        leaves = self.side.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
+        self.side: Side = game.simulator
+        self.options = options
+        leaves = self.side.definition.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._search = self.side.compile(search, heuristic=leaves, **self.bindings)
-        self.reward, self.limits = Reward(discount=game.discount), self.make_limits()
+        self.reward = Reward(discount=game.discount)
+        self.limits = self.make_limits()
         self.nodes = 0  # steps played for the last turn
 
     def make_limits(self) -> SearchLimits:
@@ -85,7 +89,7 @@ class Search(ValueAgent):
     def run(self, states: np.ndarray, stack: SearchStack, limits: SearchLimits, found: SearchResult) -> int:
         stack.counters["nodes"] = stack.counters["leaves"] = 0
         is_complete = self._search(states, stack, self.side.data, limits, *found)
-        self.side.require_listed(stack.dice)
+        self.side.definition.require_listed(stack.dice)
         if not is_complete:
             raise self.too_large(f"a move takes over {MAX_NODES:,} nodes", stack, limits)
         return int(stack.counters["nodes"][0])

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from sparring.agents.search.depth_limited import Search, SearchOptions
+from sparring.envs.core.interface.env import Env
 
 
 class ExpectimaxOptions(SearchOptions):
@@ -17,3 +18,7 @@ class Expectimax(Search):
 
     name = "expectimax"
     Options = ExpectimaxOptions
+
+    @classmethod
+    def _ladder(cls, game: Env) -> list[str]:
+        return [] if game.players else [f"{cls.name}:depth={depth}" for depth in (1, 2, 3)]

@@ -46,12 +46,12 @@ class GuidedExpectimax(Expectimax):
 
     def __init__(self, game: Env, options: ExpectimaxOptions, threads: int, evaluator: Evaluator) -> None:
         super().__init__(game, options)  # the threads are the evaluator's
-        self.evaluator, self.prior, self.reward = evaluator, options.prior, evaluator.reward
+        self.evaluator = evaluator
+        self.prior = options.prior
+        self.reward = evaluator.reward
+        self.limits = self.limits._replace(first_depth=options.depth)
         self._search = self.side.compile(search, leaf_value=recall_leaf)
-        self.limits, self._state_bytes = (
-            self.limits._replace(first_depth=options.depth),
-            self.side.initial_state().nbytes,
-        )
+        self._state_bytes = self.side.initial_state().nbytes
 
     def search_rows(self, states: np.ndarray, limits: SearchLimits, found: SearchResult) -> int:
         stack, first, count, nodes = self.new_stack(1 + LEAF_BYTES // self._state_bytes), 0, 1, 0

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -26,9 +26,10 @@ from sparring.envs.core.contract import (
 )
 from sparring.envs.core.dice import Dice, roll
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.needs import lookahead
 from sparring.envs.core.jit.compiling import builtin_rule, cached_jit, template
 from sparring.envs.core.kernels import list_legal
-from sparring.envs.core.side import require_searchable
+from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 from sparring.errors import unknown
 from sparring.system.threads import run_split
@@ -63,6 +64,23 @@ class MCTSOptions(Options):
     final: Literal["max", "robust", "max-robust", "secure"] | None = None
     """The move played: max (value), robust (visits), max-robust (both) or secure (best lower bound).
     By default max, or robust in a turn-based game or with a guide, where some moves are too little tried to trust."""
+
+
+class Defaults(NamedTuple):
+    c: float
+    horizon: int | None  # None is the end of the game
+    final: str
+
+
+# By what values a leaf, and by whether players take turns.
+DEFAULTS = {
+    ("rollout", False): Defaults(1.0, 50, "max"),
+    ("rollout", True): Defaults(0.5, None, "robust"),
+    ("heuristic", False): Defaults(0.3, 6, "max"),
+    ("heuristic", True): Defaults(0.3, 6, "robust"),
+    ("guide", False): Defaults(0.3, 50, "robust"),
+    ("guide", True): Defaults(1.25, 50, "robust"),
+}
 
 
 @builtin_rule
@@ -147,42 +165,55 @@ def summarise(tree: Tree, roots: np.ndarray, c: float, statistics: np.ndarray) -
     return roots[is_undecided]
 
 
+def _implied_simulations(options: MCTSOptions) -> int:
+    if options.ms:
+        return UNLIMITED
+    if options.nodes:
+        return 10 * options.nodes  # a small game's tree may never reach a budget of nodes
+    return DEFAULT_SIMULATIONS
+
+
 class MCTS(ValueAgent):
     """Monte Carlo tree search."""
 
     name = "mcts"
     value_scale = 1.0
     Options = MCTSOptions
+    needs = (lookahead,)
     games_per_tree = 1  # games that share a tree
     first_burst = 8  # simulations before a budget of time first looks at the clock
 
     def __init__(self, game: Env, options: MCTSOptions, threads: int = 1) -> None:
         super().__init__(game, options, threads)
-        self.side, self.options = require_searchable(game, self.name), options
-        policies = {name: {"rate": rule} for name, rule in self.side.rate_rules.items()}
+        self.side: Side = game.simulator
+        self.options = options
+        defaults = DEFAULTS[self._prepare_leaves(), bool(game.players)]
+        self.c = defaults.c if options.c is None else options.c
+        self.horizon = options.horizon or defaults.horizon or min(game.max_steps, 10_000)
+        self.final = options.final or defaults.final
+        self.simulations = options.simulations or _implied_simulations(options)
+        self.capacity = min(options.nodes or MAX_NODES, 2 * self.simulations + EXTENSIONS + 1)  # in nodes, for a game
+        self.reward = Reward(discount=game.discount)
+
+    @classmethod
+    def _ladder(cls, game: Env) -> list[str]:
+        return [f"{cls.name}:simulations={count}" for count in (30, 300)]
+
+    def _prepare_leaves(self) -> str:
+        """Binds the compiled part of the search. Returns what values its leaves, as `DEFAULTS` names it."""
+        side = self.side
+        options = self.options
+        policies = {name: {"rate": rule} for name, rule in side.rate_rules.items()}
         policies["random"] = {"default_action": any_action}
         policy = (options.rollout or next(iter(policies))).lower()
         if policy not in policies:
             raise unknown("rollout", policy, policies)
-        leaves = self.side.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
-        self._simulate = self.side.compile(simulate, select=select_ucb, heuristic=leaves, **policies[policy])
-        plays_out = game.players and not options.horizon and (leaves is no_heuristic or not self.side.has_chance)
-        estimates_leaves = options.guide or (leaves is not no_heuristic and not plays_out)
-        self.horizon = options.horizon or (min(game.max_steps, 10_000) if plays_out else 6 if estimates_leaves else 50)
-        usual_c = (
-            (1.25 if options.guide else 0.3 if estimates_leaves else 0.5)
-            if game.players
-            else 0.3
-            if estimates_leaves
-            else 1.0
-        )
-        self.c = usual_c if options.c is None else options.c
-        self.final = options.final or ("robust" if options.guide or game.players else "max")
-        # A small game's tree may never reach a budget of nodes.
-        implied = UNLIMITED if options.ms else 10 * options.nodes if options.nodes else DEFAULT_SIMULATIONS
-        self.simulations = options.simulations or implied
-        self.capacity = min(options.nodes or MAX_NODES, 2 * self.simulations + EXTENSIONS + 1)  # in nodes, for a game
-        self.reward = Reward(discount=game.discount)
+        leaves = side.definition.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
+        self._simulate = side.compile(simulate, select=select_ucb, heuristic=leaves, **policies[policy])
+        if leaves is no_heuristic:
+            return "rollout"
+        plays_out = side.players and not options.horizon and not side.has_chance
+        return "rollout" if plays_out else "heuristic"
 
     def simulate(self, tree_pool: TreePool, turn: Decision, count: int, nodes: int) -> int:
         """Simulates `count` times in each game, or until the tree has `nodes` nodes or is proven. Returns how often."""

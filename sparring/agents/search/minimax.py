@@ -34,6 +34,10 @@ class Minimax(Search):
     name = "minimax"
     bindings = {"MINIMISES": True}
 
+    @classmethod
+    def _ladder(cls, game: Env) -> list[str]:
+        return []  # alphabeta finds the same values sooner
+
 
 class AlphaBeta(Search):
     """Minimax's values from far fewer nodes, by pruning, deepening step by step and remembering positions."""
@@ -46,8 +50,13 @@ class AlphaBeta(Search):
         super().__init__(game, options, threads)
         self._idle: list[SearchStack] = []  # kept, because a new table costs more than a short search
 
+    @classmethod
+    def _ladder(cls, game: Env) -> list[str]:
+        return [f"{cls.name}:depth={depth}" for depth in (2, 4, 6)] if game.players else []
+
     def make_limits(self) -> SearchLimits:
-        options, takes_turns = self.options, bool(self.game.players)
+        options = self.options
+        takes_turns = bool(self.game.players)
         nodes = options.nodes or (UNLIMITED if options.ms else 0)
         depth = options.depth or (min(DEEPEST, self.game.max_steps) if nodes else 2)
         return SearchLimits(1 if nodes or takes_turns else depth, depth, nodes, True, takes_turns)

@@ -110,14 +110,18 @@ class GuidedMCTS(MCTS):
 
     def __init__(self, game: Env, options: MCTSOptions, threads: int, evaluator: Evaluator) -> None:
         super().__init__(game, options, threads)
-        self.evaluator, self.reward, self.horizon = evaluator, evaluator.reward, options.horizon or 50
+        self.evaluator = evaluator
+        self.reward = evaluator.reward
         if (options.simulations or 0) > MAX_NODES:
             raise UserError(f"mcts: with a guide each simulation adds a node, so the limit is {MAX_NODES:,}")
         in_time = max(4000, int(SIMULATIONS_PER_MS * options.ms)) if options.ms else MAX_NODES
         self.simulations = min(self.simulations, (options.nodes or UNLIMITED) - 1, in_time, MAX_NODES)
         self.capacity = 1 + self.simulations + max(EXTENSIONS, self.simulations) * (self.final == "max-robust")
         self.games_per_tree = max(1, min(NODES_AT_ONCE, EDGES_AT_ONCE // len(game.actions)) // self.simulations)
+
+    def _prepare_leaves(self) -> str:
         self._find_leaves = self.side.compile(find_leaves, select=self.select)
+        return "guide"
 
     def tree_bytes(self, games: int) -> int:
         """What a search of that many games takes, if its positions have as many moves as the first."""

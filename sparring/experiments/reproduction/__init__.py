@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sparring.agents.ambiguity import already_accepted
 from sparring.checkpoints.run import Run
 from sparring.configs.text import user_path
 from sparring.errors import UserError, unknown
@@ -19,7 +18,6 @@ CHECKS: dict[str, Callable[[Experiment], None]] = {
 }
 
 
-@already_accepted()
 def reproduce(
     mazes: str | Path | None = None, seeds: int = 10, out: str | Path | None = None, parts: Sequence[str] = ()
 ) -> Experiment:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparring.agents.agent import ValueAgent
 from sparring.agents.exact.solver import solve
-from sparring.agents.registry import make_agent
+from sparring.agents.registry import build_agent
 from sparring.envs.core.side import Side
 from sparring.envs.registry import make_game
 from sparring.evaluate.matches.episodes import play
@@ -33,7 +33,7 @@ def route(game: Side, agent: ValueAgent) -> tuple[list[tuple[int, int]], float |
 
 def best_route(grid: str, **options: Any) -> tuple[list[tuple[int, int]], float | None]:
     game = make_game("gridworld", grid=grid, **options)
-    return route(game, make_agent("optimal", game))
+    return route(game, build_agent("optimal", game))
 
 
 def check(lab: Experiment) -> None:

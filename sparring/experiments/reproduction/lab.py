@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from rich.console import Group
 
-from sparring.agents.registry import checkpoint_agent, make_agent
+from sparring.agents.registry import build_agent, checkpoint_agent
 from sparring.checkpoints.files import replacing
 from sparring.envs.core.contract import WIN
 from sparring.envs.core.side import Side
@@ -111,7 +111,7 @@ class Experiment:
 
     def play(self, game: Side, name: str, games: int = GAMES) -> Episodes:
         """A baseline's games, over all seeds."""
-        agent = make_agent(name, game)
+        agent = build_agent(name, game)
         episodes = pooled([play(game, agent, games, seed) for seed in range(self.seeds)])
         tracemalloc.start()
         warm_up(game, agent)

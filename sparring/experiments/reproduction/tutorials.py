@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.special import softmax
 
-from sparring.agents.registry import make_agent
+from sparring.agents.registry import build_agent
 from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
 from sparring.evaluate.matches.episodes import Episodes
@@ -52,7 +52,7 @@ def chase(lab: Experiment) -> None:
     errors, escapes = [], []
     for seed in range(lab.seeds):
         with TemporaryDirectory() as folder:
-            agent = make_agent(
+            agent = build_agent(
                 train("chase-lesson", f"seed={seed}", "device=cpu", "threads=1", out=folder, quiet=True).last, game
             )
         policies = [(softmax(list(agent.action_values(state).values())), label) for state, label in game.lesson()]

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from sparring.agents.registry import make_agent
+from sparring.agents.registry import build_agent
 from sparring.envs.core.contract import WIN
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.side import Side
@@ -65,7 +65,7 @@ def check(lab: Experiment, **options: object) -> None:
 
 def ending(game: Side, brain: str, episodes: int) -> Figures:
     """How the same episodes end when this brain plays the humans. Survivors are a share of the side's start."""
-    agent = make_agent(brain, game)
+    agent = build_agent(brain, game)
     match = Match(game, agent, 0, Purpose.EVALUATE, range(episodes))
     while len(rows := match.waiting()):
         turn = match.turn(rows)

@@ -36,6 +36,12 @@ def lookahead(game: Env) -> str | None:
     return None
 
 
+def tactics(game: Env) -> str | None:
+    if game.simulator and not game.simulator.seat.tactics:
+        return f"needs facts and primitives, and {game.name} has none for its {game.simulator.side}"
+    return rules(game)
+
+
 def incompatibility(game: Env, needs: Iterable[Need]) -> str | None:
     """The first need's reason that the game fails. It reads as a sentence after the name of the method."""
     return next(filter(None, (need(game) for need in needs)), None)
