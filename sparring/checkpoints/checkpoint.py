@@ -12,8 +12,7 @@ from sparring.checkpoints.files import Arrays, Header, prefixed, under
 from sparring.checkpoints.meaning import changed_meaning
 from sparring.configs.text import completed
 from sparring.envs.core.interface.env import Env, ObservationSpec
-from sparring.envs.core.interface.record import GameRecord
-from sparring.envs.core.side import Side
+from sparring.envs.core.interface.record import GameRecord, Use
 from sparring.envs.core.styles import Styles
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
@@ -120,29 +119,25 @@ class Checkpoint:
     def incompatibility(self, game: Env) -> str | None:
         """Why this checkpoint can't play the game, if it can't."""
         trained_on = self.header.game
-        if reason := trained_on.incompatibility(game.record()):
+        if reason := trained_on.incompatibility(game.record(), Use.OBSERVATIONS):
             return f"it was trained {reason}"
-        if (
-            isinstance(game, Side)
-            and not game.players
-            and (side := trained_on.seat or game.definition.side) != game.side
-        ):
-            return f"it plays the side {side}, not {game.side}; give the game side={side}, or name it as the opponent"
-        if trained_on.actions != tuple(game.actions):
-            return f"its actions are {', '.join(trained_on.actions)}, not {', '.join(game.actions)}"
-        if self.header.model == "table" and not trained_on.has_same_files(game.record()):
+        if self.header.model == "table" and trained_on.incompatibility(game.record(), Use.POSITIONS):
             return f"its table holds the positions of {', '.join(trained_on.files)}"
         for needed in self.header.observations:
-            offered = game.observations.get(needed.name)
-            if needed.name == "state" and offered is None and isinstance(game, Side) and game.is_lone_player:
-                offered = game.state_spec
-            if offered is None or offered.version != needed.version:
-                return f"it needs version {needed.version} of the observation {needed.name!r}"
-            if (offered.shape, offered.dtype) != (needed.shape, needed.dtype):
-                return (
-                    f"it needs {needed.name!r} as {needed.dtype} {needed.shape}, "
-                    f"and the game gives {offered.dtype} {offered.shape}"
-                )
-            if isinstance(game, Side) and (reason := changed_meaning(needed.name, trained_on, game)):
+            if reason := _not_offered(needed, game) or changed_meaning(needed.name, trained_on, game):
                 return reason
         return None
+
+
+def _not_offered(needed: ObservationSpec, game: Env) -> str | None:
+    offered = game.observations.get(needed.name)
+    if offered is None and needed.name == "state" and game.is_lone_player:
+        offered = game.simulator.state_spec
+    if offered is None or offered.version != needed.version:
+        return f"it needs version {needed.version} of the observation {needed.name!r}"
+    if (offered.shape, offered.dtype) != (needed.shape, needed.dtype):
+        return (
+            f"it needs {needed.name!r} as {needed.dtype} {needed.shape}, "
+            f"and the game gives {offered.dtype} {offered.shape}"
+        )
+    return None

@@ -11,9 +11,9 @@ from sparring.envs.core.side import Side
 DATA_PARAMETER = 1  # of every rule
 
 
-def changed_meaning(name: str, trained_on: GameRecord, game: Side) -> str | None:
+def changed_meaning(name: str, trained_on: GameRecord, game: Any) -> str | None:
     """Why the game's observation `name` doesn't mean what it did in training, if it doesn't."""
-    if name not in game.encoders:  # the state itself
+    if not game.simulator or name not in game.observations:  # the state itself
         return None
     options, now = type(game.options), game.record()
     changes = {key: then for key, then in trained_on.options.items() if then != now.options.get(key, then)}

@@ -11,9 +11,8 @@ import numpy as np
 from sparring.checkpoints.files import Arrays, Header, prefixed, under
 from sparring.envs.core.contract import PLAYING, TIMEOUT, turn_sign
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.interface.record import GameRecord
+from sparring.envs.core.interface.record import GameRecord, Use
 from sparring.envs.core.jit.compiling import cached_jit
-from sparring.envs.core.side import Side
 from sparring.envs.restoring import restore_game
 from sparring.errors import UserError
 
@@ -105,8 +104,7 @@ class Traces:
         experts = inside or {"expert": cls(folder)}
         first, *others = experts.values()
         for other in others:
-            theirs, ours = other.header.game, first.header.game
-            if (theirs.name, theirs.seat) != (ours.name, ours.seat) or not theirs.has_same_options(ours):
+            if other.header.game.incompatibility(first.header.game, Use.EPISODES):
                 raise UserError(f"{other.folder} and {first.folder} hold different games")
         return experts
 
@@ -134,21 +132,20 @@ class Traces:
 
 def recorded_game(traces: Traces, game: Env, observations: tuple[str, ...]) -> Env:
     """The game that makes sense of these traces' positions, if they can teach `game`."""
-    record, own = traces.header.game, game.record()
-    if (record.bare_name, record.seat, record.actions) != (own.bare_name, own.seat, own.actions):
-        theirs, ours = (f"{each.name}:side={each.seat}".removesuffix(":side=") for each in (record, own))
-        raise UserError(f"{traces.folder} holds games of {theirs}, not {ours}")
-    if reason := record.incompatibility(own):
+    record = traces.header.game
+    own = game.record()
+    if reason := record.incompatibility(own, Use.OBSERVATIONS):
         raise UserError(f"{traces.folder} was recorded {reason}")
-    if isinstance(game, Side):  # the learner sees the positions as it will see its own
-        seeing = {key: own.options[key] for key in game.options.observing}
+    if game.simulator:  # the learner sees the positions as it will see its own
+        seeing = {key: own.options[key] for key in game.simulator.definition.options.observing}
         record = record.model_copy(update={"options": record.options | seeing})
     recorded = game if record == own else restore_game(record, game)
-    if isinstance(recorded, Side):
+    if recorded.simulator:
         for path in list(traces.written())[:1]:
-            recorded.checked(Shard.load(path).positions["states"][0])
+            recorded.simulator.definition.checked(Shard.load(path).positions["states"][0])
     for name in observations:
-        given, needed = recorded.observation(name).shape, game.observation(name).shape
+        given = recorded.observation(name).shape
+        needed = game.observation(name).shape
         if given != needed:
             raise UserError(f"{traces.folder} gives {name!r} as {given}, and the game as {needed}")
     return recorded

@@ -3,7 +3,7 @@
 from sparring.configs.keywords import Untyped
 from sparring.configs.options import split_options, verbatim
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.interface.record import GameRecord
+from sparring.envs.core.interface.record import GameRecord, Use
 from sparring.envs.core.side import Side
 from sparring.envs.custom.admission import validated
 from sparring.envs.external.gym_game import GymGame
@@ -51,32 +51,31 @@ def make_as_stored(game: GameLike, record: GameRecord) -> Env:
     return make_game(game, **{key: Untyped(value) for key, value in typed.items() if record.options.get(key) == value})
 
 
-def require_same_code(began: GameRecord, now: GameRecord, alternative: str) -> None:
-    modules = began.changed_modules(now)
-    if modules or began.digest != now.digest:
-        place = f", in the module {', '.join(modules)}" if modules else ""
-        raise UserError(f"the code of {began.name} has changed since this began{place}; undo that, or {alternative}")
+def require_same_game(began: GameRecord, now: GameRecord, alternative: str) -> None:
+    if reason := began.incompatibility(now, Use.RESUME):
+        raise UserError(f"this began {reason}; undo that, or {alternative}")
+
+
+require_same_code = require_same_game
 
 
 def resume_game(record: GameRecord, named_again: GameLike | None) -> Env:
     """As `restore_game`, for work that goes on: a game whose rules or mazes have changed since is refused."""
     named = None if named_again is None else make_as_stored(named_again, record)
     game = restore_game(record, named)
-    now = (named or game).record()
-    if record.origin != "gym":  # restored, it has the defaults of any options that the game has gained since
-        record = record.model_copy(update={"options": game.record().options})
-    require_same_code(record, now, "start anew with start=RUN")
-    if record.spaces and (now.wrappers, game.record().spaces) != (record.wrappers, record.spaces):
-        raise UserError(f"this began with other spaces or wrappers for {record.name}; start anew with start=RUN")
-    gives_options = not isinstance(named_again, str) or "=" in named_again or record.origin == "gym"
-    if named and gives_options and not now.has_same_options(record):
-        others = [f"{key}={value}" for key, value in record.options.items() if now.options.get(key) != value]
-        raise UserError(f"this began with other options for {record.name}: {', '.join(others) or 'fewer'}")
+    now = game.record()
+    if record.origin != "gym":
+        # Restored, it has the defaults of any options that the game has gained since.
+        record = record.model_copy(update={"options": now.options})
+        gives_options = not isinstance(named_again, str) or "=" in named_again
+        if named and gives_options:
+            now = named.record()
+    require_same_game(record, now, "start anew with start=RUN")
     try:
         files = game.definition.read_files() if isinstance(game, Side) else {}
     except UserError:  # the file is gone, so the stored copy is used
         return game
-    if not record.has_same_files(record.model_copy(update={"files": files})):
+    if record.incompatibility(record.model_copy(update={"files": files}), Use.POSITIONS):
         raise UserError(
             f"{', '.join(record.files)} has changed since this began; undo that, "
             "or move the file away to go on with the stored copy"

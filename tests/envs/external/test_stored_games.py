@@ -8,7 +8,7 @@ import gymnasium
 import pytest
 
 import sparring
-from sparring.envs.core.interface.record import GameRecord
+from sparring.envs.core.interface.record import GameRecord, Use
 from sparring.envs.restoring import restore_game, resume_game
 from sparring.experiments.compare import compare
 from sparring.experiments.compare.plan import Plan
@@ -62,7 +62,7 @@ def test_a_run_resumes_after_a_comment_but_not_after_a_change(package):
     edit(package / "env.py", "# a comment\n")
     assert resume("run", "steps=128", game=GAME, quiet=True)
     edit(package / "prizes.py")
-    with pytest.raises(sparring.UserError, match=r"has changed since this began, in the module homemade\.prizes"):
+    with pytest.raises(sparring.UserError, match=r"has changed since, in the module homemade\.prizes"):
         resume("run", "steps=256", game=GAME)
 
 
@@ -82,7 +82,8 @@ def test_the_module_of_a_game_with_rules_counts_too(package):
     kind = import_module("homemade.rules").Rules
     began = sparring.envs.registry.untested_game(kind).record()
     edit(package / "rules.py")
-    assert began.changed_modules(sparring.envs.registry.untested_game(kind).record()) == ["homemade.rules"]
+    now = sparring.envs.registry.untested_game(kind).record()
+    assert began.incompatibility(now, Use.RESUME).endswith("in the module homemade.rules")
 
 
 def test_a_recording_and_a_comparison_do_not_go_on_after_a_change(package):
