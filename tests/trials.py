@@ -7,7 +7,7 @@ from sparring.experiments.sweeps.workers import Processes
 def run_trials_inline(monkeypatch, before=lambda trial: None):
     """Spares a sweep the start of its processes."""
 
-    def submit(workers, trial, slot):
+    def submit(workers, trial):
         before(trial)
         future = Future()
         future.set_result(run_trial(trial))

@@ -89,6 +89,8 @@ def test_a_faulty_sweep_is_refused_before_any_trial(tmp_path, changes, message):
 
 def test_the_cores_are_divided_between_the_trials(monkeypatch):
     monkeypatch.setattr("sparring.experiments.sweeps.workers.cores", lambda: 8)
+    monkeypatch.setattr("sparring.system.processes.child.cores", lambda: 8)
+    monkeypatch.setattr("sparring.system.processes.child.total_memory", lambda: 16 * 10**9)
     cases = [({"seeds": 20}, None), ({"seeds": 2}, None), ({"seeds": 20}, 3), ({"seeds": 20, "cpus": 4}, None)]
     found = [Processes(SweepConfig.parse(TABULAR | more, "plan"), slots) for more, slots in cases]
     assert [(each.slots, each.threads) for each in found] == [(8, 1), (2, 4), (3, 2), (2, 4)]

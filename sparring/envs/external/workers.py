@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,37 +13,25 @@ from sparring.envs.core.interface.env import Batch
 from sparring.envs.external.outside_game import OutsideBatch, OutsideGame
 from sparring.errors import UserError
 from sparring.system.processes.child import Child, ChildFailed
+from sparring.system.processes.pool import ProcessPool, close_all
 
 PartMaker = Callable[[int, int], Batch]  # gets the sizes of a part and of the whole batch
 
 _held: dict[str, Any] = {}  # in a worker
 
 
-class Workers:
-    """Processes that each hold the game. They outlast a batch, because they are slow to start."""
+class Workers(ProcessPool):
+    """Processes that each hold the game."""
 
     def __init__(self, make_game: Callable[[], Any]) -> None:
-        self.make_game, self.idle = make_game, list[Child]()
-        weakref.finalize(self, _close, self.idle)
+        super().__init__(partial(_hold_game, make_game))
 
     def acquire(self, count: int) -> list[Child]:
         """No workers, if the game can't be made in another process."""
-        new = [Child() for _ in range(count - len(self.idle))]
         try:
-            for child in new:
-                child.send(_hold_game, self.make_game)
-            for child in new:
-                child.receive()
+            return self.borrow(count)
         except (ChildFailed, UserError):
-            _close(new)
             return []
-        self.idle += new
-        return [self.idle.pop() for _ in range(count)]
-
-
-def _close(children: list[Child]) -> None:
-    for child in children:
-        child.close()
 
 
 def _hold_game(make_game: Callable[[], Any]) -> None:
@@ -67,12 +56,10 @@ class WorkerBatch(OutsideBatch):
     def __init__(self, game: OutsideGame, size: int, part: PartMaker, workers: Workers, children: list[Child]) -> None:
         super().__init__(game, size)
         edges = np.linspace(0, size, len(children) + 2).astype(int).tolist()
-        self.shares, self.children, self.own = (
-            [slice(*pair) for pair in pairwise(edges)],
-            children,
-            part(edges[1], size),
-        )
-        self.handing_back = weakref.finalize(self, workers.idle.extend, children)
+        self.shares = [slice(*pair) for pair in pairwise(edges)]
+        self.children = children
+        self.own = part(edges[1], size)
+        self.handing_back = weakref.finalize(self, workers.give_back, children)
         for child, rows in zip(children, self.shares[1:], strict=True):
             child.call(_hold_part, rows.stop - rows.start, size, seconds=600)
 
@@ -84,7 +71,7 @@ class WorkerBatch(OutsideBatch):
             answers = [_columns(self.own), *(child.receive() for child in self.children)]
         except BaseException as error:  # the others' answers are still on their way
             self.handing_back.detach()
-            _close(self.children)
+            close_all(self.children)
             if not isinstance(error, ChildFailed):
                 raise
             raise UserError(

@@ -24,7 +24,8 @@ def game_inputs(spec: str, record: GameRecord) -> Inputs:
 
 
 def inputs_of(trial: Trial) -> Inputs:
-    spec, game = trial.config["game"], make_game(trial.config["game"])
+    spec = trial.config["game"]
+    game = make_game(spec)
     inputs = game_inputs(spec, game.record())
     for key, agent in _agents(trial):
         if files := _files_in(agent):

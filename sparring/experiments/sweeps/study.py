@@ -40,6 +40,12 @@ def _distribution(span: Range) -> BaseDistribution:
     return FloatDistribution(span.low, span.high, span.log)
 
 
+def _reason(error: BaseException) -> str:
+    cause = getattr(error, "cause", None) or error  # Ray wraps it in a traceback
+    lines = str(cause).strip().splitlines()
+    return lines[0] if lines else type(cause).__name__
+
+
 def run_sweep(
     file: str | Path | Mapping[str, Any],
     overrides: Sequence[str],
@@ -67,7 +73,10 @@ def run_sweep(
 
 class Sweep:
     def __init__(self, plan: SweepConfig, header: SweepHeader, folder: Path) -> None:
-        self.plan, self.base, self.inputs, self.folder = plan, header.base, header.inputs or {}, folder
+        self.plan = plan
+        self.base = header.base
+        self.inputs = header.inputs or {}
+        self.folder = folder
         self.study = open_study(folder)
         # Seeded by how far it has come, or a sweep that goes on would draw its first trials again.
         seed = np.random.SeedSequence([plan.seed, len(self.study.trials)]).generate_state(1)[0]
@@ -82,7 +91,9 @@ class Sweep:
 
     def _pending(self) -> Iterator[FrozenTrial]:
         """Those that a kill cut short or that failed before, then new ones, each drawn once a worker is free."""
-        study, plan, earlier = self.study, self.plan, self._latest()
+        study = self.study
+        plan = self.plan
+        earlier = self._latest()
         space = {key: _distribution(each) for key, each in plan.search.items()}
         axes: dict[str, Any] = space or {key: CategoricalDistribution(values) for key, values in plan.axes.items()}
 
@@ -92,36 +103,37 @@ class Sweep:
             return study.get_trials(deepcopy=False)[-1]
 
         for record in earlier:
-            if record.state in (TrialState.RUNNING, TrialState.FAIL):
-                yield record if record.state == TrialState.RUNNING else begun(number_of(record), record.params)
+            if record.state == TrialState.RUNNING:
+                yield record
+            elif record.state == TrialState.FAIL:
+                yield begun(number_of(record), record.params)
         cells = [] if space else plan.cells()
         for number in range(len(earlier), plan.size):
             if space:
                 study.ask(space).set_user_attr("number", number)
-            yield study.get_trials(deepcopy=False)[-1] if space else begun(number, cells[number])
+                yield study.get_trials(deepcopy=False)[-1]
+            else:
+                yield begun(number, cells[number])
 
     def run(self, workers: Workers) -> None:
-        running: dict[Future[Result], tuple[FrozenTrial, int]] = {}
-        pending, free = self._pending(), list(range(workers.slots))
+        running: dict[Future[Result], FrozenTrial] = {}
+        pending = self._pending()
+        may_prune = self.plan.search and self.plan.prune
         while True:
-            while free and (record := next(pending, None)):
-                may_prune = self.plan.search and self.plan.prune
+            while len(running) < workers.slots and (record := next(pending, None)):
                 rivals = self.study.get_trials(states=[TrialState.COMPLETE]) if may_prune else []
-                slot = free.pop()
-                running[workers.submit(replace(self._trial(record), rivals=rivals), slot)] = (record, slot)
+                running[workers.submit(replace(self._trial(record), rivals=rivals))] = record
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                record, slot = running.pop(future)
-                self._conclude(record, future)
-                free.append(slot)
+                self._conclude(running.pop(future), future)
 
     def _conclude(self, record: FrozenTrial, future: Future[Result]) -> None:
         trial = optuna.Trial(self.study, record._trial_id)
         if error := future.exception():
-            cause = getattr(error, "cause", None) or error  # Ray wraps it in a traceback
-            verdict = f"failed: {str(cause).strip().splitlines()[0] if str(cause).strip() else type(cause).__name__}"
-            trial.set_user_attr("error", verdict.removeprefix("failed: "))
+            reason = _reason(error)
+            outcome = f"failed: {reason}"
+            trial.set_user_attr("error", reason)
             self.study.tell(trial, state=TrialState.FAIL)
         else:
             result = future.result()
@@ -136,13 +148,14 @@ class Sweep:
             if result.bounds != UNBOUNDED:
                 trial.set_user_attr(BOUNDS, list(result.bounds))
             self.study.tell(trial, result.value, TrialState.PRUNED if result.value is None else TrialState.COMPLETE)
-            verdict = "pruned" if result.value is None else f"{self.plan.goal} {result.value:,.5g}"
+            outcome = "pruned" if result.value is None else f"{self.plan.goal} {result.value:,.5g}"
             if result.learnt is False:
-                verdict += ", and it learnt nothing"
-        console.print(f"Trial {number_of(record)} of {self.plan.size}: {in_words(record.params)}: {verdict}")
+                outcome += ", and it learnt nothing"
+        console.print(f"Trial {number_of(record)} of {self.plan.size}: {in_words(record.params)}: {outcome}")
 
     def _log(self, record: FrozenTrial, result: Result) -> None:
-        values, tag = dict(record.params), f"sweep/{self.plan.goal}"
+        values = dict(record.params)
+        tag = f"sweep/{self.plan.goal}"
         for key, value in values.items():
             with suppress(ValueError):
                 values[key] = float(value)
@@ -180,6 +193,7 @@ class Sweep:
         if plan.train:
             winners[0].name_module()
         unchanged = [Trial.of(plan, self.base, {}, self.folder).agent] if plan.agent else []
-        agents, config = list(dict.fromkeys([*unchanged, *(winner.agent for winner in winners)])), winners[0].config
+        agents = list(dict.fromkeys([*unchanged, *(winner.agent for winner in winners)]))
+        config = winners[0].config
         comparison = evaluate(config["game"], agents, plan.confirm, plan.seed, opponent=winners[0].opponent())
         return replace(findings, confirmation=comparison)

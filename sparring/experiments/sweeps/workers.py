@@ -2,7 +2,7 @@
 
 import logging
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,8 @@ from sparring.configs.text import with_paths
 from sparring.errors import UserError
 from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.experiments.sweeps.trial import Result, Trial, run_trial
-from sparring.system.processes.child import Child, children_that_fit
+from sparring.system.processes.child import children_that_fit
+from sparring.system.processes.pool import ProcessPool
 from sparring.system.threads import USEFUL_THREADS, cores
 
 MAX_SENT_BYTES = 2**30
@@ -23,29 +24,24 @@ RETRIES = 3  # of a trial whose machine or process is lost
 class Workers(Protocol):
     slots: int
 
-    def submit(self, trial: Trial, slot: int) -> Future[Result]: ...
+    def submit(self, trial: Trial) -> Future[Result]: ...
 
     def close(self) -> None: ...
 
 
 class Processes:
-    """A process for each slot, so that one that crashes takes only its own trial with it."""
+    """A process for each running trial, so that one that crashes takes only its own trial with it."""
 
     def __init__(self, plan: SweepConfig, slots: int | None) -> None:
         self.slots = min(plan.size, slots or children_that_fit(plan.cpus or 1))
         self.threads = plan.cpus or min(USEFUL_THREADS, max(1, cores() // self.slots))
-        self.children, self.waiting = [Child() for _ in range(self.slots)], ThreadPoolExecutor(self.slots)
+        self.pool = ProcessPool()
 
-    def submit(self, trial: Trial, slot: int) -> Future[Result]:
-        self.children[slot].send(run_trial, replace(trial, threads=self.threads))
-        return self.waiting.submit(self.children[slot].receive)
+    def submit(self, trial: Trial) -> Future[Result]:
+        return self.pool.submit(run_trial, replace(trial, threads=self.threads))
 
     def close(self) -> None:
-        for child in self.children:
-            child.kill()
-        self.waiting.shutdown()
-        for child in self.children:
-            child.close()
+        self.pool.close()
 
 
 class Cluster:
@@ -59,7 +55,8 @@ class Cluster:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, ValueError) as error:
             raise UserError(f"--ray {address}: {error}") from None
-        self.ray, self.threads = ray, plan.cpus or 1
+        self.ray = ray
+        self.threads = plan.cpus or 1
         needs = {name: amount for name, amount in (("CPU", self.threads), ("GPU", plan.gpus)) if amount}
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         room = sum(int(min(node.get(name, 0) / amount for name, amount in needs.items())) for node in nodes)
@@ -69,10 +66,11 @@ class Cluster:
             raise UserError(f"no node of the cluster has {needs} for a trial; to wait for one, give --workers")
         self.task = ray.remote(num_cpus=self.threads, num_gpus=plan.gpus, max_retries=RETRIES)(run_elsewhere)
 
-    def submit(self, trial: Trial, slot: int) -> Future[Result]:
+    def submit(self, trial: Trial) -> Future[Result]:
         files: dict[str, bytes] = {}
         config = _packed(trial.config, files)
-        return self.task.remote(replace(trial, config=config, threads=self.threads, folder=Path("run")), files).future()
+        portable = replace(trial, config=config, threads=self.threads, folder=Path("run"))
+        return self.task.remote(portable, files).future()
 
     def close(self) -> None:
         self.ray.shutdown()

@@ -39,16 +39,23 @@ class Child:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
-    def call(self, function: Callable[..., T], *arguments: Any, seconds: float) -> T:
+    def start(self) -> None:
+        self._process = self._process or _start()
+
+    def call(self, function: Callable[..., T], *arguments: Any, seconds: float | None) -> T:
         """The function's result. A `UserError` is raised again here."""
         self.send(function, *arguments)
+        if seconds is None:
+            return self.receive()
         assert self._process
         timer = threading.Timer(seconds, self._process.kill)
         timer.start()
         try:
             return self.receive()
-        except ChildDied as error:
-            raise (ChildDied(f"it took over {seconds:.0f} s") if timer.finished.wait(0.1) else error) from None
+        except ChildDied:
+            if timer.finished.wait(0.1):
+                raise ChildDied(f"it took over {seconds:.0f} s") from None
+            raise
         finally:
             timer.cancel()
 
@@ -58,8 +65,9 @@ class Child:
             request = cloudpickle.dumps((function, arguments))
         except (pickle.PicklingError, TypeError) as error:
             raise ChildFailed(f"it can't be sent to another process: {error}") from None
-        process = self._process = self._process or _start()
-        assert process.stdin
+        self.start()
+        process = self._process
+        assert process and process.stdin
         with suppress(OSError):  # a broken pipe, which is EINVAL on Windows. `receive` says why
             pickle.dump(request, process.stdin)
             process.stdin.flush()
