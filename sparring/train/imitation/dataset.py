@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from sparring.checkpoints.files import Arrays
-from sparring.checkpoints.traces import UNLABELLED, Shard, Traces, discounted_returns, recorded_game
+from sparring.checkpoints.traces import UNLABELLED, Shard, Traces, recorded_game
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import Side
 from sparring.envs.core.styles import STYLE, Styles
+from sparring.envs.returns import discounted_returns
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.train.updates.scaling import are_tame
@@ -66,10 +66,14 @@ class TraceDataset:
         validation: float,
         won_only: bool,
     ) -> None:
-        self.experts, self.reward, self.validation, self.won_only = experts, reward, validation, won_only
+        self.experts = experts
+        self.reward = reward
+        self.validation = validation
+        self.won_only = won_only
         first = next(iter(experts.values()))
         self.game = recorded_game(first, game, observations)
-        self.statistic = self.game.statistic if isinstance(self.game, Side) and STYLE in observations else None
+        simulator = self.game.simulator
+        self.statistic = simulator.statistic if simulator and STYLE in observations else None
         self.paths = [path for traces in experts.values() for path in traces.written()]
         self.training_size = sum(int(self._split(Shard.load(path, positions=False))[0].sum()) for path in self.paths)
         if not self.training_size:
@@ -77,12 +81,12 @@ class TraceDataset:
 
     def typical_returns(self) -> np.ndarray:
         """Each shard's root mean square return, before scaling. An episode cut short counts as far as it went."""
-        sizes, reward = [], self.reward.scaled(1)
+        sizes = []
+        reward = self.reward.scaled(1)
         for shard in (Shard.load(path, positions=False) for path in self.paths):
             endings = np.where(shard.results == TIMEOUT, DRAW, shard.results).astype(np.int8)
-            returns = discounted_returns(
-                reward.shaped(shard.rewards, shard.results), endings, shard.signs, reward.discount
-            )
+            rewards = reward.shaped(shard.rewards, shard.results)
+            returns = discounted_returns(rewards, endings, shard.signs, reward.discount)
             starts = np.flatnonzero(np.roll(shard.results != PLAYING, 1))
             peaks = np.maximum.reduceat(np.abs(returns), starts)
             is_counted = np.repeat(are_tame(peaks), np.diff(starts, append=len(returns)))
@@ -106,15 +110,14 @@ class TraceDataset:
         return styles
 
     def _z(self, positions: Arrays, results: np.ndarray) -> np.ndarray:
-        assert self.statistic and isinstance(self.game, Side)
-        events = self.statistic.events(self.game, np.roll(positions["states"], 1, axis=0), positions["states"])
+        assert self.statistic
+        states = positions["states"]
+        events = self.statistic.events(self.game.simulator, np.roll(states, 1, axis=0), states)
         return self.statistic.running(events, np.roll(results != PLAYING, 1))
 
     def _load(self, paths: list[Path]) -> ShuffleBuffer:
         shards = [Shard.load(path) for path in paths]
         results = np.concatenate([shard.results for shard in shards])
-        rewards = self.reward.shaped(np.concatenate([shard.rewards for shard in shards]), results)
-        signs = np.concatenate([shard.signs for shard in shards])
         positions = {name: np.concatenate([shard.positions[name] for shard in shards]) for name in shards[0].positions}
         training, held_out = np.concatenate([self._split(shard) for shard in shards], axis=1)
         labels = np.concatenate([shard.labels for shard in shards])
@@ -122,16 +125,23 @@ class TraceDataset:
             positions,
             np.concatenate([shard.masks for shard in shards]),
             labels.astype(np.float32) if labels.dtype.kind == "f" else labels.astype(np.int64).clip(0),
-            discounted_returns(rewards, results, signs, self.reward.discount).astype(np.float32),
+            np.concatenate([self._returns(shard) for shard in shards]),
             _ends(results),
             training,
             held_out,
             self._z(positions, results) if self.statistic else None,
         )
 
+    def _returns(self, shard: Shard) -> np.ndarray:
+        rewards = self.reward.shaped(shard.rewards, shard.results)
+        return discounted_returns(rewards, shard.results, shard.signs, self.reward.discount).astype(np.float32)
+
     def _split(self, shard: Shard) -> np.ndarray:
         """Which rows are to train on, and which to validate on."""
-        episodes, results, signs, ends = shard.episodes, shard.results, shard.signs, _ends(shard.results)
+        episodes = shard.episodes
+        results = shard.results
+        signs = shard.signs
+        ends = _ends(results)
         has_won = results[ends] == np.where(signs == signs[ends], WIN, LOSS)
         is_labelled = shard.labels.ndim > 1 or shard.labels != UNLABELLED
         counts = (results == PLAYING) & is_labelled & (has_won | (not self.won_only))

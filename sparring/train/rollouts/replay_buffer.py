@@ -12,6 +12,7 @@ from sparring.envs.core.contract import PLAYING, TIMEOUT, has_future, turn_sign
 from sparring.envs.rewards import Reward
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
+from sparring.train.updates.returns import n_step_returns
 
 
 class NStepBatch(NamedTuple):
@@ -42,7 +43,9 @@ class Normaliser(Protocol):
 
 class ReplayBuffer(RolloutBuffer):
     def __init__(self, envs: DeviceEnv, size: int, n_steps: int, prioritised: bool) -> None:
-        self.games, self.n_steps, self.device = len(envs.results), n_steps, envs.device
+        self.games = len(envs.results)
+        self.n_steps = n_steps
+        self.device = envs.device
         self.has_lanes = self.games > envs.batch.acting  # pairs of rows, of which only one is in play at a time
         self.normaliser: Normaliser | None = None
         self.length = max(ceil(size / envs.batch.acting), 2 * n_steps + 2)
@@ -81,7 +84,9 @@ class ReplayBuffer(RolloutBuffer):
         """Where those times are in the ring, oldest first."""
         stop = (self.written - 1) % self.length + 1
         start = stop - min(times, self.written, self.length)
-        return [slice(start, None)] * (start < 0) + [slice(max(start, 0), stop)] * (start < stop)
+        if start < 0:
+            return [slice(start, None), slice(0, stop)]
+        return [slice(start, stop)] if start < stop else []
 
     @property
     def ready(self) -> int:
@@ -121,8 +126,9 @@ class ReplayBuffer(RolloutBuffer):
         if self.movers is not None:
             movers = take(self.movers, path.flatten()).view_as(path)
             signs = turn_sign(movers[:1], movers)
-            rewards, discounts = rewards * signs[:-1], discounts * signs.gather(0, steps)
-        returns = (rewards * taken * reward.discount ** offsets[:-1]).sum(0)
+            rewards = rewards * signs[:-1]
+            discounts = discounts * signs.gather(0, steps)
+        returns = n_step_returns(rewards * taken, reward.discount)
         return NStepBatch(taken[0], returns, path.gather(0, steps)[0], discounts[0])
 
     def fill(self, traces: Traces) -> None:

@@ -1,7 +1,7 @@
 """AlphaZero's recent games: a ring of positions, each with what its search found."""
 
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from sparring.agents.search.gumbel import PolicyOutput
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.contract import PLAYING, has_future, turn_sign
 from sparring.envs.core.interface.env import Batch
-from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.core.side import Side
+from sparring.envs.returns import back_up
 from sparring.envs.rewards import Reward, with_bonus
 
 ILLEGAL = -1.0  # in a stored policy
@@ -28,15 +28,6 @@ class Columns(NamedTuple):
     discounts: np.ndarray  # what the next position's value counts for
     lambdas: np.ndarray  # the weight of that move's return in the target
     targets: np.ndarray
-
-
-@cached_jit
-def lambda_targets(times: np.ndarray, values: np.ndarray, rewards: Any, discounts: Any, lambdas: Any, out: Any) -> None:
-    """Blends each search value with the return of the move played. `times` go backwards from the newest."""
-    later = values[times[0]]
-    for index, time in enumerate(times):
-        weights = lambdas[time] * ((discounts[time] == 0) | (index > 0))
-        out[time] = later = values[time] + weights * (rewards[time] + discounts[time] * later - values[time])
 
 
 def _length(games: int, size: int, n_steps: int) -> int:
@@ -69,13 +60,17 @@ class SearchWindow:
     def add_positions(self, batch: Batch, rows: np.ndarray, found: PolicyOutput) -> None:
         """Stores where the games stand, with the findings for the rows that are in play."""
         now = self._now()
-        now.states[:], now.is_example[:], now.values[:] = batch.positions()["states"], batch.results == PLAYING, 0
-        now.policies[rows], now.values[rows] = np.where(batch.masks[rows], found.policies, ILLEGAL), found.values
+        now.states[:] = batch.positions()["states"]
+        now.is_example[:] = batch.results == PLAYING
+        now.policies[rows] = np.where(batch.masks[rows], found.policies, ILLEGAL)
+        now.values[:] = 0
+        now.values[rows] = found.values
         self._movers = batch.movers.copy()
 
     def add_moves(self, batch: Batch, reward: Reward, lambdas: np.ndarray) -> None:
         """Completes those rows, once their moves have been played. After a timeout, the search's value has to do."""
-        now, goes_on = self._now(), batch.results == PLAYING
+        now = self._now()
+        goes_on = batch.results == PLAYING
         now.rewards[:] = with_bonus(batch.rewards, batch.results, reward.win, reward.loss)
         now.discounts[:] = reward.discount * turn_sign(self._movers, batch.movers) * goes_on
         now.lambdas[:] = lambdas * now.is_example * (has_future(batch.results) == goes_on)
@@ -85,18 +80,24 @@ class SearchWindow:
         return (self.written - 1 - np.arange(min(times, self.written, self.length))) % self.length
 
     def update_targets(self, new_times: int, lambda_: float) -> None:
+        """Blends each search value with the return of the move played."""
         reach = self.length if lambda_ == 1 else ceil(np.log(REMEMBERED) / np.log(max(lambda_, REMEMBERED)))
-        lambda_targets(self.newest(new_times + reach), *self.columns[3:])
+        times = self.newest(new_times + reach)
+        columns = self.columns
+        back_up(times, columns.rewards, columns.discounts, columns.targets, columns.values, columns.lambdas)
 
     def examples(self, times: int) -> np.ndarray:
         """The numbers of those in that many of the newest times."""
-        newest, is_example = self.newest(times), self.columns.is_example
+        newest = self.newest(times)
+        is_example = self.columns.is_example
         ages, games = is_example[newest].nonzero()
         return newest[ages] * is_example.shape[1] + games
 
     def take(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """States, policies and value targets, each example under a random symmetry."""
-        game, columns, place = self.game, self.columns, np.divmod(rows, self.columns.values.shape[1])
+        game = self.game
+        columns = self.columns
+        place = np.divmod(rows, columns.values.shape[1])
         symmetries = random.integers(len(game.symmetric_actions), size=len(rows))
         policies = np.empty((len(rows), len(game.actions)), np.float32)
         np.put_along_axis(policies, game.symmetric_actions[symmetries], columns.policies[place], axis=1)

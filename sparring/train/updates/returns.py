@@ -2,6 +2,7 @@
 
 `values` covers times 0 to T. Everything else covers the steps from times 0 to T-1, and so do the answers.
 In self-play, each value is the mover's, and a discount is negative where the mover changes.
+Stored games have their returns in envs/returns.py, which needs no torch.
 """
 
 import torch
@@ -16,7 +17,8 @@ def td_errors(rewards: Tensor, discounts: Tensor, values: Tensor) -> Tensor:
 
 def summed_backwards(errors: Tensor, carried: Tensor) -> Tensor:
     """x[t] = errors[t] + carried[t] * x[t + 1], in the place of `errors`."""
-    sums, shares = errors.unbind(), carried.unbind()
+    sums = errors.unbind()
+    shares = carried.unbind()
     for time in reversed(range(len(sums) - 1)):
         sums[time].addcmul_(shares[time], sums[time + 1])
     return errors
@@ -31,6 +33,12 @@ def gae(rewards: Tensor, values: Tensor, results: Tensor, discount: Tensor | flo
 def lambda_returns(rewards: Tensor, discounts: Tensor, values: Tensor, lambdas: Tensor | float) -> Tensor:
     """TD(lambda) targets (Sutton, 1988). A lambda of 0 makes a step rest on the next value alone."""
     return values[:-1] + summed_backwards(td_errors(rewards, discounts, values), discounts * lambdas)
+
+
+def n_step_returns(rewards: Tensor, discount: float) -> Tensor:
+    """The return from time 0 alone. One weighted sum gives that, at a cost that hardly grows with the steps."""
+    times = torch.arange(len(rewards), device=rewards.device)
+    return (rewards * discount ** times[:, None]).sum(0)
 
 
 def vtrace(rewards: Tensor, discounts: Tensor, values: Tensor, ratios: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,10 +11,10 @@ from sparring.agents.search.tree import TreePool
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Run
 from sparring.envs.core.dice import episode_dice
+from sparring.envs.returns import back_up
 from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.train import resume, train
-from sparring.train.rollouts.search_window import lambda_targets
 from tests.train.algorithms.test_self_play import PIG, QUICK, gap, start_value
 
 SMALL = {"n_envs": 128, "simulations": 8, "batch_size": 256, "cpu_bf16": False, "random_opening": 2}
@@ -78,7 +78,7 @@ def test_value_targets_blend_the_search_with_what_followed():
         np.float32([[0.5], [0.5], [0], [0.5], [0], [0.5]]),
     )
     targets = np.zeros_like(values)
-    lambda_targets(np.arange(6)[::-1].copy(), values, rewards, discounts, traces, targets)
+    back_up(np.arange(6)[::-1].copy(), rewards, discounts, targets, values, traces)
     assert targets[:, 0].tolist() == [(4 + 1 - 3) / 2, (2 + 1 + 3) / 2, 6, 9, 0, 3]
 
 
