@@ -29,7 +29,7 @@ RUNS = [
     "pacman-approx",
     f"pacman-approx game={EXAMPLE}:Game2048 approx.features=features",
     f"ppo game={EXAMPLE}:Game2048 ppo.n_envs=16",
-    "dqn game=gym:CartPole-v1 dqn.n_envs=8",
+    "soft-q game=gym:CartPole-v1 soft_q.n_envs=8",
 ]
 MATCHES = {
     SMALL: "random reflex expectimax minimax alphabeta mcts:simulations=30 mcts:nodes=20,rollout=random,final=secure "

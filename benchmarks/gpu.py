@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from stable_baselines3.common.logger import Logger
 
 from benchmarks.saving import saving_share
 from benchmarks.timing import per_second
@@ -15,9 +14,11 @@ from sparring.configs.loader import load_config
 from sparring.errors import UserError
 from sparring.evaluate import evaluate
 from sparring.train import train
-from sparring.train.learner import Job, Learner
-from sparring.train.pipeline.config import LEARNERS, TrainConfig
+from sparring.train.job import Job
+from sparring.train.learner import Learner
+from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.preflight import hardware_for, prepared
+from sparring.train.registry import LEARNERS
 
 FAST = ("device=cuda", "gpu.kernels=true", "gpu.graphs=true")
 
@@ -33,7 +34,6 @@ def _learner(game: str, preset: str, *overrides: str) -> tuple[Learner, Job]:
     learner = LEARNERS[name](job, options)
     if job.gpu.kernels and not learner.envs.gpu_batch:  # training would go on with the CPU's games, at another speed
         raise UserError("the kernels don't compile; the tests' log says why")
-    learner.set_logger(Logger(None, []))
     return learner, job
 
 

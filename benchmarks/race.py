@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from matplotlib.figure import Figure
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from benchmarks.timing import report
@@ -21,8 +20,9 @@ from sparring.envs.gymnasium_env import GameEnv
 from sparring.evaluate import evaluate
 from sparring.models.device import matrix_products
 from sparring.train import record
-from sparring.train.learner import Job
-from sparring.train.pipeline.config import LEARNERS, TrainConfig
+from sparring.train.job import Job
+from sparring.train.pipeline.config import TrainConfig
+from sparring.train.registry import LEARNERS
 
 GOAL, EPISODES, SEEDS = 0.93, 1000, 3
 PLOT = Path("runs/race.png")
@@ -40,7 +40,6 @@ def ours(preset: str, *overrides: str) -> Racer:
                     game, seed, config.steps, torch.device("cpu"), 1, config.network, config.reward, start, Path(folder)
                 )
                 learner = LEARNERS[kind](job, options)
-                learner.set_logger(Logger(None, []))
                 with matrix_products():
                     for _ in learner.iterate(learner.planned_steps(config.steps)):
                         yield lambda learner=learner: checkpoint_agent(learner.checkpoint(), game, 1, "cpu")

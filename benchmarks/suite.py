@@ -1,4 +1,4 @@
-"""The presets `ppo` and `dqn`, untuned, beside SB3's defaults on games that differ in kind.
+"""The presets `ppo` and `soft-q`, untuned, beside SB3's defaults on games that differ in kind.
 
 python -m benchmarks.suite [--out DIR] [--seconds S] [--only PRESET] [GAME ...]
 
@@ -20,7 +20,7 @@ from sparring import make_game
 from sparring.configs.loader import load_config
 from sparring.evaluate import evaluate
 from sparring.experiments.compare.pacing import speed_of
-from sparring.train.pipeline.config import LEARNERS, TrainConfig
+from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.preflight import prepared
 
 SEED = 100  # of training and of the episodes. The defaults were tuned on others
@@ -65,7 +65,9 @@ def our_score(entry: Entry, learner: str, seconds: float) -> tuple[float, int]:
     game, values = make_game(entry.game), load_config(learner, [f"game={entry.game}", f"seed={SEED}", "threads=1"])
     steps = round(speed_of(values, game, seconds, min(2.0, seconds / 6)) * seconds)
     config, job = prepared(TrainConfig.parse(values | {"steps": steps}, "suite"), (), game)
-    model, began = LEARNERS[learner](job, config.stages[learner]), time.process_time()
+    ((kind, options),) = config.learners
+    model = kind(job, options)
+    began = time.process_time()
     while (share := (time.process_time() - began) / seconds) < 1:
         model.train_iteration(1 - share)
     checkpoint = model.checkpoint()
@@ -83,8 +85,9 @@ def results(name: str, folder: Path, seconds: float) -> Iterator[str]:
     entry = SUITE[name]
     yield f"{name}{'*' * entry.is_tuned_on}"
     yield f"{kept(folder / f'{name}-random.json', score, entry, ['random']):,.4g}"
-    for learner in ("ppo", "dqn") if make_game(entry.game).action_space.is_discrete else ("ppo",):
-        yield f"{kept(folder / f'{name}-sb3-{learner}-{seconds:g}.json', stock_score, entry, learner, seconds):,.4g}"
+    rivals = {"ppo": "ppo", "soft-q": "dqn"} if make_game(entry.game).action_space.is_discrete else {"ppo": "ppo"}
+    for learner, rival in rivals.items():
+        yield f"{kept(folder / f'{name}-sb3-{rival}-{seconds:g}.json', stock_score, entry, rival, seconds):,.4g}"
         for own in (seconds / 10, seconds):
             yield f"{kept(folder / f'{name}-{learner}-{own:g}.json', our_score, entry, learner, own)[0]:,.4g}"
 
@@ -94,13 +97,14 @@ def main() -> None:
     parser.add_argument("games", nargs="*", default=list(SUITE))
     parser.add_argument("--out", type=Path, default=Path("runs/suite"))
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--only", help="ppo or dqn: just that preset, for the whole time")
+    parser.add_argument("--only", help="ppo, soft-q or dqn: just that preset, for the whole time")
     asked = parser.parse_args()
     asked.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     if not asked.only:
         print(
-            "| Game (* tuned on) | Random | SB3's PPO | `ppo`, a tenth | `ppo` | SB3's DQN | `dqn`, a tenth | `dqn` |"
+            "| Game (* tuned on) | Random | SB3's PPO | `ppo`, a tenth | `ppo` | SB3's DQN "
+            "| `soft-q`, a tenth | `soft-q` |"
         )
     for name in asked.games:
         if asked.only:

@@ -15,15 +15,18 @@ from sparring.configs.options import Options
 from sparring.configs.text import read_text
 from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.core.game import Game
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
 from sparring.envs.custom.loading import USERS_FILE
 from sparring.envs.external.gym_game import GymOptions
-from sparring.envs.registry import game_class, untested_game
+from sparring.envs.registry import game_class, is_outside, untested_game
 from sparring.errors import unknown
 from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.train.pipeline.config import TrainConfig
+from sparring.train.registry import LEARNERS
 
 GAMES, AGENTS, PRESET_NAMES, SECTIONS = "Games", "Agents", "Presets", "Config sections"
+PLACEHOLDERS = ("gym:ID", "pettingzoo:ID", "FILE.py:NAME")
 
 
 class Key(NamedTuple):
@@ -48,23 +51,32 @@ def _sides(game: Game) -> list[Side]:
     return [Side.of(game, side) for side in game.sides[: 1 if game.players else None] if game.seat_of(side).units]
 
 
+def _methods(game: Env) -> list[str]:
+    """Lines that name the agents and the learners that suit it."""
+    agents = [name for name, agent in BASELINES.items() if not agent.incompatibility(game)]
+    learners = [name for name, learner in LEARNERS.items() if not learner.incompatibility(game)]
+    return [f"Agents: {', '.join(agents)}.", f"Learners: {', '.join(learners)}."]
+
+
 def _game_entry(name: str, game: Game) -> Entry:
     lines = []
     for side in _sides(game):
         whose = "" if side.players else f" of the {side.side}"
         lines.append(f"Observations{whose}: {', '.join(side.observations)}.")
-        lines += [f"Scripts{whose}: {', '.join(side.scripts)}."] * bool(side.scripts)
-        if tactics := side.tactics:
+        if side.scripts:
+            lines.append(f"Scripts{whose}: {', '.join(side.scripts)}.")
+        if tactics := side.seat.tactics:
             lines += [f"Domains of {planner}: {', '.join(files)}." for planner, files in tactics.domains.items()]
             lines += [f"Facts: {', '.join(tactics.facts)}.", f"Primitives: {', '.join(tactics.primitives)}."]
+        lines += _methods(side)
     return Entry(GAMES, name, _summary(type(game)), _keys(game.Options), "\n".join(lines))
 
 
-def _own_game(spec: str) -> Entry:
+def _named_game(spec: str) -> Entry:
     game = untested_game(spec)
-    if isinstance(game, Side):
-        return _game_entry(spec, game.definition)
-    return Entry(GAMES, spec, repr(game).strip("<>"), _keys(GymOptions))
+    if game.simulator:
+        return _game_entry(spec, game.simulator.definition)
+    return Entry(GAMES, spec, repr(game).strip("<>"), _keys(GymOptions), "\n".join(_methods(game)))
 
 
 def _games() -> Iterator[Entry]:
@@ -80,7 +92,7 @@ def _agents() -> Iterator[Entry]:
         yield Entry(AGENTS, name, _summary(baseline), _keys(baseline.Options))
     for game in BUILT_IN_GAMES:
         for index, side in enumerate(_sides(game_class(game)())):
-            owner = f"For {game}{f':side={side.side}' * bool(index)}."
+            owner = f"For {game}:side={side.side}." if index else f"For {game}."
             for name, script in side.scripts.items():
                 yield Entry(AGENTS, name, f"{owner} {_summary(script.rule)}", _keys(script.Options))
     yield Entry(AGENTS, "pretrained", "For pacman and connect4: a network that comes with the package.", [])
@@ -141,13 +153,20 @@ def overview() -> Group:
 
 def details(name: str) -> Group:
     """Of everything by that name: `ppo` is both a preset and a section."""
-    is_own = USERS_FILE.fullmatch(name) and name != "FILE.py:NAME"
-    entries, parts = [_own_game(name)] if is_own else catalogue(), list[Text | Table]()
-    for entry in entries:
-        if entry.name.partition(":")[0].lower() == name.partition(":")[0].strip().lower():
-            parts += [Text(f"{entry.name} ({entry.kind.lower()[:-1]})", "bold"), Text(f"{entry.summary}\n")]
-            rows = [(f"{key.name}={key.default}".rstrip("="), key.text) for key in entry.keys]
-            parts += [Text(f"{entry.details}\n")] * bool(entry.details) + [_table(rows), Text()] * bool(rows)
-    if not parts:
+    prefix, _, rest = name.partition(":")
+    is_game = USERS_FILE.fullmatch(name) or (rest and is_outside(name))
+    entries = [_named_game(name)] if is_game and name not in PLACEHOLDERS else catalogue()
+    found = [entry for entry in entries if entry.name.partition(":")[0].lower() == prefix.strip().lower()]
+    if not found:
         raise unknown("name", name, list(dict.fromkeys(entry.name for entry in entries)))
-    return Group(*parts)
+    return Group(*(part for entry in found for part in _described(entry)))
+
+
+def _described(entry: Entry) -> Iterator[Text | Table]:
+    yield Text(f"{entry.name} ({entry.kind.lower()[:-1]})", "bold")
+    yield Text(f"{entry.summary}\n")
+    if entry.details:
+        yield Text(f"{entry.details}\n")
+    if entry.keys:
+        yield _table([(f"{key.name}={key.default}".rstrip("="), key.text) for key in entry.keys])
+        yield Text()

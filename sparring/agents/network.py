@@ -1,5 +1,6 @@
 """Plays a checkpoint of any deep learner."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -29,22 +30,24 @@ class PlayOptions(Options):
     """Draw each action from the policy, instead of playing the likeliest. By default, as its run found best."""
     style: str | None = None
     """For a network that learnt styles: an expert's name, or events in order and counts, as in a+b+ghosts*2."""
-    module: str | None = None
+    module: Any = None
     """FILE.py:CLASS, for a network that was trained with a module of yours."""
 
     @model_validator(mode="before")
     @classmethod
-    def _name_module(cls, values: Any) -> Any:
+    def _gather_module_options(cls, values: Any) -> Any:
         """Options that are not a player's are the module's."""
-        if not (module := values.get("module")):
+        module = values.get("module")
+        if not module or callable(module):
             return values
-        own = {key: value for key, value in values.items() if key in cls.model_fields or callable(module)}
+        own = {key: value for key, value in values.items() if key in cls.model_fields}
         rest = [f"{key}={value}" for key, value in values.items() if key not in own]
-        return own | {"module": name_module(",".join([module, *rest]) if rest else module)}
+        return own | {"module": ",".join([os.fspath(module), *rest])}
 
 
 def as_played(checkpoint: Checkpoint, options: PlayOptions) -> Checkpoint:
     """The checkpoint that plays by default as this one does with those options."""
+    name_module(options.module)
     if options.sample is None:
         return checkpoint
     if options.sample and checkpoint.header.outputs != "policy":
@@ -63,7 +66,7 @@ class NetworkAgent(ValueAgent):
         self.sample = as_played(checkpoint, options).header.sample
         self.weights = weights = sum(array.size for array in checkpoint.arrays.values())
         self.device = pick_device(device, gpu_pays=weights > 10**6 or sees_images(checkpoint.header.observations))
-        self.network = load_network(checkpoint, bool(options.module)).to(self.device)
+        self.network = load_network(checkpoint, options.module).to(self.device)
         self.style = StyleInput(game, checkpoint.header, options.style) if options.style else None
 
     def begin(self, rows: int) -> None:

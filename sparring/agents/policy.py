@@ -19,7 +19,7 @@ from sparring.envs.restoring import needs_naming, restore_game
 from sparring.errors import UserError
 from sparring.models.device import matrix_products
 from sparring.models.network import Network
-from sparring.models.user_module import ModuleLike, name_module
+from sparring.models.user_module import ModuleLike
 
 State = tuple[np.ndarray, ...] | None
 
@@ -151,11 +151,11 @@ def _masks(given: Any, space: ActionSpace, rows: int, is_batch: bool) -> np.ndar
 
 
 def policy_of(checkpoint: Checkpoint, game: Env | None, module: ModuleLike | None, seed: int) -> Policy:
-    name_module(module)
     header = checkpoint.header
     if header.game.spaces:
         game = OutsideGame.described_by(header.game)
     elif not game and header.game.origin == "gym" and not needs_naming(header.game):
         game = restore_game(header.game)
-    parts, network = game.parts if isinstance(game, OutsideGame) else None, load_network(checkpoint, bool(module))
+    parts = game.parts if game else None
+    network = load_network(checkpoint, module)
     return Policy(network, parts, header.outputs == "policy", header.sample, seed)

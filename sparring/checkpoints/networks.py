@@ -15,7 +15,7 @@ from sparring.errors import UserError
 from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
 from sparring.models.scaling.normaliser import Normaliser
-from sparring.models.user_module import UserModule, named
+from sparring.models.user_module import ModuleLike, UserModule, name_module, named
 
 EXAMPLE = "module.example"
 
@@ -31,23 +31,34 @@ def network_checkpoint(network: Network, game: Env, reward: Reward, **described:
     return Checkpoint(CheckpointHeader(model="network", **shape | trained_on | described), network.weights())
 
 
-def load_network(checkpoint: Checkpoint, just_named: bool = False) -> Network:
-    """A user's module is the one just named, or else any of that name which computes what the stored one did."""
-    header, specs = checkpoint.header, checkpoint.header.observations
+def load_network(checkpoint: Checkpoint, module: ModuleLike | None = None) -> Network:
+    """A user's module is the one given, or else any that was named before and computes what the stored one did."""
+    header = checkpoint.header
     if header.model != "network":
         raise UserError(f"this checkpoint holds a {header.model}, not a network")
     options = NetworkOptions.parse(header.options, "the checkpoint's network")
-    weights = {name: torch.tensor(array) for name, array in checkpoint.arrays.items()}
-    for make in named(options.module)[: 1 if just_named else None] if options.module else [None]:
-        with suppress(RuntimeError, UserError) if make else suppress(RuntimeError):
-            module = make and UserModule(make, specs, 0, header.game, options.own_space)
-            network = Network.blank(specs, header.game.action_space, options, value_heads(specs), module)
-            for number, spec in enumerate(specs):
-                if statistics := under(f"{NORMALISERS}.{number}", checkpoint.arrays):
-                    network.normalisers[str(number)] = Normaliser(spec, statistics)
-            network.load_state_dict(weights | ({EXAMPLE: module.example} if module else {}))
-            if not module or module.gives(weights[EXAMPLE]):
+    name_module(module)
+    if not options.module:
+        try:
+            return _with_weights(checkpoint, options, None)
+        except RuntimeError:
+            raise UserError("the checkpoint's weights don't fit the network that it describes") from None
+    candidates = named(options.module)  # the latest first
+    for make in candidates[:1] if module else candidates:
+        with suppress(RuntimeError, UserError):
+            trunk = UserModule(make, header.observations, 0, header.game, options.own_space)
+            network = _with_weights(checkpoint, options, trunk)
+            if trunk.gives(torch.tensor(checkpoint.arrays[EXAMPLE])):
                 return network
-    if options.module:
-        raise UserError(f"the module {options.module} is not the one that was trained; restore its code and options")
-    raise UserError("the checkpoint's weights don't fit the network that it describes")
+    raise UserError(f"the module {options.module} is not the one that was trained; restore its code and options")
+
+
+def _with_weights(checkpoint: Checkpoint, options: NetworkOptions, trunk: UserModule | None) -> Network:
+    specs = checkpoint.header.observations
+    network = Network.blank(specs, checkpoint.header.game.action_space, options, value_heads(specs), trunk)
+    for number, spec in enumerate(specs):
+        if statistics := under(f"{NORMALISERS}.{number}", checkpoint.arrays):
+            network.normalisers[str(number)] = Normaliser(spec, statistics)
+    weights = {name: torch.tensor(array) for name, array in checkpoint.arrays.items()}
+    network.load_state_dict(weights | ({EXAMPLE: trunk.example} if trunk else {}))
+    return network

@@ -49,6 +49,7 @@ class RunHeader(Header):
     opponent_digest: str = ""
     inputs: dict[str, str] = {}  # each path in its traces and opponent, as seen from the run's folder
     hardware: Hardware | None = None  # of its latest start or resume
+    stage_files: dict[str, str] = {}  # for a stage that has been renamed since the run began, the name in its files
 
 
 class Evaluation(BaseModel):
@@ -98,6 +99,11 @@ def _in_checkpoint(key: str) -> str:
 
 def _bytes(arrays: Arrays) -> int:
     return sum(array.nbytes for array in arrays.values())
+
+
+def _renamed(name: str, stages: dict[str, str]) -> str:
+    stage, dash, rest = name.partition("-")
+    return stages.get(stage, stage) + dash + rest
 
 
 def _inputs(config: dict[str, Any], folder: Path) -> dict[str, str]:
@@ -194,7 +200,11 @@ class Run(Tabulated):
 
     def named(self, name: str) -> Path:
         """The path of the checkpoint called `name`."""
-        return checkpoint_path(self.folder, name)
+        return checkpoint_path(self.folder, self.in_files(name))
+
+    def in_files(self, name: str) -> str:
+        """How the run's files spell a name that may begin with a stage's."""
+        return _renamed(name, self.header.stage_files)
 
     def save(self, checkpoint: Checkpoint, path: Path) -> None:
         """A large checkpoint that has just been saved under another name is not written again."""
@@ -224,7 +234,7 @@ class Run(Tabulated):
 
     def periodic(self, stage: str = "*") -> list[Path]:
         """The periodic checkpoints that are kept, by stage and then oldest first."""
-        return sorted(self.best.parent.glob(f"{stage}-{'[0-9]' * 12}.safetensors"))
+        return sorted(self.best.parent.glob(f"{self.in_files(stage)}-{'[0-9]' * 12}.safetensors"))
 
     def save_progress(self, progress: Progress, arrays: Arrays) -> None:
         """Arrays that are in the large checkpoint just saved stay there, and it gets a name that outlasts `last`."""
@@ -283,9 +293,14 @@ class Run(Tabulated):
 
     def _resume_state(self, skip: str | None = None) -> tuple[Progress, Arrays]:
         try:
-            return Progress.read_with_arrays(self._resume, skip)
+            progress, arrays = Progress.read_with_arrays(self._resume, skip)
         except UserError as error:
             raise self._cannot_resume(str(error)) from None
+        stages = {old: new for new, old in self.header.stage_files.items()}
+        progress.stage = _renamed(progress.stage, stages)
+        for point in progress.evaluations:
+            point.stage = _renamed(point.stage, stages)
+        return progress, arrays
 
     def _cannot_resume(self, reason: str) -> UserError:
         return UserError(f"{reason}. To go on from its weights, train a new run with start={self.folder}")

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, fie
 
 from sparring.configs.numbers import whole_number
 from sparring.configs.suggestions import unknown_key
-from sparring.configs.text import NAME_END, OPTION_END, partition_spec, path_text
+from sparring.configs.text import NAME_END, OPTION_END, partition_spec, path_text, with_paths
 from sparring.errors import UserError
 
 NULLS = ("null", "none", "~")
@@ -100,6 +101,16 @@ class Options(BaseModel):
         )
         return list(dict.fromkeys([*beside, *(name for name, _, _ in cls.describe() if not name.startswith(absent))]))
 
+    def with_absolute_paths(self, *keys: str) -> Self:
+        """Each key names an agent, or has a tuple of them, and will then mean the same from any folder."""
+
+        def absolute(agents: Any) -> Any:
+            if isinstance(agents, tuple):
+                return tuple(map(absolute, agents))
+            return agents and with_paths(agents, Path.resolve)
+
+        return self.model_copy(update={key: absolute(getattr(self, key)) for key in keys})
+
     @classmethod
     def describe(cls) -> Iterator[tuple[str, Any, str]]:
         """Every option's dotted name, default and help."""
@@ -114,39 +125,52 @@ class Options(BaseModel):
 def _read(value: Any, annotation: Any) -> Any:
     """What was typed for a field of that type, in a form that pydantic takes."""
     kinds = alternatives(annotation)
-    origins = [get_origin(kind) or kind for kind in kinds]
-    value = path_text(value) if isinstance(value, os.PathLike) else value
-    word = value.strip().lower() if isinstance(value, str) else None
-    choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
-    if word is not None:
-        if value in choices or (isinstance(value, Verbatim) and str in origins):
-            return str(value)
-        if (str in origins or choices) and (text := unquoted(value)) is not None:
-            return text
-    if value is None or word in NULLS:
-        if NoneType in origins:
-            return None
-        if dict in origins or any(isinstance(kind, type) and issubclass(kind, Options) for kind in origins):
-            return {}
-    if word == "" and dict in origins:
-        return {}
-    if word is not None:
-        if Literal in origins and not (int in origins and word[:1].isdigit()):
-            other = value if str in origins else word
-            return next((choice for choice in choices if str(choice).lower() == word), other)
-        if str in origins or float in origins:
-            return value
-        if int in origins:
-            return whole_number(value)
-        if tuple in origins:
-            # A list needs no brackets, unless an item has commas of its own, as an agent's options do.
-            value = (value,) if re.search(NAME_END, word) else tuple(filter(None, value.split(",")))
+    if isinstance(value, os.PathLike):
+        value = path_text(value)
+    if isinstance(value, str):
+        value = _read_word(value, kinds)
+    elif value is None:
+        value = _null(kinds, None)
     items = [each for kind in kinds for item in get_args(kind) if item is not ... for each in alternatives(item)]
     if isinstance(value, list | tuple) and items and all(item is int for item in items):
         if any(re.fullmatch(r"0\d\d", str(item)) for item in value[1:]):
             raise UserError(f"{','.join(map(str, value))!r} is ambiguous; in a list, write numbers without commas")
         return [_read(item, int) for item in value]
     return value
+
+
+def _read_word(typed: str, kinds: list[Any]) -> Any:
+    origins = [get_origin(kind) or kind for kind in kinds]
+    choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
+    word = typed.strip().lower()
+    if typed in choices or (isinstance(typed, Verbatim) and str in origins):
+        return str(typed)
+    if (str in origins or choices) and (text := unquoted(typed)) is not None:
+        return text
+    if word in NULLS and (null := _null(kinds, typed)) is not typed:
+        return null
+    if word == "" and dict in origins:
+        return {}
+    if choices and not (int in origins and word[:1].isdigit()):
+        other = typed if str in origins else word
+        return next((choice for choice in choices if str(choice).lower() == word), other)
+    if str in origins or float in origins:
+        return typed
+    if int in origins:
+        return whole_number(typed)
+    if tuple in origins:
+        # A list needs no brackets, unless an item has commas of its own, as an agent's options do.
+        return (typed,) if re.search(NAME_END, word) else tuple(filter(None, typed.split(",")))
+    return typed
+
+
+def _null(kinds: list[Any], otherwise: Any) -> Any:
+    """What null means for a field of these types: None, or a section with nothing set."""
+    origins = [get_origin(kind) or kind for kind in kinds]
+    if NoneType in origins:
+        return None
+    is_section = dict in origins or any(isinstance(kind, type) and issubclass(kind, Options) for kind in origins)
+    return {} if is_section else otherwise
 
 
 def alternatives(annotation: Any) -> list[Any]:

@@ -2,10 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from sparring.configs.options import NULLS, Options
-from sparring.models.user_module import name_module
 
 Width = Annotated[int, Field(ge=1, le=16_384)]
 
@@ -62,12 +61,6 @@ class NetworkOptions(Options):
     standardise: bool | None = None
     """Running statistics bring each input to about 1. By default on, except for built-in games, a module, and
     observations of only 0 and 1."""
-
-    @field_validator("module", mode="before")
-    @classmethod
-    def _name_class(cls, module: Any) -> Any:
-        """Text is left as it is, since it may come from a stored file."""
-        return name_module(module) if callable(module) else module
 
     @model_validator(mode="before")
     @classmethod

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from sparring.experiments.sweeps import sweep
     from sparring.train.pipeline.resuming import resume
     from sparring.train.pipeline.runner import train, train_league
-    from sparring.train.sb3.algorithms import DQN, PPO, VTrace
+    from sparring.train.sb3.algorithms import DQN, PPO, SoftQ, VTrace
 
 __all__ = [
-    "DQN", "PPO", "VTrace", "compare", "demo", "evaluate_policy", "play", "record", "reproduce", "resume", "sweep",
-    "train", "train_league", "values",
+    "DQN", "PPO", "SoftQ", "VTrace", "compare", "demo", "evaluate_policy", "play", "record", "reproduce", "resume",
+    "sweep", "train", "train_league", "values",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # or a misspelt name would pass

@@ -1,71 +1,122 @@
-"""What a run needs of a learner, and what it gives one."""
+"""What a learner says of itself, and what a run asks of it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Literal, Protocol, TypeAlias
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
-import torch
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
+from torch import Tensor
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
-from sparring.checkpoints.run import Evaluation, Hardware
+from sparring.configs.loader import PRESETS, load_config
 from sparring.configs.options import Options
 from sparring.envs.core.interface.env import Env
-from sparring.envs.rewards import Reward
-from sparring.models.device import cpu_has_bfloat16, pick_device
-from sparring.models.options import NetworkOptions
+from sparring.envs.core.interface.needs import Need, incompatibility, require
+from sparring.train.job import Job
 
-OnEvaluation: TypeAlias = Callable[[list[Evaluation]], None]
-
-
-class GPUOptions(Options):
-    kernels: bool | Literal["auto"] = "auto"
-    """Play the games on the card too, which needs the extra `cuda`. With auto, if a trial finds it right and faster."""
-    graphs: bool | Literal["auto"] = "auto"
-    """Replay each step and update as a CUDA graph. With auto, if a trial finds it right and faster."""
-    bf16: bool = True
-    """Run the network's hidden layers in bfloat16, on cards that have it."""
+Config: TypeAlias = dict[str, Any]  # some keys of a training config, in their sections
 
 
-@dataclass(frozen=True)
-class Job:
-    """What all the stages of a run share."""
+class Hook:
+    """Is told of a learner's progress as it happens. A GPU has to wait for it."""
 
-    game: Env
-    seed: int
-    steps: int
-    device: torch.device
-    threads: int
-    network: NetworkOptions
-    reward: Reward
-    start: Checkpoint | None  # the previous stage's result, or the config's `start`
-    traces: Path | None
-    gpu: GPUOptions = GPUOptions()  # noqa: RUF009 (frozen)
-    cpu_bf16: bool = field(default_factory=cpu_has_bfloat16)  # whether a learner may use it
-    evaluation_game: Env | None = None  # if it is not the one practised
-    folder: Path = Path()  # of the run
-    clone_expert: Callable[["Job", str], Checkpoint] | None = None  # in a run of its own, inside that folder
-    on_evaluation: OnEvaluation | None = None  # gets the run's evaluations so far, and may raise to stop it
+    def before_rollout(self) -> None:
+        pass
 
-    @property
-    def standardises(self) -> bool:
-        """Whether a fresh model rescales its inputs."""
-        asked = self.network.standardise
-        return self.game.record().origin != "built-in" if asked is None else asked
+    def after_step(self, actions: Tensor | None) -> bool:
+        """Says whether to go on. A learner without rollouts gives no actions, and calls it after a block of updates."""
+        return True
 
-    def on(self, hardware: Hardware) -> "Job":
-        """The job with nothing left at `auto`."""
-        gpu = self.gpu.model_copy(update={"kernels": hardware.kernels, "graphs": hardware.graphs})
-        return replace(self, device=pick_device(hardware.device, True), gpu=gpu, cpu_bf16=hardware.cpu_bf16)
+    def after_rollout(self) -> None:
+        pass
 
 
-class Learner(Protocol):
+class MetricSink(Protocol):
+    def record(self, tag: str, value: Any, /) -> None: ...
+
+    def dump(self, step: int, /) -> None:
+        """Passes on what has been recorded since the last call."""
+
+
+class NoMetrics:
+    def record(self, tag: str, value: Any, /) -> None:
+        pass
+
+    def dump(self, step: int, /) -> None:
+        pass
+
+
+class Learner:
+    """`train`, `list` and `compare` know a learner only by what its class says here."""
+
+    name: ClassVar[str]  # of its section in a config, and of its stage
+    summary: ClassVar[str]  # a line for `list`
+    title: ClassVar[str | None] = None  # its name in a comparison, if it can learn from nothing
+    Options: ClassVar[type[Options]]
+    needs: ClassVar[tuple[Need, ...]] = ()
+    model_kind: ClassVar[str] = "network"  # of its checkpoints. Only a network passes from stage to stage
+    has_policy: ClassVar[bool] = True  # or else Q-values
+    traces: ClassVar[Literal["needed", "used", "unused"]] = "unused"
+    ends_by_itself: ClassVar[bool] = False  # it may finish before the run's steps
+    is_distributed: ClassVar[bool] = False  # several processes can share its work
+
     num_timesteps: int
-    logger: Logger
-    must_sample: bool = False  # its policy is not meant to be played greedily
+    metrics: MetricSink = NoMetrics()
+    must_sample = False  # its policy is not meant to be played greedily
+
+    def __init__(self, job: Job, options: Any) -> None:
+        self.check(job, options)
+        self.job = job
+        self.options = options
+        self.num_timesteps = 0
+
+    @classmethod
+    def incompatibility(cls, game: Env) -> str | None:
+        """Why it doesn't suit the game, if it doesn't."""
+        return incompatibility(game, cls.needs)
+
+    @classmethod
+    def defaults(cls, game: Env, steps: int, options: Any) -> Config:
+        """What it would like for that game and budget. They fill only the keys that a config leaves unset."""
+        return {}
+
+    @classmethod
+    def check(cls, job: Job, options: Any) -> None:
+        """Refuses a job that it can't do with those options."""
+        require(job.game, cls.name, *cls.needs)
+
+    @classmethod
+    def check_config(cls, config: Any) -> None:
+        """Raises a ValueError if the rest of a config contradicts its own section."""
+
+    @classmethod
+    def preset(cls) -> Config:
+        """The preset that has its name, or else its section alone."""
+        name = cls.name.replace("_", "-")
+        return load_config(name) if name in PRESETS else {cls.name: {}}
+
+    @classmethod
+    def entry(cls, game: Env) -> tuple[str, Config]:
+        """Its name and its config in a comparison on that game."""
+        return str(cls.title), cls.preset()
+
+    @classmethod
+    def named_agents(cls, game: Env, options: Any) -> list[tuple[str, Env, str]]:
+        """Those that its options name: the key, the game that the agent plays, and the name."""
+        return []
+
+    @classmethod
+    def with_absolute_paths(cls, options: Any) -> Any:
+        return options
+
+    @classmethod
+    def for_trial(cls, options: Any) -> tuple[type["Learner"], Any]:
+        """What stands for it in the trial of a GPU: the same work for each step, in short iterations."""
+        return cls, options
+
+    @classmethod
+    def why_games_stay_on_cpu(cls, job: Job, options: Any) -> str | None:
+        """None if it can play in kernels on a GPU."""
+        return f"{cls.name} plays on the CPU"
 
     @property
     def buffer_bytes(self) -> int:
@@ -76,27 +127,32 @@ class Learner(Protocol):
         """How many of a run's `steps` this learner will take."""
         return steps
 
-    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
+    def iterate(self, total: int, hook: Hook | None = None) -> Iterator[None]:
         """Learns until `total` steps, pausing wherever `arrays` would capture everything."""
+        for _ in self._iterations(total):
+            goes_on = not hook or hook.after_step(None)
+            yield
+            if not goes_on:
+                break
 
-    def set_logger(self, logger: Logger) -> None:
-        self.logger = logger
+    def _iterations(self, total: int) -> Iterator[None]:
+        raise NotImplementedError
+
+    def drain_metrics(self) -> dict[str, float]:
+        """What has happened since the last call, by TensorBoard's tag."""
+        return {}
 
     def dump_logs(self) -> None:
-        """Logs what has happened since the last call."""
+        for tag, value in self.drain_metrics().items():
+            self.metrics.record(tag, value)
+        self.metrics.dump(self.num_timesteps)
 
-    def checkpoint(self) -> Checkpoint: ...
+    def checkpoint(self) -> Checkpoint:
+        raise NotImplementedError
 
     def arrays(self) -> Arrays:
         """All that `restore` needs to go on as if never stopped."""
+        raise NotImplementedError
 
-    def restore(self, arrays: Arrays, steps: int) -> None: ...
-
-
-def stepping(iterations: Iterator[None], callback: BaseCallback | None) -> Iterator[None]:
-    """For a learner without rollouts, each iteration is a step of the callback."""
-    for _ in iterations:
-        continues = not callback or callback.on_step()
-        yield
-        if not continues:
-            break
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        raise NotImplementedError

@@ -7,9 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.migrations.configs import with_choices_of_version_2
+from sparring.checkpoints.run import Run
 from sparring.checkpoints.traces import Shard, Traces
+from sparring.configs.loader import merged, read_yaml
+from sparring.experiments.sweeps.header import SweepHeader
+from sparring.experiments.sweeps.plan import SweepConfig
+from sparring.experiments.sweeps.trial import Trial
 from sparring.models.user_module import NAMED
-from sparring.train import PPO, compare, record, resume, sweep, train
+from sparring.train import DQN, PPO, SoftQ, compare, record, resume, sweep, train
 from tests.checkpoints.test_migrations import assert_ends_as_then
 from tests.trials import run_trials_inline
 
@@ -76,4 +83,46 @@ def test_a_sweep_goes_on_with_the_same_command():
 def test_a_comparison_gives_the_same_scores_with_the_same_command():
     comparison = compare(*COMPARED, minutes=3, out="comparison", quiet=True)
     scores = {agent.name: agent.mean_score.value for agent in comparison.agents}
-    assert scores == pytest.approx(json.loads(Path("scores.json").read_text()))
+    then = json.loads(Path("scores.json").read_text())
+    then["Soft Q"] = then.pop("DQN")
+    assert scores == pytest.approx(then)
+
+
+def test_soft_q_gets_its_own_name_and_its_run_keeps_its_files():
+    assert resume("soft-q", quiet=True) and not resume("soft-q")
+    run = Run(Path("soft-q"))
+    assert {point.stage for point in run.evaluations()} == {"soft_q"} and len(run.evaluations()) == 3
+    assert run.header.config["dqn"] is None and run.named("soft_q") == Path("soft-q/checkpoints/dqn.safetensors")
+    assert resume("soft-q", "steps=1024", quiet=True) and Checkpoint.load(run.named("soft_q")).header.steps == 1024
+    assert Checkpoint.load(Path("resumed/soft-q")).header.learner == "soft_q"
+    assert SoftQ.load("resumed/soft-q").n_steps == 16 and DQN.load("resumed/replay").buffer_size == 256
+
+
+def test_a_sweeps_further_trials_learn_as_its_first_did():
+    plan = SweepConfig.parse(read_yaml(Path("sweep.yaml")), "sweep")
+    base = SweepHeader.read_json(Path("sweep/sweep.json")).base
+    trial = Trial.of(plan, base, {"dqn.td_lambda": "0.5"}, Path("again"))
+    run = train(trial.config, "threads=1", out="again", quiet=True)
+    ours, theirs = (Checkpoint.load(each.last).arrays for each in (run, Run(Path("sweep/trials/0"))))
+    for name, array in theirs.items():
+        np.testing.assert_allclose(ours[name], array, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("config", "suits_soft_q", "expected"),
+    [
+        ({"ppo": {"optimiser": "auto"}}, True, {"ppo": {"defaults": "auto"}}),
+        (
+            {"ppo": {"optimiser": "auto", "learning_rate": "1"}},
+            True,
+            {"ppo": {"defaults": "adam", "learning_rate": "1"}},
+        ),
+        ({"ppo": {"optimiser": "auto"}, "start": "a"}, True, {"ppo": {"defaults": "adam"}, "start": "a"}),
+        ({"dqn": {"replay": "auto"}}, True, {"dqn": None, "soft_q": {}}),
+        ({"dqn": {"replay": "auto"}}, False, {"dqn": {}}),
+        ({"dqn": {"replay": "auto", "buffer_size": "9"}}, True, {"dqn": {"buffer_size": "9"}}),
+    ],
+)
+def test_a_sweeps_config_keeps_the_choices_that_its_keys_made(config, suits_soft_q, expected):
+    free = {"ppo": {"bound_coef": 0}} if "ppo" in config else {}
+    assert with_choices_of_version_2(config, lambda: suits_soft_q) == merged(expected, free)

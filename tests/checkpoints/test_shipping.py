@@ -57,13 +57,13 @@ class Trunk(torch.nn.Sequential):
 
 
 REPLAY = {"n_envs": 16, "train_freq": 32, "batch_size": 32, "dueling": True}
-SOFT_Q = {"replay": False, "n_envs": 16, "n_steps": 8, "batch_size": 64, "learning_rate": 5e-3}
+SOFT_Q = {"n_envs": 16, "n_steps": 8, "batch_size": 64, "learning_rate": 5e-3}
 CLONE = {"record": {"expert": "random", "episodes": 20}, "clone": {"epochs": 1}}
 ALPHAZERO = {"alphazero": {"n_envs": 16, "batch_size": 64}, "evaluation.opponents": ["random"]}
 KINDS = {
     "greedy": (Guarded, PPO),
     "sampling with a memory": (Guarded, PPO | SAMPLES | {"network.lstm": 8}),
-    "soft q": (Guarded, {"dqn": SOFT_Q} | SAMPLES),
+    "soft q": (Guarded, {"soft_q": SOFT_Q} | SAMPLES),
     "dqn": (Guarded, {"dqn": REPLAY}),
     "a clone in a module": (Cue, CLONE | SAMPLES | {"network.module": Trunk}),
     "real numbers": (partial(Aim, Box(0, 2, (2,))), PPO | SAMPLES),

@@ -23,13 +23,13 @@ def compared(tmp_path_factory):
 def test_every_method_that_fits_is_ranked_and_one_that_fails_stops_no_other(compared):
     folder, comparison = compared
     agents = {agent.name: agent for agent in comparison.agents}
-    learners = {"PPO", "DQN", "AlphaZero", "Approximate Q", "PPO from a clone"}
+    learners = {"PPO", "DQN", "Soft Q", "AlphaZero", "Approximate Q", "PPO from a clone"}
     assert {"optimal", "random", "expectimax:depth=1", "mcts:simulations=30"} | learners <= agents.keys()
     assert sum(name.startswith("Clone of ") for name in agents) == 1
     scores = [agent.mean_score.value for agent in comparison.agents]
     assert scores == sorted(scores, reverse=True)
     assert (
-        min(agents[name].mean_score.value for name in ("optimal", "PPO", "DQN"))
+        min(agents[name].mean_score.value for name in ("optimal", "PPO", "Soft Q"))
         > 0.5
         > agents["random"].mean_score.value
     )
@@ -88,25 +88,25 @@ def test_bad_input_is_refused_before_any_work(cli, words, message, tmp_path, mon
         (
             "connect4",
             {"alphabeta", "mcts", "optimal"},
-            {"PPO by self-play", "DQN", "Tabular Q", "Approximate Q", "AlphaZero"},
+            {"PPO by self-play", "DQN", "Soft Q", "Tabular Q", "Approximate Q", "AlphaZero"},
         ),
-        ("zombies", {"goal", "htn"}, {"PPO", "DQN"}),
+        ("zombies", {"goal", "htn"}, {"PPO", "DQN", "Soft Q"}),
         ("gym:Pendulum-v1", set(), {"PPO"}),
     ],
 )
 def test_the_methods_depend_on_the_kind_of_game(game, agents, learners):
     made = make_game(game)
-    assert agents <= methods.ladders(made).keys() and methods.learners(made).keys() == learners
-    assert ("mcts" in methods.ladders(made)) == (game == "connect4") != bool(methods.unfit(made))
+    assert agents <= methods.baselines(made).keys() and methods.learners(made).keys() == learners
+    assert ("mcts" in methods.baselines(made)) == (game == "connect4") != bool(methods.incompatibilities(made))
 
 
 def test_learners_get_equal_time_which_fills_the_cores():
     probe = Probe(score=0, steps=10, seconds=1e-3, thinking=5e-4)
     agents = {"random": probe, "reflex": probe.model_copy(update={"score": 1})}
     plan = Plan(game=make_game("battle").record(), minutes=10, overrides=[], cores=2, agents=agents)
-    budget.allot(plan, {"PPO": 1e5, "DQN": 1e4, "Tabular Q": 1e6}, 560, 1)
+    budget.allot(plan, {"PPO": 1e5, "DQN": 1e4, "Tabular Q": 1e6}, "PPO", 560, 1)
     assert plan.seconds_each == pytest.approx((560 - 60) / 2)
-    steps = {name: allotment.steps for name, allotment in plan.learners.items()}
+    steps = {name: share.steps for name, share in plan.learners.items()}
     assert steps["Tabular Q"] == 10 * steps["PPO"] == 100 * steps["DQN"] == pytest.approx(250 * 1e6, rel=0.15)
     assert plan.learners["PPO from a clone"].expert == "reflex" and steps["PPO from a clone"] < steps["PPO"]
     assert [budget.at_once(learners, 2) for learners in (1, 3, 6)] == [1, 3, 2]

@@ -9,16 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from sparring.configs.loader import merged
+from sparring.checkpoints.migrations import configs
+from sparring.configs.loader import load_config, merged
 
 Values = dict[str, Any]
-
-
-def _version_1_config(config: Values) -> Values:
-    """A training config that says what version 1 did unasked, where today's defaults differ."""
-    raw_inputs = {"network": {"standardise": False}}
-    league = {"league": {"other": raw_inputs}} if config.get("league") not in (None, "null") else {}
-    return merged(config, raw_inputs | league | {"evaluation": {"sample": False}})
 
 
 def _with_first_pretrained(value: Any, key: str = "") -> Any:
@@ -39,15 +33,27 @@ def _from_version_1(kind: str, values: Values) -> Values:
     if kind in ("run", "trace set"):
         values = _with_first_pretrained(values)
     if kind == "run":
-        return values | {"config": _version_1_config(values["config"])}
+        return values | {"config": configs.from_version_1(values["config"])}
     if kind == "sweep" and values["plan"]["train"]:
-        return values | {"base": _version_1_config(values["base"])}
+        return values | {"base": configs.from_version_1(values["base"])}
     if kind == "checkpoint" and values["model"] == "network":
         return merged(values, {"options": {"standardise": False}})
     return values
 
 
 def _from_version_2(kind: str, values: Values) -> Values:
+    if kind == "run":
+        config = configs.from_version_2(values["config"])
+        return values | {"config": config, "stage_files": {"soft_q": "dqn"} if config.get("soft_q") else {}}
+    if kind == "sweep" and values["plan"]["train"]:
+        return merged(values, {"base": {configs.VERSION_2_MARK: True}})
+    if kind == "checkpoint" and values["learner"] == "dqn":
+        config = configs.with_soft_q_apart({"dqn": values.get("hyperparameters", {})})
+        learner = "soft_q" if config.get("soft_q") else "dqn"
+        return values | {"learner": learner, "hyperparameters": config[learner]}
+    if kind == "comparison":
+        changes = configs.with_soft_q_apart(load_config({}, values["overrides"]))
+        return values | {"changes": {key: value for key, value in changes.items() if value is not None}}
     return values
 
 

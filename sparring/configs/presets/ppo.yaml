@@ -1,3 +1,3 @@
 # PPO for any game: add game=...
 steps: 2e6
-ppo: {optimiser: auto}
+ppo: {defaults: auto}

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from sparring.agents.ambiguity import already_accepted
 from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.configs.loader import load_config
-from sparring.envs.core.side import Side
+from sparring.envs.core.interface.record import Use
 from sparring.envs.registry import GameLike, make_game, recipe_for
-from sparring.envs.restoring import make_as_stored, require_same_code
+from sparring.envs.restoring import make_as_stored
 from sparring.errors import UserError
 from sparring.evaluate.report import write_report
 from sparring.evaluate.results import Comparison
@@ -39,7 +38,8 @@ def compare(
     The overrides reach every run. After an interruption, the same call with the same `out` goes on.
     `began` is a time of `time.monotonic`.
     """
-    deadline, values = (began or time.monotonic()) + 60 * minutes, load_config({}, overrides)
+    deadline = (began or time.monotonic()) + 60 * minutes
+    values = load_config({}, overrides)
     if not 0 < minutes <= LONGEST:
         raise UserError(f"--minutes must be above 0 and at most {LONGEST:,}, not {minutes:g}")
     if refused := [key for key in NOT_SHARED if key in values]:
@@ -49,15 +49,12 @@ def compare(
     made = make_as_stored(game, stored.game) if stored else make_game(game)
     if made.lineup.opponent:
         raise UserError("compare takes a game without an opponent")
-    plan = Plan(game=made.record(), minutes=minutes, overrides=list(overrides))
+    plan = Plan(game=made.record(), minutes=minutes, overrides=list(overrides), changes=values)
     if stored:
         _require_same(stored, plan, folder)
         plan = stored
     name = game if isinstance(game, str) else made.name
-    with (
-        closing(Workers(game if isinstance(game, str) and isinstance(made, Side) else recipe_for(made))) as workers,
-        already_accepted(),
-    ):
+    with closing(Workers(game if isinstance(game, str) and made.simulator else recipe_for(made))) as workers:
         session = Session(made, workers, plan, folder, deadline, quiet)
         with exclusive(folder):
             try:
@@ -78,16 +75,15 @@ def _stored_plan(folder: Path) -> Plan | None:
         return None
     if not (folder / INDEX).exists():
         raise UserError(f"{folder} already exists and is never overwritten; choose another folder")
-    return Plan.read_json(folder / INDEX)
+    return Plan.load(folder)
 
 
 def _require_same(stored: Plan, plan: Plan, folder: Path) -> None:
-    newer = {"game": {"modules", "keeps_text"}}  # older comparisons lack these
-    before, now = (each.model_dump(mode="json", exclude=newer) for each in (stored, plan))
-    for key, words in {"game": "rules", "minutes": "minutes", "overrides": "overrides"}.items():
-        if before[key] != now[key]:
-            raise UserError(f"{folder} holds a comparison with other {words}; choose another folder")
-    require_same_code(stored.game, plan.game, "choose another folder")
+    if reason := stored.game.incompatibility(plan.game, Use.RESUME):
+        raise UserError(f"{folder} holds a comparison with other rules: it was made {reason}; choose another folder")
+    for key in ("minutes", "overrides"):
+        if getattr(stored, key) != getattr(plan, key):
+            raise UserError(f"{folder} holds a comparison with other {key}; choose another folder")
 
 
 def demo(out: str | Path | None = None, overrides: Sequence[str] = ()) -> tuple[Path, Comparison]:

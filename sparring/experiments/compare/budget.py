@@ -2,7 +2,7 @@
 
 from math import ceil
 
-from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, PPO, RANDOM, SELF_PLAY
+from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM
 from sparring.experiments.compare.pacing import FEWEST_STEPS
 from sparring.experiments.compare.plan import Budget, Plan, Probe
 
@@ -39,10 +39,10 @@ def _solving_seconds(plan: Plan) -> float:
     return 2 * plan.agents[OPTIMAL].setup if OPTIMAL in plan.agents else 0.0
 
 
-def allot(plan: Plan, speeds: dict[str, float], seconds: float, units: int) -> None:
+def allot(plan: Plan, speeds: dict[str, float], fine_tuner: str, seconds: float, units: int) -> None:
     """Gives equal parts of that time to the learners, whose steps a second are known, and to PPO from a clone."""
     experts = [spec for spec in plan.agents if spec not in (RANDOM, OPTIMAL)]
-    ppo = next((name for name in (PPO, SELF_PLAY) if name in speeds and experts), None)
+    ppo = fine_tuner if fine_tuner in speeds and experts else None
     learners, longest = len(speeds) + bool(ppo), max(probe.steps for probe in plan.agents.values())
     episode = sum(_episode_seconds(plan, probe) for probe in plan.agents.values()) * (1 + learners / len(plan.agents))
     playing = min(PLAYING * 60 * plan.minutes, 2 * MOST_EPISODES * episode / plan.cores) + _solving_seconds(plan)
@@ -52,12 +52,12 @@ def allot(plan: Plan, speeds: dict[str, float], seconds: float, units: int) -> N
     times = min(MOST_EVALUATIONS, max(2, int(EVALUATING * each / least)))
     usable = max(each / 2, each - SETUP_SECONDS - max(EVALUATING * each, (times + 1) * least))
 
-    def allotment(steps: float, **cloning: str | int) -> Budget:
+    def share(steps: float, **cloning: str | int) -> Budget:
         episodes = min(100 if plan.opponent else 500, int(EVALUATING / 3 * steps / times / longest / units))
         sizes = {"steps": max(FEWEST_STEPS, round(steps)), "episodes": max(FEWEST_EPISODES, episodes)}
         return Budget.model_validate(sizes | cloning | {"evaluations": times})
 
-    plan.learners = {name: allotment(usable * speed) for name, speed in speeds.items()}
+    plan.learners = {name: share(usable * speed) for name, speed in speeds.items()}
     if ppo:
         expert = max(experts, key=lambda spec: plan.agents[spec].score)
         probe, examples = plan.agents[expert], CLONING * usable * speeds[ppo]
@@ -67,17 +67,17 @@ def allot(plan: Plan, speeds: dict[str, float], seconds: float, units: int) -> N
         epochs = min(10, ceil(examples / games / game_steps))
         left = max(usable / 4, (1 - CLONING) * usable - games * game_seconds - (times + 1) * least)
         plan.learners = {
-            FINE_TUNED: allotment(left * speeds[ppo], expert=expert, games=games, epochs=epochs)
+            FINE_TUNED: share(left * speeds[ppo], expert=expert, games=games, epochs=epochs)
         } | plan.learners
 
 
 def affordable_episodes(plan: Plan, lengths: dict[str, float], seconds: float, units: int) -> int:
     """How many every agent can play in that time. `lengths` are those of each learner's episodes."""
     random, costs = plan.agents[RANDOM], [_episode_seconds(plan, probe) for probe in plan.agents.values()]
-    for name, allotment in plan.learners.items():
-        thinking = units * plan.seconds_each / allotment.steps / 2  # playing a step is half as dear as learning from it
+    for name, share in plan.learners.items():
+        thinking = units * plan.seconds_each / share.steps / 2  # playing a step is half as dear as learning from it
         step = _episode_seconds(plan, random) / random.steps + thinking
-        costs += [lengths[name] * step] * (1 + bool(allotment.expert))
+        costs += [lengths[name] * step] * (1 + bool(share.expert))
     planned = PLAYING * 60 * plan.minutes  # a comparison that has resumed has all of its time again
     seconds = min(max(seconds - _solving_seconds(plan), planned / 2), 3 * planned)
     slowest = max(*costs, sum(costs) / plan.cores)  # an agent plays on one core, so that times per move compare

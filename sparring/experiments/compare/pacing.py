@@ -6,7 +6,7 @@ from typing import Any
 
 from sparring.envs.core.interface.env import Env
 from sparring.models.device import matrix_products, torch_threads
-from sparring.train.pipeline.config import LEARNERS, TrainConfig
+from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.preflight import hardware_for, prepared
 
 FEWEST_STEPS = 1000
@@ -20,11 +20,11 @@ def speed_of(values: Mapping[str, Any], game: Env, seconds: float, trial: float)
     tried, speed, steps = None, 0.0, TrainConfig.parse(values, "compare").steps
     for _ in range(2):
         config, job = prepared(TrainConfig.parse({**values, "steps": steps}, "compare"), (), game)
-        ((kind, options),) = config.stages.items()
+        ((learner, options),) = config.learners
         if (sizes := options.model_dump(include={"n_envs", "batch_size"})) == tried:
             break
         with torch_threads(config.threads), matrix_products():
-            speed, tried = _timed(LEARNERS[kind](job.on(hardware_for(config, job)), options), trial), sizes
+            speed, tried = _timed(learner(job.on(hardware_for(config, job)), options), trial), sizes
         steps = max(FEWEST_STEPS, round(speed * seconds))
     return speed
 

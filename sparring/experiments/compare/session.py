@@ -5,11 +5,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from sparring.agents.registry import make_agent, with_opponent
+from sparring.agents.registry import build_agent, seat_opponent
 from sparring.checkpoints.run import Run
-from sparring.configs.loader import load_config, merged
+from sparring.configs.loader import merged
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.matches.episodes import Episodes
@@ -17,15 +16,17 @@ from sparring.evaluate.results import Comparison
 from sparring.evaluate.runs import with_origins
 from sparring.evaluate.viewer.replay import has_pictures
 from sparring.experiments.compare import budget, methods, tasks
-from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM, Config
+from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM
 from sparring.experiments.compare.plan import Plan
 from sparring.experiments.compare.summary import summary
 from sparring.experiments.compare.survey import survey
 from sparring.experiments.compare.workers import Failure, Task, Workers
 from sparring.models.user_module import name_module
 from sparring.system.progress import console
-from sparring.train.pipeline.config import LEARNERS, TrainConfig
+from sparring.train.learner import Config
+from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.fitting import fitted
+from sparring.train.registry import LEARNERS
 
 REPORT_SECONDS, FILMING_SECONDS = 3.0, 6.0  # an outside environment draws its replays slowly
 OVERRUN = 1.2  # times its share of the time, after which a learner is stopped
@@ -35,7 +36,7 @@ class Session:
     def __init__(self, game: Env, workers: Workers, plan: Plan, folder: Path, deadline: float, quiet: bool) -> None:
         self.game, self.workers, self.plan = game, workers, plan
         self.folder, self.deadline, self.quiet = folder, deadline, quiet
-        self.overrides = load_config({}, plan.overrides)
+        self.overrides = plan.changes
         cloning: Config = {"record": {}, "clone": {}}
         first, *_ = map(self._checked, [*methods.learners(game).values(), cloning])
         plan.cores, plan.seed, self.module = first.threads, first.seed, first.network.module
@@ -60,33 +61,33 @@ class Session:
 
     @property
     def _seconds_left(self) -> float:
-        is_filmed = not isinstance(self.game, Side) and has_pictures(self.game)
+        is_filmed = not self.game.simulator and has_pictures(self.game)
         return self.deadline - time.monotonic() - REPORT_SECONDS - is_filmed * FILMING_SECONDS
 
     def _folder_of(self, learner: str) -> Path:
-        return self.folder / re.sub(r"\W+", "-", learner.lower())
+        return self.folder / (self.plan.learners[learner].folder or re.sub(r"\W+", "-", learner.lower()))
 
     def prepare(self) -> None:
         if not self.plan.agents:
             self._say(f"Trying each method on {self.game.name}, to see which fit and how fast they are")
             speeds = survey(self.game, self.plan, self.workers, self._completed)
-            budget.allot(self.plan, speeds, self._seconds_left, self.game.units)
+            budget.allot(self.plan, speeds, methods.fine_tuner(self.game), self._seconds_left, self.game.units)
             self.plan.save(self.folder)
 
     def _config(self, learner: str) -> Config:
-        allotment, configs = self.plan.learners[learner], methods.learners(self.game)
-        judging: Config = {"times": allotment.evaluations, "episodes": allotment.episodes, "frames": 0}
+        share, configs = self.plan.learners[learner], methods.learners(self.game)
+        judging: Config = {"times": share.evaluations, "episodes": share.episodes, "frames": 0}
         judging |= {"share": budget.EVALUATING / 3, "opponents": methods.sparring_partner(self.game)}
-        config = configs.get(learner) or next(iter(configs.values()))
-        config = merged(config, {"steps": allotment.steps, "evaluation": judging, "saving": {"keep": 0, "seconds": 30}})
-        if allotment.expert:
+        config = configs[methods.fine_tuner(self.game) if share.expert else learner]
+        config = merged(config, {"steps": share.steps, "evaluation": judging, "saving": {"keep": 0, "seconds": 30}})
+        if share.expert:
             filled = fitted(self._checked(config), self.game).model_dump(mode="json", include={"ppo", "network"})
-            config = methods.fine_tuned(config | filled, allotment.expert, allotment.games, allotment.epochs)
+            config = methods.fine_tuned(config | filled, share.expert, share.games, share.epochs)
         return self._completed(config)
 
     def train(self) -> None:
         plan = self.plan
-        if not (waiting := [name for name, allotment in plan.learners.items() if allotment.seconds is None]):
+        if not (waiting := [name for name, share in plan.learners.items() if share.seconds is None]):
             return
         self._say(f"Training for about {plan.seconds_each:.0f} s each: {', '.join(waiting)}")
         if FINE_TUNED in waiting:
@@ -119,8 +120,8 @@ class Session:
             plan.save(self.folder)
         self._say(f"Playing {plan.episodes:,} new episodes with each of {len(specs)} agents")
         match = (self.module, plan.opponent, plan.episodes, plan.seed, OPTIMAL in plan.agents)
-        work = {name: Task(tasks.contest, (spec, *match)) for name, spec in specs.items()}
-        results, game, played = dict(self.workers.run(work, plan.cores)), with_opponent(self.game, plan.opponent), []
+        work = {name: Task(tasks.evaluate, (spec, *match)) for name, spec in specs.items()}
+        results, game, played = dict(self.workers.run(work, plan.cores)), seat_opponent(self.game, plan.opponent), []
         for name, spec in specs.items():
             if isinstance(results[name], Failure):
                 plan.left_out[name] = f"it failed: {results[name].reason}"
@@ -135,7 +136,7 @@ class Session:
         )
 
     def _standing(self, name: str, spec: str, game: Env, episodes: Episodes, runs: dict[str, Run]) -> AgentResult:
-        agent = make_agent(spec, game)
+        agent = build_agent(spec, game)
         agent.name, standing = name, AgentResult.of(agent, game, episodes)
         if name in self.plan.agents:
             return standing

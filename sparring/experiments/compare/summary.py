@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 from sparring.agents.agent import TIE
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.statistics import Estimate
-from sparring.experiments.compare.methods import APPROXIMATE, OPTIMAL, RANDOM, TABULAR
+from sparring.experiments.compare.methods import CLASSIC_LEARNERS, OPTIMAL, RANDOM
 from sparring.experiments.compare.plan import Plan
 
 RISING = 0.05  # of all that a run has gained, in its last stretch
 
 
 def summary(ranked: Sequence[AgentResult], plan: Plan, discount: float) -> Iterator[str]:
-    best, learnt = ranked[0], [agent for agent in ranked if agent.training_seconds is not None]
-    deep = [agent for agent in learnt if agent.name in plan.learners.keys() - {TABULAR, APPROXIMATE}]
-    classic = [agent for agent in ranked if agent.name in plan.agents.keys() - {RANDOM} | {TABULAR, APPROXIMATE}]
+    best = ranked[0]
+    learnt = [agent for agent in ranked if agent.training_seconds is not None]
+    deep = [agent for agent in learnt if agent.name in plan.learners.keys() - CLASSIC_LEARNERS]
+    classic = [agent for agent in ranked if agent.name in plan.agents.keys() - {RANDOM} | CLASSIC_LEARNERS]
     wins = f", and wins {best.win_rate.value:.1%}" if best.win_rate else ""
     rival = f" against {plan.opponent}" if plan.opponent else ""
     yield f"{best.name} has the best mean score{rival}, {_number(best.mean_score.value)}{wins}."
@@ -32,19 +33,26 @@ def summary(ranked: Sequence[AgentResult], plan: Plan, discount: float) -> Itera
     elif any(agent.name == OPTIMAL and agent.mean_score.value < best.mean_score.value for agent in ranked):
         yield "Others may outscore the optimum by luck, or because it expects a perfect opponent."
     costs = [_cost(agent) for agent in (*deep[:1], *classic[:1])]
-    yield from [f"{'; '.join(costs)}."] * bool(costs)
+    if costs:
+        yield "; ".join(costs) + "."
+    yield from _caveats(ranked, learnt, plan)
+
+
+def _caveats(ranked: Sequence[AgentResult], learnt: Sequence[AgentResult], plan: Plan) -> Iterator[str]:
     if rising := [agent.name for agent in learnt if _is_rising(agent)]:
         yield f"Still improving when their time ran out, so more minutes may change the order: {', '.join(rising)}."
     for random in (agent for agent in ranked if agent.name == RANDOM):
         if idle := [agent.name for agent in learnt if not _against(agent, random).is_ahead]:
-            verdict = f"Too weak{rival} to be told from" if rival else "No better, as far as these episodes show, than"
+            verdict = "No better, as far as these episodes show, than"
+            if plan.opponent:
+                verdict = f"Too weak against {plan.opponent} to be told from"
             yield f"{verdict} random play: {', '.join(idle)}."
-    if late := [name for name, allotment in plan.learners.items() if allotment.was_cut_short]:
+    if late := [name for name, share in plan.learners.items() if share.was_cut_short]:
         yield f"Stopped early, because they ran slower than in their trial: {', '.join(late)}."
     if learnt:
         yield "Each learner was trained once, untuned. The intervals cover the luck of the episodes, not of training."
     for name, reason in plan.left_out.items():
-        yield f"Left out: {name}: {reason}{'.' * (reason[-1:] not in '.?')}"
+        yield f"Left out: {name}: {reason if reason.endswith(('.', '?')) else reason + '.'}"
 
 
 def _against(agent: AgentResult, other: AgentResult) -> AgentResult:

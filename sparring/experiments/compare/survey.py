@@ -6,9 +6,10 @@ from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
 from sparring.experiments.compare import methods, tasks
 from sparring.experiments.compare.budget import episode_allowance, strongest_opponent
-from sparring.experiments.compare.methods import OPTIMAL, RANDOM, Config
+from sparring.experiments.compare.methods import OPTIMAL, RANDOM
 from sparring.experiments.compare.plan import Plan
 from sparring.experiments.compare.workers import Failure, Task, Workers
+from sparring.train.learner import Config
 
 PROBING, PACING, SOLVING = 0.004, 0.005, 0.05  # shares of the whole time, for each method
 COMPILING_SECONDS = 8
@@ -17,8 +18,8 @@ TOO_SLOW = "too slow to play enough episodes in this time"
 
 def survey(game: Env, plan: Plan, workers: Workers, completed: Callable[[Config], Config]) -> dict[str, float]:
     """Fills in the plan's agents, and what is left out. Gives each learner's steps a second."""
-    learners, ladders, seconds = methods.learners(game), methods.ladders(game), 60 * plan.minutes
-    plan.left_out, turns = methods.unfit(game), max(1, len(learners) / plan.cores)
+    learners, ladders, seconds = methods.learners(game), methods.baselines(game), 60 * plan.minutes
+    plan.left_out, turns = methods.incompatibilities(game), max(1, len(learners) / plan.cores)
     plan.threads = max(1, plan.cores // (len(learners) + (len(ladders) > 1)))
     probing = (methods.sparring_partner(game), plan.seed, max(0.2, PROBING * seconds))
     pacing = (0.6 * seconds / turns, max(0.4, PACING * seconds))
@@ -26,7 +27,7 @@ def survey(game: Env, plan: Plan, workers: Workers, completed: Callable[[Config]
     for name, specs in ladders.items():
         patience = COMPILING_SECONDS + SOLVING * seconds if name == OPTIMAL else 120 + seconds / 4
         work[name] = Task(tasks.probe, (specs, *probing), patience)
-    work |= {name: Task(tasks.pace, (completed(config), *pacing)) for name, config in learners.items()}
+    work |= {name: Task(tasks.measure_speed, (completed(config), *pacing)) for name, config in learners.items()}
     results, speeds = dict(workers.run(work, max(1, plan.cores // plan.threads))), {}
     for name in work:
         if isinstance(result := results[name], Failure):

@@ -8,9 +8,8 @@ from typing import Any
 
 import psutil
 
-from sparring.agents.ambiguity import already_accepted
 from sparring.agents.exact.solver import solve
-from sparring.agents.registry import make_agent, with_opponent
+from sparring.agents.registry import build_agent, seat_opponent
 from sparring.checkpoints.files import is_vacant
 from sparring.checkpoints.run import Evaluation, Run
 from sparring.envs.core.dice import Purpose
@@ -18,10 +17,10 @@ from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import make_game
 from sparring.evaluate.matches.episodes import Episodes, play, warm_up
 from sparring.evaluate.matches.opening import opening_steps
-from sparring.experiments.compare.methods import Config
 from sparring.experiments.compare.pacing import speed_of
 from sparring.experiments.compare.plan import Probe
 from sparring.models.user_module import name_module
+from sparring.train.learner import Config
 from sparring.train.pipeline.resuming import resume
 from sparring.train.pipeline.runner import train
 
@@ -44,13 +43,12 @@ def _named(recipe: Recipe) -> str | Env:
     return recipe if isinstance(recipe, str) else _game(recipe)
 
 
-@already_accepted()
 def probe(recipe: Recipe, specs: list[str], opponent: str | None, seed: int, seconds: float) -> dict[str, Probe]:
     """Plays ever more episodes with each agent for about that long, as far as the first that can't finish a few."""
-    game, probes = with_opponent(_game(recipe), opponent), {}
+    game, probes = seat_opponent(_game(recipe), opponent), {}
     for spec in specs:
         began = time.perf_counter()
-        agent, episodes = make_agent(spec, game), 2 if game.units > 1 else 8
+        agent, episodes = build_agent(spec, game), 2 if game.units > 1 else 8
         setup, opening = time.perf_counter() - began, opening_steps(game, agent) if game.players else 0
         warm_up(game, agent)
         # Agents that don't search are never left out.
@@ -74,11 +72,10 @@ def probe(recipe: Recipe, specs: list[str], opponent: str | None, seed: int, sec
     return probes
 
 
-def pace(recipe: Recipe, config: Config, seconds: float, trial: float) -> float:
+def measure_speed(recipe: Recipe, config: Config, seconds: float, trial: float) -> float:
     return speed_of(config, _game(recipe), seconds, trial)
 
 
-@already_accepted()
 def learn(recipe: Recipe, config: Config, folder: Path, limit: float) -> tuple[bool, float]:
     """Trains or resumes a run, and stops it at an evaluation after `limit` seconds.
 
@@ -112,14 +109,13 @@ def _cpu_seconds() -> float:
     return sum(sum(process.cpu_times()[:4]) for process in (own, *own.children(recursive=True)))
 
 
-@already_accepted()
-def contest(
+def evaluate(
     recipe: Recipe, spec: str, module: str | None, opponent: str | None, episodes: int, seed: int, is_solved: bool
 ) -> Episodes:
     """The episodes that are reported, which no learner and no probe has seen."""
-    game = with_opponent(_game(recipe), opponent)
+    game = seat_opponent(_game(recipe), opponent)
     name_module(module)
-    agent = make_agent(spec, game)
+    agent = build_agent(spec, game)
     return play(
         game, agent, episodes, seed, solution=solve(game) if is_solved else None, opening=opening_steps(game, agent)
     )

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from sparring.checkpoints.files import Header, is_vacant
+from sparring.checkpoints.migrations.configs import base_of_version_1_sweep
 from sparring.checkpoints.run import INDEX as RUN_INDEX
 from sparring.checkpoints.run import RunHeader
 from sparring.configs.loader import PRESETS, merged, read_yaml
@@ -57,10 +58,7 @@ class SweepHeader(Header):
         """The `base` and `inputs` of a version 1 sweep. Only its runs hold its game and the scale of its rewards."""
         runs = [RunHeader.read_json(path) for path in sorted(folder.glob(f"trials/*/{RUN_INDEX}"))]
         inputs = {name: digest for run in runs for name, digest in game_inputs(run.config["game"], run.game).items()}
-        # Release 0.1.0 derived `reward.scale` from these keys. Unless the sweep varies one, all its runs share it.
-        if runs and not {"game", "opponent", "start", "reward.discount"} & {*self.plan["grid"], *self.plan["search"]}:
-            return merged(self.base, {"reward": {"scale": runs[0].config["reward"]["scale"]}}), inputs
-        return self.base, inputs
+        return base_of_version_1_sweep(self.base, self.plan, [run.config for run in runs]), inputs
 
 
 def written_config(name: str, folder: Path) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import optuna
 from optuna.trial import FrozenTrial
 
-from sparring.agents.registry import make_agent, with_opponent
+from sparring.agents.registry import make_agent, seat_opponent, with_opponent
 from sparring.agents.scripted import Random
+from sparring.checkpoints.migrations.configs import VERSION_2_MARK, with_choices_of_version_2
 from sparring.checkpoints.run import INDEX, Evaluation, Hardware, Run
 from sparring.configs.loader import load_config
 from sparring.configs.text import with_options
@@ -48,7 +49,10 @@ class Trial:
         if plan.train:
             overrides = [f"{key}={value}" for key, value in values.items()]
             shapes = [each for each in overrides if each.startswith("network.")]
-            return cls(load_config({**base, **given}, overrides), plan, folder, shapes)
+            config = load_config({**base, **given}, overrides)
+            if config.pop(VERSION_2_MARK, False):
+                config = with_choices_of_version_2(config, lambda: _suits_soft_q(config))
+            return cls(config, plan, folder, shapes)
         seed, options = values.pop(SEED), ",".join(f"{key}={value}" for key, value in values.items())
         agent = with_options(str(plan.agent), options)
         return cls({"agent": agent, SEED: seed, **given}, plan, folder)
@@ -91,6 +95,14 @@ class Trial:
         warm_up(game, Random(game) if self.plan.train else make_agent(self.agent, game))
         if self.plan.goal == "wins" and not game.has_wins:
             raise UserError(f"nobody wins {game.name}, so the goal can't be wins")
+
+
+def _suits_soft_q(config: dict[str, Any]) -> bool:
+    """The games on which the preset `dqn` of a version 2 sweep was soft Q."""
+    from sparring.train.algorithms.defaults import is_costly
+
+    game = seat_opponent(config["game"], config.get("opponent"))
+    return not (is_costly(game) or game.lineup.is_self_play or game.units > 1)
 
 
 @dataclass(frozen=True)
@@ -141,7 +153,8 @@ def _train(trial: Trial) -> list[Evaluation]:
     trial.name_module()
     threads = f"threads={trial.threads}"
     if (trial.folder / INDEX).exists():
-        named = [f"game={settings.game}"] * (Run(trial.folder).header.game.origin != "built-in")
+        is_ours = Run(trial.folder).header.game.origin == "built-in"
+        named = [] if is_ours else [f"game={settings.game}"]
         resume(trial.folder, threads, *named, quiet=True, on_evaluation=prune)
     else:
         train(trial.config, threads, *trial.shapes, out=trial.folder, quiet=True, on_evaluation=prune)

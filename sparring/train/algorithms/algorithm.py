@@ -3,32 +3,29 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import torch
 from pydantic import Field
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.type_aliases import Schedule
-from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 
 from sparring.checkpoints.checkpoint import Checkpoint, OutputKind
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
-from sparring.envs.core.contract import PLAYING
-from sparring.envs.core.side import Side
-from sparring.envs.external.vectors import VecEnvBatch
-from sparring.envs.sb3_env import episode_infos
+from sparring.envs.core.interface.env import Speed
 from sparring.models.network import Outputs
+from sparring.train import distributed
 from sparring.train.algorithms.deep_learner import DeepLearner
-from sparring.train.hardware import distributed
 from sparring.train.hardware.cpu import BatchSplitter
-from sparring.train.learner import Job
+from sparring.train.job import Job
+from sparring.train.learner import Hook
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.episode_stats import EpisodeStats
 from sparring.train.updates.scaling import ReturnScale, learnt_scale
 
 FAR_APART = 10**15  # between the episodes, and the seeds, of processes that train together
+
+Schedule: TypeAlias = Callable[[float], float]  # of the share of a run that is left
 
 
 class AlgorithmOptions(Options):
@@ -54,6 +51,7 @@ class Algorithm(DeepLearner):
     """Its rollouts stay on the device, and have no Python loop over games."""
 
     Options: ClassVar[type[AlgorithmOptions]]
+    is_distributed = True
 
     def __init__(self, job: Job, options: Any) -> None:
         super().__init__(job, options, options.max_grad_norm, options.optimiser == "muon")
@@ -61,11 +59,11 @@ class Algorithm(DeepLearner):
             self.network, job.threads, job.cpu_bf16 and self.device.type == "cpu" and options.cpu_bf16
         )
         self.progress_remaining = 1.0
-        self.lr_schedule: Schedule = LinearSchedule(options.learning_rate, options.final_learning_rate, 1.0)
+        self.lr_schedule: Schedule = self._planned_rate
         self.generator = torch.Generator(self.device).manual_seed(job.seed + FAR_APART * distributed.rank())
 
         games = max(1, options.n_envs // self.game.units)
-        on_gpu = job.gpu.kernels is True and not self.reads_states
+        on_gpu = job.gpu.kernels is True and not self.why_games_stay_on_cpu(job, options)
         self.envs = DeviceEnv(self.game, games, self.network.observations, self.device, job.threads, on_gpu)
         self.n_envs = self.envs.batch.rows
         self.graphs_updates = job.gpu.graphs is True and distributed.size() == 1 and self.n_envs == self.envs.batch.size
@@ -89,18 +87,21 @@ class Algorithm(DeepLearner):
     def outputs(self) -> OutputKind:
         return "policy"
 
-    @property
-    def reads_states(self) -> bool:
-        """Whether it needs the games' states on the CPU."""
-        return False
+    @classmethod
+    def why_games_stay_on_cpu(cls, job: Job, options: Any) -> str | None:
+        return None
+
+    def _planned_rate(self, remaining: float) -> float:
+        first = self.options.learning_rate
+        return first + (1 - remaining) * (self.options.final_learning_rate - first)
 
     @abstractmethod
     def _setup_model(self) -> None:
         """Makes its buffers and any further networks."""
 
     @abstractmethod
-    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
-        """Plays `rollout_length` steps of each game. False if the callback asks to stop."""
+    def collect_rollouts(self, hook: Hook | None) -> bool:
+        """Plays `rollout_length` steps of each game. False if the hook asks to stop."""
 
     @abstractmethod
     def train(self) -> None:
@@ -122,25 +123,26 @@ class Algorithm(DeepLearner):
         """Counts on from here."""
         self.num_timesteps = steps
 
-    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
+    def iterate(self, total: int, hook: Hook | None = None) -> Iterator[None]:
         # Progress is taken before the rollout, so that the last update still has a rate above 0.
-        while self.num_timesteps < total and self.train_iteration(1.0 - self.num_timesteps / total, callback):
+        while self.num_timesteps < total and self.train_iteration(1.0 - self.num_timesteps / total, hook):
             yield
 
-    def train_iteration(self, remaining: float, callback: BaseCallback | None = None) -> bool:
-        """Plays and learns from one rollout, with that share of a run left. False if the callback stops it."""
+    def train_iteration(self, remaining: float, hook: Hook | None = None) -> bool:
+        """Plays and learns from one rollout, with that share of a run left. False if the hook stops it."""
         self.progress_remaining = remaining
         if not self.num_timesteps and self.return_scale and not self.return_scale.scale:
             self.return_scale.fit_to_random_play(self.game)
-        if callback:
-            callback.on_rollout_start()
+        if hook:
+            hook.before_rollout()
         # An outside environment may need the other cores itself.
-        with self.cpu.batches_of(self.n_envs, may_spin=isinstance(self.game, Side)), self.network.seeded(self._seed):
-            if not self.collect_rollouts(callback):
+        may_spin = self.game.speed == Speed.COMPILED
+        with self.cpu.batches_of(self.n_envs, may_spin), self.network.seeded(self._seed):
+            if not self.collect_rollouts(hook):
                 return False
         self.episode_stats.add_recent()
-        if callback:
-            callback.on_rollout_end()
+        if hook:
+            hook.after_rollout()
         self.optimiser.rate.fill_(self.lr_schedule(remaining))
         with self.cpu.batches_of(self.options.batch_size), self.network.seeded(~self._seed):
             self.train()
@@ -178,28 +180,10 @@ class Algorithm(DeepLearner):
             return self.return_scale.scale.where(self.return_scale.scale > 0, 1)
         return torch.full((), self.reward.scale, device=self.device)
 
-    def _stepped(self, callback: BaseCallback | None, actions: Tensor) -> bool:
-        """Counts a step of every game, and tells the callback, for which a GPU has to wait."""
+    def _stepped(self, hook: Hook | None, actions: Tensor) -> bool:
+        """Counts a step of every game, and says whether to go on."""
         self.num_timesteps += self.envs.batch.acting * distributed.size()
-        if not callback:
-            return True
-        envs = self.envs
-        if isinstance(envs.batch, VecEnvBatch):
-            callback.update_locals(envs.batch.locals)
-            return callback.on_step()
-        columns = (envs.results, envs.outcomes, envs.scores, envs.steps)
-        results, outcomes, scores, steps = (column.cpu().numpy() for column in columns)
-        seen = {name: tensor.cpu().numpy().copy() for name, tensor in envs.observations.items()}
-        callback.update_locals(
-            {
-                "actions": actions.cpu().numpy().copy(),
-                "new_obs": seen if len(seen) > 1 else next(iter(seen.values())),
-                "rewards": envs.rewards.cpu().numpy().copy(),
-                "dones": results != PLAYING,
-                "infos": episode_infos(results, outcomes, scores, steps, self.game.has_wins),
-            }
-        )
-        return callback.on_step()
+        return not hook or hook.after_step(actions)
 
     def drain_metrics(self) -> dict[str, float]:
         scale = {"train/reward_scale": self.return_scale.scale.item()} if self.return_scale else {}

@@ -6,7 +6,6 @@ from typing import Literal, Self
 import numpy as np
 import torch
 from pydantic import Field
-from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 
 from sparring.agents.agent import Decision
@@ -14,14 +13,20 @@ from sparring.agents.network import NetworkAgent, PlayOptions
 from sparring.agents.search.gumbel import GumbelSearch
 from sparring.agents.search.mcts import MCTSOptions
 from sparring.checkpoints.files import Arrays, prefixed, under
+from sparring.configs.loader import merged
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, Stream, episode_dice, rng_key
-from sparring.envs.core.side import Side, require_searchable
+from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.needs import lookahead
+from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.system.memory import require_memory
+from sparring.train import distributed
 from sparring.train.algorithms.algorithm import FAR_APART, Algorithm, AlgorithmOptions
-from sparring.train.hardware import distributed
+from sparring.train.algorithms.variety import RandomOpenings
 from sparring.train.hardware.graphs import graphed
+from sparring.train.job import Job
+from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.search_window import ILLEGAL, SearchWindow, window_bytes
 from sparring.train.updates.scaling import update_standardisers
 
@@ -65,49 +70,59 @@ class AlphaZeroOptions(AlgorithmOptions):
     learning_rate: float = Field(1e-2, ge=0)
     """The optimiser's rate at the start."""
 
-    def fitted(self, game: Side) -> Self:
-        """With the defaults that suit the game."""
-        unset = {key: value for key, value in WITH_CHANCE.items() if key not in self.model_fields_set}
-        return self.model_copy(update=unset) if game.has_chance else self
-
     def for_trial(self) -> Self:
         return self.model_copy(
             update={"n_steps": min(self.n_steps, ceil(self.batch_size / self.n_envs / self.replays))}
         )
 
 
+def _own_rules(game: Env) -> str | None:
+    return "searches by the game's own rules, so it takes no `opponent`" if game.lineup.opponent else None
+
+
 class AlphaZero(Algorithm):
     """Its steps are moves played, each after a search."""
 
     name = "alphazero"
+    summary = "AlphaZero, which learns from a search that its own network guides."
+    title = "AlphaZero"
     Options = AlphaZeroOptions
+    needs = (lookahead, _own_rules)
     update_metrics = ("policy_loss", "value_loss", "entropy")
+
+    @classmethod
+    def defaults(cls, game: Env, steps: int, options: AlphaZeroOptions) -> Config:
+        return merged(super().defaults(game, steps, options), {cls.name: WITH_CHANCE if game.has_chance else {}})
+
+    @classmethod
+    def check(cls, job: Job, options: AlphaZeroOptions) -> None:
+        if job.has_memory:
+            raise UserError("alphazero's network judges positions on their own, so it can't have an LSTM")
+        super().check(job, options)
+
+    @classmethod
+    def why_games_stay_on_cpu(cls, job: Job, options: AlphaZeroOptions) -> str | None:
+        return "a search plays on the CPU"
 
     @property
     def rollout_length(self) -> int:
         return self.options.n_steps
 
     @property
-    def reads_states(self) -> bool:
-        return True
-
-    @property
     def buffer_bytes(self) -> int:
         return sum(array.nbytes for array in self.window.arrays().values())
 
     def _setup_model(self) -> None:
-        job, options, self.side = self.job, self.options, require_searchable(self.game, self.name)
-        if self.side.lineup.opponent:
-            raise UserError("alphazero's search plays by the game's own rules, so it takes no `opponent`")
-        if self.network.core:
-            raise UserError("alphazero's network judges positions on their own, so it can't have an LSTM")
+        job = self.job
+        options = self.options
+        self.side: Side = self.game.simulator
         self.guide = NetworkAgent(self.side, PlayOptions(), job.threads, self.checkpoint(), self.device.type)
         self.guide.network = self.network
         budget = MCTSOptions(simulations=options.simulations, c=options.value_weight)
         self.search = GumbelSearch(self.side, budget, job.threads, self.guide)
         self._require_memory()
         self.window = SearchWindow(self.side, self.n_envs, options.window, options.n_steps)
-        self.opening_lengths = np.arange(self.n_envs) % (options.random_opening + 1)
+        self.openings = RandomOpenings(self.envs, options.random_opening)
         self.update = graphed(self._update, self.graphs_updates)
 
     def _require_memory(self) -> None:
@@ -125,7 +140,7 @@ class AlphaZero(Algorithm):
         shares = ", ".join(f"{size / 1e9:,.1f} GB for alphazero.{option}" for option, size in parts.items())
         require_memory(sum(parts.values()), f"alphazero, with {shares},")
 
-    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
+    def collect_rollouts(self, hook: Hook | None) -> bool:
         batch, options, first = self.envs.batch, self.options, FAR_APART * distributed.rank() + self.num_timesteps
         dice = episode_dice(rng_key(self.job.seed, Purpose.TRAIN, Stream.AGENT), first + np.arange(self.n_envs))
         self.random = np.random.default_rng([self.job.seed, first])
@@ -134,14 +149,15 @@ class AlphaZero(Algorithm):
         for time in range(options.n_steps):
             turn = Decision.of(batch, np.flatnonzero(batch.results == PLAYING), dice)
             found, actions = self.search.improve(turn), np.zeros(self.n_envs, np.int64)
-            is_random = (batch.steps < self.opening_lengths) | (self.random.random(self.n_envs) < options.exploration)
+            explores = self.random.random(self.n_envs) < options.exploration
+            is_random = self.openings.under_way().cpu().numpy() | explores
             actions[turn.rows] = np.where(is_random[turn.rows], turn.choose(turn.masks), found.actions)
             self.window.add_positions(batch, turn.rows, found)
             self.envs.step(torch.from_numpy(actions))
             self.window.add_moves(batch, self.reward, options.td_lambda * ~is_random)
             self.points[0, time], self.points[1, time] = self.envs.rewards, self.envs.results
             self.episode_stats.write(time)
-            if not self._stepped(callback, torch.from_numpy(actions)):
+            if not self._stepped(hook, torch.from_numpy(actions)):
                 return False
         return True
 

@@ -4,16 +4,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from stable_baselines3.common.logger import Logger
 from torch import Tensor
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.networks import load_network, network_checkpoint, value_heads
+from sparring.envs.core.interface.env import Env
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.models.network import Network
-from sparring.train.learner import Job, Learner
+from sparring.train.algorithms import defaults
+from sparring.train.job import Job
+from sparring.train.learner import Config, Learner
 from sparring.train.updates.optimiser import Optimiser
 
 
@@ -31,25 +33,34 @@ def initial_network(job: Job) -> Network:
 
 
 class DeepLearner(Learner):
-    name: ClassVar[str]
     update_metrics: ClassVar[tuple[str, ...]]  # what each update reports
 
     def __init__(self, job: Job, options: Any, max_grad_norm: float, muon: bool = False) -> None:
-        self.job, self.options, self.game, self.device = job, options, job.game, job.device
-        self.num_timesteps, self.logger = 0, Logger(None, [])
-        self.network, self.styles = initial_network(job), job.start.header.styles if job.start else {}
-        if self.network.core and self.sees_both_players:
-            raise UserError(
-                "an LSTM would carry what one player has seen over to the other; "
-                "set network.lstm=0, or train with ppo or vtrace against an `opponent`"
-            )
+        super().__init__(job, options)
+        self.game = job.game
+        self.device = job.device
+        self.network = initial_network(job)
+        self.styles = job.start.header.styles if job.start else {}
         self.optimiser = Optimiser(self.network, max_grad_norm, muon)
         self._sums = torch.zeros(len(self.update_metrics), device=self.device)  # read only when they are logged
         self._updates = torch.zeros((), device=self.device)
 
-    @property
-    def sees_both_players(self) -> bool:
-        return self.game.lineup.is_self_play
+    @classmethod
+    def defaults(cls, game: Env, steps: int, options: Any) -> Config:
+        return {"network": defaults.network(game)}
+
+    @classmethod
+    def check(cls, job: Job, options: Any) -> None:
+        super().check(job, options)
+        if job.has_memory and job.game.lineup.is_self_play:
+            raise UserError(
+                "an LSTM would carry what one player has seen over to the other; "
+                "set network.lstm=0, or train with ppo or vtrace against an `opponent`"
+            )
+
+    @classmethod
+    def for_trial(cls, options: Any) -> tuple[type[Learner], Any]:
+        return cls, options.for_trial()
 
     def _differentiate(self, loss: Tensor, *metrics: Tensor) -> tuple[Tensor, Tensor]:
         """What `_step` takes: the loss's gradient, and these `update_metrics`."""
@@ -61,16 +72,10 @@ class DeepLearner(Learner):
         self._updates += 1
 
     def drain_metrics(self) -> dict[str, float]:
-        """What has happened since the last call, by TensorBoard's tag."""
         means = zip(self.update_metrics, (self._sums / self._updates).tolist(), strict=True) if self._updates else ()
         self._sums.zero_()
         self._updates.zero_()
         return {f"train/{name}": mean for name, mean in means} | {"train/learning_rate": self.optimiser.rate.item()}
-
-    def dump_logs(self) -> None:
-        for tag, value in self.drain_metrics().items():
-            self.logger.record(tag, value)
-        self.logger.dump(self.num_timesteps)
 
     def _checkpoint(self, reward: Reward, **described: Any) -> Checkpoint:
         described |= {"learner": self.name, "steps": self.num_timesteps, "styles": self.styles}

@@ -2,25 +2,28 @@
 
 from functools import partial
 from math import ceil
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import torch
 from pydantic import Field
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
 from sparring.checkpoints.checkpoint import OutputKind
 from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Traces
+from sparring.configs.loader import merged
 from sparring.envs.core.contract import PLAYING
-from sparring.envs.core.interface import needs
+from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.needs import discrete_actions
 from sparring.errors import UserError
 from sparring.models.network import q_values
-from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
-from sparring.train.hardware import distributed
+from sparring.train import distributed
+from sparring.train.algorithms import defaults
+from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions, Schedule
 from sparring.train.hardware.graphs import graphed
+from sparring.train.job import Job
+from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.replay_buffer import ReplayBuffer
 from sparring.train.rollouts.rollout_buffer import take
 from sparring.train.updates.losses import double_q_targets, q_loss
@@ -29,12 +32,7 @@ from sparring.train.updates.scaling import update_standardisers
 
 UPDATES_PER_ROLLOUT = 4
 STEPS_PER_FIT = 64
-REPLAY_KEYS = {
-    "buffer_size", "learning_starts", "target_update_interval", "double", "dueling", "prioritised_alpha",
-    "prioritised_beta", "exploration_initial_eps", "exploration_final_eps", "exploration_fraction",
-    "rollout_steps", "gradient_steps", "huber",
-}  # fmt: skip
-SOFT_Q_KEYS = {"td_lambda", "temperature"}
+SCREEN_REPLAY = {"buffer_size": 50_000, "batch_size": 64, "train_freq": 16}
 
 
 class DQNOptions(AlgorithmOptions):
@@ -46,16 +44,10 @@ class DQNOptions(AlgorithmOptions):
     """The optimiser's rate at the start."""
     max_grad_norm: float = Field(10.0, gt=0)
     """Longer gradients are shortened to this length."""
-    replay: bool | Literal["auto"] = True
-    """Learn from a replay buffer, or else by soft Q(lambda) from the newest rollout. With auto, as suits the game."""
-    td_lambda: float = Field(0.8, ge=0, le=1)
-    """Without replay: how far targets look ahead, from one step (0) to n_steps (1)."""
-    temperature: float = Field(0.06, ge=0)
-    """Without replay: the temperature of its softmax at the start, as a share of the typical error."""
     buffer_size: int = Field(200_000, ge=1)
     """Steps that the replay buffer holds. A run's traces go into it first."""
     learning_starts: int = Field(5000, ge=0)
-    """Steps played before the first update."""
+    """Steps played before the first update. By default, at most a quarter of the run."""
     batch_size: int = Field(512, ge=1, le=2**20)
     """Transitions in an update."""
     train_freq: int = Field(256, ge=1)
@@ -69,7 +61,7 @@ class DQNOptions(AlgorithmOptions):
     target_update_interval: int = Field(10_000, ge=1)
     """Steps between copies of the network to its target."""
     n_steps: int = Field(3, ge=1, le=100)
-    """Real rewards in a target, before it turns to the target network. Without replay, the steps of a rollout."""
+    """Real rewards in a target, before it turns to the target network."""
     double: bool = True
     """The network picks the next action, and its target values it."""
     dueling: bool | None = None
@@ -86,14 +78,37 @@ class DQNOptions(AlgorithmOptions):
     """The share of the run over which it falls. Too short a fall can leave it stuck on its first habits."""
 
     def for_trial(self) -> Self:
-        replay = {"learning_starts": 0, "n_steps": min(self.n_steps, 3)}
-        return self.model_copy(update=replay if self.replay else {"n_steps": min(self.n_steps, 8)})
+        return self.model_copy(update={"learning_starts": 0, "n_steps": min(self.n_steps, 3)})
 
 
 class DQN(Algorithm):
     name = "dqn"
+    summary = "DQN, with a replay buffer."
+    title = "DQN"
     Options = DQNOptions
+    needs = (discrete_actions,)
+    has_policy = False
+    traces = "used"
     update_metrics = ("loss", "q_mean")
+
+    @classmethod
+    def defaults(cls, game: Env, steps: int, options: DQNOptions) -> Config:
+        own = {"learning_starts": min(DQNOptions().learning_starts, steps // 4)}
+        if not defaults.is_compiled(game):
+            own["n_envs"] = 8 if defaults.is_costly(game) else 64
+        if defaults.shows_screen(game):
+            own |= SCREEN_REPLAY
+        return merged(super().defaults(game, steps, options), {cls.name: own})
+
+    @classmethod
+    def check(cls, job: Job, options: DQNOptions) -> None:
+        if job.has_memory:
+            raise UserError("DQN replays single steps, so its network can't have an LSTM; use ppo, vtrace or soft_q")
+        super().check(job, options)
+        if 0 < job.steps <= options.learning_starts:
+            raise UserError(
+                f"steps={job.steps:,} ends before DQN learns, at dqn.learning_starts={options.learning_starts:,}"
+            )
 
     @property
     def rollout_length(self) -> int:
@@ -116,9 +131,6 @@ class DQN(Algorithm):
 
     def _setup_model(self) -> None:
         options = self.options
-        needs.require(self.game, "DQN", needs.discrete_actions)
-        if self.network.core:
-            raise UserError("DQN replays single steps, so its network can't have an LSTM; use ppo or vtrace")
         self.replay_buffer = ReplayBuffer(
             self.envs, options.buffer_size, options.n_steps, options.prioritised_alpha > 0
         )
@@ -153,19 +165,19 @@ class DQN(Algorithm):
         return first + (1 - remaining) / options.exploration_fraction * (final - first)
 
     @torch.no_grad()
-    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
+    def collect_rollouts(self, hook: Hook | None) -> bool:
         if self.job.traces and not self.replay_buffer.written:
             for traces in Traces.by_expert(self.job.traces).values():
                 self.replay_buffer.fill(traces)
             self._adapt(self.replay_buffer.written)
         shape = (self.rollout_length, self.game.action_space.size + 1, self.n_envs)
         for time, draws in enumerate(torch.rand(shape, generator=self.generator, device=self.device)):
-            if callback or not time:  # a callback may change the schedule
+            if hook or not time:  # a hook may change the schedule
                 self.exploration_rate.fill_(self.exploration_schedule(self.progress_remaining))
             actions = self.replay_buffer.add()
             actions.copy_(self.play(draws))
             self.episode_stats.write(time)
-            if not self._stepped(callback, actions):
+            if not self._stepped(hook, actions):
                 return False
         return True
 

@@ -5,29 +5,36 @@ from typing import Any, Literal
 
 import torch
 from pydantic import Field
-from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 
+from sparring.configs.loader import load_config, merged
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.interface import needs
+from sparring.envs.core.interface.env import Env
+from sparring.errors import UserError
 from sparring.models.functions import array
-from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
+from sparring.train.algorithms import defaults
+from sparring.train.algorithms.actor_critic import ActorCritic, ActorCriticOptions
 from sparring.train.algorithms.variety import PastVersions, RandomOpenings
 from sparring.train.hardware.graphs import graphed
+from sparring.train.job import Job
+from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.rollout_buffer import take
 from sparring.train.updates.backprop import PlainMLP
 from sparring.train.updates.losses import kl_loss, ppo_loss
 from sparring.train.updates.ppo_kernel import Coefficients, Played, ppo_loss_gradient
 from sparring.train.updates.returns import gae
 
+WITH_MUON = {"gae_lambda": 0.8, "ent_coef": 0.05, "ent_fraction": 1.0}
 
-class PPOOptions(OnPolicyOptions):
+
+class PPOOptions(ActorCriticOptions):
     n_envs: int = Field(256, ge=1, le=2**20)
-    """Games played at once, or units if a side has many. This and others are fitted to an outside environment."""
+    """Games played at once, or units if a side has many. This and others are fitted to the game."""
     batch_size: int = Field(1024, ge=1)
     """Steps in a minibatch. A rollout is cut into equal parts of about this size."""
-    optimiser: Literal["adam", "muon", "auto"] = "adam"  # type: ignore[assignment]
-    """Muon takes over the hidden layers from Adam. With auto, where it suits the game, and with defaults to match."""
+    defaults: Literal["adam", "auto"] = "adam"
+    """The settings that fill its unset keys: those tuned for Adam or, with auto, for Muon where that suits the game."""
     gae_lambda: float = Field(0.9, ge=0, le=1)
     """How far advantages look ahead, from one step (0) to the whole rollout (1)."""
     clip_range: float = Field(0.2, gt=0)
@@ -40,22 +47,60 @@ class PPOOptions(OnPolicyOptions):
     """In self-play, the share of games in which an earlier version of the network plays one colour."""
 
 
-class PPO(OnPolicy):
+def _with_adam(game: Env) -> Config:
+    if defaults.is_compiled(game):
+        return {}
+    settings = defaults.actor_critic_rollouts(game) | {"gae_lambda": 0.95}
+    if game.lineup.is_self_play:  # a player that only ever meets its own favourite lines learns little
+        settings |= {"gae_lambda": 0.75, "random_opening": 8, "past_share": 0.2}
+    if defaults.shows_screen(game):
+        settings |= {"clip_range": 0.1}
+    return settings
+
+
+class PPO(ActorCritic):
     name = "ppo"
+    summary = "PPO."
+    title = "PPO"
     Options = PPOOptions
     update_metrics = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction", "anchor_kl")
+
+    @classmethod
+    def defaults(cls, game: Env, steps: int, options: PPOOptions) -> Config:
+        if options.defaults == "auto" and defaults.suits_muon(game):
+            own = {cls.name: defaults.muon_rollouts(game, steps) | WITH_MUON, "network": defaults.muon_network(game)}
+        else:
+            own = {cls.name: _with_adam(game)}
+        return merged(super().defaults(game, steps, options), own)
+
+    @classmethod
+    def check(cls, job: Job, options: PPOOptions) -> None:
+        super().check(job, options)
+        if options.past_share and not job.game.players:
+            raise UserError(
+                f"self-play needs a turn-based game, and {job.game.name} has no `players`; use the preset ppo"
+            )
+        if options.random_opening:
+            needs.require(job.game, "ppo.random_opening", needs.discrete_actions)
+
+    @classmethod
+    def entry(cls, game: Env) -> tuple[str, Config]:
+        if not game.lineup.is_self_play:
+            return super().entry(game)
+        return "PPO by self-play", load_config("selfplay" if defaults.is_compiled(game) else cls.name)
 
     def _setup_model(self) -> None:
         super()._setup_model()
         self.targets = torch.zeros((self.rollout_length, self.n_envs, 4), device=self.device)
         self.advantages = torch.zeros_like(self.values[:-1])  # in the game's own points
         self.explained_variance = torch.zeros((), device=self.device)
-        options, self.past, self.openings = self.options, None, None
-        if self.game.lineup.is_self_play and (games := round(options.past_share * self.n_envs)):
+        self.past = None
+        if self.game.lineup.is_self_play and (games := round(self.options.past_share * self.n_envs)):
             self.past = PastVersions(self.network, self.envs, games)
-        if options.random_opening:
-            needs.require(self.game, "ppo.random_opening", needs.discrete_actions)
-            self.openings = RandomOpenings(self.network, self.envs, options.random_opening)
+        self.openings = None
+        if self.options.random_opening:
+            # Two games in a row have an opening of one length, since a past version takes each place in turn.
+            self.openings = RandomOpenings(self.envs, self.options.random_opening, games_per_length=2)
         self.overruled = torch.zeros_like(self.values[:-1], dtype=torch.bool)  # moves that were not the policy's own
         self.played: Any = None  # the rollout as the compiled loss reads it, where that applies
         if self.device.type == "cpu" and self.game.action_space.is_discrete:
@@ -65,17 +110,21 @@ class PPO(OnPolicy):
         self.set_targets = graphed(self._set_targets, self.graphs_updates)
         self.update = graphed(self._update, self.graphs_updates)
 
-    def collect_rollouts(self, callback: BaseCallback | None) -> bool:
+    def collect_rollouts(self, hook: Hook | None) -> bool:
         if self.past:
             self.past.draw(self.optimiser.flat, 1 - self.progress_remaining, self.generator)
         self.overruled.zero_()
-        return super().collect_rollouts(callback)
+        return super().collect_rollouts(hook)
 
     def _choose(self, time: int, actions: Tensor) -> None:
         super()._choose(time, actions)
-        for other in (self.past, self.openings):
-            if other:
-                other.overrule(actions, self.overruled[time], self.noise[time])
+        if self.past:
+            self.past.overrule(actions, self.overruled[time], self.noise[time])
+        if self.openings:
+            at_random = self.network.distribution(self.noise[time], self.envs.masks).mode()
+            is_opening = self.openings.under_way()
+            actions.copy_(torch.where(is_opening, at_random, actions))
+            self.overruled[time] |= is_opening
 
     def train(self) -> None:
         self._set_schedules()

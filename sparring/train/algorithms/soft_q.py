@@ -3,27 +3,35 @@
 from functools import partial
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
+from sparring.configs.loader import merged
 from sparring.envs.core.contract import PLAYING
-from sparring.envs.core.interface import needs
-from sparring.errors import UserError
-from sparring.train.algorithms.algorithm import Algorithm
-from sparring.train.algorithms.dqn import DQN, REPLAY_KEYS, SOFT_Q_KEYS, DQNOptions
-from sparring.train.algorithms.on_policy import OnPolicy
+from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.needs import discrete_actions
+from sparring.train.algorithms import defaults
+from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
 from sparring.train.hardware.graphs import graphed
-from sparring.train.learner import Job
+from sparring.train.learner import Config
 from sparring.train.rollouts.rollout_buffer import take
 from sparring.train.updates.losses import soft_q_errors
 from sparring.train.updates.returns import gae
 
+WITH_ADAM = defaults.PYTHON_ROLLOUTS | {"td_lambda": 0.95, "temperature": 0.02}
 
-def q_learner(job: Job, options: DQNOptions) -> Algorithm:
-    """The learner of the section `dqn`."""
-    for key in sorted(SOFT_Q_KEYS if options.replay else REPLAY_KEYS):
-        if getattr(options, key) != DQNOptions.model_fields[key].default:
-            raise UserError(f"dqn.{key} has no effect with dqn.replay={str(options.replay).lower()}")
-    return DQN(job, options) if options.replay else SoftQ(job, options)
+
+class SoftQOptions(OnPolicyOptions):
+    n_envs: int = Field(256, ge=1, le=2**20)
+    """Games played at once, or units if a side has many. This and others are fitted to the game."""
+    batch_size: int = Field(512, ge=1)
+    """Steps in a minibatch. A rollout is cut into equal parts of about this size."""
+    learning_rate: float = Field(1e-3, ge=0)
+    """The optimiser's rate at the start."""
+    td_lambda: float = Field(0.8, ge=0, le=1)
+    """How far targets look ahead, from one step (0) to n_steps (1)."""
+    temperature: float = Field(0.06, ge=0)
+    """The temperature of its softmax at the start, as a share of the typical error."""
 
 
 class SoftQ(OnPolicy):
@@ -33,32 +41,34 @@ class SoftQ(OnPolicy):
     gradient of its error is close to a policy gradient with an entropy bonus (Schulman et al., 2017).
     """
 
-    name = "dqn"
-    Options = DQNOptions
+    name = "soft_q"
+    summary = "soft Q-learning from the newest rollout, with no replay buffer."
+    title = "Soft Q"
+    Options = SoftQOptions
+    needs = (discrete_actions,)
     update_metrics = ("loss", "q_mean", "entropy")
 
-    @property
-    def epochs(self) -> int:
-        return max(1, round(self.options.batch_size / self.options.train_freq))
-
-    @property
-    def has_reference(self) -> bool:
-        return False
+    @classmethod
+    def defaults(cls, game: Env, steps: int, options: SoftQOptions) -> Config:
+        if defaults.suits_muon(game):
+            own = {cls.name: defaults.muon_rollouts(game, steps), "network": defaults.muon_network(game)}
+        else:
+            own = {cls.name: WITH_ADAM | (defaults.COSTLY_ROLLOUTS if defaults.is_costly(game) else {})}
+        return merged(super().defaults(game, steps, options), own)
 
     def _setup_model(self) -> None:
-        needs.require(self.game, "DQN", needs.discrete_actions)
         super()._setup_model()
         self.targets = torch.zeros((self.rollout_length, self.n_envs, 3), device=self.device)
-        self.advantage_rms, self.temperature = torch.zeros(2, device=self.device)
+        self.advantage_rms = torch.zeros((), device=self.device)
+        self.temperature = torch.zeros((), device=self.device)
         self.update = graphed(self._update, self.graphs_updates)
 
     def train(self) -> None:
         rollout = self.rollout
         self._adapt(rollout.rewards[1:])
         rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:]))
-        advantages = gae(
-            rewards, self.values, rollout.results[1:], self.reward.discount * rollout.signs(), self.options.td_lambda
-        )
+        discounts = self.reward.discount * rollout.signs()
+        advantages = gae(rewards, self.values, rollout.results[1:], discounts, self.options.td_lambda)
         valid = (rollout.results[:-1] == PLAYING).float()
         torch.stack([self.values[:-1] + advantages, self._played_log_probs(), valid], -1, out=self.targets)
         self.advantage_rms.copy_(((valid * advantages.square()).sum() / valid.sum().clamp(min=1)).sqrt() + 1e-8)
@@ -70,10 +80,12 @@ class SoftQ(OnPolicy):
         self._learn(partial(self._gradient, indices.numel()), indices, axis=-1)
 
     def _gradient(self, total: int, indices: Tensor) -> tuple[Tensor, Tensor]:
-        rows, (logits, (values, *_), _) = indices.flatten(), self._replayed(indices)
+        rows = indices.flatten()
+        logits, (values, *_), _ = self._replayed(indices)
         returns, old_log_probs, valid = take(self.targets, rows).T
         policy = self.network.distribution(logits, take(self.rollout.masks, rows))
-        log_probs, weights = policy.log_prob(take(self.rollout.actions, rows)), valid / total
+        log_probs = policy.log_prob(take(self.rollout.actions, rows))
+        weights = valid / total
         with torch.no_grad():
             entropies = policy.entropy()
             errors = soft_q_errors(returns, values, log_probs, entropies, self.temperature)

@@ -1,5 +1,7 @@
 """Keeps self-play from narrowing to a few games, by random openings and by earlier versions of the network."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -13,25 +15,26 @@ VERSIONS_KEPT = 20
 class RandomOpenings:
     """Each row of the batch begins its games with its own number of random moves, from 0 to `longest`."""
 
-    def __init__(self, network: Network, envs: DeviceEnv, longest: int) -> None:
-        self.envs, self.distribution = envs, network.distribution
-        self.lengths = torch.arange(envs.batch.rows, device=envs.device) // 2 % (longest + 1)
+    def __init__(self, envs: DeviceEnv, longest: int, games_per_length: int = 1) -> None:
+        self.envs = envs
+        self.lengths = torch.arange(envs.batch.rows, device=envs.device) // games_per_length % (longest + 1)
 
-    def overrule(self, actions: Tensor, overruled: Tensor, noise: Tensor) -> None:
-        is_opening = self.envs.steps < self.lengths
-        actions.copy_(torch.where(is_opening, self.distribution(noise, self.envs.masks).mode(), actions))
-        overruled |= is_opening
+    def under_way(self) -> Tensor:
+        """Whether each row's next move is to be a random one."""
+        return self.envs.steps < self.lengths
 
 
 class PastVersions:
-    """Keeps versions from even steps of the run. One, drawn for each rollout, has a colour in some games."""
+    """Keeps versions from even steps of the run. One, drawn for each rollout, is the opponent in some games."""
 
     def __init__(self, network: Network, envs: DeviceEnv, games: int) -> None:
-        self.envs, self.rows = envs, slice(games)
+        self.envs = envs
+        self.rows = slice(games)
         self.network = network.frozen_copy()
         self.weights = flatten_parameters(self.network)
         self.kept = self.weights.repeat(VERSIONS_KEPT, 1)
-        self.colours = (torch.arange(games, device=envs.device) % 2).to(torch.int8)
+        lineup = replace(envs.game.lineup, place=None).against(self)
+        self.learners_places = lineup.places(torch.arange(1, games + 1, device=envs.device)).to(torch.int8)
 
     def draw(self, present: Tensor, progress: float, generator: torch.Generator) -> None:
         """Overwrites the versions that the run has not reached with the current weights, and then draws one."""
@@ -44,6 +47,6 @@ class PastVersions:
         envs, rows = self.envs, self.rows
         logits = self.network({name: seen[rows] for name, seen in envs.observations.items()})[0]
         chosen = self.network.distribution(logits, envs.masks[rows]).sample(noise[rows])
-        is_its_move = envs.movers[rows] == self.colours
+        is_its_move = envs.movers[rows] != self.learners_places
         actions[rows] = torch.where(is_its_move, chosen, actions[rows])
         overruled[rows] |= is_its_move

@@ -7,17 +7,22 @@ from pydantic import Field
 from torch import Tensor
 
 from sparring.checkpoints.files import Arrays, prefixed, under
+from sparring.configs.loader import merged
 from sparring.envs.core.contract import PLAYING, has_future
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.styles import STYLE
-from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
+from sparring.train.algorithms import defaults
+from sparring.train.algorithms.actor_critic import ActorCritic, ActorCriticOptions
 from sparring.train.algorithms.pseudo_rewards import PseudoRewards
 from sparring.train.hardware.graphs import graphed
+from sparring.train.job import Job
+from sparring.train.learner import Config
 from sparring.train.rollouts.rollout_buffer import take
 from sparring.train.updates.losses import kl_loss, policy_gradient_loss, upgo_advantages
 from sparring.train.updates.returns import lambda_returns, vtrace
 
 
-class VTraceOptions(OnPolicyOptions):
+class VTraceOptions(ActorCriticOptions):
     n_steps: int = Field(16, ge=1, le=2**16)
     """Steps in each game's sequence."""
     learning_rate: float = Field(2e-3, ge=0)
@@ -44,16 +49,28 @@ class VTraceOptions(OnPolicyOptions):
     """Extra points for each of the game's events, as in {ghosts: 300}."""
 
 
-class VTrace(OnPolicy):
+def _follows_events(job: Job, options: VTraceOptions) -> bool:
+    return bool(options.events) or any(spec.name == STYLE for spec in job.observations)
+
+
+class VTrace(ActorCritic):
     """Each reward has its own value and its own V-trace loss. Later passes over a rollout are off-policy."""
 
     name = "vtrace"
+    summary = "AlphaStar's actor-critic, with V-trace, UPGO and pseudo-rewards for styles."
     Options = VTraceOptions
     update_metrics = ("policy_loss", "upgo_loss", "value_loss", "entropy", "anchor_kl", "importance_ratio")
 
-    @property
-    def reads_states(self) -> bool:
-        return STYLE in self.network.options.observation or bool(self.options.events)
+    @classmethod
+    def defaults(cls, game: Env, steps: int, options: VTraceOptions) -> Config:
+        own = (
+            {} if defaults.is_compiled(game) else defaults.actor_critic_rollouts(game) | {"n_steps": 32, "n_epochs": 2}
+        )
+        return merged(super().defaults(game, steps, options), {cls.name: own})
+
+    @classmethod
+    def why_games_stay_on_cpu(cls, job: Job, options: VTraceOptions) -> str | None:
+        return "styles and events are followed on the CPU" if _follows_events(job, options) else None
 
     def _setup_model(self) -> None:
         super()._setup_model()
@@ -62,7 +79,7 @@ class VTrace(OnPolicy):
         self.played, self.openings = (torch.zeros(shape, device=self.device) for _ in range(2))
         self.head_weights = torch.tensor([1, options.order_coef, options.counts_coef][:heads], device=self.device)
         self.pseudo = None
-        if self.reads_states:
+        if _follows_events(self.job, options):
             self.pseudo = PseudoRewards(self.envs, self.styles, options.style_chance, options.events)
         self.update = graphed(self._update, self.graphs_updates)
 

@@ -10,8 +10,6 @@ from tempfile import TemporaryDirectory
 import torch
 
 from sparring.checkpoints.run import Hardware
-from sparring.envs.external.gym_game import GymGame
-from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.registry import recipe_for
 from sparring.errors import UserError
 from sparring.models.device import cpu_has_bfloat16, pick_device
@@ -20,10 +18,10 @@ from sparring.models.user_module import NAMED
 from sparring.system.cache import cache_key, recall, remember
 from sparring.system.processes.child import Child, ChildFailed
 from sparring.system.progress import console
-from sparring.train.hardware import distributed
+from sparring.train import distributed
 from sparring.train.hardware.graphs import needs_cpu
 from sparring.train.hardware.trial import GpuTrial, Setup, TrialStage
-from sparring.train.learner import Job
+from sparring.train.job import Job
 from sparring.train.rollouts.cuda_compiler import compiler_fault
 
 PATIENCE = 180  # seconds for a setup, its compiling included
@@ -54,22 +52,21 @@ def _choose_device(
     reasons = [f"No kernels: {no_kernels}"] if no_kernels and gpu.kernels else []
     choices = [[False, True] if aid == "auto" else [aid] for aid in (not no_kernels and gpu.kernels, gpu.graphs)]
     setups = [Setup("cuda", bool(kernels), bool(graphs)) for kernels, graphs in product(*choices)]
-    setups += [Setup("cpu")] * (device == "auto")
-    if isinstance(job.game, OutsideGame) and not isinstance(job.game, GymGame):  # no other process can play it
-        specs = job.start.header.observations if job.start else job.game.select(job.network.observation)
-        on_gpu = device == "cuda" or sees_images(specs)
+    if device == "auto":
+        setups.append(Setup("cpu"))
+    if not job.game.is_copyable:  # no other process can play it
+        on_gpu = device == "cuda" or sees_images(job.observations)
         return Hardware(device="cuda", graphs=gpu.graphs is True, card=card) if on_gpu else Hardware()
     if len(setups) == 1:
         return Hardware(**setups[0]._asdict(), card=card, reasons=reasons)
-    chosen = distributed.from_leader(lambda: _verdict(job, stages, setups, card, earlier))
-    reasons = reasons * (chosen.device == "cuda") + chosen.reasons
+    chosen = distributed.from_leader(lambda: _fastest_sound_setup(job, stages, setups, card, earlier))
+    reasons = reasons + chosen.reasons if chosen.device == "cuda" else chosen.reasons
     return chosen.model_copy(update={"reasons": list(dict.fromkeys(reasons))})
 
 
-def _verdict(
+def _fastest_sound_setup(
     job: Job, stages: Sequence[TrialStage], setups: list[Setup], card: str, earlier: Hardware | None
 ) -> Hardware:
-    stages = [(make, options.for_trial()) for make, options in stages]
     if job.start:
         network: object = (job.start.header.options, job.start.header.outputs)
     else:

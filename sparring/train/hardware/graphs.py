@@ -8,14 +8,13 @@ import torch
 from torch import Tensor
 
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import Side
 
 WARM_UP_CALLS = 2
 
 
 def needs_cpu(game: Env) -> str:
     """Why the game can't be played on a card, or nothing if it can."""
-    if not isinstance(game, Side):
+    if not game.simulator:
         return "a Gymnasium environment runs on the CPU"
     if not game.is_lone_player:
         return "a side of many units plays on the CPU"

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
-from stable_baselines3.common.logger import Logger
 
 from sparring.agents.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
-from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.random_play import random_moves, started_batch
 from sparring.envs.core.side import require_lone_player
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
@@ -25,7 +24,8 @@ from sparring.models.device import matrix_products
 from sparring.models.options import NetworkOptions
 from sparring.models.user_module import NAMED
 from sparring.train.hardware.graphs import WARM_UP_CALLS
-from sparring.train.learner import GPUOptions, Job, Learner
+from sparring.train.job import GPUOptions, Job
+from sparring.train.learner import Learner
 from sparring.train.rollouts.device_env import COLUMNS
 
 TrialStage: TypeAlias = tuple[Callable[[Job, Any], Learner], Any]  # what makes a learner, and its options
@@ -43,7 +43,7 @@ class Setup(NamedTuple):
     graphs: bool = False
 
     def __str__(self) -> str:
-        return "+".join([self.device, *["kernels"] * self.kernels, *["graphs"] * self.graphs])
+        return "+".join([self.device, *(aid for aid in ("kernels", "graphs") if getattr(self, aid))])
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,7 @@ class GpuTrial:
 def _learner(job: Job, stage: TrialStage) -> Learner:
     gc.collect()  # a learner refers to itself, and the last one's buffers must go first
     make, options = stage
-    learner = make(job, options)
-    learner.set_logger(Logger(None, []))
-    return learner
+    return make(job, options)
 
 
 def _steps_per_second(learner: Learner) -> float:
@@ -115,19 +113,15 @@ def compare_kernels(job: Job) -> None:
     """Plays the same random moves on the CPU and on the card."""
     from sparring.train.rollouts.cuda_batch import CudaBatch
 
-    game, random = require_lone_player(job.game, "a kernel"), np.random.default_rng(0)
-    specs = job.start.header.observations if job.start else game.select(job.network.observation)
-    host = game.batch(min(GAMES, game.batch_limit))
-    card = CudaBatch(game, game.batch(host.size), specs)
-    for batch in (host, card.host):
-        batch.start(0, Purpose.TRAIN)
-    card.upload()
-    for _ in range(STEPS):
-        actions = (random.random(host.masks.shape) * host.masks).argmax(axis=1)
+    game = require_lone_player(job.game, "a kernel")
+    host = started_batch(game, GAMES)
+    on_gpu = CudaBatch(game, started_batch(game, GAMES), job.observations)  # type: ignore[arg-type]
+    on_gpu.upload()
+    for actions in random_moves(host, STEPS):
         host.step(actions, restart=True)
-        card.step(torch.from_numpy(actions).to("cuda"))
-        pairs = [(name, getattr(host, name), card.tensors[name]) for name in COLUMNS]
-        pairs += [(name, game.observe(name, host.positions()), seen) for name, seen in card.observations.items()]
+        on_gpu.step(torch.from_numpy(actions).to("cuda"))
+        pairs = [(name, getattr(host, name), on_gpu.tensors[name]) for name in COLUMNS]
+        pairs += [(name, game.observe(name, host.positions()), seen) for name, seen in on_gpu.observations.items()]
         for name, expected, given in pairs:
             if not np.allclose(given.cpu().numpy(), expected, rtol=1e-5, atol=1e-5):
                 raise UserError(f"the card's {name} differ from the CPU's")

@@ -8,18 +8,17 @@ from typing import Annotated, Self, TypeAlias
 import numpy as np
 import torch
 from pydantic import Field
-from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Traces
 from sparring.configs.options import Options
-from sparring.envs.core.side import Side
 from sparring.envs.core.styles import STYLE
+from sparring.errors import UserError
 from sparring.train.algorithms.deep_learner import DeepLearner
 from sparring.train.hardware.graphs import graphed
 from sparring.train.imitation.dataset import PADDING, ShuffleBuffer, TraceDataset
-from sparring.train.learner import Job, stepping
+from sparring.train.job import Job
 from sparring.train.updates.scaling import learnt_scale, scale_for, tamed, update_standardisers
 
 CHUNK_NUMBERS = 2**22  # observations are made, and sent to the device, about this many numbers at a time
@@ -66,6 +65,10 @@ class Cloning(DeepLearner):
     """Counts one step for each example that it trains on."""
 
     name = "clone"
+    summary = "supervised pretraining on traces."
+    Options = CloneOptions
+    traces = "needed"
+    ends_by_itself = True
     update_metrics = ("policy_loss", "value_loss", "accuracy")
 
     def __init__(self, job: Job, options: CloneOptions) -> None:
@@ -85,15 +88,20 @@ class Cloning(DeepLearner):
         numbers = sum(prod(spec.shape) for spec in network.observations)
         self.chunk_size = self.batch_size * min(64, max(1, CHUNK_NUMBERS // (numbers * self.batch_size)))
 
-    @property
-    def sees_both_players(self) -> bool:
-        return bool(self.game.players)
+    @classmethod
+    def check(cls, job: Job, options: CloneOptions) -> None:
+        if job.has_memory and job.game.players:
+            raise UserError("cloning a turn-based game sees both players' moves, so it can't train an LSTM")
+        if options.won_only and not job.game.has_wins:
+            raise UserError(f"nobody wins {job.game.name}, so there are no won games to learn from")
+        super().check(job, options)
+
+    @classmethod
+    def why_games_stay_on_cpu(cls, job: Job, options: CloneOptions) -> str | None:
+        return "cloning plays no games"
 
     def planned_steps(self, steps: int) -> int:
         return min(steps, self.options.epochs * self.dataset.training_size)
-
-    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
-        return stepping(self._iterations(total), callback)
 
     def _iterations(self, total: int) -> Iterator[None]:
         if self.network.standardisers and not self.num_timesteps:
@@ -143,7 +151,7 @@ class Cloning(DeepLearner):
         """These rows on the device, many minibatches at a time."""
         device, dataset, names = self.job.device, self.dataset, self.network.options.observation
         kept = random.random((len(buffer.ends) * bool(dataset.statistic), 2)) < self.options.style_kept
-        game = dataset.game if isinstance(dataset.game, Side) and self.options.symmetries else None
+        game = dataset.game.simulator if self.options.symmetries else None
         images = len(game.symmetric_actions) if game and not self.network.core else 1
         symmetries = random.integers(images, size=len(buffer.labels)) if images > 1 else None
         for first in range(0, len(order), self.chunk_size):
@@ -194,10 +202,16 @@ class Cloning(DeepLearner):
                 total += examples
         if total:
             for name, summed in zip(self.update_metrics, sums, strict=True):
-                self.logger.record(f"validation/{name}", summed / total)
+                self.metrics.record(f"validation/{name}", summed / total)
 
     def checkpoint(self) -> Checkpoint:
         return self._checkpoint(self.dataset.reward)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         return super()._tensors() | {"memory": {"network": self.hidden_state} if self.network.core else {}}
+
+
+class Finetuning(Cloning):
+    name = "finetune"
+    summary = "more of the same, gently, on won games."
+    Options = FinetuneOptions

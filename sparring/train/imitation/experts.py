@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from sparring.agents.registry import make_agent
+from sparring.agents.registry import build_agent
 from sparring.checkpoints.run import Run
 from sparring.checkpoints.traces import INDEX, Traces
 from sparring.envs.core.side import require_lone_player
 from sparring.evaluate.recording import LESSON, RecordOptions, finish_recording, traces_header, write_lesson
-from sparring.train.learner import Job
+from sparring.train.job import Job
 
 
 def record_experts(
@@ -26,7 +26,7 @@ def record_experts(
         if (folder / INDEX).exists() and Traces(folder).is_finished():
             continue
         guide = {"guide": latest} if options.guided and latest else {}
-        expert = make_agent(spec, job.game, threads=job.threads, device=job.device.type, **guide)
+        expert = build_agent(spec, job.game, threads=job.threads, device=job.device.type, **guide)
         if not (folder / INDEX).exists():
             # An episode usually has dozens of steps, so a small `steps` needs few of them.
             episodes = min(options.episodes, max(10, job.steps // (20 * job.game.units)))

@@ -3,31 +3,33 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from pydantic import Field
-from stable_baselines3.common.callbacks import BaseCallback
 
 from sparring.agents.agent import Agent
 from sparring.agents.network import NetworkAgent, PlayOptions
 from sparring.agents.opponent import AgentOpponent
-from sparring.agents.registry import load_checkpoint
+from sparring.agents.registry import find_checkpoint
 from sparring.checkpoints.checkpoint import MAIN, Checkpoint, checkpoint_path
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.checkpoints.networks import load_network, network_checkpoint
 from sparring.configs.options import Options
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.side import require_side
+from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.needs import rules
 from sparring.evaluate.matches.episodes import play
 from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
 from sparring.train.algorithms.deep_learner import initial_network
 from sparring.train.algorithms.vtrace import VTrace, VTraceOptions
+from sparring.train.job import Job
 from sparring.train.league.matchmaking import MatchmakingOptions, is_due_for_snapshot, pick_opponent
 from sparring.train.league.opponents import OpponentPool, ResultRecorder, points
 from sparring.train.league.roster import Member, Role, Roster
 from sparring.train.league.standings import LeagueTable
-from sparring.train.learner import Job, Learner, stepping
+from sparring.train.learner import Learner
 
 RESET_CHANCES = {"main-exploiter": 1.0, "league-exploiter": 0.25}
 
@@ -66,14 +68,55 @@ class LeagueOptions(Options):
     """How every player learns. Its `events` pay only the run's own side."""
 
 
+def _two_sides(game: Env) -> str | None:
+    if game.players:
+        return f"is for sides that choose at once; for {game.name}, use the preset selfplay"
+    if len(game.simulator.definition.sides) < 2:
+        return f"needs two sides, and {game.name} has no other side for an opponent to play"
+    return None
+
+
 class League(Learner):
     """Its checkpoint is the main agent of the run's own side. Its steps are those of all players together."""
 
+    name = "league"
+    summary = "a league of both sides' players."
+    Options = LeagueOptions
+    needs = (rules, _two_sides)
     must_sample = True  # as its players do when they are trained and rated: a predictable one is easily exploited
 
+    @classmethod
+    def check_config(cls, config: Any) -> None:
+        options = config.stages[cls.name]
+        has_starts = config.has_first_policy and (options.other.expert or options.other.start)
+        if options.learner.kl_coef and not has_starts:
+            raise ValueError("league.learner.kl_coef needs a start for both sides to stay near")
+        if config.opponent or config.rounds > 1 or config.last_stage != cls.name:
+            raise ValueError(
+                "a league is the last stage and finds its own opponents; remove opponent, rounds and any later stage"
+            )
+        if config.evaluation.regret:
+            raise ValueError(
+                "the optimum is that against the game's own script, so evaluation.regret takes no opponent"
+            )
+
+    @classmethod
+    def named_agents(cls, game: Env, options: LeagueOptions) -> list[tuple[str, Env, str]]:
+        other = options.other
+        return [("league.other", game.other_side(), spec) for spec in (other.start, other.expert) if spec]
+
+    @classmethod
+    def with_absolute_paths(cls, options: LeagueOptions) -> LeagueOptions:
+        return options.model_copy(update={"other": options.other.with_absolute_paths("start", "expert")})
+
+    @classmethod
+    def for_trial(cls, options: LeagueOptions) -> tuple[type[Learner], Any]:
+        return VTrace.for_trial(options.learner)
+
     def __init__(self, job: Job, options: LeagueOptions) -> None:
-        self.job, self.options, self.num_timesteps, self.turn = job, options, 0, 0
-        own = require_side(job.game, "a league")
+        super().__init__(job, options)
+        self.turn = 0
+        own = job.game.simulator
         self.games = (own, own.other_side())
         reward = job.reward.model_copy(update={"win": options.other.win, "loss": options.other.loss})
         other = replace(job, game=self.games[1], network=options.other.network, reward=reward, start=None)
@@ -117,10 +160,7 @@ class League(Learner):
         job = self.job
         return NetworkAgent(self.games[side], PlayOptions(sample=True), job.threads, checkpoint, job.device.type)
 
-    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
-        return stepping(self._turns(total), callback)
-
-    def _turns(self, total: int) -> Iterator[None]:
+    def _iterations(self, total: int) -> Iterator[None]:
         for side, start in enumerate(() if self.num_timesteps else self.starts):
             self._freeze(Member(name=f"{self.games[side].side}-start", side=side, role="start", is_frozen=True), start)
             self._store(start, MAIN.format(side=self.games[side].side))
@@ -160,9 +200,9 @@ class League(Learner):
         frozen, start = self._freeze(snapshot, checkpoint), self.roster.find(1 - member.side, True)[0]
         game, episodes = self.games[member.side], self.options.payoff_episodes
         results = play(game, self.agents[frozen], episodes, self.job.seed, Purpose.SELECT).results
-        self.logger.record(f"against_script/{member.name}", points(results).mean())
-        self.logger.record(f"against_start/{member.name}", self.roster.win_rate(frozen, start))
-        self.logger.record(f"rating/{member.name}", self.roster.ratings()[frozen])
+        self.metrics.record(f"against_script/{member.name}", points(results).mean())
+        self.metrics.record(f"against_start/{member.name}", self.roster.win_rate(frozen, start))
+        self.metrics.record(f"rating/{member.name}", self.roster.ratings()[frozen])
         if member.role == "main":
             self._store(checkpoint, MAIN.format(side=game.side))
             LeagueTable.of(self.roster, [each.side for each in self.games]).save(self.job.folder)
@@ -182,12 +222,13 @@ class League(Learner):
     def _store(self, checkpoint: Checkpoint, name: str) -> None:
         checkpoint.with_header(sample=True).save(checkpoint_path(self.job.folder, name))
 
-    def dump_logs(self) -> None:
+    def drain_metrics(self) -> dict[str, float]:
+        by_player = {}
         for number, learner in self.learners.items():
             metrics = learner.drain_metrics()
             for tag in metrics.keys() & {"rollout/win_rate", "train/entropy", "train/anchor_kl"}:
-                self.logger.record(f"{tag.partition('/')[2]}/{self.roster.members[number].name}", metrics[tag])
-        self.logger.dump(self.num_timesteps)
+                by_player[f"{tag.partition('/')[2]}/{self.roster.members[number].name}"] = metrics[tag]
+        return by_player
 
     def checkpoint(self) -> Checkpoint:
         return self.learners[self._mains()[0]].checkpoint().with_header(steps=self.num_timesteps)
@@ -220,5 +261,5 @@ def _other_start(job: Job, side: str, options: OtherSideOptions) -> Checkpoint |
     if (kept := checkpoint_path(job.folder, f"{side}-start")).exists():
         return Checkpoint.load(kept)
     if options.start:
-        return load_checkpoint(options.start, job.game)
+        return find_checkpoint(options.start, job.game)
     return job.clone_expert(job, options.expert) if options.expert else None

@@ -1,52 +1,34 @@
-"""A training config. Its stages are the sections that it has, and they run in the order below."""
+"""A training config. Its stages are the sections that it has, in the order of `LEARNERS`."""
 
-from collections.abc import Callable
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
 from sparring.configs.options import Options
 from sparring.envs.core.dice import MAX_SEED
+from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 from sparring.evaluate.matches.match_options import MAX_EPISODES
 from sparring.evaluate.recording import RecordOptions
 from sparring.models.device import Device
 from sparring.models.options import NetworkOptions
 from sparring.system.threads import MAX_THREADS, default_threads
-from sparring.train.algorithms.alphazero import AlphaZero, AlphaZeroOptions
-from sparring.train.algorithms.dqn import DQNOptions
-from sparring.train.algorithms.ppo import PPO, PPOOptions
-from sparring.train.algorithms.soft_q import q_learner
-from sparring.train.algorithms.vtrace import VTrace, VTraceOptions
-from sparring.train.imitation.cloning import CloneOptions, Cloning, FinetuneOptions
-from sparring.train.league.learner import League, LeagueOptions
-from sparring.train.learner import GPUOptions, Job, Learner
+from sparring.train.job import GPUOptions
+from sparring.train.learner import Learner
 from sparring.train.pipeline.stopping import StopOptions
-from sparring.train.q_learning.approximate import ApproximateOptions, ApproximateQ
-from sparring.train.q_learning.tabular import TabularOptions, TabularQ
-
-LEARNERS: dict[str, Callable[[Job, Any], Learner]] = {
-    "clone": Cloning,
-    "finetune": Cloning,
-    "ppo": PPO,
-    "vtrace": VTrace,
-    "alphazero": AlphaZero,
-    "league": League,
-    "dqn": q_learner,
-    "tabular": TabularQ,
-    "approx": ApproximateQ,
-}
+from sparring.train.registry import LEARNERS
 
 
 class EvaluationOptions(Options):
     times: int = Field(10, ge=1, le=10_000)
     """How often each stage is evaluated and checkpointed, at even steps, besides once at its start."""
-    episodes: int = Field(500, ge=1, le=MAX_EPISODES)
-    """Games in each evaluation, or 50 if they must be played one by one. `sparring evaluate` never plays these."""
+    episodes: int | None = Field(500, ge=1, le=MAX_EPISODES)
+    """Games in each evaluation, which `sparring evaluate` never plays. With null, the default in an outside
+    environment, up to 500 as `share` allows, or up to 50 if they must be played one by one."""
     share: float | None = Field(None, gt=0)
-    """As its episodes get longer, it plays fewer, to keep their steps within this share of the run's."""
+    """As its episodes get longer, it plays fewer, to keep their steps within this share of the run's. Without
+    `episodes`, it is a tenth by default."""
     best_by: Literal["score", "wins"] = "score"
     """What picks the best checkpoint. The other breaks ties."""
     sample: bool | None = None
@@ -64,8 +46,8 @@ class EvaluationOptions(Options):
     """Solve the game, and log how far each evaluation falls short of the optimum."""
 
     def opponents_in_self_play(self, game: Env) -> tuple[str, ...]:
-        is_searchable = isinstance(game, Side) and not game.hidden
-        return self.opponents or ("random", "mcts:simulations=100")[: 1 + is_searchable]
+        usual = ("random",) if needs.lookahead(game) else ("random", "mcts:simulations=100")
+        return self.opponents or usual
 
 
 class SavingOptions(Options):
@@ -76,7 +58,9 @@ class SavingOptions(Options):
     By default 10, or as many as fit in 100 MB, and at least one."""
 
 
-class TrainConfig(Options):
+class RunOptions(Options):
+    """The keys of a config, apart from the section that each learner adds."""
+
     game: str
     """The game, as `name` or `name:key=value,...`."""
     opponent: str | None = None
@@ -109,29 +93,16 @@ class TrainConfig(Options):
     """How a GPU is used."""
     record: RecordOptions | None = None
     """Stage: record an expert."""
-    clone: CloneOptions | None = None
-    """Stage: supervised pretraining on traces."""
-    finetune: FinetuneOptions | None = None
-    """Stage: more of the same, gently, on won games."""
-    ppo: PPOOptions | None = None
-    """Stage: PPO."""
-    vtrace: VTraceOptions | None = None
-    """Stage: AlphaStar's actor-critic, with V-trace, UPGO and pseudo-rewards for styles."""
-    alphazero: AlphaZeroOptions | None = None
-    """Stage: AlphaZero, which learns from a search that its own network guides."""
-    league: LeagueOptions | None = None
-    """Stage: a league of both sides' players."""
-    dqn: DQNOptions | None = None
-    """Stage: DQN."""
-    tabular: TabularOptions | None = None
-    """Stage: tabular Q-learning."""
-    approx: ApproximateOptions | None = None
-    """Stage: approximate Q-learning."""
 
     @property
-    def stages(self) -> dict[str, Options]:
-        """The stages that learn, and their options."""
-        return {name: getattr(self, name) for name in LEARNERS if getattr(self, name)}
+    def stages(self) -> dict[str, Any]:
+        """The options of each stage that learns."""
+        return {name: options for name in LEARNERS if (options := getattr(self, name))}
+
+    @property
+    def learners(self) -> list[tuple[type[Learner], Any]]:
+        """Each stage's learner and its options."""
+        return [(LEARNERS[name], options) for name, options in self.stages.items()]
 
     @property
     def suffixes(self) -> list[str]:
@@ -144,26 +115,35 @@ class TrainConfig(Options):
 
     @property
     def has_network(self) -> bool:
-        return not (self.tabular or self.approx)
+        return all(learner.model_kind == "network" for learner, _ in self.learners)
+
+    @property
+    def has_first_policy(self) -> bool:
+        """Whether reinforcement learning begins with a policy that is worth staying near."""
+        return bool(self.start) or any(learner.traces == "needed" for learner, _ in self.learners)
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:
         if not self.stages:
             raise ValueError(f"nothing to train; add one of the sections {', '.join(LEARNERS)}")
-        if (self.tabular or self.approx) and len(self.stages) > 1:
+        if not self.has_network and len(self.stages) > 1:
             first, second = list(self.stages)[-2:]
             raise ValueError(f"{second} can't go on from what {first} learns; remove one, as with {first}=null")
-        if (self.record or self.traces) and not (self.clone or self.finetune or self.dqn):
+        uses = {learner.traces for learner, _ in self.learners}
+        if (self.record or self.traces) and uses == {"unused"}:
             raise ValueError("only clone and dqn learn from traces; add a stage, as with clone={}, or record=null")
-        if (self.clone or self.finetune) and not (self.record or self.traces):
+        if "needed" in uses and not (self.record or self.traces):
             raise ValueError("cloning needs `traces` or a `record` section")
-        for name, options in self.stages.items():
-            if getattr(options, "kl_coef", 0) and not (self.clone or self.start):
-                raise ValueError(f"{name}.kl_coef needs a policy to stay near: give `start` or a `clone` section")
-        if self.league and self.league.learner.kl_coef:
-            other = self.league.other
-            if not ((self.clone or self.start) and (other.expert or other.start)):
-                raise ValueError("league.learner.kl_coef needs a start for both sides to stay near")
-        if self.league and (self.opponent or self.rounds > 1 or self.dqn):
-            raise ValueError("a league is the last stage and finds its own opponents; remove opponent, rounds and dqn")
+        for learner, _ in self.learners:
+            learner.check_config(self)
         return self
+
+
+if TYPE_CHECKING:
+    TrainConfig = RunOptions
+else:
+    _SECTIONS = {
+        name: (learner.Options | None, Field(None, description=f"Stage: {learner.summary}"))
+        for name, learner in LEARNERS.items()
+    }
+    TrainConfig = create_model("TrainConfig", __base__=RunOptions, __module__=__name__, **_SECTIONS)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sparring.agents.ambiguity import already_accepted
 from sparring.agents.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Evaluation, Run
@@ -13,7 +12,7 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.matches.match import start_match
-from sparring.train.learner import Job
+from sparring.train.job import Job
 from sparring.train.pipeline.config import EvaluationOptions
 from sparring.train.pipeline.run_evaluator import RunEvaluator
 
@@ -22,7 +21,6 @@ FEW_EPISODES, MOST_EPISODES = 30, 200
 LOST_SHARE = 0.25
 
 
-@already_accepted()
 def diagnosis(run: Run, job: Job, options: EvaluationOptions) -> str:
     """Some sentences on how the run has done."""
     sentences = [_beside_random_play(run, job, options), _collapse(run)]
@@ -52,14 +50,15 @@ def _beside_random_play(run: Run, job: Job, options: EvaluationOptions) -> str:
     They are new ones: on those that picked it, the best checkpoint has had the most luck.
     """
     opponents = ("random",) if job.game.lineup.is_self_play else None
+    # With a share, it may play as many steps as all the run's evaluations together.
     final: dict[str, Any] = {"opponents": opponents, "regret": False, "times": 1}
-    if options.share:  # it may play as many steps as all the run's evaluations together
+    if options.episodes and options.share:
         final["episodes"] = max(options.episodes, min(options.episodes * options.times, MOST_EPISODES))
     evaluator = RunEvaluator(replace(job, seed=job.seed ^ 1), options.model_copy(update=final))
     evaluator.fit_episode_count(run.evaluations())
     checkpoint = Checkpoint.load(run.best)
-    random = evaluator.standing(Random(evaluator.game), evaluator.game)
-    own = evaluator.standing(evaluator.agent(checkpoint), evaluator.game, random.episodes)
+    random = evaluator.result(Random(evaluator.game), evaluator.game)
+    own = evaluator.result(evaluator.agent(checkpoint), evaluator.game, random.episodes)
     rival = "Against random play it" if opponents else "It"
     scores = f"{rival} scores {own.mean_score.value:,.4g}, and random play {random.mean_score.value:,.4g}"
     is_ahead = own.is_ahead or (own.win_rate_diff and own.win_rate_diff.value > own.win_rate_diff.margins[0])

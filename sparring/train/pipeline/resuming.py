@@ -1,15 +1,11 @@
 """Continues a run or a recording."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common.callbacks import BaseCallback
-
-from sparring.agents.ambiguity import already_accepted
-from sparring.agents.registry import make_agent, with_opponent
+from sparring.agents.registry import build_agent, seat_opponent
 from sparring.checkpoints.files import exclusive
 from sparring.checkpoints.run import Hardware, Run
 from sparring.checkpoints.traces import INDEX as TRACES_INDEX
@@ -25,24 +21,22 @@ from sparring.evaluate.recording import finish_recording
 from sparring.models.device import torch_threads
 from sparring.models.user_module import ModuleLike, name_module
 from sparring.system.progress import console
-from sparring.train.hardware import distributed
-from sparring.train.learner import OnEvaluation
+from sparring.train import distributed
+from sparring.train.job import OnEvaluation
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.preflight import hardware_for, reopened
 from sparring.train.pipeline.run_evaluator import RunEvaluator
 from sparring.train.pipeline.runner import follow, hardware_text, train_to_end
 from sparring.train.pipeline.stopping import StopRule
-from sparring.train.sb3.model import check_callbacks
+from sparring.train.sb3.callbacks import Callbacks, check_callbacks
 
 CHANGEABLE = ("steps", "device", "threads", "stop", "game", "network.module")
-MAY_END_EARLY = ("clone", "finetune", "tabular", "approx")
 
 
-@already_accepted()
 def resume(
     folder: str | Path,
     *overrides: str,
-    callbacks: Sequence[BaseCallback] = (),
+    callbacks: Callbacks = (),
     quiet: bool = False,
     on_evaluation: OnEvaluation | None = None,
     game: GameLike | None = None,
@@ -105,7 +99,8 @@ def is_finished(folder: Path) -> bool:
         return False
     # Before format 3, a stage that a callback had stopped left its result too. Some others end early by themselves.
     points = run.evaluations()
-    return not points or points[-1].steps >= config.steps or config.last_stage.startswith(MAY_END_EARLY)
+    last, _ = config.learners[-1]
+    return not points or points[-1].steps >= config.steps or last.ends_by_itself
 
 
 def _check_steps(run: Run, steps: int, finished: Path) -> None:
@@ -125,7 +120,7 @@ def _resume_recording(traces: Traces, changes: dict[str, str], named_again: Game
     if traces.is_finished():
         return False
     with exclusive(traces.folder):
-        game = with_opponent(resume_game(header.game, named_again), header.opponent)
-        expert = make_agent(header.agent, game, threads=settings.threads, device=settings.device)
+        game = seat_opponent(resume_game(header.game, named_again), header.opponent)
+        expert = build_agent(header.agent, game, threads=settings.threads, device=settings.device)
         finish_recording(traces, game, expert, quiet)
     return True

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sparring.agents.agent import Agent
 from sparring.agents.exact.solver import solve
-from sparring.agents.registry import checkpoint_agent, make_agent, with_opponent
+from sparring.agents.registry import build_agent, checkpoint_agent, seat_opponent
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Evaluation
 from sparring.envs.core.dice import Purpose
@@ -14,11 +14,13 @@ from sparring.envs.core.interface.env import Env
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.matches.episodes import Episodes, play
 from sparring.evaluate.matches.opening import opening_steps
-from sparring.train.learner import Job
+from sparring.train.job import Job
 from sparring.train.pipeline.config import EvaluationOptions
 from sparring.train.pipeline.tensorboard import SCORE, WIN_RATE
 
-FEWEST_EPISODES = 4
+USUAL_SHARE = 0.1  # of a run's steps, for each way of playing
+FEWEST_EPISODES, FEWEST_AT_FIRST = 4, 10
+MOST_EPISODES, MOST_ONE_BY_ONE = 500, 50
 
 
 def tag_for(agent: str) -> str:
@@ -26,13 +28,13 @@ def tag_for(agent: str) -> str:
     return re.sub(r"[^\w=.]+", "-", agent)[-100:]
 
 
-def metrics_of(standing: AgentResult) -> dict[str, float]:
+def metrics_of(result: AgentResult) -> dict[str, float]:
     metrics = {
-        SCORE: standing.mean_score,
-        WIN_RATE: standing.win_rate,
-        "eval/loss_rate": None if standing.episodes.colours is None else standing.loss_rate,
-        "eval/timeout_rate": standing.timeout_rate,
-        "eval/regret": standing.gap,
+        SCORE: result.mean_score,
+        WIN_RATE: result.win_rate,
+        "eval/loss_rate": None if result.episodes.colours is None else result.loss_rate,
+        "eval/timeout_rate": result.timeout_rate,
+        "eval/regret": result.gap,
     }
     return {name: estimate.value for name, estimate in metrics.items() if estimate}
 
@@ -42,25 +44,34 @@ class RunEvaluator:
 
     def __init__(self, job: Job, options: EvaluationOptions) -> None:
         job = replace(job, game=job.evaluation_game or job.game)
-        self.job, self.options, self.episodes = job, options, options.episodes
+        self.job = job
+        self.options = options
+        self.share = options.share if options.episodes else options.share or USUAL_SHARE
+        self.episodes = self.most_episodes = options.episodes or self._affordable_from_the_start()
         self.opposed = {spec: self._against(spec) for spec in options.opponents or ()}
         self.opponent = list(self.opposed)[-1] if job.game.lineup.is_self_play else None
         self.game = self.opposed[self.opponent] if self.opponent else job.game
 
     def fit_episode_count(self, earlier: Sequence[Evaluation]) -> None:
         """Sets the number of episodes, by the length of those of the latest evaluation."""
-        options = self.options
-        if options.share and earlier and earlier[-1].mean_steps:
-            affordable = int(options.share * self.job.steps / options.times / earlier[-1].mean_steps)
-            self.episodes = min(options.episodes, max(FEWEST_EPISODES, affordable))
+        if self.share and earlier and earlier[-1].mean_steps:
+            self.episodes = min(self.most_episodes, max(FEWEST_EPISODES, self._affordable(earlier[-1].mean_steps)))
+
+    def _affordable(self, episode_steps: float) -> int:
+        return int((self.share or 1) * self.job.steps / self.options.times / episode_steps)
+
+    def _affordable_from_the_start(self) -> int:
+        game = self.job.game
+        most = MOST_ONE_BY_ONE if game.batch_limit == 1 else MOST_EPISODES
+        return min(max(FEWEST_AT_FIRST, self._affordable(game.episode_steps)), most)
 
     def _against(self, opponent: str | Agent) -> Env:
-        return with_opponent(self.job.game, opponent, self.job.threads, self.job.device.type)
+        return seat_opponent(self.job.game, opponent, self.job.threads, self.job.device.type)
 
     def agent(self, checkpoint: Checkpoint) -> Agent:
         return checkpoint_agent(checkpoint, self.game, self.job.threads, self.job.device.type)
 
-    def standing(self, agent: Agent, game: Env, baseline: Episodes | None = None) -> AgentResult:
+    def result(self, agent: Agent, game: Env, baseline: Episodes | None = None) -> AgentResult:
         opening = opening_steps(game, agent)
         solution = solve(game) if self.options.regret else None
         episodes = play(game, agent, self.episodes, self.job.seed, Purpose.SELECT, solution=solution, opening=opening)
@@ -68,8 +79,8 @@ class RunEvaluator:
 
     def baselines(self) -> dict[str, dict[str, float]]:
         job = self.job
-        agents = {spec: make_agent(spec, self.game, job.threads, job.device.type) for spec in self.options.baselines}
-        return {tag_for(spec): metrics_of(self.standing(agent, self.game)) for spec, agent in agents.items()}
+        agents = {spec: build_agent(spec, self.game, job.threads, job.device.type) for spec in self.options.baselines}
+        return {tag_for(spec): metrics_of(self.result(agent, self.game)) for spec, agent in agents.items()}
 
     def best_way_to_play(self, checkpoint: Checkpoint, must_sample: bool) -> tuple[Checkpoint, AgentResult]:
         """A policy samples only where that does clearly better than its likeliest action, or that gets stuck.
@@ -82,28 +93,28 @@ class RunEvaluator:
         elif options.sample is not None:
             ways = [options.sample]
         elif game.lineup.is_self_play:
-            ways = [getattr(game, "hidden", True)]
+            ways = [game.hidden]
         else:
             ways = [True] if must_sample else [False, True]
-        standings: list[AgentResult] = []
+        results: list[AgentResult] = []
         for sample in ways:
             agent = self.agent(checkpoint.with_header(sample=sample))
-            standings.append(self.standing(agent, self.game, standings[0].episodes if standings else None))
-        last = standings[-1]
+            results.append(self.result(agent, self.game, results[0].episodes if results else None))
+        last = results[-1]
         gain = last.win_rate_diff if options.best_by == "wins" and game.has_wins else last.mean_score_diff
         # A few episodes seldom prove a gain, but they do show greedy play going round in circles.
-        is_stuck = standings[0].timeout_rate.value > last.timeout_rate.value
+        is_stuck = results[0].timeout_rate.value > last.timeout_rate.value
         best = -1 if gain and gain.value > (0 if is_stuck else gain.margins[0]) else 0
-        return checkpoint.with_header(sample=ways[best]), standings[best]
+        return checkpoint.with_header(sample=ways[best]), results[best]
 
-    def scores_against(self, standing: AgentResult) -> dict[str, float]:
-        """The mean score of that standing's player against each fixed opponent."""
+    def scores_against(self, result: AgentResult) -> dict[str, float]:
+        """The mean score of that result's player against each fixed opponent."""
         return {
-            spec: (standing if game is self.game else self.standing(standing.player, game)).mean_score.value
+            spec: (result if game is self.game else self.result(result.player, game)).mean_score.value
             for spec, game in self.opposed.items()
         }
 
     def loses_to(self, checkpoint: Checkpoint, other: Checkpoint) -> bool:
         """Whether it scores less in their games against each other, beyond chance."""
-        score = self.standing(self.agent(checkpoint), self._against(self.agent(other))).mean_score
+        score = self.result(self.agent(checkpoint), self._against(self.agent(other))).mean_score
         return score.value + score.margins[1] < 0

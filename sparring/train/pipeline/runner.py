@@ -3,7 +3,7 @@
 import errno
 import gc
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -11,9 +11,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NoReturn
 
-from stable_baselines3.common.callbacks import BaseCallback
-
-from sparring.agents.ambiguity import already_accepted
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import agent_name
 from sparring.checkpoints.checkpoint import Checkpoint
@@ -22,30 +19,30 @@ from sparring.checkpoints.run import Hardware, Run
 from sparring.configs.loader import load_config, merged, with_overrides
 from sparring.configs.text import user_path, with_options
 from sparring.envs.core.side import require_side
-from sparring.envs.external.gym_game import GymGame
 from sparring.envs.registry import is_outside, make_game
 from sparring.errors import UserError
 from sparring.evaluate.recording import RecordOptions
 from sparring.models.device import torch_threads
+from sparring.models.user_module import name_module
 from sparring.system.progress import console, note_if_slow
 from sparring.system.shell import command_line
-from sparring.train.hardware import distributed
-from sparring.train.imitation.cloning import CloneOptions
+from sparring.train import distributed
 from sparring.train.imitation.experts import record_experts
-from sparring.train.learner import Job, OnEvaluation
-from sparring.train.pipeline.config import LEARNERS, EvaluationOptions, TrainConfig
+from sparring.train.job import Job, OnEvaluation
+from sparring.train.pipeline.config import EvaluationOptions, TrainConfig
 from sparring.train.pipeline.diagnosis import diagnosis
 from sparring.train.pipeline.preflight import AN_OBJECT, check_inputs, dry_run, hardware_for, job_for, prepared
 from sparring.train.pipeline.stage import Stage, named_on_resume
 from sparring.train.pipeline.stopping import StopRule
-from sparring.train.sb3.model import check_callbacks
+from sparring.train.registry import LEARNERS
+from sparring.train.sb3.callbacks import Callbacks, check_callbacks
 
 
 def train(
     config: str | Path | Mapping[str, Any],
     *overrides: str,
     out: str | Path | None = None,
-    callbacks: Sequence[BaseCallback] = (),
+    callbacks: Callbacks = (),
     quiet: bool = False,
     on_evaluation: OnEvaluation | None = None,
     **keys: Any,
@@ -55,47 +52,57 @@ def train(
     Other keywords are keys of the config too. `game`, `opponent` and a network's `module` may be objects.
     """
     source = "config" if isinstance(config, Mapping) else str(config)
-    values, objects = _without_objects(with_overrides(merged(load_config(config), load_config(keys)), overrides))
+    values = with_overrides(merged(_loaded(config), load_config(keys)), overrides)
+    values, objects = _without_objects(values)
     settings = TrainConfig.parse(values, source)
     stop = StopRule(settings.stop)
     folder = folder_for(out, Path(source).stem)
     check_callbacks(callbacks, settings.has_network)
     with distributed.joined(), torch_threads(settings.threads):
-        if distributed.size() > 1 and (
-            list(settings.stages) not in (["ppo"], ["vtrace"], ["alphazero"], ["dqn"])
-            or settings.record
-            or settings.rounds > 1
-        ):
-            raise UserError(
-                "several processes train one stage: ppo, vtrace, alphazero or dqn. Run any other first, as the `start`"
-            )
-        if distributed.rank() == 0:
+        is_leader = distributed.rank() == 0
+        if distributed.size() > 1:
+            _require_one_shared_stage(settings)
+        if is_leader:
             Run.require_vacant(folder)
         # Only an environment can take minutes to build. For other games, the note would just precede an error.
-        may_be_slow = is_outside(objects.get("game", settings.game)) and not distributed.rank()
+        may_be_slow = is_leader and is_outside(objects.get("game", settings.game))
         with note_if_slow(f"Setting up {settings.game}", quiet or not may_be_slow):
             settings, job = prepared(settings, overrides, **objects, shape=keys.get("network"))
-            if distributed.rank() == 0:
+            if is_leader:
                 check_inputs(settings, job)
         hardware = hardware_for(settings, job)
         job = job.on(hardware)
-        if distributed.rank():
+        if not is_leader:
             follow(settings, job, None)
         dry_run(settings, job)
         if not quiet:
-            stages = ["record"] * bool(settings.record and not settings.traces) + list(settings.stages)
-            console.print(
-                f"Training on {settings.game} into {folder}: {', then '.join(stages)}, {hardware_text(hardware)}"
-            )
-            if (
-                isinstance(job.game, GymGame)
-                and (unread := job.game.parts.left_out)
-                and not settings.network.observation
-            ):
-                console.print(f"Left out of the observation, since a network can't read it: {', '.join(unread)}")
+            _announce(settings, job, folder, hardware)
         with _new_run(folder, settings, job, hardware) as run:
             train_to_end(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, stop, quiet)
     return run
+
+
+def _loaded(config: str | Path | Mapping[str, Any]) -> dict[str, Any]:
+    """A learner's name stands for its preset."""
+    if isinstance(config, str) and config in LEARNERS and not Path(config).is_file():
+        return LEARNERS[config].preset()
+    return load_config(config)
+
+
+def _require_one_shared_stage(config: TrainConfig) -> None:
+    shared = [name for name, learner in LEARNERS.items() if learner.is_distributed]
+    if len(config.stages) > 1 or config.last_stage not in shared or config.record:
+        raise UserError(f"several processes train one stage: {', '.join(shared)}. Run any other first, as the `start`")
+
+
+def _announce(config: TrainConfig, job: Job, folder: Path, hardware: Hardware) -> None:
+    stages = list(config.stages)
+    if config.record and not config.traces:
+        stages.insert(0, "record")
+    console.print(f"Training on {config.game} into {folder}: {', then '.join(stages)}, {hardware_text(hardware)}")
+    if job.game.parts and job.game.parts.left_out and not config.network.observation:
+        unread = ", ".join(job.game.parts.left_out)
+        console.print(f"Left out of the observation, since a network can't read it: {unread}")
 
 
 def _without_objects(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -109,7 +116,15 @@ def _without_objects(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, 
             objects["opponent"] = game.lineup.opponent.agent
     if "opponent" in objects:
         values = values | {"opponent": AN_OBJECT + agent_name(objects["opponent"])}
-    return values, objects
+    return _with_modules_named(values), objects
+
+
+def _with_modules_named(values: dict[str, Any]) -> dict[str, Any]:
+    """A network's `module`, in any section, may be a class."""
+    named = {key: _with_modules_named(value) for key, value in values.items() if isinstance(value, dict)}
+    if callable(values.get("module")):
+        named["module"] = name_module(values["module"])  # type: ignore[assignment]
+    return values | named
 
 
 def _new_run(folder: Path, config: TrainConfig, job: Job, hardware: Hardware) -> AbstractContextManager[Run]:
@@ -119,7 +134,7 @@ def _new_run(folder: Path, config: TrainConfig, job: Job, hardware: Hardware) ->
 
 
 def hardware_text(hardware: Hardware) -> str:
-    aids = " and ".join(["kernels"] * hardware.kernels + ["graphs"] * hardware.graphs)
+    aids = " and ".join(aid for aid in ("kernels", "graphs") if getattr(hardware, aid))
     return "\n".join([f"on {hardware.device} with {aids}" if aids else f"on {hardware.device}", *hardware.reasons])
 
 
@@ -136,9 +151,7 @@ def folder_for(out: str | Path | None, name: str) -> Path:
     return user_path(out) if out else next(folder for folder in folders if not folder.exists())
 
 
-def train_to_end(
-    run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], stop: StopRule, quiet: bool
-) -> None:
+def train_to_end(run: Run, config: TrainConfig, job: Job, callbacks: Callbacks, stop: StopRule, quiet: bool) -> None:
     """Goes on until the run ends or stops, and says how it has done."""
     reason = proceed(run, config, job, callbacks, stop, quiet)
     if quiet:
@@ -150,10 +163,7 @@ def train_to_end(
         console.print(f"Stopped and saved, since {reason}. Continue with: {command}")
 
 
-@already_accepted()
-def proceed(
-    run: Run, config: TrainConfig, job: Job, callbacks: Sequence[BaseCallback], stop: StopRule, quiet: bool
-) -> str | None:
+def proceed(run: Run, config: TrainConfig, job: Job, callbacks: Callbacks, stop: StopRule, quiet: bool) -> str | None:
     """Does whatever the run has not done yet, or gives the reason why it has stopped short."""
     try:
         latest = run.named("start") if job.start else None
@@ -187,15 +197,15 @@ def _clone_expert(config: TrainConfig, quiet: bool, job: Job, expert: str) -> Ch
     """Records and clones an expert of the job's side as the config says, in a run inside the job's folder."""
     game = require_side(job.game, "cloning another side")
     shared = config.model_dump(include={"seed", "steps", "device", "threads", "gpu", "saving"})
-    cloning = TrainConfig(
-        **shared,
-        game=with_options(config.game, f"side={game.side}"),
-        network=job.network,
-        reward=job.reward,
-        evaluation=EvaluationOptions(times=1, episodes=config.evaluation.episodes),
-        record=(config.record or RecordOptions()).model_copy(update={"expert": expert}),
-        clone=config.clone or CloneOptions(),
-    )
+    own = {
+        "game": with_options(config.game, f"side={game.side}"),
+        "network": job.network,
+        "reward": job.reward,
+        "evaluation": EvaluationOptions(times=1, episodes=config.evaluation.episodes),
+        "record": (config.record or RecordOptions()).model_copy(update={"expert": expert}),
+        "clone": config.stages.get("clone", {}),
+    }
+    cloning = TrainConfig.parse(shared | own, "league.other")
     folder = job.folder / game.side
     is_new, job = is_vacant(folder), job_for(cloning, game, None)
     hardware = hardware_for(cloning, job, None if is_new else Run(folder).header.hardware)

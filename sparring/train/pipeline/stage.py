@@ -1,13 +1,8 @@
 """Watches over one learner: logs, evaluations, checkpoints and resume state."""
 
 import time
-from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import islice
-from typing import Any
-
-from stable_baselines3.common.callbacks import BaseCallback, CallbackList
-from stable_baselines3.common.logger import KVWriter, Logger
 
 from sparring.agents.agent import Agent
 from sparring.checkpoints.checkpoint import Checkpoint
@@ -20,43 +15,19 @@ from sparring.models.device import matrix_products
 from sparring.system.cpu_lock import CpuLock
 from sparring.system.interruption import deferred_signals
 from sparring.system.progress import console, progress_bar
-from sparring.train.hardware import distributed
-from sparring.train.learner import Job, Learner
+from sparring.train import distributed
+from sparring.train.job import Job
+from sparring.train.learner import Learner
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.run_evaluator import RunEvaluator, metrics_of, tag_for
 from sparring.train.pipeline.stopping import StopRule
 from sparring.train.pipeline.tensorboard import SCORE, WIN_RATE, TensorBoardWriter
-from sparring.train.sb3.model import Model
+from sparring.train.sb3.callbacks import Callbacks, StageCallbacks
 
 LOG_SECONDS = 0.5
 ANIMATION_SECONDS = 60
 LARGE_BUFFER = 10**8  # bytes
 SAVED_PER_SECOND = 10**7  # of training, which is about a twentieth of what a slow disk writes
-
-
-class Latest(KVWriter):
-    """Remembers the last value of everything logged."""
-
-    def __init__(self) -> None:
-        self.values: dict[str, Any] = {}
-
-    def write(self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0) -> None:
-        self.values |= key_values
-
-
-class _Callbacks(CallbackList):
-    """Notes whether one of them has stopped the learner."""
-
-    has_stopped = False
-
-    def _on_step(self) -> bool:
-        self.has_stopped = not super()._on_step()
-        return not self.has_stopped
-
-    def end(self) -> None:
-        """For a stage that something else has stopped."""
-        if self.callbacks:
-            self.on_training_end()
 
 
 def named_on_resume(run: Run, config: TrainConfig) -> list[str]:
@@ -71,7 +42,8 @@ def named_on_resume(run: Run, config: TrainConfig) -> list[str]:
 
 def _summary(point: Evaluation, opponent: str | None, against: dict[str, float]) -> str:
     wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
-    result = f"{wins}score {point.mean_score:,.5g}{', sampling' * point.sample}"
+    result = f"{wins}score {point.mean_score:,.5g}"
+    result += ", sampling" if point.sample else ""
     result += f" against {opponent}" if opponent else ""
     result += "".join(f", {score:.3g} against {spec}" for spec, score in against.items() if spec != opponent)
     return f"{point.stage} {point.steps:>13,} steps {point.seconds:5.0f} s  {result}"
@@ -79,8 +51,12 @@ def _summary(point: Evaluation, opponent: str | None, against: dict[str, float])
 
 class Stage:
     def __init__(self, name: str, learner: Learner, job: Job, config: TrainConfig, run: Run, quiet: bool) -> None:
-        self.name, self.learner, self.job = name, learner, job
-        self.config, self.run, self.quiet = config, run, quiet
+        self.name = name
+        self.learner = learner
+        self.job = job
+        self.config = config
+        self.run = run
+        self.quiet = quiet
         self.total = learner.planned_steps(job.steps)
         self.progress = run.progress()
         self.is_resumed = self.progress.stage == name
@@ -89,12 +65,12 @@ class Stage:
         self.evaluator = RunEvaluator(job, config.evaluation)
         if not self.progress.stage:
             self.progress.references = self.evaluator.baselines()
-        self.latest, self.seconds_before = Latest(), self.progress.seconds
+        self.seconds_before = self.progress.seconds
         self.began = self.animated_at = self.saved_at = self.logged_at = time.perf_counter()
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
 
     @matrix_products()
-    def train(self, callbacks: Sequence[BaseCallback], stop: StopRule) -> str | None:
+    def train(self, callbacks: Callbacks, stop: StopRule) -> str | None:
         """Gives the reason if it stops before its end."""
         learner = self.learner
         resumed_at = learner.num_timesteps if self.is_resumed else None
@@ -105,23 +81,23 @@ class Stage:
         ):
 
             def writer(name: str) -> TensorBoardWriter:
-                return stack.enter_context(closing(TensorBoardWriter(self.run.tensorboard / name, resumed_at)))
+                folder = self.run.tensorboard / self.run.in_files(name)
+                return stack.enter_context(closing(TensorBoardWriter(folder, resumed_at)))
 
             cores = self.job.threads if self.config.has_network and self.job.device.type == "cpu" else 1
             cpu_lock = stack.enter_context(closing(CpuLock(cores)))
             cpu_lock.take()
             self.tensorboard = writer(self.name)
             self.references = [(writer(f"{self.name}-{name}"), line) for name, line in self.progress.references.items()]
-            self.logger = Logger(str(self.run.folder), [self.tensorboard, self.latest])
-            learner.set_logger(self.logger)
+            watcher = StageCallbacks(callbacks)
+            self.metrics = learner.metrics = watcher.metric_sink(self.run.folder, self.tensorboard)
             task = bar.add_task(self.name, total=self.total, completed=learner.num_timesteps, status="")
             if not self.is_resumed:
                 self.tensorboard.write_config(self.config.model_dump(mode="json"))
                 self._evaluate_and_save()
             self.logged_at = time.perf_counter()
-            watcher = _Callbacks([callbacks] if isinstance(callbacks, BaseCallback) else list(callbacks))
             reason = None
-            for _ in self._iterations(watcher):
+            for _ in watcher.iterate(learner, self.total):
                 is_interrupted = bool(signals)
                 self._pause(must_save=is_interrupted)
                 bar.update(task, completed=learner.num_timesteps, status=self._status())
@@ -143,15 +119,8 @@ class Stage:
 
     def _evaluate_and_save(self) -> None:
         self._evaluate()
-        self.logger.dump(self.learner.num_timesteps)
+        self.metrics.dump(self.learner.num_timesteps)
         self._save()
-
-    def _iterations(self, callbacks: CallbackList) -> Iterator[None]:
-        if not callbacks.callbacks:
-            return self.learner.iterate(self.total)
-        model = Model(self.learner, self.job)
-        model.set_logger(self.logger)
-        return model.with_callbacks(self.total, callbacks)
 
     def _pause(self, must_save: bool) -> None:
         now, steps, times = time.perf_counter(), self.learner.num_timesteps, self.config.evaluation.times
@@ -162,7 +131,7 @@ class Stage:
         # Long runs log less often, which bounds the size of their event files.
         if must_save or must_evaluate or now - self.logged_at >= max(LOG_SECONDS, (now - self.began) / 1000):
             self._finite_checkpoint()
-            self.logger.record("time/fps", (steps - self.logged_steps) / (time.perf_counter() - self.logged_at))
+            self.metrics.record("time/fps", (steps - self.logged_steps) / (time.perf_counter() - self.logged_at))
             if must_evaluate:
                 self._evaluate()
             self.learner.dump_logs()
@@ -184,22 +153,22 @@ class Stage:
 
     def _evaluate(self) -> None:
         self.evaluator.fit_episode_count(self.progress.evaluations)
-        checkpoint, standing = self.evaluator.best_way_to_play(self._finite_checkpoint(), self.learner.must_sample)
+        checkpoint, result = self.evaluator.best_way_to_play(self._finite_checkpoint(), self.learner.must_sample)
         steps = self.evaluated_steps = checkpoint.header.steps
-        metrics, against = metrics_of(standing), self.evaluator.scores_against(standing)
+        metrics, against = metrics_of(result), self.evaluator.scores_against(result)
         for name, value in (metrics | {f"score_against/{tag_for(spec)}": against[spec] for spec in against}).items():
-            self.logger.record(name, value)
+            self.metrics.record(name, value)
         for writer, reference in self.references:
-            writer.write(reference, dict.fromkeys(metrics, ()), steps)
-        self._animate(standing.player, steps)
+            writer.write(reference, steps)
+        self._animate(result.player, steps)
         point = Evaluation(
             stage=self.name,
             steps=steps,
             seconds=self._seconds(),
             win_rate=metrics.get(WIN_RATE),
             mean_score=metrics[SCORE],
-            margin=max(standing.mean_score.margins),
-            mean_steps=standing.mean_steps,
+            margin=max(result.mean_score.margins),
+            mean_steps=result.mean_steps,
             sample=checkpoint.header.sample,
         )
         self._keep(checkpoint, point)
@@ -247,6 +216,6 @@ class Stage:
         return self.seconds_before + time.perf_counter() - self.began
 
     def _status(self) -> str:
-        values = self.latest.values
+        values = self.tensorboard.latest
         wins = values.get("rollout/win_rate", values.get(WIN_RATE))
         return f"{values.get('time/fps', 0):,.0f} steps/s" + ("" if wins is None else f"  wins {wins:.0%}")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from PIL import Image
-from stable_baselines3.common.logger import TensorBoardOutputFormat
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -55,15 +54,31 @@ class Writer(SummaryWriter):
         self.events.close()
 
 
-class TensorBoardWriter(TensorBoardOutputFormat):
-    """One curve in each chart. Whatever an earlier process logged after `resumed_at` is dropped."""
-
-    writer: Writer
+class TensorBoardWriter:
+    """A sink for metrics, with a curve in each chart. What an earlier process logged after `resumed_at` is dropped."""
 
     def __init__(self, folder: Path, resumed_at: int | None) -> None:
-        self.writer, self._is_closed = Writer(folder), False
+        self.writer = Writer(folder)
+        self.recorded: dict[str, float] = {}  # since the last dump
+        self.latest: dict[str, Any] = {}  # the last value of everything written
         restart = Event(session_log=SessionLog(status=SessionLog.START))
         self.writer.events.add_event(restart, 0 if resumed_at is None else resumed_at + 1)
+
+    def record(self, tag: str, value: float) -> None:
+        self.recorded[tag] = value
+
+    def dump(self, step: int) -> None:
+        self.write(self.recorded, step)
+        self.recorded = {}
+
+    def write(self, values: Mapping[str, float], step: int) -> None:
+        for tag, value in values.items():
+            self.writer.add_scalar(tag, value, step)
+        self.writer.flush()
+        self.latest |= values
+
+    def close(self) -> None:
+        self.writer.close()
 
     def write_config(self, config: Mapping[str, Any]) -> None:
         """Fills the Text and HParams tabs."""

@@ -9,12 +9,13 @@ from numpy.lib.stride_tricks import as_strided
 from sparring.agents.tables import named_weights
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.contract import State
-from sparring.envs.core.dice import Purpose
-from sparring.envs.core.interface.env import ObservationSpec
+from sparring.envs.core.interface.env import Env, ObservationSpec
+from sparring.envs.core.interface.random_play import random_moves, started_batch
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.kernels import observe_one
 from sparring.envs.core.side import Side
-from sparring.train.q_learning.learner import QLearner, QOptions
+from sparring.train.learner import Config
+from sparring.train.q_learning.learner import FALLING, QLearner, QOptions
 
 MAX_LOGGED_WEIGHTS = 40
 
@@ -65,12 +66,12 @@ def update_standardised(linear: Linear, state: State, data: Any, action: int, ch
 
 def ranges(game: Side, spec: ObservationSpec) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest of each number of the observation in random play."""
-    batch, random, extremes = game.batch(min(64, game.batch_limit)), np.random.default_rng(0), []
-    batch.start(0, Purpose.TRAIN)
-    for _ in range(200):
+    batch = started_batch(game, 64)
+    extremes = []
+    for actions in random_moves(batch, 200):
         seen = game.observe(spec.name, batch.positions())
         extremes += [seen.min(axis=0), seen.max(axis=0)]
-        batch.step((random.random(batch.masks.shape) * batch.masks).argmax(axis=1), restart=True)
+        batch.step(actions, restart=True)
     return np.min(extremes, axis=0).astype(float), np.max(extremes, axis=0).astype(float)
 
 
@@ -80,8 +81,26 @@ def repeated(row: np.ndarray, times: int) -> np.ndarray:
 
 class ApproximateQ(QLearner):
     name = "approx"
-    kind = "linear"
+    summary = "approximate Q-learning."
+    title = "Approximate Q"
+    Options = ApproximateOptions
+    model_kind = "linear"
     options: ApproximateOptions
+
+    @classmethod
+    def preset(cls) -> Config:
+        return {cls.name: FALLING | {"learning_rate": 0.05, "exploration": 0.1}, "network": {"standardise": True}}
+
+    @classmethod
+    def entry(cls, game: Env) -> tuple[str, Config]:
+        """Features of each move suit a linear model far better than features of the position."""
+        title, config = super().entry(game)
+        per_move = [name for name, spec in game.observations.items() if spec.shape[:-1] == (game.action_space.size,)]
+        if per_move:
+            config[cls.name]["features"] = per_move[-1]
+        if per_move and not game.players:
+            config["reward"] = {"discount": 0.8}
+        return title, config
 
     def build(self) -> None:
         actions = self.game.action_space.size
@@ -112,6 +131,6 @@ class ApproximateQ(QLearner):
     def load(self, arrays: Arrays) -> None:
         self.weights[:] = arrays["weights"]
 
-    def metrics(self) -> dict[str, float]:
+    def model_metrics(self) -> dict[str, float]:
         weights = named_weights(self.checkpoint()) if self.weights.size <= MAX_LOGGED_WEIGHTS else {}
         return {f"weights/{name}": weight for name, weight in weights.items()}

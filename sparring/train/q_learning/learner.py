@@ -2,11 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
-from stable_baselines3.common.callbacks import BaseCallback
 
 from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
 from sparring.checkpoints.files import Arrays, prefixed, under
@@ -14,15 +13,18 @@ from sparring.configs.options import Options
 from sparring.envs.core.contract import NO_BEST, PLAYING, TIMEOUT, State, copy_state, keep_best, to_move, turn_sign
 from sparring.envs.core.dice import Dice, Purpose, Stream, episode_dice, rng_key, uniform
 from sparring.envs.core.interface.env import ObservationSpec
+from sparring.envs.core.interface.needs import Need, whole_states
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import Games, restart_one, step_one
-from sparring.envs.core.side import require_lone_player
+from sparring.envs.core.side import Side
 from sparring.envs.rewards import with_bonus
 from sparring.errors import UserError
-from sparring.train.learner import Job, Learner, stepping
+from sparring.train.job import Job
+from sparring.train.learner import Learner
 from sparring.train.rollouts.episode_stats import episode_metrics, episode_terms
 
 UNLIMITED = 2**62
+FALLING = {"final_learning_rate": 0, "final_exploration": 0.02}  # as a comparison has them
 OPPOSED_GAMES = 64  # an opponent answers many games in one call; with none, a single game is played in compiled code
 
 
@@ -150,25 +152,28 @@ def learn_steps(model: Any, steps: Steps, data: Any, schedule: Schedule, progres
 
 
 class QLearner(Learner):
-    name: str
-    kind: str  # of its checkpoints
+    needs: ClassVar[tuple[Need, ...]] = (whole_states,)
+    has_policy = False
+    ends_by_itself = True
+
     model: Any
     spec: ObservationSpec
     bindings: dict[str, Any]
 
     def __init__(self, job: Job, options: QOptions) -> None:
-        self.game = require_lone_player(job.game, f"{self.name} Q-learning")
-        games = OPPOSED_GAMES if self.game.lineup.opponent else 1
-        self.job, self.reward, self.options, self.batch = job, job.reward, options, self.game.batch(games)
+        super().__init__(job, options)
+        self.game: Side = job.game.simulator
+        self.reward = job.reward
+        self.batch = self.game.batch(OPPOSED_GAMES if self.game.lineup.opponent else 1)
         self.batch.start(job.seed, Purpose.TRAIN)
         self.dice = episode_dice(rng_key(job.seed, Purpose.TRAIN, Stream.AGENT), np.arange(1))
-        self.num_timesteps, self.episode_limit = 0, options.episodes or UNLIMITED
+        self.episode_limit = options.episodes or UNLIMITED
         self.sums = np.zeros(5)
         self.build()
         if job.start:
-            if (job.start.header.model, job.start.header.observations) != (self.kind, (self.spec,)):
+            if (job.start.header.model, job.start.header.observations) != (self.model_kind, (self.spec,)):
                 raise UserError(
-                    f"{self.name} can only start from a {self.kind} checkpoint that sees {self.spec.name!r}"
+                    f"{self.name} can only start from a {self.model_kind} checkpoint that sees {self.spec.name!r}"
                 )
             self.load(job.start.arrays)
 
@@ -185,7 +190,7 @@ class QLearner(Learner):
         """The inverse of `learnt`."""
 
     @abstractmethod
-    def metrics(self) -> dict[str, float]:
+    def model_metrics(self) -> dict[str, float]:
         """What to log about the model."""
 
     @property
@@ -195,9 +200,6 @@ class QLearner(Learner):
 
     def model_options(self) -> dict[str, Any]:
         return {}
-
-    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
-        return stepping(self._iterations(total), callback)
 
     def _iterations(self, total: int) -> Iterator[None]:
         game, options = self.game, self.options
@@ -237,16 +239,14 @@ class QLearner(Learner):
             batch.restart()
             self.num_timesteps += batch.size
 
-    def dump_logs(self) -> None:
+    def drain_metrics(self) -> dict[str, float]:
         metrics = episode_metrics(self.sums, self.game) | {"train/episodes": self.episodes}
-        for name, value in (metrics | self.metrics()).items():
-            self.logger.record(name, value)
-        self.logger.dump(self.num_timesteps)
         self.sums[:] = 0
+        return metrics | self.model_metrics()
 
     def checkpoint(self) -> Checkpoint:
         header = CheckpointHeader(
-            model=self.kind,
+            model=self.model_kind,
             options=self.model_options(),
             outputs="q",
             observations=(self.spec,),

@@ -8,13 +8,15 @@ from pydantic import Field
 
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.contract import State, copy_state
+from sparring.envs.core.interface.env import Env
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import observe_one
 from sparring.errors import UserError
 from sparring.models.index import ABSENT, SLOT_BYTES, Index, add, add_each, find
 from sparring.system.memory import require_memory
 from sparring.system.progress import console
-from sparring.train.q_learning.learner import QLearner, QOptions
+from sparring.train.learner import Config
+from sparring.train.q_learning.learner import FALLING, QLearner, QOptions
 
 
 class TabularOptions(QOptions):
@@ -62,18 +64,30 @@ def whole_state(state: State, data: Any, out: np.ndarray) -> None:
     copy_state(state, out)
 
 
+def _fair_keys(game: Env) -> str | None:
+    if game.hidden and "table" not in game.observations:
+        return f"would cheat at {game.name} with a table of whole states; give it an encoder called `table`"
+    return None
+
+
 class TabularQ(QLearner):
     """Keyed by the game's observation called `table` if it has one, and otherwise by its whole state."""
 
     name = "tabular"
-    kind = "table"
+    summary = "tabular Q-learning."
+    title = "Tabular Q"
+    Options = TabularOptions
+    needs = (*QLearner.needs, _fair_keys)
+    model_kind = "table"
     options: TabularOptions
     _has_said_full = False
 
+    @classmethod
+    def preset(cls) -> Config:
+        return {cls.name: FALLING | {"learning_rate": 0.3, "exploration": 0.3, "max_megabytes": 64}}
+
     def build(self) -> None:
         game, options, actions = self.game, self.options, self.game.action_space.size
-        if game.hidden and "table" not in game.observations:
-            raise UserError(f"a table of whole states would cheat at {game.name}; give it an encoder called `table`")
         self.spec = game.observations.get("table", game.state_spec)
         key, limit = np.zeros(prod(self.spec.shape), self.spec.dtype), int(options.max_megabytes * 1e6)
         require_memory(limit, "tabular.max_megabytes")
@@ -96,7 +110,7 @@ class TabularQ(QLearner):
         rows = add_each(self.model.rows, arrays["keys"])
         self.model.q[rows], self.model.visits[rows] = arrays["q"], arrays["visits"]
 
-    def metrics(self) -> dict[str, float]:
+    def model_metrics(self) -> dict[str, float]:
         states = int(self.model.rows.size[0])
         if states == len(self.model.q) and not self._has_said_full:
             console.print(f"The table is full at {states:,} states (tabular.max_megabytes); new ones are not learnt")

@@ -1,4 +1,4 @@
-"""PPO, DQN and V-trace as Stable-Baselines3 algorithms in their own right."""
+"""The deep learners as Stable-Baselines3 algorithms in their own right."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -22,7 +22,7 @@ from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import prefixed
 from sparring.checkpoints.networks import load_network
-from sparring.envs.external.outside_game import OutsideGame
+from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import make_game
 from sparring.envs.restoring import needs_naming, restore_game
 from sparring.envs.rewards import Reward
@@ -34,16 +34,16 @@ from sparring.models.user_module import name_module
 from sparring.system.cpu_lock import CpuLock
 from sparring.system.progress import console
 from sparring.system.stalls import watching_environment
-from sparring.train.algorithms import dqn, ppo, vtrace
+from sparring.train.algorithms import dqn, ppo, soft_q, vtrace
 from sparring.train.algorithms.algorithm import Algorithm
-from sparring.train.algorithms.soft_q import q_learner
 from sparring.train.hardware.choice import choose_hardware
-from sparring.train.learner import GPUOptions, Job
+from sparring.train.job import GPUOptions, Job
+from sparring.train.sb3.callbacks import check_callbacks
 from sparring.train.sb3.environments import environment
 from sparring.train.sb3.files import file_to_read
 from sparring.train.sb3.keywords import FIXED, LEAST_CLIP_RANGE, extractor_of, learner_options, network_options
 from sparring.train.sb3.loops import OffPolicyLoop, OnPolicyLoop
-from sparring.train.sb3.model import Model, check_callbacks
+from sparring.train.sb3.model import Model
 from sparring.train.sb3.normalising import Observed, RawInputs, ReplayNormaliser, raw_inputs
 from sparring.train.sb3.stored import ScriptState, as_trained, fitted
 from sparring.train.updates.scaling import learnt_scale
@@ -94,38 +94,16 @@ class Standalone(Model):
         **options: Any,
     ) -> None:
         env, game, threads = environment(env, options.get("n_envs", 1))
-        is_ours = isinstance(env, GameVecEnv)
+        is_ours = game.is_copyable
         if seed == "usual":  # as in SB3, unless the games are ours
             seed = 0 if is_ours else None
-        policy = _name_of(policy) if isinstance(policy, type) else policy
-        if isinstance(policy, str):
-            if policy not in POLICY_NAMES:
-                raise unknown("policy", policy, POLICY_NAMES)
-            names = tuple(spec.name for spec in (env.adapter.specs if isinstance(env, GameVecEnv) else game.select(())))
-            policy = network_options(self.kind.name, policy, game, names, policy_kwargs or {}, is_ours)
-        elif policy_kwargs:
-            raise UserError("policy_kwargs describes a new network, so it needs a policy's name, such as MlpPolicy")
-        network, start = (NetworkOptions(), policy) if isinstance(policy, Checkpoint) else (policy, None)
-        network = network.model_copy(update={"module": name_module(network.module)})
-        if start:
-            start = fitted(as_trained(start) if unwrap_vec_normalize(env) else start, game)
+        network, start = self._network_or_start(policy, policy_kwargs or {}, env, game)
         if gamma is not None:
             reward = Reward.parse(reward.model_dump() | {"discount": gamma}, "gamma")
-        options |= {} if learning_rate is None else {"learning_rate": learning_rate}
-        stored = options.pop("stored", {})  # by `load`, in our own terms
+        if learning_rate is not None:
+            options["learning_rate"] = learning_rate
         clip_range = options.get("clip_range")
-        envs = env.num_envs if env else 1
-        options = learner_options(self.kind.name, options, stored, None if is_ours else envs)
-        if callable(schedule := options.get("learning_rate")):  # a checkpoint can keep only its two ends
-            options |= {"learning_rate": schedule(1.0), "final_learning_rate": schedule(0.0)}
-        parsed = self.kind.Options.parse(options | {"n_envs": envs}, self.kind.name)
-        for key in ("optimiser", "replay"):
-            if getattr(parsed, key, None) == "auto":
-                raise UserError(f"{key}=auto is for `train`, which fits its defaults to the game; choose one here")
-        if not callable(schedule):
-            schedule = parsed.learning_rate
-            if parsed.final_learning_rate != parsed.learning_rate:
-                schedule = LinearSchedule(parsed.learning_rate, parsed.final_learning_rate, 1.0)
+        parsed, schedule = self._options_and_rate(options, env.num_envs if env else 1, is_ours)
 
         self._wanted = (_device_name(device), gpu)
         self._resets = 0
@@ -148,10 +126,39 @@ class Standalone(Model):
             self.clip_range = clip_range if callable(clip_range) else learner.options.clip_range
         self._is_built = True
 
+    def _network_or_start(
+        self, policy: Any, keywords: dict[str, Any], env: Any, game: Env
+    ) -> tuple[NetworkOptions, Checkpoint | None]:
+        if isinstance(policy, type):
+            policy = _name_of(policy)
+        if isinstance(policy, str):
+            if policy not in POLICY_NAMES:
+                raise unknown("policy", policy, POLICY_NAMES)
+            names = tuple(spec.name for spec in (env.adapter.specs if game.is_copyable else game.select(())))
+            return network_options(self.kind.name, policy, game, names, keywords, game.is_copyable), None
+        if keywords:
+            raise UserError("policy_kwargs describes a new network, so it needs a policy's name, such as MlpPolicy")
+        if isinstance(policy, Checkpoint):
+            return NetworkOptions(), fitted(as_trained(policy) if unwrap_vec_normalize(env) else policy, game)
+        return policy.model_copy(update={"module": name_module(policy.module)}), None
+
+    def _options_and_rate(self, keywords: dict[str, Any], envs: int, is_ours: bool) -> tuple[Any, Any]:
+        """The learner's options, and SB3's `learning_rate`."""
+        stored = keywords.pop("stored", {})  # by `load`, in our own terms
+        values = learner_options(self.kind.name, keywords, stored, None if is_ours else envs)
+        if callable(schedule := values.get("learning_rate")):  # a checkpoint can keep only its two ends
+            values |= {"learning_rate": schedule(1.0), "final_learning_rate": schedule(0.0)}
+        options = self.kind.Options.parse(values | {"n_envs": envs}, self.kind.name)
+        if callable(schedule):
+            return options, schedule
+        if options.final_learning_rate == options.learning_rate:
+            return options, options.learning_rate
+        return options, LinearSchedule(options.learning_rate, options.final_learning_rate, 1.0)
+
     @property
     def _is_script(self) -> bool:
         """Whether its environment is not one of ours, so that all is as in SB3."""
-        return not isinstance(self.env, GameVecEnv)
+        return not self.job.game.is_copyable
 
     def __getattr__(self, name: str) -> Any:
         if name == "train_freq" and self._is_script and (steps := getattr(self.options, "rollout_steps", None)):
@@ -176,11 +183,11 @@ class Standalone(Model):
             super().__setattr__(name, value)
 
     def _learner(self, job: Job, options: Any, env: VecEnv) -> Algorithm:
-        (device, gpu), make = self._wanted, q_learner if self.kind is dqn.DQN else self.kind
-        hardware = choose_hardware(replace(job, gpu=gpu), [(make, options)], device)
+        device, gpu = self._wanted
+        hardware = choose_hardware(replace(job, gpu=gpu), [self.kind.for_trial(options)], device)
         for reason in hardware.reasons:
             console.print(reason)
-        learner = make(replace(job, gpu=gpu).on(hardware), options)
+        learner = self.kind(replace(job, gpu=gpu).on(hardware), options)
         if isinstance(learner, dqn.DQN) and ReplayNormaliser.suits(env):
             learner.replay_buffer.normaliser = ReplayNormaliser(env, learner.envs)
         return learner
@@ -215,7 +222,7 @@ class Standalone(Model):
         self._total_timesteps = self.num_timesteps + int(total_timesteps)
         if not self._custom_logger:
             self._logger = configure_logger(self.verbose, self.tensorboard_log, tb_log_name, reset_num_timesteps)
-        learner.set_logger(self.logger)
+        learner.metrics = self.logger
         if self._is_script:
             loop = (OffPolicyLoop if has_replay else OnPolicyLoop)(self, callback, progress_bar)
             arguments = {"tb_log_name": tb_log_name, "reset_num_timesteps": reset_num_timesteps}
@@ -296,7 +303,7 @@ class Standalone(Model):
             check_for_correct_spaces(env, self.observation_space, self.action_space)
         if self.env and env.num_envs != self.n_envs:
             raise UserError(f"set_env needs {self.n_envs} games, not {env.num_envs}; to change that, use `load`")
-        if self.env and isinstance(env, GameVecEnv) == isinstance(self.env, GameVecEnv):
+        if self.env and game.is_copyable == self.job.game.is_copyable:
             new = self._learner(job, old.options, env)
             new.restore(old.arrays() | prefixed("games", new.envs.arrays()), old.num_timesteps)
         else:  # no buffer fits the new games
@@ -375,7 +382,7 @@ class Standalone(Model):
         header = as_trained(checkpoint).header
         name_module(options.pop("module", None) or extractor_of(extractor))
         if env is None and not named and header.game.spaces and needs_naming(header.game):
-            env = OutsideGame.described_by(header.game)
+            env = header.game
         elif env is None:
             game = make_game(named) if named else restore_game(header.game)
             stored = header.hyperparameters if header.learner == cls.kind.name else {}
@@ -418,6 +425,12 @@ class DQN(Standalone):
     def exploration_schedule(self, remaining: float) -> float:
         """The chance of a random move with that share of `learn` left. A script may put its own in its place."""
         return self.learner.planned_exploration(remaining)
+
+
+class SoftQ(Standalone):
+    """Soft Q-learning, with the same interface. Further keywords are the keys of the section `soft_q`."""
+
+    kind = soft_q.SoftQ
 
 
 class VTrace(Standalone):

@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecTransposeIm
 
 from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.external.building.sources import Registered
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.vectors import VecEnvGame
@@ -31,10 +32,10 @@ def _watched(env: gymnasium.Env) -> gymnasium.Env:
 
 def environment(env: Any, copies: int = 1) -> tuple[Any, Env, int]:
     """A `VecEnv`, wrapped as SB3 would; the game that it is to a learner; and its threads."""
+    if isinstance(env, GameRecord):  # all that a checkpoint tells
+        return None, OutsideGame.described_by(env), 1
     if isinstance(env, GameVecEnv):
         return env, env.adapter.game, env.adapter.threads
-    if type(env) is OutsideGame:  # all that a checkpoint tells
-        return None, env, 1
     if isinstance(env, str) and env.partition(":")[0].lower() in BUILT_IN_GAMES:
         raise UserError(f"our own games come as a GameVecEnv, such as GameVecEnv({env!r}, 512)")
     if isinstance(env, str):

@@ -10,7 +10,7 @@ from sparring.envs.core.interface.env import Env
 from sparring.envs.external.outside_game import is_large_image
 from sparring.errors import UserError
 from sparring.models.options import NATURE_CNN, NetworkOptions
-from sparring.train.algorithms.dqn import REPLAY_KEYS, SOFT_Q_KEYS
+from sparring.models.user_module import name_module
 
 # SB3's defaults, which hold for environments that are not ours.
 DEFAULTS: dict[str, dict[str, Any]] = {
@@ -57,22 +57,16 @@ def learner_options(learner: str, keywords: dict[str, Any], stored: dict[str, An
         if envs is None:
             raise UserError("a schedule for clip_range is not supported on a GameVecEnv; give a number")
         options["clip_range"] = max(schedule(1.0), LEAST_CLIP_RANGE)
-    has_replay = learner == "dqn" and (stored | options).get("replay") is not False
-    idle: set[str] = set()
-    if learner == "dqn":
-        idle = SOFT_Q_KEYS if has_replay else REPLAY_KEYS
-    stored, defaults = ({key: each[key] for key in each.keys() - idle} for each in (stored, DEFAULTS.get(learner, {})))
     if envs is None:
         return stored | options
-    options = options if stored else defaults | options
+    options = options if stored else DEFAULTS.get(learner, {}) | options
     if "learning_rate" in options and not callable(options["learning_rate"]):
         options.setdefault("final_learning_rate", options["learning_rate"])
     if learner == "dqn" and "train_freq" in options:
         # SB3 counts it in steps of the whole VecEnv, after which comes a round of updates.
         steps = _steps_of(options["train_freq"])
         options["train_freq"] = steps * envs
-        if has_replay:
-            options = {"rollout_steps": steps, "gradient_steps": stored.get("gradient_steps") or 1} | options
+        options = {"rollout_steps": steps, "gradient_steps": stored.get("gradient_steps") or 1} | options
     return stored | options
 
 
@@ -107,7 +101,7 @@ def network_options(
     if isinstance(layers, list | tuple) and len(layers) == 1 and isinstance(layers[0], dict):
         layers = layers[0]
     if extractor := extractor_of(keywords, learner != "dqn"):
-        network |= {"module": extractor, "own_space": True}
+        network |= {"module": name_module(extractor), "own_space": True}
         keywords = {key: value for key, value in keywords.items() if not key.startswith("features_extractor_")}
     elif policy == "MlpPolicy" and not is_ours:
         network |= {"channels": ()}

@@ -9,6 +9,9 @@ import torch
 from stable_baselines3.common.callbacks import CallbackList
 from stable_baselines3.common.type_aliases import MaybeCallback
 
+from sparring.envs.core.contract import PLAYING
+from sparring.envs.sb3_env import episode_infos
+from sparring.train.learner import Hook
 from sparring.train.sb3.keywords import LEAST_CLIP_RANGE
 from sparring.train.sb3.policy import as_tensors
 
@@ -18,7 +21,7 @@ class Locals(dict[str, Any]):
         raise KeyError(f"a callback's locals have no {key!r} here, but only {', '.join(sorted(self))}")
 
 
-class Loop(CallbackList):
+class Loop(CallbackList, Hook):
     """Fills the model's buffers of recent episodes, which callbacks read."""
 
     model: Any
@@ -41,6 +44,30 @@ class Loop(CallbackList):
             self._after_updates()
             yield
         self.on_training_end()
+
+    def before_rollout(self) -> None:
+        self.on_rollout_start()
+
+    def after_step(self, actions: torch.Tensor | None) -> bool:
+        if actions is not None:
+            self.update_locals(self._games_locals(actions))
+        return self.on_step()
+
+    def after_rollout(self) -> None:
+        self.on_rollout_end()
+
+    def _games_locals(self, actions: torch.Tensor) -> dict[str, Any]:
+        envs = self.learner.envs
+        columns = (envs.results, envs.outcomes, envs.scores, envs.steps)
+        results, outcomes, scores, steps = (column.cpu().numpy() for column in columns)
+        seen = {name: tensor.cpu().numpy().copy() for name, tensor in envs.observations.items()}
+        return {
+            "actions": actions.cpu().numpy().copy(),
+            "new_obs": seen if len(seen) > 1 else next(iter(seen.values())),
+            "rewards": envs.rewards.cpu().numpy().copy(),
+            "dones": results != PLAYING,
+            "infos": episode_infos(results, outcomes, scores, steps, envs.game.has_wins),
+        }
 
     def _on_step(self) -> bool:
         goes_on = super()._on_step()
@@ -66,6 +93,9 @@ class ScriptLoop(Loop):
         self.batch = self.learner.envs.batch
         self.learner.lr_schedule = self._learning_rate
         super()._on_training_start()
+
+    def _games_locals(self, actions: torch.Tensor) -> dict[str, Any]:
+        return self.batch.locals
 
     def _learning_rate(self, _: float) -> float:
         """SB3 takes its progress after a rollout, and our learners before. The last one may pass the end."""
@@ -138,7 +168,7 @@ class OnPolicyLoop(ScriptLoop):
 
     def _after_updates(self) -> None:
         learner = self.learner
-        self.model._n_updates += learner.epochs
+        self.model._n_updates += learner.options.n_epochs
         metrics = self._update_metrics()
         self._record(self._as_sb3s_ppo(metrics) if learner.name == "ppo" else metrics)
 

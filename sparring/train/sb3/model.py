@@ -1,19 +1,17 @@
 """Stable-Baselines3's interface, as a thin face on a learner. Each method does what SB3 documents, or raises."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 
-from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.errors import UserError
-from sparring.train.learner import Job
+from sparring.train.job import Job
 from sparring.train.sb3.files import file_to_write
 from sparring.train.sb3.loops import Loop
 from sparring.train.sb3.policy import ModelPolicy, QNetwork
@@ -61,7 +59,7 @@ class Model(BaseAlgorithm):
 
     def get_env(self) -> Any:
         """An outside `VecEnv` itself, or else copies of its games, whose play doesn't disturb training."""
-        if self.env is None and type(self.job.game) is not OutsideGame:
+        if self.env is None and self.job.game.is_copyable:
             names = [spec.name for spec in self.learner.checkpoint().header.observations]
             self.env = GameVecEnv(self.job.game, 1, [name for name in names if name in self.job.game.observations])
         return self.env
@@ -92,7 +90,7 @@ class Model(BaseAlgorithm):
 
     def set_logger(self, logger: Logger) -> None:
         super().set_logger(logger)
-        self.learner.set_logger(logger)
+        self.learner.metrics = logger
 
     def dump_logs(self) -> None:
         self.learner.dump_logs()
@@ -109,14 +107,3 @@ class Model(BaseAlgorithm):
         if callback or progress_bar:
             return Loop(self, callback, progress_bar).iterate()
         return self.learner.iterate(total)
-
-
-def check_callbacks(callbacks: Any, has_network: bool = True) -> None:
-    """Refuses those of SB3's callbacks that would fail only after some training."""
-    for callback in callbacks if isinstance(callbacks, Sequence) else filter(None, [callbacks]):
-        if isinstance(callback, EvalCallback) and not has_network:
-            raise UserError("EvalCallback needs a network; a run's own `evaluation` section serves Q-learners too")
-        if isinstance(callback, CheckpointCallback) and callback.save_replay_buffer:
-            raise UserError("save_replay_buffer would write a pickle; a run of `train` keeps its buffer for `resume`")
-        for inner in ("callbacks", "callback"):
-            check_callbacks(getattr(callback, inner, None), has_network)

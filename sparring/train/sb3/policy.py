@@ -15,13 +15,12 @@ from torch.nn.functional import one_hot
 
 from sparring.agents.policy import Policy
 from sparring.envs.external.instance import MASK
-from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.spaces import Leaf
 from sparring.envs.external.vectors import laid_out
 from sparring.errors import UserError
 from sparring.models.network import Network, q_values
 from sparring.train.algorithms.algorithm import Algorithm
-from sparring.train.learner import Job
+from sparring.train.job import Job
 
 # What to use in place of the parts of SB3's policies that ours lack.
 INSTEAD = {
@@ -65,7 +64,7 @@ class ModelPolicy(BasePolicy):
     """Like SB3's, its methods on tensors know nothing of masks."""
 
     def __init__(self, learner: Any, job: Job) -> None:
-        parts = job.game.parts if isinstance(job.game, OutsideGame) else None
+        parts = job.game.parts
         outputs = getattr(learner, "outputs", "policy")
         player = Policy(learner.network, parts, outputs == "policy", True, job.seed)
         space = channels_first(player.observation_space) if parts else player.observation_space

@@ -5,7 +5,6 @@ from typing import Self
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options
 from sparring.envs.core.interface.env import Env
-from sparring.envs.external.vectors import VecEnvGame
 from sparring.errors import UserError
 from sparring.train.sb3.normalising import Observed
 
@@ -34,14 +33,14 @@ def as_trained(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def fitted(checkpoint: Checkpoint, game: Env) -> Checkpoint:
-    if isinstance(game, VecEnvGame):
+    if not game.is_copyable:  # a script's own VecEnv
         checkpoint = _moved_to(checkpoint, game)
     if reason := checkpoint.incompatibility(game):
         raise UserError(f"the checkpoint can't play this game: {reason}")
     return checkpoint
 
 
-def _moved_to(checkpoint: Checkpoint, game: VecEnvGame) -> Checkpoint:
+def _moved_to(checkpoint: Checkpoint, game: Env) -> Checkpoint:
     """As in SB3, a model may go on in any environment with the same spaces."""
     then, now = checkpoint.header.game, game.record()
     is_alike = (

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from sparring.models.network import Network
-from sparring.train.hardware import distributed
+from sparring.train import distributed
 
 MOMENTUM, WEIGHT_DECAY = 0.95, 0.02  # Muon's
 ADAM: dict[str, Any] = {

@@ -10,13 +10,11 @@ from sparring.agents.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.core.contract import PLAYING, shared_points
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import Side
-from sparring.envs.external.gym_game import GymGame
+from sparring.envs.core.interface.env import Env, Speed
 from sparring.envs.rewards import Reward
 from sparring.evaluate.matches.episodes import play
 from sparring.models.network import Network
-from sparring.train.hardware import distributed
+from sparring.train import distributed
 
 # After scaling:
 TYPICAL_RETURN = 2.0  # at the start
@@ -85,11 +83,12 @@ class ReturnScale(nn.Module):
 
     def fit_to_random_play(self, game: Env) -> None:
         """Whole episodes, because a learner's first steps understate its returns."""
-        if (isinstance(game, Side) and game.earned is not shared_points) or self.reward.clip:  # the score is no guide
+        rules = game.simulator
+        if (rules and rules.seat.earned is not shared_points) or self.reward.clip:  # the score is no guide
             return
-        if not isinstance(game, Side | GymGame):  # only its learner may play it
+        if not game.is_copyable:
             return
-        episodes = play(game, Random(game), 2 if isinstance(game, GymGame) and game.is_slow else 16, 0, Purpose.TRAIN)
+        episodes = play(game, Random(game), 2 if game.speed == Speed.SLOW else 16, 0, Purpose.TRAIN)
         # Only about 1 / (1 - discount) of a long episode's steps count towards a return.
         returns = episodes.scores / np.maximum(1, episodes.steps * (1 - self.reward.discount))
         self.scale.fill_(scale_for(returns[are_tame(returns)]))

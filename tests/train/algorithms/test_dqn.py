@@ -156,14 +156,7 @@ def test_every_recorded_transition_reaches_the_buffer(games, tmp_path):
     assert transitions(*columns) == transitions(seen, shard.actions, shard.results)
 
 
-@pytest.mark.parametrize(
-    ("options", "said"),
-    [
-        ({"replay": False, "buffer_size": 10}, "buffer_size has no effect"),
-        ({"temperature": 0.5}, "temperature has no effect"),
-        ({"replay": "auto"}, "auto is for `train`"),
-    ],
-)
-def test_a_key_that_would_do_nothing_is_refused(options, said):
-    with pytest.raises(sparring.UserError, match=said):
-        dqn("gridworld", **options)
+@pytest.mark.parametrize("key", ["replay", "temperature"])
+def test_a_key_of_soft_q_is_refused(key):
+    with pytest.raises(sparring.UserError, match=f"unknown key '{key}'"):
+        dqn("gridworld", **{key: 0})

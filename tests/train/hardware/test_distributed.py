@@ -54,7 +54,7 @@ def test_two_processes_play_their_own_games_and_train_one_policy(tmp_path, prese
 TRAIN_AND_LEAVE = """
 import contextlib, sys, weakref
 import torch
-from sparring.train.hardware import distributed
+from sparring.train import distributed
 from sparring.train import train
 
 with distributed.joined(), contextlib.suppress(SystemExit):

@@ -12,7 +12,7 @@ from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
 from sparring.train import DQN, PPO, VTrace, resume, train
-from sparring.train.learner import GPUOptions
+from sparring.train.job import GPUOptions
 from sparring.train.rollouts.device_env import DeviceEnv
 from tests.train.hardware.test_distributed import QUICK, torchrun
 from tests.train.hardware.test_simulated_gpu import CASES, OFF, ON, TINY

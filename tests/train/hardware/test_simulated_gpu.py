@@ -21,8 +21,9 @@ from sparring.evaluate import evaluate
 from sparring.models.options import NetworkOptions
 from sparring.train import record, resume, train
 from sparring.train.algorithms.ppo import PPO
-from sparring.train.learner import GPUOptions
-from sparring.train.pipeline.config import LEARNERS, TrainConfig
+from sparring.train.job import GPUOptions
+from sparring.train.pipeline.config import TrainConfig
+from sparring.train.registry import LEARNERS
 from sparring.train.rollouts import cuda_batch
 from sparring.train.rollouts.cuda_batch import CudaBatch
 from sparring.train.sb3 import algorithms as sb3
@@ -83,9 +84,9 @@ CASES = {
         "dqn.dueling=true dqn.prioritised_alpha=0.5 dqn.buffer_size=160 gpu.bf16=false",
     ),
     "soft Q with Muon": Case(
-        {"dqn": {"replay": False, "n_envs": 8, "n_steps": 4, "batch_size": 16, "train_freq": 8}},
-        {"dqn": {STEPS, UPDATES}},
-        "dqn.optimiser=muon",
+        {"soft_q": {"n_envs": 8, "n_steps": 4, "batch_size": 16, "n_epochs": 2}},
+        {"soft_q": {STEPS, UPDATES}},
+        "soft_q.optimiser=muon",
     ),
     "a league": Case(
         {"league": {"learner": ROLLOUTS, "other": {"network": {"hidden": [8]}}}},

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import softmax
-from stable_baselines3.common.logger import Logger
 
 import sparring
 from sparring.checkpoints.checkpoint import Checkpoint
@@ -16,11 +15,11 @@ from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.models.options import NetworkOptions
 from sparring.train import train_league
+from sparring.train.job import Job
 from sparring.train.league.learner import League, LeagueOptions
 from sparring.train.league.matchmaking import MatchmakingOptions, is_due_for_snapshot, pick_opponent
 from sparring.train.league.roster import Member, Roster
 from sparring.train.league.standings import LeagueTable
-from sparring.train.learner import Job
 from tests.boards import scalars
 
 HANDS = f"{Path(__file__).parents[2] / 'hands.py'}:Hands"
@@ -108,7 +107,6 @@ def test_a_snapshot_resets_every_main_exploiter_some_league_exploiters_and_no_ma
     options = LeagueOptions(learner=learner, other={"network": network}, **sizes)
     job = Job(sparring.make_game(HANDS), 0, 1, torch.device("cpu"), 1, network, Reward(), None, None, folder=tmp_path)
     league, resets = League(job, options), defaultdict(list)
-    league.set_logger(Logger(None, []))
     for _ in islice(league.iterate(10**6), 6 * 8):  # each turn ends in a snapshot
         number = league.schedule[(league.turn - 1) % len(league.schedule)]
         member, player, roster = league.roster.members[number], league.learners[number], league.roster

@@ -10,7 +10,7 @@ from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.models.options import NetworkOptions
 from sparring.train import reproduce, train
-from sparring.train.learner import Job
+from sparring.train.job import Job
 from sparring.train.q_learning.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.q_learning.tabular import TabularOptions, TabularQ
 from tests.boards import scalars

@@ -17,7 +17,7 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
-from sparring.train import DQN, PPO, train
+from sparring.train import DQN, PPO, SoftQ, train
 from tests.toys import Stamped
 
 GAME = "pacman:layout=small,max_steps=20"
@@ -196,7 +196,7 @@ def test_the_pretrained_network_loads_as_ppo():
     )
 
 
-def test_dqn_without_replay_takes_none_of_its_keys_from_sb3s_defaults_or_a_checkpoint(tmp_path):
-    assert DQN("MlpPolicy", "CartPole-v1", replay=False, device="cpu").learn(16).num_timesteps >= 16
-    DQN("MlpPolicy", "CartPole-v1", buffer_size=100, device="cpu").save(tmp_path / "model")
-    assert not DQN.load(tmp_path / "model", "CartPole-v1", device="cpu", replay=False).learner.options.replay
+def test_soft_q_takes_none_of_its_keys_from_sb3s_defaults_or_a_checkpoint_of_dqn(tmp_path):
+    assert SoftQ("MlpPolicy", "CartPole-v1", device="cpu").learn(16).num_timesteps >= 16
+    DQN("MlpPolicy", "CartPole-v1", buffer_size=100, n_steps=2, device="cpu").save(tmp_path / "model")
+    assert SoftQ.load(tmp_path / "model", "CartPole-v1", device="cpu").n_steps == 32

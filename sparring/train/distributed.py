@@ -16,13 +16,13 @@ import torch
 # kept never ends its threads, and they can abort a process that is exiting.
 import torch.distributed.nn.functional
 from safetensors.numpy import load, save
-from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor, distributed
 
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.errors import UserError
 from sparring.system.stalls import watching_environment
 from sparring.system.watchdog import SIGNALS
+from sparring.train.learner import Hook, MetricSink
 
 T = TypeVar("T")
 
@@ -120,8 +120,16 @@ class Leader:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._learner, name)
 
-    def iterate(self, total: int, callback: BaseCallback | None = None) -> Iterator[None]:
-        iterations = self._learner.iterate(total, callback)
+    @property
+    def metrics(self) -> MetricSink:
+        return self._learner.metrics
+
+    @metrics.setter
+    def metrics(self, sink: MetricSink) -> None:
+        self._learner.metrics = sink
+
+    def iterate(self, total: int, hook: Hook | None = None) -> Iterator[None]:
+        iterations = self._learner.iterate(total, hook)
         while _announce(LEARN) == LEARN and next(iterations, STOP) is None:
             yield
 

@@ -1,0 +1,3 @@
+# Soft Q-learning for any game with discrete actions: add game=...
+steps: 2e6
+soft_q: {}

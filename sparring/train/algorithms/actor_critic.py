@@ -1,0 +1,80 @@
+"""What PPO and the V-trace learner share: the weights of their losses, and a reference policy to stay near."""
+
+from copy import deepcopy
+from math import inf
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from sparring.envs.core.contract import PLAYING
+from sparring.models.distributions import Distribution
+from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
+from sparring.train.rollouts.rollout_buffer import take
+
+
+class ActorCriticOptions(OnPolicyOptions):
+    ent_coef: float = Field(0.01, ge=0)
+    """The weight of the entropy bonus."""
+    ent_fraction: float | None = Field(None, gt=0)
+    """The share of the run over which that weight falls to 0. By default it stays."""
+    vf_coef: float = Field(0.5, ge=0)
+    """The weight of the value loss."""
+    bound_coef: float = Field(0.3, ge=0)
+    """For continuous actions: the weight of the loss that keeps the policy's mean within reach of the bounds."""
+    kl_coef: float = Field(0.0, ge=0)
+    """The first weight of KL(starting policy || policy), which keeps early updates from erasing a clone."""
+    kl_fraction: float = Field(0.5, gt=0)
+    """The share of the run over which that weight falls to 0."""
+    fear_fraction: float = Field(0.0, ge=0)
+    """The share of the run over which reward.loss grows from 0. Without this warm-up, a player may never risk a win."""
+
+
+class ActorCritic(OnPolicy):
+    @classmethod
+    def check_config(cls, config: Any) -> None:
+        if config.stages[cls.name].kl_coef and not config.has_first_policy:
+            raise ValueError(f"{cls.name}.kl_coef needs a policy to stay near: give `start` or a `clone` section")
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self.reference = deepcopy(self.network).requires_grad_(False) if self.options.kl_coef else None
+        self.reference_logits = torch.zeros_like(self.logits)
+        self.reference_state = self.network.initial_state(self.n_envs)  # of its LSTM
+        self.kl_weight = torch.zeros((), device=self.device)
+        self.entropy_weight = torch.zeros((), device=self.device)
+        self.loss_weight = torch.ones((), device=self.device)
+
+    def start_games(self, seed: int) -> None:
+        super().start_games(seed)
+        self.reference_state.zero_()
+
+    def _play(self, time: int) -> None:
+        if self.reference:
+            continues = self.envs.results == PLAYING
+            outputs = self.reference.unroll(self.envs.observations, self.reference_state, continues[None])
+            self.reference_logits[time] = outputs.logits
+            self.reference_state[:] = outputs.hidden_state
+        super()._play(time)
+
+    def _set_schedules(self) -> None:
+        options = self.options
+        progress = 1 - self.progress_remaining
+        self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
+        self.entropy_weight.fill_(options.ent_coef * max(0, 1 - progress / (options.ent_fraction or inf)))
+        self.loss_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
+
+    def _reference_policy(self, indices: Tensor, masks: Tensor) -> Distribution | None:
+        return self.network.distribution(take(self.reference_logits, indices), masks) if self.reference else None
+
+    def drain_metrics(self) -> dict[str, float]:
+        return super().drain_metrics() | {"train/kl_coef": self.kl_weight.item()}
+
+    def _tensors(self) -> dict[str, dict[str, Tensor]]:
+        tensors = super()._tensors()
+        if self.reference:
+            tensors["anchor"] = self.reference.state_dict()
+        if self.network.core:
+            tensors["memory"]["anchor"] = self.reference_state
+        return tensors
