@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from sparring.checkpoints.files import Arrays, Header, prefixed, under
-from sparring.checkpoints.meaning import changed_meaning
 from sparring.configs.text import completed
+from sparring.envs.core.description.encoders import changed_meaning
 from sparring.envs.core.interface.env import Env, ObservationSpec
 from sparring.envs.core.interface.record import GameRecord, Use
 from sparring.envs.core.styles import Styles
@@ -124,7 +124,9 @@ class Checkpoint:
         if self.header.model == "table" and trained_on.incompatibility(game.record(), Use.POSITIONS):
             return f"its table holds the positions of {', '.join(trained_on.files)}"
         for needed in self.header.observations:
-            if reason := _not_offered(needed, game) or changed_meaning(needed.name, trained_on, game):
+            if reason := _not_offered(needed, game):
+                return reason
+            if game.simulator and (reason := changed_meaning(game.simulator, needed.name, trained_on)):
                 return reason
         return None
 

@@ -84,7 +84,8 @@ class Traces:
     def __init__(self, folder: Path) -> None:
         if not (folder / INDEX).is_file():
             raise UserError(f"{folder} holds no traces: it has no {INDEX}. `sparring record` makes them")
-        self.folder, self.header = folder, TracesHeader.read_json(folder / INDEX)
+        self.folder = folder
+        self.header = TracesHeader.read_json(folder / INDEX)
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -142,7 +143,7 @@ def recorded_game(traces: Traces, game: Env, observations: tuple[str, ...]) -> E
     recorded = game if record == own else restore_game(record, game)
     if recorded.simulator:
         for path in list(traces.written())[:1]:
-            recorded.simulator.definition.checked(Shard.load(path).positions["states"][0])
+            recorded.simulator.checked(Shard.load(path).positions["states"][0])
     for name in observations:
         given = recorded.observation(name).shape
         needed = game.observation(name).shape

@@ -51,14 +51,6 @@ def make_as_stored(game: GameLike, record: GameRecord) -> Env:
     return make_game(game, **{key: Untyped(value) for key, value in typed.items() if record.options.get(key) == value})
 
 
-def require_same_game(began: GameRecord, now: GameRecord, alternative: str) -> None:
-    if reason := began.incompatibility(now, Use.RESUME):
-        raise UserError(f"this began {reason}; undo that, or {alternative}")
-
-
-require_same_code = require_same_game
-
-
 def resume_game(record: GameRecord, named_again: GameLike | None) -> Env:
     """As `restore_game`, for work that goes on: a game whose rules or mazes have changed since is refused."""
     named = None if named_again is None else make_as_stored(named_again, record)
@@ -70,7 +62,8 @@ def resume_game(record: GameRecord, named_again: GameLike | None) -> Env:
         gives_options = not isinstance(named_again, str) or "=" in named_again
         if named and gives_options:
             now = named.record()
-    require_same_game(record, now, "start anew with start=RUN")
+    if reason := record.incompatibility(now, Use.RESUME):
+        raise UserError(f"this began {reason}; undo that, or start anew with start=RUN")
     try:
         files = game.definition.read_files() if isinstance(game, Side) else {}
     except UserError:  # the file is gone, so the stored copy is used

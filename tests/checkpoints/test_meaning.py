@@ -168,6 +168,16 @@ def test_the_hash_is_the_one_that_stored_checkpoints_hold(edited):
     assert make_game("pacman").record().encoders == {}
 
 
+def test_a_checkpoint_of_release_0_2_plays_until_its_encoder_changes(tmp_path):
+    def after(old, new):
+        (tmp_path / "walk.py").write_text((FIXTURES / "walk.py").read_text().replace(old, new))
+        return Side.of(load_named(tmp_path / "walk.py", "Walk", "game")())
+
+    checkpoint = Checkpoint.load(FIXTURES.parent / "format-2/walk.safetensors")
+    assert checkpoint.incompatibility(after("10.0", "20.0")) is None
+    assert "the encoder 'features' has changed" in checkpoint.incompatibility(after("out[state", "out[3 - state"))
+
+
 def test_a_checkpoint_records_the_code_that_ran_and_not_a_later_edit(edited, tmp_path):
     game = edited()
     before = game.record().encoders

@@ -17,7 +17,7 @@ from numba.core.errors import NumbaError
 from sparring.configs.options import verbatim
 from sparring.configs.text import read_text
 from sparring.envs.core.game import Game
-from sparring.envs.core.interface.users_modules import text_digest
+from sparring.envs.core.interface.users_modules import FILE_DIGEST, file_digest, syntax_digest, text_digest
 from sparring.envs.core.jit.guards import is_users
 from sparring.errors import UserError, unknown
 
@@ -49,20 +49,23 @@ def load_named(path: Path, name: str, kind: str) -> Any:
 
 def rules_digest_of(value: Any) -> str:
     """A hash of the user's file that defines it, if one does."""
-    return getattr(sys.modules.get(getattr(value, "__module__", "")), "RULES_DIGEST", "")
+    return file_digest(getattr(value, "__module__", ""))
 
 
 def _load(path: Path) -> ModuleType:
     """Runs the file, unless it has run before and no part of it has changed."""
-    source, path = read_text(path), path.resolve()
+    source = read_text(path)
+    path = path.resolve()
     before = _loaded.get(path)
     if before and all(file.exists() and read_text(file) == text for file, text in before.sources.items()):
         return before.module
     # Earlier helpers may have been edited, or this file may have others of the same names beside it.
     set_aside = {name: sys.modules.pop(name) for name in _helpers & sys.modules.keys()}
     module = ModuleType(f"sparring_game_{text_digest([source])}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
-    known, writes_bytecode = set(sys.modules), sys.dont_write_bytecode
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    known = set(sys.modules)
+    writes_bytecode = sys.dont_write_bytecode
     # Python's own cache goes by size and the second, so it can miss a quick edit.
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(path.parent))
@@ -77,7 +80,7 @@ def _load(path: Path) -> ModuleType:
         for name, helper in set_aside.items():
             sys.modules.setdefault(name, helper)
     sources = {path: source} | {file: read_text(file) for file in files.values()}
-    vars(module)["RULES_DIGEST"] = text_digest([ast.unparse(ast.parse(text)) for text in sources.values()])
+    vars(module)[FILE_DIGEST] = syntax_digest(map(ast.parse, sources.values()))
     _loaded[path] = _Loaded(module, sources)
     return module
 

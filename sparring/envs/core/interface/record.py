@@ -38,6 +38,7 @@ class GameRecord(BaseModel):
 
     spaces: dict[str, Any] = {}  # of an outside environment: its own, for "observation" and "action"
     wrappers: tuple[str, ...] = ()  # those of its wrappers that change either
+    plain: bool = False  # it must be played without its vector version, as before format 2
     keeps_text: bool = False  # before format 3, an option became whatever it spelled, even where text was wanted
 
     def __eq__(self, other: object) -> bool:
@@ -59,9 +60,6 @@ class GameRecord(BaseModel):
         """How this game differs from the other in a way that matters, in words that go on from "it was made"."""
         reasons = (check(self, other) for check in CHECKS[use])
         return next(filter(None, reasons), None)
-
-    def has_same_files(self, other: "GameRecord") -> bool:
-        return not _other_files(self, other)
 
     def contents(self) -> list[list[str]]:
         """The rows of each maze or grid, however it was named or saved."""

@@ -10,14 +10,25 @@ from pathlib import Path
 
 # A script holds its settings too, which may change. A file that we load has a hash of its own.
 UNHASHED = ("__main__", "__mp_main__", "sparring", *sys.stdlib_module_names)
+FILE_DIGEST = "RULES_DIGEST"  # the attribute of such a file's module
 
 
 def text_digest(texts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
 
 
+def syntax_digest(trees: Iterable[ast.AST]) -> str:
+    """A hash of whole files, in which comments and layout don't count. Stored files hold it, so it must not change."""
+    return text_digest(map(ast.unparse, trees))
+
+
+def file_digest(module: str) -> str:
+    """A hash of the file that we loaded as this module and of its helpers, or "" if we didn't."""
+    return getattr(sys.modules.get(module), FILE_DIGEST, "")
+
+
 def module_digests(names: Iterable[str]) -> dict[str, str]:
-    """A hash of each of these modules that is the user's own, and of those that it imports. Comments don't count."""
+    """A hash of each of these modules that is the user's own, and of those that it imports."""
     digests: dict[str, str] = {}
     waiting = list(names)
     seen = set()
@@ -28,7 +39,7 @@ def module_digests(names: Iterable[str]) -> dict[str, str]:
         seen.add(name)
         if file := _users_file(name):
             tree = ast.parse(file.read_bytes(), file)
-            digests[name] = text_digest([ast.unparse(tree)])
+            digests[name] = syntax_digest([tree])
             package = sys.modules[name].__package__ or ""
             waiting += [name.rpartition(".")[0], *_imports(tree, package)]
     return dict(sorted(digests.items()))

@@ -4,7 +4,7 @@ import ast
 import re
 from types import FunctionType
 
-from sparring.envs.core.jit.source import NoSource, syntax_of
+from sparring.envs.core.jit.syntax import NoSource, syntax_of
 
 IN_RULE = "in the rule `"
 

@@ -6,23 +6,20 @@ What goes into a hash must never change. That is why it is made from the syntax 
 
 import ast
 import hashlib
-import linecache
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import cache
 from itertools import pairwise
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from sparring.envs.core.jit.syntax import NoSource, syntax_of
+
 LIBRARIES = ("sparring", "numpy", "numba", "math")  # known by name alone
 COSMETIC_FIELDS = {"annotation", "returns", "decorator_list", "type_comment", "type_params", "ctx", "kind", "name"}
-
-
-class NoSource(Exception):
-    """As for a rule that was typed at a prompt."""
 
 
 def source_digest(value: Any) -> str:
@@ -76,7 +73,9 @@ class _Function:
     """Spells out a user's function without its comments, its annotations, or the names that its author chose."""
 
     def __init__(self, function: FunctionType, callers: tuple[FunctionType, ...]) -> None:
-        self.function, self.callers, self.node = function, (*callers, function), syntax_of(function.__code__)
+        self.function = function
+        self.callers = (*callers, function)
+        self.node = syntax_of(function.__code__)
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         self.outside = function.__globals__ | {name: cell.cell_contents for name, cell in cells}
         parts = list(ast.walk(self.node))
@@ -119,23 +118,6 @@ class _Function:
         if isinstance(node, ast.Attribute):
             owners = (each for each in self._constant(node.value) if isinstance(each, ModuleType | tuple | type))
             return [getattr(each, node.attr) for each in owners if not is_library(each) and hasattr(each, node.attr)]
-        return []
-
-
-def syntax_of(code: CodeType) -> ast.FunctionDef | ast.Lambda:
-    linecache.checkcache(code.co_filename)
-    for node in _functions("".join(linecache.getlines(code.co_filename))):
-        first_line = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-        if (first_line, getattr(node, "name", "<lambda>")) == (code.co_firstlineno, code.co_name):
-            return node
-    raise NoSource(code.co_name)
-
-
-@cache
-def _functions(source: str) -> list[ast.FunctionDef | ast.Lambda]:
-    try:
-        return [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef | ast.Lambda)]
-    except SyntaxError:  # it is being edited
         return []
 
 
