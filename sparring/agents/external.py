@@ -10,7 +10,6 @@ from gymnasium import spaces
 from sparring.agents.agent import Agent, Decision
 from sparring.envs.core.interface.actions import ActionSpace
 from sparring.envs.core.interface.env import Env, Positions
-from sparring.envs.external.outside_game import OutsideGame
 from sparring.errors import UserError
 
 
@@ -22,7 +21,7 @@ class ExternalAgent(Agent):
         self.is_dict = isinstance(space, spaces.Dict)
         self.outside = game.action_space  # how it numbers its actions
         self.parts = None  # of a Gymnasium environment whose own observations it takes
-        if isinstance(game, OutsideGame) and not observation and not _sees_ours(game, space):
+        if game.parts and not observation and not _sees_ours(game, space):
             self.parts = game.parts
         elif observation or space is None:
             self.specs = game.select((observation,) if observation else ())
@@ -43,7 +42,7 @@ class ExternalAgent(Agent):
         return self.game.action_space.legalise(self.outside.from_outside(actions, len(turn.masks)), turn.masks)
 
 
-def _sees_ours(game: OutsideGame, space: spaces.Space | None) -> bool:
+def _sees_ours(game: Env, space: spaces.Space | None) -> bool:
     """Whether a model was trained on our adapters around the environment, rather than on the environment itself."""
     if space is None or space == game.parts.own_space:
         return False

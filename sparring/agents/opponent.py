@@ -9,6 +9,7 @@ from sparring.agents.agent import Agent, Decision
 from sparring.envs.core.batch import Opponent, WorldBatch
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import make_dice, seed_each
+from sparring.envs.core.interface.env import Batch
 from sparring.envs.custom.admission import validated
 
 OWN_STREAM = np.uint64(0x6F70706F6E656E74)  # sets the opponent's dice apart from the game's
@@ -21,14 +22,23 @@ class AgentOpponent(Opponent):
     dice: np.ndarray
 
     def __init__(self, agent: Agent) -> None:
-        self.agent, self.name, self.digest, self.plays = agent, agent.name, agent.digest, validated(agent.game)
+        self.agent = agent
+        self.name = agent.name
+        self.digest = agent.digest
+        self.plays = validated(agent.game)
 
-    def join(self, world: WorldBatch) -> Self:
-        joined = copy(self)
-        joined.side, joined.agent = self.plays.join(world), copy(self.agent)  # its memory belongs to this batch
-        joined.agent.begin(joined.side.rows)
-        joined.dice = make_dice(joined.side.rows)
-        return joined
+    def join(self, worlds: WorldBatch) -> Self:
+        side = self.plays.join(worlds)
+        return self.seated(side, make_dice(side.rows))
+
+    def seated(self, side: Batch, dice: np.ndarray) -> Self:
+        """A copy that replies in these rows, with these dice."""
+        seated = copy(self)
+        seated.side = side
+        seated.dice = dice
+        seated.agent = copy(self.agent)  # its memory belongs to this batch
+        seated.agent.begin(side.rows)
+        return seated
 
     def begin(self, rows: np.ndarray) -> None:
         if len(rows):
@@ -38,7 +48,8 @@ class AgentOpponent(Opponent):
 
     def reply(self, rows: np.ndarray) -> np.ndarray:
         turn = Decision.of(self.side, rows, self.dice)
-        actions, self.side.orders[rows] = self.agent.choose_actions(turn), turn.orders
+        actions = self.agent.choose_actions(turn)
+        self.side.orders[rows] = turn.orders
         return actions
 
     def play(self) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -22,10 +22,9 @@ from sparring.agents.search.puct import GuidedMCTS
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import parse_spec
 from sparring.configs.text import completed, looks_like_path, path_text, shipped, user_path
-from sparring.envs.core.game import GameOptions
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.record import Use
 from sparring.envs.core.side import Side
-from sparring.envs.external.gym_game import NATIVE, GymGame
 from sparring.envs.registry import GameLike, game_class, make_game
 from sparring.errors import MissingFile, UserError, unknown
 from sparring.system.progress import console
@@ -127,15 +126,7 @@ def _difference(own: Env, other: Env) -> str | None:
     """An agent reads positions with its own game's rules and mazes, and compiled code doesn't check their bounds."""
     if own.alone is other.alone:
         return None
-    ours, theirs = own.record(), other.record()
-    if (unlike := ours.incompatibility(theirs)) or not isinstance(own, Side):
-        return unlike
-    if (ours.seat, ours.digest) != (theirs.seat, theirs.digest):
-        return f"as the {own.side}" if ours.seat != theirs.seat else f"by an earlier version of the rules of {own.name}"
-    for key, value in ours.options.items():
-        if key not in GameOptions.model_fields and str(value) not in ours.files and value != theirs.options.get(key):
-            return f"with {key}={value}"
-    return None if ours.has_same_files(theirs) else f"on {', '.join(ours.files)}"
+    return own.record().incompatibility(other.record(), Use.RULES)
 
 
 def agent_name(agent: Any) -> str:
@@ -240,10 +231,7 @@ def game_for(game: GameLike, agents: Sequence[Any]) -> Env:
     paths = (user_path(parse_spec(os.fspath(agent))[0]) for agent in agents if isinstance(agent, str | os.PathLike))
     records = (Checkpoint.load(path).header.game for path in map(completed, paths) if path.exists())
     try:
-        made = make_game(game)
-        if isinstance(made, GymGame) and made.record().version == NATIVE:
-            return reduce(GymGame.as_in, records, made)
-        return made
+        return make_game(game).as_recorded(records)
     except MissingFile:
         name, options = parse_spec(str(game))
         for record in records:

@@ -104,8 +104,10 @@ def traces_header(game: Env, agent: Agent, seed: int, noise: float, episodes: in
 
 def write_lesson(game: Side, folder: Path) -> None:
     """Stores a game's lesson as traces: each example is an episode cut short after one step."""
-    states, labels = (np.repeat(column, 2, axis=0) for column in zip(*game.lesson(), strict=True))
-    count, masks = len(labels) // 2, np.array([game.mask(state) for state in states])
+    examples = game.definition.lesson()
+    count = len(examples)
+    states, labels = (np.repeat(column, 2, axis=0) for column in zip(*examples, strict=True))
+    masks = np.array([game.mask(state) for state in states])
     header = TracesHeader(game=game.record(), agent=LESSON, seed=0, noise=0, episodes=count, episodes_per_shard=count)
     header.write_json(folder / INDEX)
     results = np.tile(np.array([PLAYING, TIMEOUT], np.int8), count)
@@ -182,7 +184,7 @@ def play_shard(
         on_step(match)
         turn, playing = match.turn(rows), match.unfinished()
         labels, is_own = match.choose(turn), match.is_own(rows)
-        actions = with_noise(turn, match.opened(turn, labels), noise * is_own)
+        actions = with_noise(turn, match.opening.played(turn, labels), noise * is_own)
         keep(rows, np.where(is_own, labels.T, UNLABELLED).T, actions)
         turn.orders[(actions != labels).reshape(len(rows), -1).any(axis=1)] = np.nan
         match.step(turn, actions)

@@ -168,7 +168,8 @@ def _tables(comparison: Comparison) -> list[TextTable]:
         if (origin := agent.origin) and (point := origin.point)
     ]
     columns = ["Agent", *rates, "Score", "Steps", "ms/move", *["Training s"] * shows_training]
-    columns += ["Gap to optimum"] * bool(agents[0].gap)
+    if agents[0].gap:
+        columns.append("Gap to optimum")
     are_mixed = len({agent.episodes.opening for agent in agents}) > 1
     pairing = ["Where one of a pair had a random opening, both played with it for the difference."] * are_mixed
     every = [

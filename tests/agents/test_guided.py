@@ -61,7 +61,7 @@ def test_mcts_on_true_values_is_nearly_optimal():
 
 def test_guided_max_robust_searches_on_until_the_best_move_is_the_most_visited():
     game = make_game("gridworld")
-    states = np.array(list(game.cells().values()))
+    states = np.array(list(game.definition.cells().values()))
     masks, rows = np.array([game.mask(state) for state in states]), np.arange(len(states))
 
     def search(final, part=rows):
@@ -79,7 +79,7 @@ def test_guided_max_robust_searches_on_until_the_best_move_is_the_most_visited()
 
 def test_guided_mcts_gives_the_same_statistics_however_its_games_share_trees():
     game = make_game("gridworld")
-    states = np.array(list(game.cells().values()))
+    states = np.array(list(game.definition.cells().values()))
     masks, rows = np.array([game.mask(state) for state in states]), np.arange(len(states))
     agent, results = GuidedMCTS(game, MCTSOptions(simulations=30), 1, Oracle(game)), []
     for agent.games_per_tree in (1, 4, len(states)):  # with 4, the last tree is partly empty

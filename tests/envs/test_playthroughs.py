@@ -75,7 +75,7 @@ def test_each_side_plays_as_stored(name, monkeypatch):
     assert name in PLAYED, f"add {name} to PLAYED, and run this test with {REWRITE}=1"
     monkeypatch.chdir(ROOT)
     options, steps = PLAYED[name]
-    first = make_game(name, **options)
+    first = make_game(name, **options).definition
     for side in first.sides[:1] if first.players else first.sides:  # in self-play, one side makes all the moves
         game = make_game(name, side=side, **options)
         lines = [f"# {name} {options}, as {side}", *playthrough(game, steps)]

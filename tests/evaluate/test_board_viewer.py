@@ -16,7 +16,7 @@ from sparring.envs.games.pig.game import Pig
 from sparring.errors import UserError
 from sparring.evaluate import evaluate, moments, watch
 from sparring.evaluate.viewer.clicks import MORE, NEXT_GAME, Buttons
-from sparring.evaluate.viewer.frame import Frame, Lineup, Prompt
+from sparring.evaluate.viewer.frame import Frame, PlayerNames, Prompt
 from sparring.evaluate.viewer.replay import open_replay
 from sparring.evaluate.viewer.screens import Terminal, Window
 from sparring.train import play
@@ -146,7 +146,7 @@ def test_watch_shows_the_evaluations_episode_and_names_its_winner(opening, tmp_p
 
 def test_many_values_are_ranked_and_cut_short_but_keep_the_chosen_one():
     game = make_game("connect4:width=12,height=5")
-    frame = Frame(game, np.zeros(3, int), 0, 0, 1, Lineup(("a", "b")), action=0)
+    frame = Frame(game, np.zeros(3, int), 0, 0, 1, PlayerNames(("a", "b")), action=0)
     frame.reasons = {name: int(name) / 10 for name in game.actions}
     assert frame.choice == "second to move: 1"
     assert frame.explanation() == "12 1.2  11 1.1  10 1  9 0.9  8 0.8  7 0.7  6 0.6  5 0.5  1 0.1  and 3 more"
@@ -163,7 +163,7 @@ def test_many_values_are_ranked_and_cut_short_but_keep_the_chosen_one():
     ],
 )
 def test_pigs_die_shows_the_last_roll(before, after, face, pips):
-    picture = make_game("pig").draw(Scene(np.array(after), np.array(before)))
+    picture = make_game("pig").definition.draw(Scene(np.array(after), np.array(before)))
 
     def colour_at(x, y):
         return picture.getpixel((45 * (8 + 0.8 * x), 45 * (2.2 + 0.8 * y)))

@@ -24,7 +24,7 @@ def test_each_opening_is_played_with_both_colours_and_by_every_agent():
     opening = opening_steps(game, make_agent(leftmost, game))
     for agent in (make_agent(name, game) for name in ("random", leftmost)):
         match = start_match(game, agent, 3, Purpose.EVALUATE, range(100), opening)
-        while match.is_opening:
+        while match.opening.is_under_way:
             turn = match.turn(match.waiting())
             match.step(turn, match.act(turn))
         openings.append(match.batch.games.states)

@@ -64,7 +64,7 @@ def test_the_picture_shows_pacman_and_each_ghosts_fright_where_the_state_has_the
     game = maze("P .G G")
     position = game.to_dict(game.initial_state())
     position["ghosts"][1]["scared"] = 20
-    picture = game.draw(Scene(game.from_dict(position)))
+    picture = game.definition.draw(Scene(game.from_dict(position)))
     for (x, y), colour in {(1.2, 1.5): GOLD, (4.5, 1.2): GHOSTS[0], (6.5, 1.2): FRIGHTENED}.items():
         assert picture.getpixel((x * picture.width / 8, y * picture.height / 3)) == ImageColor.getrgb(colour)
 
@@ -211,5 +211,5 @@ def test_gymnasium_renders_pictures():
     env = gymnasium.make("sparring/Battle-v0", render_mode="rgb_array")
     env.reset()
     assert np.array_equal(
-        env.render(), env.unwrapped.adapter.game.draw(Scene(sparring.make_game("battle").initial_state()))
+        env.render(), env.unwrapped.adapter.game.definition.draw(Scene(sparring.make_game("battle").initial_state()))
     )

@@ -134,7 +134,7 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
     if origin:
         tables.start[add_each(index, np.frombuffer(origin, game.state_dtype)[None].copy())] = 1
     fits = (origin or game.compile(list_starts)(*arguments)) and game.compile(list_states)(*arguments)
-    game.require_listed(dice)
+    game.definition.require_listed(dice)
     if not fits and (outcomes := int(dice["listed"][0])) >= MANY_OUTCOMES:
         raise UserError(
             f"this {game.name} is too large to solve: one step has too many outcomes, {outcomes:,} or more. "

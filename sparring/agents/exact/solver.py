@@ -87,9 +87,10 @@ class Solution:
         """Whom the values are against. Unless the players take turns, it is the game's own script."""
         if self.game.players:
             return "the other player, playing best"
-        if self.game.scripted_opponent:
-            return self.game.scripted_opponent
-        sides = " and ".join(side for side, seat in self.game.seats.items() if seat.opposes and seat.units)
+        game = self.game.definition
+        if game.scripted_opponent:
+            return game.scripted_opponent
+        sides = " and ".join(side for side, seat in game.seats.items() if seat.opposes and seat.units)
         if self.mdp.has_opponent_nodes:
             return f"{sides or 'the other side'}, choosing at random by the weights in the game's rules"
         return f"{sides}, as scripted in the game's rules" if sides else None

@@ -67,7 +67,7 @@ class Planner(Agent):
     def __init__(self, game: Env, options: PlannerOptions, threads: int = 1) -> None:
         super().__init__(game, options, threads)
         self.side: Side = game.simulator
-        tactics = game.simulator.seat.tactics
+        tactics = game.simulator.tactics
         shipped = dict(tactics.domains.get(self.name, {}))
         if not (options.domain or shipped):
             raise UserError(f"{game.name} comes with no domain for {self.name}; give {self.name}:domain=FILE")
@@ -80,7 +80,7 @@ class Planner(Agent):
 
     @classmethod
     def _ladder(cls, game: Env) -> list[str]:
-        return [cls.name] if cls.name in game.simulator.seat.tactics.domains else []
+        return [cls.name] if cls.name in game.simulator.tactics.domains else []
 
     def begin(self, rows: int) -> None:
         # A plan is known by the facts that it was made for.

@@ -54,7 +54,7 @@ class Search(ValueAgent):
         super().__init__(game, options, threads)
         self.side: Side = game.simulator
         self.options = options
-        leaves = self.side.definition.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
+        leaves = self.side.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._search = self.side.compile(search, heuristic=leaves, **self.bindings)
         self.reward = Reward(discount=game.discount)
         self.limits = self.make_limits()

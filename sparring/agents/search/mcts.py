@@ -208,7 +208,7 @@ class MCTS(ValueAgent):
         policy = (options.rollout or next(iter(policies))).lower()
         if policy not in policies:
             raise unknown("rollout", policy, policies)
-        leaves = side.definition.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
+        leaves = side.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._simulate = side.compile(simulate, select=select_ucb, heuristic=leaves, **policies[policy])
         if leaves is no_heuristic:
             return "rollout"

@@ -118,9 +118,14 @@ def take_best(moves: np.ndarray, move_scores: np.ndarray, index: int, count: int
 @template
 def rank_moves(stack: SearchStack, data: Any, depth: int, count: int, first_move: int) -> None:
     """The table's move or the killer move comes first, and the others by how their first outcome looks."""
-    state, after, dice = stack.states[depth], stack.states[depth - 1], stack.dice[depth]
+    if not PRUNES or count <= 1:
+        return
+    state = stack.states[depth]
+    after = stack.states[depth - 1]
+    dice = stack.dice[depth]
     for index in range(count):
-        action, score = stack.moves[depth, index], 0.0
+        action = stack.moves[depth, index]
+        score = 0.0
         if action == first_move:
             score = np.inf
         elif depth >= SORTED_FROM:
@@ -132,66 +137,99 @@ def rank_moves(stack: SearchStack, data: Any, depth: int, count: int, first_move
         stack.move_scores[depth, index] = score
 
 
+@builtin_rule
+def window(dice: Dice, partial: np.ndarray, alpha: float, beta: float) -> tuple[float, float]:
+    """The values of an outcome that matter. An average needs exact values, so no bound passes through chance."""
+    if is_all_min_nodes(dice):
+        return alpha, least_so_far(dice, partial, beta)
+    return -np.inf, np.inf
+
+
+@builtin_rule
+def kept_outside(bound: float, floor: float, ceiling: float, is_upper: bool) -> float:
+    """Rounding must not carry a bound into the window."""
+    return min(bound, floor) if is_upper else max(bound, ceiling)
+
+
 @template
 def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: float, beta: float) -> tuple[float, bool]:
     """The value of `stack.states[depth]`, or of `only` that move there, and whether finished games alone decide it.
 
     A value outside (alpha, beta) may be only a bound.
     """
-    state, after, dice, partial = stack.states[depth], stack.states[depth - 1], stack.dice[depth], stack.partial[depth]
-    moves, counters, mover = stack.moves[depth], stack.counters[0], to_move(state, data)
+    state = stack.states[depth]
+    after = stack.states[depth - 1]
+    dice = stack.dice[depth]
+    partial = stack.partial[depth]
+    moves = stack.moves[depth]
+    counters = stack.counters[0]
+    mover = to_move(state, data)
     if out_of_budget(counters):
         return 0.0, False
     uses_table = PRUNES and only == ANY and depth > 1
     key = digest(state) if uses_table else np.uint64(0)
-    entry, first_move = stack.table[slot_of(stack.table, key)], moves[-1]
-    if uses_table and entry.key == key ^ counters.salt:
-        if settles(entry, depth, alpha, beta):
-            return entry.value, entry.is_proven
-        first_move = entry.action
+    entry = stack.table[slot_of(stack.table, key)]
+    is_known = uses_table and entry.key == key ^ counters.salt
+    if is_known and settles(entry, depth, alpha, beta):
+        return entry.value, entry.is_proven
+    first_move = entry.action if is_known else moves[-1]
     moves[0] = only
     count = list_legal(state, data, stack.mask, moves) if only == ANY else 1
-    if PRUNES and count > 1:
-        rank_moves(stack, data, depth, count, first_move)
+    rank_moves(stack, data, depth, count, first_move)
 
-    best, choice, are_proven = -np.inf, 0, True
+    best = -np.inf
+    choice = 0
+    are_proven = True
     for index in range(count):
         action = take_best(moves, stack.move_scores[depth], index, count) if PRUNES else moves[index]
-        value, is_proven, more = 0.0, True, True
+        value = 0.0
+        is_proven = True
+        more = True
         first_outcome(dice)
         while more:
             copy_state(state, after)
             reward, result = step(after, data, action, dice)
             counters.nodes += 1
-            outcome, floor, ceiling = with_bonus(reward, result, stack.win, stack.loss), -np.inf, np.inf
-            if PRUNES and is_all_min_nodes(dice):  # an average needs exact values, so no bound passes through chance
-                floor, ceiling = max(alpha, best), least_so_far(dice, partial, beta)
+            outcome = with_bonus(reward, result, stack.win, stack.loss)
+            floor, ceiling = window(dice, partial, max(alpha, best), beta) if PRUNES else (-np.inf, np.inf)
             if result == PLAYING:
                 discount = stack.discount * turn_sign(mover, to_move(after, data))
                 if depth == 1:
-                    outcome, is_proven = outcome + discount * leaf_value(stack, after, data), False
+                    outcome += discount * leaf_value(stack, after, data)
+                    is_proven = False
                 else:
-                    at_floor, at_ceiling = (floor - outcome) / discount, (ceiling - outcome) / discount
-                    low, high = min(at_floor, at_ceiling), max(at_floor, at_ceiling)
+                    at_floor = (floor - outcome) / discount
+                    at_ceiling = (ceiling - outcome) / discount
+                    low = min(at_floor, at_ceiling)
+                    high = max(at_floor, at_ceiling)
                     future, is_final = best_value(stack, data, depth - 1, ANY, low, high)
-                    outcome, is_proven = outcome + discount * future, is_proven and is_final
-                    if PRUNES and not low < future < high:  # rounding must not carry a bound into the window
-                        outcome = min(outcome, floor) if (future <= low) == (discount > 0) else max(outcome, ceiling)
+                    is_proven = is_proven and is_final
+                    outcome += discount * future
+                    is_bound = PRUNES and not low < future < high
+                    is_upper = (future <= low) == (discount > 0)
+                    outcome = kept_outside(outcome, floor, ceiling, is_upper) if is_bound else outcome
             if outcome <= floor:
-                value, partial[: dice.made] = outcome, np.nan
+                value = outcome
+                partial[: dice.made] = np.nan
                 break
             value = fold(dice, partial, outcome) if MINIMISES else value + dice.probability * outcome
             more = next_outcome(dice) and not out_of_budget(counters)
         are_proven &= is_proven
         if value > best:
-            best, choice = value, action
+            best = value
+            choice = action
         if best >= beta:
-            moves[-1], are_proven = action, is_proven
+            moves[-1] = action
+            are_proven = is_proven
         if best >= beta or out_of_budget(counters):
             break
     if uses_table and not out_of_budget(counters):
-        entry.key, entry.value, entry.action, entry.depth = key ^ counters.salt, best, choice, depth
-        entry.bound, entry.is_proven = int(best >= beta) - int(best <= alpha), are_proven
+        entry.key = key ^ counters.salt
+        entry.value = best
+        entry.action = choice
+        entry.depth = depth
+        entry.bound = int(best >= beta) - int(best <= alpha)
+        entry.is_proven = are_proven
     return best, are_proven
 
 

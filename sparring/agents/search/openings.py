@@ -1,4 +1,4 @@
-"""The moves from which a turn-based game's random opening is drawn."""
+"""The moves from which a random opening is drawn."""
 
 from functools import lru_cache
 
@@ -8,6 +8,7 @@ from sparring.agents.agent import Decision
 from sparring.agents.search.minimax import AlphaBeta, AlphaBetaOptions
 from sparring.envs.core.contract import best_actions
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.needs import lookahead
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 
@@ -24,10 +25,11 @@ def _referee(game: Side) -> tuple[AlphaBeta, dict[bytes, np.ndarray]]:
 
 
 def opening_moves(game: Env, turn: Decision) -> np.ndarray:
-    """The legal moves, less those that a short search shows to throw away a win or a draw."""
-    if not isinstance(game, Side) or game.hidden or game.has_chance:
+    """The legal moves, less those that a short search shows to throw away a turn-based game's win or draw."""
+    if not game.players or lookahead(game) or game.has_chance:
         return turn.masks
-    (search, known), keys = _referee(game), list(map(bytes, turn.positions["states"]))
+    search, known = _referee(game.simulator)
+    keys = list(map(bytes, turn.positions["states"]))
     if new := {key: index for index, key in enumerate(keys) if key not in known}:
         part = turn.part(np.array(list(new.values())))
         known |= zip(new, best_actions(np.round(search.values(part) / STAKES), part.masks), strict=True)

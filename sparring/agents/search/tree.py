@@ -206,21 +206,29 @@ def prove(tree: Tree, node: int) -> int:
 def backup(tree: Tree, game: int) -> None:
     """Adds to each move of a game's path the return from there on, given the value of its leaf."""
     leaf = tree.leaves[game]
-    value, proof = leaf.value, leaf.proof
+    value = leaf.value
+    proof = leaf.proof
     for depth in range(leaf.depth - 1, -1, -1):
         move = tree.paths[game, depth]
-        node, edge = tree.nodes[move.node], tree.edges[move.edge]
+        node = tree.nodes[move.node]
+        edge = tree.edges[move.edge]
         value = move.reward + tree.discount * move.sign * value
-        node.visits, edge.visits = node.visits + 1, edge.visits + 1
-        node.least, node.greatest = min(node.least, value), max(node.greatest, value)
+        node.visits += 1
+        edge.visits += 1
+        node.least = min(node.least, value)
+        node.greatest = max(node.greatest, value)
         edge.q += (value - edge.q) / edge.visits
         if proof != UNPROVEN and tree.proves and move.is_certain:
-            edge.proof, edge.q = proof if move.sign > 0 else REVERSED[proof], value
+            edge.proof = proof if move.sign > 0 else REVERSED[proof]
+            edge.q = value
             proof = prove(tree, move.node)
         else:
             proof = UNPROVEN
-        # A proven move is never tried again, so a draw that beats this move has to stand in for it.
-        value = node.value if proof != UNPROVEN else node.drawn if node.drawn > edge.q else value
+        if proof != UNPROVEN:
+            value = node.value
+        elif node.drawn > edge.q:
+            # A proven move is never tried again, so a draw that beats this move has to stand in for it.
+            value = node.drawn
 
 
 @builtin_rule

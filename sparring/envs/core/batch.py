@@ -73,7 +73,7 @@ class Opponent:
     name: str | None = None  # of an agent
     digest = ""  # of what it has learnt
 
-    def join(self, world: WorldBatch) -> Self:
+    def join(self, worlds: WorldBatch) -> Self:
         """A copy that plays in these games."""
         return self
 
@@ -137,22 +137,30 @@ def command_units(units: Units, games: Games, data: Any, actions: np.ndarray, or
 class SideBatch(Batch):
     """A row for each unit of a seat. A lone player's rows are the world's own arrays, at no copy."""
 
-    def __init__(self, rules: CompiledRules, seat: Seat, world: WorldBatch, opponent: Opponent | None = None) -> None:
+    def __init__(self, rules: CompiledRules, seat: Seat, worlds: WorldBatch, opponent: Opponent | None = None) -> None:
         view_bytes = seat.view_size * np.dtype(rules.state_dtype).itemsize
-        require_memory(world.size * seat.units * view_bytes, f"{world.size:,} games of {seat.units:,} units")
-        super().__init__(world.size, len(seat.actions), seat.units)
-        self.seat, self.worlds, self.opponent = seat, world, (opponent or Opponent()).join(world)
-        games = self.games = world.games
-        self.steps, self.orders = games.steps, np.full((self.rows, seat.order_size), np.nan)
+        require_memory(worlds.size * seat.units * view_bytes, f"{worlds.size:,} games of {seat.units:,} units")
+        super().__init__(worlds.size, len(seat.actions), seat.units)
+        self.seat = seat
+        self.worlds = worlds
+        self.opponent = (opponent or Opponent()).join(worlds)
+        games = self.games = worlds.games
+        self.steps = games.steps
+        self.orders = np.full((self.rows, seat.order_size), np.nan)
         if seat.perceive:
             self.outcomes = np.zeros(self.size, np.int8)
             views = np.zeros((self.rows, seat.view_size), rules.state_dtype)
             self.units = Units(views, self.masks, self.rewards, self.results)
-            self._refresh, self._command = rules.compile(refresh_units), rules.compile(command_units)
+            self._refresh = rules.compile(refresh_units)
+            self._command = rules.compile(command_units)
         else:
             self.units = Units(games.states, games.masks, games.rewards, games.results)
-            _, self.masks, self.rewards, self.results = self.units
-            self.outcomes, self.scores, self.movers = games.results, games.scores, games.movers
+            self.masks = games.masks
+            self.rewards = games.rewards
+            self.results = games.results
+            self.outcomes = games.results
+            self.scores = games.scores
+            self.movers = games.movers
 
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
         self.worlds.start(seed, purpose, first, episodes_per_seed)
@@ -191,6 +199,9 @@ class SideBatch(Batch):
 
     def positions(self) -> Positions:
         return {"states": self.units.views}
+
+    def whole_positions(self) -> Positions:
+        return {"states": self.games.states}
 
     def own_arrays(self) -> dict[str, np.ndarray]:
         own = {**self.units._asdict(), "outcomes": self.outcomes, "scores": self.scores} if self.seat.perceive else {}

@@ -63,6 +63,12 @@ def _bad_attributes(game: Any) -> Iterator[str]:
     for function in () if numba.config.DISABLE_JIT else rules_of(game):
         if not hasattr(function, "py_func") or is_unchecked(function):
             yield f"{getattr(function, '__name__', function)} needs the decorator @rule"
+    yield from _bad_names(game)
+    yield from _bad_numbers(game)
+    yield from _bad_seats(game)
+
+
+def _bad_names(game: Any) -> Iterator[str]:
     for side in _sides(game):
         names = side.actions if isinstance(side.actions, Collection) and not isinstance(side.actions, str) else ()
         if not names or not all(isinstance(name, str) for name in names):
@@ -71,6 +77,9 @@ def _bad_attributes(game: Any) -> Iterator[str]:
             yield f"two actions are called {twice[0]!r}"
         if len({name.lower() for name in side.encoders}) < len(side.encoders):
             yield "the names of two encoders differ only in case"
+
+
+def _bad_numbers(game: Any) -> Iterator[str]:
     ranges = {"state_size": (1, 2**31), "max_steps": (1, MAX_STEPS), "fallback": (0, len(game.actions) - 1)}
     for name, (low, high) in ranges.items():
         if not (isinstance(value := getattr(game, name), Integral) and low <= int(value) <= high):
@@ -79,6 +88,9 @@ def _bad_attributes(game: Any) -> Iterator[str]:
         yield f"`discount` must be above 0 and at most 1, not {game.discount!r}"
     if np.dtype(game.state_dtype).kind not in "biuf":
         yield f"`state_dtype` must be a type of number, not {game.state_dtype!r}"
+
+
+def _bad_seats(game: Any) -> Iterator[str]:
     deciding = [name for name, seat in game.seats.items() if seat.command is through_dice]
     if len(deciding) > 1 and not game.side:
         yield "`decide` serves one seat, so the others each need a rule `command`"

@@ -13,68 +13,107 @@ from sparring.envs.core.canvas import Spot
 from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.dice import choose_each, make_dice
 from sparring.envs.core.fixed_opponent import FixedOpponentBatch
-from sparring.envs.core.game import Game, ScriptedPolicy
+from sparring.envs.core.game import Game, Outcome, ScriptedPolicy
 from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import MOST_GAMES, Env, ObservationSpec, Positions, Speed
 from sparring.envs.core.interface.lineup import SELF, Lineup
 from sparring.envs.core.interface.random_play import random_moves, started_batch
 from sparring.envs.core.interface.record import GameRecord
-from sparring.envs.core.rules import CompiledRules, Encoder
+from sparring.envs.core.rules import CompiledRules
 from sparring.envs.core.styles import Statistic
 from sparring.errors import UserError, unknown
 from sparring.system.threads import run_split
 
 
 class Side(CompiledRules, Env):
-    """What `make_game` gives for a game with rules: one of its sides, which has all the game's attributes too."""
+    """What `make_game` gives for a game with rules: one of its sides. The `Game` itself is its `definition`."""
 
-    encoders: Mapping[str, Encoder]
-    statistic: Statistic | None
     alone: "Side"
     speed = Speed.COMPILED
 
-    def __init__(self, world: Game, side: str | None, opponent: Opponent | None = None) -> None:
-        self.definition = world
+    def __init__(self, game: Game, side: str | None, opponent: Opponent | None = None) -> None:
+        self.definition = game
         self.side = side or ""
-        self.seat = world.seat_of(side)
-        if not self.seat.units:
-            raise UserError(f"{world.name} has no {side} to play with these options")
-        self.state_size, self.is_lone_player = self.seat.view_size, not self.seat.perceive
-        self.players, self.alone = tuple(world.players), self
+        self.alone = self
+        self._take_rules(game)
+        self._take_seat(game)
         if names := [name.lower() for name in self.players]:
             self.lineup = Lineup((SELF,) * (len(names) - 1), names.index(self.side) if self.side in names else None)
         if opponent:
             self.lineup = self.lineup.against(opponent)
-        by_states = 2**22 // max(world.state_size, self.units * self.state_size)
+        by_states = 2**22 // max(game.state_size, self.units * self.state_size)
         by_actions = 2**23 // (self.units * len(self.actions))  # an agent keeps several numbers for each
         self.batch_limit = max(1, min(MOST_GAMES, by_states, by_actions))
+
+    def _take_rules(self, game: Game) -> None:
+        """What is the same for every side."""
+        self.name = game.name
+        self.options = game.options
+        self.players = tuple(game.players)
+        self.max_steps = game.max_steps
+        self.discount = game.discount
+        self.rules = game.rules
+        self.data = game.data
+        self.state_dtype = game.state_dtype
+        self.defined_in = game.defined_in
+        self.is_checked = game.is_checked
+        self.ordered_units = game.ordered_units
+
+    def _take_seat(self, game: Game) -> None:
+        seat = self.seat = game.seat_of(self.side)
+        if not seat.units:
+            raise UserError(f"{game.name} has no {self.side} to play with these options")
+        self.actions = seat.actions
+        self.units = seat.units
+        self.state_size = seat.view_size
+        self.encoders = seat.encoders
+        self.tactics = seat.tactics
         self.scripts = {
             name.lower(): script if isinstance(script, ScriptedPolicy) else ScriptedPolicy(script, role="rate")
-            for name, script in self.seat.scripts.items()
+            for name, script in seat.scripts.items()
         }
         self.rate_rules = {name: script.rule for name, script in self.scripts.items() if script.role == "rate"}
-        if not self.is_lone_player:
-            self.bindings = {name: getattr(self.seat, name) for name in ("perceive", "legal", "command", "earned")}
-            self.fallback, self.has_wins, self.statistic = 0, True, None
+        self.is_lone_player = not seat.perceive
+        if self.is_lone_player:
+            self.bindings = game.bindings
+            self.fallback = game.fallback
+            self.has_wins = game.has_wins
+            self.statistic: Statistic | None = game.statistic
+        else:
+            self.bindings = {name: getattr(seat, name) for name in ("perceive", "legal", "command", "earned")}
+            self.fallback = 0
+            self.has_wins = True
+            self.statistic = None
 
     @property
     def simulator(self) -> "Side":
         return self
 
-    def __getattr__(self, name: str) -> Any:
-        seat = self.__getattribute__("seat")
-        return getattr(seat if name in vars(seat) else self.definition, name)
-
     @classmethod
-    def of(cls, world: Game, side: str | None = None) -> Self:
+    def of(cls, game: Game, side: str | None = None) -> Self:
         """By default the side of the option `side`, or else the first."""
-        usual = world.options.side or world.sides[0]
-        if (side := (side or usual).lower()) not in world.sides:
-            raise unknown(f"side of {world.name}", side, world.players or world.sides)
+        usual = game.options.side or game.sides[0]
+        if (side := (side or usual).lower()) not in game.sides:
+            raise unknown(f"side of {game.name}", side, game.players or game.sides)
         if side != usual:
-            world = copy(world)
-            world.options = world.options.model_copy(update={"side": side})
-        return cls(world, side)
+            game = copy(game)
+            game.options = game.options.model_copy(update={"side": side})
+        return cls(game, side)
+
+    def initial_state(self, seed: int = 0, episode: int = 0) -> State:
+        return self.definition.initial_state(seed, episode)
+
+    def outcomes(self, state: State, action: str | int, limit: float = float("inf")) -> list[Outcome]:
+        return self.definition.outcomes(state, action, limit)
+
+    def text(self, state: State) -> str:
+        return self.definition.text(state)
+
+    def to_dict(self, state: State) -> dict[str, Any]:
+        return self.definition.to_dict(state)
+
+    def from_dict(self, position: Mapping[str, Any]) -> State:
+        return self.definition.from_dict(position)
 
     def other_side(self) -> "Side":
         if self.players:  # an agent plays either colour
@@ -90,14 +129,14 @@ class Side(CompiledRules, Env):
         return opposed
 
     def batch(self, size: int, threads: int = 1) -> SideBatch:
-        world = WorldBatch(self.definition, size, threads)
+        worlds = WorldBatch(self.definition, size, threads)
         if self.players and self.lineup.opponent:
-            return FixedOpponentBatch(self, self.seat, world, self.lineup)
+            return FixedOpponentBatch(self, self.seat, worlds, self.lineup)
         default = DefaultOpponent() if self.definition.side and not self.is_lone_player else None
-        return SideBatch(self, self.seat, world, self.lineup.opponent or default)
+        return SideBatch(self, self.seat, worlds, self.lineup.opponent or default)
 
-    def join(self, world: WorldBatch) -> SideBatch:
-        return SideBatch(self, self.seat, world)
+    def join(self, worlds: WorldBatch) -> SideBatch:
+        return SideBatch(self, self.seat, worlds)
 
     @cached_property
     def observations(self) -> dict[str, ObservationSpec]:
@@ -106,8 +145,11 @@ class Side(CompiledRules, Env):
     @property
     def state_spec(self) -> ObservationSpec:
         """The state itself, as a table that is keyed by it records."""
-        shape, dtype = (self.state_size,), self.state_dtype
-        return ObservationSpec(name="state", version=self.version, shape=shape, dtype=dtype, low=-np.inf, high=np.inf)
+        version = self.definition.version
+        shape = (self.state_size,)
+        return ObservationSpec(
+            name="state", version=version, shape=shape, dtype=self.state_dtype, low=-np.inf, high=np.inf
+        )
 
     def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
         """What a network sees: `observe("features", {"states": state[None]})` gives a batch of one."""
@@ -139,16 +181,28 @@ class Side(CompiledRules, Env):
     @cached_property
     def symmetric_actions(self) -> np.ndarray:
         """What each action becomes under each symmetry, of which the first is the identity."""
-        own = self.symmetries.actions if self.symmetries and self.is_lone_player else ()
+        symmetries = self.definition.symmetries
+        own = symmetries.actions if symmetries and self.is_lone_player else ()
         return np.array([range(len(self.actions)), *own], np.int64)
 
     def transformed(self, states: np.ndarray, symmetries: np.ndarray) -> np.ndarray:
         """Each state's image under that row of `symmetric_actions`."""
         images = states.copy()
-        if symmetries.any():
-            kernel = self.compile(kernels.transform_states, transform=self.symmetries.transform)
+        if self.definition.symmetries and symmetries.any():
+            kernel = self.compile(kernels.transform_states, transform=self.definition.symmetries.transform)
             kernel(states, self.data, symmetries, images)
         return images
+
+    @property
+    def offers_pictures(self) -> bool:
+        return True
+
+    def with_rendering(self, as_text: bool) -> Self:
+        return self
+
+    def snapshot(self, batch: Any) -> State:
+        """Where the batch's only game stands, as `definition` draws it."""
+        return batch.games.states[0].copy()
 
     def spot(self, position: State) -> Spot | None:
         return self.seat.spot(position) if self.seat.spot else None
@@ -174,8 +228,10 @@ class Side(CompiledRules, Env):
 class DefaultOpponent(Opponent):
     """Plays the side whose action `step` takes, when no agent holds it: by its first script, or at random."""
 
-    def join(self, world: WorldBatch) -> Self:
-        self.worlds, self.side, self.dice = world, Side(world.game, world.game.side), make_dice(world.size)
+    def join(self, worlds: WorldBatch) -> Self:
+        self.worlds = worlds
+        self.side = Side(worlds.game, worlds.game.side)
+        self.dice = make_dice(worlds.size)
         return self
 
     def play(self) -> None:

@@ -34,11 +34,11 @@ _verdicts: dict[str, CheckResult] = {}  # for where no folder is writable
 
 def validated(game: P) -> P:
     """The game, unless its rules would give wrong results."""
-    if isinstance(game, Side) and (world := game.definition).is_checked:
+    if isinstance(game, Side) and (definition := game.definition).is_checked:
         watch_for_hangs()
-        world.verdict = world.verdict or _verdict(world)
-        if world.verdict.unplayable_seats and game.side in world.seats:
-            raise UserError(world.verdict.unplayable_seats)
+        definition.verdict = definition.verdict or _verdict(definition)
+        if definition.verdict.unplayable_seats and game.side in definition.seats:
+            raise UserError(definition.verdict.unplayable_seats)
     return game
 
 

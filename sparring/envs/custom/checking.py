@@ -19,6 +19,7 @@ from sparring.envs.core.contract import DRAW, LOSS, PLAYING, RESULT_NAMES, WIN, 
 from sparring.envs.core.declarations import place_of
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.game import Game, TooManyOutcomes
+from sparring.envs.core.interface.random_play import random_moves
 from sparring.envs.core.side import Side
 from sparring.envs.custom.loading import user_code_errors
 from sparring.errors import UserError
@@ -45,14 +46,16 @@ class Play(NamedTuple):
 
     @classmethod
     def of(cls, side: Side, steps: int | None = None) -> "Play":
-        batch, random, moments = side.batch(max(1, GAMES // side.units)), np.random.default_rng(0), []
+        batch = side.batch(max(1, GAMES // side.units))
         batch.start(0, Purpose.TRAIN)
+        longest = steps or min(STEPS, 10 + 2**25 // (batch.masks.size + batch.rows * side.state_size))
+        moments = []
         deadline = np.inf
-        for step in range(steps or min(STEPS, 10 + 2**25 // (batch.masks.size + batch.rows * side.state_size))):
+        for step, actions in enumerate(random_moves(batch, longest)):
             columns: tuple[np.ndarray, ...] = (batch.positions()["states"], batch.masks, batch.rewards, batch.results)
             columns += (batch.movers, batch.scores)
             moments.append([column.copy() for column in columns])
-            batch.step(_random_actions(batch.masks, random), restart=True)
+            batch.step(actions, restart=True)
             deadline = min(deadline, time.process_time() + SECONDS)  # from the end of the first step, which compiles
             if not steps and step >= 10 and time.process_time() > deadline:
                 break
@@ -68,10 +71,6 @@ class RandomPlay:
         self.game = Side(game, game.side)
         self.own = Play.of(self.game)
         self.plays: list[tuple[Side, Play]] = [(self.game, self.own)]  # and each seat's, once `seats` has passed it
-
-
-def _random_actions(masks: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    return (random.random(masks.shape) * masks).argmax(axis=1)
 
 
 def _arrays(data: Any) -> list[np.ndarray]:
@@ -94,7 +93,7 @@ def seats(sample: RandomPlay) -> Iterator[str]:
             before = batch.games.states.copy()
             batch.refresh()
             if not _same(before, batch.games.states):
-                yield f"{place_of(side.perceive)}: `perceive` or `earned` changes the state"
+                yield f"{place_of(side.seat.perceive)}: `perceive` or `earned` changes the state"
             batch.worlds.advance(restart=True)
 
 
@@ -129,9 +128,12 @@ def players(sample: RandomPlay) -> Iterator[str]:
 
 
 def symmetries(sample: RandomPlay) -> Iterator[str]:
-    game, states = sample.game, sample.own.some(100)
+    game = sample.game
+    if not game.definition.symmetries:
+        return
+    states = sample.own.some(100)
     for number, actions in enumerate(game.symmetric_actions[1:], 1):
-        where = f"{place_of(game.symmetries.transform)}: symmetry {number - 1}"
+        where = f"{place_of(game.definition.symmetries.transform)}: symmetry {number - 1}"
         for state, image in zip(states, game.transformed(states.copy(), np.full(len(states), number)), strict=True):
             if not _same(mask := game.mask(state), game.mask(image)[actions]):
                 yield f"{where} changes which actions are legal in {game.to_dict(state)}"
@@ -199,7 +201,7 @@ def _require_listable(sample: RandomPlay) -> None:
     deadline = np.inf
     for state in sample.own.some(300):
         if actions := sample.game.legal_actions(state):
-            sample.game.require_listable(state, actions[random.integers(len(actions))])
+            sample.game.definition.require_listable(state, actions[random.integers(len(actions))])
         deadline = min(deadline, time.process_time() + SECONDS)
         if time.process_time() > deadline:
             return

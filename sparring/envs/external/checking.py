@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, episode_dice
+from sparring.envs.core.interface.env import Speed
 from sparring.envs.external.display import snapshot
 from sparring.envs.external.gym_batch import GymBatch
 from sparring.envs.external.gym_game import GymGame
@@ -21,7 +22,7 @@ def _random_play(game: GymGame) -> Iterator[GymBatch]:
     batch, rows = game.part(1, 1), np.arange(1)
     dice = episode_dice(np.uint64(0), rows)
     batch.start(0, Purpose.TRAIN)
-    for _ in range(STEPS // 10 if game.is_slow else STEPS):
+    for _ in range(STEPS // 10 if game.speed == Speed.SLOW else STEPS):
         yield batch
         batch.step(game.action_space.random(batch.masks, dice, rows), restart=True)
 

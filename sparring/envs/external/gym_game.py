@@ -1,9 +1,9 @@
 """A Gymnasium environment or a PettingZoo game of two, as a game that can be played but not searched."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -26,17 +26,19 @@ from sparring.envs.external.building.aec import AecAsGymEnv
 from sparring.envs.external.building.limits import declared_limit, limit_keywords, longest_episode
 from sparring.envs.external.building.sources import Source
 from sparring.envs.external.building.wrappers import SingleFromVector, layers_of
-from sparring.envs.external.display import Display, render_mode
+from sparring.envs.external.display import Display, render_mode, snapshot
 from sparring.envs.external.global_generators import GlobalRngState, loaded_generators, preserve_global_rng
 from sparring.envs.external.gym_batch import GymBatch, OpposedBatch
-from sparring.envs.external.outside_game import OutsideGame, changing_wrappers
-from sparring.envs.external.pool import PROBE_STEPS, Pool, Traits
+from sparring.envs.external.outside_game import OutsideGame, changing_wrappers, is_large_image
+from sparring.envs.external.pool import Pool, Traits
 from sparring.envs.external.vectors import SEEDS, NativeBatch
 from sparring.envs.external.workers import WorkerBatch, Workers
 from sparring.errors import UserError
+from sparring.system.progress import console
 
-MATCH_WIDTH, SLOW_MATCH_WIDTH = 64, 8
-SLOW_STEP, SLOW_BUILD = 3e-3, 0.5  # seconds
+MATCH_WIDTH = {Speed.PYTHON: 64, Speed.SLOW: 8}
+PROBE_STEPS = {Speed.PYTHON: 256, Speed.SLOW: 64}
+SLOW_STEP = 3e-3  # seconds, from which the option `slow` is suggested
 WORKER_SECONDS = 5e-4  # the least work in each step that pays for a worker
 PLAIN, NATIVE = 1, 2  # a record's version: NATIVE if it has a vector version whose observations differ from its own
 
@@ -52,6 +54,8 @@ class GymOptions(Options):
     """Use the environment's own vector version, if it has one. ale-py's shows four small grey frames."""
     slow: bool = False
     """A step takes milliseconds, or building it seconds. Learners then play fewer copies, and for longer each."""
+    hidden: bool | None = None
+    """Whether a PettingZoo game hides something from its players. By default it is guessed from a few moves."""
 
 
 class GymGame(OutsideGame):
@@ -63,7 +67,7 @@ class GymGame(OutsideGame):
     ) -> None:
         self.source, self.written, label = source, written, source.name or "the environment"
         with user_code_errors(Path(label)), preserve_global_rng():
-            ours = GymOptions.model_fields.keys() - ({"native", "slow"} & source.taken)
+            ours = GymOptions.model_fields.keys() - ({"native", "slow", "hidden"} & source.taken)
             own = self.options = GymOptions.parse({key: written[key] for key in written.keys() & ours}, label)
             self.keywords = keywords_for(
                 {key: written[key] for key in written if key not in ours}, source.defaults, label
@@ -89,9 +93,14 @@ class GymGame(OutsideGame):
         self.players = tuple(map(str, env.agents)) if isinstance(env, AecAsGymEnv) else ()
         if self.players:
             self.lineup = Lineup((SELF,), place=None)
+        elif own.hidden is not None:
+            raise UserError(f"{label}: hidden has no effect, since it is for PettingZoo games")
         self.speed = Speed.SLOW if own.slow else Speed.PYTHON
-        self.pool = Pool(self._maker(version), self.parts, self.action_space, traits)
+        self.pool = self._pool(self._maker(version), traits)
         self.pool.keep(env)
+
+    def _pool(self, make: Callable[[], gymnasium.Env], traits: Traits | None) -> Pool:
+        return Pool(make, self.parts, self.action_space, PROBE_STEPS[self.speed], traits)
 
     def _maker(self, version: int, **more: Any) -> Callable[[], gymnasium.Env]:
         """It doesn't refer to the game, so the pool closes its instances as soon as the game is gone."""
@@ -117,9 +126,12 @@ class GymGame(OutsideGame):
         return env, PLAIN
 
     def as_in(self, record: GameRecord) -> "GymGame":
-        """The game without its vector version, if the record was made without it, as all those of format 1 were."""
-        was_plain = record.version < self.record().version or not record.spaces
+        """The game without its vector version, if the record was made without it."""
+        was_plain = record.version < self.record().version or record.plain
         return GymGame(self.source, self.written, plain=True) if was_plain and self._vector else self
+
+    def as_recorded(self, records: Iterable[GameRecord]) -> "GymGame":
+        return reduce(GymGame.as_in, records, self) if self.record().version == NATIVE else self
 
     def recipe(self) -> Callable[..., "GymGame"]:
         """A function that another process can make the game with, without its opponent. Keywords change options."""
@@ -127,8 +139,12 @@ class GymGame(OutsideGame):
 
     @cached_property
     def traits(self) -> Traits:
+        was_known = self.pool.known is not None
         with self.running():
-            return self.pool.traits
+            traits = self.pool.traits
+        if not was_known and self.speed != Speed.SLOW and traits.step_seconds > SLOW_STEP:
+            console.print(f"A step of {self.name} takes {1000 * traits.step_seconds:.0f} ms; consider slow=true")
+        return traits
 
     @property
     def has_wins(self) -> bool:  # type: ignore[override]
@@ -136,19 +152,14 @@ class GymGame(OutsideGame):
         return bool(self.players) or self.traits.reports_success
 
     @property
-    def is_slow(self) -> bool:
-        """By the clock, so it may decide how work is split up, but never its result."""
-        traits = self.traits
-        return self.speed == Speed.SLOW or traits.step_seconds > SLOW_STEP or traits.build_seconds > SLOW_BUILD
-
-    @property
     def episode_steps(self) -> int:
-        """About how long the episodes of a good player may be."""
-        return self.own_limit or (self.traits.longest if self.traits.longest < PROBE_STEPS else 1000)
+        if self.own_limit:
+            return self.own_limit
+        return self.traits.longest if self.traits.longest < self.pool.probe_steps else 1000
 
     @cached_property
     def batch_limit(self) -> int:  # type: ignore[override]
-        return 1 if not self.traits.is_seedable else SLOW_MATCH_WIDTH if self.is_slow else MATCH_WIDTH
+        return MATCH_WIDTH[self.speed] if self.traits.is_seedable else 1
 
     def batch(self, size: int, threads: int = 1) -> Batch:
         games = self.part(size, size)
@@ -178,8 +189,8 @@ class GymGame(OutsideGame):
         opposed.lineup = self.lineup.against(opponent)
         return opposed
 
-    def join(self, world: GymBatch) -> Batch:
-        return world
+    def join(self, worlds: GymBatch) -> Batch:
+        return worlds
 
     @cached_property
     def has_chance(self) -> bool:
@@ -194,7 +205,9 @@ class GymGame(OutsideGame):
 
     @cached_property
     def hidden(self) -> bool:
-        """A guess: cards are dealt, or different first moves look the same to the other player."""
+        """Unless the option says, a guess: cards are dealt, or different first moves look alike to the other player."""
+        if self.options.hidden is not None:
+            return self.options.hidden
         if not self.players or self.has_chance:
             return bool(self.players)
         batch = self.alone.batch(2)
@@ -203,6 +216,15 @@ class GymGame(OutsideGame):
         batch.step(legal[[0, -1]])
         return len(legal) > 1 and batch.distinct() == 1
 
+    @property
+    def offers_pictures(self) -> bool:
+        return bool(render_mode(self.render_modes, as_text=False)) or any(map(is_large_image, self.select(())))
+
+    def snapshot(self, batch: Any) -> np.ndarray:
+        """Where the batch's only game stands, as `definition` draws it."""
+        with self.running():
+            return snapshot(batch.games.instances[0], batch.positions())
+
     def with_rendering(self, as_text: bool) -> "GymGame":
         """The same game, on instances that render."""
         if not (mode := render_mode(self.render_modes, as_text)):
@@ -210,9 +232,7 @@ class GymGame(OutsideGame):
         rendered = copy(self.alone)
         assert isinstance(rendered, GymGame)
         rendered.alone = rendered
-        rendered.pool = Pool(
-            self._maker(self.record().version, render_mode=mode), self.parts, self.action_space, self.traits
-        )
+        rendered.pool = self._pool(self._maker(self.record().version, render_mode=mode), self.traits)
         return rendered.against(self.lineup.opponent) if self.lineup.opponent else rendered
 
 

@@ -25,8 +25,6 @@ from sparring.envs.external.spaces import SpaceAdapter
 from sparring.errors import UserError
 
 PROBE_EPISODES = 16
-PROBE_STEPS = 256
-PROBE_SECONDS = 0.5  # for an episode: a slow environment plays fewer steps
 
 
 @dataclass
@@ -38,8 +36,7 @@ class Traits:
     samples_spaces: bool = False
     reports_success: bool = False
     longest: int = 0  # of the episodes, in steps
-    step_seconds: float = 0.0
-    build_seconds: float = 0.0
+    step_seconds: float = 0.0  # by the clock, so it may decide how work is split up, but never its result
 
 
 class Pool:
@@ -50,9 +47,19 @@ class Pool:
     """
 
     def __init__(
-        self, make: Callable[[], gymnasium.Env], parts: SpaceAdapter, actions: ActionSpace, traits: Traits | None = None
+        self,
+        make: Callable[[], gymnasium.Env],
+        parts: SpaceAdapter,
+        actions: ActionSpace,
+        probe_steps: int,
+        traits: Traits | None = None,
     ) -> None:
-        self.make, self.parts, self.actions, self.name, self.known = make, parts, actions, parts.source, traits
+        self.make = make
+        self.parts = parts
+        self.actions = actions
+        self.name = parts.source
+        self.probe_steps = probe_steps
+        self.known = traits
         self.built: dict[int, gymnasium.Env] = {}
         weakref.finalize(self, _close, self.built)
         self.for_training: list[Instance] = []
@@ -63,11 +70,10 @@ class Pool:
     def traits(self) -> Traits:
         """The first use finds them out. That also settles what else is seeded, since seeding everything is slow."""
         if self.known is None:
-            first, began = next(iter(self.built.values()), None) or self.keep(self.make()), time.perf_counter()
-            pair, build_seconds = (first, self.keep(self.make())), time.perf_counter() - began
+            first = next(iter(self.built.values()), None) or self.keep(self.make())
+            pair = (first, self.keep(self.make()))
             traits = self._probe(pair, samples_spaces=False)
             self.known = traits if traits.is_seedable else self._probe(pair, samples_spaces=True)
-            self.known.build_seconds = build_seconds
             for instance in map(self._instance, pair):
                 if self.known.is_seedable:
                     self.for_matches.append(instance)
@@ -78,7 +84,7 @@ class Pool:
     def _probe(self, pair: Sequence[gymnasium.Env], samples_spaces: bool) -> Traits:
         generators = loaded_generators()
         with preserve_global_rng():  # again, since an earlier probe may have imported torch
-            probe = _Probe(generators, Traits(samples_spaces=samples_spaces))
+            probe = _Probe(generators, Traits(samples_spaces=samples_spaces), self.probe_steps)
             instances = (Instance(env, self.parts, self.actions, generators, samples_spaces) for env in pair)
             probe.traits.is_seedable = probe.is_seedable(*instances)
         probe.traits.generators = np.flatnonzero(probe.used).tolist()
@@ -147,15 +153,17 @@ def _close(built: dict[int, gymnasium.Env]) -> None:
 class _Probe:
     """Plays at random, to see what decides an episode."""
 
-    def __init__(self, generators: Sequence[GlobalGenerator], traits: Traits) -> None:
-        self.untouched, self.used = GlobalRngState(generators), np.zeros(len(generators), np.bool_)
-        self.traits, self.most_steps = traits, PROBE_STEPS
-        self.seconds: list[float] = []  # of the first episode's steps
-        self.is_timed = False
+    def __init__(self, generators: Sequence[GlobalGenerator], traits: Traits, most_steps: int) -> None:
+        self.untouched = GlobalRngState(generators)
+        self.used = np.zeros(len(generators), np.bool_)
+        self.traits = traits
+        self.most_steps = most_steps
+        self.seconds: list[float] = []  # of each step
 
     def is_seedable(self, one: Instance, other: Instance) -> bool:
-        (first,), steps = self._play([one], 0, 0), 0
-        starts, self.is_timed = {first[0]}, True
+        (first,) = self._play([one], 0, 0)
+        starts = {first[0]}
+        steps = 0
         # One is now an episode ahead of the other, and they take turns, so any state that they keep or share shows.
         for seed in range(1, PROBE_EPISODES):
             ours, theirs = self._play([one, other], seed, seed)
@@ -179,7 +187,8 @@ class _Probe:
 
     def _trace(self, instance: Instance, seed: int, moves: int, passes_seed: bool) -> Iterator[int]:
         """A hash of each step of an episode, whose moves are drawn with the seed `moves`."""
-        rows, traits = np.arange(1), self.traits
+        rows = np.arange(1)
+        traits = self.traits
         dice = episode_dice(np.uint64(moves), rows)
         try:
             if not passes_seed:
@@ -190,13 +199,12 @@ class _Probe:
                 yield hash((*(array.tobytes() for array in (*step.seen.values(), step.mask)), step.reward, step.result))
                 traits.longest = max(traits.longest, steps)
                 traits.reports_success |= step.success is not None
-                if not self.is_timed and steps >= 8 and sum(self.seconds) - max(self.seconds) > PROBE_SECONDS:
-                    self.most_steps = steps
                 if step.result != PLAYING or steps >= self.most_steps:
                     return
                 (action,) = instance.actions.to_outside(instance.actions.random(step.mask[None], dice, rows))
-                began, step = time.perf_counter(), instance.step(action if action.ndim else action.item())
-                self.seconds += [] if self.is_timed else [time.perf_counter() - began]
+                began = time.perf_counter()
+                step = instance.step(action if action.ndim else action.item())
+                self.seconds.append(time.perf_counter() - began)
         except UserError:
             raise
         except Exception:  # real play will report it, unless only random moves provoke it

@@ -11,6 +11,7 @@ from sparring.envs.core.canvas import Spot
 from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Batch, Env
+from sparring.envs.core.interface.random_play import started_batch
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.matches.match import Match, start_match
@@ -89,17 +90,24 @@ def play(
 ) -> Episodes:
     """Plays episodes 0 to `episodes - 1` of the seed."""
     warm_up(game, agent)
-    columns, colours, seconds, moves = [], [], 0.0, 0
+    columns = []
+    colours = []
+    seconds = 0.0
+    moves = 0
     has_running_score = False
-    deaths = _Deaths(game) if isinstance(game, Side) and not game.players and purpose == Purpose.EVALUATE else None
+    maps_deaths = game.simulator and not game.players and purpose == Purpose.EVALUATE
+    deaths = _Deaths(game.simulator) if maps_deaths else None
     repeats = Repeats(game, episodes, opening) if purpose == Purpose.EVALUATE else None
     for first in range(0, episodes, game.batch_limit):
         numbers = range(first, min(first + game.batch_limit, episodes))
         match = start_match(game, agent, seed, purpose, numbers, opening)
-        rows, gaps = match.waiting(), np.zeros(match.batch.size)
+        rows = match.waiting()
+        gaps = np.zeros(match.batch.size)
         while len(rows):
-            turn, playing = match.turn(rows), match.unfinished()
-            actions, own = match.act(turn), match.is_own(rows)
+            turn = match.turn(rows)
+            playing = match.unfinished()
+            actions = match.act(turn)
+            own = match.is_own(rows)
             moves += int(own.sum()) if game.players else playing
             if repeats and not repeats.by_chance:
                 repeats.add(match.batch, first, match.by_row(turn, actions))
@@ -140,8 +148,8 @@ def play(
 
 class _Deaths:
     def __init__(self, game: Side) -> None:
-        self.game, batch = game, game.batch(1)
-        batch.start(0, Purpose.TRAIN)
+        self.game = game
+        batch = started_batch(game, 1)
         self.spots: list[Spot] | None = [] if game.spot(batch.positions()["states"][0]) else None
 
     def add(self, turn: Decision, batch: Batch) -> None:

@@ -1,7 +1,7 @@
 """Episodes under way, and who plays each of their moves."""
 
 import time
-from copy import copy
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +16,43 @@ from sparring.envs.core.interface.env import Batch, Env
 OPENING = "A random opening move"
 
 
+@dataclass(frozen=True)
+class RandomOpening:
+    """Replaces the moves of a batch's first `steps` by random ones. Players still choose, for their memory's sake."""
+
+    game: Env
+    batch: Batch
+    steps: int
+    dice: np.ndarray  # for each row
+
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self.steps and self.batch.steps.max() < self.steps)
+
+    def played(self, turn: Decision, chosen: np.ndarray) -> np.ndarray:
+        if not self.is_under_way:
+            return chosen
+        turn.orders[:] = np.nan
+        return choose_each(self.dice, turn.rows, opening_moves(self.game, turn).astype(np.float64))
+
+
+class _Opened(Agent):
+    """An opponent that moves within the batch's own step, and so has to bring its opening with it."""
+
+    def __init__(self, agent: Agent, opening: RandomOpening) -> None:
+        super().__init__(agent.game)
+        self.agent = agent
+        self.opening = opening
+
+    def choose_actions(self, turn: Decision) -> np.ndarray:
+        return self.opening.played(turn, self.agent.choose_actions(turn))
+
+
+def _unit_numbers(game: Env, episodes: range) -> np.ndarray:
+    """Each unit of each episode has a number, which fixes its own luck."""
+    return np.arange(episodes.start * game.units, episodes.stop * game.units)
+
+
 class Match:
     """Some episodes, all played at once and each to its end, so that short ones count no more than long.
 
@@ -28,22 +65,16 @@ class Match:
     def __init__(self, game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int = 0) -> None:
         self.batch = game.batch(len(episodes))
         self.batch.start(seed, purpose, episodes.start)
-        # Each unit of each episode has a number, which fixes its own luck.
-        self.numbers = np.arange(episodes.start * game.units, episodes.stop * game.units)
+        self.numbers = _unit_numbers(game, episodes)
         self._dice = episode_dice(rng_key(seed, purpose, Stream.AGENT), self.numbers)
         agent.begin(self.batch.rows)
         self.player = agent
-        self.opening = opening
+        key = rng_key(seed, purpose, Stream.NOISE)
+        self.opening = RandomOpening(game, self.batch, opening, episode_dice(key, self.numbers))
         if opening:
-            opponent = getattr(self.batch, "opponent", None)
-            assert isinstance(opponent, AgentOpponent)
-            key = rng_key(seed, purpose, Stream.NOISE)
-            self._opening_dice = episode_dice(key, self.numbers)
-            opponent.agent = _Opener(opponent.agent, self.batch, opening, ~key, episodes)
-
-    @property
-    def is_opening(self) -> bool:
-        return bool(self.opening and self.batch.steps.max() < self.opening)
+            other = self.batch.opponent.agent
+            dice = episode_dice(~key, _unit_numbers(other.game, episodes))
+            self.batch.opponent.agent = _Opened(other, RandomOpening(other.game, self.batch, opening, dice))
 
     def turn(self, rows: np.ndarray) -> Decision:
         return Decision.of(self.batch, rows, self._dice)
@@ -67,20 +98,17 @@ class Match:
 
     def choose(self, turn: Decision) -> np.ndarray:
         """What each row's player wants to play."""
-        began, actions = time.perf_counter(), self.player.choose_actions(turn)
+        began = time.perf_counter()
+        actions = self.player.choose_actions(turn)
         self.seconds += time.perf_counter() - began
         return actions
 
-    def opened(self, turn: Decision, actions: np.ndarray) -> np.ndarray:
-        """What is played, given what was chosen."""
-        return _at_random(turn, self._opening_dice) if self.is_opening else actions
-
     def act(self, turn: Decision) -> np.ndarray:
-        return self.opened(turn, self.choose(turn))
+        return self.opening.played(turn, self.choose(turn))
 
     def reasons(self, index: int) -> Reasons:
         """For that index of the last turn."""
-        return OPENING if self.is_opening else self.player.reasons(index)
+        return OPENING if self.opening.is_under_way else self.player.reasons(index)
 
     def by_row(self, turn: Decision, actions: np.ndarray) -> np.ndarray:
         everyone = np.zeros((self.batch.rows, *actions.shape[1:]), actions.dtype)
@@ -90,24 +118,6 @@ class Match:
     def step(self, turn: Decision, actions: np.ndarray) -> None:
         self.batch.orders[turn.rows] = turn.orders
         self.batch.step(self.by_row(turn, actions))
-
-
-def _at_random(turn: Decision, dice: np.ndarray) -> np.ndarray:
-    turn.orders[:] = np.nan
-    return choose_each(dice, turn.rows, turn.masks.astype(np.float64))
-
-
-class _Opener(Agent):
-    """An opponent whose first moves are replaced by random ones. It still sees those turns, for its memory's sake."""
-
-    def __init__(self, agent: Agent, batch: Batch, steps: int, key: np.uint64, episodes: range) -> None:
-        super().__init__(agent.game)
-        self.agent, self.batch, self.steps, units = agent, batch, steps, agent.game.units
-        self.dice = episode_dice(key, np.arange(episodes.start * units, episodes.stop * units))
-
-    def choose_actions(self, turn: Decision) -> np.ndarray:
-        actions = self.agent.choose_actions(turn)
-        return _at_random(turn, self.dice) if self.batch.steps.max() < self.steps else actions
 
 
 class TurnMatch(Match):
@@ -120,17 +130,20 @@ class TurnMatch(Match):
     colours: np.ndarray
 
     def __init__(self, game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int) -> None:
-        self.game, self.opening, self.numbers = game.alone, opening, np.arange(episodes.start, episodes.stop)
-        self.batch, episodes_per_seed = self.game.batch(len(episodes)), game.lineup.rotation
-        self.batch.start(seed, purpose, episodes.start, episodes_per_seed)
-        self.colours = game.lineup.places(self.numbers)
-        rival = game.lineup.opponent.agent if isinstance(game.lineup.opponent, AgentOpponent) else None
-        self.player, self.other, self.plays_itself = agent, copy(rival or agent), rival is None
+        lineup = game.lineup
+        self.batch = game.alone.batch(len(episodes))
+        self.batch.start(seed, purpose, episodes.start, lineup.rotation)
+        self.numbers = _unit_numbers(game, episodes)
+        self.colours = lineup.places(self.numbers)
+        opening_dice = episode_dice(rng_key(seed, purpose, Stream.OPENING), self.numbers // lineup.rotation)
+        self.opening = RandomOpening(game.alone, self.batch, opening, opening_dice)
         key = rng_key(seed, purpose, Stream.AGENT)
-        self._dice, self._other_dice = episode_dice(key, self.numbers), episode_dice(~key, self.numbers)
-        self._opening_dice = episode_dice(rng_key(seed, purpose, Stream.OPENING), self.numbers // episodes_per_seed)
-        for player in (self.player, self.other):  # each has its own memory
-            player.begin(self.batch.rows)
+        self._dice = episode_dice(key, self.numbers)
+        agent.begin(self.batch.rows)
+        self.player = agent
+        self.plays_itself = not isinstance(lineup.opponent, AgentOpponent)
+        other = AgentOpponent(agent) if self.plays_itself else lineup.opponent
+        self.other = other.seated(self.batch, episode_dice(~key, self.numbers))
 
     def ending(self) -> tuple[np.ndarray, np.ndarray]:
         return seen_by(self.colours, self.batch)
@@ -144,18 +157,15 @@ class TurnMatch(Match):
         if own.any():
             actions[own] = super().choose(self.turn(turn.rows[own]))
         if not own.all():
-            actions[~own] = self.other.choose_actions(Decision.of(self.batch, turn.rows[~own], self._other_dice))
+            actions[~own] = self.other.reply(turn.rows[~own])
         return actions
 
-    def opened(self, turn: Decision, actions: np.ndarray) -> np.ndarray:
-        if not self.is_opening:
-            return actions
-        return choose_each(self._opening_dice, turn.rows, opening_moves(self.game, turn).astype(np.float64))
-
     def reasons(self, index: int) -> Reasons:
+        if self.opening.is_under_way:
+            return OPENING
         is_players = self._is_players[index]
         place = int(np.count_nonzero(self._is_players[:index] == is_players))
-        return OPENING if self.is_opening else (self.player if is_players else self.other).reasons(place)
+        return (self.player if is_players else self.other.agent).reasons(place)
 
 
 def start_match(game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int = 0) -> Match:

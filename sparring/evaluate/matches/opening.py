@@ -30,10 +30,10 @@ def opening_steps(game: Env, agent: Agent) -> int:
     if game.players:
         length = _turn_based_length(game.alone)
         return length if length and _repeats_in_turns(game, agent) else 0
-    if not (isinstance(game, Side) and game.lineup.opponent):
+    if not (game.simulator and game.lineup.opponent):
         return 0
     # Two games first: they usually reveal any randomness, and are cheap for a slow search.
-    return _length(game) if _one_game(game, agent, 2) and _one_game(game, agent, TRIALS) else 0
+    return _length(game.simulator) if _one_game(game, agent, 2) and _one_game(game, agent, TRIALS) else 0
 
 
 def shared_opening(game: Any, agents: Sequence[Agent]) -> int:

@@ -5,11 +5,9 @@ from zlib import crc32
 import numpy as np
 
 from sparring.envs.core import kernels
-from sparring.envs.core.batch import SideBatch
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, make_dice
 from sparring.envs.core.interface.env import Batch, Env
-from sparring.envs.core.side import Side
 
 TRIALS = 64  # games that are played to see whether they differ
 MOST_REPLAYED = 10_000  # steps of those, in all
@@ -37,7 +35,7 @@ class Repeats:
         if self.by_chance:
             return
         games = np.arange(batch.size) if actions is None else np.flatnonzero(batch.outcomes == PLAYING)
-        positions = {"states": batch.games.states} if isinstance(batch, SideBatch) else batch.positions()
+        positions = batch.whole_positions()
         self._hash(batch, first, games, [*positions.values(), batch.scores, batch.outcomes])
         opened = first + games[batch.steps[games] <= self.opening]
         self._openings[opened] = self._hashes[opened]
@@ -78,9 +76,9 @@ class Repeats:
 
     def _has_other_outcomes(self) -> bool:
         """Rules show a chance however rare it is."""
-        game = self.game
-        if not (isinstance(game, Side) and game.is_lone_player):
+        if not self.game.is_lone_player:
             return False
+        game = self.game.simulator
         play_outcome = game.compile(kernels.play_outcome)
         for state, move in zip(self._states, self._moves, strict=True):
             dice = make_dice(1)

@@ -11,7 +11,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sparring.checkpoints.files import output_path, replacing
 from sparring.envs.core.contract import RESULT_NAMES
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.report import charts
@@ -48,12 +47,13 @@ def _tournament_parts(tournament: Tournament) -> dict[str, Any]:
 
 
 def _comparison_parts(comparison: Comparison, replayed: int) -> dict[str, Any]:
-    game, agents = comparison.played, comparison.featured[:replayed]
+    game = comparison.played
+    agents = comparison.featured[:replayed]
     shown = has_pictures(game)
     details = [
         {
             "name": agent.name,
-            "deaths": isinstance(game, Side) and charts.deaths(game, agent, comparison.seed),
+            "deaths": game.simulator and charts.deaths(game.simulator, agent, comparison.seed),
             "replays": _replays(comparison, game, agent),
         }
         for agent in agents

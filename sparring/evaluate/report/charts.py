@@ -220,8 +220,7 @@ def deaths(game: Side, agent: AgentResult, seed: int) -> Chart | None:
         chart.set_axis_off()
 
     others = len(agent.episodes.deaths) - len(spots)
-    note = (
-        f"{len(spots):,} {'in all' if len(agent.episodes.deaths) < MOST_DEATHS else 'of the first'}"
-        + f", and {others:,} on other boards" * bool(others)
-    )
+    note = f"{len(spots):,} {'in all' if len(agent.episodes.deaths) < MOST_DEATHS else 'of the first'}"
+    if others:
+        note += f", and {others:,} on other boards"
     return Chart("Where it dies", note, _svg(paint, 5.4 * picture.height / picture.width))

@@ -35,7 +35,11 @@ class ValueMap:
 
     @classmethod
     def of(cls, title: str, game: Side, judge: Callable[[State], Cell | None]) -> "ValueMap":
-        return cls(title, judge(game.initial_state()), {place: judge(state) for place, state in game.cells().items()})
+        return cls(
+            title,
+            judge(game.initial_state()),
+            {place: judge(state) for place, state in game.definition.cells().items()},
+        )
 
     def text(self) -> str:
         lines = [self.title]

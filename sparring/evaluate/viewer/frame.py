@@ -21,14 +21,14 @@ MOST_VALUES = 9
 
 
 @dataclass(frozen=True)
-class Lineup:
+class PlayerNames:
     """Who plays each colour of a turn-based game."""
 
     names: tuple[str, str]
     person: int | None = None  # the colour of the one at the screen
 
     @classmethod
-    def of(cls, agent: str, opponent: str | None, colour: int) -> "Lineup":
+    def of(cls, agent: str, opponent: str | None, colour: int) -> "PlayerNames":
         """With no opponent, the agent plays itself."""
         other = opponent or agent
         return cls((other, agent) if colour else (agent, other))
@@ -57,7 +57,7 @@ class Frame:
     score: float | None
     result: int
     mover: int = 0
-    lineup: Lineup | None = None
+    lineup: PlayerNames | None = None
     step: int = 0
     before: State | None = None
     log: tuple[str, ...] = ()  # of the last steps

@@ -17,7 +17,7 @@ from sparring.errors import UserError
 from sparring.evaluate.matches.episodes import warm_up
 from sparring.evaluate.recording import play_shard, traces_header
 from sparring.evaluate.viewer import WatchOptions
-from sparring.evaluate.viewer.frame import Lineup
+from sparring.evaluate.viewer.frame import PlayerNames
 from sparring.evaluate.viewer.people import KeyPlayer, NamePlayer, Quit, plays_by_names
 from sparring.evaluate.viewer.screens import Pipe, has_terminal, open_screen
 
@@ -66,7 +66,7 @@ def play(
                         _seated(played, played.players[colour]),
                         f"{rival} (default)" if is_default else rival,
                     )
-                    person.lineup = replace(Lineup.of("you", name, colour), person=colour)
+                    person.lineup = replace(PlayerNames.of("you", name, colour), person=colour)
                 shard = play_shard(seated, person, settings.seed, 0.0, range(episode, episode + 1), on_step=person.look)
                 finished += 1
                 if folder:

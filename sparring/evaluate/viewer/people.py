@@ -10,7 +10,7 @@ from sparring.agents.agent import Agent, Decision
 from sparring.envs.core.side import Side
 from sparring.evaluate.matches.match import Match
 from sparring.evaluate.viewer.clicks import NEXT_GAME
-from sparring.evaluate.viewer.frame import Frame, Lineup, Prompt
+from sparring.evaluate.viewer.frame import Frame, PlayerNames, Prompt
 from sparring.evaluate.viewer.replay import current_frame
 from sparring.evaluate.viewer.screens import BACKSPACE, ENTER, ESCAPE, QUITS, Named, Pipe, Screen
 
@@ -41,7 +41,7 @@ class Person(Agent):
     name = "person"
     game: Side
     frame: Frame
-    lineup: Lineup | None = None
+    lineup: PlayerNames | None = None
 
     def __init__(self, game: Side, screen: Screen, speed: float | None, zoom: float) -> None:
         super().__init__(game)

@@ -16,29 +16,20 @@ from sparring.configs.text import user_path
 from sparring.envs.core.contract import LOSS, PLAYING
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import Side, require_side
-from sparring.envs.external.display import snapshot
-from sparring.envs.external.gym_game import GymGame
-from sparring.envs.external.outside_game import is_large_image
 from sparring.envs.registry import make_game
 from sparring.envs.restoring import restore_game
 from sparring.errors import UserError
 from sparring.evaluate.matches.match import Match, start_match
 from sparring.evaluate.matches.opening import opening_steps, require_opening
-from sparring.evaluate.viewer.frame import Frame, Lineup, Shown
+from sparring.evaluate.viewer.frame import Frame, PlayerNames, Shown
 from sparring.system.progress import console
 
 
-def current_frame(match: Match, game: Shown, last: Frame | None, lineup: Lineup | None) -> Frame:
+def current_frame(match: Match, game: Shown, last: Frame | None, names: PlayerNames | None) -> Frame:
     """Where the only game of a match stands."""
-    batch, games = match.batch, match.batch.games  # type: ignore[attr-defined]
-    if isinstance(game, Side):
-        state = games.states[0].copy()
-    else:
-        with game.running():
-            state = snapshot(games.instances[0], batch.positions())
-    now = (state, float(batch.scores[0]), int(batch.outcomes[0]), int(games.movers[0]))
-    return last.then(*now) if last else Frame(game, *now, lineup)
+    batch = match.batch
+    now = (game.snapshot(batch), float(batch.scores[0]), int(batch.outcomes[0]), int(batch.movers[0]))
+    return last.then(*now) if last else Frame(game, *now, names)
 
 
 class Replay(ABC):
@@ -48,7 +39,7 @@ class Replay(ABC):
     episodes: int = 10**9
 
     def __init__(self, game: Env, unit: int | None, as_text: bool = False) -> None:
-        self.game: Shown = game.with_rendering(as_text) if isinstance(game, GymGame) else require_side(game, "watching")
+        self.game: Shown = game.with_rendering(as_text)
         self.unit = unit
         if (unit or 0) >= game.units:
             raise UserError(f"there is no unit {unit}: the numbers go from 0 to {game.units - 1}")
@@ -56,9 +47,10 @@ class Replay(ABC):
     @abstractmethod
     def moments(self, episode: int) -> Iterator[Frame]: ...
 
-    def _lineup(self, agent: str, opponent: str | None, episode: int) -> Lineup | None:
-        colour = self.game.lineup.places(episode)
-        return Lineup.of(agent, opponent, colour) if self.game.players else None
+    def _names(self, agent: str, opponent: str | None, episode: int) -> PlayerNames | None:
+        # Traces only name their opponent, so their game has none seated.
+        colour = self.game.lineup.against(opponent).places(episode)
+        return PlayerNames.of(agent, opponent, colour) if self.game.players else None
 
     def _followed(self, units: np.ndarray) -> int:
         return int(np.argmax(units == self.unit))
@@ -83,14 +75,19 @@ class Live(Replay):
 
     def moments(self, episode: int) -> Iterator[Frame]:
         match = start_match(self.game, self.agent, self.seed, self.purpose, range(episode, episode + 1), self.opening)
-        frame, lineup = None, self._lineup(self.agent.name, self.game.lineup.opponent_name, episode)
+        frame = None
+        names = self._names(self.agent.name, self.game.lineup.opponent_name, episode)
         while len(rows := match.waiting()):
-            frame, turn, index = current_frame(match, self.game, frame, lineup), match.turn(rows), self._followed(rows)
+            frame = current_frame(match, self.game, frame, names)
+            turn = match.turn(rows)
+            index = self._followed(rows)
             actions = match.act(turn)
-            frame.unit, frame.action, frame.reasons = (int(rows[index]), actions[index].tolist(), match.reasons(index))
+            frame.unit = int(rows[index])
+            frame.action = actions[index].tolist()
+            frame.reasons = match.reasons(index)
             yield frame
             match.step(turn, actions)
-        yield current_frame(match, self.game, frame, lineup)
+        yield current_frame(match, self.game, frame, names)
 
 
 class Recorded(Replay):
@@ -104,48 +101,51 @@ class Recorded(Replay):
         paths = [path for path, episodes in self.traces.written().items() if episode in episodes]
         if not paths:
             raise UserError(f"{self.traces.folder} has no episode {episode}; it counts from 0 to {self.episodes - 1}")
-        shard, frame = Shard.load(paths[0]), None
+        shard = Shard.load(paths[0])
         rows = np.flatnonzero(shard.episodes == episode)
-        units, steps = (0 * rows, rows - rows[0]) if shard.places is None else shard.places[rows, 1:].T
         header = self.traces.header
-        lineup = self._lineup(header.agent, header.opponent, episode)
-        if not isinstance(self.game, Side):
-            yield from self._played_again(shard, rows, episode, lineup)
-            return
+        names = self._names(header.agent, header.opponent, episode)
+        if self.game.simulator:
+            yield from self._from_states(shard, rows, names)
+        else:
+            yield from self._played_again(shard, rows, episode, names)
+
+    def _from_states(self, shard: Shard, rows: np.ndarray, names: PlayerNames | None) -> Iterator[Frame]:
+        frame = None
+        units, steps = (0 * rows, rows - rows[0]) if shard.places is None else shard.places[rows, 1:].T
         # Each reward is that of whoever moved in the row before.
         scores = np.cumsum(shard.rewards[rows] * shard.signs[rows - 1]) + 0.0
         for step in np.unique(steps):
-            now, numbers = rows[steps == step], units[steps == step]
-            views, results, index = shard.positions["states"][now], shard.results[now], self._followed(numbers)
-            state = self.game.reassemble(numbers, views)
+            now = rows[steps == step]
+            numbers = units[steps == step]
+            results = shard.results[now]
+            index = self._followed(numbers)
+            state = self.game.simulator.reassemble(numbers, shard.positions["states"][now])
             score = float(scores[step]) if shard.places is None else None
             result = PLAYING if step < steps.max() else int(min(results[results != LOSS], default=LOSS))
             if result and not self.game.is_lone_player and not state.any() and frame:  # the last of them has left play
                 state = frame.state
             position = (state, score, result, 0 if shard.movers is None else int(shard.movers[now[0]]))
-            frame = frame.then(*position) if frame else Frame(self.game, *position, lineup)
+            frame = frame.then(*position) if frame else Frame(self.game, *position, names)
             if results[index] == PLAYING:
-                frame.unit, frame.action = int(numbers[index]), int(shard.actions[now[index]])
+                frame.unit = int(numbers[index])
+                frame.action = int(shard.actions[now[index]])
             yield frame
 
-    def _played_again(self, shard: Shard, rows: np.ndarray, episode: int, lineup: Lineup | None) -> Iterator[Frame]:
+    def _played_again(self, shard: Shard, rows: np.ndarray, episode: int, names: PlayerNames | None) -> Iterator[Frame]:
         """Traces can't hold an outside environment's insides, so it gets the same seed and actions again."""
-        header, frame, game = self.traces.header, None, self.game
-        episodes_per_seed = 1 + bool(game.players and header.opponent)
-        match = start_match(
-            game,
-            Random(game),
-            header.seed,
-            Purpose.RECORD,
-            range(episode // episodes_per_seed, episode // episodes_per_seed + 1),
-        )
+        header = self.traces.header
+        game = self.game
+        luck = episode // game.lineup.against(header.opponent).rotation if game.players else episode
+        match = start_match(game, Random(game), header.seed, Purpose.RECORD, range(luck, luck + 1))
+        frame = None
         for row in rows:
             if any(
                 not np.array_equal(seen[0], shard.positions[name][row])
                 for name, seen in match.batch.positions().items()
             ):
                 raise UserError(f"{game.name} doesn't repeat its recorded episode {episode}, so that can't be shown")
-            frame = current_frame(match, game, frame, lineup)
+            frame = current_frame(match, game, frame, names)
             frame.action = shard.actions[row].tolist() if shard.results[row] == PLAYING else None
             yield frame
             match.batch.step(shard.actions[row][None])
@@ -154,10 +154,10 @@ class Recorded(Replay):
 @lru_cache(maxsize=1)
 def has_pictures(game: Env) -> bool:
     """Whether runs and reports show its games. An environment that offers pictures and fails to make one says why."""
-    if not isinstance(game, GymGame):
-        return True
-    if not {"rgb_array", "ansi"} & set(game.render_modes) and not any(map(is_large_image, game.select(()))):
+    if not game.offers_pictures:
         return False
+    if game.simulator:
+        return True
     try:
         next(Live(game, Random(game), 0, purpose=Purpose.TRAIN).moments(0))
     except UserError as error:

@@ -21,7 +21,7 @@ FAR_EXIT = 10
 def route(game: Side, agent: ValueAgent) -> tuple[list[tuple[int, int]], float | None]:
     """Where the agent goes if it never slips, and what its exit pays, if it takes one."""
     state, places = game.initial_state(), []
-    for _ in range(len(game.cells())):
+    for _ in range(len(game.definition.cells())):
         places.append(tuple(game.to_dict(state)["at"]))
         values = agent.action_values(state)
         outcome = max(game.outcomes(state, max(values, key=values.__getitem__)), key=lambda each: each.probability)

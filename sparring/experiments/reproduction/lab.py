@@ -25,7 +25,7 @@ from sparring.experiments.reproduction.plots import Series, save_pictures
 from sparring.models.options import NetworkOptions
 from sparring.system.progress import console
 from sparring.system.tables import TextTable
-from sparring.train.learner import Job
+from sparring.train.job import Job
 from sparring.train.q_learning.approximate import ApproximateOptions, ApproximateQ
 from sparring.train.q_learning.learner import UNLIMITED, QOptions
 from sparring.train.q_learning.tabular import TabularQ

@@ -55,7 +55,9 @@ def chase(lab: Experiment) -> None:
             agent = build_agent(
                 train("chase-lesson", f"seed={seed}", "device=cpu", "threads=1", out=folder, quiet=True).last, game
             )
-        policies = [(softmax(list(agent.action_values(state).values())), label) for state, label in game.lesson()]
+        policies = [
+            (softmax(list(agent.action_values(state).values())), label) for state, label in game.definition.lesson()
+        ]
         errors.append(np.mean([np.sum((policy - np.eye(9)[label]) ** 2) for policy, label in policies]))
         escapes.append(int(np.argmax(list(agent.action_values(surrounded).values()))))
     claim = "a 9-50-9 network learns the nine examples to an error under 1e-4"

@@ -70,6 +70,7 @@ def test_a_policy_keeps_to_the_mask_in_its_observation(tmp_path):
 @pytest.mark.parametrize(("module", "hidden"), [("tictactoe_v3", False), ("rps_v2", True)])
 def test_a_game_that_hides_a_move_is_found_out(module, hidden):
     assert sparring.make_game(f"pettingzoo:classic.{module}").hidden == hidden
+    assert sparring.make_game(f"pettingzoo:classic.{module},hidden={not hidden}").hidden != hidden
 
 
 @pytest.mark.parametrize(

@@ -245,8 +245,10 @@ def test_defaults_fit_the_environment_unless_they_are_set(monkeypatch):
 
     assert (fitted(Cue).ppo.n_envs, fitted(screen).ppo.n_envs, fitted(Cue, ppo={"n_envs": 5}).ppo.n_envs) == (32, 8, 5)
     assert (fitted(Cue).network.kernels, fitted(screen).network.kernels) == ((), (8, 4, 3))
-    monkeypatch.setattr(gym_game, "SLOW_STEP", 0)
-    assert fitted(Cue).ppo.n_envs == 8
+    monkeypatch.setattr(gym_game, "SLOW_STEP", 0)  # by the clock it is now slow, which changes nothing
+    assert (fitted(Cue).ppo.n_envs, sparring.make_game(Cue).batch_limit) == (32, 64)
+    slow = sparring.make_game(Cue, slow=True)
+    assert (fitted(slow).ppo.n_envs, slow.batch_limit) == (8, 8)
 
 
 def write_with_helper(folder, prize, ending=""):

@@ -175,7 +175,7 @@ def test_othellos_moves_and_flips_are_those_of_a_naive_count(name, seed):
         moves = [{cell for cell in cells if flips(cells, cell, *pair)} for pair in (marks, marks[::-1])]
         assert list(map(marked, game.observe("image", {"states": state[None]})[0, 2:])) == moves
         assert game.legal_actions(state) == ([f"{'abcdefgh'[x]}{y + 1}" for y, x in sorted(moves[0])] or ["pass"])
-        changed = [cell := divmod(action, game.size), *flips(cells, cell, *marks)] if moves[0] else []
+        changed = [cell := divmod(action, game.definition.size), *flips(cells, cell, *marks)] if moves[0] else []
         assert cells_of(game, batch.games.states[0]) == cells | dict.fromkeys(changed, marks[0])
 
 

@@ -111,7 +111,7 @@ def test_the_lesson_is_learnt_and_ppo_outlives_it(tmp_path):
     game = make_game("chase")
     lesson = train("chase-lesson", "clone.epochs=200", "device=cpu", out=tmp_path / "lesson")
     pupil = sparring.make_agent(lesson.last, game)
-    chosen = [np.argmax(list(pupil.action_values(state).values())) for state, _ in game.lesson()]
+    chosen = [np.argmax(list(pupil.action_values(state).values())) for state, _ in game.definition.lesson()]
     assert chosen == [8, 7, 6, 5, 4, 3, 2, 1, 0]
     learnt = train("chase-ppo", "steps=3e5", "evaluation.times=1", "device=cpu", out=tmp_path / "ppo")
     _, runner = evaluate(game, [lesson.last, learnt.last], 500).agents

@@ -1,7 +1,7 @@
 """What matches, recordings and learners need of a game, whether or not its rules are known."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -64,8 +64,11 @@ class Batch(ABC):
     The arrays are overwritten in place, so copy what you keep.
     """
 
+    opponent: Any = None  # who plays the other side in these games, as `Opponent.join` gave it
+
     def __init__(self, size: int, actions: int, units: int = 1) -> None:
-        self.size, self.rows = size, size * units
+        self.size = size
+        self.rows = size * units
         self.acting = self.rows  # what one call of `step` adds to a learner's count of steps
         self.masks = np.zeros((self.rows, actions), np.bool_)  # what is legal now
         self.rewards = np.zeros(self.rows)  # of the last step
@@ -91,6 +94,10 @@ class Batch(ABC):
     @abstractmethod
     def positions(self) -> Positions:
         """Where the games stand."""
+
+    def whole_positions(self) -> Positions:
+        """A row for each game, with all that is known of it, whoever may see that."""
+        return self.positions()
 
     def distinct(self) -> int:
         """How many different positions there are."""
@@ -166,9 +173,22 @@ class Env(ABC):
         """The game with that `Opponent` on its other side."""
         raise NotImplementedError
 
-    def join(self, world: Any) -> Batch:
+    def join(self, worlds: Any) -> Batch:
         """This side's rows in games that another batch plays."""
         raise NotImplementedError
+
+    def as_recorded(self, records: Iterable[GameRecord]) -> "Env":
+        """The version of the game that these files were made with. They are read only if it has several."""
+        return self
+
+    @property
+    def offers_pictures(self) -> bool:
+        """Whether it has something better to show than the numbers that it observes."""
+        return False
+
+    def with_rendering(self, as_text: bool) -> Any:
+        """The same game, for a viewer: its `definition` draws what its `snapshot` takes."""
+        raise UserError(f"watching needs the game's rules, and {self.name} can only be played")
 
     @property
     @abstractmethod

@@ -37,7 +37,7 @@ def lookahead(game: Env) -> str | None:
 
 
 def tactics(game: Env) -> str | None:
-    if game.simulator and not game.simulator.seat.tactics:
+    if game.simulator and not game.simulator.tactics:
         return f"needs facts and primitives, and {game.name} has none for its {game.simulator.side}"
     return rules(game)
 

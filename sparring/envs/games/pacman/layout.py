@@ -1,6 +1,7 @@
 """Reads and checks `.lay` files."""
 
 from dataclasses import dataclass
+from functools import partial
 from statistics import mode
 from string import whitespace
 
@@ -39,13 +40,10 @@ def parse_layout(text: str, source: str) -> Layout:
         if line.strip()
     ]
 
-    def fault(place: Place, problem: str) -> UserError:
-        x, y = place
-        return UserError(f"{source}, line {rows[y].line}, column {rows[y].indent + x + 1}: {problem}")
-
     if not rows:
         raise UserError(f"{source}: the maze is empty")
-    width, height = mode(len(row.text) for row in rows), len(rows)
+    width = mode(len(row.text) for row in rows)
+    height = len(rows)
     if max(width, height) > MAX_SIDE:
         raise UserError(f"{source}: the maze is {width}x{height}; the limit is {MAX_SIDE}x{MAX_SIDE}")
     if _is_for_teams(set(text.upper())):
@@ -53,6 +51,16 @@ def parse_layout(text: str, source: str) -> Layout:
             f"{source}: this is a capture-the-flag maze, whose digits are the players of two teams, and that game is "
             "not supported. To play Pac-Man in it, mark his start with P and each ghost's with G"
         )
+    return _layout(_marks(rows, width, source), rows, source)
+
+
+def _fault(source: str, rows: list[_Row], place: Place, problem: str) -> UserError:
+    x, y = place
+    return UserError(f"{source}, line {rows[y].line}, column {rows[y].indent + x + 1}: {problem}")
+
+
+def _marks(rows: list[_Row], width: int, source: str) -> np.ndarray:
+    fault = partial(_fault, source, rows)
     for y, row in enumerate(rows):
         for x, mark in enumerate(row.text):
             if mark not in MARKS + MARKS.lower():
@@ -60,8 +68,11 @@ def parse_layout(text: str, source: str) -> Layout:
         if len(row.text) < width or row.text[width:].strip("%"):
             problem = f"this row has {len(row.text)} characters, and the maze is {width} wide"
             raise fault((min(len(row.text), width), y), problem)
+    return np.array([list(row.text[:width].upper()) for row in rows])
 
-    marks = np.array([list(row.text[:width].upper()) for row in rows])
+
+def _layout(marks: np.ndarray, rows: list[_Row], source: str) -> Layout:
+    fault = partial(_fault, source, rows)
     floor = marks != "%"
     border = np.ones_like(floor)
     border[1:-1, 1:-1] = False

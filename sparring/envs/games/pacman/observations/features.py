@@ -152,9 +152,8 @@ def watch_ghost(state: State, maze: Maze, index: int, out: np.ndarray) -> None:
         return
     moves = ghost_moves(ghost, maze)
     each_move = 1 / (moves[0] + moves[1] + moves[2] + moves[3])
-    dangerous, coming = ghost[TIMER] <= LAST_MOMENTS, False
-    for move in range(STOP):
-        coming |= (moves[move] > 0) & (here[exits[move]] < gap)
+    dangerous = ghost[TIMER] <= LAST_MOMENTS
+    coming = can_approach(moves, exits, here, gap)
     if not dangerous:
         raise_to(out, FRIGHT, ghost[TIMER] / SCARED_STEPS)
         out[SCARED_SHARE] = min(1.0, out[SCARED_SHARE] + 1 / maze.ghosts)
@@ -179,6 +178,15 @@ def watch_ghost(state: State, maze: Maze, index: int, out: np.ndarray) -> None:
         elif distance == 1:
             for move in range(STOP):
                 raise_to(out, way + DEADLY, moves[move] * each_move * (exits[move] == target))
+
+
+@builtin_rule
+def can_approach(moves: tuple[float, ...], exits: np.ndarray, distances: np.ndarray, gap: int) -> bool:
+    """Whether any of a ghost's moves leads to a cell that is nearer than `gap`."""
+    found = False
+    for move in range(STOP):
+        found |= (moves[move] > 0) & (distances[exits[move]] < gap)
+    return found
 
 
 @builtin_rule

@@ -1,0 +1,28 @@
+"""What each agent says of the games that it suits."""
+
+import pytest
+
+from sparring import make_agent, make_game
+from sparring.agents.registry import BASELINES
+from sparring.errors import UserError
+
+SEARCHES = {"expectimax", "minimax", "alphabeta", "mcts", "optimal"}
+PLANNERS = {"htn", "goap"}
+
+
+@pytest.mark.parametrize(
+    ("name", "refused", "tried"),
+    [
+        ("pacman", set(), {"expectimax", "mcts", "optimal", *PLANNERS}),
+        ("connect4", PLANNERS, {"alphabeta", "mcts", "optimal"}),
+        ("zombies", SEARCHES, PLANNERS),
+        ("gym:CartPole-v1", SEARCHES | PLANNERS, set()),
+    ],
+)
+def test_an_agent_is_refused_or_compared_by_what_it_needs(name, refused, tried):
+    game = make_game(name)
+    assert {key for key, kind in BASELINES.items() if kind.incompatibility(game)} == refused
+    assert {key for key, kind in BASELINES.items() if kind.ladder(game)} == tried | {"random"}
+    for key in refused:
+        with pytest.raises(UserError, match=f"^{key} needs"):
+            make_agent(key, game)
