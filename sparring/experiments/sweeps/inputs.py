@@ -51,8 +51,8 @@ def _agents(trial: Trial) -> list[tuple[str, str]]:
     agents = [("opponent", config.opponent), ("start", config.start)]
     if config.record and not config.traces:
         agents += [("record.expert", spec) for spec in config.record.by_name.values()]
-    if config.league:
-        agents += [("league.other", config.league.other.start or config.league.other.expert)]
+    if league := config.stages.get("league"):
+        agents += [("league.other", league.other.start or league.other.expert)]
     return [(key, spec) for key, spec in agents if spec]
 
 
