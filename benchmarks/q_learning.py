@@ -12,7 +12,7 @@ from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.models.options import NetworkOptions
 from sparring.train import DQN
-from sparring.train.learner import Job
+from sparring.train.job import Job
 from sparring.train.q_learning.approximate import ApproximateOptions, ApproximateQ
 
 GAMES = 256

@@ -22,8 +22,8 @@ MODULES = {
     "sparring.envs.rewards": ["Reward"],
 }
 CONSTRUCTED = {
-    "Canvas", "DQN", "Encoder", "GameParallelEnv", "GameVecEnv", "PPO", "Rules", "Seat", "Spot", "Statistic",
-    "Symmetries", "VTrace",
+    "Canvas", "DQN", "Encoder", "GameParallelEnv", "GameVecEnv", "PPO", "Rules", "Seat", "SoftQ", "Spot",
+    "Statistic", "Symmetries", "VTrace",
 }  # fmt: skip
 MEMBERS = {"Game": ["initial_state", "outcomes", "text", "to_dict", "from_dict"]}
 # What those functions return, with the members that programs use.

@@ -7,8 +7,7 @@ import pytest
 
 import sparring
 from sparring import make_agent, make_game
-from sparring.agents.ambiguity import already_accepted
-from sparring.agents.registry import SHIPPED
+from sparring.agents.registry import SHIPPED, build_agent
 from sparring.checkpoints.checkpoint import BEST, Checkpoint
 from sparring.checkpoints.run import Run
 from sparring.evaluate import evaluate
@@ -197,5 +196,4 @@ def test_paths_mere_namesakes_and_work_under_way_are_not_ambiguous(namesakes):
     assert make_agent("./reflex", game).digest == make_agent(Path("reflex"), game).digest != ""
     assert [type(make_agent(name, game)).__name__ for name in ("random", "expectimax")] == ["Random", "Expectimax"]
     assert make_game("pacman").data.dots > make_game("pacman:layout=./medium").data.dots == 1
-    with already_accepted():
-        assert make_agent("reflex", game).script == "reflex"
+    assert build_agent("reflex", game).script == "reflex"

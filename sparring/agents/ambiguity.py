@@ -1,8 +1,5 @@
 """Refuses an agent that might not be the one meant: its name is ambiguous, or one of its options would do nothing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 
 from sparring.checkpoints.checkpoint import BEST
@@ -13,23 +10,11 @@ from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.needs import lookahead
 from sparring.errors import UserError, ambiguous
 
-_accepted = ContextVar("accepted", default=False)
-
-
-@contextmanager
-def already_accepted() -> Iterator[None]:
-    """For work that has begun. Its agents keep their meaning, even once its own folder has the name of one."""
-    token = _accepted.set(True)
-    try:
-        yield
-    finally:
-        _accepted.reset(token)
-
 
 def refuse_ambiguous(name: str) -> None:
     """Refuses a built-in agent's name that a run or a checkpoint here has too."""
     path = completed(Path(name))
-    if not _accepted.get() and ((path / BEST).exists() or _is_safetensors(path)):
+    if (path / BEST).exists() or _is_safetensors(path):
         raise ambiguous("agent", name, "a run" if path.is_dir() else "a checkpoint")
 
 
@@ -46,7 +31,7 @@ def _lacks_heuristic(game: Env) -> bool:
 
 
 def refuse_idle_options(agent: str, options: Options, game: Env) -> None:
-    given = {} if _accepted.get() else options.model_dump(exclude_unset=True, exclude_none=True)
+    given = options.model_dump(exclude_unset=True, exclude_none=True)
     if given.get("guide"):
         idle = dict.fromkeys(("rollout", "evaluation"), "with a guide, whose value judges the leaves")
     else:

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from sparring.checkpoints.files import Arrays, Header, prefixed, under
-from sparring.envs.core.contract import PLAYING, TIMEOUT, turn_sign
+from sparring.envs.core.contract import PLAYING, turn_sign
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.record import GameRecord, Use
-from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.restoring import restore_game
 from sparring.errors import UserError
 
@@ -150,15 +149,3 @@ def recorded_game(traces: Traces, game: Env, observations: tuple[str, ...]) -> E
         if given != needed:
             raise UserError(f"{traces.folder} gives {name!r} as {given}, and the game as {needed}")
     return recorded
-
-
-@cached_jit
-def discounted_returns(rewards: np.ndarray, results: np.ndarray, signs: np.ndarray, discount: float) -> np.ndarray:
-    """The mover's return from each row of a shard on."""
-    returns = np.zeros(len(results))
-    for row in range(len(results) - 1, -1, -1):
-        if results[row] == PLAYING:
-            returns[row] = rewards[row + 1] + discount * signs[row] * signs[row + 1] * returns[row + 1]
-        elif results[row] == TIMEOUT:
-            returns[row] = np.nan
-    return returns

@@ -85,3 +85,8 @@ class GameVecEnv(VecEnv):
 
     def close(self) -> None:
         """There is nothing to release."""
+
+
+def adapter_of(env: object) -> Adapter | None:
+    """The compiled games behind a `VecEnv`, which a learner can step without it."""
+    return env.adapter if isinstance(env, GameVecEnv) else None

@@ -31,7 +31,7 @@ def test_onnxruntime_picks_the_checkpoints_actions_on_10000_real_observations(ki
     options = {"dueling": True, "learning_starts": 0, "batch_size": 32} if kind is DQN else {"batch_size": 256}
     kind(NetworkOptions.parse(network, "test"), GameVecEnv(game, 32), **options).learn(1000).save(tmp_path / "model")
     path = export(tmp_path / "model", tmp_path / "model.onnx")
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["model", "model.onnx"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["model.onnx", "model.zip"]
     assert b"site-packages" not in path.read_bytes()
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
@@ -84,7 +84,8 @@ def test_any_keys_are_exported_and_the_metadata_says_whether_to_sample(tmp_path)
     agent = sparring.make_agent(tmp_path / "model", game)
     turn = Match(game, agent, 0, Purpose.EVALUATE, range(5)).turn(np.arange(5))
     inputs = {given: game.observe(name, turn.positions) for name, given in layout["inputs"].items()}
-    (logits,) = session.run(["preferences"], inputs | {"mask": turn.masks, "memory": np.zeros((5, 8), np.float32)})
+    inputs |= {"mask": turn.masks, "memory": np.zeros((5, 8), np.float32), "random": np.zeros((5, 3), np.float32)}
+    (logits,) = session.run(["preferences"], inputs)
     assert logits == pytest.approx(agent.values(turn), abs=1e-6)
 
 

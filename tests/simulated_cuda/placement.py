@@ -41,7 +41,9 @@ class Placement(TorchFunctionMode):
             if function is Tensor.__deepcopy__:
                 with unwatched():
                     return place(function(*args, **kwargs), source)
+        return self._call(function, source, args, kwargs)
 
+    def _call(self, function, source, args, kwargs):
         target = source if kwargs.get("device") is None else self.card.resolve(kwargs["device"])
         if (generator := kwargs.get("generator")) and generator.device.type != target.type:
             raise CudaError(f"expected a {target.type} generator, but found a {generator.device.type} one")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sparring.checkpoints.migrations import configs
+from sparring.checkpoints.migrations.records import with_plain_environment
 from sparring.configs.loader import load_config, merged
 
 Values = dict[str, Any]
@@ -42,6 +43,7 @@ def _from_version_1(kind: str, values: Values) -> Values:
 
 
 def _from_version_2(kind: str, values: Values) -> Values:
+    values = with_plain_environment(kind, values)
     if kind == "run":
         config = configs.from_version_2(values["config"])
         return values | {"config": config, "stage_files": {"soft_q": "dqn"} if config.get("soft_q") else {}}

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from sparring.agents.registry import make_agent
-from sparring.checkpoints.traces import discounted_returns
 from sparring.configs.options import Options
 from sparring.envs.core.contract import PLAYING, TIMEOUT
 from sparring.envs.core.dice import MAX_SEED
 from sparring.envs.core.jit.compiling import cached_jit
 from sparring.envs.core.side import require_searchable
 from sparring.envs.registry import GameLike, make_game
+from sparring.envs.returns import discounted_returns
 from sparring.errors import UserError
 from sparring.evaluate.matches.match_options import MAX_EPISODES
 from sparring.evaluate.recording import episodes_per_shard, play_shard

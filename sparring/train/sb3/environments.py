@@ -15,7 +15,7 @@ from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.external.building.sources import Registered
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.vectors import VecEnvGame
-from sparring.envs.sb3_env import GameVecEnv
+from sparring.envs.sb3_env import adapter_of
 from sparring.errors import UserError
 from sparring.system.threads import cores
 from sparring.train.sb3.normalising import seen_space
@@ -34,8 +34,8 @@ def environment(env: Any, copies: int = 1) -> tuple[Any, Env, int]:
     """A `VecEnv`, wrapped as SB3 would; the game that it is to a learner; and its threads."""
     if isinstance(env, GameRecord):  # all that a checkpoint tells
         return None, OutsideGame.described_by(env), 1
-    if isinstance(env, GameVecEnv):
-        return env, env.adapter.game, env.adapter.threads
+    if adapter := adapter_of(env):
+        return env, adapter.game, adapter.threads
     if isinstance(env, str) and env.partition(":")[0].lower() in BUILT_IN_GAMES:
         raise UserError(f"our own games come as a GameVecEnv, such as GameVecEnv({env!r}, 512)")
     if isinstance(env, str):

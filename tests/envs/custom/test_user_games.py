@@ -169,7 +169,7 @@ def test_a_run_of_a_users_game_resumes_only_when_its_unchanged_file_is_named_aga
 
     source = (tmp_path / "walk.py").read_text()
     (tmp_path / "walk.py").write_text(source.replace("5.0", "7.0"))
-    with pytest.raises(sparring.UserError, match="code of Walk has changed"):
+    with pytest.raises(sparring.UserError, match="code of Walk that has changed"):
         resume(run.folder, "steps=6000", f"game={game}")
     (tmp_path / "moved.py").write_text(source + "# A comment changes nothing.\n")
     assert resume(run.folder, "steps=6000", f"game={tmp_path / 'moved.py'}:Walk")

@@ -15,6 +15,7 @@ from sparring.evaluate import evaluate
 from sparring.train import record, resume, train
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.preflight import prepared
+from sparring.train.pipeline.run_evaluator import RunEvaluator
 from tests.cues import ONE_HOT, Cue, bent, game_of, registered, scores
 
 QUICK = ("ppo.n_envs=4", "ppo.batch_size=64", "device=cpu")
@@ -103,7 +104,8 @@ def test_a_run_builds_few_environments(kind, most, tmp_path):
 
 def test_a_run_evaluates_fewer_episodes_where_they_must_be_played_one_by_one():
     configs = (TrainConfig(game=registered(kind), ppo={}) for kind in (Cue, Levels))
-    assert [prepared(config, ())[0].evaluation.episodes for config in configs] == [500, 50]
+    runs = (prepared(config, ()) for config in configs)
+    assert [RunEvaluator(job, config.evaluation).episodes for config, job in runs] == [500, 50]
 
 
 def test_evaluations_leave_the_training_instances_alone():

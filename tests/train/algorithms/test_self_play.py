@@ -6,9 +6,10 @@ import torch
 
 from sparring import UserError, make_agent, make_game, solve
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.checkpoints.traces import UNLABELLED, Shard, discounted_returns
+from sparring.checkpoints.traces import UNLABELLED, Shard
 from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.core.interface.actions import ActionSpace
+from sparring.envs.returns import discounted_returns
 from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.models.network import Network
