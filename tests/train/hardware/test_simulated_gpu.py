@@ -187,7 +187,8 @@ def test_every_learner_of_a_network_has_a_case():
     def has_network(name):
         return TrainConfig.model_construct(**{name: True}).has_network
 
-    configs = [TrainConfig.parse(load_config(TINY | case.config, case.words.split()), "") for case in CASES.values()]
+    bare = [load_config(TINY | case.config, case.words.split()) | {"network": {}} for case in CASES.values()]
+    configs = [TrainConfig.parse(values, "") for values in bare]
     assert {stage for config in configs for stage in config.stages} == set(filter(has_network, LEARNERS))
 
 
