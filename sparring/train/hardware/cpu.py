@@ -15,6 +15,18 @@ T = TypeVar("T")
 
 # The multiplications in one pass over a batch from which bfloat16 pays, and from which each further thread does.
 BF16_PRODUCTS, THREAD_PRODUCTS = 8 * 10**6, 15 * 10**6
+# On Arm, torch 2.13 gets `x @ w.T` wrong in bfloat16 where each sum has this many terms.
+FAULTY_WIDTHS = (2, 3, 4)
+
+
+def _suits_bf16(network: Network) -> bool:
+    """A layer sums over its inputs, and Muon over the shorter side of a hidden layer's matrix."""
+    for name, weights in network.named_parameters():
+        if weights.dim() < 2:
+            continue
+        if weights[0].numel() in FAULTY_WIDTHS or (len(weights) in FAULTY_WIDTHS and "head" not in name):
+            return False
+    return True
 
 
 class BatchSplitter:
@@ -27,7 +39,10 @@ class BatchSplitter:
     def __init__(self, network: Network, threads: int, bf16: bool | Literal["auto"]) -> None:
         # A user's module may draw random numbers or keep statistics, so it sees each batch whole.
         self.products = 0 if network.module or network.head.bias.is_cuda else network.multiplications
-        self.network, self.threads, self.bf16, self.parts = network, threads, bf16, 1
+        self.network = network
+        self.threads = threads
+        self.bf16 = bf16 if _suits_bf16(network) else False
+        self.parts = 1
 
     @contextmanager
     def batches_of(self, rows: int, may_spin: bool = True) -> Iterator[None]:

@@ -5,9 +5,12 @@ import torch
 
 from sparring.checkpoints.run import Run
 from sparring.envs.sb3_env import GameVecEnv
+from sparring.models.device import cpu_has_bfloat16
 from sparring.models.options import NetworkOptions
 from sparring.train import DQN, PPO, VTrace, resume, train
 from sparring.train.hardware import choice, cpu
+from sparring.train.hardware.cpu import BatchSplitter
+from sparring.train.updates.optimiser import orthogonalised
 
 
 @pytest.mark.parametrize(
@@ -59,3 +62,20 @@ def test_a_run_never_takes_up_bfloat16_halfway(at_first, later, kept, tmp_path, 
     monkeypatch.setattr(choice, "cpu_has_bfloat16", lambda: later)
     resume(tmp_path, "steps=2000", quiet=True)
     assert Run(tmp_path).header.hardware.cpu_bf16 == kept
+
+
+@pytest.mark.skipif(not cpu_has_bfloat16(), reason="this processor has no bfloat16")
+@pytest.mark.parametrize(("inputs", "width"), [(2, 512), (3, 128), (4, 128), (5, 128), (64, 4)])
+def test_layers_and_muon_are_right_in_bfloat16_at_any_width(inputs, width):
+    network = torch.nn.Sequential(torch.nn.Linear(inputs, width))
+    network.module = True
+    seen = torch.randn(256, inputs)
+
+    def results():
+        return network(seen), orthogonalised(network[0].weight.detach())
+
+    with BatchSplitter(network, 1, bf16=True).batches_of(len(seen)):
+        assert network.cpu_bf16 == (inputs == 5)
+        rounded = results()
+    for found, exact in zip(rounded, results(), strict=True):
+        assert (found - exact).norm() < 0.1 * exact.norm()
