@@ -6,7 +6,17 @@ from importlib import import_module
 from sparring import make_game
 
 PARTS = ("games", "ppo", "q_learning", "zombies", "memory", "scaling")
-EXTRAS = ("race", "acrobot", "endurance", "saving", "board_games", "exact_answers", "alphazero", "outside")
+EXTRAS = (
+    "race",
+    "acrobot",
+    "endurance",
+    "saving",
+    "board_games",
+    "exact_answers",
+    "alphazero",
+    "outside",
+    "python_games",
+)
 
 parser = argparse.ArgumentParser(usage=__doc__)
 parser.add_argument(

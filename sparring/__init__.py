@@ -18,12 +18,13 @@ if TYPE_CHECKING:
     from sparring.envs.core.rules import Encoder, Symmetries
     from sparring.envs.core.styles import Statistic
     from sparring.envs.core.tactics import Tactics
+    from sparring.envs.external.objects.python_game import PythonGame
     from sparring.envs.registry import check, make_game
     from sparring.errors import UserError
 
 __all__ = [
-    "DRAW", "LOSS", "PLAYING", "WIN", "Canvas", "Encoder", "Game", "GameOptions", "Rules", "Seat", "Spot",
-    "Statistic", "Symmetries", "Tactics", "UserError", "check", "choose", "decide", "load_policy", "make_agent",
+    "DRAW", "LOSS", "PLAYING", "WIN", "Canvas", "Encoder", "Game", "GameOptions", "PythonGame", "Rules", "Seat",
+    "Spot", "Statistic", "Symmetries", "Tactics", "UserError", "check", "choose", "decide", "load_policy", "make_agent",
     "make_game", "roll", "rule", "solve", "uniform", "with_opponent",
 ]  # fmt: skip
 

@@ -13,7 +13,6 @@ from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
 from sparring.envs.core.interface.env import Batch, Env, Positions
 from sparring.envs.core.interface.needs import Need, incompatibility
-from sparring.envs.core.side import require_side
 from sparring.errors import UserError
 
 TIE = 1e-9
@@ -30,16 +29,18 @@ class Decision:
     rows: np.ndarray  # which of the rows announced by `Agent.begin` these are
     dice: np.ndarray  # the agent's own, for each of those rows
     orders: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # a script writes its finer orders here
+    instances: np.ndarray | None = None  # of a game in Python. Only its forward model may read them
 
     @classmethod
     def of(cls, batch: Batch, rows: np.ndarray, dice: np.ndarray) -> "Decision":
         positions = {name: array[rows] for name, array in batch.positions().items()}
-        return cls(positions, batch.masks[rows], rows, dice, batch.orders[rows])
+        return cls(positions, batch.masks[rows], rows, dice, batch.orders[rows], batch.instances_at(rows))
 
     def part(self, indices: np.ndarray | slice) -> "Decision":
         """Some of these games, for an agent that gives no orders."""
         positions = {name: array[indices] for name, array in self.positions.items()}
-        return Decision(positions, self.masks[indices], self.rows[indices], self.dice)
+        instances = None if self.instances is None else self.instances[indices]
+        return Decision(positions, self.masks[indices], self.rows[indices], self.dice, instances=instances)
 
     def choose(self, weights: np.ndarray) -> np.ndarray:
         """A random action in each game, in proportion to its row of `weights`."""
@@ -51,6 +52,7 @@ class Agent(ABC):
 
     name = "agent"
     digest = ""  # of what it has learnt, since a file of the same name may later hold something else
+    is_bound = False  # it may see what its player can't, so its score is only a bound on fair play's
     Options: type[Options] = Options
     needs: tuple[Need, ...] = ()
 
@@ -94,13 +96,12 @@ class Agent(ABC):
         return self.game.actions[int(self.choose_actions(self._turn_at(state))[0])]
 
     def _turn_at(self, state: State | Mapping[str, Any]) -> Decision:
-        game = require_side(self.game, "a move in a given position")
-        position = game.checked(game.from_dict(state) if isinstance(state, Mapping) else state)
-        if not (mask := game.mask(position)).any():
+        positions, masks, instances = self.game.situation(state)
+        if not masks.any():
             raise UserError("no action is legal in this position")
         self.begin(1)
-        orders = np.full((1, game.seat.order_size), np.nan)
-        return Decision({"states": position[None]}, mask[None], np.arange(1), self._own_dice, orders)
+        orders = np.full((1, self.game.simulator.seat.order_size if self.game.simulator else 0), np.nan)
+        return Decision(positions, masks, np.arange(1), self._own_dice, orders, instances)
 
     @cached_property
     def _own_dice(self) -> np.ndarray:

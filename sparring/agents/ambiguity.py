@@ -27,7 +27,7 @@ def _is_safetensors(path: Path) -> bool:
 
 def _lacks_heuristic(game: Env) -> bool:
     """A game that can't be searched at all is refused for that instead."""
-    return not lookahead(game) and game.simulator.rules.heuristic is no_heuristic
+    return not lookahead(game) and game.forward_model.rules.heuristic is no_heuristic
 
 
 def refuse_idle_options(agent: str, options: Options, game: Env) -> None:

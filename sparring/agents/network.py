@@ -96,7 +96,9 @@ class NetworkAgent(ValueAgent):
     @torch.inference_mode()
     def evaluate(self, states: np.ndarray, masks: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Values and log-probabilities for a search. A dueling network's policy is the softmax of its advantages."""
-        logits, values, _ = self._outputs(self.observe({"states": states}), self.network.initial_state(len(states)))
+        model = self.game.forward_model
+        seen = {name: model.observe(name, {"states": states}) for name in self.network.options.observation}
+        logits, values, _ = self._outputs(seen, self.network.initial_state(len(states)))
         policy = logits if masks is None else self.network.distribution(logits, self._on_device(masks)).log_probs.T
         return values[0].cpu().numpy() / self.reward.scale, np.ascontiguousarray(policy.cpu().numpy())
 

@@ -16,8 +16,10 @@ from sparring.agents.planning.runner import GOAPPlanner, HTNPlanner
 from sparring.agents.scripted import Random, Scripted
 from sparring.agents.search.expectimax import Expectimax
 from sparring.agents.search.guided import GuidedExpectimax
+from sparring.agents.search.lookahead import Lookahead
 from sparring.agents.search.mcts import MCTS
 from sparring.agents.search.minimax import AlphaBeta, Minimax
+from sparring.agents.search.processes import SearchInProcesses
 from sparring.agents.search.puct import GuidedMCTS
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import parse_spec
@@ -111,6 +113,8 @@ def _baseline(kind: type[Agent], game: Env, threads: int, device: str, options: 
     if reason := kind.incompatibility(game):
         raise UserError(f"{kind.name} {reason}")
     if not (guide := _guide(kind, settings)):
+        if game.is_python_game and threads > 1 and issubclass(kind, Lookahead):
+            return SearchInProcesses(game, partial(kind, options=settings), threads)
         return kind(game, settings, threads)
     evaluator = _evaluator(guide, game, threads, device)
     search = GUIDED[kind.name](game, settings, threads, evaluator)

@@ -15,15 +15,16 @@ from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side, require_side
 from sparring.envs.custom.admission import examine, validated
 from sparring.envs.custom.loading import USERS_FILE, class_recipe, user_code_errors
-from sparring.envs.external.building.sources import InFile, InPettingZoo, Registered, Source
-from sparring.envs.external.checking import environment_faults
+from sparring.envs.external.building.sources import InFile, InOpenSpiel, InPettingZoo, Registered, Source
+from sparring.envs.external.checking import environment_faults, require_sound
 from sparring.envs.external.copies import copies_of
 from sparring.envs.external.gym_game import GymGame
+from sparring.envs.external.objects.python_game import PythonGame
 from sparring.errors import UserError, unknown
 
-GameLike: TypeAlias = str | Env | Game | gymnasium.Env | Callable[..., Any]  # whatever `make_game` takes
+GameLike: TypeAlias = str | Env | Game | PythonGame | gymnasium.Env | Callable[..., Any]  # whatever `make_game` takes
 
-SOURCES: dict[str, Callable[[str], Source]] = {"gym": Registered, "pettingzoo": InPettingZoo}
+SOURCES: dict[str, Callable[[str], Source]] = {"gym": Registered, "pettingzoo": InPettingZoo, "openspiel": InOpenSpiel}
 
 
 def game_class(name: str) -> type[Game]:
@@ -35,10 +36,13 @@ def game_class(name: str) -> type[Game]:
 def make_game(game: GameLike, /, **options: Any) -> Any:
     """A game by its name and options, or from a class, an object or a function that makes an environment.
 
-    The names are `name:key=value,...`, and with options after a comma `gym:ID`, `pettingzoo:ID` and `file.py:NAME`.
-    Keywords are further options. A user's rules must pass the contract test, the first time that they are used.
+    The names are `name:key=value,...`, and with options after a comma `gym:ID`, `pettingzoo:ID`, `openspiel:NAME` and
+    `file.py:NAME`. Keywords are further options. A user's rules must pass a test, the first time that they are used.
     """
-    return validated(untested_game(game, **options))
+    made = untested_game(game, **options)
+    if isinstance(made, GymGame) and made is not game:
+        require_sound(made)
+    return validated(made)
 
 
 def untested_game(game: GameLike, /, **options: Any) -> Env:
@@ -49,7 +53,7 @@ def untested_game(game: GameLike, /, **options: Any) -> Env:
     if isinstance(game, type) and issubclass(game, Game):
         with user_code_errors(Path(game.__name__)):
             return Side.of(game(**options))
-    if isinstance(game, gymnasium.Env) or _is_pettingzoo_object(game):
+    if isinstance(game, gymnasium.Env | PythonGame) or _is_pettingzoo_object(game):
         return GymGame(copies_of(game), options)
     if callable(game):
         return GymGame(Source(game), options)

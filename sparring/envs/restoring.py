@@ -15,7 +15,8 @@ from sparring.system.shell import command_line
 def needs_naming(record: GameRecord) -> bool:
     """Whether making the game would run code that a stored file names."""
     is_plain_id = record.name.startswith("gym:") and not record.options and record.name.count(":") == 1
-    return record.origin != "built-in" and not (record.origin == "gym" and is_plain_id)
+    is_installed = record.origin == "gym" and (is_plain_id or record.name.startswith("openspiel:"))
+    return record.origin != "built-in" and not is_installed
 
 
 def restore_game(record: GameRecord, like: Env | None = None) -> Env:
@@ -32,7 +33,7 @@ def restore_game(record: GameRecord, like: Env | None = None) -> Env:
     if like is not None and like.record().bare_name != record.bare_name:
         raise UserError(f"this was made with the game {record.name}, not {like.name}")
     if record.origin == "gym":
-        game = like or make_game(record.name)
+        game = like or make_game(record.name, **record.options)
         return game.as_in(record) if isinstance(game, GymGame) else game
     kind = type(like.definition) if record.origin == "file" and isinstance(like, Side) else game_class(record.name)
     if kind.version != record.version:

@@ -82,4 +82,5 @@ class AgentResult:
         pace = {"mean_steps": self.mean_steps, "ms_per_move": self.ms_per_move}
         pace |= {} if self.training_seconds is None else {"training_seconds": self.training_seconds}
         sample = {"counted_episodes": self.episodes.counted, "opening_steps": self.episodes.opening}
-        return {"name": self.name} | figures | pace | curve | sample
+        bound = {"is_bound": True} if self.player.is_bound else {}
+        return {"name": self.name} | bound | figures | pace | curve | sample

@@ -97,6 +97,11 @@ def _notes(agents: Sequence[AgentResult]) -> list[str]:
 def _remarks(agent: AgentResult) -> Iterator[str]:
     """What a reader must know of the sample to judge the figures."""
     episodes = agent.episodes
+    if agent.player.is_bound:
+        yield (
+            "only a bound, since a search reads the environment's whole state, and may see what its player can't. "
+            "If the player may know it all, give the game hidden=false."
+        )
     if episodes.opening and episodes.colours is not None:
         moves = "a random move" if episodes.opening == 1 else f"{episodes.opening} random moves"
         yield f"each game began with {moves}{', and each opening was played with both colours' * episodes.are_paired}."

@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from sparring.agents.agent import Decision, ValueAgent
+from sparring.agents.agent import Decision
+from sparring.agents.search.lookahead import Lookahead
 from sparring.agents.search.negamax import COUNTERS, MAX_NODES, SearchLimits, SearchStack, search
 from sparring.agents.search.transpositions import empty_table
 from sparring.configs.options import Options
@@ -13,8 +14,6 @@ from sparring.envs.core.contract import no_heuristic
 from sparring.envs.core.dice import MAX_CHOICES, make_dice
 from sparring.envs.core.game import MANY_OUTCOMES, SAMPLE_INSTEAD
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.interface.needs import lookahead
-from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.system.threads import run_split
@@ -44,15 +43,12 @@ class SearchResult(NamedTuple):
         return SearchResult(*(column[rows] for column in self))
 
 
-class Search(ValueAgent):
+class Search(Lookahead):
     Options: type[Options] = SearchOptions
-    needs = (lookahead,)
-    value_scale = 1.0
     bindings: dict[str, Any] = {}
 
     def __init__(self, game: Env, options: Any, threads: int = 1) -> None:
         super().__init__(game, options, threads)
-        self.side: Side = game.simulator
         self.options = options
         leaves = self.side.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
         self._search = self.side.compile(search, heuristic=leaves, **self.bindings)
@@ -73,10 +69,11 @@ class Search(ValueAgent):
 
     def search(self, turn: Decision, limits: SearchLimits) -> SearchResult:
         found, nodes = SearchResult.blank(turn), np.zeros(len(turn.rows), np.int64)
+        states = self.imagined(turn).positions["states"]
 
         def search_part(start: int, stop: int) -> None:
             rows = slice(start, stop)
-            nodes[start] = self.search_rows(turn.positions["states"][rows], limits, found.part(rows))
+            nodes[start] = self.search_rows(states[rows], limits, found.part(rows))
 
         run_split(search_part, len(nodes), self.threads)
         self.nodes = int(nodes.sum())

@@ -9,9 +9,9 @@ from sparring.agents.agent import Decision
 from sparring.agents.search.depth_limited import SearchResult
 from sparring.agents.search.expectimax import Expectimax, ExpectimaxOptions
 from sparring.agents.search.negamax import SearchLimits, SearchStack, search
-from sparring.envs.core.contract import State, copy_state
+from sparring.envs.core.contract import State, keep_state
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.jit.compiling import builtin_rule
+from sparring.envs.core.jit.compiling import template
 from sparring.envs.rewards import Reward
 from sparring.system.memory import require_memory
 
@@ -30,14 +30,14 @@ class Evaluator(Protocol):
         """While this lasts, several threads may call `evaluate` at once, and each call keeps to its thread."""
 
 
-@builtin_rule
+@template
 def recall_leaf(stack: SearchStack, state: State, data: Any) -> float:
     """Notes the leaf, and gives the value stored for it. A search meets its leaves in the same order each time."""
     number = stack.counters[0].leaves
     stack.counters[0].leaves += 1
     if number >= len(stack.leaves):
         return 0.0
-    copy_state(state, stack.leaves[number])
+    keep_state(state, stack.leaves[number], data)
     return stack.leaf_values[number]
 
 
@@ -51,7 +51,7 @@ class GuidedExpectimax(Expectimax):
         self.reward = evaluator.reward
         self.limits = self.limits._replace(first_depth=options.depth)
         self._search = self.side.compile(search, leaf_value=recall_leaf)
-        self._state_bytes = self.side.initial_state().nbytes
+        self._state_bytes = self.side.state_size * np.dtype(self.side.state_dtype).itemsize
 
     def search_rows(self, states: np.ndarray, limits: SearchLimits, found: SearchResult) -> int:
         stack, first, count, nodes = self.new_stack(1 + LEAF_BYTES // self._state_bytes), 0, 1, 0
@@ -78,6 +78,6 @@ class GuidedExpectimax(Expectimax):
             values[rows] = self.evaluator.evaluate(leaves[rows], None)[0]
 
     def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
-        policy = self.evaluator.evaluate(turn.positions["states"], turn.masks)[1]
+        policy = self.evaluator.evaluate(self.imagined(turn).positions["states"], turn.masks)[1]
         move_scores = values + self.prior / self.reward.scale * policy
         return np.where(turn.masks, move_scores, -np.inf).argmax(axis=1)

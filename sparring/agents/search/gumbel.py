@@ -120,7 +120,7 @@ class GumbelSearch(GuidedMCTS):
     def improve(self, turn: Decision) -> PolicyOutput:
         games = len(turn.rows)
         found = PolicyOutput(np.zeros(games, np.int64), np.zeros(turn.masks.shape), np.zeros(games))
-        self.split(self._improve_rows, turn, found)
+        self.split(self._improve_rows, self.imagined(turn), found)
         return found
 
     def _improve_rows(self, start: int, stop: int, turn: Decision, found: PolicyOutput) -> None:

@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from sparring.agents.agent import TIE, Decision, ValueAgent
+from sparring.agents.agent import TIE, Decision
+from sparring.agents.search.lookahead import Lookahead
 from sparring.agents.search.tree import UNPROVEN, Tree, TreePool, backup, descend, edges_of, init_roots, is_candidate
 from sparring.configs.options import Options
 from sparring.envs.core.contract import (
@@ -26,10 +27,8 @@ from sparring.envs.core.contract import (
 )
 from sparring.envs.core.dice import Dice, roll
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.interface.needs import lookahead
 from sparring.envs.core.jit.compiling import builtin_rule, cached_jit, template
 from sparring.envs.core.kernels import list_legal
-from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 from sparring.errors import unknown
 from sparring.system.threads import run_split
@@ -173,19 +172,16 @@ def _implied_simulations(options: MCTSOptions) -> int:
     return DEFAULT_SIMULATIONS
 
 
-class MCTS(ValueAgent):
+class MCTS(Lookahead):
     """Monte Carlo tree search."""
 
     name = "mcts"
-    value_scale = 1.0
     Options = MCTSOptions
-    needs = (lookahead,)
     games_per_tree = 1  # games that share a tree
     first_burst = 8  # simulations before a budget of time first looks at the clock
 
     def __init__(self, game: Env, options: MCTSOptions, threads: int = 1) -> None:
         super().__init__(game, options, threads)
-        self.side: Side = game.simulator
         self.options = options
         defaults = DEFAULTS[self._prepare_leaves(), bool(game.players)]
         self.c = defaults.c if options.c is None else options.c
@@ -230,7 +226,7 @@ class MCTS(ValueAgent):
         The first three are minus infinity for a move that has no visits.
         """
         statistics = np.full((4, *turn.masks.shape), -np.inf)
-        self.split(self._search_rows, turn, statistics)
+        self.split(self._search_rows, self.imagined(turn), statistics)
         return statistics
 
     def split(self, search_rows: Callable[..., None], turn: Decision, *arguments: Any) -> None:

@@ -70,7 +70,8 @@ class AlphaBeta(Search):
         turn, limits = self._turn.part(slice(index, index + 1)), self.limits
         found, depth = SearchResult.blank(turn), int(self.found.depths[index]) if limits.nodes else limits.last_depth
         stack = self._take_stack()
-        self.run(turn.positions["states"], stack, limits._replace(last_depth=depth, nodes=MAX_NODES), found)
+        states = self.imagined(turn).positions["states"]
+        self.run(states, stack, limits._replace(last_depth=depth, nodes=MAX_NODES), found)
         self._idle.append(stack)
         return {self.game.actions[action]: float(found.values[0, action]) for action in np.flatnonzero(turn.masks)}
 

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.agents.agent import TIE
-from sparring.agents.search.transpositions import settles, slot_of
+from sparring.agents.search.transpositions import settles, slot_of, state_digest
 from sparring.envs.core.contract import PLAYING, State, copy_state, heuristic, step, to_move, turn_sign
 from sparring.envs.core.dice import NOBODY, Dice, first_outcome, next_outcome
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import list_legal
 from sparring.envs.rewards import with_bonus
-from sparring.models.index import digest
 
 MAX_NODES = 100_000_000  # for one move without a budget: about ten seconds
 ANY: Any = np.int64(-1)  # a literal would compile `best_value` twice, which crashes when loaded from the cache
@@ -167,7 +166,7 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
     if out_of_budget(counters):
         return 0.0, False
     uses_table = PRUNES and only == ANY and depth > 1
-    key = digest(state) if uses_table else np.uint64(0)
+    key = state_digest(state, data) if uses_table else np.uint64(0)
     entry = stack.table[slot_of(stack.table, key)]
     is_known = uses_table and entry.key == key ^ counters.salt
     if is_known and settles(entry, depth, alpha, beta):

@@ -23,6 +23,7 @@ from sparring.agents.search.tree import (
 from sparring.envs.core.contract import PLAYING, State, copy_state, step
 from sparring.envs.core.dice import Dice
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.random_play import started_batch
 from sparring.envs.core.jit.compiling import builtin_rule, cached_jit, template
 from sparring.envs.rewards import with_bonus
 from sparring.errors import UserError
@@ -33,6 +34,7 @@ GAMES_PER_THREAD = 32  # with fewer, threads mostly wait for each other's Python
 SIMULATIONS_PER_MS = 200  # more than a network can evaluate, so a tree of this size outlasts a budget of time
 # Added to the prior of each move, and at most to all of them, so that search can overrule a policy that is sure.
 PRIOR_FLOOR, ALL_FLOORS = 0.05, 0.25
+CHEAP_STEPS = True  # a placeholder: whether a step costs far less than an evaluation
 
 
 @builtin_rule
@@ -49,7 +51,7 @@ def select_puct(tree: Tree, number: int, state: State, data: Any, dice: Dice) ->
 
 @template
 def prove_last_moves(tree: Tree, game: int, data: Any) -> None:
-    """Tries each move of a new leaf, in case it ends the game. That costs far less than an evaluation."""
+    """Tries each move of a new leaf, in case it ends the game."""
     leaf, after, rng = tree.leaves[game], tree.states[-1], tree.rng[0]
     for edge in tree.edges[edges_of(tree.nodes[leaf.node])]:
         copy_state(tree.states[game], after)
@@ -77,7 +79,7 @@ def find_leaves(tree: Tree, roots: Any, data: Any, dice: np.ndarray, rows: np.nd
             descend(tree, game, roots[game], data, dice[rows[game]])
         if leaf.needs_value and tree.nodes[leaf.node].edges == 0:
             add_edges(tree, leaf.node, tree.states[game], data)
-            if tree.proves:
+            if tree.proves and CHEAP_STEPS:
                 prove_last_moves(tree, game, data)
         if leaf.needs_value:
             copy_state(tree.states[game], states[count])
@@ -127,7 +129,7 @@ class GuidedMCTS(MCTS):
         """What a search of that many games takes, if its positions have as many moves as the first."""
         threads = max(1, min(self.threads, games // GAMES_PER_THREAD))
         nodes = min(games, threads * self.games_per_tree) * self.capacity
-        moves = int(self.side.mask(self.side.initial_state()).sum())
+        moves = int(started_batch(self.game, 1).masks.sum())
         return 3 * nodes * moves * EDGE.itemsize  # a pool that grows is there beside one of twice its size
 
     def split(self, search_rows: Callable[..., None], turn: Decision, *arguments: Any) -> None:

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sparring.envs.core.jit.compiling import builtin_rule
+from sparring.models.index import digest
 
 ENTRY = np.dtype(
     [
@@ -25,8 +26,14 @@ def empty_table(positions: float) -> np.ndarray:
 
 
 @builtin_rule
-def slot_of(table: np.ndarray, digest: np.uint64) -> int:
-    return int(np.int64(digest >> np.uint64(32)) & (len(table) - 1))
+def state_digest(state: np.ndarray, data: Any) -> np.uint64:
+    """A placeholder too: a game in Python binds its own."""
+    return digest(state)
+
+
+@builtin_rule
+def slot_of(table: np.ndarray, key: np.uint64) -> int:
+    return int(np.int64(key >> np.uint64(32)) & (len(table) - 1))
 
 
 @builtin_rule

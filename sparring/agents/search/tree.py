@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparring.agents.search.transpositions import state_digest
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, REVERSED, WIN, State, copy_state, step, to_move, turn_sign
 from sparring.envs.core.dice import Dice, make_dice, roll, seed_dice
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import list_legal
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward, with_bonus
-from sparring.models.index import digest
 from sparring.system.memory import require_memory
 
 NONE = 0  # a root is nobody's child
@@ -147,10 +147,11 @@ def select(tree: Tree, node: int, state: State, data: Any, dice: Dice) -> int:
     raise NotImplementedError
 
 
-@builtin_rule
-def expand(tree: Tree, edge: Any, state: State, is_certain: bool) -> tuple[int, bool]:
+@template
+def expand(tree: Tree, edge: Any, state: State, data: Any, is_certain: bool) -> tuple[int, bool]:
     """The child for this outcome, and whether the outcome is new. A full tree adds none."""
-    key, child = np.uint64(0) if is_certain else digest(state), edge.child
+    key = np.uint64(0) if is_certain else state_digest(state, data)
+    child = edge.child
     while child != NONE and tree.nodes[child].digest != key:
         child = tree.nodes[child].sibling
     is_new = child == NONE
@@ -180,7 +181,7 @@ def descend(tree: Tree, game: int, root: State, data: Any, dice: Dice) -> None:
         move.sign, proof, value, depth = 1.0, result, 0.0, depth + 1
         if result == PLAYING:
             move.sign = turn_sign(mover, to_move(state, data))
-            node, is_new = expand(tree, edge, state, move.is_certain)
+            node, is_new = expand(tree, edge, state, data, move.is_certain)
             if not is_new:
                 proof, value = tree.nodes[node].proof, tree.nodes[node].value
     leaf.depth, leaf.node, leaf.proof, leaf.value, leaf.needs_value = depth, node, proof, value, proof == UNPROVEN

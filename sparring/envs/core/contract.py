@@ -133,6 +133,12 @@ def copy_state(source: State, target: State) -> None:
 
 
 @builtin_rule
+def keep_state(source: State, target: State, data: Any) -> None:
+    """A copy that must outlast the source's next step. A game in Python binds its own."""
+    copy_state(source, target)
+
+
+@builtin_rule
 def legal_action(mask: np.ndarray, action: int, fallback: int) -> int:
     """The action if it is legal, else the fallback if that is, else the first that is."""
     if 0 <= action < len(mask) and mask[action]:

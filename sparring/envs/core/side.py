@@ -123,6 +123,13 @@ class Side(CompiledRules, Env):
             raise UserError(f"{self.name} has no other side for an opponent to play")
         return Side.of(self.definition, others[0])
 
+    def on_side(self, name: str) -> "Side":
+        return self if name.lower() == self.side else Side.of(self.definition, name)
+
+    def situation(self, state: State | Mapping[str, Any]) -> tuple[Positions, np.ndarray, None]:
+        position = self.checked(self.from_dict(state) if isinstance(state, Mapping) else state)
+        return {"states": position[None]}, self.mask(position)[None], None
+
     def against(self, opponent: Opponent) -> "Side":
         opposed = Side(self.definition, self.side, opponent)
         opposed.alone = self.alone
@@ -256,5 +263,5 @@ def require_lone_player(game: Env, user: str) -> Side:
 
 
 def require_searchable(game: Env, user: str) -> Side:
-    needs.require(game, user, needs.lookahead)
+    needs.require(game, user, needs.whole_states, needs.lookahead)
     return game.simulator

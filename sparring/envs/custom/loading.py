@@ -110,8 +110,8 @@ def _remake(kind: type[Game] | tuple[Path, str], files: dict[str, str], verdict:
 
 
 @contextmanager
-def user_code_errors(path: Path) -> Iterator[None]:
-    """Turns a fault in the user's code into one message that gives its line."""
+def user_code_errors(path: Path, with_calls: bool = False) -> Iterator[None]:
+    """Turns a fault in the user's code into one message that gives its line, and `with_calls` the way there."""
     try:
         yield
     except UserError:
@@ -134,7 +134,8 @@ def user_code_errors(path: Path) -> Iterator[None]:
         folder = Path(frames[-1].filename if frames else path).parent
         is_late = isinstance(error, ModuleNotFoundError) and (folder / f"{error.name}.py").exists()
         advice = ". Import a module that lies beside this file at the top of the file" * is_late
-        raise UserError(f"{place}: {type(error).__name__}: {error}{advice}") from error
+        calls = "\n" + "".join(traceback.format_list(frames)).rstrip() if with_calls and frames else ""
+        raise UserError(f"{place}: {type(error).__name__}: {error}{advice}{calls}") from error
 
 
 def _explain_numba(report: str, path: Path) -> str:

@@ -55,6 +55,11 @@ def _with_stored_bounds(space: spaces.Space) -> spaces.Space:
 
 
 def _seeds(game: GymGame) -> None:
+    if game.is_python_game and not game.traits.is_seedable:
+        raise UserError(
+            f"{game.name}: the same dice and moves give different episodes. Draw only from `dice`, and keep all that "
+            "changes in attributes that `reset` sets, and not in the class or a module"
+        )
     if not game.traits.is_seedable:
         raise UserError(
             "the same seed and moves give different episodes, so agents can't meet the same luck, and evaluations are "
@@ -71,10 +76,28 @@ def _rendering(game: GymGame) -> None:
         snapshot(batch.instances[0], batch.positions())
 
 
+def _copies(game: GymGame) -> None:
+    if fault := game.imagination.fault:
+        raise UserError(f"{game.name}: {fault}")
+
+
+def require_sound(game: GymGame) -> None:
+    """The quick tests that a `PythonGame` must pass before any use."""
+    if game.is_python_game:
+        _seeds(game)
+        _copies(game)
+
+
 TESTS: dict[str, Callable[[GymGame], None]] = {
     "random play follows Gymnasium's interface": _interface,
     "observations stay within their space": _bounds,
     "the seed decides an episode": _seeds,
+    "it can be shown": _rendering,
+}
+PYTHON_GAME_TESTS: dict[str, Callable[[GymGame], None]] = {
+    "random play follows the interface": _interface,
+    "the dice decide an episode": _seeds,
+    "a copy goes on as its original does": _copies,
     "it can be shown": _rendering,
 }
 
@@ -82,7 +105,7 @@ TESTS: dict[str, Callable[[GymGame], None]] = {
 def environment_faults(game: GymGame) -> dict[str, str | None]:
     """Nothing else can be tested while the interface is broken."""
     faults: dict[str, str | None] = {}
-    for name, test in TESTS.items():
+    for name, test in (PYTHON_GAME_TESTS if game.is_python_game else TESTS).items():
         try:
             test(game)
             faults[name] = None

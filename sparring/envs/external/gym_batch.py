@@ -88,6 +88,7 @@ class GymBatch(OutsideBatch):
         game, space, signs = self.game, self.game.action_space, turn_sign(0, self.movers[rows])
         chosen = space.to_outside(space.legalise(actions, self.masks))
         chosen = chosen.tolist() if space.is_discrete else chosen
+        self.note_moves(rows, actions)
         self.steps[rows] += 1
         with game.running(), self.streams:
             for row, is_last in zip(rows.tolist(), (self.steps[rows] >= game.max_steps).tolist(), strict=True):
@@ -98,6 +99,9 @@ class GymBatch(OutsideBatch):
             self.scores[rows] += signs * self.rewards[rows]
             for row in restarted:
                 self._restart(row)
+
+    def instances_at(self, rows: np.ndarray) -> np.ndarray:
+        return np.array([self.instances[row] for row in rows.tolist()], object)
 
     def _write(self, row: int, step: Step) -> None:
         for name, array in step.seen.items():
@@ -110,6 +114,16 @@ class GymBatch(OutsideBatch):
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().restore(arrays)
         self.is_seeded[:] = False
+        with self.game.running(), self.streams:
+            for row in np.flatnonzero(self.results == PLAYING).tolist():
+                self._replay(row)
+
+    def _replay(self, row: int) -> None:
+        """Brings an instance to where its episode stood."""
+        instance = self.instances[row]
+        step = instance.reset(episode_seed(int(self.keys[row]), int(self.episodes[row])))
+        for action in self.moves[row, : self.steps[row]]:
+            step = instance.step(int(self.game.action_space.legalise(action[None], step.mask[None])[0]))
 
 
 class OpposedBatch(AgainstOpponent):
@@ -145,10 +159,20 @@ class OpposedBatch(AgainstOpponent):
     def positions(self) -> Positions:
         return self.games.positions()
 
+    def instances_at(self, rows: np.ndarray) -> np.ndarray:
+        return self.games.instances_at(rows)
+
     def arrays(self) -> dict[str, np.ndarray]:
-        return self.games.arrays() | self.own_arrays()
+        return self.games.arrays() | self._columns()
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        if not self.games.game.is_python_game:
+            return self.own_arrays()
+        rival = {f"rival.{name}": array for name, array in self.opponent.arrays().items()}
+        return self.own_arrays() | rival | {"dice": self.games.dice["stream"]}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        super().restore(arrays)
+        for name, column in self._columns().items():
+            column[:] = arrays[name]
         self.games.restore(arrays)
-        self.results[self.results == PLAYING] = TIMEOUT
+        self.results[(self.results == PLAYING) & (self.games.results != PLAYING)] = TIMEOUT

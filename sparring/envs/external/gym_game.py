@@ -1,4 +1,4 @@
-"""A Gymnasium environment or a PettingZoo game of two, as a game that can be played but not searched."""
+"""A game in Python: a Gymnasium environment, a PettingZoo game of two, a `PythonGame` or one of OpenSpiel's."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -17,10 +17,11 @@ from sparring.configs.options import Options
 from sparring.envs.core.batch import Opponent
 from sparring.envs.core.declarations import MAX_STEPS
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.interface.env import Batch, Env, Speed
+from sparring.envs.core.interface.env import Batch, Env, Positions, Speed
 from sparring.envs.core.interface.lineup import SELF, Lineup
 from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.interface.users_modules import module_digests
+from sparring.envs.core.side import Side
 from sparring.envs.custom.loading import user_code_errors
 from sparring.envs.external.building.aec import AecAsGymEnv
 from sparring.envs.external.building.limits import declared_limit, limit_keywords, longest_episode
@@ -29,11 +30,15 @@ from sparring.envs.external.building.wrappers import SingleFromVector, layers_of
 from sparring.envs.external.display import Display, render_mode, snapshot
 from sparring.envs.external.global_generators import GlobalRngState, loaded_generators, preserve_global_rng
 from sparring.envs.external.gym_batch import GymBatch, OpposedBatch
+from sparring.envs.external.instance import MASK, Instance
+from sparring.envs.external.objects.as_gym_env import PythonGameEnv, info_of
+from sparring.envs.external.objects.python_game import PythonGame
 from sparring.envs.external.outside_game import OutsideGame, changing_wrappers, is_large_image
 from sparring.envs.external.pool import Pool, Traits
+from sparring.envs.external.simulation.imagination import Imagination
 from sparring.envs.external.vectors import SEEDS, NativeBatch
 from sparring.envs.external.workers import WorkerBatch, Workers
-from sparring.errors import UserError
+from sparring.errors import UserError, unknown
 from sparring.system.progress import console
 
 MATCH_WIDTH = {Speed.PYTHON: 64, Speed.SLOW: 8}
@@ -55,12 +60,13 @@ class GymOptions(Options):
     slow: bool = False
     """A step takes milliseconds, or building it seconds. Learners then play fewer copies, and for longer each."""
     hidden: bool | None = None
-    """Whether a PettingZoo game hides something from its players. By default it is guessed from a few moves."""
+    """Whether it hides something from its players, so that a search would cheat. By default a few games tell."""
 
 
 class GymGame(OutsideGame):
     definition = Display()
     is_copyable = True
+    declared_wins: bool | None = None
 
     def __init__(
         self, source: Source, written: dict[str, Any], plain: bool = False, traits: Traits | None = None
@@ -89,15 +95,30 @@ class GymGame(OutsideGame):
             self.own_limit = own.max_steps or declared_limit(env)
             settings = {key: default.value for key, default in source.defaults.items()} | self.keywords
             self.max_steps = self.own_limit or longest_episode(env, settings)
-        super().__init__(env.observation_space, env.action_space, own.channels, **described)
         self.players = tuple(map(str, env.agents)) if isinstance(env, AecAsGymEnv) else ()
+        self.declared_hidden = own.hidden
+        if isinstance(env, PythonGameEnv):
+            self._take_declarations(env, described)
+        channels = described["options"].get("channels", "auto").lower()
+        super().__init__(env.observation_space, env.action_space, channels, **described)
         if self.players:
             self.lineup = Lineup((SELF,), place=None)
-        elif own.hidden is not None:
-            raise UserError(f"{label}: hidden has no effect, since it is for PettingZoo games")
         self.speed = Speed.SLOW if own.slow else Speed.PYTHON
         self.pool = self._pool(self._maker(version), traits)
         self.pool.keep(env)
+
+    def _take_declarations(self, env: PythonGameEnv, described: dict[str, Any]) -> None:
+        game = env.game
+        self.is_python_game = True
+        self.players = tuple(game.players)
+        self.discount = game.discount
+        self.declared_wins = game.has_wins
+        self.max_steps = self.own_limit = self.options.max_steps or game.max_steps
+        if self.declared_hidden is None:
+            self.declared_hidden = game.hidden
+        described["actions"] = tuple(game.actions)
+        if env.has_planes:
+            described["options"].setdefault("channels", "first")
 
     def _pool(self, make: Callable[[], gymnasium.Env], traits: Traits | None) -> Pool:
         return Pool(make, self.parts, self.action_space, PROBE_STEPS[self.speed], traits)
@@ -147,15 +168,27 @@ class GymGame(OutsideGame):
         return traits
 
     @property
+    def imagination(self) -> Imagination:
+        """The same with any opponent."""
+        alone: Any = self.alone
+        return alone._imagination
+
+    @cached_property
+    def _imagination(self) -> Imagination:
+        return Imagination(self, self.pool)
+
+    @property
     def has_wins(self) -> bool:  # type: ignore[override]
         """It may turn out later, in an environment that mentions success only when it comes."""
+        if self.declared_wins is not None:
+            return self.declared_wins
         return bool(self.players) or self.traits.reports_success
 
     @property
     def episode_steps(self) -> int:
-        if self.own_limit:
+        if self.own_limit and not self.is_python_game:  # whose limit may be only the default
             return self.own_limit
-        return self.traits.longest if self.traits.longest < self.pool.probe_steps else 1000
+        return self.traits.longest if self.traits.longest < self.pool.probe_steps else min(1000, self.max_steps)
 
     @cached_property
     def batch_limit(self) -> int:  # type: ignore[override]
@@ -184,6 +217,26 @@ class GymGame(OutsideGame):
     def other_side(self) -> Env:
         return self.alone if self.players else super().other_side()
 
+    def on_side(self, name: str) -> Env:
+        if not self.players:
+            return super().on_side(name)
+        names = [player.lower() for player in self.players]
+        if name.lower() not in names:
+            raise unknown(f"side of {self.name}", name, self.players)
+        seated = copy(self)
+        seated.lineup = Lineup((SELF,), names.index(name.lower()))
+        return seated
+
+    def situation(self, state: Any) -> tuple[Positions, np.ndarray, np.ndarray | None]:
+        if not self.is_python_game:
+            return super().situation(state)
+        if not isinstance(state, PythonGame):
+            raise UserError(f"a position of {self.name} is an object of its class, and not a {type(state).__name__}")
+        with self.running():
+            instance = Instance(PythonGameEnv.at(state), self.parts, self.action_space, (), samples_spaces=False)
+            positions = self.parts.positions_of(state.observe())[0]
+            return positions, info_of(state)[MASK][None], np.array([instance], object)
+
     def against(self, opponent: Opponent) -> Self:
         opposed = copy(self)
         opposed.lineup = self.lineup.against(opponent)
@@ -206,8 +259,8 @@ class GymGame(OutsideGame):
     @cached_property
     def hidden(self) -> bool:
         """Unless the option says, a guess: cards are dealt, or different first moves look alike to the other player."""
-        if self.options.hidden is not None:
-            return self.options.hidden
+        if self.declared_hidden is not None:
+            return self.declared_hidden
         if not self.players or self.has_chance:
             return bool(self.players)
         batch = self.alone.batch(2)
@@ -215,6 +268,20 @@ class GymGame(OutsideGame):
         legal = np.flatnonzero(batch.masks[0])
         batch.step(legal[[0, -1]])
         return len(legal) > 1 and batch.distinct() == 1
+
+    @property
+    def forward_model(self) -> Side:
+        return self.imagination.bridge
+
+    @property
+    def imagining_fault(self) -> str | None:
+        fault = self.imagination.fault
+        return fault and f"needs copies of the game, and {self.name} can't be copied: {fault}"
+
+    @property
+    def model_may_peek(self) -> bool:
+        """A game of two that may hide something is not searched at all."""
+        return self.declared_hidden is None and not self.players and not self.imagination.shows_all
 
     @property
     def offers_pictures(self) -> bool:
@@ -263,7 +330,7 @@ def _as_data(option: Any) -> Any:
 
 
 def _name_of(env: gymnasium.Env) -> str:
-    if isinstance(env, AecAsGymEnv):
+    if isinstance(env, AecAsGymEnv | PythonGameEnv):
         return env.name
     return env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
 
@@ -276,5 +343,7 @@ def _render_modes(env: gymnasium.Env) -> list[str]:
 
 
 def _modules_of(env: gymnasium.Env) -> list[str]:
+    if isinstance(env, PythonGameEnv):
+        return [kind.__module__ for kind in type(env.game).__mro__]
     layers = layers_of(env.game if isinstance(env, AecAsGymEnv) else env)
     return [kind.__module__ for layer in layers for kind in type(layer).__mro__]

@@ -80,16 +80,21 @@ class Instance:
                 raise
             if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping)):
                 raise UserError(f"{self.name}: {RESET}, not {brief(answer)}")
-            return Step(self.parts.split(answer[0]), self._mask(*answer), 0.0, PLAYING, *_success_and_mover(answer[1]))
+            told = _success_and_mover(answer[1])
+            self.last = Step(self.parts.split(answer[0]), self._mask(*answer), 0.0, PLAYING, *told)
+        return self.last
 
     def step(self, action: Any) -> Step:
         """Takes the environment's own kind of action."""
-        if not self.streams.generators:
-            return self._step(action)
-        with self.streams:
-            return self._step(action)
+        if self.streams.generators:
+            with self.streams:
+                self.last = self.answer(action)
+        else:
+            self.last = self.answer(action)
+        return self.last
 
-    def _step(self, action: Any) -> Step:
+    def answer(self, action: Any) -> Step:
+        """A step with the global generators as they stand."""
         try:
             answer = self.env.step(action)
         except ValueError as error:

@@ -1,7 +1,7 @@
 """What all outside environments share: spaces but no rules, and batches that hold observations in place of states."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,8 @@ class OutsideGame(Env):
         """`described` are fields of its record."""
         self.name, self.alone = described["name"], self
         self.action_space, self.parts = ActionSpace.of(actions, self.name), SpaceAdapter(seen, channels, self.name)
-        self.actions, own = self.action_space.names, {"observation": stored(seen), "action": stored(actions)}
+        self.actions = described.get("actions") or self.action_space.names
+        own = {"observation": stored(seen), "action": stored(actions)}
         usual = {"origin": "gym", "version": 1, "options": {}, "files": {}}
         self._record = GameRecord(**usual | described | {"actions": self.actions, "spaces": own})
 
@@ -42,10 +43,14 @@ class OutsideGame(Env):
         seen, actions = (restored(record.spaces[key]) for key in ("observation", "action"))
         return OutsideGame(seen, actions, str(record.options.get("channels", "auto")).lower(), **vars(record))
 
+    def blamed(self) -> AbstractContextManager[None]:
+        """An error within it is the environment's."""
+        return user_code_errors(Path(self.name), with_calls=self.is_python_game)
+
     @contextmanager
     def running(self) -> Iterator[None]:
         """Around all calls of the environment's own code."""
-        with user_code_errors(Path(self.name)), preserve_global_rng():
+        with self.blamed(), preserve_global_rng():
             yield
 
     @property
@@ -95,6 +100,7 @@ class OutsideBatch(Batch):
         self.game, self.seen, self.outcomes = game, game.parts.empty(self.rows), np.zeros(size, np.int8)
         self.episodes, self.keys = np.zeros(size, np.int64), np.zeros(size, np.uint64)
         self.masks[:] = True
+        self.moves = np.zeros((size, 0), np.int32)  # of each episode so far, where they can be played again
 
     def start(self, seed: int, purpose: Any, first: int = 0, episodes_per_seed: int = 1) -> None:
         """There is nothing to start."""
@@ -108,13 +114,32 @@ class OutsideBatch(Batch):
     def positions(self) -> Positions:
         return self.seen
 
+    def note_moves(self, rows: np.ndarray, actions: np.ndarray) -> None:
+        """Before these games play them. `actions` has a place for every game."""
+        if self.game.is_python_game:
+            if self.steps.max() >= self.moves.shape[1]:
+                self.moves = np.pad(self.moves, ((0, 0), (0, 16 + self.steps.max())))
+            self.moves[rows, self.steps[rows]] = actions[rows]
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Those of its `arrays` that keep their shape."""
+        names = ["episodes", "masks", "rewards", "results"]
+        if self.game.players:
+            names.append("movers")
+        if self.game.is_python_game:
+            names += ["steps", "scores", "outcomes"]
+        seen = {f"seen.{name}": array for name, array in self.seen.items()}
+        return {name: getattr(self, name) for name in names} | {"key": self.keys} | seen
+
     def arrays(self) -> dict[str, np.ndarray]:
-        columns = {name: getattr(self, name) for name in ("episodes", "masks", "rewards", "results")}
-        columns |= {"movers": self.movers} if self.game.players else {}
-        return columns | {"key": self.keys} | {f"seen.{name}": array for name, array in self.seen.items()}
+        moves = {"moves": self.moves[:, : self.steps.max()].copy()} if self.game.is_python_game else {}
+        return self.columns() | moves
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        # Format 1 kept only one of the entries whose keys differ in case.
-        super().restore({f"seen.{name}": array for name, array in self.seen.items()} | dict(arrays))
-        # An environment's insides can't be stored, so the games in progress end here, as if at a step limit.
-        self.results[self.results == PLAYING] = self.outcomes[:] = TIMEOUT
+        for name, column in self.columns().items():
+            # Format 1 kept only one of the entries whose keys differ in case.
+            column[:] = arrays.get(name, column) if name.startswith("seen.") else arrays[name]
+        if self.game.is_python_game:
+            self.moves = arrays["moves"].copy()
+        else:  # an environment's insides can't be stored, so the games in progress end here, as if at a step limit
+            self.results[self.results == PLAYING] = self.outcomes[:] = TIMEOUT

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Batch
 from sparring.envs.external.outside_game import OutsideBatch, OutsideGame
@@ -43,8 +44,8 @@ def _hold_part(size: int, stride: int) -> None:
     _held["part"] = _held["game"].part(size, stride)
 
 
-def _columns(batch: Batch) -> dict[str, np.ndarray]:
-    return batch.arrays() | {name: getattr(batch, name) for name in ("outcomes", "scores", "steps")}
+def _columns(batch: Any) -> dict[str, np.ndarray]:
+    return batch.columns() | {name: getattr(batch, name) for name in ("outcomes", "scores", "steps")}
 
 
 def _call_part(method: str, *arguments: Any) -> dict[str, np.ndarray]:
@@ -85,7 +86,9 @@ class WorkerBatch(OutsideBatch):
         self._call("start", lambda rows: (seed, purpose, first + rows.start))
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
+        self.note_moves(np.flatnonzero(self.results == PLAYING), actions)
         self._call("step", lambda rows: (actions[rows], restart))
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().restore(arrays)
         self._call("restore", lambda rows: ({name: array[rows] for name, array in arrays.items()},))

@@ -117,7 +117,8 @@ class Match:
 
     def step(self, turn: Decision, actions: np.ndarray) -> None:
         self.batch.orders[turn.rows] = turn.orders
-        self.batch.step(self.by_row(turn, actions))
+        self.played = self.by_row(turn, actions)
+        self.batch.step(self.played)
 
 
 class TurnMatch(Match):

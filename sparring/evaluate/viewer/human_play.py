@@ -11,7 +11,7 @@ from sparring.agents.scripted import Random
 from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.checkpoints.traces import INDEX, Traces, TracesHeader
 from sparring.configs.text import user_path
-from sparring.envs.core.side import Side, require_side
+from sparring.envs.core.interface import needs
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
 from sparring.evaluate.matches.episodes import warm_up
@@ -39,9 +39,12 @@ def play(
     In a turn-based game the person plays each colour in turn, or only `side`, and by default against `mcts`.
     """
     settings = WatchOptions.parse({key: value for key, value in options.items() if value is not None}, "play")
-    own, speed = require_side(make_game(game), "playing"), options.get("speed") and settings.speed
+    own = make_game(game)
+    needs.require(own, "playing", needs.discrete_actions)
+    own = own.with_rendering(as_text=not window)
+    speed = options.get("speed") and settings.speed
     is_default = own.lineup.is_self_play and opponent is None
-    played = _seated(own, side, ("random" if own.hidden else "mcts") if is_default else opponent)
+    played = _seated(own, side, ("random" if needs.lookahead(own) else "mcts") if is_default else opponent)
     by_names, rival = plays_by_names(played), played.lineup.opponent_name
     if played.units > MOST_UNITS:
         raise UserError(f"a person can play up to {MOST_UNITS} units, and the {played.side} are {played.units:,}")
@@ -77,12 +80,12 @@ def play(
     return finished
 
 
-def _seated(game: Side, side: str | None, opponent: str | None = None) -> Side:
+def _seated(game: Any, side: str | None, opponent: str | None = None) -> Any:
     """A turn-based game keeps any opponent that it has, since that can play either colour."""
-    seated = Side.of(game.definition, side) if side and side.lower() != game.side else game
+    seated = game.on_side(side) if side else game
     if game.players and game.lineup.opponent:
         seated = seated.against(game.lineup.opponent)
-    return require_side(with_opponent(seated, opponent), "playing")
+    return with_opponent(seated, opponent)
 
 
 def _saved_games(folder: Path, header: TracesHeader) -> int:

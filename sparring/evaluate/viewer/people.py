@@ -116,7 +116,7 @@ class NamePlayer(Person):
 
     def look(self, match: Match) -> None:
         if self.has_looked and self.frame.is_opponents_turn:
-            self.frame.action = int(match.batch.worlds.actions[0])  # type: ignore[attr-defined]
+            self.frame.action = int(match.played[0])
             if not isinstance(self.screen, Pipe) and not self.frame.is_secret:
                 time.sleep(max(0, self.shown_at + 1 / (self.speed or REPLIES_A_SECOND) - time.monotonic()))
         super().look(match)

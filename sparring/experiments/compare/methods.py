@@ -33,7 +33,8 @@ def sparring_partner(game: Env) -> str | None:
     """In a turn-based game, the opponent of the survey and of each run's own evaluations."""
     if not game.lineup.is_self_play:
         return None
-    return RANDOM if BASELINES["mcts"].incompatibility(game) else "mcts:simulations=30"
+    is_cheap_to_search = game.simulator and not needs.lookahead(game)
+    return "mcts:simulations=30" if is_cheap_to_search else RANDOM
 
 
 def baselines(game: Env) -> dict[str, list[str]]:

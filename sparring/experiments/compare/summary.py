@@ -12,6 +12,15 @@ RISING = 0.05  # of all that a run has gained, in its last stretch
 
 
 def summary(ranked: Sequence[AgentResult], plan: Plan, discount: float) -> Iterator[str]:
+    yield from _of_fair_play([agent for agent in ranked if not agent.player.is_bound], plan, discount)
+    if bounds := [agent for agent in ranked if agent.player.is_bound]:
+        yield (
+            "The searches are outside the verdict, since they may see what the player can't. "
+            f"The best of them, {bounds[0].name}, scores {_number(bounds[0].mean_score.value)}."
+        )
+
+
+def _of_fair_play(ranked: Sequence[AgentResult], plan: Plan, discount: float) -> Iterator[str]:
     best = ranked[0]
     learnt = [agent for agent in ranked if agent.training_seconds is not None]
     deep = [agent for agent in learnt if agent.name in plan.learners.keys() - CLASSIC_LEARNERS]

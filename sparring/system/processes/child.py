@@ -110,7 +110,8 @@ def _start() -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": folders, "PYTHONIOENCODING": "utf-8"},
+        # A debugger would read our requests as its commands.
+        env=os.environ | {"PYTHONPATH": folders, "PYTHONIOENCODING": "utf-8", "PYTHONBREAKPOINT": "0"},
     )
 
 

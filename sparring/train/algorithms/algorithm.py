@@ -13,6 +13,7 @@ from sparring.checkpoints.checkpoint import Checkpoint, OutputKind
 from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
 from sparring.envs.core.interface.env import Speed
+from sparring.envs.core.interface.needs import lookahead
 from sparring.models.network import Outputs
 from sparring.train import distributed
 from sparring.train.algorithms.deep_learner import DeepLearner
@@ -64,7 +65,8 @@ class Algorithm(DeepLearner):
 
         games = max(1, options.n_envs // self.game.units)
         on_gpu = job.gpu.kernels is True and not self.why_games_stay_on_cpu(job, options)
-        self.envs = DeviceEnv(self.game, games, self.network.observations, self.device, job.threads, on_gpu)
+        specs = self.network.observations
+        self.envs = DeviceEnv(self.game, games, specs, self.device, job.threads, on_gpu, lookahead in self.needs)
         self.n_envs = self.envs.batch.rows
         self.graphs_updates = job.gpu.graphs is True and distributed.size() == 1 and self.n_envs == self.envs.batch.size
         self.graphs_steps = job.gpu.graphs is True and self.envs.gpu_batch is not None

@@ -18,7 +18,6 @@ from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, Stream, episode_dice, rng_key
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.needs import lookahead
-from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.system.memory import require_memory
 from sparring.train import distributed
@@ -40,6 +39,8 @@ WITH_CHANCE = {
     "simulations": 4, "value_weight": 0.015, "td_lambda": 0.65, "n_envs": 256, "n_steps": 8, "window": 40_000,
     "replays": 2.0, "learning_rate": 5e-3, "vf_coef": 0.5,
 }  # fmt: skip
+# A move in Python costs far more, so a run has fewer, and updates more often.
+IN_PYTHON = {"n_envs": 256, "batch_size": 512, "replays": 8.0, "window": 100_000}
 
 
 class AlphaZeroOptions(AlgorithmOptions):
@@ -92,7 +93,10 @@ class AlphaZero(Algorithm):
 
     @classmethod
     def defaults(cls, game: Env, steps: int, options: AlphaZeroOptions) -> Config:
-        return merged(super().defaults(game, steps, options), {cls.name: WITH_CHANCE if game.has_chance else {}})
+        own: Config = {} if game.simulator else dict(IN_PYTHON)
+        if game.forward_model.has_chance:
+            own |= WITH_CHANCE
+        return merged(super().defaults(game, steps, options), {cls.name: own})
 
     @classmethod
     def check(cls, job: Job, options: AlphaZeroOptions) -> None:
@@ -115,24 +119,23 @@ class AlphaZero(Algorithm):
     def _setup_model(self) -> None:
         job = self.job
         options = self.options
-        self.side: Side = self.game.simulator
-        self.guide = NetworkAgent(self.side, PlayOptions(), job.threads, self.checkpoint(), self.device.type)
+        self.guide = NetworkAgent(self.game, PlayOptions(), job.threads, self.checkpoint(), self.device.type)
         self.guide.network = self.network
         budget = MCTSOptions(simulations=options.simulations, c=options.value_weight)
-        self.search = GumbelSearch(self.side, budget, job.threads, self.guide)
+        self.search = GumbelSearch(self.game, budget, job.threads, self.guide)
         self._require_memory()
-        self.window = SearchWindow(self.side, self.n_envs, options.window, options.n_steps)
+        self.window = SearchWindow(self.game, self.envs.batch, options.window, options.n_steps)
         self.openings = RandomOpenings(self.envs, options.random_opening)
         self.update = graphed(self._update, self.graphs_updates)
 
     def _require_memory(self) -> None:
         options = self.options
-        actions = len(self.side.actions)
+        actions = len(self.game.actions)
         example_bytes = DRAWING_BYTES
         if self.device.type == "cpu":
             example_bytes += LEARNING_BYTES
         parts = {
-            "window": window_bytes(self.side, self.n_envs, options.window, options.n_steps),
+            "window": window_bytes(self.envs.batch, options.window, options.n_steps),
             "batch_size": options.batch_size * actions * example_bytes,
             "n_envs": self.n_envs * actions * PLAYING_BYTES,
             "simulations": self.search.tree_bytes(self.n_envs),
@@ -168,9 +171,9 @@ class AlphaZero(Algorithm):
         window.update_targets(options.n_steps, options.td_lambda)
         examples = window.examples(max(options.n_steps + 1, ceil(NEWEST_SHARE * window.written)))
         for update in range(self._updates_by(window.written) - self._updates_by(window.written - options.n_steps)):
-            states, *arrays = window.take(self.random.choice(examples, options.batch_size), self.random)
+            positions, *arrays = window.take(self.random.choice(examples, options.batch_size), self.random)
             names = self.network.options.observation
-            arrays += [self.side.observe(name, {"states": states}, threads=self.job.threads) for name in names]
+            arrays += [self.game.observe(name, positions, threads=self.job.threads) for name in names]
             policies, values, *seen = (torch.from_numpy(array).to(self.device) for array in arrays)
             if not update and self.network.standardisers:
                 everything = torch.ones_like(values, dtype=torch.bool)

@@ -46,7 +46,8 @@ class EvaluationOptions(Options):
     """Solve the game, and log how far each evaluation falls short of the optimum."""
 
     def opponents_in_self_play(self, game: Env) -> tuple[str, ...]:
-        usual = ("random",) if needs.lookahead(game) else ("random", "mcts:simulations=100")
+        is_cheap_to_search = game.simulator and not needs.lookahead(game)
+        usual = ("random", "mcts:simulations=100") if is_cheap_to_search else ("random",)
         return self.opponents or usual
 
 

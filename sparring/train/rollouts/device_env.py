@@ -22,13 +22,24 @@ COLUMNS = ("masks", "rewards", "results", "outcomes", "scores", "steps", "movers
 class DeviceEnv:
     """Games that restart on the step after their end, so that a learner sees each final position.
 
-    Their tensors are overwritten in place. With `on_gpu` the games are played on the GPU too.
+    Their tensors are overwritten in place. With `on_gpu` the games are played on the GPU too. Games that are
+    searched stay in this process, where they can be copied.
     """
 
     def __init__(
-        self, game: Env, size: int, specs: Sequence[ObservationSpec], device: torch.device, threads: int, on_gpu: bool
+        self,
+        game: Env,
+        size: int,
+        specs: Sequence[ObservationSpec],
+        device: torch.device,
+        threads: int,
+        on_gpu: bool,
+        is_searched: bool = False,
     ) -> None:
-        self.game, self.batch, self.threads, self.device = game, game.training_batch(size, threads), threads, device
+        self.game = game
+        self.batch = game.batch(size, threads) if is_searched else game.training_batch(size, threads)
+        self.threads = threads
+        self.device = device
         self.gpu_batch = _on_gpu(game, self.batch, specs) if on_gpu else None
         if self.gpu_batch:
             tensors = [*(self.gpu_batch.tensors[name] for name in COLUMNS), *self.gpu_batch.observations.values()]

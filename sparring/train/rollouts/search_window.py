@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.agents.search.gumbel import PolicyOutput
-from sparring.checkpoints.files import Arrays
+from sparring.checkpoints.files import Arrays, prefixed
 from sparring.envs.core.contract import PLAYING, has_future, turn_sign
-from sparring.envs.core.interface.env import Batch
-from sparring.envs.core.side import Side
+from sparring.envs.core.interface.env import Batch, Env, Positions
 from sparring.envs.returns import back_up
 from sparring.envs.rewards import Reward, with_bonus
 
@@ -20,7 +19,6 @@ REMEMBERED = 1e-3  # returns are brought up to date as far back as a new step ha
 class Columns(NamedTuple):
     """Shaped [time, game]. A finished game's last position is a row too, but no example."""
 
-    states: np.ndarray
     policies: np.ndarray
     is_example: np.ndarray
     values: np.ndarray  # the search's, in points
@@ -34,21 +32,23 @@ def _length(games: int, size: int, n_steps: int) -> int:
     return max(ceil(size / games), n_steps + 1)
 
 
-def window_bytes(game: Side, games: int, size: int, n_steps: int) -> int:
-    state_bytes = game.state_size * np.dtype(game.state_dtype).itemsize
-    return _length(games, size, n_steps) * games * (state_bytes + 2 * len(game.actions) + 21)
+def window_bytes(batch: Batch, size: int, n_steps: int) -> int:
+    position_bytes = sum(array[0].nbytes for array in batch.positions().values())
+    return _length(batch.size, size, n_steps) * batch.size * (position_bytes + 2 * batch.masks.shape[1] + 21)
 
 
 class SearchWindow:
-    """It stays on the CPU, and holds states, so that an example can be shown under any symmetry."""
+    """It stays on the CPU, and holds positions, so that an example can be shown under any symmetry."""
 
-    def __init__(self, game: Side, games: int, size: int, n_steps: int) -> None:
+    def __init__(self, game: Env, batch: Batch, size: int, n_steps: int) -> None:
         self.game = game
-        self.length = _length(games, size, n_steps)
+        self.length = _length(batch.size, size, n_steps)
         self.written = 0
-        shape = (self.length, games)
+        shape = (self.length, batch.size)
+        self.positions = {
+            name: np.zeros((self.length, *now.shape), now.dtype) for name, now in batch.positions().items()
+        }
         self.columns = Columns(
-            np.zeros((*shape, game.state_size), game.state_dtype),
             np.zeros((*shape, len(game.actions)), np.float16),
             np.zeros(shape, np.bool_),
             *(np.zeros(shape, np.float32) for _ in range(5)),
@@ -60,7 +60,8 @@ class SearchWindow:
     def add_positions(self, batch: Batch, rows: np.ndarray, found: PolicyOutput) -> None:
         """Stores where the games stand, with the findings for the rows that are in play."""
         now = self._now()
-        now.states[:] = batch.positions()["states"]
+        for name, array in batch.positions().items():
+            self.positions[name][self.written % self.length] = array
         now.is_example[:] = batch.results == PLAYING
         now.policies[rows] = np.where(batch.masks[rows], found.policies, ILLEGAL)
         now.values[:] = 0
@@ -93,21 +94,28 @@ class SearchWindow:
         ages, games = is_example[newest].nonzero()
         return newest[ages] * is_example.shape[1] + games
 
-    def take(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """States, policies and value targets, each example under a random symmetry."""
-        game = self.game
+    def take(self, rows: np.ndarray, random: np.random.Generator) -> tuple[Positions, np.ndarray, np.ndarray]:
+        """Positions, policies and value targets. With compiled rules, each example is under a random symmetry."""
         columns = self.columns
         place = np.divmod(rows, columns.values.shape[1])
-        symmetries = random.integers(len(game.symmetric_actions), size=len(rows))
-        policies = np.empty((len(rows), len(game.actions)), np.float32)
-        np.put_along_axis(policies, game.symmetric_actions[symmetries], columns.policies[place], axis=1)
-        return game.transformed(columns.states[place], symmetries), policies, columns.targets[place]
+        positions = {name: column[place] for name, column in self.positions.items()}
+        if not (rules := self.game.simulator):
+            return positions, columns.policies[place].astype(np.float32), columns.targets[place]
+        symmetries = random.integers(len(rules.symmetric_actions), size=len(rows))
+        policies = np.empty((len(rows), len(rules.actions)), np.float32)
+        np.put_along_axis(policies, rules.symmetric_actions[symmetries], columns.policies[place], axis=1)
+        return {"states": rules.transformed(positions["states"], symmetries)}, policies, columns.targets[place]
+
+    def _stored(self) -> Arrays:
+        """An environment's observation may have a column's name."""
+        positions = self.positions if self.game.simulator else prefixed("seen", self.positions)
+        return positions | self.columns._asdict()
 
     def arrays(self) -> Arrays:
-        stored = {name: column[: self.written] for name, column in self.columns._asdict().items()}
+        stored = {name: column[: self.written] for name, column in self._stored().items()}
         return stored | {"written": np.array([self.written])}
 
     def restore(self, arrays: Arrays) -> None:
         self.written = int(arrays["written"][0])
-        for name, column in self.columns._asdict().items():
+        for name, column in self._stored().items():
             column[: self.written] = arrays[name]

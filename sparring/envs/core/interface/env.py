@@ -95,6 +95,14 @@ class Batch(ABC):
     def positions(self) -> Positions:
         """Where the games stand."""
 
+    def instances_at(self, rows: np.ndarray) -> np.ndarray | None:
+        """The objects that play these rows, if their positions are not enough to go on from."""
+        return None
+
+    def own_arrays(self) -> dict[str, np.ndarray]:
+        """Those of its `arrays` that are not shared with the other side's rows."""
+        return {}
+
     def whole_positions(self) -> Positions:
         """A row for each game, with all that is known of it, whoever may see that."""
         return self.positions()
@@ -137,9 +145,10 @@ class Env(ABC):
     lineup = Lineup()
     alone: "Env"  # without its opponent
     speed = Speed.PYTHON
-    simulator: Any = None  # its rules as a `Side`, if its positions can be copied and played on in imagination
+    simulator: Any = None  # its rules as a `Side`, if they are compiled. Its positions are then their states
     parts: Any = None  # the `SpaceAdapter` of an outside environment, whose own observations are not arrays of ours
     scripts: Mapping[str, Any] = {}  # its own scripted players, by name
+    is_python_game = False  # a `PythonGame` or one of OpenSpiel's, whose seed and moves are all there is to an episode
     is_copyable = True  # more of it can be made: for a match beside training, or in another process
 
     @property
@@ -151,6 +160,21 @@ class Env(ABC):
     def has_chance(self) -> bool:
         """Whether the same moves can lead to different games."""
         return True
+
+    @property
+    def forward_model(self) -> Any:
+        """The `Side` that a search plays on in imagination, unless there is an `imagining_fault`."""
+        return self.simulator
+
+    @property
+    def imagining_fault(self) -> str | None:
+        """Why it has no forward model, as a sentence after the name of a method."""
+        return None if self.simulator else f"needs the game's rules, and {self.name} can only be played"
+
+    @property
+    def model_may_peek(self) -> bool:
+        """Whether its forward model may know what its player can't."""
+        return False
 
     @property
     def episode_steps(self) -> int:
@@ -168,6 +192,14 @@ class Env(ABC):
     def other_side(self) -> "Env":
         """What an opponent plays."""
         raise UserError(f"{self.name} has no other side for an opponent to play")
+
+    def on_side(self, name: str) -> "Env":
+        """The game as that side or player has it."""
+        raise UserError(f"{self.name} has no sides to choose from")
+
+    def situation(self, state: Any) -> tuple[Positions, np.ndarray, np.ndarray | None]:
+        """The positions, masks and instances of one game that is in that state."""
+        raise UserError(f"a move in a given position needs the game's rules, and {self.name} can only be played")
 
     def against(self, opponent: Any) -> "Env":
         """The game with that `Opponent` on its other side."""

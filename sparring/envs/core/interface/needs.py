@@ -29,11 +29,11 @@ def whole_states(game: Env) -> str | None:
 
 def lookahead(game: Env) -> str | None:
     """It can be played on in imagination, with no more than its player knows."""
-    if reason := whole_states(game):
+    if game.simulator and (reason := whole_states(game)):
         return reason
     if game.hidden:
         return f"would cheat: it reads the whole state, and {game.name} hides some from its players"
-    return None
+    return discrete_actions(game) or game.imagining_fault
 
 
 def tactics(game: Env) -> str | None:

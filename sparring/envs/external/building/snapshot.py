@@ -4,6 +4,7 @@
 wrapper's lambda reading the original, and parts an array from its views.
 """
 
+import copyreg
 import io
 import pickle
 from copy import deepcopy
@@ -16,6 +17,8 @@ import cloudpickle
 import numpy as np
 from gymnasium.utils import EzPickle
 
+from sparring.envs.external.objects.keys import attributes_of
+
 COPYING_METHODS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__deepcopy__")
 
 
@@ -26,7 +29,7 @@ class Snapshot:
     """
 
     def __init__(self, env: Any) -> None:
-        pickler = _Pickler()
+        pickler = EnvPickler()
         pickler.dump(env)
         self.data = pickler.file.getvalue()
         self.shared = pickler.shared
@@ -36,19 +39,20 @@ class Snapshot:
         return vars(self) | {"handles": []}  # they name the user's own objects
 
     def __call__(self) -> Any:
-        return _Unpickler(self.data, self.shared).load()
+        return unpickled(self.data, self.shared)
+
+
+def unpickled(data: bytes, shared: list[Any]) -> Any:
+    return _Unpickler(data, shared).load()
 
 
 class _Unpickler(pickle.Unpickler):
     def __init__(self, data: bytes, shared: list[Any]) -> None:
+        self.persistent_load = shared.__getitem__  # type: ignore[method-assign]
         super().__init__(io.BytesIO(data))
-        self.shared = shared
-
-    def persistent_load(self, index: int) -> Any:
-        return self.shared[index]
 
 
-class _Pickler(cloudpickle.Pickler):
+class EnvPickler(cloudpickle.Pickler):
     def __init__(self) -> None:
         self.file = io.BytesIO()
         super().__init__(self.file)
@@ -57,34 +61,40 @@ class _Pickler(cloudpickle.Pickler):
 
     def is_shared(self, value: Any) -> bool:
         if isinstance(value, FunctionType):
-            return not _reads_environment(value, set())
+            return value is _set_attributes or not _reads_environment(value, set())
         return isinstance(value, type | ModuleType | _Rebuilder)
 
     def persistent_id(self, value: Any) -> int | None:
-        if not self.is_shared(value):
-            return None
+        return self.share(value) if self.is_shared(value) else None
+
+    def share(self, value: Any) -> int:
         self.shared.append(value)
         return len(self.shared) - 1
 
     def reducer_override(self, value: Any) -> Any:
         if _is_environment(value):
-            return self._reduce_environment(value)
+            return self.reduce_environment(value)
         if type(value) is np.ndarray and _is_view(value):
             base: Any = value.base
             offset = value.ctypes.data - base.ctypes.data
             return np.ndarray, (value.shape, value.dtype, base, offset, value.strides)
         return super().reducer_override(value)
 
-    def _reduce_environment(self, env: Any) -> tuple[Any, ...]:
+    def reduce_environment(self, env: Any) -> tuple[Any, ...]:
         handles = _handles_of(env)
-        state = {name: value for name, value in _attributes(env).items() if name not in handles}
+        state = {name: value for name, value in attributes_of(env).items() if name not in handles}
         if not handles:
-            return object.__new__, (type(env),), state, None, None, _set_attributes
+            return reduced(env, state)
         self.handles.append((env, handles))
         return _Rebuilder(env), (), state, None, None, _set_attributes
 
 
-class _AttributePickler(_Pickler):
+def reduced(env: Any, attributes: dict[str, Any]) -> tuple[Any, ...]:
+    """How to pickle an environment as these attributes, whatever its class would do."""
+    return copyreg.__newobj__, (type(env),), attributes, None, None, _set_attributes  # type: ignore[attr-defined]
+
+
+class _AttributePickler(EnvPickler):
     """Tries one attribute, without going into the environments that it refers to."""
 
     def is_shared(self, value: Any) -> bool:
@@ -125,19 +135,12 @@ def _reads_environment(function: FunctionType, seen: set[FunctionType]) -> bool:
     return False
 
 
-def _attributes(env: Any) -> dict[str, Any]:
-    state: Any = object.__getstate__(env)
-    if isinstance(state, tuple):  # it has slots too
-        return (state[0] or {}) | state[1]
-    return state or {}
-
-
 def _set_attributes(env: Any, attributes: dict[str, Any]) -> None:
-    for name, value in attributes.items():
-        if hasattr(type(env), "__slots__") and name in _slots(env):
-            object.__setattr__(env, name, value)
-        else:
-            vars(env)[name] = value
+    slots = _slots(env) & attributes.keys() if hasattr(type(env), "__slots__") else ()
+    for name in slots:
+        object.__setattr__(env, name, attributes.pop(name))
+    if attributes:
+        vars(env).update(attributes)
 
 
 def _slots(env: Any) -> set[str]:
@@ -145,11 +148,11 @@ def _slots(env: Any) -> set[str]:
 
 
 def _handles_of(env: Any) -> list[str]:
-    attributes = _attributes(env)
+    attributes = attributes_of(env)
     handles = [name for name, value in attributes.items() if not _can_copy(value)]
     if any(getattr(type(env), name, None) is not getattr(object, name, None) for name in COPYING_METHODS):
         # Where the class gives each copy another number or name, that may be a port, a folder or a simulator's ID.
-        one, other = _attributes(deepcopy(env)), _attributes(deepcopy(env))
+        one, other = attributes_of(deepcopy(env)), attributes_of(deepcopy(env))
         names = [name for name, value in one.items() if isinstance(value, int | str | PathLike)]
         handles += [name for name in names if one[name] != other.get(name)]
     return handles

@@ -1,9 +1,9 @@
-"""Where an outside environment comes from: an ID, PettingZoo, a user's file, or a function."""
+"""Where an outside environment comes from: an ID, PettingZoo, OpenSpiel, a user's file, or a function."""
 
 import re
 import sys
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec
 from inspect import getmodule
@@ -20,6 +20,9 @@ from sparring.envs.custom.loading import load_named, rules_digest_of
 from sparring.envs.external.building.aec import AecAsGymEnv
 from sparring.envs.external.building.limits import FRAMES, ROUNDS, lift_limits
 from sparring.envs.external.building.wrappers import SingleFromVector
+from sparring.envs.external.objects.as_gym_env import PythonGameEnv
+from sparring.envs.external.objects.open_spiel import described
+from sparring.envs.external.objects.python_game import PythonGame
 from sparring.envs.external.spaces import brief
 from sparring.errors import UserError, require_extra, unknown
 
@@ -64,7 +67,10 @@ class Source:
         return defaults_of(self.creator)
 
     def build(self, keywords: Mapping[str, Any], max_steps: int | None) -> gymnasium.Env:
-        env = as_gym_env(self.creator(**keywords), getattr(self.creator, "__name__", "the function"))
+        made = self.creator(**keywords)
+        if isinstance(made, PythonGame):
+            return PythonGameEnv(made, partial(self.creator, **keywords))
+        env = as_gym_env(made, getattr(self.creator, "__name__", "the function"))
         if max_steps:
             lift_limits(env, kept=0)
         return env
@@ -83,7 +89,8 @@ def as_gym_env(env: Any, maker: str) -> gymnasium.Env:
         raise UserError(f"the players of {env} move at once; only PettingZoo's turn-based (AEC) games work")
     if not isinstance(env, gymnasium.Env):
         raise UserError(
-            f"{maker} gives {brief(env)}, which is neither a sparring.Game, one gymnasium.Env nor a PettingZoo AECEnv"
+            f"{maker} gives {brief(env)}, which is neither a sparring.Game or PythonGame, one gymnasium.Env "
+            "nor a PettingZoo AECEnv"
         )
     return env
 
@@ -154,6 +161,38 @@ def _pettingzoo_spec(dotted: str) -> Any:
     specs = getattr(import_module("pettingzoo"), "aec_registry", {}).values()
     found = [spec for spec in specs if dotted in (_dotted(spec.id), _dotted(spec.id).removesuffix(f"_v{spec.version}"))]
     return max(found, key=lambda spec: spec.version or 0, default=None)
+
+
+class InOpenSpiel(Source):
+    """Its keywords are the game's parameters, and `image`."""
+
+    def __init__(self, short_name: str) -> None:
+        require_extra("openspiel", "pyspiel")
+        kinds = {kind.short_name: kind for kind in import_module("pyspiel").registered_games()}
+        if short_name.lower() not in kinds:
+            raise unknown("OpenSpiel game", short_name, kinds)
+        self.short_name = short_name.lower()
+        self.name = f"openspiel:{self.short_name}"
+        self.registered = kinds[self.short_name].parameter_specification | {"image": False}
+        self.creator = PythonGame
+        self._classes: dict[str, type[PythonGame]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InOpenSpiel, (self.short_name,)
+
+    def build(self, keywords: Mapping[str, Any], max_steps: int | None) -> gymnasium.Env:
+        parameters = {key: value for key, value in keywords.items() if key != "render_mode"}
+        if (key := repr(parameters)) not in self._classes:
+            self._classes[key] = self._load(**parameters)
+        return PythonGameEnv(self._classes[key](), self._classes[key])
+
+    def _load(self, image: bool = False, **parameters: Any) -> type[PythonGame]:
+        for key, value in parameters.items():
+            if key not in self.registered:
+                raise unknown(f"option of {self.name}", key, self.registered)
+            if isinstance(self.registered[key], float) and isinstance(value, int):
+                parameters[key] = float(value)
+        return described(import_module("pyspiel").load_game(self.short_name, parameters), image)
 
 
 class Registered(Source):

@@ -1,0 +1,25 @@
+"""What all searches share: they play on in the game's forward model."""
+
+from dataclasses import replace
+
+from sparring.agents.agent import Decision, ValueAgent
+from sparring.envs.core.dice import uniform_each
+from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.needs import lookahead
+
+
+class Lookahead(ValueAgent):
+    needs = (lookahead,)
+    value_scale = 1.0
+
+    def __init__(self, game: Env, options: object, threads: int = 1) -> None:
+        super().__init__(game, options, threads if game.simulator else 1)  # Python runs one thread at a time
+        self.side = game.forward_model
+        self.is_bound = game.model_may_peek
+
+    def imagined(self, turn: Decision) -> Decision:
+        """With the forward model's states as its positions."""
+        if turn.instances is None:
+            return turn
+        states = self.side.hold(turn.instances, uniform_each(turn.dice, turn.rows, 1)[:, 0])
+        return replace(turn, positions={"states": states}, instances=None)

@@ -1,0 +1,87 @@
+"""Shares the searches of a game in Python out among processes. Each move is the one that a single process finds."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sparring.agents.agent import Agent, Decision, Reasons, ValueAgent
+from sparring.envs.core.interface.env import Env
+from sparring.envs.registry import recipe_for
+from sparring.errors import UserError
+from sparring.system.processes.child import Child, ChildFailed
+from sparring.system.processes.pool import ProcessPool, close_all
+
+STARTING_SECONDS = 3.0  # a process takes about this long to start, so a shorter job gets none
+SHARING_SECONDS = 0.02  # the least work in a turn that pays for sending games away
+
+_held: list[Agent] = []  # in a worker
+
+
+def _hold_agent(make_game: Callable[[], Env], make_agent: Callable[[Env], Agent]) -> None:
+    _held.append(make_agent(make_game()))
+
+
+def _choose(states: list[Any], masks: np.ndarray, dice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The actions, and where the dice then stand."""
+    (agent,) = _held
+    instances = np.array([agent.game.situation(state)[2] for state in states])[:, 0]
+    turn = Decision({}, masks, np.arange(len(states)), dice.view((np.record, dice.dtype)), instances=instances)
+    return agent.choose_actions(turn), dice["stream"]
+
+
+class SearchInProcesses(ValueAgent):
+    value_scale = 1.0
+
+    def __init__(self, game: Env, make: Callable[[Env], Any], processes: int) -> None:
+        super().__init__(game, threads=processes)
+        self.search = make(game)
+        self.name = self.search.name
+        self.options = self.search.options
+        self.pool = ProcessPool(partial(_hold_agent, recipe_for(game), make))
+        self.seconds = 0.0  # of searching so far
+        self.seconds_each = 0.0  # for a game, in the last turn
+
+    def values(self, turn: Decision) -> np.ndarray:
+        return self.search.values(turn)
+
+    def reasons(self, index: int) -> Reasons:
+        """A viewer shows one game, which is never sent away."""
+        return self.search.reasons(index)
+
+    def choose_actions(self, turn: Decision) -> np.ndarray:
+        games = len(turn.rows)
+        pays = self.seconds >= STARTING_SECONDS and games * self.seconds_each >= SHARING_SECONDS
+        if pays and (others := min(self.threads, games) - 1):
+            try:
+                return self._shared(turn, self.pool.borrow(others))
+            except (ChildFailed, UserError):  # this process can play any game, and shows any error in full
+                self.threads = 1
+        return self._own(turn)
+
+    def _own(self, turn: Decision) -> np.ndarray:
+        began = time.perf_counter()
+        actions = self.search.choose_actions(turn)
+        seconds = time.perf_counter() - began
+        self.seconds += seconds
+        self.seconds_each = seconds / len(turn.rows)
+        return actions
+
+    def _shared(self, turn: Decision, children: list[Child]) -> np.ndarray:
+        own, *parts = map(turn.part, np.array_split(np.arange(len(turn.rows)), 1 + len(children)))
+        streams = turn.dice["stream"].copy()
+        try:
+            for child, part in zip(children, parts, strict=True):
+                child.send(_choose, self.search.side.originals(part.instances), part.masks, turn.dice[part.rows])
+            actions = [self._own(own)]
+            for child, part in zip(children, parts, strict=True):
+                chosen, turn.dice["stream"][part.rows] = child.receive()
+                actions.append(chosen)
+        except BaseException:  # the others' answers are still on their way
+            turn.dice["stream"] = streams
+            close_all(children)
+            raise
+        self.pool.give_back(children)
+        return np.concatenate(actions)

@@ -1,0 +1,1 @@
+"""Games whose states are ordinary objects: a user's `PythonGame`, and OpenSpiel's."""

@@ -1,0 +1,217 @@
+"""Offers an outside environment's imagined games as ordinary rules, so that each search stays written once."""
+
+import ctypes
+from array import array
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import nullcontext
+from itertools import count
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from sparring.envs.core.game import SAMPLE_INSTEAD
+from sparring.envs.core.interface.env import Positions
+from sparring.envs.core.side import Side
+from sparring.envs.external.global_generators import preserve_global_rng
+from sparring.envs.external.instance import Instance
+from sparring.envs.external.objects.as_gym_env import checked_answer
+from sparring.envs.external.objects.python_game import PythonGame, overrides
+from sparring.envs.external.outside_game import OutsideGame
+from sparring.envs.external.simulation.model import Model
+from sparring.envs.external.simulation.rules import (
+    LUCK,
+    MOVER,
+    MOVER_BIT,
+    SLOT,
+    SLOT_SHIFT,
+    STATE_SIZE,
+    CallbackFailed,
+    CallbackGame,
+    Callbacks,
+)
+from sparring.errors import UserError
+
+MOST_STATES = 500_000  # that the solver may keep as objects
+MOST_KEYS = 100_000  # that a search remembers. Forgetting them only makes it tell equal states apart
+
+
+def _callback(function: Callable[..., int], arguments: int) -> Any:
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arguments)(function)
+
+
+class Bridge(Side):
+    """Its states are good until the next call of `hold`, and only one thread may use it."""
+
+    def __init__(self, game: OutsideGame, model: Model, has_chance: bool) -> None:
+        self.game = game
+        self.model = model
+        self.has_chance = has_chance
+        self.objects: dict[int, PythonGame] = {}  # by slot
+        self.copies: dict[int, Callable[[], PythonGame]] = {}  # of those that have not changed since one was copied
+        self.numbers: dict[Hashable, int] = {}  # by key. Python's own hashes collide, as those of -1 and -2 do
+        self._counter = count(1)
+        self.error: BaseException | None = None
+        number = np.full(1, np.nan)
+        self._number: Any = memoryview(number)  # type: ignore[arg-type]
+        legal = np.zeros(len(game.actions), np.int64)
+        self._legal = memoryview(legal).cast("B").cast("q")  # type: ignore[arg-type]
+        functions = (
+            _callback(self._guarded(self._reset), 1),
+            _callback(self._step, 3),
+            _callback(self._list_legal, 1),
+            _callback(self._guarded(self._heuristic), 1),
+            _callback(self._guarded(self._number_of), 1),
+            _callback(self._guarded(self._keep), 2),
+        )
+        data = Callbacks(*functions, number, legal, model.dice.notes, model.dice.sampler)
+        rules = CallbackGame(game, data, has_heuristic=overrides(model.of(model.template), "heuristic"))
+        super().__init__(rules, rules.side)
+
+    def hold(self, instances: Sequence[Instance], luck: np.ndarray) -> np.ndarray:
+        """States for the games that these instances are playing. `luck` is a number in [0, 1) for each."""
+        self.objects.clear()
+        self.copies.clear()
+        self.numbers.clear()
+        states = np.zeros((len(instances), STATE_SIZE), np.int64)
+        with self.game.blamed():
+            for slot, instance in enumerate(instances, 1):
+                self.objects[slot] = self.model.of(instance)
+                states[slot - 1, [SLOT, MOVER]] = slot, self.objects[slot].to_move()
+        states[:, LUCK] = 1 + luck * 2**52
+        return states
+
+    def originals(self, instances: Sequence[Any]) -> list[PythonGame]:
+        """The objects that a `PythonGame`'s instances are playing."""
+        return [instance.env.game for instance in instances]
+
+    def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
+        seen = self.game.parts.empty(len(positions["states"]))
+        with self.game.blamed():
+            for row, slot in enumerate(positions["states"][:, SLOT].tolist()):
+                for entry, values in self.model.seen(self.objects[slot]).items():
+                    seen[entry][row] = values
+        return self.game.observe(name, seen, out)
+
+    def compile(self, function: Callable[..., Any], **rules: Any) -> Callable[..., Any]:
+        kernel = super().compile(function, **rules)
+        draws_globally = bool(self.model.streams.generators)
+
+        def call(*arguments: Any) -> Any:
+            try:
+                with preserve_global_rng() if draws_globally else nullcontext():
+                    return kernel(*arguments)
+            except CallbackFailed:
+                # Only Ctrl-C can come between a callback's start and its `try`.
+                error = self.error or KeyboardInterrupt()
+            self.error = None
+            with self.game.blamed():
+                raise error
+
+        return call
+
+    def _guarded(self, function: Callable[..., int]) -> Callable[..., int]:
+        """The two callbacks of every step guard themselves, which saves a call."""
+
+        def guarded(*arguments: int) -> int:
+            try:
+                return function(*arguments)
+            except BaseException as error:
+                self.error = error
+                return 0
+
+        return guarded
+
+    def _copy_of(self, slot: int) -> PythonGame:
+        if slot not in self.copies:
+            self.copies[slot] = self.model.copier.copies(self.objects[slot])
+        return self.copies[slot]()
+
+    def _step(self, source: int, slot: int, action: int) -> int:
+        try:
+            game = self.objects[slot] if source == slot else self._copy_of(source)
+            model = self.model
+            dice = model.dice
+            if model.streams.generators:
+                model.seed_globals()
+            answer = game.step(action, dice)
+            if dice.undecided:
+                dice.settle()
+            reward, result = checked_answer(game, answer)
+            if not isfinite(reward):
+                raise UserError(f"{self.name}: step returned the reward {reward}, which is not one finite number")
+            packed = int(result) if result else self._store(slot, game) << SLOT_SHIFT | MOVER_BIT * int(game.to_move())
+            self._number[0] = float(reward)
+            return packed
+        except BaseException as error:
+            self.error = error
+            return 0
+
+    def _store(self, slot: int, game: PythonGame) -> int:
+        """Returns the slot that it is in."""
+        self.objects[slot] = game
+        self.copies.pop(slot, None)
+        return slot
+
+    def _list_legal(self, slot: int) -> int:
+        try:
+            legal = array("q", self.objects[slot].legal_actions())
+            self._legal[: len(legal)] = legal
+            self._number[0] = len(legal)
+        except BaseException as error:
+            self.error = error
+        return 0
+
+    def _reset(self, slot: int) -> int:
+        game = self.model.begun()
+        self.model.dice.settle()
+        answer = self._store(slot, game) << SLOT_SHIFT | MOVER_BIT * int(game.to_move())
+        self._number[0] = 0
+        return answer
+
+    def _heuristic(self, slot: int) -> int:
+        value = float(self.objects[slot].heuristic())
+        if not isfinite(value):
+            raise UserError(f"{self.name}: heuristic gave {value}, which is not a finite number")
+        self._number[0] = value
+        return 0
+
+    def _number_of(self, slot: int) -> int:
+        if len(self.numbers) > MOST_KEYS:
+            self.numbers.clear()
+        number = self.numbers.setdefault(self.model.key(self.objects[slot]), next(self._counter))
+        self._number[0] = 0
+        return number
+
+    def _keep(self, source: int, slot: int) -> int:
+        self._store(slot, self._copy_of(source))
+        self._number[0] = 0
+        return 0
+
+
+class ExactBridge(Bridge):
+    """For the solver. It keeps one object for each key, so equal games have equal states."""
+
+    def _store(self, slot: int, game: PythonGame) -> int:
+        slot = self.numbers.setdefault(self.model.key(game), len(self.numbers) + 1)
+        self.objects.setdefault(slot, game)
+        if slot > MOST_STATES:
+            raise UserError(
+                f"this {self.name} is too large to solve: it has over {MOST_STATES:,} states. {SAMPLE_INSTEAD}"
+            )
+        return slot
+
+    def _copy_of(self, slot: int) -> PythonGame:
+        if slot not in self.copies:
+            self.copies.clear()  # the solver is done with one state before it goes to the next
+        return super()._copy_of(slot)
+
+    def states_of(self, instances: Sequence[Instance]) -> np.ndarray:
+        """Of the games that these instances are playing, which the solver must have met."""
+        states = np.zeros((len(instances), STATE_SIZE), np.int64)
+        with self.game.blamed():
+            for row, game in enumerate(self.originals(instances)):
+                if not (slot := self.numbers.get(game.key())):
+                    raise UserError(f"{self.name} has come to a state that its dice can't lead to:\n{game.text()}")
+                states[row, [SLOT, MOVER]] = slot, game.to_move()
+        return states

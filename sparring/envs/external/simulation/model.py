@@ -1,0 +1,92 @@
+"""Any outside environment's imagined games, as objects of the one interface `PythonGame`."""
+
+import random
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sparring.envs.core.contract import DRAW, TIMEOUT
+from sparring.envs.external.global_generators import GlobalRngState
+from sparring.envs.external.instance import Instance
+from sparring.envs.external.objects.python_game import PythonGame
+from sparring.envs.external.simulation.copying import Copier
+from sparring.envs.external.simulation.dice import SearchDice
+
+
+class Model:
+    """That of a `PythonGame`, whose own objects serve."""
+
+    def __init__(self, template: Instance, is_exact: bool = False) -> None:
+        """Nothing else plays the `template`, which has been reset."""
+        self.template = template
+        self.dice = SearchDice(template.name, is_exact)
+        self.copier = Copier(self.dice, shares_spaces=not template.spaces)
+        self.streams = GlobalRngState(template.streams.generators)  # the global generators that it draws from
+
+    def of(self, instance: Instance) -> PythonGame:
+        """A copy of the game that the instance is playing."""
+        env: Any = instance.env
+        return self.copier.imagined(env.game)
+
+    def begun(self) -> PythonGame:
+        """A new episode."""
+        env: Any = self.template.env
+        game = env.make()
+        self.seed_globals()
+        game.reset(self.dice)
+        return game
+
+    def seed_globals(self) -> None:
+        """Before each step. Nobody can tell whether it will draw from them, so it counts as chance."""
+        if self.streams.generators:
+            self.streams.seed(self.dice.getrandbits(32))
+
+    def seen(self, game: PythonGame) -> dict[str, np.ndarray]:
+        """Its row of positions."""
+        return self.template.parts.split(game.observe())
+
+    def key(self, game: PythonGame) -> Hashable:
+        return game.key()
+
+
+class CopiedEnv(PythonGame):
+    """A Gymnasium environment in imagination, with what its last step returned."""
+
+    def __init__(self, env: Any, last: Any, model: "EnvModel") -> None:
+        self.env = env
+        self.last = last
+        self.model = model
+
+    def step(self, action: int, dice: random.Random) -> tuple[float, int]:
+        reader = self.model.reader
+        reader.env = self.env
+        self.last = reader.answer(action + reader.actions.first)
+        return self.last.reward, DRAW if self.last.result == TIMEOUT else self.last.result
+
+    def legal_actions(self) -> Sequence[int]:
+        return self.last.mask.nonzero()[0].tolist()
+
+    def to_move(self) -> int:
+        return self.last.mover
+
+
+class EnvModel(Model):
+    def __init__(self, template: Instance, is_exact: bool = False) -> None:
+        super().__init__(template, is_exact)
+        self.copier.constants += (EnvModel,)
+        self.reader = Instance(template.env, template.parts, template.actions, (), samples_spaces=False)
+
+    def of(self, instance: Instance) -> PythonGame:
+        return self.copier.imagined(CopiedEnv(instance.env, instance.last, self))
+
+    def begun(self) -> PythonGame:
+        self.template.reset(self.dice.getrandbits(32))
+        return self.of(self.template)
+
+    def seen(self, game: Any) -> dict[str, np.ndarray]:
+        return game.last.seen
+
+    def key(self, game: PythonGame) -> Hashable:
+        """Equal states may differ in these bytes, which only costs a search some work."""
+        return self.copier.pickled(game).file.getvalue()
