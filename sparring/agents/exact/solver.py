@@ -15,9 +15,9 @@ from sparring.agents.agent import Decision, ValueAgent
 from sparring.agents.exact.mdp import MDP, enumerate_mdp
 from sparring.configs.options import Options
 from sparring.envs.core.contract import State
+from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.interface.needs import lookahead
-from sparring.envs.core.side import Side, require_searchable
+from sparring.envs.core.side import Side
 from sparring.envs.registry import GameLike, make_game
 from sparring.errors import UserError
 from sparring.models.index import ABSENT, find_each
@@ -98,6 +98,10 @@ class Solution:
     def numbers(self, states: np.ndarray) -> np.ndarray:
         return find_each(self.mdp.index, states)
 
+    def states_of(self, turn: Decision) -> np.ndarray:
+        model: Any = self.game
+        return turn.positions["states"] if turn.instances is None else model.states_of(turn.instances)
+
     def __repr__(self) -> str:
         whose = f" for {self.game.players[0]}" if self.game.players else ""
         lines = [
@@ -116,7 +120,9 @@ class Solution:
 def solve(game: GameLike, method: str = "value", sweeps: int | None = None) -> Solution:
     """The optimal values under the game's discount, with no step limit."""
     options = SolveOptions.parse({"method": method, "sweeps": sweeps}, "solve")
-    side = require_searchable(make_game(game), "solving")
+    made = make_game(game)
+    needs.require(made, "solving", needs.listed_outcomes)
+    side = made.exact_model
     if side.players and options.method == "policy":
         raise UserError("policy iteration can go round in circles when two players take turns; use the method value")
     return _solve(side.alone, options, None)
@@ -247,7 +253,7 @@ class Optimal(ValueAgent):
     name = "optimal"
     value_scale = 1.0
     Options = SolveOptions
-    needs = (lookahead,)
+    needs = (needs.listed_outcomes,)
 
     def __init__(self, game: Env, options: SolveOptions, threads: int = 1) -> None:
         super().__init__(game, options, threads)
@@ -263,18 +269,18 @@ class Optimal(ValueAgent):
 
     def act(self, state: State | Mapping[str, Any]) -> str:
         turn = self._turn_at(state)
-        solution, number = self.solution_with(turn.positions["states"][0])
+        solution, number = self.solution_with(self.solution.states_of(turn)[0])
         return self.game.actions[self._choose(turn, solution, np.array([number]))[0]]
 
     def _choose(self, turn: Decision, solution: Solution, numbers: np.ndarray) -> np.ndarray:
         return turn.choose(solution.choices[numbers]) if self.game.players else solution.policy[numbers]
 
     def action_values(self, state: State | Mapping[str, Any]) -> dict[str, float]:
-        solution, number = self.solution_with(self._turn_at(state).positions["states"][0])
+        solution, number = self.solution_with(self.solution.states_of(self._turn_at(state))[0])
         return {name: float(q) for name, q in zip(self.game.actions, solution.q[number], strict=True) if q > -np.inf}
 
     def values(self, turn: Decision) -> np.ndarray:
-        return self.solution.q[self.solution.numbers(turn.positions["states"])]
+        return self.solution.q[self.solution.numbers(self.solution.states_of(turn))]
 
     def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
-        return self._choose(turn, self.solution, self.solution.numbers(turn.positions["states"]))
+        return self._choose(turn, self.solution, self.solution.numbers(self.solution.states_of(turn)))

@@ -274,6 +274,10 @@ class GymGame(OutsideGame):
         return self.imagination.bridge
 
     @property
+    def exact_model(self) -> Side:
+        return self.imagination.exact_bridge
+
+    @property
     def imagining_fault(self) -> str | None:
         fault = self.imagination.fault
         return fault and f"needs copies of the game, and {self.name} can't be copied: {fault}"

@@ -11,6 +11,7 @@ from sparring.train.registry import LEARNERS
 
 RANDOM, OPTIMAL = "random", "optimal"
 FINE_TUNED = "PPO from a clone"
+SEARCHING = {needs.lookahead, needs.listed_outcomes}
 CLASSIC_LEARNERS = {learner.title for learner in LEARNERS.values() if learner.model_kind != "network"}
 
 
@@ -20,7 +21,7 @@ def _compared_learners() -> list[type[Learner]]:
 
 def incompatibilities(game: Env) -> dict[str, str]:
     """The searches and learners that don't suit the game, and why. Those with one reason stand together."""
-    reasons = {name: agent.incompatibility(game) for name, agent in BASELINES.items() if needs.lookahead in agent.needs}
+    reasons = {name: agent.incompatibility(game) for name, agent in BASELINES.items() if SEARCHING & {*agent.needs}}
     reasons |= {str(learner.title): learner.incompatibility(game) for learner in _compared_learners()}
     names = defaultdict(list)
     for name, reason in reasons.items():

@@ -167,6 +167,11 @@ class Env(ABC):
         return self.simulator
 
     @property
+    def exact_model(self) -> Any:
+        """The `Side` that the solver lists, in a game with `listed_outcomes`."""
+        return self.simulator
+
+    @property
     def imagining_fault(self) -> str | None:
         """Why it has no forward model, as a sentence after the name of a method."""
         return None if self.simulator else f"needs the game's rules, and {self.name} can only be played"

@@ -36,6 +36,13 @@ def lookahead(game: Env) -> str | None:
     return discrete_actions(game) or game.imagining_fault
 
 
+def listed_outcomes(game: Env) -> str | None:
+    """All that can follow a move can be listed."""
+    if not (game.simulator or game.is_python_game):
+        return rules(game)
+    return lookahead(game)
+
+
 def tactics(game: Env) -> str | None:
     if game.simulator and not game.simulator.tactics:
         return f"needs facts and primitives, and {game.name} has none for its {game.simulator.side}"

@@ -18,11 +18,12 @@ class OpenSpielGame(PythonGame):
 
     spiel: Any  # a `pyspiel.Game`
     image: bool
-    __slots__ = ("banked", "state")
+    __slots__ = ("banked", "moves", "state")
 
     def reset(self, dice: random.Random) -> None:
         self.state = self.spiel.new_initial_state()
         self.banked = 0.0  # the first player's return so far
+        self.moves = 0
         self._play_chance(dice)
 
     def _play_chance(self, dice: random.Random) -> None:
@@ -35,6 +36,7 @@ class OpenSpielGame(PythonGame):
         state = self.state
         sign = -1 if state.current_player() else 1
         state.apply_action(action)
+        self.moves += 1
         if state.is_chance_node():
             self._play_chance(dice)
         total = state.player_return(0)
@@ -71,12 +73,13 @@ class OpenSpielGame(PythonGame):
         other = object.__new__(type(self))
         other.state = self.state.clone()
         other.banked = self.banked
+        other.moves = self.moves
         return other
 
     def key(self) -> Hashable:
-        """As in OpenSpiel's own solvers, a state is known by its text. Some texts leave out what is legal."""
+        """As in OpenSpiel's own solvers, a state is known by its text. Some leave out part of it, such as a limit."""
         state = self.state
-        return str(state), state.current_player(), self.banked, *state.legal_actions()
+        return str(state), state.current_player(), self.banked, self.moves, *state.legal_actions()
 
 
 def _current_player(game: OpenSpielGame) -> int:

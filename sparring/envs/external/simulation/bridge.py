@@ -164,7 +164,6 @@ class Bridge(Side):
 
     def _reset(self, slot: int) -> int:
         game = self.model.begun()
-        self.model.dice.settle()
         answer = self._store(slot, game) << SLOT_SHIFT | MOVER_BIT * int(game.to_move())
         self._number[0] = 0
         return answer

@@ -42,11 +42,14 @@ class Copier:
         """A copy of a real game."""
         if not overrides(game, "copy"):
             return self.pickled(game).load()
-        copy = game.copy()
-        with suppress(TypeError):  # it may have its own method because it can't be pickled
-            if (pickler := self.pickled(copy)).has_generators:
+        return self.without_generators(game.copy())
+
+    def without_generators(self, game: PythonGame) -> PythonGame:
+        """The game itself or, if it has generators of its own, a copy."""
+        with suppress(TypeError):  # it may have a method `copy` because it can't be pickled
+            if (pickler := self.pickled(game)).has_generators:
                 return pickler.load()
-        return copy
+        return game
 
 
 class _Pickler(EnvPickler):
@@ -63,7 +66,7 @@ class _Pickler(EnvPickler):
         if kind in PLAIN:
             return None
         if generator := _generator_kind(kind):
-            self.has_generators = True
+            self.has_generators |= value is not self.copier.stand_ins[generator]
             return self.share(self.copier.stand_ins[generator])
         if kind is _Constant:
             return self.share(value.value)

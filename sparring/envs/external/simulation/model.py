@@ -35,7 +35,8 @@ class Model:
         game = env.make()
         self.seed_globals()
         game.reset(self.dice)
-        return game
+        self.dice.settle()
+        return self.copier.without_generators(game)
 
     def seed_globals(self) -> None:
         """Before each step. Nobody can tell whether it will draw from them, so it counts as chance."""

@@ -54,6 +54,7 @@ def try_copies(model: Model) -> bool:
             game = _begun(model, chooser.getrandbits(63))
             twin = model.copier.copies(game)()  # it plays the whole episode, since a difference may show late
             now = _moment(model, game)
+        game, twin = map(model.copier.without_generators, (game, twin))  # a step may have made one
         action = chooser.choice(now.legal)
         copies = (twin, model.copier.copies(game)())
         foreseen = [_step(model, copy, action, luck) for copy in copies]

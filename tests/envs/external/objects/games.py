@@ -56,15 +56,19 @@ class Pig(PythonGame):
     def to_move(self):
         return self.mover
 
+    def legal(self, action):
+        hand = self.hands[self.mover]
+        return action == 1 or hand.banked + hand.at_stake < self.goal
+
     def step(self, action, dice):
         hand = self.hands[self.mover]
         if action == 0 and (pips := self.dice.randint(1, 6)) > 1:
             hand.at_stake += pips
-            return (1, WIN) if hand.banked + hand.at_stake >= self.goal else (0, PLAYING)
+            return 0, PLAYING
         hand.banked += action * hand.at_stake
         hand.at_stake = 0
         self.mover = 1 - self.mover
-        return 0, PLAYING
+        return (1, WIN) if hand.banked >= self.goal else (0, PLAYING)
 
     def observe(self):
         own, other = self.hands[self.mover], self.hands[1 - self.mover]

@@ -36,7 +36,7 @@ def test_a_game_with_dice_passes_the_check_and_is_searched():
 def test_a_run_resumes_without_the_game_being_named(tmp_path):
     small = ("steps=500", "evaluation.episodes=4", "evaluation.times=1", "evaluation.frames=0", "threads=1")
     run = train("ppo", *small, game="openspiel:hex,board_size=3,image=true", out=tmp_path, quiet=True)
-    assert resume(run, "steps=3000", quiet=True).progress().steps >= 3000
+    assert resume(run, "steps=3000", quiet=True) and run.progress().steps >= 3000
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from sparring import PLAYING, WIN, UserError, check, make_agent, make_game, solve
 from sparring.agents.search import processes
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.run import Run
 from sparring.envs.external.objects.keys import frozen
 from sparring.evaluate import evaluate
-from sparring.train import record, resume, train, watch
+from sparring.train import resume, train
 from tests.envs.external.objects import games
 from tests.envs.external.objects.games import Guess, Hand, Nim, Pig, paying
 
@@ -216,7 +217,8 @@ def test_a_run_resumes_bit_for_bit(words, tmp_path):
     whole = train(*settings, game=Pig, out=tmp_path / "whole", quiet=True)
     with pytest.raises(Stopped):
         train(*settings, game=Pig, out=tmp_path / "parts", quiet=True, on_evaluation=stop)
-    parts = resume(tmp_path / "parts", game=Pig, quiet=True)
+    parts = Run(tmp_path / "parts")
+    assert parts.progress().steps < 400 and resume(parts, game=Pig, quiet=True)
     assert Checkpoint.load(parts.last).digest() == Checkpoint.load(whole.last).digest()
 
 
@@ -228,10 +230,9 @@ def test_alphazero_learns_nim_and_then_guides_searches(tmp_path):
         assert [agent.act(begun(Nim, pile=pile)) for pile in (4, 5, 7, 8)] == ["one", "two", "one", "two"]
 
 
-def test_traces_are_replayed_through_the_rules(tmp_path, capsys):
-    record(NIM, "alphabeta", tmp_path / "traces", episodes=2, quiet=True)
-    watch(NIM, tmp_path / "traces", text=True)
-    assert "pile: 0" in capsys.readouterr().out
+def test_traces_are_replayed_through_the_rules(tmp_path, cli):
+    assert cli("record", NIM, "alphabeta", "--out", tmp_path / "traces", "--episodes", 2)[0] == 0
+    assert "pile: 0" in cli("watch", NIM, tmp_path / "traces")[1]
 
 
 def test_a_person_plays_by_the_names_of_moves(cli, monkeypatch):
