@@ -151,8 +151,10 @@ def train(config: Config, overrides: Overrides = None, out: RunFolder = None) ->
     run = train(config, *overrides or [], out=out)
     if not run.best.exists():  # it has stopped while it was recording
         return
-    if (best := Checkpoint.load(run.best)).header.model == "linear":
-        print(*(f"{weight:12.4f}  {name}" for name, weight in named_weights(best).items()), sep="\n")
+    best = Checkpoint.load(run.best)
+    if best.header.model == "linear" and best.arrays["weights"].size <= 2000:  # more would flood the terminal
+        for name, weight in named_weights(best).items():
+            print(f"{weight:12.4f}  {name}")
     print(f"Best checkpoint: {run.best}")
     say_how_to_watch(run.folder)
 

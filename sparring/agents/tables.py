@@ -4,8 +4,9 @@ import numpy as np
 
 from sparring.agents.agent import Decision, ValueAgent
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.env import Env, Positions
 from sparring.models.index import ABSENT, Index, find_each
+from sparring.models.tiling import Tiling, numbers_of
 
 
 class TableAgent(ValueAgent):
@@ -13,32 +14,43 @@ class TableAgent(ValueAgent):
 
     def __init__(self, game: Env, options: object, threads: int, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(game, options, threads)
-        (self.spec,) = checkpoint.header.observations
+        self.specs = checkpoint.header.observations
+        self.tiling = Tiling.stored(checkpoint.arrays)
         self.index, self.q = Index.of(checkpoint.arrays["keys"]), checkpoint.arrays["q"]
 
     def values(self, turn: Decision) -> np.ndarray:
-        name = self.spec.name
-        keys = self.game.observe(name, turn.positions) if name in self.game.observations else turn.positions["states"]
-        numbers, values = find_each(self.index, keys.reshape(len(keys), -1)), np.zeros(turn.masks.shape)
+        numbers, values = find_each(self.index, self._keys(turn.positions)), np.zeros(turn.masks.shape)
         values[numbers != ABSENT] = self.q[numbers[numbers != ABSENT]]
         return values
+
+    def _keys(self, positions: Positions) -> np.ndarray:
+        if self.specs[0].name not in self.game.observations:
+            return positions["states"]
+        seen = numbers_of(self.game, self.specs, positions)
+        return self.tiling.cells(seen) if self.tiling else seen
 
 
 class LinearAgent(ValueAgent):
     def __init__(self, game: Env, options: object, threads: int, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(game, options, threads)
-        (self.spec,) = checkpoint.header.observations
+        self.specs = checkpoint.header.observations
+        self.tiling = Tiling.stored(checkpoint.arrays)
         self.weights = checkpoint.arrays["weights"]
 
     def values(self, turn: Decision) -> np.ndarray:
-        features = self.game.observe(self.spec.name, turn.positions)
+        features = numbers_of(self.game, self.specs, turn.positions)
+        if self.tiling:
+            grids, tiles, _ = self.weights.shape
+            return self.weights[np.arange(grids), self.tiling.cells(features) % tiles].sum(axis=1)
         if self.weights.ndim == 1:
-            return features @ self.weights
-        return features.reshape(len(features), -1) @ self.weights[:, :-1].T + self.weights[:, -1]
+            return features.reshape(*turn.masks.shape, -1) @ self.weights
+        return features @ self.weights[:, :-1].T + self.weights[:, -1]
 
 
 def named_weights(checkpoint: Checkpoint) -> dict[str, float]:
-    """A linear checkpoint's weights by name."""
+    """A linear checkpoint's weights by name. Those of tiles have none."""
+    if Tiling.stored(checkpoint.arrays):
+        return {}
     labels, weights = checkpoint.header.options["labels"], checkpoint.arrays["weights"]
     if weights.ndim == 2:
         labels = [f"{action}: {label}" for action in checkpoint.header.game.actions for label in labels]

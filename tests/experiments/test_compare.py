@@ -90,7 +90,8 @@ def test_bad_input_is_refused_before_any_work(cli, words, message, tmp_path, mon
             {"alphabeta", "mcts", "optimal"},
             {"PPO by self-play", "DQN", "Soft Q", "Tabular Q", "Approximate Q", "AlphaZero"},
         ),
-        ("zombies", {"goal", "htn"}, {"PPO", "DQN", "Soft Q"}),
+        ("zombies", {"goal", "htn"}, {"PPO", "DQN", "Soft Q", "Tabular Q", "Approximate Q"}),
+        ("gym:FrozenLake-v1", {"optimal"}, {"PPO", "DQN", "Soft Q", "Tabular Q", "Approximate Q"}),
         ("gym:Pendulum-v1", set(), {"PPO"}),
     ],
 )

@@ -5,11 +5,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, dok_array
 
 from sparring.envs.core.contract import LOSS, PLAYING, WIN, State, copy_state, step, to_move, turn_sign
 from sparring.envs.core.dice import first_outcome, make_dice, next_outcome
 from sparring.envs.core.game import MANY_OUTCOMES, SAMPLE_INSTEAD
+from sparring.envs.core.interface.transitions import TransitionTable
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.kernels import begin_episode, require_action, write_mask
 from sparring.envs.core.side import Side
@@ -149,3 +150,33 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
     start, signs, masks, rewards, ends, wins = (table[:states] for table in tables[:6])
     transitions = csr_array(entries, shape=(states * actions, states))
     return MDP(index, start, signs, masks, rewards, ends, wins, transitions, bool(tables.has_opponent_nodes[0]))
+
+
+def tabulated_mdp(table: TransitionTable, actions: int) -> MDP:
+    """A state's key is its number in the table. Nothing there tells a win from a loss."""
+    numbers = {state: number for number, state in enumerate(table.outcomes)}
+    shape = (len(numbers), actions)
+    legal = np.zeros(shape, np.bool_)
+    rewards = np.zeros(shape)
+    ends = np.zeros(shape)
+    transitions = dok_array((legal.size, len(numbers)))
+    for state, number in numbers.items():
+        for action, outcomes in table.outcomes[state].items():
+            legal[number, action] = True
+            for (after, reward), chance in outcomes.items():
+                rewards[number, action] += chance * reward
+                if after is None:
+                    ends[number, action] += chance
+                else:
+                    transitions[number * actions + action, numbers[after]] += chance
+    return MDP(
+        index=Index.of(np.array([[state] for state in numbers], np.int64)),
+        start=np.array([table.starts.get(state, 0.0) for state in numbers]),
+        signs=np.ones(len(numbers)),
+        legal=legal,
+        rewards=rewards,
+        ends=ends,
+        wins=np.zeros(shape),
+        transitions=transitions.tocsr(),
+        has_opponent_nodes=False,
+    )

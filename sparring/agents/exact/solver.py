@@ -12,12 +12,11 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from sparring.agents.agent import Decision, ValueAgent
-from sparring.agents.exact.mdp import MDP, enumerate_mdp
+from sparring.agents.exact.mdp import MDP, enumerate_mdp, tabulated_mdp
 from sparring.configs.options import Options
 from sparring.envs.core.contract import State
-from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.side import Side
+from sparring.envs.core.interface.needs import require, solvable
 from sparring.envs.registry import GameLike, make_game
 from sparring.errors import UserError
 from sparring.models.index import ABSENT, find_each
@@ -38,7 +37,7 @@ class SolveOptions(Options):
 class Solution:
     """The mover's values after some sweeps. Q-values and the policy look one step ahead onto them."""
 
-    game: Side
+    game: Env
     mdp: MDP
     values: np.ndarray
     sweeps: int
@@ -76,8 +75,17 @@ class Solution:
         return float(self.mdp.start @ (self.mdp.signs * self.values)) + 0.0
 
     @cached_property
+    def value_within_limit(self) -> float | None:
+        """In a game with a table and a step limit, that of a player who counts the steps."""
+        table = self.game.transition_table
+        if not table or not table.step_limit or table.step_limit > MAX_SWEEPS:
+            return None
+        values, _ = _value_iteration(self.mdp, self.game.discount, table.step_limit)
+        return float(self.mdp.start @ values)
+
+    @cached_property
     def win_rate(self) -> float | None:
-        if not self.game.has_wins:
+        if not self.game.has_wins or self.game.transition_table:
             return None
         chances = _evaluate(self.mdp, self.policy, self.mdp.wins, 1.0, np.zeros(len(self.values)))
         return min(1.0, round(float(self.mdp.start @ chances), 10))
@@ -87,7 +95,9 @@ class Solution:
         """Whom the values are against. Unless the players take turns, it is the game's own script."""
         if self.game.players:
             return "the other player, playing best"
-        game = self.game.definition
+        if self.game.transition_table:
+            return None
+        game = self.game.exact_model.definition
         if game.scripted_opponent:
             return game.scripted_opponent
         sides = " and ".join(side for side, seat in game.seats.items() if seat.opposes and seat.units)
@@ -98,9 +108,18 @@ class Solution:
     def numbers(self, states: np.ndarray) -> np.ndarray:
         return find_each(self.mdp.index, states)
 
-    def states_of(self, turn: Decision) -> np.ndarray:
-        model: Any = self.game
-        return turn.positions["states"] if turn.instances is None else model.states_of(turn.instances)
+    def states_at(self, turn: Decision) -> np.ndarray:
+        if table := self.game.transition_table:
+            return table.states(turn.positions)[:, None].copy()
+        if turn.instances is None:
+            return turn.positions["states"]
+        return self.game.exact_model.states_of(turn.instances)
+
+    def numbers_at(self, turn: Decision) -> np.ndarray:
+        numbers = self.numbers(self.states_at(turn))
+        if self.game.transition_table and (numbers == ABSENT).any():
+            raise UserError(f"{self.game.name} has reached a state to which its table P never leads")
+        return numbers
 
     def __repr__(self) -> str:
         whose = f" for {self.game.players[0]}" if self.game.players else ""
@@ -108,29 +127,33 @@ class Solution:
             f"{len(self.values):,} states, {self.sweeps:,} sweeps, discount {self.game.discount:g}",
             self.opponent and f"Opponent: {self.opponent}",
             f"Value of the start{whose}: {self.value:.9g}",
+            self.value_within_limit is not None
+            and f"Within the limit of {self.game.max_steps:,} steps: {self.value_within_limit:.9g}",
             self.win_rate is not None and f"Wins{whose}: {self.win_rate:.4%}",
         ]
         return "\n".join(line for line in lines if isinstance(line, str) and line)
 
     def to_dict(self) -> dict[str, Any]:
         results = {name: getattr(self, name) for name in ("value", "win_rate", "sweeps", "opponent")}
+        if self.value_within_limit is not None:
+            results["value_within_limit"] = self.value_within_limit
         return {"states": len(self.values), **results}
 
 
 def solve(game: GameLike, method: str = "value", sweeps: int | None = None) -> Solution:
     """The optimal values under the game's discount, with no step limit."""
     options = SolveOptions.parse({"method": method, "sweeps": sweeps}, "solve")
-    made = make_game(game)
-    needs.require(made, "solving", needs.listed_outcomes)
-    side = made.exact_model
+    side = make_game(game)
+    require(side, "solving", solvable)
     if side.players and options.method == "policy":
         raise UserError("policy iteration can go round in circles when two players take turns; use the method value")
     return _solve(side.alone, options, None)
 
 
 @lru_cache(maxsize=2)
-def _solve(game: Side, options: SolveOptions, origin: bytes | None) -> Solution:
-    mdp = enumerate_mdp(game, origin)
+def _solve(game: Env, options: SolveOptions, origin: bytes | None) -> Solution:
+    table = game.transition_table
+    mdp = tabulated_mdp(table, game.action_space.size) if table else enumerate_mdp(game.exact_model, origin)
     # Between two players, play that goes on for ever is a draw.
     must_end = game.discount == 1 and not game.players and (options.sweeps is None or options.method == "policy")
     if must_end and np.isinf(_steps_to_end(mdp)).any():
@@ -244,7 +267,8 @@ def _refuse_endless_gain(mdp: MDP, policy: np.ndarray, rising: np.ndarray) -> No
 
 
 def _endless(reason: str) -> UserError:
-    return UserError(f"this game never ends: {reason}. Give it a discount below 1, as in GAME:discount=0.99")
+    advice = "Give it a discount below 1, as in GAME:discount=0.99, or look only some steps ahead, with `sweeps`"
+    return UserError(f"this game never ends: {reason}. {advice}")
 
 
 class Optimal(ValueAgent):
@@ -253,7 +277,7 @@ class Optimal(ValueAgent):
     name = "optimal"
     value_scale = 1.0
     Options = SolveOptions
-    needs = (needs.listed_outcomes,)
+    needs = (solvable,)
 
     def __init__(self, game: Env, options: SolveOptions, threads: int = 1) -> None:
         super().__init__(game, options, threads)
@@ -263,24 +287,24 @@ class Optimal(ValueAgent):
     def solution_with(self, state: State) -> tuple[Solution, int]:
         """A solution that covers the state, even one that play never reaches, and the state's number in it."""
         game = self.solution.game
-        state = game.checked(state)
+        state = game.exact_model.checked(state)
         number = int(find_each(self.solution.mdp.index, state[None])[0])
         return (self.solution, number) if number != ABSENT else (_solve(game, self.options, state.tobytes()), 0)
 
     def act(self, state: State | Mapping[str, Any]) -> str:
         turn = self._turn_at(state)
-        solution, number = self.solution_with(self.solution.states_of(turn)[0])
+        solution, number = self.solution_with(self.solution.states_at(turn)[0])
         return self.game.actions[self._choose(turn, solution, np.array([number]))[0]]
 
     def _choose(self, turn: Decision, solution: Solution, numbers: np.ndarray) -> np.ndarray:
         return turn.choose(solution.choices[numbers]) if self.game.players else solution.policy[numbers]
 
     def action_values(self, state: State | Mapping[str, Any]) -> dict[str, float]:
-        solution, number = self.solution_with(self.solution.states_of(self._turn_at(state))[0])
+        solution, number = self.solution_with(self.solution.states_at(self._turn_at(state))[0])
         return {name: float(q) for name, q in zip(self.game.actions, solution.q[number], strict=True) if q > -np.inf}
 
     def values(self, turn: Decision) -> np.ndarray:
-        return self.solution.q[self.solution.numbers(self.solution.states_of(turn))]
+        return self.solution.q[self.solution.numbers_at(turn)]
 
     def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
-        return self._choose(turn, self.solution, self.solution.numbers(self.solution.states_of(turn)))
+        return self._choose(turn, self.solution, self.solution.numbers_at(turn))

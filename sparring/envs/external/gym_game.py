@@ -20,9 +20,11 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Batch, Env, Positions, Speed
 from sparring.envs.core.interface.lineup import SELF, Lineup
 from sparring.envs.core.interface.record import GameRecord
+from sparring.envs.core.interface.transitions import TransitionTable
 from sparring.envs.core.interface.users_modules import module_digests
 from sparring.envs.core.side import Side
 from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.external.building import transitions
 from sparring.envs.external.building.aec import AecAsGymEnv
 from sparring.envs.external.building.limits import declared_limit, limit_keywords, longest_episode
 from sparring.envs.external.building.sources import Source
@@ -92,6 +94,7 @@ class GymGame(OutsideGame):
                 "wrappers": changing_wrappers(env),
             }
             self.render_modes = _render_modes(env)
+            self._has_table = transitions.has_table(env)
             self.own_limit = own.max_steps or declared_limit(env)
             settings = {key: default.value for key, default in source.defaults.items()} | self.keywords
             self.max_steps = self.own_limit or longest_episode(env, settings)
@@ -268,6 +271,15 @@ class GymGame(OutsideGame):
         legal = np.flatnonzero(batch.masks[0])
         batch.step(legal[[0, -1]])
         return len(legal) > 1 and batch.distinct() == 1
+
+    @cached_property
+    def transition_table(self) -> TransitionTable | None:
+        if not self._has_table:
+            return None
+        batch = self.part(transitions.GAMES, transitions.GAMES)
+        batch.start(0, Purpose.TRAIN)
+        with self.running():
+            return transitions.read_table(batch.instances[0].env, batch, self.own_limit)
 
     @property
     def forward_model(self) -> Side:

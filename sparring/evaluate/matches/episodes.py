@@ -169,6 +169,6 @@ def _regret(solution: Solution, match: Match, rows: np.ndarray, actions: np.ndar
 
     Over an episode it sums, on average, to the optimal return less the agent's, but without the noise of luck.
     """
-    q = solution.q[solution.numbers(solution.states_of(match.turn(rows)))]
+    q = solution.q[solution.numbers_at(match.turn(rows))]
     kept = 0.0 if actions is None else q[np.arange(len(rows)), actions]
     return solution.game.discount ** match.batch.steps[rows] * (q.max(axis=1) - kept)

@@ -11,7 +11,6 @@ from sparring.train.registry import LEARNERS
 
 RANDOM, OPTIMAL = "random", "optimal"
 FINE_TUNED = "PPO from a clone"
-SEARCHING = {needs.lookahead, needs.listed_outcomes}
 CLASSIC_LEARNERS = {learner.title for learner in LEARNERS.values() if learner.model_kind != "network"}
 
 
@@ -21,7 +20,8 @@ def _compared_learners() -> list[type[Learner]]:
 
 def incompatibilities(game: Env) -> dict[str, str]:
     """The searches and learners that don't suit the game, and why. Those with one reason stand together."""
-    reasons = {name: agent.incompatibility(game) for name, agent in BASELINES.items() if SEARCHING & {*agent.needs}}
+    searching = {needs.lookahead, needs.solvable}
+    reasons = {name: agent.incompatibility(game) for name, agent in BASELINES.items() if searching & {*agent.needs}}
     reasons |= {str(learner.title): learner.incompatibility(game) for learner in _compared_learners()}
     names = defaultdict(list)
     for name, reason in reasons.items():

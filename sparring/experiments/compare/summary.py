@@ -40,7 +40,7 @@ def _of_fair_play(ranked: Sequence[AgentResult], plan: Plan, discount: float) ->
             "So a slower, safer agent may outscore one that plays better."
         )
     elif any(agent.name == OPTIMAL and agent.mean_score.value < best.mean_score.value for agent in ranked):
-        yield "Others may outscore the optimum by luck, or because it expects a perfect opponent."
+        yield "Others may outscore the optimum by luck, or because it expects a perfect opponent and no step limit."
     costs = [_cost(agent) for agent in (*deep[:1], *classic[:1])]
     if costs:
         yield "; ".join(costs) + "."

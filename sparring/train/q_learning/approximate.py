@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from pydantic import Field
 
 from sparring.agents.tables import named_weights
 from sparring.checkpoints.files import Arrays
@@ -13,16 +14,23 @@ from sparring.envs.core.interface.env import Env, ObservationSpec
 from sparring.envs.core.interface.random_play import random_moves, started_batch
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.kernels import observe_one
-from sparring.envs.core.side import Side
+from sparring.models.tiling import Tiling, bin_widths
+from sparring.system.memory import require_memory
 from sparring.train.learner import Config
-from sparring.train.q_learning.learner import FALLING, QLearner, QOptions
+from sparring.train.q_learning.learner import QLearner, QOptions
 
 MAX_LOGGED_WEIGHTS = 40
+TILES = 4096  # weights of each tiling for each action. Its cells share them by their hashes
 
 
 class ApproximateOptions(QOptions):
     features: str | None = None
     """An observation. One shaped [action, feature] shares its weights between actions. By default the first."""
+    tilings: int = Field(16, ge=0, le=1024)
+    """Without compiled rules, an observation with real numbers is coded by this many grids of tiles, unless it has
+    more than twice as many numbers. With 0, the numbers themselves are always the features."""
+    bins: int = Field(4, ge=1, le=10_000)
+    """How many tiles of a grid cover a real number's range in random play. More lie beyond it."""
 
 
 class Linear(NamedTuple):
@@ -64,7 +72,22 @@ def update_standardised(linear: Linear, state: State, data: Any, action: int, ch
         weights[-1] -= step * linear.origins[feature]  # the bias; without one, every origin is 0
 
 
-def ranges(game: Side, spec: ObservationSpec) -> tuple[np.ndarray, np.ndarray]:
+@template
+def tiled_q_values(weights: np.ndarray, cells: State, data: Any, q: np.ndarray) -> None:
+    """A feature is 1 for the tile in which the observation lies. `weights` is [grid, tile, action]."""
+    for action in range(len(q)):
+        q[action] = 0.0
+        for grid in range(len(weights)):
+            q[action] += weights[grid, cells[grid] % TILES, action]
+
+
+@template
+def update_tiles(weights: np.ndarray, cells: State, data: Any, action: int, change: float) -> None:
+    for grid in range(len(weights)):
+        weights[grid, cells[grid] % TILES, action] += change / len(weights)
+
+
+def ranges(game: Env, spec: ObservationSpec) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest of each number of the observation in random play."""
     batch = started_batch(game, 64)
     extremes = []
@@ -86,10 +109,8 @@ class ApproximateQ(QLearner):
     Options = ApproximateOptions
     model_kind = "linear"
     options: ApproximateOptions
-
-    @classmethod
-    def preset(cls) -> Config:
-        return {cls.name: FALLING | {"learning_rate": 0.05, "exploration": 0.1}, "network": {"standardise": True}}
+    weights: np.ndarray
+    labels: tuple[str, ...]
 
     @classmethod
     def entry(cls, game: Env) -> tuple[str, Config]:
@@ -102,25 +123,54 @@ class ApproximateQ(QLearner):
             config["reward"] = {"discount": 0.8}
         return title, config
 
-    def build(self) -> None:
+    def observations(self) -> tuple[ObservationSpec, ...]:
+        return self.game.select((self.options.features,) if self.options.features else ())
+
+    def build_for_states(self) -> None:
+        (spec,) = self.specs
+        encoder = self.game.simulator.encoders[spec.name]
+        extremes = ranges(self.game, spec) if self.job.standardises else None
+        self._build_linear(spec.shape, spec.dtype, extremes, encoder.labels)
+        self.bindings["encode"] = encoder.encode
+
+    def build_for_observations(self, sample: np.ndarray) -> None:
+        shape = self.specs[0].shape if len(self.specs) == 1 else sample.shape[1:]
+        widths = bin_widths(sample, self.options.bins)
+        if widths.any() and len(widths) <= 2 * self.options.tilings and not self._is_by_action(shape):
+            self._build_tiles(widths)
+        else:
+            low, high = (extreme(sample, axis=0).astype(float).reshape(shape) for extreme in (np.min, np.max))
+            self._build_linear(shape, "float32", (low, high) if self.job.standardises else None, ())
+
+    def _is_by_action(self, shape: tuple[int, ...]) -> bool:
+        return shape[:-1] == (self.game.action_space.size,)
+
+    def _build_tiles(self, widths: np.ndarray) -> None:
+        shape = (self.options.tilings, TILES, self.game.action_space.size)
+        require_memory(8 * prod(shape), "approx.tilings")
+        self.tiling = Tiling.tiles(widths, self.options.tilings)
+        self.model = self.weights = np.zeros(shape)
+        self.labels = ()
+        self.bindings = {"q_values": tiled_q_values, "update_q": update_tiles}
+
+    def _build_linear(
+        self, shape: tuple[int, ...], dtype: str, extremes: tuple[Any, Any] | None, labels: tuple[str, ...]
+    ) -> None:
         actions = self.game.action_space.size
-        (self.spec,) = self.game.select((self.options.features,) if self.options.features else ())
-        encoder, shape = self.game.encoders[self.spec.name], self.spec.shape
-        low, high = ranges(self.game, self.spec) if self.job.standardises else (np.zeros(shape), np.ones(shape))
-        if len(shape) == 2 and shape[0] == actions:
-            features, self.weights = self.spec.empty(), np.zeros(shape[1])
+        low, high = extremes or (np.zeros(shape), np.ones(shape))
+        if self._is_by_action(shape):
+            features, self.weights = np.zeros(shape, dtype), np.zeros(shape[1])
             origins, spreads = np.zeros(shape[1]), np.maximum(-low, high).max(axis=0)
             arrays = (features, features, repeated(self.weights, actions))
-            self.labels = encoder.labels or tuple(f"feature {index}" for index in range(shape[1]))
+            self.labels = labels or tuple(f"feature {index}" for index in range(shape[1]))
         else:
-            with_bias, self.weights = (np.ones(prod(shape) + 1, self.spec.dtype), np.zeros((actions, prod(shape) + 1)))
+            with_bias, self.weights = (np.ones(prod(shape) + 1, dtype), np.zeros((actions, prod(shape) + 1)))
             origins, spreads = np.append(low, 0), np.append(high - low, 1)
             arrays = (with_bias[:-1].reshape(shape), repeated(with_bias, actions), self.weights)
-            named = len(encoder.labels) == prod(shape)
-            self.labels = (*(encoder.labels if named else (f"feature {index}" for index in range(prod(shape)))), "bias")
+            named = len(labels) == prod(shape)
+            self.labels = (*(labels if named else (f"feature {index}" for index in range(prod(shape)))), "bias")
         self.model = Linear(*arrays, origins, 1 / np.where(spreads > 0, spreads, 1))
-        update = update_standardised if self.job.standardises else update_q
-        self.bindings = {"encode": encoder.encode, "q_values": q_values, "update_q": update}
+        self.bindings = {"q_values": q_values, "update_q": update_standardised if extremes else update_q}
 
     def model_options(self) -> dict[str, Any]:
         return {"labels": list(self.labels)}

@@ -12,20 +12,19 @@ from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
 from sparring.envs.core.contract import NO_BEST, PLAYING, TIMEOUT, State, copy_state, keep_best, to_move, turn_sign
 from sparring.envs.core.dice import Dice, Purpose, Stream, episode_dice, rng_key, uniform
-from sparring.envs.core.interface.env import ObservationSpec
-from sparring.envs.core.interface.needs import Need, whole_states
+from sparring.envs.core.interface.env import Env, ObservationSpec
+from sparring.envs.core.interface.needs import Need, discrete_actions, open_self_play
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import Games, restart_one, step_one
-from sparring.envs.core.side import Side
 from sparring.envs.rewards import with_bonus
 from sparring.errors import UserError
+from sparring.models.tiling import Tiling
 from sparring.train.job import Job
 from sparring.train.learner import Learner
+from sparring.train.q_learning.feeds import ITERATION_STEPS, Feed, ObservationFeed, StateFeed
 from sparring.train.rollouts.episode_stats import episode_metrics, episode_terms
 
 UNLIMITED = 2**62
-FALLING = {"final_learning_rate": 0, "final_exploration": 0.02}  # as a comparison has them
-OPPOSED_GAMES = 64  # an opponent answers many games in one call; with none, a single game is played in compiled code
 
 
 class QOptions(Options):
@@ -139,51 +138,76 @@ def learn_alone(
 
 
 @template
-def choose_actions(model: Any, steps: Steps, data: Any, chance: float, dice: Dice, q: np.ndarray) -> None:
-    for row in range(len(steps.actions)):
+def choose_actions(model: Any, steps: Steps, data: Any, rows: np.ndarray, chance: float, dice: Dice, q: Any) -> None:
+    for row in rows:
         copy_state(steps.after[row], steps.before[row])
         steps.actions[row] = choose_action(model, steps.before[row], data, steps.masks[row], chance, dice, q)
 
 
 @template
-def learn_steps(model: Any, steps: Steps, data: Any, schedule: Schedule, progress: float, dice: Dice, q: Any) -> None:
-    for row in range(len(steps.actions)):
+def learn_steps(
+    model: Any, steps: Steps, data: Any, rows: np.ndarray, schedule: Schedule, progress: float, dice: Dice, q: Any
+) -> None:
+    for row in rows:
         learn_step(model, steps, row, data, schedule, progress, dice, q)
 
 
 class QLearner(Learner):
-    needs: ClassVar[tuple[Need, ...]] = (whole_states,)
+    needs: ClassVar[tuple[Need, ...]] = (discrete_actions, open_self_play)
     has_policy = False
     ends_by_itself = True
 
     model: Any
-    spec: ObservationSpec
     bindings: dict[str, Any]
+    tiling: Tiling | None = None
 
     def __init__(self, job: Job, options: QOptions) -> None:
         super().__init__(job, options)
-        self.game: Side = job.game.simulator
+        self.game = job.game
         self.reward = job.reward
-        self.batch = self.game.batch(OPPOSED_GAMES if self.game.lineup.opponent else 1)
-        self.batch.start(job.seed, Purpose.TRAIN)
         self.dice = episode_dice(rng_key(job.seed, Purpose.TRAIN, Stream.AGENT), np.arange(1))
         self.episode_limit = options.episodes or UNLIMITED
         self.sums = np.zeros(5)
-        self.build()
+        self.specs = self.observations()
+        self.feed: Feed
+        if self.reads_states(self.game):
+            self.feed = StateFeed(job)
+            self.build_for_states()
+        else:
+            self.feed = feed = ObservationFeed(job, self.specs, self._code)
+            self.build_for_observations(feed.sample())
         if job.start:
-            if (job.start.header.model, job.start.header.observations) != (self.model_kind, (self.spec,)):
-                raise UserError(
-                    f"{self.name} can only start from a {self.model_kind} checkpoint that sees {self.spec.name!r}"
-                )
-            self.load(job.start.arrays)
+            self._start_from(job.start)
+
+    def _start_from(self, start: Checkpoint) -> None:
+        seen = ", ".join(repr(spec.name) for spec in self.specs)
+        if (start.header.model, start.header.observations) != (self.model_kind, self.specs):
+            raise UserError(f"{self.name} can only start from a {self.model_kind} checkpoint that sees {seen}")
+        self._load(start.arrays)
+
+    @classmethod
+    def reads_states(cls, game: Env) -> bool:
+        """Whether its kernels get the game's own states, which is far faster than to get observations."""
+        return game.is_lone_player
 
     @abstractmethod
-    def build(self) -> None:
-        """Sets `model`, `spec` and `bindings`."""
+    def observations(self) -> tuple[ObservationSpec, ...]:
+        """What Q depends on."""
+
+    @abstractmethod
+    def build_for_states(self) -> None:
+        """Sets `model` and `bindings`."""
+
+    @abstractmethod
+    def build_for_observations(self, sample: np.ndarray) -> None:
+        """Sets those and any `tiling`, to suit these rows of numbers from random play."""
+
+    def _code(self, numbers: np.ndarray) -> np.ndarray:
+        return self.tiling.cells(numbers) if self.tiling else numbers.astype(np.float32)
 
     @abstractmethod
     def learnt(self) -> Arrays:
-        """The arrays of a checkpoint."""
+        """The arrays of a checkpoint, apart from those of the tiling."""
 
     @abstractmethod
     def load(self, arrays: Arrays) -> None:
@@ -196,7 +220,7 @@ class QLearner(Learner):
     @property
     def episodes(self) -> int:
         """How many have ended."""
-        return int((self.batch.games.episodes // self.batch.size).sum())
+        return self.feed.episodes
 
     def model_options(self) -> dict[str, Any]:
         return {}
@@ -215,29 +239,41 @@ class QLearner(Learner):
             game.max_steps,
             **{key: value for key, value in self.reward if key != "clip"},
         )
-        batch, states, q = self.batch, self.batch.games.states, np.zeros(game.action_space.size)
-        actions = np.zeros(batch.size, np.int64)
-        steps = Steps(states.copy(), actions, states, batch.masks, batch.rewards, batch.results, self.sums)
-        while self.num_timesteps < total and self.episodes < schedule.episodes:
-            last = min(total, self.num_timesteps + min(50_000, max(1, total // 100)))
-            if game.lineup.opponent:
-                self._learn_opposed(last, steps, schedule, q)
+        q = np.zeros(game.action_space.size)
+        while self._goes_on(schedule):
+            last = min(total, self.num_timesteps + min(ITERATION_STEPS[game.speed], max(1, total // 100)))
+            steps = self._begin_iteration()
+            if self.feed.plays_in_kernel:
+                learn = self.feed.compile(learn_alone, **self.bindings)
+                arguments = (self.model, steps, self.feed.data, schedule, self.dice[0], q, self.feed.batch.games)
+                self.num_timesteps = learn(self.num_timesteps, last, *arguments)
             else:
-                arguments = (self.model, steps, game.data, schedule, self.dice[0], q, batch.games)
-                self.num_timesteps = game.compile(learn_alone, **self.bindings)(self.num_timesteps, last, *arguments)
+                self._learn_in_batch(last, steps, schedule, q)
             yield
 
-    def _learn_opposed(self, last: int, steps: Steps, schedule: Schedule, q: np.ndarray) -> None:
-        batch, shared = self.batch, (self.model, steps, self.game.data)
-        choose, learn = (self.game.compile(kernel, **self.bindings) for kernel in (choose_actions, learn_steps))
-        while self.num_timesteps < last and self.episodes < schedule.episodes:
+    def _goes_on(self, schedule: Schedule) -> bool:
+        return self.num_timesteps < schedule.steps and self.episodes < schedule.episodes
+
+    def _begin_iteration(self) -> Steps:
+        feed, batch = self.feed, self.feed.batch
+        feed.begin(self.num_timesteps)
+        actions = np.zeros(batch.rows, np.int64)
+        return Steps(feed.states.copy(), actions, feed.states, batch.masks, feed.rewards, batch.results, self.sums)
+
+    def _learn_in_batch(self, last: int, steps: Steps, schedule: Schedule, q: np.ndarray) -> None:
+        feed, batch = self.feed, self.feed.batch
+        choose, learn = (feed.compile(kernel, **self.bindings) for kernel in (choose_actions, learn_steps))
+        while self._goes_on(schedule) and (self.num_timesteps < last or not feed.can_pause):
             progress = max(self.num_timesteps / schedule.steps, self.episodes / schedule.episodes)
+            rows = np.flatnonzero(batch.results == PLAYING)
+            games = np.flatnonzero(batch.outcomes == PLAYING)
+            shared = (self.model, steps, feed.data, rows)
             choose(*shared, between(schedule.exploration, progress), self.dice[0], q)
-            batch.step(steps.actions)
+            feed.step(steps.actions)
             learn(*shared, schedule, progress, self.dice[0], q)
-            self.sums += np.sum(episode_terms(batch.results, batch.scores, batch.steps), axis=1)
-            batch.restart()
-            self.num_timesteps += batch.size
+            self.sums += np.sum(episode_terms(batch.outcomes[games], batch.scores[games], batch.steps[games]), axis=1)
+            self.num_timesteps += len(rows)
+            feed.restart(wants_pause=self.num_timesteps >= last)
 
     def drain_metrics(self) -> dict[str, float]:
         metrics = episode_metrics(self.sums, self.game) | {"train/episodes": self.episodes}
@@ -249,19 +285,31 @@ class QLearner(Learner):
             model=self.model_kind,
             options=self.model_options(),
             outputs="q",
-            observations=(self.spec,),
+            observations=self.specs,
             game=self.game.record(),
             reward=self.reward.scaled(self.reward.scale),
             learner=self.name,
             steps=self.num_timesteps,
         )
-        return Checkpoint(header, self.learnt())
+        return Checkpoint(header, self._model_arrays())
+
+    def _model_arrays(self) -> Arrays:
+        return self.learnt() | (self.tiling._asdict() if self.tiling else {})
+
+    def _load(self, arrays: Arrays) -> None:
+        """What was learnt means something only with the tiling that it was learnt with."""
+        stored = Tiling.stored(arrays)
+        if (stored and stored.columns.shape) != (self.tiling and self.tiling.columns.shape):
+            raise UserError(f"{self.name} can't go on from a checkpoint with other bins or tiles")
+        self.tiling = stored
+        self.load(arrays)
 
     def arrays(self) -> Arrays:
-        return prefixed("model", self.learnt()) | prefixed("games", self.batch.arrays()) | {"dice": self.dice["stream"]}
+        games = prefixed("games", self.feed.arrays())
+        return prefixed("model", self._model_arrays()) | games | {"dice": self.dice["stream"]}
 
     def restore(self, arrays: Arrays, steps: int) -> None:
         self.num_timesteps = steps
-        self.load(under("model", arrays))
-        self.batch.restore(under("games", arrays))
+        self._load(under("model", arrays))
+        self.feed.restore(under("games", arrays))
         self.dice["stream"] = arrays["dice"]

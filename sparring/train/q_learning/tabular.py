@@ -8,15 +8,18 @@ from pydantic import Field
 
 from sparring.checkpoints.files import Arrays
 from sparring.envs.core.contract import State, copy_state
-from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.env import Env, ObservationSpec
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import observe_one
 from sparring.errors import UserError
 from sparring.models.index import ABSENT, SLOT_BYTES, Index, add, add_each, find
+from sparring.models.tiling import Tiling, bin_widths
 from sparring.system.memory import require_memory
 from sparring.system.progress import console
 from sparring.train.learner import Config
-from sparring.train.q_learning.learner import FALLING, QLearner, QOptions
+from sparring.train.q_learning.learner import QLearner, QOptions
+
+PATIENT_DISCOUNT = 0.998
 
 
 class TabularOptions(QOptions):
@@ -24,6 +27,8 @@ class TabularOptions(QOptions):
     """When choosing, an action tried n times in a state counts as bonus / sqrt(1 + n) better."""
     max_megabytes: float = Field(256.0, gt=0)
     """The cap on the table. Once it is full, new states keep the value 0."""
+    bins: int = Field(10, ge=1, le=10_000)
+    """In a table of observations, how many bins cover a real number's range in random play. More lie beyond it."""
 
 
 class Table(NamedTuple):
@@ -64,38 +69,53 @@ def whole_state(state: State, data: Any, out: np.ndarray) -> None:
     copy_state(state, out)
 
 
-def _fair_keys(game: Env) -> str | None:
-    if game.hidden and "table" not in game.observations:
-        return f"would cheat at {game.name} with a table of whole states; give it an encoder called `table`"
-    return None
-
-
 class TabularQ(QLearner):
-    """Keyed by the game's observation called `table` if it has one, and otherwise by its whole state."""
+    """Keyed by the game's observation called `table`, or else by its whole state, or else by what a network sees."""
 
     name = "tabular"
     summary = "tabular Q-learning."
     title = "Tabular Q"
     Options = TabularOptions
-    needs = (*QLearner.needs, _fair_keys)
     model_kind = "table"
     options: TabularOptions
     _has_said_full = False
 
     @classmethod
-    def preset(cls) -> Config:
-        return {cls.name: FALLING | {"learning_rate": 0.3, "exploration": 0.3, "max_megabytes": 64}}
+    def reads_states(cls, game: Env) -> bool:
+        """A table of whole states would cheat at a game that hides some."""
+        return super().reads_states(game) and (not game.hidden or "table" in game.observations)
 
-    def build(self) -> None:
-        game, options, actions = self.game, self.options, self.game.action_space.size
-        self.spec = game.observations.get("table", game.state_spec)
-        key, limit = np.zeros(prod(self.spec.shape), self.spec.dtype), int(options.max_megabytes * 1e6)
+    @classmethod
+    def defaults(cls, game: Env, steps: int, options: TabularOptions) -> Config:
+        """With a network's usual discount, the best policy is often a hasty one. A table needs no such help."""
+        if cls.reads_states(game) or game.players or game.discount < 1:
+            return {}
+        return {"reward": {"discount": PATIENT_DISCOUNT}}
+
+    def observations(self) -> tuple[ObservationSpec, ...]:
+        game = self.game
+        if "table" in game.observations and not game.parts:  # in an outside environment, it may be one for cards
+            return game.select(("table",))
+        return (game.simulator.state_spec,) if self.reads_states(game) else game.select(())
+
+    def build_for_states(self) -> None:
+        (spec,) = self.specs
+        encoders = self.game.simulator.encoders
+        self._build(np.zeros(prod(spec.shape), spec.dtype))
+        self.bindings["encode"] = encoders["table"].encode if "table" in encoders else whole_state
+
+    def build_for_observations(self, sample: np.ndarray) -> None:
+        self.tiling = Tiling.bins(bin_widths(sample, self.options.bins))
+        self._build(np.zeros(1, np.int64))
+
+    def _build(self, key: np.ndarray) -> None:
+        options, actions = self.options, self.game.action_space.size
+        limit = int(options.max_megabytes * 1e6)
         require_memory(limit, "tabular.max_megabytes")
         rows = min(2**30, max(1, limit // (key.nbytes + SLOT_BYTES + 16 * actions)))
         index = Index.empty(rows, len(key), key.dtype)
         self.model = Table(index, np.zeros((rows, actions)), np.zeros((rows, actions), np.int64), key, options.bonus)
-        encode = game.encoders["table"].encode if "table" in game.encoders else whole_state
-        self.bindings = {"encode": encode, "q_values": q_values, "update_q": update_q}
+        self.bindings = {"q_values": q_values, "update_q": update_q}
         if options.bonus:
             self.bindings["exploration_bonus"] = exploration_bonus
 

@@ -126,7 +126,7 @@ def test_an_episode_does_not_depend_on_the_batch():
     [
         ("evaluate gym:CartPole-v1 expectimax", "expectimax needs the game's rules"),
         ("solve gym:CartPole-v1", "needs the game's rules"),
-        ("train pacman-tabular game=gym:CartPole-v1 evaluation.baselines=[]", "needs the game's rules"),
+        ("train tabular game=gym:Pendulum-v1", "tabular needs discrete actions"),
         ("train dqn game=gym:Pendulum-v1", "dqn needs discrete actions"),
         ("evaluate CartPole-v1 random", "did you mean 'gym:CartPole-v1'"),
         ("evaluate gym:CartPol-v1 random", "Did you mean: `CartPole`"),

@@ -14,6 +14,7 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.actions import ActionSpace
 from sparring.envs.core.interface.lineup import Lineup
 from sparring.envs.core.interface.record import GameRecord
+from sparring.envs.core.interface.transitions import TransitionTable
 from sparring.errors import UserError, unknown
 
 MOST_GAMES = 4096  # that a match plays at once
@@ -168,7 +169,7 @@ class Env(ABC):
 
     @property
     def exact_model(self) -> Any:
-        """The `Side` that the solver lists, in a game with `listed_outcomes`."""
+        """The `Side` that the solver lists, in a `solvable` game that has no table."""
         return self.simulator
 
     @property
@@ -180,6 +181,11 @@ class Env(ABC):
     def model_may_peek(self) -> bool:
         """Whether its forward model may know what its player can't."""
         return False
+
+    @property
+    def transition_table(self) -> TransitionTable | None:
+        """Where each action leads, if it lists that in place of rules. One that is wrong raises `TableMismatch`."""
+        return None
 
     @property
     def episode_steps(self) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.transitions import TableMismatch
 from sparring.errors import UserError
 
 Need: TypeAlias = Callable[[Env], str | None]
@@ -36,11 +37,24 @@ def lookahead(game: Env) -> str | None:
     return discrete_actions(game) or game.imagining_fault
 
 
-def listed_outcomes(game: Env) -> str | None:
-    """All that can follow a move can be listed."""
-    if not (game.simulator or game.is_python_game):
-        return rules(game)
-    return lookahead(game)
+def solvable(game: Env) -> str | None:
+    """All its transitions can be listed: from its table, or by looking ahead."""
+    if game.simulator or game.is_python_game:
+        return lookahead(game)
+    try:
+        return None if game.transition_table else f"needs the game's rules or a table P, and {game.name} has neither"
+    except TableMismatch as mismatch:
+        return f"needs a table P that describes {game.name}, but {mismatch}"
+
+
+def open_self_play(game: Env) -> str | None:
+    """In self-play, the next observation is the same position from the other side, so its value is the mover's loss."""
+    if game.lineup.is_self_play and game.hidden:
+        return (
+            f"would learn wrong values by self-play, since {game.name} hides something from its players; "
+            "give it an opponent, as with opponent=random"
+        )
+    return None
 
 
 def tactics(game: Env) -> str | None:

@@ -79,7 +79,8 @@ class OpenSpielGame(PythonGame):
     def key(self) -> Hashable:
         """As in OpenSpiel's own solvers, a state is known by its text. Some leave out part of it, such as a limit."""
         state = self.state
-        return str(state), state.current_player(), self.banked, self.moves, *state.legal_actions()
+        seen = self.observe().tobytes()
+        return str(state), state.current_player(), self.banked, self.moves, seen, *state.legal_actions()
 
 
 def _current_player(game: OpenSpielGame) -> int:
