@@ -8,6 +8,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from sparring.agents.bots import BotOptions
 from sparring.agents.network import PlayOptions
 from sparring.agents.registry import BASELINES
 from sparring.configs.loader import PRESETS
@@ -99,6 +100,7 @@ def _agents() -> Iterator[Entry]:
     yield Entry(AGENTS, "pretrained", "For pacman and connect4: a network that comes with the package.", [])
     yield Entry(AGENTS, "pretrained-v1", "For pacman: the pretrained network of release 0.1.0.", [])
     yield Entry(AGENTS, "checkpoint", "The path of a checkpoint, or of a run for its best one.", _keys(PlayOptions))
+    yield Entry(AGENTS, "bot", "Your own function or model, named as FILE.py:NAME,key=value.", _keys(BotOptions))
 
 
 def _presets() -> Iterator[Entry]:

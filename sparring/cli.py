@@ -55,7 +55,7 @@ def whole_option(help: str) -> Any:
 GameArgument = Annotated[
     str, typer.Argument(metavar="GAME", help="name:key=value,... or gym:ID,... or pettingzoo:ID or file.py:NAME,...")
 ]
-AGENT_HELP = "name, name:key=value,key=value, a checkpoint file or a run folder"
+AGENT_HELP = "name, name:key=value,key=value, a checkpoint file, a run folder or file.py:NAME,..."
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
 Config = Annotated[str, typer.Argument(metavar="CONFIG", help="A preset's name or a YAML file.")]
 RunFolder = Annotated[Path | None, typer.Option(help="A new folder.  [default: runs/CONFIG]")]
@@ -177,7 +177,7 @@ def resume(
         list[str] | None,
         typer.Argument(
             metavar="[KEY=VALUE]...",
-            help="steps (more extends the run), device, threads, stop's keys, game or network.module.",
+            help="steps (more extends the run), device, threads, stop's keys, game, network.module or a bot's key.",
         ),
     ] = None,
 ) -> None:

@@ -82,7 +82,13 @@ class Predictor(ExternalAgent):
         if "deterministic" in self.accepted and self.accepted["deterministic"].default is not None:
             offered["deterministic"] = True
         keywords = {name: value for name, value in offered.items() if name in self.accepted}
-        actions, self.state = self.model.predict(self.see(current), **keywords)
+        answer = self.model.predict(self.see(current), **keywords)
+        if not (isinstance(answer, tuple | list) and len(answer) == 2) or np.size(answer[0]) % len(masks):
+            raise UserError(
+                f"{self.name}: predict gets a batch of observations and must return (actions, state), "
+                "as in Stable-Baselines3"
+            )
+        actions, self.state = answer
         return self.legalise(np.reshape(actions, (len(masks), -1))[rows], turn)
 
 
@@ -103,7 +109,13 @@ class Function(ExternalAgent):
         self.name, self.function = getattr(function, "__name__", type(function).__name__), function
         self.arguments = _arguments_taken(function)
 
+    def function_for(self, row: int) -> Callable[..., Any]:
+        return self.function
+
     def choose_actions(self, turn: Decision) -> np.ndarray:
         seen = self.parts.natives(turn.positions) if self.parts else self.see(turn.positions)
-        actions = [self.function(*(seen[row], mask.copy())[: self.arguments]) for row, mask in enumerate(turn.masks)]
+        actions = []
+        for row, observation, mask in zip(turn.rows.tolist(), seen, turn.masks, strict=True):
+            arguments = (observation, mask.copy())[: self.arguments]
+            actions.append(self.function_for(row)(*arguments))
         return self.legalise(actions, turn)

@@ -9,6 +9,7 @@ from typing import Any
 
 from sparring.agents.agent import Agent
 from sparring.agents.ambiguity import refuse_ambiguous, refuse_idle_options
+from sparring.agents.bots import Bot, bot_agent, is_bot, name_bot
 from sparring.agents.exact.solver import Optimal
 from sparring.agents.external import Function, Predictor
 from sparring.agents.opponent import AgentOpponent
@@ -53,9 +54,11 @@ def make_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "c
     """An agent for the game, from a name, a checkpoint file or a run folder, and any `:key=value,...`.
 
     An object with SB3's `predict` works too, and so does a function; these take the option `observation`.
+    In a file, either is named as `FILE.py:NAME,key=value,...`.
     """
     game = game if isinstance(game, Env) else make_game(game)
     check_agent(agent, game, **options)
+    name_bot(agent)
     return build_agent(agent, game, threads, device, **options)
 
 
@@ -63,7 +66,7 @@ def check_agent(agent: Any, game: Env, /, **options: Any) -> None:
     """Refuses typed text that may not mean what was meant: an ambiguous name, or an option that would do nothing."""
     if not isinstance(agent, str | os.PathLike):
         return
-    name, written = _parsed(agent)
+    name, written = parse_agent(agent)
     if name.lower() in (*BASELINES, *game.scripts, PRETRAINED):
         refuse_ambiguous(name)
     if kind := BASELINES.get(name.lower()):
@@ -88,13 +91,19 @@ def build_agent(agent: Any, game: GameLike, /, threads: int = 1, device: str = "
         return Function(agent, game, **options)
     if isinstance(agent, Checkpoint):
         return checkpoint_agent(find_checkpoint(agent, game), game, threads, device, **options)
-    name, written = _parsed(agent)
+    if is_bot(agent):
+        return bot_agent(os.fspath(agent), game, options)
+    name, written = parse_agent(agent)
     made = _named_agent(name, game, threads, device, written | options)
     made.name = str(Path(agent) if isinstance(agent, os.PathLike) else agent)
     return made
 
 
-def _parsed(agent: Any) -> tuple[str, dict[str, Any]]:
+def parse_agent(agent: Any) -> tuple[str, dict[str, Any]]:
+    """An agent's name and its options."""
+    if is_bot(agent):
+        bot = Bot.of(agent)
+        return str(bot), bot.options
     return parse_spec(path_text(Path(agent)) if isinstance(agent, os.PathLike) else str(agent))
 
 
@@ -181,6 +190,8 @@ def checkpoint_to_ship(agent: Any, game: Env | None) -> Checkpoint:
     """As `load_checkpoint`, for a network that may be named with options, as it was for `evaluate`."""
     from sparring.agents.network import PlayOptions, as_played
 
+    if is_bot(agent):
+        raise UserError(f"{agent} is a bot, and this needs a network; train one on its games, with record.expert")
     if not isinstance(agent, str):
         return load_checkpoint(agent, game)
     name, written = parse_spec(agent)
@@ -232,7 +243,7 @@ def _opposed(game: Env, opponent: Any, make: Callable[[Any, Env], Agent]) -> Env
 
 def game_for(game: GameLike, agents: Sequence[Any]) -> Env:
     """The game. A checkpoint among the agents stands in for a lost maze file, or picks an environment's version."""
-    paths = (user_path(parse_spec(os.fspath(agent))[0]) for agent in agents if isinstance(agent, str | os.PathLike))
+    paths = (user_path(parse_agent(os.fspath(agent))[0]) for agent in agents if isinstance(agent, str | os.PathLike))
     records = (Checkpoint.load(path).header.game for path in map(completed, paths) if path.exists())
     try:
         return make_game(game).as_recorded(records)

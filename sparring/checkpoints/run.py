@@ -47,6 +47,7 @@ class RunHeader(Header):
     evaluation_game: GameRecord | None = None
     versions: dict[str, str]
     opponent_digest: str = ""
+    bots: dict[str, str] = {}  # a hash of the agents of each key of the config that names a bot
     inputs: dict[str, str] = {}  # each path in its traces and opponent, as seen from the run's folder
     hardware: Hardware | None = None  # of its latest start or resume
     stage_files: dict[str, str] = {}  # for a stage that has been renamed since the run began, the name in its files

@@ -104,7 +104,8 @@ def with_paths(spec: str, replace: Callable[[Path], PurePath]) -> str:
         separator = spec[end : end + 1]
         key = re.search(r"(\w+)\s*=$", spec[:start])
         path = completed(user_path(word.strip()))
-        if separator != "=" and _means_file(word, path, key[1].lower() if key else ""):
+        is_name_in_file = spec[:start].lower().endswith(".py:")
+        if separator != "=" and not is_name_in_file and _means_file(word, path, key[1].lower() if key else ""):
             word = str(replace(path))
         pieces += [word, separator]
         start = end + 1

@@ -121,7 +121,7 @@ def finish_recording(
     """Writes the shards that are missing, but begins no further one after that time of `time.monotonic`."""
     header, missing = traces.header, traces.missing()
     if expert.digest != header.agent_digest:
-        raise UserError(f"the checkpoint behind {header.agent} has changed since {traces.folder} was begun")
+        raise UserError(f"the agent {header.agent} has changed since {traces.folder} was begun")
     if game.lineup.opponent_digest != header.opponent_digest:
         raise UserError(f"the opponent {header.opponent} has changed since {traces.folder} was begun")
     opening = opening_steps(game, expert)

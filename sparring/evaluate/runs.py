@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sparring.agents.registry import parse_agent
 from sparring.checkpoints.run import Evaluation, Run
-from sparring.configs.options import parse_spec
 from sparring.configs.text import user_path
 from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
@@ -29,7 +29,7 @@ def with_origins(agents: Sequence[Any], game: Env, each: bool) -> list[tuple[Any
     found: list[tuple[Any, Origin | None]] = []
     earlier: list[tuple[Any, Origin | None]] = []
     for agent in agents:
-        name, options = parse_spec(os.fspath(agent)) if isinstance(agent, str | os.PathLike) else ("", {})
+        name, options = parse_agent(os.fspath(agent)) if isinstance(agent, str | os.PathLike) else ("", {})
         if not (run := name and _run_at(user_path(name))):
             found.append((agent, None))
             continue

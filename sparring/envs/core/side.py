@@ -176,7 +176,7 @@ class Side(CompiledRules, Env):
     def hidden(self) -> bool:
         return self.definition.hidden
 
-    @property
+    @cached_property
     def has_chance(self) -> bool:
         """Whether random play draws from the dice after the start."""
         batch: Any = started_batch(self.alone, 64)

@@ -1,4 +1,4 @@
-"""Loads a game, an environment or a network from a user's own file."""
+"""Loads a game, an environment, a network or a bot from a user's own file."""
 
 import ast
 import re
@@ -38,10 +38,14 @@ _loaded: dict[Path, _Loaded] = {}
 _helpers: set[str] = set()  # the modules that those files imported from beside them
 
 
-def load_named(path: Path, name: str, kind: str) -> Any:
-    """A class or a function of the file. `kind` says what is wanted."""
+def _is_users_callable(value: Any) -> bool:
+    return callable(value) and not getattr(value, "__module__", "").startswith("sparring.")
+
+
+def load_named(path: Path, name: str, kind: str, fits: Callable[[Any], bool] = _is_users_callable) -> Any:
+    """A class or a function of the file, or whatever else `fits`. `kind` says what is wanted."""
     module = _load(path)
-    if not callable(found := vars(module).get(name)) or getattr(found, "__module__", "").startswith("sparring."):
+    if not fits(found := vars(module).get(name)):
         own = (key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__)
         raise unknown(f"{kind} in {path}:", name, (key for key in own if not hasattr(vars(module)[key], "py_func")))
     return found
@@ -50,6 +54,11 @@ def load_named(path: Path, name: str, kind: str) -> Any:
 def rules_digest_of(value: Any) -> str:
     """A hash of the user's file that defines it, if one does."""
     return file_digest(getattr(value, "__module__", ""))
+
+
+def digest_of_file(path: Path) -> str:
+    """A hash of the file and of its helpers. It runs the file to find those."""
+    return vars(_load(path))[FILE_DIGEST]
 
 
 def _load(path: Path) -> ModuleType:

@@ -5,9 +5,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from sparring.agents.bots import require_named
 from sparring.agents.registry import build_agent, seat_opponent
 from sparring.checkpoints.run import Run
-from sparring.configs.loader import merged
+from sparring.configs.loader import load_config, merged
 from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
 from sparring.evaluate.agent_result import AgentResult
@@ -38,7 +39,12 @@ class Session:
         self.folder, self.deadline, self.quiet = folder, deadline, quiet
         self.overrides = plan.changes
         cloning: Config = {"record": {}, "clone": {}}
-        first, *_ = map(self._checked, [*methods.learners(game).values(), cloning])
+        configs = list(map(self._checked, [*methods.learners(game).values(), cloning]))
+        # The plan may be a stored one, and only its `overrides` are known to be the user's.
+        bots = [bot for config in configs for bot in config.bots]
+        require_named(bots, bots if plan.changes == load_config({}, plan.overrides) else (), folder)
+        require_named((share.expert for share in plan.learners.values()), (), folder)
+        first = configs[0]
         plan.cores, plan.seed, self.module = first.threads, first.seed, first.network.module
         name_module(self.module)
 

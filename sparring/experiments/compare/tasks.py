@@ -21,6 +21,8 @@ from sparring.experiments.compare.pacing import speed_of
 from sparring.experiments.compare.plan import Probe
 from sparring.models.user_module import name_module
 from sparring.train.learner import Config
+from sparring.train.pipeline.config import TrainConfig
+from sparring.train.pipeline.naming import bot_overrides
 from sparring.train.pipeline.resuming import resume
 from sparring.train.pipeline.runner import train
 
@@ -97,7 +99,8 @@ def learn(recipe: Recipe, config: Config, folder: Path, limit: float) -> tuple[b
             train(config, out=folder, **shared)
         else:
             spent += Run(folder).progress().seconds
-            resume(folder, module=(config.get("network") or {}).get("module"), **shared)
+            bots = bot_overrides(TrainConfig.parse(config, "compare"))
+            resume(folder, *bots, module=(config.get("network") or {}).get("module"), **shared)
     except OutOfTime:
         was_stopped = True
     return was_stopped, spent + _cpu_seconds()

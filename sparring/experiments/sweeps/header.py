@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Self
 
+from sparring.agents.bots import require_named
 from sparring.checkpoints.files import Header, is_vacant
 from sparring.checkpoints.migrations.configs import base_of_version_1_sweep
 from sparring.checkpoints.run import INDEX as RUN_INDEX
@@ -12,7 +13,7 @@ from sparring.configs.text import user_path
 from sparring.errors import UserError
 from sparring.experiments.sweeps.inputs import Inputs, game_inputs, inputs_of, require_unchanged
 from sparring.experiments.sweeps.plan import SweepConfig
-from sparring.experiments.sweeps.trial import Trial
+from sparring.experiments.sweeps.trial import Trial, planned_bots
 
 INDEX = "sweep.json"
 FREE_KEYS = {"trials", "confirm", "cpus", "gpus"}  # these may change when a sweep goes on
@@ -39,7 +40,9 @@ class SweepHeader(Header):
                 raise UserError(
                     f"{folder} holds something other than this sweep, and is never overwritten; give another --out"
                 )
+            typed = planned_bots(plan, base)
             base, inputs = stored._from_runs(folder) if stored.inputs is None else (stored.base, stored.inputs)
+            require_named(planned_bots(plan, base), typed, folder)
         for values in plan.samples():
             trial = Trial.of(plan, base, values, Path())
             trial.check()

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from sparring.agents.bots import Bot, is_bot, name_bot
 from sparring.agents.registry import make_agent
 from sparring.checkpoints.traces import Traces
 from sparring.configs.text import user_path, with_paths
@@ -27,8 +28,12 @@ def inputs_of(trial: Trial) -> Inputs:
     spec = trial.config["game"]
     game = make_game(spec)
     inputs = game_inputs(spec, game.record())
+    for bot_spec in trial.bots():  # only the code counts, since the sweep may vary a bot's options
+        name_bot(bot_spec)
+        bot = Bot.of(bot_spec)
+        inputs[f"the bot {bot}"] = bot.code_digest()
     for key, agent in _agents(trial):
-        if files := _files_in(agent):
+        if not is_bot(agent) and (files := _files_in(agent)):
             side: Env = require_side(game, key).other_side() if key in ("opponent", "league.other") else game
             inputs[f"{files} ({key}, in {spec})"] = make_agent(agent, side).digest
     if folder := trial.plan.train and trial.settings.traces:

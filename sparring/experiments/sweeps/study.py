@@ -13,6 +13,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from sparring.agents.bots import require_named
 from sparring.checkpoints.files import exclusive
 from sparring.checkpoints.run import Run
 from sparring.configs.loader import load_config, read_yaml, with_overrides
@@ -26,7 +27,7 @@ from sparring.experiments.sweeps.inputs import inputs_of, require_unchanged
 from sparring.experiments.sweeps.learning import LEARNT, has_learnt
 from sparring.experiments.sweeps.plan import Range, SweepConfig
 from sparring.experiments.sweeps.results import BOUNDS, SweepResult, in_words, number_of, ranked
-from sparring.experiments.sweeps.trial import Result, Trial
+from sparring.experiments.sweeps.trial import Result, Trial, planned_bots
 from sparring.experiments.sweeps.workers import Cluster, Processes, Workers, write_files
 from sparring.system.progress import console
 from sparring.train.pipeline.tensorboard import TensorBoardWriter
@@ -76,6 +77,7 @@ class Sweep:
         self.plan = plan
         self.base = header.base
         self.inputs = header.inputs or {}
+        self.bots = set(planned_bots(plan, self.base))
         self.folder = folder
         self.study = open_study(folder)
         # Seeded by how far it has come, or a sweep that goes on would draw its first trials again.
@@ -83,7 +85,9 @@ class Sweep:
         self.study.sampler = optuna.samplers.TPESampler(seed=int(seed))
 
     def _trial(self, record: FrozenTrial) -> Trial:
-        return Trial.of(self.plan, self.base, record.params, self.folder / "trials" / str(number_of(record)))
+        trial = Trial.of(self.plan, self.base, record.params, self.folder / "trials" / str(number_of(record)))
+        require_named(trial.bots(), self.bots, self.folder)  # its values may be stored ones
+        return trial
 
     def _latest(self) -> list[FrozenTrial]:
         """The last attempt at each trial."""

@@ -1,6 +1,6 @@
 """One trial, as any process on any machine runs it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import optuna
 from optuna.trial import FrozenTrial
 
+from sparring.agents.bots import is_bot
 from sparring.agents.registry import make_agent, seat_opponent, with_opponent
 from sparring.agents.scripted import Random
 from sparring.checkpoints.migrations.configs import VERSION_2_MARK, with_choices_of_version_2
@@ -67,6 +68,14 @@ class Trial:
 
         return TrainConfig.parse(self.config, str(self.plan.train))
 
+    def bots(self) -> list[str]:
+        if not self.plan.train:
+            return [self.config[key] for key in ("agent", "opponent") if is_bot(self.config.get(key))]
+        try:
+            return self.settings.bots
+        except UserError:  # it will fail with that error, before anything plays
+            return []
+
     def name_module(self) -> None:
         """Lets this process load the trial's network, if that has a module of the user's."""
         from sparring.models.user_module import name_module
@@ -95,6 +104,12 @@ class Trial:
         warm_up(game, Random(game) if self.plan.train else make_agent(self.agent, game))
         if self.plan.goal == "wins" and not game.has_wins:
             raise UserError(f"nobody wins {game.name}, so the goal can't be wins")
+
+
+def planned_bots(plan: SweepConfig, base: Mapping[str, Any]) -> Iterator[str]:
+    """Those of any trial that the plan may make."""
+    for values in plan.samples():
+        yield from Trial.of(plan, base, values, Path()).bots()
 
 
 def _suits_soft_q(config: dict[str, Any]) -> bool:
@@ -142,6 +157,7 @@ def _curve(evaluations: list[Evaluation], plan: SweepConfig) -> list[float]:
 
 def _train(trial: Trial) -> list[Evaluation]:
     from sparring.train import resume, train
+    from sparring.train.pipeline.naming import bot_overrides
 
     settings = trial.settings
     points = (settings.evaluation.times + 1) * len(settings.stages) * settings.rounds
@@ -155,7 +171,7 @@ def _train(trial: Trial) -> list[Evaluation]:
     if (trial.folder / INDEX).exists():
         is_ours = Run(trial.folder).header.game.origin == "built-in"
         named = [] if is_ours else [f"game={settings.game}"]
-        resume(trial.folder, threads, *named, quiet=True, on_evaluation=prune)
+        resume(trial.folder, threads, *named, *bot_overrides(settings), quiet=True, on_evaluation=prune)
     else:
         train(trial.config, threads, *trial.shapes, out=trial.folder, quiet=True, on_evaluation=prune)
     return Run(trial.folder).evaluations()

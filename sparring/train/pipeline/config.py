@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, create_model, model_validator
 
+from sparring.agents.bots import is_bot
 from sparring.configs.options import Options
 from sparring.envs.core.dice import MAX_SEED
 from sparring.envs.core.interface import needs
@@ -18,6 +19,9 @@ from sparring.train.job import GPUOptions
 from sparring.train.learner import Learner
 from sparring.train.pipeline.stopping import StopOptions
 from sparring.train.registry import LEARNERS
+
+AN_OBJECT = "the object "  # how a config names an opponent that only a program can give
+AGENT_KEYS = ("opponent", "record.expert", "evaluation.baselines", "evaluation.opponents", "league.other.expert")
 
 
 class EvaluationOptions(Options):
@@ -122,6 +126,29 @@ class RunOptions(Options):
     def has_first_policy(self) -> bool:
         """Whether reinforcement learning begins with a policy that is worth staying near."""
         return bool(self.start) or any(learner.traces == "needed" for learner, _ in self.learners)
+
+    def value(self, key: str) -> Any:
+        """That of a dotted key, or None if its section is absent."""
+        found = self
+        for part in key.split("."):
+            found = found and getattr(found, part)
+        return found
+
+    def agents(self, key: str) -> dict[str, str]:
+        """Those that play for one of the `AGENT_KEYS`, each by its style or its place in the list."""
+        if key == "record.expert":
+            return self.record.by_name if self.record and not self.traces else {}
+        value = self.value(key) or ()
+        specs = (value,) if isinstance(value, str) else value
+        return {str(place): spec for place, spec in enumerate(specs) if not spec.startswith(AN_OBJECT)}
+
+    @property
+    def bot_keys(self) -> list[str]:
+        return [key for key in AGENT_KEYS if any(map(is_bot, self.agents(key).values()))]
+
+    @property
+    def bots(self) -> list[str]:
+        return [spec for key in AGENT_KEYS for spec in self.agents(key).values() if is_bot(spec)]
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:

@@ -10,14 +10,21 @@ import torch
 
 from sparring.agents.agent import Agent
 from sparring.agents.exact.solver import solve
-from sparring.agents.registry import GUIDED, build_agent, load_checkpoint, make_agent, seat_opponent, with_opponent
+from sparring.agents.registry import (
+    GUIDED,
+    build_agent,
+    load_checkpoint,
+    make_agent,
+    parse_agent,
+    seat_opponent,
+    with_opponent,
+)
 from sparring.agents.scripted import Random
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.networks import load_network
 from sparring.checkpoints.run import Hardware, Run
 from sparring.checkpoints.traces import Traces, recorded_game
 from sparring.configs.loader import load_config
-from sparring.configs.options import parse_spec
 from sparring.configs.text import user_path
 from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
@@ -34,10 +41,8 @@ from sparring.models.options import NetworkOptions
 from sparring.models.user_module import name_module, named
 from sparring.train.hardware.choice import choose_hardware
 from sparring.train.job import Job
-from sparring.train.pipeline.config import TrainConfig
+from sparring.train.pipeline.config import AN_OBJECT, TrainConfig
 from sparring.train.pipeline.fitting import fitted
-
-AN_OBJECT = "the object "  # how a config names an opponent that only a program can give
 
 
 def prepared(
@@ -196,11 +201,11 @@ def _check_experts(options: RecordOptions, game: Env) -> None:
     experts = set(options.by_name.values())
     if LESSON in experts:
         require_lone_player(game, "a lesson").definition.lesson()
+    if options.guided and {parse_agent(spec)[0].lower() for spec in experts} - GUIDED.keys():
+        raise UserError(f"record.guided needs an expert that a checkpoint can guide: {' or '.join(GUIDED)}")
     for spec in experts - {LESSON}:
         # A guided expert's options for its guide serve only in later rounds.
         _try_agent("record.expert", game, spec, build_agent if options.guided else make_agent)
-    if options.guided and {parse_spec(spec)[0].lower() for spec in experts} - GUIDED.keys():
-        raise UserError(f"record.guided needs an expert that a checkpoint can guide: {' or '.join(GUIDED)}")
 
 
 def _try_agent(key: str, game: Env, spec: str, make: Callable[[str, Env], Agent] = make_agent) -> None:

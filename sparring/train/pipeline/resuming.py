@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sparring.agents.bots import is_bot, name_bot
 from sparring.agents.registry import build_agent, seat_opponent
 from sparring.checkpoints.files import exclusive
 from sparring.checkpoints.run import Hardware, Run
@@ -14,7 +15,7 @@ from sparring.configs.loader import with_overrides
 from sparring.configs.options import parse_pairs
 from sparring.configs.text import user_path
 from sparring.envs.registry import GameLike
-from sparring.envs.restoring import resume_game
+from sparring.envs.restoring import needs_naming, resume_game
 from sparring.errors import UserError
 from sparring.evaluate.matches.match_options import MatchOptions
 from sparring.evaluate.recording import finish_recording
@@ -23,7 +24,8 @@ from sparring.models.user_module import ModuleLike, name_module
 from sparring.system.progress import console
 from sparring.train import distributed
 from sparring.train.job import OnEvaluation
-from sparring.train.pipeline.config import TrainConfig
+from sparring.train.pipeline.config import AGENT_KEYS, TrainConfig
+from sparring.train.pipeline.naming import refuse_other_agents, require_bots, with_bots
 from sparring.train.pipeline.preflight import hardware_for, reopened
 from sparring.train.pipeline.run_evaluator import RunEvaluator
 from sparring.train.pipeline.runner import follow, hardware_text, train_to_end
@@ -46,21 +48,24 @@ def resume(
     """Continues a run or a recording, and says whether there was anything left to do.
 
     The overrides may be `steps` (more extends a run), `device`, `threads`, the keys of `stop`, and `game` and
-    `network.module` to name their code again. The keywords give objects again.
+    `network.module` to name their code again. A bot that has yet to play is named again by its key, such as `opponent`,
+    or as a recording's `agent`. The keywords give objects again.
     """
     folder, changes = user_path(folder), parse_pairs(list(overrides), "resume")
+    agents = {key: changes.pop(key) for key in ("agent", *AGENT_KEYS) if key in changes}
     if fixed := [key for key in changes if key not in CHANGEABLE and key.partition(".")[0] != "stop"]:
         raise UserError(f"a resume can change only {', '.join(CHANGEABLE)}, not {fixed[0]!r}")
     named_again = changes.pop("game", game)
     name_module(changes.pop("network.module", module))
     if (folder / TRACES_INDEX).exists():
-        return _resume_recording(Traces(folder), changes, named_again, quiet)
+        return _resume_recording(Traces(folder), changes, named_again, agents, quiet)
     if (folder / "sweep.json").exists():
         raise UserError(f"{folder} is a sweep; to go on with it, give the same `sparring sweep` command again")
     if (folder / "compare.json").exists():
         raise UserError(f"{folder} is a comparison; to go on with it, give the same `sparring compare` command again")
     run = Run(folder)
     config = TrainConfig.parse(with_overrides(run.config(), [f"{key}={changes[key]}" for key in changes]), "resume")
+    refuse_other_agents(agents, config.bot_keys)
     stop = StopRule(config.stop, run.evaluations())
     finished = run.named(config.last_stage)
     added = config.steps - run.header.config["steps"]
@@ -73,6 +78,8 @@ def resume(
         nullcontext() if distributed.rank() else exclusive(folder),
     ):
         _check_steps(run, config.steps, finished)
+        lacks_game = named_again is None and needs_naming(run.header.game)
+        config = with_bots(run, config, agents, opponent, [f"game={config.game}"] if lacks_game else [])
         config, job = reopened(run, config, named_again, opponent)
         hardware = hardware_for(config, job, run.header.hardware or Hardware())
         job = job.on(hardware)
@@ -113,14 +120,23 @@ def _check_steps(run: Run, steps: int, finished: Path) -> None:
         )
 
 
-def _resume_recording(traces: Traces, changes: dict[str, str], named_again: GameLike | None, quiet: bool) -> bool:
+def _resume_recording(
+    traces: Traces, changes: dict[str, str], named_again: GameLike | None, given: dict[str, str], quiet: bool
+) -> bool:
     header = traces.header
     usual = {"episodes": header.episodes, "seed": header.seed}
     settings = MatchOptions.parse(usual | changes, "resume")
+    agents = {"agent": header.agent, "opponent": header.opponent}
+    bots = {key: spec for key, spec in agents.items() if is_bot(spec)}
+    refuse_other_agents(given, list(bots))
     if traces.is_finished():
         return False
+    require_bots(bots, given, traces.folder, [])
+    for key, spec in given.items():
+        name_bot(spec)
+        agents[key] = spec
     with exclusive(traces.folder):
-        game = seat_opponent(resume_game(header.game, named_again), header.opponent)
-        expert = build_agent(header.agent, game, threads=settings.threads, device=settings.device)
+        game = seat_opponent(resume_game(header.game, named_again), agents["opponent"])
+        expert = build_agent(agents["agent"], game, threads=settings.threads, device=settings.device)
         finish_recording(traces, game, expert, quiet)
     return True

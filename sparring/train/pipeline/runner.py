@@ -29,10 +29,11 @@ from sparring.system.shell import command_line
 from sparring.train import distributed
 from sparring.train.imitation.experts import record_experts
 from sparring.train.job import Job, OnEvaluation
-from sparring.train.pipeline.config import EvaluationOptions, TrainConfig
+from sparring.train.pipeline.config import AN_OBJECT, EvaluationOptions, TrainConfig
 from sparring.train.pipeline.diagnosis import diagnosis
-from sparring.train.pipeline.preflight import AN_OBJECT, check_inputs, dry_run, hardware_for, job_for, prepared
-from sparring.train.pipeline.stage import Stage, named_on_resume
+from sparring.train.pipeline.naming import bot_digests, named_on_resume
+from sparring.train.pipeline.preflight import check_inputs, dry_run, hardware_for, job_for, prepared
+from sparring.train.pipeline.stage import Stage
 from sparring.train.pipeline.stopping import StopRule
 from sparring.train.registry import LEARNERS
 from sparring.train.sb3.callbacks import Callbacks, check_callbacks
@@ -130,6 +131,7 @@ def _with_modules_named(values: dict[str, Any]) -> dict[str, Any]:
 def _new_run(folder: Path, config: TrainConfig, job: Job, hardware: Hardware) -> AbstractContextManager[Run]:
     stored: dict[str, Any] = {"config": config.model_dump(mode="json"), "game": job.game.record(), "hardware": hardware}
     stored["evaluation_game"] = job.evaluation_game and job.evaluation_game.record()
+    stored["bots"] = bot_digests(config)
     return Run.create(folder, job.start, opponent_digest=job.game.lineup.opponent_digest, **stored)
 
 

@@ -19,6 +19,7 @@ from sparring.train import distributed
 from sparring.train.job import Job
 from sparring.train.learner import Learner
 from sparring.train.pipeline.config import TrainConfig
+from sparring.train.pipeline.naming import named_on_resume
 from sparring.train.pipeline.run_evaluator import RunEvaluator, metrics_of, tag_for
 from sparring.train.pipeline.stopping import StopRule
 from sparring.train.pipeline.tensorboard import SCORE, WIN_RATE, TensorBoardWriter
@@ -28,16 +29,6 @@ LOG_SECONDS = 0.5
 ANIMATION_SECONDS = 60
 LARGE_BUFFER = 10**8  # bytes
 SAVED_PER_SECOND = 10**7  # of training, which is about a twentieth of what a slow disk writes
-
-
-def named_on_resume(run: Run, config: TrainConfig) -> list[str]:
-    """The overrides that name the run's code, which a stored file never does."""
-    named = []
-    if run.header.game.origin != "built-in":
-        named.append(f"game={config.game}")
-    if config.network.module:
-        named.append(f"network.module=FILE.py:{config.network.module}")
-    return named
 
 
 def _summary(point: Evaluation, opponent: str | None, against: dict[str, float]) -> str:
