@@ -25,7 +25,7 @@ CONSTRUCTED = {
     "Canvas", "DQN", "Encoder", "GameParallelEnv", "GameVecEnv", "PPO", "Rules", "Seat", "SoftQ", "Spot",
     "Statistic", "Symmetries", "VTrace",
 }  # fmt: skip
-MEMBERS = {"Game": ["initial_state", "outcomes", "text", "to_dict", "from_dict"]}
+MEMBERS = {"Game": ["initial_state", "outcomes", "text", "to_dict", "from_dict", "fields_of"]}
 # What those functions return, with the members that programs use.
 RETURNED = {
     "sparring.envs.core.side:Side": ["legal_actions", "mask", "mover", "observe"],

@@ -1,6 +1,7 @@
 """What can be found wrong with a game without playing it."""
 
 import dis
+import inspect
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain
@@ -27,7 +28,8 @@ _first_seen: WeakKeyDictionary[FunctionType, dict[str, str]] = WeakKeyDictionary
 def require_well_formed(game: Any) -> None:
     required = ("actions", "rules", "state_size", "encoders" if game.side else "seats")
     if missing := [name for name in required if not getattr(game, name, None)]:
-        raise UserError(f"{game.name} must set {' and '.join(missing)}")
+        names = " and ".join(missing).replace("state_size", "state_size or state_fields")
+        raise UserError(f"{game.name} must set {names}")
     if mistake := next(chain(_bad_attributes(game), _bad_players(game), _bad_symmetries(game)), None):
         raise UserError(f"{game.name}: {mistake}")
     if mistake := next(_changing_globals(game), None):
@@ -60,6 +62,7 @@ def _bad_attributes(game: Any) -> Iterator[str]:
         yield "`rules` must be Rules(reset, step, ...)"
     if not isinstance(game.symmetries, Symmetries | None):
         yield "`symmetries` must be Symmetries(transform, actions)"
+    yield from _bad_views(game)
     for function in () if numba.config.DISABLE_JIT else rules_of(game):
         if not hasattr(function, "py_func") or is_unchecked(function):
             yield f"{getattr(function, '__name__', function)} needs the decorator @rule"
@@ -88,6 +91,14 @@ def _bad_numbers(game: Any) -> Iterator[str]:
         yield f"`discount` must be above 0 and at most 1, not {game.discount!r}"
     if np.dtype(game.state_dtype).kind not in "biuf":
         yield f"`state_dtype` must be a type of number, not {game.state_dtype!r}"
+
+
+def _bad_views(game: Any) -> Iterator[str]:
+    for name, seat in game.seats.items():
+        if not seat.perceive:
+            yield f"the seat {name!r} needs `perceive`"
+        if game.state_fields and not seat.view_fields:
+            yield f"the state has fields, so the seat {name!r} needs `view_fields` in place of `view_size`"
 
 
 def _bad_seats(game: Any) -> Iterator[str]:
@@ -131,7 +142,8 @@ def _calls_decide(function: Any) -> bool:
 
 
 def _changing_globals(game: Any) -> Iterator[str]:
-    methods = [value for kind in type(game).__mro__ for value in vars(kind).values() if isinstance(value, FunctionType)]
+    members = (value for kind in type(game).__mro__ for value in vars(kind).values())
+    methods = [inspect.unwrap(value) for value in members if isinstance(value, FunctionType)]
     for function in users_rules(rules_of(game)):
         constants = {name: value for name, value in reads(function).items() if not isinstance(value, Rule)}
         for method in (method for method in methods if method.__globals__ is function.__globals__):

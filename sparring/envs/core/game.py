@@ -1,7 +1,9 @@
 """What a game's author declares: the game, its seats and its encoders."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import wraps
+from inspect import getattr_static, isfunction
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +17,8 @@ from sparring.envs.core.contract import RESULT_NAMES, Rules, State, always_legal
 from sparring.envs.core.declarations import MAX_STEPS, place_of, require_well_formed, rules_of
 from sparring.envs.core.dice import MAX_CHOICES, MAX_OUTCOMES, Purpose, make_dice, rng_key, seed_each
 from sparring.envs.core.jit.compiling import users_rules
+from sparring.envs.core.jit.fields import Fields, Layout
+from sparring.envs.core.jit.naming import Naming
 from sparring.envs.core.rules import CompiledRules, Encoder, Symmetries
 from sparring.envs.core.styles import Statistic
 from sparring.envs.core.tactics import Tactics
@@ -47,9 +51,9 @@ class Seat:
 
     actions: tuple[str, ...]
     units: int
-    view_size: int
-    perceive: Callable[..., bool] | None  # None for a lone player, whose view is the state
-    encoders: Mapping[str, Encoder]
+    view_size: int = 0
+    perceive: Callable[..., bool] | None = None  # None for a lone player, whose view is the state
+    encoders: Mapping[str, Encoder] = field(default_factory=dict)
     legal: Callable[..., bool] = always_legal
     command: Callable[..., None] = through_dice
     earned: Callable[..., float] = shared_points
@@ -61,6 +65,11 @@ class Seat:
     # is taken to begin with the whole state.
     reassemble: Callable[[np.ndarray, np.ndarray], State] | None = None
     spot: Callable[[State], Spot] | None = None
+    view_fields: Fields = field(default_factory=dict)  # in place of `view_size`
+
+    def __post_init__(self) -> None:
+        if layout := Layout.of(self.view_fields):
+            object.__setattr__(self, "view_size", layout.size)
 
 
 class GameOptions(Options):
@@ -97,14 +106,37 @@ class Outcome(NamedTuple):
     state: State
 
 
+# The methods of a game that are given states, and which of their arguments those are.
+SHOWN_STATES = {"text": (0,), "to_dict": (0,), "spot": (0,), "draw": (0,), "narrate": (0, 2)}
+
+
+def _showing_fields(method: Callable[..., Any], places: tuple[int, ...]) -> Callable[..., Any]:
+    """The author's method, which sees fields although its callers hold flat arrays."""
+
+    def shown(game: "Game", value: Any) -> Any:
+        if not isinstance(value, Scene):
+            return game.fields_of(value)
+        before = None if value.before is None else game.fields_of(value.before)
+        return replace(value, state=game.fields_of(value.state), before=before)
+
+    @wraps(method)
+    def with_fields(game: "Game", *arguments: Any, **keywords: Any) -> Any:
+        given = (shown(game, each) if place in places else each for place, each in enumerate(arguments))
+        return method(game, *given, **keywords)
+
+    vars(with_fields)["shows_fields"] = True
+    return with_fields
+
+
 class Game(CompiledRules):
     """A game's rules, observations and players.
 
-    A subclass gives `actions`, `state_size`, `rules`, `encoders` and any other attribute in its body or,
-    where they depend on its options, in `setup`.
+    A subclass gives `actions`, `state_fields` or `state_size`, `rules`, `encoders` and any other attribute in its
+    body or, where they depend on its options, in `setup`.
     """
 
     rules: Rules
+    state_fields: Fields = {}  # in place of `state_size` and `state_dtype`
     state_dtype = "int32"
     data: Any = ()
     encoders: Mapping[str, Encoder] = {}
@@ -127,13 +159,23 @@ class Game(CompiledRules):
     Options: type[GameOptions] = GameOptions
     verdict: Any = None  # of the contract test, once that has run
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        for name, places in SHOWN_STATES.items():
+            method = getattr_static(cls, name)
+            if isfunction(method) and method is not vars(Game)[name] and not hasattr(method, "shows_fields"):
+                setattr(cls, name, _showing_fields(method, places))
+
     def __init__(self, files: Mapping[str, str] | None = None, /, **options: Any) -> None:
         self.name = vars(type(self)).get("name", type(self).__name__)
         self.defined_in = type(self).__module__
         self.options: Any = self.Options.parse(options, self.name)
         self.files = self.read_files() if files is None else dict(files)
         self.setup()
+        layout = self._lay_out()
         require_well_formed(self)
+        if layout or any(seat.view_fields for seat in self.seats.values()):
+            self.naming = Naming(layout, layout, frozenset(rules_of(self)))
         self.is_checked = bool(users_rules(rules_of(self)))
         self.encoders = {name.lower(): encoder for name, encoder in self.encoders.items()}
         self.seats = {name.lower(): seat for name, seat in self.seats.items()}
@@ -144,6 +186,14 @@ class Game(CompiledRules):
         self.ordered_units = max(
             (seat.units for seat in self.seats.values() if seat.command is through_dice), default=0
         )
+
+    def _lay_out(self) -> Layout | None:
+        if not (layout := Layout.of(self.state_fields)):
+            return None
+        if hasattr(self, "state_size"):
+            raise UserError(f"{self.name}: `state_fields` takes the place of `state_size`, so give only one of them")
+        self.state_size, self.state_dtype = layout.size, layout.dtype
+        return layout
 
     def _mask_bindings(self) -> dict[str, Any]:
         has_mask = self.rules.mask is not no_mask
@@ -161,10 +211,12 @@ class Game(CompiledRules):
 
     def to_dict(self, state: State) -> dict[str, Any]:
         """The state as plain data."""
-        return {"state": state.tolist()}
+        return self.naming.state.to_dict(state) if self.naming.state else {"state": state.tolist()}
 
     def from_dict(self, position: Mapping[str, Any]) -> State:
         """The inverse of `to_dict`."""
+        if self.naming.state:
+            return self.naming.state.from_dict(position)
         return self.checked(np.array(position["state"], self.state_dtype))
 
     def text(self, state: State) -> str:

@@ -12,6 +12,7 @@ from sparring.envs.core import kernels
 from sparring.envs.core.contract import State
 from sparring.envs.core.dice import dice_dtype
 from sparring.envs.core.jit.compiling import specialise
+from sparring.envs.core.jit.naming import Naming
 from sparring.errors import UserError
 
 
@@ -54,22 +55,33 @@ class CompiledRules:
     defined_in: str  # the module that holds them, and any named tuples in `data`
     is_checked: bool  # a user wrote some of them
     ordered_units: int  # how many units get their actions through the dice
+    naming = Naming()  # the fields that the rules see in a position, if it has any
 
     def compile(self, function: Callable[..., Any], **rules: Any) -> Callable[..., Any]:
         """The template `function`, specialised to these rules and to any further `rules`."""
-        return specialise(function, self._layout, int(self.state_size) * self.is_checked, **(self.bindings | rules))
+        checked_size = int(self.state_size) * self.is_checked
+        return specialise(function, self._layout, checked_size, self.naming, **(self.bindings | rules))
 
     @cached_property
     def _layout(self) -> str:
         """What the machine code depends on besides the rules."""
-        names = (self.defined_in, getattr(self.data, "_fields", ""))
+        names = (self.defined_in, getattr(self.data, "_fields", ""), self.naming.salt)
         return f"{numba.typeof(self.data)}{names}{dice_dtype(self.ordered_units)['opponent_actions']}"
 
     def checked(self, state: State) -> State:
         """The state as the rules expect it. Ours check no bounds, so its size must be right."""
+        state = self.flat_state(state)
         if np.shape(state) != (self.state_size,):
             raise UserError(f"a state of this game has {self.state_size} numbers, not {np.shape(state)}")
         return np.ascontiguousarray(state, self.state_dtype)
+
+    def fields_of(self, state: State) -> Any:
+        """The state as the rules see it, so `fields_of(state).score` reads or writes that field of the array."""
+        return self.naming.view.named(state) if self.naming.view else state
+
+    def flat_state(self, state: Any) -> State:
+        """The inverse of `fields_of`."""
+        return self.naming.view.flat(state) if self.naming.view else state
 
     def mask(self, state: State) -> np.ndarray:
         """Whether each action is legal."""

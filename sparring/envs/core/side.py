@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from sparring.envs.core.interface.env import MOST_GAMES, Env, ObservationSpec, P
 from sparring.envs.core.interface.lineup import SELF, Lineup
 from sparring.envs.core.interface.random_play import random_moves, started_batch
 from sparring.envs.core.interface.record import GameRecord
+from sparring.envs.core.jit.fields import Layout
 from sparring.envs.core.rules import CompiledRules
 from sparring.envs.core.styles import Statistic
 from sparring.errors import UserError, unknown
@@ -55,6 +57,7 @@ class Side(CompiledRules, Env):
         self.rules = game.rules
         self.data = game.data
         self.state_dtype = game.state_dtype
+        self.naming = game.naming
         self.defined_in = game.defined_in
         self.is_checked = game.is_checked
         self.ordered_units = game.ordered_units
@@ -84,6 +87,9 @@ class Side(CompiledRules, Env):
             self.fallback = 0
             self.has_wins = True
             self.statistic = None
+            if view := Layout.of(seat.view_fields):
+                self.naming = replace(game.naming, view=view)
+                self.state_dtype = view.dtype
 
     @property
     def simulator(self) -> "Side":
@@ -160,7 +166,7 @@ class Side(CompiledRules, Env):
 
     def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
         """What a network sees: `observe("features", {"states": state[None]})` gives a batch of one."""
-        states, spec = positions["states"], self.observation(name)
+        states, spec = self.flat_state(positions["states"]), self.observation(name)
         out = spec.empty(len(states)) if out is None else out
         kernel = self.compile(kernels.observe_states, encode=self.encoders[spec.name].encode)
         run_split(kernel, len(states), min(threads, len(states) // GAMES_PER_THREAD), states, self.data, out)
@@ -212,14 +218,17 @@ class Side(CompiledRules, Env):
         return batch.games.states[0].copy()
 
     def spot(self, position: State) -> Spot | None:
-        return self.seat.spot(position) if self.seat.spot else None
+        return self.seat.spot(self.fields_of(position)) if self.seat.spot else None
 
     def reassemble(self, units: np.ndarray, views: np.ndarray) -> State:
+        game, layout, view = self.definition, self.naming.state, self.naming.view
         if self.seat.reassemble:
-            return self.seat.reassemble(units, views)
-        if self.state_size < self.definition.state_size:
+            return game.flat_state(self.seat.reassemble(units, self.fields_of(views)))
+        if layout and view and set(layout.names) <= set(view.names):
+            return layout.flat(view.named(views[0]))
+        if view or self.state_size < game.state_size:
             raise UserError(f"the views of the {self.side} don't hold the state, so their seat needs `reassemble`")
-        return views[0, : self.definition.state_size]
+        return views[0, : game.state_size]
 
     @cached_property
     def _record(self) -> GameRecord:

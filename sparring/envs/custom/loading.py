@@ -18,7 +18,7 @@ from sparring.configs.options import verbatim
 from sparring.configs.text import read_text
 from sparring.envs.core.game import Game
 from sparring.envs.core.interface.users_modules import FILE_DIGEST, file_digest, syntax_digest, text_digest
-from sparring.envs.core.jit.guards import is_users
+from sparring.envs.core.jit.guards import NO_INDEX, is_users
 from sparring.errors import UserError, unknown
 
 USERS_FILE = re.compile(r"(.+?\.py)(?::([^,]*))?(?:,(.*))?", re.IGNORECASE)  # the path, a name in it, and options
@@ -154,6 +154,8 @@ def _explain_numba(report: str, path: Path) -> str:
         reason += ". Every function that a rule calls needs @rule too"
     if "setitem(readonly" in reason:
         reason = "a rule can't write to a global array; keep all that changes in `state`"
+    if re.search(r"etitem.*\(Record\(", reason):
+        reason = NO_INDEX
     if "NRT required" in reason:
         return f"{path}: give `choose` and `decide` their weights as a tuple or an array, not as a list"
     if "Tuple()" in reason:

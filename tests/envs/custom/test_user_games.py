@@ -124,7 +124,7 @@ def test_the_package_plays_where_no_cache_can_be_written(walk, tmp_path):
         ("    state[0] = 0", "    SEEN[0] = 0\nSEEN = np.zeros(1)", "line 9.*can't write to a global array"),
         ("PRIZE = 5.0", "PRIZE = (", "walk.py, line 5"),
         ("PRIZE = 5.0", "PRIZE = 1 / 0", "walk.py, line 5: ZeroDivisionError"),
-        ("    state_size = 1\n", "", "must set state_size"),
+        ("    state_size = 1\n", "", "must set state_size or state_fields"),
         ("class Walk", "class Walker", "did you mean 'Walker'"),
     ],
 )

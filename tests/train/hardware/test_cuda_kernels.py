@@ -15,11 +15,12 @@ import sparring
 from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.jit.compiling import specialise
+from tests.miner import Miner
 
 pytest.importorskip("numba_cuda", reason="needs the extra `cuda`")
 
 ONE_UNIT = [name for name in BUILT_IN_GAMES if sparring.make_game(name).units == 1]
-GAMES = [*ONE_UNIT, "pacman:ghosts=directional"]
+GAMES = [*ONE_UNIT, "pacman:ghosts=directional", Miner]
 GAME_2048 = f"{Path(__file__).parents[3] / 'examples' / 'game2048.py'}:Game2048"
 
 
@@ -45,7 +46,7 @@ def compile_kernels(name):
         assert ".target sm_90" in ptx and ".entry" in ptx
 
 
-@pytest.mark.parametrize("name", [*ONE_UNIT, pytest.param(GAME_2048, id="2048")])
+@pytest.mark.parametrize("name", [*ONE_UNIT, pytest.param(GAME_2048, id="2048"), Miner])
 def test_every_kernel_compiles_for_an_h100(name):
     compile_kernels(name)
 

@@ -30,5 +30,5 @@ def record_of(side: Any) -> GameRecord:
 def code_of(side: Any) -> str:
     """A hash of all the code and constants that its compiled kernels depend on."""
     encoders = tuple((name, *vars(encoder).values()) for name, encoder in side.encoders.items())
-    sizes = (side.state_size, side.state_dtype, side.units, side.max_steps)
+    sizes = (side.state_size, side.state_dtype, side.units, side.max_steps, side.naming.salt)
     return code_digest((*rules_of(side.definition), encoders, sizes, side.data))

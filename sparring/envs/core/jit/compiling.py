@@ -61,16 +61,21 @@ def template(function: F) -> F:
 
 
 @cache
-def specialise(function: Callable[..., Any], salt: str = "", state_size: int = 0, **rules: Any) -> Callable[..., Any]:
+def specialise(
+    function: Callable[..., Any], salt: str = "", state_size: int = 0, naming: Any = None, /, **rules: Any
+) -> Callable[..., Any]:
     """The template `function`, compiled on first call with each placeholder in `rules` replaced.
 
     `salt` describes whatever else the machine code depends on, such as the field names of an argument.
     With a `state_size`, users' rules test that once, and the compiler drops the checks that it makes needless.
+    A `Naming` shows rules the fields of a state.
     """
     users = users_rules(rules.values())
     checks = tuple(map(_checks, users))
     tag = code_digest((salt, state_size, numba.config.BOUNDSCHECK, checks, function, *sorted(rules.items())))
     bound = {name: _in_role(value, name, state_size) for name, value in rules.items()}
+    if naming:
+        bound = {name: naming(name, rules[name], value) for name, value in bound.items()}
     kernel = _bind(function, bound, tag, inline=False)
     # Numba can't load stored code again whose module it can't find, as after `exec` or `runpy`.
     if not all(map(inspect.getmodule, users)):

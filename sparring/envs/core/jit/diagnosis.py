@@ -1,10 +1,14 @@
 """Says what in a rule Numba can't compile. Its own report often names neither the line nor the construct."""
 
 import ast
+import dis
 import re
-from types import FunctionType
+from collections.abc import Iterable
+from itertools import pairwise
+from types import CodeType, FunctionType
 
 from sparring.envs.core.jit.syntax import NoSource, syntax_of
+from sparring.errors import unknown
 
 IN_RULE = "in the rule `"
 
@@ -34,7 +38,27 @@ def diagnosis(rule: FunctionType, report: str) -> str:
     except NoSource:
         nodes = []
     cause, line = _known_cause(nodes, report) or (_first_reason(report), _reported_line(rule, report))
-    return f'{IN_RULE}{rule.__name__}`: {cause}\nFile "{code.co_filename}", line {line}\n\n{report}'
+    return _blame(rule, cause, line) + report
+
+
+def misspelling(rule: FunctionType, name: str, fields: Iterable[str]) -> str:
+    """A report on a rule that uses a field which the state doesn't have."""
+    line = min(_lines_using(rule.__code__, name), default=rule.__code__.co_firstlineno)
+    return _blame(rule, str(unknown("field", name, fields)), line)
+
+
+def _blame(rule: FunctionType, cause: str, line: int) -> str:
+    return f'{IN_RULE}{rule.__name__}`: {cause}\nFile "{rule.__code__.co_filename}", line {line}\n\n'
+
+
+def _lines_using(code: CodeType, attribute: str) -> list[int]:
+    """Those that take it from the first argument or, if none does, from anything."""
+    uses = [
+        (before, op.positions.lineno or 0)
+        for before, op in pairwise(dis.get_instructions(code))
+        if op.opname.endswith(("_ATTR", "_METHOD")) and op.argval == attribute and op.positions
+    ]
+    return [line for before, line in uses if before.argval == code.co_varnames[0]] or [line for _, line in uses]
 
 
 def _known_cause(nodes: list[ast.AST], report: str) -> tuple[str, int] | None:

@@ -27,13 +27,15 @@ from numba.core.typed_passes import NativeLowering
 from numba.extending import is_jitted
 
 from sparring.envs.core.jit import conditions
-from sparring.envs.core.jit.diagnosis import diagnosis
+from sparring.envs.core.jit.diagnosis import diagnosis, misspelling
+from sparring.envs.core.jit.fields import has_fields
 from sparring.errors import UserError
 
 PACKAGE = Path(__file__).parents[3]
 MAX_ITERATIONS = 10**8  # of one `while` loop in one call
 DIVISIONS = (operator.floordiv, operator.ifloordiv, operator.mod, operator.imod)
 OUT_OF_BOUNDS = "an index is out of bounds"
+NO_INDEX = "a state with fields takes no index; name the field"
 BAD_RESULT = "`step` must return PLAYING, WIN, LOSS or DRAW as its second value"
 
 
@@ -52,6 +54,11 @@ class Rule(CPUDispatcher):
         except (NumbaError, UnsupportedBytecodeError) as error:
             # Still one of Numba's errors, since a caller may try again once it has inferred wider types.
             raise TypingError(diagnosis(self.py_func, str(error))) from None
+        except KeyError as error:  # all that Numba says of a record's missing field
+            if not (fields := {name for kind in sig if has_fields(kind) for name in kind.fields}):
+                raise
+            name = str(error.args[0])
+            raise TypingError(misspelling(self.py_func, name, fields - {name})) from None
 
 
 def is_users(file: str) -> bool:
@@ -179,7 +186,8 @@ class _CheckedLower(Lower):
     def pre_block(self, block: ir.Block) -> None:
         super().pre_block(block)
         size = getattr(self.func_ir.func_id.func, "state_size", 0)
-        if size and block is self.blocks[self.firstblk] and self.role not in ("perceive", "earned"):  # not views
+        is_flat = size and not has_fields(self.fndesc.argtypes[0])
+        if is_flat and block is self.blocks[self.firstblk] and self.role not in ("perceive", "earned"):  # not views
             self.loc, state = block.loc, self.context.make_array(self.fndesc.argtypes[0])
             (length,) = cgutils.unpack_tuple(self.builder, state(self.context, self.builder, self.fnargs[0]).shape)
             self.require(self.builder.icmp_signed("==", length, length.type(size)), f"a state has {size} numbers")
@@ -193,8 +201,11 @@ class _CheckedLower(Lower):
     def lower_inst(self, inst: ir.Inst) -> None:
         self.calls_rule = False
         if isinstance(inst, ir.SetItem | ir.StaticSetItem):
-            self.check_flat(inst.target, inst.index if isinstance(inst, ir.SetItem) else inst.index_var)
-            self.check_store(inst.target, inst.value)
+            self.check_index(inst.target, inst.index if isinstance(inst, ir.SetItem) else inst.index_var)
+            self.check_store(getattr(self.typeof(inst.target.name), "dtype", None), inst.value, "array")
+        elif isinstance(inst, ir.SetAttr) and has_fields(self.typeof(inst.target.name)):
+            self.lower_field_store(inst)
+            return
         super().lower_inst(inst)
         filled = self.fndesc.args[FILLS[self.role]] if self.role in FILLS else None
         if (
@@ -205,9 +216,14 @@ class _CheckedLower(Lower):
             self.check_in_place(inst.target, "is given another array")
 
     def check_in_place(self, array: ir.Var, mistake: str) -> None:
-        if isinstance(self.typeof(array.name), types.Array):
-            name = self.fndesc.args[FILLS[self.role]]
-            is_same = self.holds(conditions.is_view_of, array, self.argument(FILLS[self.role]))
+        name, (kind, filled) = self.fndesc.args[FILLS[self.role]], self.argument(FILLS[self.role])
+        given = self.typeof(array.name)
+        if has_fields(kind):
+            if given == kind:
+                is_same = self.builder.icmp_unsigned("==", self.loadvar(array.name), filled)
+                self.require(is_same, f"`{name}` {mistake}, which nobody sees; write into each of its fields")
+        elif isinstance(given, types.Array):
+            is_same = self.holds(conditions.is_view_of, array, (kind, filled))
             self.require(is_same, f"`{name}` {mistake}, which nobody sees; write into it, as in {name}[:] = ...")
 
     def lower_expr(self, resty: types.Type, expr: ir.Expr) -> Any:
@@ -216,18 +232,33 @@ class _CheckedLower(Lower):
         elif expr.op == "cast":  # of the value that is about to be returned
             self.check_return(expr.value)
         elif expr.op in ("getitem", "static_getitem"):
-            self.check_flat(expr.value, expr.index if expr.op == "getitem" else expr.index_var)
+            self.check_index(expr.value, expr.index if expr.op == "getitem" else expr.index_var)
         elif expr.op in ("binop", "inplace_binop") and expr.fn in DIVISIONS and isinstance(resty, types.Integer):
             self.require(self.holds(conditions.is_not_zero, expr.rhs), "an integer is divided by zero")
         return super().lower_expr(resty, expr)
 
-    def check_flat(self, cells: ir.Var, index: ir.Var) -> None:
-        """Numba's own check leaves out `array.flat[index]`."""
-        if isinstance(self.typeof(cells.name), types.NumpyFlatType):
+    def check_index(self, cells: ir.Var, index: ir.Var) -> None:
+        """Numba's own check leaves out `array.flat[index]`, and it takes `state[0]` for the first field."""
+        kind = self.typeof(cells.name)
+        if isinstance(kind, types.NumpyFlatType):
             self.require(self.holds(conditions.is_inside, cells, index), OUT_OF_BOUNDS)
+        elif has_fields(kind):
+            raise UserError(self.message(f"{NO_INDEX}, as in state.{next(iter(kind.fields))}"))
 
-    def check_store(self, target: ir.Var, value: ir.Var) -> None:
-        cell, given = getattr(self.typeof(target.name), "dtype", None), types.unliteral(self.typeof(value.name))
+    def lower_field_store(self, store: ir.SetAttr) -> None:
+        """Numba would copy an array into a field without a look at its shape."""
+        kind = self.typeof(store.target.name).typeof(store.attr)
+        if not isinstance(kind, types.Array):
+            if isinstance(self.typeof(store.value.name), types.Array):
+                raise UserError(self.message(f"the field `{store.attr}` is one number, and is given an array"))
+            self.check_store(kind, store.value, "field")
+            super().lower_inst(store)
+        elif getattr(self.func_ir.get_definition(store.value), "op", "") != "inplace_binop":  # `+=` has written it
+            cure = f"write into it, as in state.{store.attr}[:] = ..."
+            raise UserError(self.message(f"the field `{store.attr}` is an array; {cure}"))
+
+    def check_store(self, cell: Any, value: ir.Var, holder: str) -> None:
+        given = types.unliteral(self.typeof(value.name))
         number = given.dtype if isinstance(given, types.Array) else given
         if self.role == "encode" and isinstance(cell, types.Float) and isinstance(given, types.Float):
             with cgutils.if_unlikely(self.builder, self.builder.not_(self.holds(conditions.is_finite, value))):
@@ -238,8 +269,11 @@ class _CheckedLower(Lower):
         if isinstance(number, types.Integer) and (cell.bitwidth == 64 or np.can_cast(str(number), str(cell))):
             return
         low, high = (float(end) if isinstance(number, types.Float) else end for end in (cell.minval, cell.maxval))
-        overflow = f"a number overflows its array of {cell}, which holds {cell.minval:,} to {cell.maxval:,}"
-        fraction = f"a fraction is stored in an array of {cell}; round it with int(), or use a dtype of floats"
+        overflow = f"a number overflows its {holder} of {cell}, which holds {cell.minval:,} to {cell.maxval:,}"
+        article = "an" if holder == "array" else "a"
+        fraction = (
+            f"a fraction is stored in {article} {holder} of {cell}; round it with int(), or use a dtype of floats"
+        )
         if isinstance(given, types.Array):
             self.require(self.holds(conditions.all_fit, value, low, high), f"{overflow}, or {fraction}")
             return
