@@ -17,6 +17,7 @@ nav:
   - Games:
       - docs/games.md
       - docs/your-game.md
+      - docs/ports.md
       - docs/environments.md
       - docs/sb3.md
       - docs/board-games.md

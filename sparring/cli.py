@@ -193,11 +193,18 @@ def resume(
 
 
 @command()
-def check(game: GameArgument) -> None:
+def check(
+    game: GameArgument,
+    against: Annotated[
+        str | None, typer.Option(metavar="GAME", help="Test instead that it is the same game as this one.")
+    ] = None,
+    episodes: Annotated[int, whole_option("With --against: the most games of each. More find rarer faults.")] = 4096,
+    seed: Seed = 0,
+) -> None:
     """Test a game or an environment. Exits with 1 if there is something to mend."""
     from sparring import check
 
-    faults = check(game)
+    faults = check(game, against, episodes, seed)
     print(faults)
     raise typer.Exit(int(any(faults.values())))
 

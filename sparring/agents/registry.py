@@ -163,9 +163,7 @@ def _check_checkpoint(name: Any) -> None:
 def find_checkpoint(name: Any, game: Env | None = None) -> Checkpoint:
     """As `load_checkpoint`, for work that has begun."""
     if isinstance(name, Checkpoint):
-        if game and (reason := name.incompatibility(game)):
-            raise UserError(f"the checkpoint can't play this game: {reason}")
-        return name
+        return name.for_game(game) if game else name
     if (name := path_text(name)).lower() == FIRST_PRETRAINED:
         return Checkpoint.load(FIRST_FILE, game)
     if name.lower() != PRETRAINED:

@@ -14,12 +14,17 @@ from sparring.envs.core.description.encoders import changed_meaning
 from sparring.envs.core.interface.env import Env, ObservationSpec
 from sparring.envs.core.interface.record import GameRecord, Use
 from sparring.envs.core.styles import Styles
+from sparring.envs.ports.agreements import agreed_observations
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 
 BEST = Path("checkpoints/best.safetensors")
 MAIN = "{side}-main"  # a run that trains several sides keeps the newest agent of each under this name
 NORMALISERS = "normalisers"  # in the names of a network's arrays
+PORT_ADVICE = (
+    ". If one is a port of the other, run `sparring check PORT --against ORIGINAL`, "
+    "with the code and options that it was trained with and those that it is to play"
+)
 
 # What a model's outputs mean: a policy's logits, Q-values, or advantages to be added to the state's value.
 OutputKind: TypeAlias = Literal["policy", "q", "dueling"]
@@ -73,9 +78,7 @@ class Checkpoint:
         checkpoint = cls(*CheckpointHeader.read_with_arrays(file))
         if not checkpoint.is_finite():
             raise UserError(f"{file} is damaged: some of its weights are NaN or infinite")
-        if game is not None and (reason := checkpoint.incompatibility(game)):
-            raise UserError(f"{path} can't play this game: {reason}")
-        return checkpoint
+        return checkpoint if game is None else checkpoint.for_game(game, str(path))
 
     def with_header(self, **changes: Any) -> "Checkpoint":
         return Checkpoint(self.header.model_copy(update=changes), self.arrays)
@@ -116,6 +119,38 @@ class Checkpoint:
             hasher.update(np.ascontiguousarray(self.arrays[name]).data)
         return hasher.hexdigest()[:16]
 
+    def for_game(self, game: Env, name: str = "the checkpoint") -> "Checkpoint":
+        """This checkpoint if it can play the game, or its like if the game has passed a check against its own."""
+        if not (reason := self.incompatibility(game)):
+            return self
+        agreed = agreed_observations(self.header.game, game.record())
+        if not agreed:
+            raise UserError(f"{name} can't play this game: {reason}{PORT_ADVICE if self._may_be_port(game) else ''}")
+        if reason := self._not_portable(game, agreed):
+            raise UserError(f"{name} can't play this game: the two games agree, but {reason}")
+        specs = tuple(_renamed(spec, game.observations[agreed[spec.name]]) for spec in self.header.observations)
+        options = self.header.options | {"observation": [spec.name for spec in specs]}
+        return self.with_header(game=game.record(), observations=specs, options=options)
+
+    def _may_be_port(self, game: Env) -> bool:
+        """Whether only the game's identity stands in the way."""
+        then, now = self.header.game, game.record()
+        shapes = {spec.shape for spec in game.observations.values()}
+        fits = len(then.actions) == len(now.actions) and all(spec.shape in shapes for spec in self.header.observations)
+        is_another = (then.bare_name, then.origin) != (now.bare_name, now.origin)
+        return fits and is_another and self.header.model == "network"
+
+    def _not_portable(self, game: Env, agreed: Mapping[str, str]) -> str | None:
+        if self.header.model != "network":
+            return f"only a network carries over, and this is a {self.header.model}"
+        for spec in self.header.observations:
+            if spec.name not in agreed:
+                return f"it sees {spec.name!r}, which only one of them has"
+            offered = game.observations[agreed[spec.name]]
+            if _renamed(spec, offered).unit != spec.unit:  # a network scales bytes, and no other numbers
+                return f"it needs {spec.name!r} as {spec.dtype}, and the game gives {offered.dtype}"
+        return None
+
     def incompatibility(self, game: Env) -> str | None:
         """Why this checkpoint can't play the game, if it can't."""
         trained_on = self.header.game
@@ -143,3 +178,8 @@ def _not_offered(needed: ObservationSpec, game: Env) -> str | None:
             f"and the game gives {offered.dtype} {offered.shape}"
         )
     return None
+
+
+def _renamed(needed: ObservationSpec, offered: ObservationSpec) -> ObservationSpec:
+    """It keeps its bounds, by which a network was built."""
+    return needed.model_copy(update={"name": offered.name, "version": offered.version, "dtype": offered.dtype})

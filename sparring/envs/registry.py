@@ -107,8 +107,16 @@ class Faults(dict[str, str | None]):
         return "\n".join(f"FAIL  {name}: {fault}" if fault else f"ok    {name}" for name, fault in self.items())
 
 
-def check(game: GameLike) -> Faults:
-    """Puts a game's rules through the whole contract test, or an outside environment through Gymnasium's."""
+def check(game: GameLike, against: GameLike | None = None, episodes: int = 4096, seed: int = 0) -> Faults:
+    """Puts a game's rules through the whole contract test, or an outside environment through Gymnasium's.
+
+    With `against`, it tests instead that the two are the same game, in up to `episodes` of each, which `seed` fixes.
+    After a pass, a network that was trained on either plays the other.
+    """
+    if against is not None:
+        from sparring.envs.ports.checking import port_faults  # so that other commands load without SciPy
+
+        return Faults(port_faults(untested_game(game), untested_game(against), episodes, seed))
     if isinstance(made := untested_game(game), GymGame):
         return Faults(environment_faults(made))
     return Faults(examine(require_side(made, "check").definition, thorough=True))

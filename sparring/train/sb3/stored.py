@@ -5,7 +5,6 @@ from typing import Self
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options
 from sparring.envs.core.interface.env import Env
-from sparring.errors import UserError
 from sparring.train.sb3.normalising import Observed
 
 
@@ -35,9 +34,7 @@ def as_trained(checkpoint: Checkpoint) -> Checkpoint:
 def fitted(checkpoint: Checkpoint, game: Env) -> Checkpoint:
     if not game.is_copyable:  # a script's own VecEnv
         checkpoint = _moved_to(checkpoint, game)
-    if reason := checkpoint.incompatibility(game):
-        raise UserError(f"the checkpoint can't play this game: {reason}")
-    return checkpoint
+    return checkpoint.for_game(game)
 
 
 def _moved_to(checkpoint: Checkpoint, game: Env) -> Checkpoint:

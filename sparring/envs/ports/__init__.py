@@ -1,0 +1,1 @@
+"""Two versions of one game: whether they agree, and what a checkpoint may then do."""
