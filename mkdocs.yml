@@ -16,6 +16,7 @@ nav:
       - docs/tutorials/program.md
   - Games:
       - docs/games.md
+      - docs/python-games.md
       - docs/your-game.md
       - docs/ports.md
       - docs/environments.md

@@ -84,7 +84,7 @@ class GymGame(OutsideGame):
                 raise UserError(f"{label}: render_mode=human would open a window for each of many games at once")
             self._vector = source.vector(self.keywords, own.max_steps) if own.native and not plain else None
             env, version = self._first_instance()
-            described = {
+            described: dict[str, Any] = {
                 "name": source.name or _name_of(env),
                 "version": version,
                 "options": {key: _as_data(value) for key, value in written.items()},

@@ -42,5 +42,5 @@ def frozen(value: Any, enclosing: tuple[int, ...] = ()) -> Hashable:
     if isinstance(value, MethodType):
         return value.__func__, frozen(value.__self__, enclosing)
     if attributes := attributes_of(value):
-        return type(value), frozen(attributes, enclosing)
+        return value.__class__, frozen(attributes, enclosing)
     return pickle.dumps(value)  # a compiled class keeps its state out of sight

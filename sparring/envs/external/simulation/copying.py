@@ -26,8 +26,9 @@ class _Constant(NamedTuple):
 class Copier:
     def __init__(self, dice: SearchDice, shares_spaces: bool) -> None:
         """An environment that samples its spaces keeps luck in them, so then each copy needs its own."""
-        self.constants = (EnvSpec, Space) if shares_spaces else (EnvSpec,)
-        self.stand_ins = {kind: dice if kind is random.Random else numpy_stand_in(kind, dice) for kind in GENERATORS}
+        self.constants: tuple[type, ...] = (EnvSpec, Space) if shares_spaces else (EnvSpec,)
+        self.stand_ins: dict[type, Any] = {random.Random: dice}
+        self.stand_ins |= {kind: numpy_stand_in(kind, dice) for kind in (np.random.Generator, np.random.RandomState)}
 
     def pickled(self, value: Any) -> "_Pickler":
         pickler = _Pickler(self)
@@ -62,7 +63,7 @@ class _Pickler(EnvPickler):
         return unpickled(self.file.getvalue(), self.shared)
 
     def persistent_id(self, value: Any) -> int | None:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in PLAIN:
             return None
         if generator := _generator_kind(kind):

@@ -45,7 +45,8 @@ def _dice_at(address: int) -> np.ndarray:
     """The compiled dice whose field `picks` is at that address."""
     dtype = dice_dtype()
     start = address - dtype.fields["picks"][1]  # type: ignore[index]
-    return np.frombuffer((ctypes.c_char * dtype.itemsize).from_address(start), (np.record, dtype))
+    memory: Any = (ctypes.c_char * dtype.itemsize).from_address(start)
+    return np.frombuffer(memory, np.dtype((np.record, dtype)))
 
 
 class SearchDice(random.Random):
