@@ -33,7 +33,7 @@ def _forget_shape(context: Any, builder: Any, field_type: Any, array_type: Any, 
     return array
 
 
-class NamedState(np.void):
+class NamedState(np.void):  # type: ignore[misc]
     """A state as Python sees it. Unlike in `np.record`, a field such as `round` or `flags` hides NumPy's attribute."""
 
     def __getattribute__(self, name: str) -> Any:
