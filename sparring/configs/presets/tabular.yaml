@@ -1,3 +1,3 @@
 # Tabular Q-learning, for any game with discrete actions: add game=...
-steps: 1e6
-tabular: {learning_rate: 0.3, final_learning_rate: 0, exploration: 0.3, final_exploration: 0.02, max_megabytes: 64}
+steps: 7e5
+tabular: {final_learning_rate: 0, exploration: 0.3, final_exploration: 0.02, max_megabytes: 64}

@@ -19,8 +19,6 @@ from sparring.system.progress import console
 from sparring.train.learner import Config
 from sparring.train.q_learning.learner import QLearner, QOptions
 
-PATIENT_DISCOUNT = 0.998
-
 
 class TabularOptions(QOptions):
     bonus: float = Field(0.0, ge=0)
@@ -87,10 +85,10 @@ class TabularQ(QLearner):
 
     @classmethod
     def defaults(cls, game: Env, steps: int, options: TabularOptions) -> Config:
-        """With a network's usual discount, the best policy is often a hasty one. A table needs no such help."""
+        """The usual discount makes hasty play best. With a higher one, values lie close, and need a lower rate."""
         if cls.reads_states(game) or game.players or game.discount < 1:
             return {}
-        return {"reward": {"discount": PATIENT_DISCOUNT}}
+        return {"reward": {"discount": 0.998}, cls.name: {"learning_rate": 0.1}}
 
     def observations(self) -> tuple[ObservationSpec, ...]:
         game = self.game

@@ -93,7 +93,7 @@ def test_a_dict_with_an_image_and_masks_is_learnt(learner, tmp_path):
 
 def test_a_time_limit_is_not_an_ending_and_rewards_are_clipped(tmp_path):
     run = learnt(
-        "tabular", sparring.make_game(Treadmill, max_steps=3), 1000, tmp_path, reward={"discount": 0.8, "clip": 1}
+        "tabular", sparring.make_game(Treadmill, max_steps=3), 2000, tmp_path, reward={"discount": 0.8, "clip": 1}
     )
     assert Checkpoint.load(run.last).arrays["q"][0] == pytest.approx([5, 0], abs=0.01)
 
