@@ -198,7 +198,7 @@ def check(
     against: Annotated[
         str | None, typer.Option(metavar="GAME", help="Test instead that it is the same game as this one.")
     ] = None,
-    episodes: Annotated[int, whole_option("With --against: the most games of each. More find rarer faults.")] = 4096,
+    episodes: Annotated[int, whole_option("With --against: the most games of each. More find rarer faults.")] = 8192,
     seed: Seed = 0,
 ) -> None:
     """Test a game or an environment. Exits with 1 if there is something to mend."""

@@ -107,7 +107,7 @@ class Faults(dict[str, str | None]):
         return "\n".join(f"FAIL  {name}: {fault}" if fault else f"ok    {name}" for name, fault in self.items())
 
 
-def check(game: GameLike, against: GameLike | None = None, episodes: int = 4096, seed: int = 0) -> Faults:
+def check(game: GameLike, against: GameLike | None = None, episodes: int = 8192, seed: int = 0) -> Faults:
     """Puts a game's rules through the whole contract test, or an outside environment through Gymnasium's.
 
     With `against`, it tests instead that the two are the same game, in up to `episodes` of each, which `seed` fixes.

@@ -25,6 +25,7 @@ BLOCKS = 256
 LEVELS = 32  # a number with more values is cut into so many ranges
 RAREST = 10  # what happens less often can't be told from luck
 NEARLY_ALWAYS = 0.95  # such a condition says no more than having none
+AS_CLEAR = 0.8  # with this share of the evidence, an event is named without its condition
 MOST_COMPARISONS = 2**22
 
 
@@ -54,6 +55,8 @@ def unlikely_difference(versions: Sequence[Version], played: Sequence[Steps]) ->
     # One fault changes many frequencies. What a version never or always does is the likeliest to be the cause.
     is_sharp = is_unlikely & np.isin(rates, (0, 1)).any(axis=0)
     condition, event = np.unravel_index((evidence * (is_sharp if is_sharp.any() else 1)).argmax(), evidence.shape)
+    if evidence[0, event] > AS_CLEAR * evidence[condition, event]:  # the first is no condition at all
+        return _described(versions, steps, is_ports, conditions[0], events[event])
     return _described(versions, steps, is_ports, conditions[condition], events[event])
 
 

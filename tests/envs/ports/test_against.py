@@ -24,6 +24,10 @@ ORIGINAL = f"{originals.__file__}:WalkEnv"
 check = partial(sparring.check, episodes=256)
 
 
+def score(agent, game):
+    return evaluate(game, [agent], episodes=200, threads=1, quiet=True).agents[0].mean_score.value
+
+
 @pytest.fixture
 def original(tmp_path):
     """A version of the original that no other test has checked."""
@@ -41,11 +45,11 @@ def test_a_true_port_of_a_game_with_chance_passes(cli, options):
 @pytest.mark.parametrize(
     ("fault", "named"),
     [
-        ("chance=0.6", r"features\[\d\] changes by -?1 in [\d.]+% of [\d,]+ steps of Walk, and in [\d.]+% "),
+        ("chance=0.6", r"the action is \w+, .* in [\d.]+% of [\d,]+ steps of Walk, and in [\d.]+% "),
         ("slip=0.3", r"features\[[12]\] changes by -?1 in 0% of [\d,]+ steps of Walk.*WalkEnv shows it in episode \d+"),
         ("prize=10.1", r"the reward is 10(\.1)? in .* 0% of"),
         ("blocked=1", r"the mask of action left is illegal in 0% of [\d,]+ steps of Walk, and in 100% "),
-        ("limit=8", "the ending is a timeout"),
+        ("limit=8", "the ending is none in Walk, and a timeout in WalkEnv, in episode \\d+, step 8, "),
         ("places=5", r"spaces: .* Walk has features \(4,\), and WalkEnv has place \(5,\)"),
     ],
 )
@@ -107,7 +111,7 @@ def test_a_checkpoint_plays_the_original_once_they_have_passed_and_until_that_ch
     on_port, on_original = sparring.load_policy(TRAINED), sparring.load_policy(TRAINED, game=original)
     for place in range(3):
         assert on_original.predict({"place": place})[0] == on_port.predict(np.eye(4)[place])[0]
-    assert evaluate(original, [TRAINED], episodes=2, threads=1)
+    assert score(TRAINED, original) == pytest.approx(score(TRAINED, PORT), abs=0.6)
 
     with pytest.raises(UserError, match=advice):
         sparring.make_agent(TRAINED, f"{original},prize=5")
@@ -130,6 +134,6 @@ def test_a_failure_takes_back_an_earlier_pass(original):
 def test_a_checkpoint_is_fine_tuned_on_the_original_and_goes_back_to_the_port(original, tmp_path):
     check(original, PORT)
     small = ["steps=256", "threads=1", "evaluation.times=1", "evaluation.episodes=2", "evaluation.baselines="]
-    train("ppo", [f"game={original}", f"start={TRAINED}", *small], tmp_path / "run")
+    train("ppo", *small, game=original, start=str(TRAINED), out=tmp_path / "run", quiet=True)
     assert [spec.name for spec in load_checkpoint(tmp_path / "run").header.observations] == ["place"]
-    assert evaluate(PORT, [tmp_path / "run"], episodes=2, threads=1)
+    assert score(tmp_path / "run", PORT) == pytest.approx(score(tmp_path / "run", original), abs=0.6)
