@@ -25,7 +25,10 @@ CONSTRUCTED = {
     "Canvas", "DQN", "Encoder", "GameParallelEnv", "GameVecEnv", "PPO", "Rules", "Seat", "SoftQ", "Spot",
     "Statistic", "Symmetries", "VTrace",
 }  # fmt: skip
-MEMBERS = {"Game": ["initial_state", "outcomes", "text", "to_dict", "from_dict", "fields_of"]}
+MEMBERS = {
+    "Game": ["initial_state", "outcomes", "text", "to_dict", "from_dict", "fields_of"],
+    "PythonGame": ["reset", "step", "observe", "legal", "legal_actions", "to_move", "heuristic", "text", "copy", "key"],
+}
 # What those functions return, with the members that programs use.
 RETURNED = {
     "sparring.envs.core.side:Side": ["legal_actions", "mask", "mover", "observe"],

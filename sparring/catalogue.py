@@ -27,7 +27,7 @@ from sparring.train.pipeline.config import TrainConfig
 from sparring.train.registry import LEARNERS
 
 GAMES, AGENTS, PRESET_NAMES, SECTIONS = "Games", "Agents", "Presets", "Config sections"
-PLACEHOLDERS = ("gym:ID", "pettingzoo:ID", "FILE.py:NAME")
+PLACEHOLDERS = ("gym:ID", "pettingzoo:ID", "openspiel:NAME", "FILE.py:NAME")
 
 
 class Key(NamedTuple):

@@ -52,9 +52,8 @@ def whole_option(help: str) -> Any:
     return typer.Option(help=help, parser=parse, metavar="<int>")
 
 
-GameArgument = Annotated[
-    str, typer.Argument(metavar="GAME", help="name:key=value,... or gym:ID,... or pettingzoo:ID or file.py:NAME,...")
-]
+GAME_HELP = "name:key=value,... or file.py:NAME,... or gym:ID,... or pettingzoo:ID or openspiel:NAME,..."
+GameArgument = Annotated[str, typer.Argument(metavar="GAME", help=GAME_HELP)]
 AGENT_HELP = "name, name:key=value,key=value, a checkpoint file, a run folder or file.py:NAME,..."
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
 Config = Annotated[str, typer.Argument(metavar="CONFIG", help="A preset's name or a YAML file.")]

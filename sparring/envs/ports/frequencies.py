@@ -6,8 +6,8 @@ that happens there, such as "entry 2 changes by -1". Every event is compared und
 Steps of one episode depend on each other, so the unit is a block of whole episodes. A block's D is how many more of the
 event one version had than the pooled rate gives, less the same of the other. If the versions agree, swapping a block's
 two halves changes nothing but the sign of its D, so the signs are fair coins. By Hoeffding's inequality,
-sum(D) ** 2 / sum(D ** 2) then exceeds x with a chance of at most 2 * exp(-x / 2), for any game and any number of episodes.
-That needs the conditions, the events and the policy to come from both versions alike.
+sum(D) ** 2 / sum(D ** 2) then exceeds x with a chance of at most 2 * exp(-x / 2), for any game and any number of
+episodes. That needs the conditions, the events and the policy to come from both versions alike.
 """
 
 from collections.abc import Iterator, Sequence
@@ -106,7 +106,8 @@ def _events(version: Version, steps: Steps) -> Iterator[Event]:
         changes = np.where(goes_on, np.roll(values, -1) - values, 0)
         name = version.column_name(column)
         levels = _levels(changes, np.abs(values).max())
-        yield from _unusual([Event(f"{name} changes by {_span(changes[rows])}", rows, action) for rows in levels], count)
+        events = [Event(f"{name} changes by {_span(changes[rows])}", rows, action) for rows in levels]
+        yield from _unusual(events, count)
     limits = np.where(steps.facts[:, ENDING] == TIMEOUT, steps.times + 1, 0)
     for rows in (rows for rows in _levels(limits) if limits[rows].all()):
         yield Event(f"the ending is a timeout after {_span(limits[rows])} steps", rows, action)

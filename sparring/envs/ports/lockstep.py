@@ -24,8 +24,8 @@ class Divergence(NamedTuple):
 def divergences(ours: Steps, theirs: Steps) -> list[Divergence]:
     """One for each episode that has any, from the earliest."""
     longest = 1 + max(ours.times.max(), theirs.times.max())
-    keys = [steps.episodes * longest + steps.times for steps in (ours, theirs)]
-    _, rows, others = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+    our_keys, their_keys = (steps.episodes * longest + steps.times for steps in (ours, theirs))
+    _, rows, others = np.intersect1d(our_keys, their_keys, assume_unique=True, return_indices=True)
     differs = ~np.isclose(ours.facts[rows], theirs.facts[others], RELATIVE, ABSOLUTE)
     differing = np.flatnonzero(differs.any(axis=1))
     _, firsts = np.unique(ours.episodes[rows[differing]], return_index=True)

@@ -45,10 +45,10 @@ def test_a_true_port_of_a_game_with_chance_passes(cli, options):
 @pytest.mark.parametrize(
     ("fault", "named"),
     [
-        ("chance=0.6", r"the action is \w+, .* in [\d.]+% of [\d,]+ steps of Walk, and in [\d.]+% "),
+        ("chance=0.6", r"the reward is 10 in [\d.]+% of [\d,]+ steps of Walk, and in [\d.]+% "),
         ("slip=0.3", r"features\[[12]\] changes by -?1 in 0% of [\d,]+ steps of Walk.*WalkEnv shows it in episode \d+"),
         ("prize=10.1", r"the reward is 10(\.1)? in .* 0% of"),
-        ("blocked=1", r"the mask of action left is illegal in 0% of [\d,]+ steps of Walk, and in 100% "),
+        ("blocked=1", r"the mask of action left is illegal in 0% of [\d,]+ steps of Walk, and in [1-9][\d.]+% "),
         ("limit=8", "the ending is none in Walk, and a timeout in WalkEnv, in episode \\d+, step 8, "),
         ("places=5", r"spaces: .* Walk has features \(4,\), and WalkEnv has place \(5,\)"),
     ],

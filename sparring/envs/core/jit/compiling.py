@@ -158,7 +158,8 @@ def _bind(function: Callable[..., Any], rules: dict[str, Any], tag: str, inline:
     copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__)
     copy.__qualname__ = f"{function.__name__}_{tag}"  # Numba names the machine code after this
     is_inlined = inline and function.__name__ not in names
-    compiled = numba.njit(**_LEAN, forceinline=is_inlined, nogil=True, no_cpython_wrapper=inline)(copy)
+    frees_gil = not rules.get("CALLS_PYTHON")  # or else each call would have to take it back
+    compiled = numba.njit(**_LEAN, forceinline=is_inlined, nogil=frees_gil, no_cpython_wrapper=inline)(copy)
     for name in names:
         value = rules.get(name, namespace.get(name))
         if value is function:

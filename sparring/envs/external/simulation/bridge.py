@@ -1,15 +1,17 @@
 """Offers an outside environment's imagined games as ordinary rules, so that each search stays written once."""
 
 import ctypes
-from array import array
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
+from functools import cache
 from itertools import count
 from math import isfinite
+from struct import Struct
 from typing import Any
 
 import numpy as np
 
+from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.game import SAMPLE_INSTEAD
 from sparring.envs.core.interface.env import Positions
 from sparring.envs.core.side import Side
@@ -40,12 +42,20 @@ def _callback(function: Callable[..., int], arguments: int) -> Any:
     return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arguments)(function)
 
 
+@cache
+def _list_writer(length: int) -> Callable[..., None]:
+    """Writes a count and that many numbers into a buffer."""
+    return Struct(f"{1 + length}q").pack_into
+
+
 class Bridge(Side):
     """Its states are good until the next call of `hold`, and only one thread may use it."""
 
     def __init__(self, game: OutsideGame, model: Model, has_chance: bool) -> None:
         self.game = game
         self.model = model
+        self.dice = model.dice
+        self.draws_globally = bool(model.streams.generators)
         self.has_chance = has_chance
         self.objects: dict[int, PythonGame] = {}  # by slot
         self.copies: dict[int, Callable[[], PythonGame]] = {}  # of those that have not changed since one was copied
@@ -54,17 +64,18 @@ class Bridge(Side):
         self.error: BaseException | None = None
         number = np.full(1, np.nan)
         self._number: Any = memoryview(number)  # type: ignore[arg-type]
-        legal = np.zeros(len(game.actions), np.int64)
-        self._legal = memoryview(legal).cast("B").cast("q")  # type: ignore[arg-type]
+        self._legal = bytearray(8 * (1 + len(game.actions)))
+        legal = np.frombuffer(self._legal, np.int64)
+        listing = np.zeros(2, np.int64)
         functions = (
             _callback(self._guarded(self._reset), 1),
-            _callback(self._step, 3),
-            _callback(self._list_legal, 1),
+            _callback(self._step, 4),
+            _callback(self._guarded(self._list_legal), 1),
             _callback(self._guarded(self._heuristic), 1),
             _callback(self._guarded(self._number_of), 1),
             _callback(self._guarded(self._keep), 2),
         )
-        data = Callbacks(*functions, number, legal, model.dice.notes, model.dice.sampler)
+        data = Callbacks(*functions, number, legal, listing, model.dice.notes, model.dice.sampler)
         rules = CallbackGame(game, data, has_heuristic=overrides(model.of(model.template), "heuristic"))
         super().__init__(rules, rules.side)
 
@@ -95,11 +106,10 @@ class Bridge(Side):
 
     def compile(self, function: Callable[..., Any], **rules: Any) -> Callable[..., Any]:
         kernel = super().compile(function, **rules)
-        draws_globally = bool(self.model.streams.generators)
 
         def call(*arguments: Any) -> Any:
             try:
-                with preserve_global_rng() if draws_globally else nullcontext():
+                with preserve_global_rng() if self.draws_globally else nullcontext():
                     return kernel(*arguments)
             except CallbackFailed:
                 # Only Ctrl-C can come between a callback's start and its `try`.
@@ -111,7 +121,7 @@ class Bridge(Side):
         return call
 
     def _guarded(self, function: Callable[..., int]) -> Callable[..., int]:
-        """The two callbacks of every step guard themselves, which saves a call."""
+        """`_step` guards itself, which saves a call."""
 
         def guarded(*arguments: int) -> int:
             try:
@@ -127,21 +137,33 @@ class Bridge(Side):
             self.copies[slot] = self.model.copier.copies(self.objects[slot])
         return self.copies[slot]()
 
-    def _step(self, source: int, slot: int, action: int) -> int:
+    def _step(self, source: int, slot: int, action: int, lists: int) -> int:
+        """The time of a search goes here, so the usual case makes few calls."""
         try:
             game = self.objects[slot] if source == slot else self._copy_of(source)
-            model = self.model
-            dice = model.dice
-            if model.streams.generators:
-                model.seed_globals()
+            dice = self.dice
+            if self.draws_globally:
+                self.model.seed_globals()
             answer = game.step(action, dice)
             if dice.undecided:
                 dice.settle()
-            reward, result = checked_answer(game, answer)
+            match answer:
+                case (reward, result) if result is PLAYING:
+                    pass
+                case _:
+                    reward, result = checked_answer(game, answer)
             if not isfinite(reward):
                 raise UserError(f"{self.name}: step returned the reward {reward}, which is not one finite number")
-            packed = int(result) if result else self._store(slot, game) << SLOT_SHIFT | MOVER_BIT * int(game.to_move())
-            self._number[0] = float(reward)
+            if result:
+                packed = int(result)
+            else:
+                if source != slot or slot in self.copies:
+                    slot = self._store(slot, game)
+                packed = slot << SLOT_SHIFT | (MOVER_BIT if game.to_move() else 0)
+                if lists:
+                    legal = game.legal_actions()
+                    _list_writer(len(legal))(self._legal, 0, len(legal), *legal)
+            self._number[0] = reward
             return packed
         except BaseException as error:
             self.error = error
@@ -154,12 +176,9 @@ class Bridge(Side):
         return slot
 
     def _list_legal(self, slot: int) -> int:
-        try:
-            legal = array("q", self.objects[slot].legal_actions())
-            self._legal[: len(legal)] = legal
-            self._number[0] = len(legal)
-        except BaseException as error:
-            self.error = error
+        legal = self.objects[slot].legal_actions()
+        _list_writer(len(legal))(self._legal, 0, len(legal), *legal)
+        self._number[0] = 0
         return 0
 
     def _reset(self, slot: int) -> int:

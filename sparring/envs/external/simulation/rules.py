@@ -20,6 +20,8 @@ STATE_SIZE = 3
 # A step's answer has the new slot, then a bit for the mover, and two for the result.
 SLOT_SHIFT = 3
 MOVER_BIT = 4
+# The places of `listing`. A callback is dear, so a step that follows a mask lists the next legal actions unasked.
+WAS_ASKED, LISTED_SLOT = range(2)
 
 
 class CallbackFailed(Exception):
@@ -36,7 +38,8 @@ class Callbacks(NamedTuple):
     number_of: Any  # the same for equal states
     keep: Any
     number: np.ndarray  # [1]
-    legal: np.ndarray  # room for a list of actions
+    legal: np.ndarray  # a count, and room for that many actions
+    listing: np.ndarray
     notes: np.ndarray  # for `SearchDice`
     sampler: np.ndarray  # [1] its other dice
 
@@ -69,6 +72,7 @@ def _take_answer(state: State, answer: int) -> int:
 @builtin_rule
 def reset(state: State, data: Callbacks, dice: Dice) -> None:
     _lend_dice(state, data, dice)
+    data.listing[LISTED_SLOT] = 0
     _take_answer(state, data.reset(np.int64(state.ctypes.data)))
     _answered(data)
 
@@ -76,15 +80,21 @@ def reset(state: State, data: Callbacks, dice: Dice) -> None:
 @builtin_rule
 def step(state: State, data: Callbacks, action: int, dice: Dice) -> tuple[float, int]:
     _lend_dice(state, data, dice)
-    result = _take_answer(state, data.step(state[SLOT], np.int64(state.ctypes.data), np.int64(action)))
+    lists = data.listing[WAS_ASKED]
+    result = _take_answer(state, data.step(state[SLOT], np.int64(state.ctypes.data), np.int64(action), lists))
+    data.listing[WAS_ASKED] = False
+    data.listing[LISTED_SLOT] = state[SLOT] if lists else 0
     return _answered(data), result
 
 
 @builtin_rule
 def mask(state: State, data: Callbacks, out: np.ndarray) -> None:
-    data.list_legal(state[SLOT])
-    for index in range(int(_answered(data))):
-        action = data.legal[index]
+    data.listing[WAS_ASKED] = True
+    if data.listing[LISTED_SLOT] != state[SLOT]:
+        data.listing[LISTED_SLOT] = 0
+        data.list_legal(state[SLOT])
+        _answered(data)
+    for action in data.legal[1 : 1 + data.legal[0]]:
         if 0 <= action < len(out):
             out[action] = True
 
@@ -111,6 +121,7 @@ def state_digest(state: State, data: Callbacks) -> np.uint64:
 def keep_state(source: State, target: State, data: Callbacks) -> None:
     copy_state(source, target)
     target[SLOT] = target.ctypes.data
+    data.listing[LISTED_SLOT] = 0
     data.keep(source[SLOT], target[SLOT])
     _answered(data)
 
@@ -141,4 +152,4 @@ class CallbackGame(Game):
         self.name = game.name
         stuck = "no action is legal in a game that goes on; end it in `step`, or add a pass action"
         own = {"to_move": to_move, "state_digest": state_digest, "keep_state": keep_state}
-        self.bindings |= own | {"CHEAP_STEPS": False, "CHECKED": True, "STUCK": stuck}
+        self.bindings |= own | {"CALLS_PYTHON": True, "CHEAP_STEPS": False, "CHECKED": True, "STUCK": stuck}
