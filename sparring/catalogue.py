@@ -77,7 +77,10 @@ def _named_game(spec: str) -> Entry:
     game = untested_game(spec)
     if game.simulator:
         return _game_entry(spec, game.simulator.definition)
-    return Entry(GAMES, spec, repr(game).strip("<>"), _keys(GymOptions), "\n".join(_methods(game)))
+    keys = [Key(name, str(value), "") for name, value in game.keyword_defaults.items()]
+    shared = ("max_steps", "hidden") if game.is_python_game else GymOptions.model_fields
+    keys += [key for key in _keys(GymOptions) if key.name in shared]
+    return Entry(GAMES, spec, repr(game).strip("<>"), keys, "\n".join(_methods(game)))
 
 
 def _games() -> Iterator[Entry]:

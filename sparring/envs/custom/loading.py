@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 import traceback
+from bdb import BdbQuit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -125,6 +126,8 @@ def user_code_errors(path: Path, with_calls: bool = False) -> Iterator[None]:
         yield
     except UserError:
         raise
+    except BdbQuit:  # the user has left a breakpoint
+        raise KeyboardInterrupt from None
     except NumbaError as error:
         raise UserError(_explain_numba(re.sub(r"\x1b\[[\d;]*m", "", str(error)), path)) from error
     except SyntaxError as error:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from copy import copy
 from functools import cached_property, partial, reduce
+from inspect import Parameter
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -280,6 +281,11 @@ class GymGame(OutsideGame):
         batch.start(0, Purpose.TRAIN)
         with self.running():
             return transitions.read_table(batch.instances[0].env, batch, self.own_limit)
+
+    @property
+    def keyword_defaults(self) -> dict[str, Any]:
+        defaults = self.source.defaults.items()
+        return {key: each.value for key, each in defaults if each.value is not Parameter.empty and key != "render_mode"}
 
     @property
     def forward_model(self) -> Side:

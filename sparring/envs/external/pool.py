@@ -2,6 +2,7 @@
 
 import time
 import weakref
+from bdb import BdbQuit
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from sparring.envs.external.global_generators import (
     preserve_global_rng,
 )
 from sparring.envs.external.instance import Instance, Step
+from sparring.envs.external.objects.as_gym_env import PythonGameEnv
 from sparring.envs.external.spaces import SpaceAdapter
 from sparring.errors import UserError
 
@@ -174,6 +176,8 @@ class _Probe:
                 break
         if self._play([one], 0, 0) != [first]:
             return False
+        if isinstance(one.env, PythonGameEnv):  # its dice come from the seed alone
+            return True
         # If every seed gives one episode, seeding may be rewinding a sequence that unseeded resets walk through.
         is_constant = len(starts) == 1 and self._play([one], 1, 0) == [first]
         return not is_constant or self._play([one], 0, 0, passes_seed=False) == [first]
@@ -205,7 +209,7 @@ class _Probe:
                 began = time.perf_counter()
                 step = instance.step(action if action.ndim else action.item())
                 self.seconds.append(time.perf_counter() - began)
-        except UserError:
+        except (UserError, BdbQuit):
             raise
         except Exception:  # real play will report it, unless only random moves provoke it
             yield 0

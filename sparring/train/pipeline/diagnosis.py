@@ -21,9 +21,9 @@ FEW_EPISODES, MOST_EPISODES = 30, 200
 LOST_SHARE = 0.25
 
 
-def diagnosis(run: Run, job: Job, options: EvaluationOptions) -> str:
+def diagnosis(run: Run, job: Job, options: EvaluationOptions, is_unfinished: bool = False) -> str:
     """Some sentences on how the run has done."""
-    sentences = [_beside_random_play(run, job, options), _collapse(run)]
+    sentences = [_beside_random_play(run, job, options, is_unfinished), _collapse(run)]
     return " ".join(filter(None, sentences))
 
 
@@ -44,7 +44,7 @@ def _collapse(run: Run) -> str | None:
     )
 
 
-def _beside_random_play(run: Run, job: Job, options: EvaluationOptions) -> str:
+def _beside_random_play(run: Run, job: Job, options: EvaluationOptions, is_unfinished: bool) -> str:
     """Its best checkpoint and random play meet the same episodes, or in self-play a random opponent.
 
     They are new ones: on those that picked it, the best checkpoint has had the most luck.
@@ -67,7 +67,7 @@ def _beside_random_play(run: Run, job: Job, options: EvaluationOptions) -> str:
     episodes = len(own.episodes.scores)
     if not is_ahead and own.mean_score.value > random.mean_score.value and episodes < FEW_EPISODES:
         return f"{scores}, but {episodes} episodes are too few to tell them apart. Play more with `sparring evaluate`."
-    cause = _likeliest_cause(checkpoint, replace(job, game=evaluator.game), own, random)
+    cause = _likeliest_cause(checkpoint, replace(job, game=evaluator.game), own, random, is_unfinished)
     baseline = "it did before training" if is_ahead else "random play"
     return f"This run did no better than {baseline}. {scores}. The likeliest cause: {cause}."
 
@@ -78,7 +78,9 @@ def _has_improved(points: list[Evaluation]) -> bool:
     return any(each.mean_score > first.mean_score or (each.win_rate or 0) > (first.win_rate or 0) for each in points)
 
 
-def _likeliest_cause(checkpoint: Checkpoint, job: Job, own: AgentResult, random: AgentResult) -> str:
+def _likeliest_cause(
+    checkpoint: Checkpoint, job: Job, own: AgentResult, random: AgentResult, is_unfinished: bool
+) -> str:
     header, episodes = checkpoint.header, len(own.episodes.scores)
     names = [spec.name for spec in header.observations if spec.name in job.game.observations]
     if random.win_rate and random.win_rate.value > 0.9:
@@ -90,6 +92,8 @@ def _likeliest_cause(checkpoint: Checkpoint, job: Job, own: AgentResult, random:
             "every episode scored the same, so it has had nothing to learn from. "
             "Reward progress towards the goal, or start from a clone of a player that reaches it"
         )
+    if is_unfinished:
+        return "it has stopped before its last step"
     if job.steps < FEW_STEPS:
         return f"{job.steps:,} steps are too few. Try steps={max(10 * job.steps, 2 * FEW_STEPS):_}"
     if own.timeout_rate.value > random.timeout_rate.value + 0.3:

@@ -159,7 +159,7 @@ def train_to_end(run: Run, config: TrainConfig, job: Job, callbacks: Callbacks, 
     if quiet:
         return
     if run.best.exists():
-        console.print(diagnosis(run, job, config.evaluation))
+        console.print(diagnosis(run, job, config.evaluation, is_unfinished=bool(reason)))
     if reason:
         command = command_line("sparring", "resume", run.folder, *named_on_resume(run, config))
         console.print(f"Stopped and saved, since {reason}. Continue with: {command}")

@@ -183,6 +183,11 @@ class Env(ABC):
         return False
 
     @property
+    def keyword_defaults(self) -> dict[str, Any]:
+        """The options that a game in Python declares itself, with their usual values."""
+        return {}
+
+    @property
     def transition_table(self) -> TransitionTable | None:
         """Where each action leads, if it lists that in place of rules. One that is wrong raises `TableMismatch`."""
         return None

@@ -59,6 +59,10 @@ class Source:
         return {*parameters_of(self.creator), *self.registered}
 
     @property
+    def is_python_game(self) -> bool:
+        return isinstance(self.creator, type) and issubclass(self.creator, PythonGame)
+
+    @property
     def defaults(self) -> dict[str, Default]:
         defaults = self._declared()
         return defaults | {key: defaults.get(key, Default()).replaced(value) for key, value in self.registered.items()}
@@ -67,6 +71,9 @@ class Source:
         return defaults_of(self.creator)
 
     def build(self, keywords: Mapping[str, Any], max_steps: int | None) -> gymnasium.Env:
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters_of(self.creator).values())
+        if self.is_python_game and not takes_any and (strangers := keywords.keys() - self.taken):
+            raise unknown(f"option of {self.creator.__name__}", min(strangers), self.taken)
         made = self.creator(**keywords)
         if isinstance(made, PythonGame):
             return PythonGameEnv(made, partial(self.creator, **keywords))

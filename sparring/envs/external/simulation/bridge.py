@@ -146,7 +146,7 @@ class Bridge(Side):
                 self.model.seed_globals()
             answer = game.step(action, dice)
             if dice.undecided:
-                dice.settle()
+                self.model.settle(game)
             match answer:
                 case (reward, result) if result is PLAYING:
                     pass

@@ -131,12 +131,11 @@ class SearchDice(random.Random):
         self.undecided.append(weakref.ref(draw))
         return draw
 
-    def settle(self) -> None:
-        """Ends a step. A draw that the game has kept needs its value now."""
-        for reference in self.undecided:
-            if (draw := reference()) is not None:
-                float(draw)
+    def has_live_draws(self) -> bool:
+        """Whether any draw since the last call still exists."""
+        is_any_live = any(reference() is not None for reference in self.undecided)
         self.undecided.clear()
+        return is_any_live
 
 
 class Draw:

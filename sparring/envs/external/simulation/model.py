@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,17 @@ class Model:
         game = env.make()
         self.seed_globals()
         game.reset(self.dice)
-        self.dice.settle()
+        self.settle(game)
         return self.copier.without_generators(game)
+
+    def settle(self, game: PythonGame) -> None:
+        """Ends a step. A draw that the game has kept needs its value now, and pickling gives it one.
+
+        Being alive is not enough, since a debugger or a watching thread may hold the step's frame.
+        """
+        if self.dice.has_live_draws():
+            with suppress(TypeError):  # it may have a method `copy` because it can't be pickled
+                self.copier.pickled(game)
 
     def seed_globals(self) -> None:
         """Before each step. Nobody can tell whether it will draw from them, so it counts as chance."""

@@ -3,6 +3,8 @@
 import io
 import math
 import random
+import sys
+from bdb import BdbQuit
 from copy import deepcopy
 
 import numpy as np
@@ -10,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring import PLAYING, WIN, UserError, check, make_agent, make_game, solve
+from sparring import LOSS, PLAYING, WIN, PythonGame, UserError, check, make_agent, make_game, solve
 from sparring.agents.search import processes
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Run
@@ -258,3 +260,47 @@ def test_a_state_that_refers_to_itself_has_a_key():
     one.pieces, other.pieces = [{"game": one}], [{"game": other}]
     assert one.key() == other.key()
     assert other.step(0, None)[1] == PLAYING and one.key() != other.key()
+
+
+class Toss(PythonGame):
+    actions = ("toss",)
+    watched = []
+
+    def reset(self, dice):
+        self.card = dice.randint(1, 6)
+
+    def step(self, action, dice):
+        luck = dice.random()
+        self.watched[:] = [sys._getframe()]  # as a debugger does
+        return (1, WIN) if luck < self.card / 10 else (0, LOSS)
+
+    def observe(self):
+        return [0]
+
+
+def test_a_draw_that_only_a_held_frame_keeps_is_still_listed():
+    assert solve(Toss).value == pytest.approx(0.35)
+
+
+def test_a_short_game_whose_starts_look_alike_is_always_accepted():
+    assert all(make_agent("random", Toss).game.traits.is_seedable for _ in range(25))
+
+
+def test_leaving_a_breakpoint_stops_the_program():
+    class Quits(Toss):
+        def step(self, action, dice):
+            raise BdbQuit
+
+    with pytest.raises(KeyboardInterrupt):
+        make_game(Quits)
+
+
+def test_a_win_that_costs_fails_the_check_and_a_misspelt_option_is_named():
+    class Costly(Nim):
+        def step(self, action, dice):
+            reward, result = super().step(action, dice)
+            return -reward, result
+
+    assert check(Costly)["a win pays and a loss costs"] and not check(Nim)["a win pays and a loss costs"]
+    with pytest.raises(UserError, match="did you mean 'least'"):
+        make_game(Nim, leest=3)
