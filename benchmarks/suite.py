@@ -19,8 +19,8 @@ from benchmarks.stock import stock_players
 from sparring import make_game
 from sparring.configs.loader import load_config
 from sparring.evaluate import evaluate
-from sparring.experiments.compare.pacing import speed_of
 from sparring.train.pipeline.config import TrainConfig
+from sparring.train.pipeline.pacing import speed_of
 from sparring.train.pipeline.preflight import prepared
 
 SEED = 100  # of training and of the episodes. The defaults were tuned on others

@@ -85,11 +85,14 @@ def say_how_to_watch(folder: Path) -> None:
 
 
 def show_answer(comparison: Any, folder: Path) -> None:
+    """The verdict comes last, where a terminal leaves it in view."""
     from sparring.system.tables import tables
 
-    show(tables(comparison.tables()))
-    print(*comparison.summary, f"\nReport: {folder / 'report.html'}", sep="\n")
+    verdict, *details = comparison.summary
+    show(tables([comparison.tables()[0]._replace(notes=())]))
+    print(*details, f"Report: {folder / 'report.html'}", sep="\n")
     say_how_to_watch(folder)
+    print(f"\n{verdict}")
 
 
 @command()
@@ -99,23 +102,30 @@ def compare(
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to every run, such as seed=1.")
     ] = None,
     minutes: Annotated[float, typer.Option(help="How long it takes in all.")] = 10,
-    out: Annotated[
-        Path | None,
-        typer.Option(help="A new folder, or one that this command left unfinished.  [default: runs/compare]"),
+    agent: Annotated[
+        list[str] | None, typer.Option(metavar="AGENT", help="A bot or a checkpoint of your own. It may be repeated.")
     ] = None,
+    ms: Annotated[float | None, typer.Option(help="The longest that one move may take.")] = None,
+    by: Annotated[
+        str | None, typer.Option(help="Rank by score, return or wins.  [default: return if the game has a discount]")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A new folder, or this command's own.  [default: runs/compare]")
+    ] = None,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run it on this Ray cluster, or auto.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train and play every method that fits a game, and say which is best."""
+    """Race every method that fits a game, and say whether deep RL beats the classic ones."""
     began = time.monotonic()
     from sparring.train import compare
-    from sparring.train.pipeline.runner import folder_for
 
-    folder = folder_for(out, "compare")
-    comparison = compare(game, *overrides or [], minutes=minutes, out=folder, began=began)
+    options: dict[str, Any] = {"minutes": minutes, "agents": agent or [], "ms": ms, "by": by and by.lower()}
+    comparison = compare(game, *overrides or [], **options, out=out, ray=ray, began=began)
     if as_json:
         print(json.dumps(comparison.to_dict()))
     else:
-        show_answer(comparison, folder)
+        assert comparison.folder
+        show_answer(comparison, comparison.folder)
 
 
 @command()
@@ -386,6 +396,7 @@ def sweep(
         print(json.dumps(findings.to_dict()))
         return
     show(tables(findings.tables()))
+    print(f"Report: {findings.folder / 'report.html'}")
     say_how_to_watch(findings.folder / "tensorboard")
 
 

@@ -53,6 +53,7 @@ class Agent(ABC):
     name = "agent"
     digest = ""  # of what it has learnt, since a file of the same name may later hold something else
     is_bound = False  # it may see what its player can't, so its score is only a bound on fair play's
+    is_deep = False  # it plays with a network
     Options: type[Options] = Options
     needs: tuple[Need, ...] = ()
 
@@ -64,6 +65,11 @@ class Agent(ABC):
     def __repr__(self) -> str:
         return f"<the agent {self.name}, for {self.game.name}>"
 
+    @property
+    def family(self) -> str:
+        """The agents of one family differ only in how long they think."""
+        return self.name
+
     @classmethod
     def incompatibility(cls, game: Env) -> str | None:
         """Why it doesn't suit the game, as a sentence after its name, or None if it does."""
@@ -71,7 +77,7 @@ class Agent(ABC):
 
     @classmethod
     def ladder(cls, game: Env) -> list[str]:
-        """The specs that a comparison tries, cheapest first. Once one is too slow, so are the rest."""
+        """The specs that a comparison tries, cheapest first. It climbs until they stop gaining or are too slow."""
         return [] if cls.incompatibility(game) else cls._ladder(game)
 
     @classmethod

@@ -22,7 +22,7 @@ from sparring.agents.search.mcts import MCTS
 from sparring.agents.search.minimax import AlphaBeta, Minimax
 from sparring.agents.search.processes import SearchInProcesses
 from sparring.agents.search.puct import GuidedMCTS
-from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
 from sparring.configs.options import parse_spec
 from sparring.configs.text import completed, looks_like_path, path_text, shipped, user_path
 from sparring.envs.core.interface.env import Env
@@ -128,6 +128,7 @@ def _baseline(kind: type[Agent], game: Env, threads: int, device: str, options: 
     evaluator = _evaluator(guide, game, threads, device)
     search = GUIDED[kind.name](game, settings, threads, evaluator)
     search.digest = evaluator.digest
+    search.is_deep = evaluator.is_deep
     return search
 
 
@@ -201,11 +202,17 @@ def checkpoint_to_ship(agent: Any, game: Env | None) -> Checkpoint:
 
 def _evaluator(name: str, game: Env, threads: int, device: str) -> Any:
     checkpoint = find_checkpoint(name, game)
-    if checkpoint.header.outputs == "q":
-        raise UserError(f"{name} has no value of a state to guide a search; cloning, PPO and dueling DQN learn one")
-    if checkpoint.header.options.get("lstm"):
-        raise UserError(f"{name} has a memory, so it can't judge a search's positions on their own")
+    if reason := why_no_guide(checkpoint.header):
+        raise UserError(f"{name} {reason}")
     return checkpoint_agent(checkpoint, game, threads, device)
+
+
+def why_no_guide(header: CheckpointHeader) -> str | None:
+    if header.outputs == "q":
+        return "has no value of a state to guide a search; cloning, PPO and dueling DQN learn one"
+    if header.options.get("lstm"):
+        return "has a memory, so it can't judge a search's positions on their own"
+    return None
 
 
 def checkpoint_agent(checkpoint: Checkpoint, game: Env, threads: int, device: str, /, **options: Any) -> Agent:
@@ -214,6 +221,7 @@ def checkpoint_agent(checkpoint: Checkpoint, game: Env, threads: int, device: st
     kind = resolve_name(CHECKPOINT_PLAYERS[checkpoint.header.model])
     agent = kind(game, kind.Options.parse(options, "checkpoint"), threads, checkpoint, device)
     agent.digest = checkpoint.digest()
+    agent.is_deep = checkpoint.header.model == "network"
     agent.value_scale = None if checkpoint.header.outputs == "policy" else checkpoint.header.reward.scale
     return agent
 

@@ -61,6 +61,8 @@ class Evaluation(BaseModel):
     seconds: float
     win_rate: float | None
     mean_score: float
+    cpu_seconds: float | None = None  # of all its stages so far, which a run of format 2 has not kept
+    mean_return: float | None = None  # discounted, in a game that has a discount
     margin: float = 0.0  # of that score's 95% interval
     mean_steps: float = 0.0
     sample: bool = False  # these are the figures of sampling from the policy, which did better than greedy play
@@ -74,6 +76,7 @@ class Progress(Header):
     stage: str = ""
     steps: int = 0
     seconds: float = 0.0
+    cpu_seconds: float | None = None
     evaluations: list[Evaluation] = []
     references: dict[str, dict[str, float]] = {}  # each baseline's figures on the same episodes
     # A large table is not stored twice. These arrays are in that checkpoint, with these checksums.

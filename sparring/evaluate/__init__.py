@@ -7,7 +7,8 @@ from sparring.system.lazy import lazy_attributes
 if TYPE_CHECKING:
     from sparring.evaluate.comparison import evaluate
     from sparring.evaluate.exporting import export
-    from sparring.evaluate.report import write_csv, write_report
+    from sparring.evaluate.report import write_report
+    from sparring.evaluate.report.figures import write_csv
     from sparring.evaluate.results import Comparison
     from sparring.evaluate.tournaments.results import Tournament
     from sparring.evaluate.tournaments.round_robin import tournament

@@ -1,9 +1,9 @@
 """One agent's results on a set of episodes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
-
-import numpy as np
 
 from sparring.agents.agent import Agent
 from sparring.envs.core.contract import DRAW, LOSS, TIMEOUT, WIN
@@ -11,7 +11,8 @@ from sparring.envs.core.interface.env import Env
 from sparring.evaluate import statistics
 from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.runs import Origin
-from sparring.evaluate.statistics import Bounds, Estimate
+from sparring.evaluate.samples import Measure, Sample
+from sparring.evaluate.statistics import UNIT, Bounds, Estimate
 
 
 @dataclass(frozen=True)
@@ -22,42 +23,65 @@ class AgentResult:
     """
 
     player: Agent
-    episodes: Episodes
+    seeds: Sequence[Episodes]  # several where `compare` has trained it several times
     win_rate: Estimate | None  # None in a game that nobody wins, like the next two
     draw_rate: Estimate | None
     loss_rate: Estimate | None
     timeout_rate: Estimate
     mean_score: Estimate
-    win_rate_diff: Estimate | None
-    mean_score_diff: Estimate | None
+    mean_return: Estimate | None  # in a game with a discount
     gap: Estimate | None  # the optimal return less this agent's, under the game's discount
+    win_rate_diff: Estimate | None = None
+    mean_score_diff: Estimate | None = None
     origin: Origin | None = None
-    training_seconds: float | None = None  # of the processor, where `compare` has measured them
+    # What only `compare` measures:
+    training_seconds: float | None = None  # of the processor, for one seed
+    latency_ms: float | None = None  # for one move of a single game
+    elo: Estimate | None = None
 
     @classmethod
     def of(cls, player: Agent, game: Env, episodes: Episodes, first: Episodes | None = None) -> "AgentResult":
-        def rate(result: int) -> Estimate:
-            return statistics.rate(hits := episodes.results == result, episodes.samples(hits))
-
-        def mean(values: np.ndarray, bounds: Bounds) -> Estimate:
-            return statistics.mean(values, episodes.samples(values), bounds)
-
-        wins, draws, losses = (rate(result) if game.has_wins else None for result in (WIN, DRAW, LOSS))
-        gap = None if episodes.gaps is None else mean(episodes.gaps, episodes.gap_bounds)
-        score = mean(episodes.scores, episodes.score_bounds)
-        standing = cls(player, episodes, wins, draws, losses, rate(TIMEOUT), score, None, None, gap)
+        standing = cls.of_seeds(player, game, [episodes])
         return standing.with_differences(episodes, first) if first else standing
+
+    @classmethod
+    def of_seeds(cls, player: Agent, game: Env, seeds: Sequence[Episodes]) -> "AgentResult":
+        wins, draws, losses = (_endings(seeds, end).rate() if game.has_wins else None for end in (WIN, DRAW, LOSS))
+        score = Sample.by("score", seeds).mean()
+        returns = Sample.by("return", seeds).mean() if game.discount < 1 else None
+        gap = None
+        if gaps := [each.gaps for each in seeds if each.gaps is not None]:
+            gap = Sample.of(seeds, gaps, Bounds.around(each.gap_bounds for each in seeds)).mean()
+        return cls(player, seeds, wins, draws, losses, _endings(seeds, TIMEOUT).rate(), score, returns, gap)
 
     def with_differences(self, own: Episodes, first: Episodes) -> "AgentResult":
         samples = max(own, first, key=lambda episodes: episodes.counted).samples
-        won, other_won, leads = own.results == WIN, first.results == WIN, own.scores - first.scores
+        won = own.results == WIN
+        other_won = first.results == WIN
         wins = self.win_rate and statistics.rate_difference(won, other_won, samples(1.0 * won - other_won))
-        bounds = Bounds.around([own.score_bounds, first.score_bounds]).of_difference
-        return replace(self, win_rate_diff=wins, mean_score_diff=statistics.mean(leads, samples(leads), bounds))
+        leads = Sample.by("score", [own]) - Sample.by("score", [first])
+        return replace(self, win_rate_diff=wins, mean_score_diff=leads.mean())
+
+    def beside(self, first: "AgentResult") -> "AgentResult":
+        """With its differences from that agent, over their seeds and the episodes that both have played."""
+        wins = self.win_rate and (_endings(self.seeds, WIN) - _endings(first.seeds, WIN)).mean(span=1.0)
+        leads = Sample.by("score", self.seeds) - Sample.by("score", first.seeds)
+        return replace(self, win_rate_diff=wins, mean_score_diff=leads.mean())
 
     @property
     def name(self) -> str:
         return self.player.name
+
+    @property
+    def episodes(self) -> Episodes:
+        return self.seeds[0]
+
+    @property
+    def episode_count(self) -> int:
+        return min(len(each.scores) for each in self.seeds)
+
+    def figure(self, measure: Measure) -> Estimate:
+        return {"wins": self.win_rate, "return": self.mean_return}.get(measure) or self.mean_score
 
     @property
     def is_ahead(self) -> bool:
@@ -67,20 +91,30 @@ class AgentResult:
 
     @property
     def mean_steps(self) -> float:
-        return float(self.episodes.steps.mean())
+        return fmean(each.steps.mean() for each in self.seeds)
 
     @property
     def ms_per_move(self) -> float:
-        return 1000 * self.episodes.seconds / max(1, self.episodes.moves)
+        return fmean(each.ms_per_move for each in self.seeds)
 
     def to_dict(self) -> dict[str, Any]:
         rates = ("win_rate", "draw_rate", "loss_rate", "timeout_rate")
-        names = (*rates, "mean_score", "win_rate_diff", "mean_score_diff", "gap")
-        figures = statistics.as_figures(**{name: getattr(self, name) for name in names})
+        names = [*rates, "mean_score", "win_rate_diff", "mean_score_diff", "gap"]
+        names += [name for name in ("mean_return", "elo") if getattr(self, name)]
         point = self.origin and self.origin.point
-        curve = {"stage": point and point.stage, "trained_steps": point and point.steps}
-        pace = {"mean_steps": self.mean_steps, "ms_per_move": self.ms_per_move}
-        pace |= {} if self.training_seconds is None else {"training_seconds": self.training_seconds}
-        sample = {"counted_episodes": self.episodes.counted, "opening_steps": self.episodes.opening}
-        bound = {"is_bound": True} if self.player.is_bound else {}
-        return {"name": self.name} | bound | figures | pace | curve | sample
+        figures: dict[str, Any] = {"name": self.name}
+        if self.player.is_bound:
+            figures["is_bound"] = True
+        figures |= statistics.as_figures(**{name: getattr(self, name) for name in names})
+        figures |= {"mean_steps": self.mean_steps, "ms_per_move": self.ms_per_move}
+        if self.latency_ms is not None:
+            figures |= {"latency_ms": self.latency_ms, "family": self.player.family, "is_deep": self.player.is_deep}
+            figures |= {"seeds": len(self.seeds), "episodes": self.episode_count}
+        if self.training_seconds is not None:
+            figures["training_seconds"] = self.training_seconds
+        figures |= {"stage": point and point.stage, "trained_steps": point and point.steps}
+        return figures | {"counted_episodes": self.episodes.counted, "opening_steps": self.episodes.opening}
+
+
+def _endings(seeds: Sequence[Episodes], result: int) -> Sample:
+    return Sample.of(seeds, [each.results == result for each in seeds], UNIT)

@@ -15,6 +15,8 @@ from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.agent_result import AgentResult
+from sparring.evaluate.curves import Curve
+from sparring.evaluate.groups import cohorts_of
 from sparring.evaluate.matches.episodes import Episodes, play, warm_up
 from sparring.evaluate.matches.match_options import MatchOptions, listed
 from sparring.evaluate.matches.opening import opening_steps, require_opening
@@ -60,7 +62,16 @@ def evaluate(
     standings = _standings(played, contestants, settings, solution, opening, quiet)
     standings = [replace(standing, origin=origin) for standing, (_, origin) in zip(standings, entries, strict=True)]
     name = game if isinstance(game, str) else played.name
-    return Comparison(name, played.lineup.opponent_name, settings.episodes, settings.seed, standings, played)
+    curves = _curves(standings[: len(agents)])
+    return Comparison(name, played.lineup.opponent_name, settings.episodes, settings.seed, standings, played, curves)
+
+
+def _curves(standings: Sequence[AgentResult]) -> list[Curve]:
+    curves = []
+    for name, runs in cohorts_of(standings).items():
+        if evaluations := [each.origin.evaluations for each in runs if each.origin and each.origin.evaluations]:
+            curves.append(Curve.of(name, evaluations))
+    return curves
 
 
 def _standings(

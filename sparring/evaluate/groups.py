@@ -9,7 +9,7 @@ import numpy as np
 from sparring.envs.core.contract import WIN
 from sparring.evaluate import statistics
 from sparring.evaluate.agent_result import AgentResult
-from sparring.evaluate.runs import group_name
+from sparring.evaluate.runs import differing_settings, group_name
 from sparring.evaluate.statistics import Bounds, Estimate
 
 
@@ -27,17 +27,27 @@ class Group:
         return {"name": self.name, "agents": self.agents} | figures | {"improvement": chances}
 
 
-def groups_of(standings: Sequence[AgentResult]) -> list[Group]:
+def cohorts_of(standings: Sequence[AgentResult]) -> dict[str, list[AgentResult]]:
+    """The runs of each config under one name, and every other agent under its own."""
     members: dict[object, dict[int, AgentResult]] = {}
     for index, standing in enumerate(standings):  # a seed that is given twice counts once
         origin = standing.origin
         members.setdefault(origin.recipe if origin else index, {})[origin.seed if origin else 0] = standing
-    cohorts = [list(seeds.values()) for seeds in members.values()]
-    names = [group_name([each.name for each in runs]) if len(runs) > 1 else runs[0].name for runs in cohorts]
-    names = [
-        name if names.count(name) == 1 else ", ".join(each.name for each in runs)
-        for name, runs in zip(names, cohorts, strict=True)
-    ]
+    settings = differing_settings([key for key in members if isinstance(key, str)])
+    cohorts: dict[str, list[AgentResult]] = {}
+    for key, seeds in members.items():
+        names = [each.name for each in seeds.values()]
+        name = names[0] if len(names) == 1 else settings.get(str(key)) or group_name(names)
+        while name in cohorts:
+            name = f"{name} ({', '.join(names)})"
+        cohorts[name] = list(seeds.values())
+    return cohorts
+
+
+def groups_of(standings: Sequence[AgentResult]) -> list[Group]:
+    named = cohorts_of(standings)
+    names = list(named)
+    cohorts = list(named.values())
     scores = [np.array([each.mean_score.value for each in runs]) for runs in cohorts]
     groups = []
     for name, runs, own in zip(names, cohorts, scores, strict=True):

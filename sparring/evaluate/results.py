@@ -1,11 +1,12 @@
 """The results of a comparison, and their tables."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from math import floor, log10
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,17 +14,40 @@ from sparring.envs.core.contract import LOSS, RESULT_NAMES, WIN
 from sparring.envs.core.interface.env import Env
 from sparring.evaluate import statistics
 from sparring.evaluate.agent_result import AgentResult
+from sparring.evaluate.curves import Curve
 from sparring.evaluate.groups import Group, groups_of
 from sparring.evaluate.matches.episodes import Episodes
+from sparring.evaluate.samples import Measure
 from sparring.evaluate.statistics import Estimate
 from sparring.system.tables import Tabulated, TextTable
 
 MOST_EXTRA_DIGITS = 6
 
 
+class Verdict(NamedTuple):
+    """The answer of `compare`. `deep` and `classic` are each side's champion, as an agent that `evaluate` takes."""
+
+    winner: Literal["deep", "classic"] | None
+    deep: str | None
+    classic: str | None
+    difference: Estimate | None  # by which the deep champion leads
+    seeds: int
+    is_tie: bool = False  # the interval is narrow, and neither side wins
+    minutes_needed: float | None = None  # about how many in all would settle it
+    champions: tuple[str | None, str | None] = (None, None)  # their names in the tables
+    best_by_latency: Sequence[tuple[float, str]] = ()  # from that many ms for a move, that agent
+    level_seconds: float | None = None  # of CPU time in training, after which the network draws level
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = self._asdict() | statistics.as_figures(difference=self.difference)
+        figures["champions"] = dict(zip(("deep", "classic"), self.champions, strict=True))
+        figures["best_by_latency"] = [{"from_ms": ms, "agent": name} for ms, name in self.best_by_latency]
+        return figures
+
+
 @dataclass(frozen=True, repr=False)
 class Comparison(Tabulated):
-    """What `evaluate` and `compare` found. It prints as tables, and `agents` has a `AgentResult` for each agent."""
+    """What `evaluate` and `compare` found. It prints as tables, and `agents` has an `AgentResult` for each agent."""
 
     game: str
     opponent: str | None
@@ -31,7 +55,13 @@ class Comparison(Tabulated):
     seed: int
     agents: list[AgentResult]
     played: Env
-    summary: Sequence[str] = ()  # the sentences of `compare`
+    curves: Sequence[Curve] = ()
+    # What only `compare` gives:
+    summary: Sequence[str] = ()  # the verdict in words, and then what stands behind it
+    verdict: Verdict | None = None
+    measure: Measure = "score"
+    race: TextTable | None = None
+    folder: Path | None = None
 
     @property
     def featured(self) -> list[AgentResult]:
@@ -45,20 +75,22 @@ class Comparison(Tabulated):
     @property
     def title(self) -> str:
         rival = f" against {self.opponent}" if self.opponent else ""
-        return f"{self.game}{rival}: {self.episodes:,} episodes of seed {self.seed}"
+        are_equal = all(agent.episode_count == self.episodes for agent in self.agents)
+        return f"{self.game}{rival}: {'' if are_equal else 'up to '}{self.episodes:,} episodes of seed {self.seed}"
 
     def tables(self) -> list[TextTable]:
         return _tables(self)
 
     def __repr__(self) -> str:
-        return "\n\n".join([super().__repr__(), *["\n".join(self.summary)] * bool(self.summary)])
+        return "\n\n".join([super().__repr__(), *self.summary])
 
     def _repr_html_(self) -> str:
         return "".join(f"<p>{escape(sentence)}</p>" for sentence in self.summary) + super()._repr_html_()
 
     def to_dict(self) -> dict[str, Any]:
         setting = {name: getattr(self, name) for name in ("game", "opponent", "episodes", "seed")}
-        setting |= {"summary": list(self.summary)} if self.summary else {}
+        if self.verdict:
+            setting |= {"verdict": self.verdict.to_dict(), "measure": self.measure, "summary": list(self.summary)}
         return setting | {name: [each.to_dict() for each in getattr(self, name)] for name in ("agents", "groups")}
 
 
@@ -134,28 +166,51 @@ def _by_colour(comparison: Comparison) -> TextTable:
     return TextTable("Wins-draws-losses by colour", ["Agent", *(f"As {name}" for name in game.players)], rows)
 
 
+def _columns(comparison: Comparison, score: str) -> dict[str, Callable[[AgentResult], str]]:
+    """`compare` has many figures to show, so it leaves out those that say least."""
+    agents = comparison.featured
+    first = agents[0]
+    is_full = not comparison.verdict
+    has_timeouts = any(agent.timeout_rate.value for agent in agents)
+    takes_turns = bool(comparison.played.players)
+    gap = "z" + (score if max(abs(agent.mean_score.value) for agent in agents) < 100 else ",.1f")
+    every: list[tuple[object, str, Callable[[AgentResult], str]]] = [
+        (True, "Agent", lambda agent: agent.name),
+        (first.elo, "Elo", lambda agent: show(agent.elo, "z.0f")),
+        (is_full or first.win_rate, "Wins %", lambda agent: show(agent.win_rate, ".1f", 100)),
+        (is_full and takes_turns, "Draws %", lambda agent: show(agent.draw_rate, ".1f", 100)),
+        (is_full and takes_turns, "Losses %", lambda agent: show(agent.loss_rate, ".1f", 100)),
+        (is_full and (has_timeouts or not takes_turns), "Timeouts %", lambda it: show(it.timeout_rate, ".1f", 100)),
+        (True, "Score", lambda agent: show(agent.mean_score, score)),
+        (comparison.measure == "return", "Return", lambda agent: show(agent.mean_return, score)),
+        (is_full, "Steps", lambda agent: f"{agent.mean_steps:.1f}"),
+        (True, "ms/move", lambda agent: brief(agent.ms_per_move)),
+        (not is_full, "ms alone", lambda agent: brief(agent.latency_ms)),
+        (not is_full, "Training s", lambda agent: brief(agent.training_seconds)),
+        (not is_full, "Episodes", _episode_counts),
+        (first.gap, "Gap to optimum", lambda agent: show(agent.gap, gap)),
+    ]
+    return {title: cell for is_shown, title, cell in every if is_shown}
+
+
+def brief(cost: float | None) -> str:
+    """A time, to two digits or in whole units."""
+    if cost is None:
+        return "-"
+    return f"{cost:,.0f}" if cost >= 10 else np.format_float_positional(cost, 2, fractional=False, trim="-")
+
+
+def _episode_counts(agent: AgentResult) -> str:
+    return f"{len(agent.seeds)} x {agent.episode_count:,}" if len(agent.seeds) > 1 else f"{agent.episode_count:,}"
+
+
 def _tables(comparison: Comparison) -> list[TextTable]:
     """Those that have any rows."""
-    agents, groups = comparison.featured, comparison.groups
-    largest = max(abs(agent.mean_score.value) for agent in agents)
-    score = score_style(largest)
-    rates = {"Wins %": "win_rate", "Timeouts %": "timeout_rate"}
-    if comparison.played.players:
-        timeouts = {"Timeouts %": "timeout_rate"} if any(agent.timeout_rate.value for agent in agents) else {}
-        rates = {"Wins %": "win_rate", "Draws %": "draw_rate", "Losses %": "loss_rate"} | timeouts
-    shows_training = any(agent.training_seconds is not None for agent in agents)
-    figures = [
-        [
-            agent.name,
-            *(show(getattr(agent, name), ".1f", 100) for name in rates.values()),
-            show(agent.mean_score, score),
-            f"{agent.mean_steps:.1f}",
-            f"{agent.ms_per_move:.2g}",
-            *["-" if agent.training_seconds is None else f"{agent.training_seconds:,.0f}"] * shows_training,
-            *([show(agent.gap, "z" + score if largest < 100 else "z,.1f")] if agent.gap else []),
-        ]
-        for agent in agents
-    ]
+    agents = comparison.featured
+    groups = comparison.groups
+    score = score_style(max(abs(agent.mean_score.value) for agent in agents))
+    columns = _columns(comparison, score)
+    figures = [[cell(agent) for cell in columns.values()] for agent in agents]
     differences = [
         [agent.name, show(agent.win_rate_diff, "+.1f", 100), show(agent.mean_score_diff, f"+{score}")]
         for agent in agents[1:]
@@ -172,17 +227,17 @@ def _tables(comparison: Comparison) -> list[TextTable]:
         for agent in comparison.agents
         if (origin := agent.origin) and (point := origin.point)
     ]
-    columns = ["Agent", *rates, "Score", "Steps", "ms/move", *["Training s"] * shows_training]
-    if agents[0].gap:
-        columns.append("Gap to optimum")
     are_mixed = len({agent.episodes.opening for agent in agents}) > 1
-    pairing = ["Where one of a pair had a random opening, both played with it for the difference."] * are_mixed
+    pairing = []
+    if are_mixed and not comparison.verdict:
+        pairing.append("Where one of a pair had a random opening, both played with it for the difference.")
     every = [
-        TextTable(f"{comparison.title}, with 95% intervals", columns, figures, _notes(agents)),
+        TextTable(f"{comparison.title}, with 95% intervals", list(columns), figures, _notes(agents)),
+        comparison.race,
         _by_colour(comparison),
         TextTable(f"Paired differences from {agents[0].name}", ["Agent", "Wins %", "Score"], differences, pairing),
         TextTable("Runs of one config: interquartile means over seeds", ["Runs", "Seeds", "Wins %", "Score"], means),
         TextTable("Probability of improvement", ["A run of", "Outscores", "Chance %"], chances),
         TextTable("Every kept checkpoint", ["Run", "Stage", "Steps trained", "Wins %", "Score"], curve),
     ]
-    return [table for table in every if table.rows]
+    return [table for table in every if table and table.rows]

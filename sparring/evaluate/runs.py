@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from sparring.checkpoints.run import Evaluation, Run
 from sparring.configs.text import user_path
 from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
+
+MOST_SETTINGS = 3  # in the name of a group
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,29 @@ def _run_at(path: Path) -> Run | None:
         return Run(path)
     except UserError:
         return None
+
+
+def differing_settings(recipes: Sequence[str]) -> dict[str, str]:
+    """Each of the `Origin.recipe`s by what sets it apart, as in `ppo.n_envs=64`, if a few settings tell them all."""
+    configs = [config | options for config, options in map(json.loads, recipes)]
+    settings = [dict(_flattened(config)) for config in configs]
+    shared = sorted(set.intersection(*map(set, settings))) if settings else []
+    keys = [key for key in shared if len({each[key] for each in settings}) > 1]
+    names = []
+    for config, own in zip(configs, settings, strict=True):
+        extra = [key for key in config if config[key] and not all(other.get(key) for other in configs)]
+        stages = [key for key in extra if isinstance(config[key], dict)]
+        pairs = [f"{key}={own[key]}" for key in dict.fromkeys(keys + extra) if key in own]
+        names.append(" ".join(stages + pairs) if len(pairs) <= MOST_SETTINGS else " ".join(stages))
+    return {recipe: name for recipe, name in zip(recipes, names, strict=True) if name and names.count(name) == 1}
+
+
+def _flattened(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
 def group_name(runs: Sequence[str]) -> str:

@@ -87,6 +87,18 @@ def mean(values: np.ndarray, count: int | None = None, bounds: Bounds = UNBOUNDE
     return Estimate(centre, (centre - max(margin, reach - lean), centre + max(margin, reach + lean))).within(*bounds)
 
 
+def with_seeds(played: Estimate, means: np.ndarray) -> Estimate:
+    """Widens an interval for the luck of the episodes by that of training, which shows in the seeds' `means`.
+
+    The margins add in squares, each with its own degrees of freedom, which errs on the wide side (Banerjee, 1961).
+    """
+    trained = mean(means)
+    if trained.interval is None:
+        return played
+    below, above = np.hypot(played.margins, trained.margins).tolist()
+    return Estimate(played.value, (played.value - below, played.value + above))
+
+
 def least(estimates: Sequence[Estimate]) -> Estimate:
     """The smallest of several figures.
 

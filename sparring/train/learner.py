@@ -100,6 +100,11 @@ class Learner:
         return str(cls.title), cls.preset()
 
     @classmethod
+    def variants(cls, game: Env, options: Any) -> list[Config]:
+        """Changes of one key each, that a comparison races beside those options. The likeliest to help come first."""
+        return []
+
+    @classmethod
     def named_agents(cls, game: Env, options: Any) -> list[tuple[str, Env, str]]:
         """Those that its options name: the key, the game that the agent plays, and the name."""
         return []

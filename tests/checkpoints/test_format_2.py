@@ -85,7 +85,9 @@ def test_a_comparison_gives_the_same_scores_with_the_same_command():
     scores = {agent.name: agent.mean_score.value for agent in comparison.agents}
     then = json.loads(Path("scores.json").read_text())
     then["Soft Q"] = then.pop("DQN")
+    then["AlphaZero without search"] = then.pop("AlphaZero")
     assert scores == pytest.approx(then)
+    assert comparison.verdict.winner is None and "trained only once" in comparison.summary[0]
 
 
 def test_soft_q_gets_its_own_name_and_its_run_keeps_its_files():

@@ -59,11 +59,12 @@ def test_the_page_stands_alone_holds_every_part_and_keeps_names_as_text(cli, run
     for part in ("Scores", "time per move", "Gap to the optimum", "Learning curves", "Checkpoints", "Probability of"):
         assert part in page.text
     assert (len(page.pictures("gif")), page.text.count("Where it dies")) == (10, 5)
-    assert "'é迷1" in "".join(ElementTree.fromstring(page.pictures("svg")[0]).itertext())
+    assert "'é迷1" in "".join(ElementTree.fromstring(page.pictures("svg")[3]).itertext())
+    assert all(b"steps=20000" in chart for chart in page.pictures("svg")[:3])
 
     strong, weak = figures["groups"]
-    assert (strong["name"], weak["agents"]) == (f"{HOSTILE}*", ["b1", "b2"])
-    chance = {"over": "b*", "probability": 1, "probability_ci": pytest.approx([0.18, 1], abs=0.01)}
+    assert (strong["name"], weak["agents"]) == ("steps=20000", ["b1", "b2"])
+    chance = {"over": "steps=10", "probability": 1, "probability_ci": pytest.approx([0.18, 1], abs=0.01)}
     assert strong["improvement"][0] == chance
     assert [agent["stage"] for agent in figures["agents"][4:8]] == [None] + ["tabular"] * 3
 

@@ -22,8 +22,8 @@ from sparring.evaluate import evaluate
 from sparring.experiments.sweeps.database import open_study
 from sparring.experiments.sweeps.header import SweepHeader
 from sparring.experiments.sweeps.plan import SweepConfig
+from sparring.experiments.sweeps.study import shares_of_cores
 from sparring.experiments.sweeps.trial import Trial, run_trial
-from sparring.experiments.sweeps.workers import Processes
 from sparring.train import sweep
 from tests.evaluate.test_viewer import wait_for
 from tests.trials import run_trials_inline
@@ -88,12 +88,12 @@ def test_a_faulty_sweep_is_refused_before_any_trial(tmp_path, changes, message):
 
 
 def test_the_cores_are_divided_between_the_trials(monkeypatch):
-    monkeypatch.setattr("sparring.experiments.sweeps.workers.cores", lambda: 8)
+    monkeypatch.setattr("sparring.experiments.sweeps.study.cores", lambda: 8)
     monkeypatch.setattr("sparring.system.processes.child.cores", lambda: 8)
     monkeypatch.setattr("sparring.system.processes.child.total_memory", lambda: 16 * 10**9)
     cases = [({"seeds": 20}, None), ({"seeds": 2}, None), ({"seeds": 20}, 3), ({"seeds": 20, "cpus": 4}, None)]
-    found = [Processes(SweepConfig.parse(TABULAR | more, "plan"), slots) for more, slots in cases]
-    assert [(each.slots, each.threads) for each in found] == [(8, 1), (2, 4), (3, 2), (2, 4)]
+    found = [shares_of_cores(SweepConfig.parse(TABULAR | more, "plan"), slots) for more, slots in cases]
+    assert found == [(8, 1), (2, 4), (3, 2), (2, 4)]
 
 
 def test_a_run_that_is_behind_the_median_is_pruned_and_one_ahead_is_not(tmp_path):

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from contextlib import closing
 from types import SimpleNamespace
 
 import loky.backend.context
@@ -11,7 +10,7 @@ import psutil
 import pytest
 
 from sparring.errors import UserError
-from sparring.experiments.sweeps.workers import Processes
+from sparring.experiments.sweeps.study import shares_of_cores
 from sparring.system import memory
 from sparring.system.memory import require_memory, total_memory
 from sparring.system.threads import cores, default_threads
@@ -45,8 +44,7 @@ def host(tmp_path, monkeypatch):
 
 
 def sweep_workers():
-    with closing(Processes(SimpleNamespace(size=100, cpus=None), None)) as processes:
-        return processes.slots
+    return shares_of_cores(SimpleNamespace(size=100, cpus=None), None)[0]
 
 
 def test_with_no_limits_the_whole_host_counts(host):

@@ -33,7 +33,7 @@ COMMANDS = """
 import contextlib, io, json, sys
 from sparring import make_game
 from sparring.cli import main
-from sparring.experiments.compare import methods
+from sparring.experiments.compare.methods import methods_for
 
 def run(line):
     sys.argv = ["sparring", *line.split()]
@@ -49,8 +49,8 @@ print(json.dumps({
     "lists": [run(f"list {game}")[1] for game in (REAL, DISCRETE)],
     "trains": [run(f"train glide game={game} glide.lift=4 {SMALL}") for game in (REAL, DISCRETE)],
     "compare": run(f"compare {REAL} {SMALL} --minutes 0.01"),
-    "entered": list(methods.learners(make_game(DISCRETE))),
-    "left out": methods.incompatibilities(make_game(DISCRETE)),
+    "entered": list(methods_for(make_game(DISCRETE), {}).candidates),
+    "left out": methods_for(make_game(DISCRETE), {}).unsuited,
 }))
 """
 
@@ -71,5 +71,5 @@ def test_train_list_and_compare_offer_it_where_it_suits(tmp_path):
     assert (trained, refused, message) == (0, 2, "error: glide needs real actions\n")
     assert json.loads((tmp_path / "runs/glide/run.json").read_text())["config"]["glide"]["lift"] == 4
     code, table = found["compare"]
-    assert code == 0 and "Trained Glide" in table and (tmp_path / "runs/compare/glide/checkpoints").exists()
+    assert code == 0 and "\n Glide " in table and (tmp_path / "runs/compare/glide/checkpoints").exists()
     assert "Glide" not in found["entered"] and found["left out"]["Glide"] == "it needs real actions"

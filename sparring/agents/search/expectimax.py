@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from sparring.agents.search.depth_limited import Search, SearchOptions
+from sparring.agents.search.depth_limited import MAX_DEPTH, Search, SearchOptions
 from sparring.envs.core.interface.env import Env
 
 
@@ -21,4 +21,4 @@ class Expectimax(Search):
 
     @classmethod
     def _ladder(cls, game: Env) -> list[str]:
-        return [] if game.players else [f"{cls.name}:depth={depth}" for depth in (1, 2, 3)]
+        return [] if game.players else [f"{cls.name}:depth={depth}" for depth in range(1, MAX_DEPTH + 1)]

@@ -1,6 +1,7 @@
 """What all searches share: they play on in the game's forward model."""
 
 from dataclasses import replace
+from typing import Any
 
 from sparring.agents.agent import Decision, ValueAgent
 from sparring.envs.core.dice import uniform_each
@@ -14,8 +15,14 @@ class Lookahead(ValueAgent):
 
     def __init__(self, game: Env, options: object, threads: int = 1) -> None:
         super().__init__(game, options, threads if game.simulator else 1)  # Python runs one thread at a time
+        self.options: Any = options
         self.side = game.forward_model
         self.is_bound = game.model_may_peek
+
+    @property
+    def family(self) -> str:
+        kind = type(self).name
+        return f"{kind} guided by {guide}" if (guide := getattr(self.options, "guide", None)) else kind
 
     def imagined(self, turn: Decision) -> Decision:
         """With the forward model's states as its positions."""

@@ -37,6 +37,7 @@ MAX_NODES = 1_000_000
 DEFAULT_SIMULATIONS = 200
 EXTENSIONS = 10  # max-robust searches on in this many parts, at most as much again
 UNLIMITED = 10**12
+LADDER = (10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)  # of simulations
 
 
 class MCTSOptions(Options):
@@ -193,7 +194,7 @@ class MCTS(Lookahead):
 
     @classmethod
     def _ladder(cls, game: Env) -> list[str]:
-        return [f"{cls.name}:simulations={count}" for count in (30, 300)]
+        return [f"{cls.name}:simulations={count}" for count in LADDER]
 
     def _prepare_leaves(self) -> str:
         """Binds the compiled part of the search. Returns what values its leaves, as `DEFAULTS` names it."""

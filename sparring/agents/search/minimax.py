@@ -52,7 +52,7 @@ class AlphaBeta(Search):
 
     @classmethod
     def _ladder(cls, game: Env) -> list[str]:
-        return [f"{cls.name}:depth={depth}" for depth in (2, 4, 6)] if game.players else []
+        return [f"{cls.name}:depth={depth}" for depth in (1, 2, 3, *range(4, 41, 2))] if game.players else []
 
     def make_limits(self) -> SearchLimits:
         options = self.options

@@ -44,6 +44,10 @@ class SearchInProcesses(ValueAgent):
         self.seconds = 0.0  # of searching so far
         self.seconds_each = 0.0  # for a game, in the last turn
 
+    @property
+    def family(self) -> str:
+        return self.search.family
+
     def values(self, turn: Decision) -> np.ndarray:
         return self.search.values(turn)
 

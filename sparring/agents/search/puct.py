@@ -34,6 +34,7 @@ GAMES_PER_THREAD = 32  # with fewer, threads mostly wait for each other's Python
 SIMULATIONS_PER_MS = 200  # more than a network can evaluate, so a tree of this size outlasts a budget of time
 # Added to the prior of each move, and at most to all of them, so that search can overrule a policy that is sure.
 PRIOR_FLOOR, ALL_FLOORS = 0.05, 0.25
+NO_EVALUATIONS = (np.zeros(0, np.float32), np.zeros((0, 0), np.float32))
 CHEAP_STEPS = True  # a placeholder: whether a step costs far less than an evaluation
 
 
@@ -146,5 +147,8 @@ class GuidedMCTS(MCTS):
         for _ in range(count + int(tree_pool.tree.sizes[0] == 0)):
             tree = tree_pool.with_room(masks.size)
             leaves = self._find_leaves(tree, roots, self.side.data, turn.dice, turn.rows, states, masks)
-            backup_leaves(tree, len(roots), *self.evaluator.evaluate(states[:leaves], masks[:leaves]))
+            if leaves:
+                backup_leaves(tree, len(roots), *self.evaluator.evaluate(states[:leaves], masks[:leaves]))
+            else:  # every simulation has ended its game
+                backup_leaves(tree, len(roots), *NO_EVALUATIONS)
         return count

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from sparring.checkpoints.migrations import configs
+from sparring.checkpoints.migrations import comparisons, configs
 from sparring.checkpoints.migrations.records import with_plain_environment
-from sparring.configs.loader import load_config, merged
+from sparring.configs.loader import merged
 
 Values = dict[str, Any]
 
@@ -54,8 +54,7 @@ def _from_version_2(kind: str, values: Values) -> Values:
         learner = "soft_q" if config.get("soft_q") else "dqn"
         return values | {"learner": learner, "hyperparameters": config[learner]}
     if kind == "comparison":
-        changes = configs.with_soft_q_apart(load_config({}, values["overrides"]))
-        return values | {"changes": {key: value for key, value in changes.items() if value is not None}}
+        return comparisons.from_version_2(values)
     return values
 
 

@@ -1,7 +1,8 @@
 """Plays a fixed set of episodes with one agent."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,25 @@ class Episodes:
     colours: np.ndarray | None = None  # in a turn-based game, which player it was
     are_paired: bool = False  # episodes 2k and 2k+1 share an opening
     has_running_score: bool = False  # some points came before the end of their game
+    returns: np.ndarray | None = None  # discounted, in a game that has a discount
+
+    @classmethod
+    def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
+        """Of consecutive episodes that were played in parts."""
+        first = parts[0]
+        columns = [name for name, value in vars(first).items() if isinstance(value, np.ndarray)]
+        whole: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in columns}
+        whole |= {name: sum(getattr(part, name) for part in parts) for name in ("seconds", "copies", "moves")}
+        is_one_game = all(part.counted == 1 < len(part.scores) for part in parts)
+        if is_one_game and not np.ptp(whole["scores"]):
+            whole["copies"] = len(whole["scores"]) - 1
+        if first.deaths is not None:
+            whole["deaths"] = [spot for part in parts for spot in part.deaths or ()][:MOST_DEATHS]
+        return replace(first, **whole, has_running_score=any(part.has_running_score for part in parts))
+
+    @property
+    def ms_per_move(self) -> float:
+        return 1000 * self.seconds / max(1, self.moves)
 
     @property
     def counted(self) -> int:
@@ -87,8 +107,9 @@ def play(
     on_finished: Callable[[int], object] = lambda count: None,
     solution: Solution | None = None,
     opening: int = 0,
+    skipped: int = 0,
 ) -> Episodes:
-    """Plays episodes 0 to `episodes - 1` of the seed."""
+    """Plays that many episodes of the seed, after the `skipped` ones."""
     warm_up(game, agent)
     columns = []
     colours = []
@@ -99,10 +120,11 @@ def play(
     deaths = _Deaths(game.simulator) if maps_deaths else None
     repeats = Repeats(game, episodes, opening) if purpose == Purpose.EVALUATE else None
     for first in range(0, episodes, game.batch_limit):
-        numbers = range(first, min(first + game.batch_limit, episodes))
+        numbers = range(skipped + first, skipped + min(first + game.batch_limit, episodes))
         match = start_match(game, agent, seed, purpose, numbers, opening)
         rows = match.waiting()
         gaps = np.zeros(match.batch.size)
+        returns = _Returns(game.discount, match)
         while len(rows):
             turn = match.turn(rows)
             playing = match.unfinished()
@@ -115,6 +137,7 @@ def play(
                 own &= match.batch.steps[rows] >= opening
                 gaps[rows[own]] += _regret(solution, match, rows[own], actions[own])
             match.step(turn, actions)
+            returns.add()
             has_running_score = has_running_score or bool(match.batch.scores[match.batch.outcomes == PLAYING].any())
             if deaths:
                 deaths.add(turn, match.batch)
@@ -124,10 +147,10 @@ def play(
             gaps[cut_short] += _regret(solution, match, cut_short, None)
         if repeats:
             repeats.add(match.batch, first)
-        columns.append((*match.ending(), match.batch.steps, gaps))
+        columns.append((*match.ending(), match.batch.steps, gaps, returns.add()))
         colours += [] if match.colours is None else [match.colours]
         seconds += match.seconds
-    results, scores, steps, gaps = map(np.concatenate, zip(*columns, strict=True))
+    results, scores, steps, gaps, discounted = map(np.concatenate, zip(*columns, strict=True))
     if not np.isfinite(scores).all():
         raise UserError(f"{game.name} gave a reward that is not a finite number; `sparring check` tests a game's rules")
     return Episodes(
@@ -143,7 +166,24 @@ def play(
         colours=np.concatenate(colours) if colours else None,
         are_paired=game.lineup.rotation > 1,
         has_running_score=has_running_score,
+        returns=discounted if game.discount < 1 else None,
     )
+
+
+class _Returns:
+    def __init__(self, discount: float, match: Match) -> None:
+        self.discount = discount
+        self.match = match
+        self.scores = np.zeros(match.batch.size)
+        self.returns = np.zeros(match.batch.size)
+
+    def add(self) -> np.ndarray:
+        """Counts the points of the last step, and gives the returns so far."""
+        if self.discount < 1:
+            scores = self.match.ending()[1].copy()
+            self.returns += self.discount ** (self.match.batch.steps - 1.0) * (scores - self.scores)
+            self.scores = scores
+        return self.returns
 
 
 class _Deaths:

@@ -44,6 +44,8 @@ class Entrant:
     origin: Origin | None = None
     worst_score: Estimate | None = None  # against the opponent that takes most from it
     mean_score: Estimate | None = None  # against them all
+    family: str = ""
+    is_deep: bool = False
 
     @property
     def strength(self) -> Estimate:

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -61,7 +62,10 @@ def tournament(
     players, origins = list(map(_Timed, made)), [origin for _, origin in entries]
     names = _names(made, origins)
     pairs = _play_pairs(played, players, names, settings, opening, quiet)
-    entrants = _entrants(names, players, origins, pairs)
+    entrants = [
+        replace(entrant, family=agent.family, is_deep=agent.is_deep)
+        for entrant, agent in zip(_entrants(names, players, origins, pairs), made, strict=True)
+    ]
     name = game if isinstance(game, str) else played.name
     return Tournament(name, settings.episodes, settings.seed, opening, entrants, pairs)
 

@@ -1,63 +1,99 @@
-"""The methods of a comparison. Each agent and learner says for itself whether it suits the game."""
+"""The methods of a comparison. Each agent and learner says for itself whether it suits the game, and what to try."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from typing import NamedTuple
 
-from sparring.agents.registry import BASELINES
+from sparring.agents.registry import BASELINES, GUIDED
 from sparring.configs.loader import merged
 from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
 from sparring.train.learner import Config, Learner
+from sparring.train.pipeline.config import TrainConfig
+from sparring.train.pipeline.fitting import fitted
 from sparring.train.registry import LEARNERS
 
-RANDOM, OPTIMAL = "random", "optimal"
+RANDOM = "random"
+OPTIMAL = "optimal"
 FINE_TUNED = "PPO from a clone"
-CLASSIC_LEARNERS = {learner.title for learner in LEARNERS.values() if learner.model_kind != "network"}
+CLONING: Config = {"record": {"noise": 0.02}, "clone": {}, "ppo": {"kl_coef": 0.1, "kl_fraction": 0.3}}
 
 
-def _compared_learners() -> list[type[Learner]]:
+class Candidate(NamedTuple):
+    """A learner with one choice of settings."""
+
+    family: str
+    setting: str  # empty for the learner's defaults
+    config: Config
+    is_deep: bool
+    learns_by_search: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.family} ({self.setting})" if self.setting else self.family
+
+
+class Methods(NamedTuple):
+    ladders: dict[str, list[str]]  # the agents that need no training, by family, from the cheapest up
+    guided: list[str]  # the families whose search a network can guide without seeing too much
+    candidates: dict[str, Candidate]  # those that matter most come first
+    unsuited: dict[str, str]
+
+
+def compared_learners() -> list[type[Learner]]:
     return [learner for learner in LEARNERS.values() if learner.title]
 
 
-def incompatibilities(game: Env) -> dict[str, str]:
+def overridden(config: Config, changes: Config, game: Env) -> Config:
+    """With the user's changes. Those of a stage reach only the runs that have it."""
+    own = {key: value for key, value in changes.items() if key in config or key not in LEARNERS}
+    return merged({"device": "cpu", "game": game.name} | config, own)
+
+
+def methods_for(game: Env, changes: Config) -> Methods:
+    ladders = {name: ladder for name, agent in BASELINES.items() if (ladder := agent.ladder(game))}
+    ladders |= {name: [name] for name in game.scripts}
+    guided = [name for name in GUIDED if name in ladders and not game.model_may_peek]
+    suited = [learner for learner in compared_learners() if not learner.incompatibility(game)]
+    by_learner = [list(_candidates(learner, game, changes)) for learner in suited]
+    by_learner.append([_fine_tuned(game, changes)])
+    # Each learner's defaults, then each one's first other setting, and so on.
+    candidates = {each.name: each for each in chain.from_iterable(zip_longest(*by_learner)) if each}
+    return Methods(ladders, guided, candidates, _incompatibilities(game))
+
+
+def _filled(config: Config, changes: Config, game: Env) -> TrainConfig:
+    return fitted(TrainConfig.parse(overridden(config, changes, game), "compare"), game)
+
+
+def _candidates(learner: type[Learner], game: Env, changes: Config) -> Iterator[Candidate]:
+    title, config = learner.entry(game)
+    usual = Candidate(title, "", config, learner.model_kind == "network", needs.lookahead in learner.needs)
+    yield usual
+    for variant in learner.variants(game, _filled(config, changes, game).stages[learner.name]):
+        ((section, values),) = variant.items()
+        ((key, value),) = values.items()
+        if key not in (changes.get(section) or {}):
+            setting = str(value) if key in ("observation", "features") else f"{key}={value}"
+            yield usual._replace(setting=setting, config=merged(config, variant))
+
+
+def _fine_tuned(game: Env, changes: Config) -> Candidate:
+    """Record, clone, and then the same PPO, more gently."""
+    _, config = LEARNERS["ppo"].entry(game)
+    ppo = _filled(config, changes, game).stages["ppo"]
+    gentle = {"ppo": {"learning_rate": ppo.learning_rate / 3, "ent_coef": ppo.ent_coef / 3}}
+    return Candidate(FINE_TUNED, "", merged(merged(config, CLONING), gentle), is_deep=True)
+
+
+def _incompatibilities(game: Env) -> dict[str, str]:
     """The searches and learners that don't suit the game, and why. Those with one reason stand together."""
     searching = {needs.lookahead, needs.solvable}
     reasons = {name: agent.incompatibility(game) for name, agent in BASELINES.items() if searching & {*agent.needs}}
-    reasons |= {str(learner.title): learner.incompatibility(game) for learner in _compared_learners()}
+    reasons |= {str(learner.title): learner.incompatibility(game) for learner in compared_learners()}
     names = defaultdict(list)
     for name, reason in reasons.items():
         if reason:
             names[reason].append(name)
     return {", ".join(each): f"{'each' if each[1:] else 'it'} {reason}" for reason, each in names.items()}
-
-
-def sparring_partner(game: Env) -> str | None:
-    """In a turn-based game, the opponent of the survey and of each run's own evaluations."""
-    if not game.lineup.is_self_play:
-        return None
-    is_cheap_to_search = game.simulator and not needs.lookahead(game)
-    return "mcts:simulations=30" if is_cheap_to_search else RANDOM
-
-
-def baselines(game: Env) -> dict[str, list[str]]:
-    """The agents that need no training, by kind, from the cheapest up. Once one is too slow, so are the rest."""
-    ladders = {name: agent.ladder(game) for name, agent in BASELINES.items()}
-    ladders |= {name: [name] for name in game.scripts}
-    slowest_first = sorted(ladders, key=lambda name: (name != OPTIMAL, name == RANDOM))
-    return {name: ladders[name] for name in slowest_first if ladders[name]}
-
-
-def learners(game: Env) -> dict[str, Config]:
-    """The configs of those that start from nothing, by their names in the table."""
-    return dict(learner.entry(game) for learner in _compared_learners() if not learner.incompatibility(game))
-
-
-def fine_tuner(game: Env) -> str:
-    """The one among those that goes on from a clone."""
-    return LEARNERS["ppo"].entry(game)[0]
-
-
-def fine_tuned(ppo: Config, expert: str, episodes: int, epochs: int) -> Config:
-    """From PPO's config with its defaults filled in: record, clone, and then the same PPO, more gently."""
-    rates = {key: ppo["ppo"][key] / 3 for key in ("learning_rate", "ent_coef")}
-    stages = {"record": {"expert": expert, "episodes": episodes, "noise": 0.02}, "clone": {"epochs": epochs}}
-    return merged(ppo, stages | {"ppo": rates | {"kl_coef": 0.1, "kl_fraction": 0.3}})

@@ -17,6 +17,7 @@ from sparring.system.tables import Tabulated, TextTable
 
 MOST_SHOWN = 20
 BOUNDS = "bounds"  # among a trial's attributes, where the least and the most that its result can be are known
+PLAYER = "player"  # among them too
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +37,7 @@ class SweepResult(Tabulated):
     def to_dict(self) -> dict[str, Any]:
         trials = [
             {"state": each.state.name.lower(), "values": each.params, self.plan.goal: each.value}
-            | {name: value for name, value in each.user_attrs.items() if name != BOUNDS}
+            | {name: value for name, value in each.user_attrs.items() if name not in (BOUNDS, PLAYER)}
             for each in self.trials
         ]
         confirmation = self.confirmation and self.confirmation.to_dict()
@@ -50,7 +51,7 @@ class SweepResult(Tabulated):
 
     def table(self) -> TextTable:
         rows = [
-            [in_words(setting_of(same[0])), ", ".join(map(_label, same)), show(_mean(same, self.plan), ",.4g")]
+            [in_words(setting_of(same[0])), ", ".join(map(_label, same)), show(mean_of(same, self.plan), ",.4g")]
             for same in self.ranking[:MOST_SHOWN]
         ]
         states = [each.state.name.lower() for each in self.trials]
@@ -78,7 +79,7 @@ def ranked(trials: Sequence[FrozenTrial], plan: SweepConfig) -> list[list[Frozen
             settings.setdefault(str(setting_of(trial)), []).append(trial)
 
     def merit(same: list[FrozenTrial]) -> tuple[bool, float, bool]:
-        return len(same) >= plan.seeds, _mean(same, plan).value, owes_result_to_training(same)
+        return len(same) >= plan.seeds, mean_of(same, plan).value, owes_result_to_training(same)
 
     return sorted(settings.values(), key=merit, reverse=True)
 
@@ -104,7 +105,7 @@ def _label(trial: FrozenTrial) -> str:
     return f"{number_of(trial)}*" if learnt_nothing(trial) else str(number_of(trial))
 
 
-def _mean(trials: Sequence[FrozenTrial], plan: SweepConfig) -> Estimate:
+def mean_of(trials: Sequence[FrozenTrial], plan: SweepConfig) -> Estimate:
     if plan.goal == "wins":
         bounds = statistics.UNIT
     else:

@@ -26,10 +26,13 @@ from sparring.experiments.sweeps.header import INDEX, SweepHeader, written_confi
 from sparring.experiments.sweeps.inputs import inputs_of, require_unchanged
 from sparring.experiments.sweeps.learning import LEARNT, has_learnt
 from sparring.experiments.sweeps.plan import Range, SweepConfig
-from sparring.experiments.sweeps.results import BOUNDS, SweepResult, in_words, number_of, ranked
+from sparring.experiments.sweeps.report import write_sweep_report
+from sparring.experiments.sweeps.results import BOUNDS, PLAYER, SweepResult, in_words, number_of, ranked
 from sparring.experiments.sweeps.trial import Result, Trial, planned_bots
-from sparring.experiments.sweeps.workers import Cluster, Processes, Workers, write_files
+from sparring.experiments.workers import Cluster, Processes, Workers, reason_for
+from sparring.system.processes.child import children_that_fit
 from sparring.system.progress import console
+from sparring.system.threads import USEFUL_THREADS, cores
 from sparring.train.pipeline.tensorboard import TensorBoardWriter
 
 
@@ -41,10 +44,17 @@ def _distribution(span: Range) -> BaseDistribution:
     return FloatDistribution(span.low, span.high, span.log)
 
 
-def _reason(error: BaseException) -> str:
-    cause = getattr(error, "cause", None) or error  # Ray wraps it in a traceback
-    lines = str(cause).strip().splitlines()
-    return lines[0] if lines else type(cause).__name__
+def shares_of_cores(plan: SweepConfig, slots: int | None) -> tuple[int, int]:
+    """How many trials run at once on this machine, and the threads of each."""
+    slots = min(plan.size, slots or children_that_fit(plan.cpus or 1))
+    return slots, plan.cpus or min(USEFUL_THREADS, max(1, cores() // slots))
+
+
+def _workers_for(plan: SweepConfig, slots: int | None, ray: str | None) -> tuple[Workers, int]:
+    if ray:
+        return Cluster(ray, slots, plan.cpus or 1, plan.gpus), plan.cpus or 1
+    slots, threads = shares_of_cores(plan, slots)
+    return Processes(slots), threads
 
 
 def run_sweep(
@@ -65,11 +75,14 @@ def run_sweep(
     folder = user_path(out) if out else Path("runs") / path.stem
     header = SweepHeader.settled(folder, plan, base, written_config(plan.train, path.parent) if plan.train else {})
     with explaining_storage(folder):
-        with closing(Cluster(plan, slots, ray) if ray else Processes(plan, slots)) as workers, exclusive(folder):
+        workers, threads = _workers_for(plan, slots, ray)
+        with closing(workers), exclusive(folder):
             header.write_json(folder / INDEX)
             sweep = Sweep(plan, header, folder)
-            sweep.run(workers)
-        return sweep.findings()
+            sweep.run(workers, threads)
+        findings = sweep.findings()
+    write_sweep_report(findings)
+    return findings
 
 
 class Sweep:
@@ -119,14 +132,15 @@ class Sweep:
             else:
                 yield begun(number, cells[number])
 
-    def run(self, workers: Workers) -> None:
+    def run(self, workers: Workers, threads: int) -> None:
         running: dict[Future[Result], FrozenTrial] = {}
         pending = self._pending()
         may_prune = self.plan.search and self.plan.prune
         while True:
             while len(running) < workers.slots and (record := next(pending, None)):
                 rivals = self.study.get_trials(states=[TrialState.COMPLETE]) if may_prune else []
-                running[workers.submit(replace(self._trial(record), rivals=rivals))] = record
+                trial = replace(self._trial(record), rivals=rivals, threads=threads)
+                running[workers.submit(trial.call())] = record
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -135,20 +149,21 @@ class Sweep:
     def _conclude(self, record: FrozenTrial, future: Future[Result]) -> None:
         trial = optuna.Trial(self.study, record._trial_id)
         if error := future.exception():
-            reason = _reason(error)
+            reason = reason_for(error)
             outcome = f"failed: {reason}"
             trial.set_user_attr("error", reason)
             self.study.tell(trial, state=TrialState.FAIL)
         else:
             result = future.result()
             require_unchanged(self.inputs, inputs_of(self._trial(record)))  # while it ran
-            write_files(self._trial(record).folder, result.files)
             for point, value in enumerate(result.curve):
                 if point not in record.intermediate_values:
                     trial.report(value, point)
             self._log(record, result)
             if result.learnt is not None:
                 trial.set_user_attr(LEARNT, result.learnt)
+            if result.value is not None:
+                trial.set_user_attr(PLAYER, result.player)
             if result.bounds != UNBOUNDED:
                 trial.set_user_attr(BOUNDS, list(result.bounds))
             self.study.tell(trial, result.value, TrialState.PRUNED if result.value is None else TrialState.COMPLETE)

@@ -1,7 +1,8 @@
 """One trial, as any process on any machine runs it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ from sparring.evaluate.matches.opening import opening_steps
 from sparring.evaluate.statistics import UNBOUNDED, Bounds
 from sparring.experiments.sweeps.learning import has_learnt
 from sparring.experiments.sweeps.plan import SEED, SweepConfig, as_text
+from sparring.experiments.workers import Call
 
 if TYPE_CHECKING:
     from sparring.train.pipeline.config import TrainConfig
@@ -67,6 +69,9 @@ class Trial:
         from sparring.train.pipeline.config import TrainConfig
 
         return TrainConfig.parse(self.config, str(self.plan.train))
+
+    def call(self) -> Call:
+        return Call(partial(_run_as_sent, self), {"config": self.config}, self.folder)
 
     def bots(self) -> list[str]:
         if not self.plan.train:
@@ -126,7 +131,11 @@ class Result:
     curve: list[float]
     learnt: bool | None = None  # None if it trains nothing
     bounds: Bounds = UNBOUNDED  # of its episodes' scores
-    files: dict[str, bytes] = field(default_factory=dict)  # of its run, from another machine
+    player: dict[str, Any] = field(default_factory=dict)  # what the report's chart shows of its agent
+
+
+def _run_as_sent(trial: Trial, config: dict[str, Any], folder: Path) -> Result:
+    return run_trial(replace(trial, config=config, folder=folder))
 
 
 def run_trial(trial: Trial) -> Result:
@@ -146,7 +155,8 @@ def run_trial(trial: Trial) -> Result:
     seed = plan.seed if plan.train else int(trial.config[SEED])
     episodes = play(game, agent, plan.episodes, seed, Purpose.SWEEP, opening=opening_steps(game, agent))
     values = episodes.results == WIN if plan.goal == "wins" else episodes.scores
-    return Result(float(values.mean()), _curve(evaluations, plan), learnt, episodes.score_bounds)
+    player = {"ms_per_move": episodes.ms_per_move, "is_deep": agent.is_deep}
+    return Result(float(values.mean()), _curve(evaluations, plan), learnt, episodes.score_bounds, player)
 
 
 def _curve(evaluations: list[Evaluation], plan: SweepConfig) -> list[float]:

@@ -33,6 +33,10 @@ class ChildDied(ChildFailed):
     """The call took too long, or ended its process."""
 
 
+class ChildTimedOut(ChildDied):
+    pass
+
+
 class Child:
     """Starts on the first call, and again after any failure, which may have left the process unsound."""
 
@@ -54,7 +58,7 @@ class Child:
             return self.receive()
         except ChildDied:
             if timer.finished.wait(0.1):
-                raise ChildDied(f"it took over {seconds:.0f} s") from None
+                raise ChildTimedOut(f"it took over {seconds:.0f} s") from None
             raise
         finally:
             timer.cancel()

@@ -50,6 +50,11 @@ class DeepLearner(Learner):
         return {"network": defaults.network(game)}
 
     @classmethod
+    def variants(cls, game: Env, options: Any) -> list[Config]:
+        slower = {cls.name: {"learning_rate": defaults.rounded(options.learning_rate / 3)}}
+        return [*defaults.other_observations(game)[:1], slower, *defaults.far_sighted(game)]
+
+    @classmethod
     def check(cls, job: Job, options: Any) -> None:
         super().check(job, options)
         if job.has_memory and job.game.lineup.is_self_play:

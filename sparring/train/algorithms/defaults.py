@@ -3,6 +3,7 @@
 from math import log2
 
 from sparring.envs.core.interface.env import Env, Speed
+from sparring.envs.core.styles import STYLE
 from sparring.envs.external.outside_game import is_large_image
 from sparring.models.options import NATURE_CNN
 from sparring.train.learner import Config
@@ -74,6 +75,23 @@ def actor_critic_rollouts(game: Env) -> Config:
     if shows_screen(game):
         settings |= SCREEN_RATE
     return settings
+
+
+def other_observations(game: Env) -> list[Config]:
+    """A network for each observation but the usual one. An image comes first, or else a vector, if that is usual."""
+    usual = game.select(())
+    others = [spec for name, spec in game.observations.items() if (spec,) != usual and name not in (STYLE, "table")]
+    others.sort(key=lambda spec: (len(spec.shape) == 3) == (len(usual[0].shape) == 3))
+    return [{"network": {"observation": spec.name}} for spec in others]
+
+
+def far_sighted(game: Env) -> list[Config]:
+    """The usual discount may hide a late reward, where the game itself has none."""
+    return [] if game.discount < 1 or game.players else [{"reward": {"discount": 0.998}}]
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.1g}")
 
 
 def network(game: Env) -> Config:

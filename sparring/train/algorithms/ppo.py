@@ -74,6 +74,17 @@ class PPO(ActorCritic):
         return merged(super().defaults(game, steps, options), own)
 
     @classmethod
+    def variants(cls, game: Env, options: PPOOptions) -> list[Config]:
+        """It is the quickest learner, so it tries every observation."""
+        observations = defaults.other_observations(game)
+        own: list[Config] = [{"learning_rate": defaults.rounded(options.learning_rate / 3)}]
+        if options.defaults == "auto" and defaults.suits_muon(game):
+            own.insert(0, {"defaults": "adam"})
+        own.append({"ent_coef": defaults.rounded(options.ent_coef / 3 if options.ent_coef > 0.02 else 0.05)})
+        settings = [{cls.name: each} for each in own] + defaults.far_sighted(game)
+        return [*observations[:1], *settings[:1], *observations[1:], *settings[1:]]
+
+    @classmethod
     def check(cls, job: Job, options: PPOOptions) -> None:
         super().check(job, options)
         if options.past_share and not job.game.players:

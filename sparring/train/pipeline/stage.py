@@ -57,6 +57,7 @@ class Stage:
         if not self.progress.stage:
             self.progress.references = self.evaluator.baselines()
         self.seconds_before = self.progress.seconds
+        self.cpu_before = (self.progress.cpu_seconds or self.progress.seconds) - time.process_time()
         self.began = self.animated_at = self.saved_at = self.logged_at = time.perf_counter()
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
 
@@ -156,6 +157,8 @@ class Stage:
             stage=self.name,
             steps=steps,
             seconds=self._seconds(),
+            cpu_seconds=self.cpu_before + time.process_time(),
+            mean_return=result.mean_return and result.mean_return.value,
             win_rate=metrics.get(WIN_RATE),
             mean_score=metrics[SCORE],
             margin=max(result.mean_score.margins),
@@ -200,6 +203,7 @@ class Stage:
     def _save(self) -> None:
         progress = self.progress
         progress.stage, progress.steps, progress.seconds = self.name, self.learner.num_timesteps, self._seconds()
+        progress.cpu_seconds = self.cpu_before + time.process_time()
         self.run.save_progress(progress, self.learner.arrays())
         self.saved_at = time.perf_counter()
 

@@ -14,6 +14,7 @@ from sparring.envs.core.interface.env import Env, ObservationSpec
 from sparring.envs.core.interface.random_play import random_moves, started_batch
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.kernels import observe_one
+from sparring.envs.core.styles import STYLE
 from sparring.models.tiling import Tiling, bin_widths
 from sparring.system.memory import require_memory
 from sparring.train.learner import Config
@@ -122,6 +123,15 @@ class ApproximateQ(QLearner):
         if per_move and not game.players:
             config["reward"] = {"discount": 0.8}
         return title, config
+
+    @classmethod
+    def variants(cls, game: Env, options: ApproximateOptions) -> list[Config]:
+        own: list[Config] = [{"learning_rate": float(f"{options.learning_rate * factor:.1g}")} for factor in (0.2, 4)]
+        if cls.reads_states(game):
+            (usual,) = game.select((options.features,) if options.features else ())
+            others = (name for name, spec in game.observations.items() if spec != usual and len(spec.shape) == 1)
+            own[1:1] = [{"features": name} for name in others if name not in (STYLE, "table")][:1]
+        return [{cls.name: each} for each in own]
 
     def observations(self) -> tuple[ObservationSpec, ...]:
         return self.game.select((self.options.features,) if self.options.features else ())

@@ -90,6 +90,13 @@ class TabularQ(QLearner):
             return {}
         return {"reward": {"discount": 0.998}, cls.name: {"learning_rate": 0.1}}
 
+    @classmethod
+    def variants(cls, game: Env, options: TabularOptions) -> list[Config]:
+        own: list[Config] = [{"learning_rate": 0.5 if options.learning_rate < 0.4 else 0.1}, {"exploration": 1.0}]
+        if not cls.reads_states(game) and any(spec.dtype == "float32" for spec in game.select(())):
+            own.insert(0, {"bins": max(2, options.bins // 2)})
+        return [{cls.name: each} for each in own]
+
     def observations(self) -> tuple[ObservationSpec, ...]:
         game = self.game
         if "table" in game.observations and not game.parts:  # in an outside environment, it may be one for cards

@@ -1,0 +1,119 @@
+"""Takes each family of searches up its ladder, until it stops gaining or becomes too slow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from sparring.experiments.compare.plan import Probe
+from sparring.experiments.compare.referee import Match, Pairing, Player, Referee
+from sparring.experiments.compare.scheduler import GRACE_SECONDS
+from sparring.experiments.compare.tasks import Failure
+
+EPISODES = 400  # at most, for a rung
+STEPS = 8  # among which the time is shared
+FLAT_RUNGS = 2  # in a row end a climb
+CHEAP = 0.02  # of the allowance. Such rungs are always climbed, since a reward may lie just beyond them
+FIRST_RUNG_SLACK = 4  # a slow search tells more than none
+USUAL_GROWTH = 3.0  # of the cost from one rung to the next
+TOO_SLOW = "it is too slow to play enough episodes in this time"
+
+
+class Limits(NamedTuple):
+    thinking: float  # seconds in an episode
+    ms: float | None  # for one move of a single game
+
+    def too_slow(self, latency_ms: float) -> str | None:
+        if self.ms and latency_ms > self.ms:
+            return f"a move takes {latency_ms:.2g} ms, and --ms is {self.ms:g}"
+        return None
+
+
+@dataclass
+class Climb:
+    ladder: Sequence[Player]
+    rungs: dict[Player, Probe] = field(default_factory=dict)
+    flat: int = 0  # rungs since the last gain
+    is_over: bool = False
+    limit: str | None = None  # "time" or "ms", if one has stopped it
+    refusal: str | None = None  # why it has no rung
+    failure: Failure | None = None
+
+    @property
+    def best_first(self) -> list[Player]:
+        return sorted(self.rungs, key=lambda rung: -self.rungs[rung].score)
+
+
+def climbed(
+    referee: Referee, ladders: Mapping[str, Sequence[Player]], base: Player, limits: Limits, seconds: float
+) -> dict[str, Climb]:
+    """Between two players, each rung meets the one below it, and the first meets `base`."""
+    climbs = {family: Climb(ladder) for family, ladder in ladders.items()}
+    while going := [climb for climb in climbs.values() if not climb.is_over]:
+        pairings = [_next_pairing(climb, base if referee.takes_turns else None, limits) for climb in going]
+        referee.play(pairings, seconds / STEPS)
+        for climb, pairing in zip(going, pairings, strict=True):
+            _step_up(climb, referee, referee.match(pairing.player, pairing.opponent), limits)
+    return climbs
+
+
+def _next_pairing(climb: Climb, base: Player | None, limits: Limits) -> Pairing:
+    rung = climb.ladder[len(climb.rungs)]
+    if not climb.rungs:
+        return Pairing(rung, base, EPISODES)
+    # It is compiled by now, and a search may refuse a depth.
+    rung = replace(rung, patience=1 + 5 * rung.first_block * limits.thinking, grace=GRACE_SECONDS, may_retry=False)
+    return Pairing(rung, base and list(climb.rungs)[-1], EPISODES)
+
+
+def _step_up(climb: Climb, referee: Referee, match: Match, limits: Limits) -> None:
+    climb.is_over = True
+    if not match.has_begun:
+        climb.limit = "time"
+        climb.failure = None if climb.rungs else match.failure
+        return
+    probe = _probe(climb, referee, match)
+    allowance = limits.thinking * (1 if climb.rungs else FIRST_RUNG_SLACK)
+    if refusal := limits.too_slow(referee.latency_ms(match)):
+        climb.limit = "ms"
+        climb.refusal = refusal
+        return
+    if probe.thinking > allowance and len(climb.ladder) > 1:
+        climb.limit = "time"
+        climb.refusal = TOO_SLOW
+        return
+    rung = climb.ladder[len(climb.rungs)]
+    earlier = list(climb.rungs.values())
+    has_gained = not earlier or _gain(referee, rung, climb) > 0
+    climb.flat = 0 if has_gained else climb.flat + 1
+    climb.rungs[rung] = probe
+    if len(climb.rungs) == len(climb.ladder):
+        return
+    if climb.flat >= FLAT_RUNGS and probe.thinking > CHEAP * limits.thinking:
+        return
+    growth = probe.thinking / earlier[-1].thinking if earlier else USUAL_GROWTH
+    if probe.thinking * growth > (1.5 if not probe.is_bound else 0.3) * limits.thinking:
+        climb.limit = "time"
+        return
+    climb.is_over = False
+
+
+def _gain(referee: Referee, rung: Player, climb: Climb) -> float:
+    other = list(climb.rungs)[-1] if referee.takes_turns else climb.best_first[0]
+    lead = referee.lead(rung, other)
+    return float(lead.values.mean()) if lead else 0.0
+
+
+def _probe(climb: Climb, referee: Referee, match: Match) -> Probe:
+    sample = referee.sample(*match.players)
+    assert sample
+    below = list(climb.rungs.values())[-1].score if climb.rungs and referee.takes_turns else 0.0
+    episodes = match.seeds()[0]
+    first = match.first_block
+    return Probe(
+        score=below + sample.values.mean(),
+        steps=episodes.steps.mean(),
+        thinking=max(1e-9, episodes.seconds / len(episodes.scores) / first.cpu_share),
+        setup=first.setup,
+        is_deep=first.is_deep,
+        is_bound=first.is_bound,
+    )

@@ -1,0 +1,210 @@
+"""Plays the champions and the best of each family on episodes that have chosen nothing, and gathers the results."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import inf
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.agents.agent import Agent, Decision, Reasons
+from sparring.agents.registry import build_agent
+from sparring.envs.core.interface.env import Env
+from sparring.evaluate.agent_result import AgentResult
+from sparring.evaluate.curves import Curve
+from sparring.evaluate.ratings import elo_estimates
+from sparring.evaluate.tournaments.pairs import Pair
+from sparring.evaluate.tournaments.stakes import stakes_vary
+from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM
+from sparring.experiments.compare.plan import Champion
+from sparring.experiments.compare.race import CHAMPIONS_PART
+from sparring.experiments.compare.referee import Pairing, Player, Referee
+from sparring.experiments.compare.roster import Roster
+
+MOST_EPISODES = 10_000
+MOST_FOR_OTHERS = 2000
+MOST_RUNGS = 4  # of a family, in the table
+NEIGHBOURS = 2  # in the ranking, whom each meets in the tournament
+
+
+class Entrant(NamedTuple):
+    player: Player
+    is_deep: bool
+    training_seconds: float | None = None
+
+
+class StoredAgent(Agent):
+    """Is made only if somebody wants its moves, since a search must compile and `optimal` must solve the game."""
+
+    def __init__(self, game: Env, entrant: Entrant, is_bound: bool) -> None:
+        super().__init__(game)
+        self.player = entrant.player
+        self.name = entrant.player.name
+        self.is_deep = entrant.is_deep
+        self.is_bound = is_bound
+
+    @property
+    def family(self) -> str:
+        return self.player.family
+
+    @cached_property
+    def agent(self) -> Agent:
+        return build_agent(self.player.specs[0], self.game)
+
+    def begin(self, rows: int) -> None:
+        self.agent.begin(rows)
+
+    def choose_actions(self, turn: Decision) -> np.ndarray:
+        return self.agent.choose_actions(turn)
+
+    def reasons(self, index: int) -> Reasons:
+        return self.agent.reasons(index)
+
+
+class Judge:
+    def __init__(self, game: Env, roster: Roster, referee: Referee) -> None:
+        self.game = game
+        self.roster = roster
+        self.plan = plan = roster.plan
+        self.referee = referee
+        self.deep = plan.deep and roster.champion(plan.deep)
+        self.classic = plan.classic and roster.champion(plan.classic)
+        self.opponent = roster.agent(plan.opponent) if plan.opponent else None
+        self.entrants = {each.player: each for each in (*self._agents(), *self._learners())}
+
+    def _thinned(self, specs: Sequence[str], kept: Sequence[str | None]) -> Iterator[str]:
+        """A few rungs of each ladder, from the first to the last."""
+        for ladder in self.roster.ladders.values():
+            rungs = [spec for spec in ladder if spec in specs]
+            places = np.linspace(0, len(rungs) - 1, MOST_RUNGS).round()
+            yield from (spec for place, spec in enumerate(rungs) if place in places or spec in kept)
+
+    def _agents(self) -> Iterator[Entrant]:
+        plan = self.plan
+        experts = [entry.expert for entry in plan.entries.values()]
+        for spec in self._thinned(list(plan.agents), [plan.rival, plan.opponent, *experts, *plan.given]):
+            probe = plan.agents[spec]
+            yield Entrant(self.roster.agent(spec), probe.is_deep, probe.setup if spec == OPTIMAL else None)
+
+    @cached_property
+    def best_entries(self) -> list[str]:
+        """The one of each family that came furthest."""
+        plan = self.plan
+        trained = [name for name, entry in plan.entries.items() if entry.race.curve]
+        able = [name for name in trained if self.roster.learner(name).name not in plan.left_out]
+
+        def progress(name: str) -> tuple[bool, int, list[float]]:
+            scores = plan.entries[name].scores
+            return name in plan.survivors, len(scores), scores[-1:]
+
+        by_family = {self.roster.methods.candidates[name].family: name for name in sorted(able, key=progress)}
+        return sorted(by_family.values(), key=progress, reverse=True)
+
+    def _learners(self) -> Iterator[Entrant]:
+        plan = self.plan
+        roster = self.roster
+        for name in self.best_entries:
+            candidate = roster.methods.candidates[name]
+            runs = roster.runs(name)
+            seconds = fmean(run.cpu_seconds for run in runs)
+            searches = [""]
+            if name in plan.survivors and candidate.is_deep:
+                searches += self._thinned(plan.searches, [plan.deep and plan.deep.search])
+            elif candidate.learns_by_search and plan.entries[name].scores and not plan.ms:
+                searches += filter(None, [roster.race_search(name)])
+            for search in searches:
+                seeds = 1 if search and Champion(name, search) != plan.deep else None
+                yield Entrant(roster.learner(name, search, seeds=seeds), candidate.is_deep, seconds)
+            points = runs[0].curve
+            if name == FINE_TUNED and points[-1].stage != "clone":
+                spent = Curve.of(name, [points]).cpu_seconds
+                cloned = max(each for each, point in zip(spent, points, strict=True) if point.stage == "clone")
+                rest = spent[-1] - cloned
+                yield Entrant(roster.learner(name, checkpoint="clone"), True, max(0.0, seconds - rest))
+
+    def play(self, seconds: float) -> None:
+        champions = [each for each in (self.deep, self.classic) if each]
+        others = [each for each in self.entrants if self.opponent or each not in champions]
+        weight = (1 - 2 * CHAMPIONS_PART) / len(others)
+        pairings = [Pairing(each, self.opponent, MOST_FOR_OTHERS, weight) for each in others]
+        if not self.opponent:
+            rivals = zip(champions, reversed(champions), strict=True)
+            finals = [Pairing(one, None, MOST_EPISODES, 1.5 * CHAMPIONS_PART, other) for one, other in rivals]
+            self._play(finals + pairings, seconds)
+            return
+        if self.deep and self.classic:
+            final = Pairing(self.deep, self.classic, MOST_EPISODES, 2 * CHAMPIONS_PART)
+            pairings = [final, *(each for each in pairings if each[:2] != final[:2])]
+        deadline = self.referee.scheduler.now() + seconds
+        self._play(pairings, 0.8 * seconds)
+        if champions:
+            self._play(list(self._neighbours()), deadline - self.referee.scheduler.now())
+
+    def _play(self, pairings: Sequence[Pairing], seconds: float) -> None:
+        """Once they have been played, the same command plays as many episodes again."""
+        plan = self.plan
+        if "judge" in plan.done:
+            counts = (plan.episodes.get(each.key, plan.episodes_each) for each in pairings)
+            pairings = [each._replace(most=count) for each, count in zip(pairings, counts, strict=True)]
+        self.referee.play(pairings, inf if "judge" in plan.done else seconds)
+        for pairing in pairings:
+            if sample := self.referee.sample(pairing.player, pairing.opponent):
+                plan.episodes[pairing.key] = sample.episodes
+            elif pairing.opponent == self.opponent:
+                plan.failures[pairing.player.name] = self.referee.failure_of(pairing.player).reason
+
+    def _neighbours(self) -> Iterator[Pairing]:
+        """One opponent can't tell apart those that always beat it, or always lose."""
+        samples = {each: self.referee.sample(each, self.opponent) for each in self.entrants}
+        means = {each: sample.values.mean() for each, sample in samples.items() if sample}
+        ranked = sorted(means, key=means.__getitem__)
+        for place, player in enumerate(ranked):
+            for other in ranked[place + 1 : place + 1 + NEIGHBOURS]:
+                if not self.referee.sample(player, other):
+                    yield Pairing(player, other, MOST_FOR_OTHERS // 4)
+
+    def results(self) -> dict[Player, AgentResult]:
+        """Best first."""
+        results = {}
+        for player, entrant in self.entrants.items():
+            if (match := self.referee.match(player, self.opponent)).has_begun:
+                agent = StoredAgent(self.game, entrant, match.first_block.is_bound)
+                result = AgentResult.of_seeds(agent, self.game, match.seeds())
+                latency = self.referee.latency_ms(match)
+                results[player] = replace(result, training_seconds=entrant.training_seconds, latency_ms=latency)
+        if self.opponent and RANDOM in (each.name for each in results):
+            results = self._rated(results)
+
+        def rank(player: Player) -> tuple[float, float]:
+            result = results[player]
+            return -(result.elo or result.figure(self.referee.measure)).value, result.ms_per_move
+
+        return {player: results[player] for player in sorted(results, key=rank)}
+
+    def _rated(self, results: dict[Player, AgentResult]) -> dict[Player, AgentResult]:
+        """By all the games between them, unless scores say more than who won."""
+        players = list(results)
+        pairs = [
+            Pair(players.index(player), players.index(other), episodes, self.game.has_wins)
+            for (player, other), match in self.referee.matches.items()
+            if match.has_begun and player != other and player in results and other in results
+            for episodes in match.seeds()
+        ]
+        if self.opponent not in results or not pairs or (self.referee.measure != "wins" and stakes_vary(pairs)):
+            return results
+        points = np.zeros((len(players), len(players)))
+        for pair in pairs:
+            games = pair.episodes.samples(pair.points)
+            points[pair.first, pair.second] += games * pair.points.mean()
+            points[pair.second, pair.first] += games * (1 - pair.points.mean())
+        ratings = elo_estimates(points)
+        return {player: replace(results[player], elo=elo) for player, elo in zip(players, ratings, strict=True)}
+
+    def curve(self, name: str) -> Curve:
+        """Its CPU time also counts what came before the first evaluation, such as recording."""
+        runs = self.roster.runs(name)
+        curve = Curve.of(self.roster.learner(name).name, [run.curve for run in runs], self.referee.measure)
+        before = max(0.0, fmean(run.cpu_seconds for run in runs) - curve.cpu_seconds[-1])
+        return curve._replace(cpu_seconds=curve.cpu_seconds + before)

@@ -1,0 +1,253 @@
+"""Plays matches in blocks of episodes until a deadline, so a cheap agent plays more than a slow one."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import combinations
+from math import ceil, inf
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.envs.core.dice import Purpose
+from sparring.evaluate.matches.episodes import Episodes
+from sparring.evaluate.samples import Measure, Sample
+from sparring.experiments.compare import tasks
+from sparring.experiments.compare.scheduler import COMPILING_SECONDS, GRACE_SECONDS, Scheduler, Task
+from sparring.experiments.compare.tasks import Block, Failure
+
+FIRST_BLOCK = 2  # episodes, which is one with each colour
+BATCHED_BLOCK = 8  # for a network, which takes hardly longer for more
+GROWTH = 8  # of what has been played, for the next block
+BLOCKS = 6  # for each worker until a deadline, so that they end together
+SHORTEST_BLOCK = 0.2  # seconds
+FEW_EPISODES = 64  # up to which a match may always take a moment more
+MOMENT = 0.03  # seconds
+PATIENCE = 0.1  # of the whole time, for a first block
+PLAYOFF_ROUNDS = 3
+PLAYOFF_EPISODES = 4000
+
+
+@dataclass(frozen=True)
+class Player:
+    name: str
+    specs: tuple[str, ...]  # one for each seed
+    family: str = field(compare=False)
+    version: int = 0  # of its runs, which train on
+    first_block: int = field(default=FIRST_BLOCK, compare=False)
+    patience: float | None = field(default=None, compare=False)  # seconds for its first block
+    grace: float = field(default=COMPILING_SECONDS, compare=False)
+    may_retry: bool = field(default=True, compare=False)
+
+
+class Pairing(NamedTuple):
+    player: Player
+    opponent: Player | None
+    most: int  # episodes
+    weight: float = 1.0  # its share of the time
+    beside: Player | None = None  # whom it doesn't run ahead of, since only the episodes of both will count
+
+    @property
+    def key(self) -> str:
+        return f"{self.player.name} against {self.opponent.name}" if self.opponent else self.player.name
+
+
+class Match:
+    """All that a pairing has played. Each seed has a row, and meets the opponent's seed of the same row."""
+
+    def __init__(self, players: Sequence[Player]) -> None:
+        self.players = players
+        self.rows = min((len(each.specs) for each in players if len(each.specs) > 1), default=1)
+        self.blocks: list[dict[int, Block]] = [{} for _ in range(self.rows)]  # by their first episodes
+        self.ordered = 0
+        self.seconds_each = 0.0  # for an episode of its latest block
+        self.failure: Failure | None = None
+
+    def _parts(self, row: int) -> Iterator[Episodes]:
+        first = 0
+        while block := self.blocks[row].get(first):
+            yield block.episodes
+            first += len(block.episodes.scores)
+
+    @property
+    def has_begun(self) -> bool:
+        return all(0 in row for row in self.blocks)
+
+    @property
+    def first_block(self) -> Block:
+        return self.blocks[0][0]
+
+    def seeds(self) -> list[Episodes]:
+        return [Episodes.joined(list(self._parts(row))) for row in range(self.rows)]
+
+
+class Referee:
+    def __init__(
+        self, scheduler: Scheduler, measure: Measure, takes_turns: bool, seed: int, purpose: Purpose, is_solved: bool
+    ) -> None:
+        self.scheduler = scheduler
+        self.measure: Measure = measure
+        self.takes_turns = takes_turns
+        self.inputs = {"seed": seed, "purpose": purpose, "is_solved": is_solved}
+        self.matches: dict[tuple[Player, Player | None], Match] = {}
+        self.latencies: dict[Player, float] = {}
+        self.paces: dict[str, float] = {}  # seconds for an episode of each pairing, if another referee has seen it
+
+    def match(self, player: Player, opponent: Player | None) -> Match:
+        if (player, opponent) not in self.matches:
+            self.matches[player, opponent] = Match([player, opponent] if opponent else [player])
+        return self.matches[player, opponent]
+
+    def play(self, pairings: Sequence[Pairing], seconds: float) -> None:
+        """Each plays its first block, however long that takes, and then they share the time."""
+        deadline = self.scheduler.now() + seconds
+        spent = dict.fromkeys(pairings, 0.0)
+        queue: deque[Task] = deque()
+
+        def next_task() -> Task | None:
+            if not queue:
+                queue.extend(self._next_block(spent, seconds, deadline - self.scheduler.now()))
+            return queue.popleft() if queue else None
+
+        self.scheduler.work(next_task)
+
+    def known_paces(self) -> dict[str, float]:
+        return {Pairing(*pair, 0).key: match.seconds_each for pair, match in self.matches.items() if match.has_begun}
+
+    def _next_block(self, spent: dict[Pairing, float], seconds: float, left: float) -> Iterator[Task]:
+        matches = {each: self.match(each.player, each.opponent) for each in spent}
+        going = {each: match for each, match in matches.items() if match.ordered < each.most and not match.failure}
+        weights = sum(each.weight for each in going)
+        for pairing, match in sorted(going.items(), key=lambda it: (it[1].ordered > 0, spent[it[0]] / it[0].weight)):
+            share = seconds * self.scheduler.slots * pairing.weight / weights / match.rows
+            share = min(share / 2, max(SHORTEST_BLOCK, seconds / BLOCKS))
+            if not match.ordered:
+                size = pairing.most if seconds == inf else self._first_size(pairing, share)
+            elif pairing.beside and self._is_behind(self.match(pairing.beside, None), match):
+                continue
+            else:
+                size = self._block_size(match, share, left)
+            if size := min(size, pairing.most - match.ordered):
+                episodes = range(match.ordered, match.ordered + size)
+                match.ordered += size
+                spent[pairing] += size * match.seconds_each * match.rows
+                yield from (self._task(match, row, episodes, seconds == inf) for row in range(match.rows))
+                return
+
+    def _first_size(self, pairing: Pairing, seconds: float) -> int:
+        pace = self.paces.get(pairing.key)
+        return max(FIRST_BLOCK, 2 * int(seconds / pace / 2)) if pace else pairing.player.first_block
+
+    @staticmethod
+    def _is_behind(match: Match, other: Match) -> bool:
+        return match.ordered < other.ordered and not match.failure
+
+    def _block_size(self, match: Match, seconds: float, left: float) -> int:
+        """Even, and 0 if its pace isn't known yet or there is no time for it."""
+        left /= ceil(match.rows / self.scheduler.slots)
+        if match.ordered < FEW_EPISODES:
+            left = max(left, MOMENT / match.rows)
+            seconds = max(seconds, MOMENT / match.rows)
+        if not match.has_begun or FIRST_BLOCK * match.seconds_each > left:
+            return 0
+        size = min(GROWTH * match.ordered, int(min(seconds, left) / match.seconds_each))
+        return max(FIRST_BLOCK, size - size % 2)
+
+    def _task(self, match: Match, row: int, episodes: range, is_replay: bool) -> Task:
+        player = match.players[0]
+        if is_replay:
+            patience = self.scheduler.seconds + COMPILING_SECONDS
+        elif episodes.start:
+            patience = 2 + 4 * len(episodes) * match.seconds_each
+        else:
+            patience = player.patience or GRACE_SECONDS + PATIENCE * self.scheduler.seconds
+        inputs = self.inputs | {
+            "specs": [each.specs[row % len(each.specs)] for each in match.players],
+            "versions": tuple(each.version for each in match.players),
+            "episodes": episodes,
+            "patience": patience,
+            "times_a_move": not (row or episodes.start or player in self.latencies),
+        }
+        on_done = partial(self._note, match, row, episodes)
+        return Task(tasks.play_block, inputs, on_done, patience, player.grace, may_retry=player.may_retry)
+
+    def _note(self, match: Match, row: int, episodes: range, result: Block | Failure) -> None:
+        if isinstance(result, Failure):
+            match.failure = result
+            return
+        match.blocks[row][episodes.start] = result
+        match.seconds_each = max(1e-7, result.seconds / len(episodes))
+        if result.latency_ms is not None:
+            self.latencies[match.players[0]] = result.latency_ms
+
+    def latency_ms(self, match: Match) -> float:
+        """A single game never waits less than one among many does, though its few timed moves may."""
+        return max(self.latencies.get(match.players[0], 0.0), match.seeds()[0].ms_per_move)
+
+    def sample(self, player: Player, opponent: Player | None = None) -> Sample | None:
+        if (match := self.matches.get((player, opponent))) and match.has_begun:
+            return Sample.by(self.measure, match.seeds())
+        if opponent and (mirror := self.matches.get((opponent, player))) and mirror.has_begun:
+            return -Sample.by(self.measure, mirror.seeds())
+        return None
+
+    def lead(self, player: Player, other: Player) -> Sample | None:
+        """In their games against each other, or else on the episodes that both have played."""
+        if self.takes_turns:
+            return self.sample(player, other)
+        own, theirs = self.sample(player), self.sample(other)
+        return own and theirs and own - theirs
+
+    def standings(
+        self, players: Sequence[Player], seconds: float, most: int, panel: Sequence[Player] = ()
+    ) -> dict[Player, Sample]:
+        """Best first, without any that can't play. Those who take turns meet the panel, or else each other."""
+        pairs: list[tuple[Player, Player | None]] = [(player, None) for player in players]
+        if self.takes_turns and panel:
+            pairs = [(player, judge) for player in players for judge in panel]
+        elif self.takes_turns:
+            pairs = [(b, a) if (b, a) in self.matches else (a, b) for a, b in combinations(players, 2)]
+        self.play([Pairing(*pair, most) for pair in pairs], seconds)
+        samples = {}
+        for player in players:
+            opponents: Sequence[Player | None] = [None]
+            if self.takes_turns:
+                opponents = panel or [other for other in players if other != player]
+            if own := [sample for opponent in opponents if (sample := self.sample(player, opponent))]:
+                samples[player] = Sample.mean_of(own)
+        span = float(np.ptp([sample.values.mean() for sample in samples.values()])) if samples else 0.0
+        return dict(sorted(samples.items(), key=lambda item: -merit(item[1], span)))
+
+    def failure_of(self, player: Player) -> Failure:
+        failures = (match.failure for match in self.matches.values() if player in match.players and match.failure)
+        return next(failures, Failure("it had nobody to play"))
+
+    def best_of(self, players: Sequence[Player], seconds: float, favourite: Player | None = None) -> Player:
+        """A playoff by successive halving. Equals go by their order, and the `favourite` must be clearly beaten."""
+        deadline = self.scheduler.now() + seconds
+        left = list(players)
+        for rounds in range(PLAYOFF_ROUNDS, 0, -1):
+            if len(left) == 1:
+                break
+            share = (deadline - self.scheduler.now()) / rounds
+            leader, *others = self.standings(left, share, PLAYOFF_EPISODES // rounds**2) or left[:1]
+            close = [each for each in others if not self._is_ahead(leader, each)]
+            kept = {leader, *close[: max(1, len(left) // 2 - 1)], *({favourite} & {*close})}
+            left = [each for each in players if each in kept]
+            if rounds == 1:
+                return favourite if favourite in left else leader
+        return left[0]
+
+    def _is_ahead(self, player: Player, other: Player) -> bool:
+        sample = self.lead(player, other)
+        if not sample or (sample.episodes <= FIRST_BLOCK and not sample.is_exact):
+            return False
+        lead = sample.mean()
+        return lead.value > lead.margins[0]
+
+
+def merit(sample: Sample, span: float = 0.0) -> float:
+    """Its mean less about one standard error, so that a few lucky episodes don't win."""
+    mean = sample.mean(span)
+    return mean.value - mean.margins[0] / 2

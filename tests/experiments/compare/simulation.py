@@ -1,0 +1,141 @@
+"""The whole of `compare` on workers that only pretend: each method's true strength is known, and time is counted."""
+
+import re
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+
+from sparring import make_game
+from sparring.checkpoints.run import Evaluation
+from sparring.envs.core.contract import DRAW
+from sparring.evaluate.matches.episodes import Episodes
+from sparring.experiments.compare.methods import Candidate, Methods
+from sparring.experiments.compare.plan import Plan
+from sparring.experiments.compare.scheduler import Scheduler
+from sparring.experiments.compare.session import Session
+from sparring.experiments.compare.tasks import Block, Failure, Trained
+
+SPEED = 1000  # steps a second
+LEARNERS = [("Deep", "", True), ("Deep", "b", True), ("Deeper", "", True), ("Table", "", False)]
+CANDIDATES = [Candidate(family, setting, {}, is_deep) for family, setting, is_deep in LEARNERS]
+
+
+@cache
+def shell(name):
+    game = make_game(name)
+    return game, game.record()
+
+
+@dataclass
+class World:
+    """Strengths are functions of the seconds trained, or of the depth. Random play scores 0."""
+
+    seed: int = 0
+    deep: object = lambda seconds: 10.0
+    table: object = lambda seconds: 10.0
+    search: object = lambda depth: 10.0
+    guided: float = 0.0  # what a search adds to a network
+    training_luck: float = 1.0
+    playing_luck: float = 3.0
+    depths: int = 3
+    game: str = "battle"
+    slots: int = 2
+    busy: float = 1.0  # seconds by the clock for one of CPU time
+    fails: object = lambda name, inputs, now: False
+    now: float = 0.0
+    trained: dict = field(default_factory=dict)  # by folder: its seconds, and its curve
+    calls: list = field(default_factory=list)
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+    def submit(self, call):
+        name = call.function.args[0].__name__
+        inputs = call.inputs | {"folder": call.folder}
+        self.calls.append((name, inputs))
+        future = Future()
+        future.set_result(
+            Failure("it is down") if self.fails(name, inputs, self.now) else getattr(self, name)(**inputs)
+        )
+        return future
+
+    def _spend(self, seconds):
+        self.now += self.busy * seconds / self.slots
+        return self.busy * seconds
+
+    def _luck(self, *key):
+        return np.random.default_rng([self.seed, crc32(repr(key).encode())])
+
+    def survey(self, **_):
+        ladders = {"random": ["random"], "expectimax": [f"expectimax:depth={1 + n}" for n in range(self.depths)]}
+        return Methods(ladders, ["expectimax"], {each.name: each for each in CANDIDATES}, {})
+
+    def measure_speed(self, trial, **_):
+        self._spend(trial)
+        return SPEED / self.busy
+
+    def _learnt(self, folder, seconds):
+        strength = self.table if folder.startswith("table") else self.deep
+        return strength(seconds) + self.training_luck * self._luck(folder).normal()
+
+    def learn(self, config, folder, **_):
+        before, curve = self.trained.get(folder.name, (0.0, []))
+        after = config["steps"] / SPEED
+        for seconds in np.linspace(before, after, 5)[bool(curve) :].tolist():
+            figures = {"steps": round(seconds * SPEED), "seconds": seconds, "cpu_seconds": seconds, "win_rate": None}
+            curve = [*curve, Evaluation(stage="ppo", mean_score=self._learnt(folder.name, seconds), **figures)]
+        self.trained[folder.name] = after, curve
+        return Trained(self._spend(after - before), after - before, curve, can_guide="deep" in folder.name)
+
+    def _strength(self, spec):
+        """And its seconds for an episode."""
+        depth = int(found[1]) if (found := re.search(r"depth=(\d+)", spec)) else 0
+        cost = 0.02 * 2**depth
+        if spec.endswith(".safetensors"):
+            folder = Path(spec).parts[-3]
+            return self._learnt(folder, self.trained[folder][0]) + self.guided * bool(depth), cost
+        return self.search(depth) if depth else 0.0, cost
+
+    def play_block(self, specs, episodes, purpose, **_):
+        strength, cost = self._strength(specs[0])
+        if specs[1:]:
+            strength -= self._strength(specs[1])[0]
+        count = len(episodes)
+        scores = strength + self.playing_luck * self._luck(specs, purpose, episodes.start).normal(size=count)
+        colours = np.arange(count) % 2 if specs[1:] else None
+        played = Episodes(np.full(count, DRAW), scores, np.full(count, 10), cost * count, None, moves=10 * count)
+        played = Episodes(**vars(played) | {"colours": colours, "are_paired": bool(specs[1:])})
+        return Block(played, self._spend(cost * count), latency_ms=100 * cost, cpu_share=1 / self.busy)
+
+    def compare(self, minutes=10, plan=None, ms=None):
+        """With a plan and more minutes, it builds on that."""
+        game, record = shell(self.game)
+        self.plan = plan = plan or Plan(game=record, minutes=0, overrides=[], ms=ms)
+        if minutes > plan.minutes:
+            plan.begin_pass(60 * (minutes - plan.minutes))
+            plan.minutes = minutes
+        scheduler = Scheduler(self, {}, plan.seconds, plan.seconds - plan.spent, self.now, clock=self)
+        session = Session(game, "the game", plan, scheduler, Path("runs"), lambda text: None)
+        session.save = lambda: None
+        return session.run()
+
+
+def error_rates(runs, truth, **world):
+    """How often it names a winner, and how often its interval holds the true difference."""
+    verdicts = [World(seed, **world).compare().verdict for seed in range(runs)]
+    holds = [each.difference.interval[0] <= truth <= each.difference.interval[1] for each in verdicts]
+    return np.mean([bool(each.winner) for each in verdicts]), np.mean(holds)
+
+
+if __name__ == "__main__":
+    for world in ({}, {"training_luck": 0.05}, {"search": lambda depth: 5.0}, {"game": "connect4"}):
+        began = time.perf_counter()
+        print(world, error_rates(400, 0, **world), f"{time.perf_counter() - began:.0f} s")

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+
+from sparring.errors import UserError
+from sparring.evaluate.samples import Sample
+from sparring.experiments.compare.training import common_level
+from tests.experiments.compare.simulation import World, error_rates
+
+CALM = {"training_luck": 0.05, "playing_luck": 1.0}
+
+
+@pytest.mark.parametrize("world", [{}, {"training_luck": 0.05}, {"game": "connect4"}])
+def test_among_equal_methods_it_seldom_names_a_winner_and_its_interval_holds(world):
+    winners, holds = error_rates(40, 0, **world)
+    assert winners <= 0.05 and holds >= 0.9
+
+
+def test_a_real_lead_is_found_and_its_interval_holds():
+    winners, holds = error_rates(30, 3, deep=lambda seconds: 13.0, table=lambda seconds: 5.0)
+    assert winners >= 0.8 and holds >= 0.9
+
+
+def test_the_verdict_has_new_seeds_and_episodes_that_chose_nothing():
+    world = World(deep=lambda seconds: 12.0, table=lambda seconds: 5.0, **CALM)
+    comparison = world.compare()
+    verdict = comparison.verdict
+    assert (verdict.winner, verdict.seeds) == ("deep", 4) and "-seed-1" in verdict.deep
+    assert comparison.summary[0].startswith("Deep RL beats the classic methods on the game in 10 minutes: ")
+    seeds = {inputs["folder"].name: inputs["config"]["seed"] for name, inputs in world.calls if name == "learn"}
+    assert sorted(seed for folder, seed in seeds.items() if "seed" in folder) == [1001, 1002, 1003, 1004]
+    assert {seed for folder, seed in seeds.items() if "seed" not in folder} == {0}
+    purposes = [inputs.get("purpose") for _, inputs in world.calls]
+    first_reported = purposes.index(0)
+    assert set(purposes[first_reported:]) == {0} and 0 not in purposes[:first_reported]
+    assert 0.85 * 600 < world.now < 1.15 * 600
+
+
+def test_a_search_climbs_until_it_stops_gaining_or_reaches_the_limit():
+    gaining = {"search": lambda depth: 10.0 + min(depth, 4), "depths": 12, "table": lambda seconds: 5.0} | CALM
+    world = World(**gaining)
+    verdict = world.compare(minutes=60).verdict
+    assert verdict.winner == "classic" and verdict.difference.value == pytest.approx(-4, abs=0.3)
+    assert "expectimax:depth=5" in world.plan.agents and "expectimax:depth=10" not in world.plan.agents
+    assert [name for _, name in verdict.best_by_latency][-1] == verdict.classic
+
+    limited = World(**gaining).compare(ms=9)
+    assert limited.verdict.classic == "expectimax:depth=2"
+    assert any("still gaining when --ms stopped" in line for line in limited.summary)
+    assert max(agent.latency_ms for agent in limited.agents) <= 9
+
+
+def test_a_network_that_wins_only_as_a_guide_is_the_champion_in_that_form():
+    verdict = World(deep=lambda seconds: 9.0, guided=3, **CALM).compare().verdict
+    assert verdict.winner == "deep" and verdict.deep.startswith("expectimax:depth=") and ",guide=" in verdict.deep
+
+
+def test_equals_with_little_luck_are_level_and_with_much_need_more_minutes():
+    level = World(**CALM).compare()
+    assert level.verdict.is_tie and not level.verdict.minutes_needed and "are level" in level.summary[0]
+    world = World(training_luck=2, table=lambda seconds: 0.0)
+    unsure = world.compare()
+    assert not unsure.verdict.is_tie and "can't be told apart" in unsure.summary[0]
+    assert f"About {unsure.verdict.minutes_needed:.0f} minutes" in unsure.summary[0]
+    again = world.compare(unsure.verdict.minutes_needed, world.plan).verdict
+    assert again.seeds > 4 and np.ptp(again.difference.interval) < np.ptp(unsure.verdict.difference.interval)
+
+
+def test_starved_learners_lose_no_verdict_and_more_minutes_build_on_their_runs():
+    late = {"deep": lambda seconds: 15.0 * (seconds > 9), "table": lambda seconds: 0.0, **CALM}
+    world = World(busy=8, **late)
+    starved = world.compare(minutes=4)
+    assert starved.verdict.winner is None and "was starved" in starved.summary[0]
+    before = dict(world.trained)
+    assert world.compare(starved.verdict.minutes_needed * 2, world.plan).verdict.winner == "deep"
+    assert all(world.trained[folder][1][: len(curve)] == curve for folder, (_, curve) in before.items())
+
+
+def test_a_learner_that_is_about_to_catch_up_is_not_said_to_lose():
+    rising = World(deep=lambda seconds: seconds / 12, table=lambda seconds: 0.0, **CALM).compare()
+    assert rising.verdict.winner is None and "still improving fast enough" in rising.summary[0]
+    settled = World(deep=lambda seconds: min(8, seconds), table=lambda seconds: 0.0, **CALM).compare()
+    assert settled.verdict.winner == "classic"
+
+
+def test_it_says_after_how_much_training_deep_rl_draws_level():
+    verdict = World(deep=lambda seconds: min(12, seconds / 4), table=lambda seconds: 0.0, **CALM).compare().verdict
+    assert 40 <= verdict.level_seconds <= 70
+
+
+def test_a_passing_failure_is_tried_again_and_a_lasting_one_by_the_same_command():
+    brief = World(fails=lambda name, inputs, now: 20 < now < 22)
+    brief.compare()
+    assert not brief.plan.failures
+
+    def table_is_down(name, inputs, now):
+        return name == "learn" and inputs["folder"].name.startswith("table")
+
+    world = World(table=lambda seconds: 20.0, fails=table_is_down, **CALM)
+    assert "tries again: Table: it is down." in world.compare().summary[-1]
+    world.fails = lambda *_: False
+    assert world.compare(plan=world.plan).verdict.champions[1] == "Table"
+
+
+def test_it_is_an_error_if_every_deep_learner_fails():
+    with pytest.raises(UserError, match=r"every deep learner failed\. Deep: it is down"):
+        World(fails=lambda name, inputs, now: name == "learn" and "deep" in inputs["folder"].name).compare()
+
+
+def test_many_workers_train_more_seeds():
+    assert World(slots=16, table=lambda seconds: 0.0).compare().verdict.seeds == 16
+
+
+@pytest.mark.parametrize(
+    ("spent", "seconds", "slots", "level"),
+    [([0, 0, 0, 0], 10, 2, 5), ([0], 10, 8, 10), ([0, 0, 0], 10, 2, 5), ([2, 4], 10, 1, 8), ([0, 50], 10, 1, 10)],
+)
+def test_the_runs_that_have_had_least_share_the_time(spent, seconds, slots, level):
+    assert common_level(spent, seconds, slots) == pytest.approx(level)
+
+
+def test_an_interval_over_seeds_adds_both_lucks():
+    # The seeds' means are 1, 2 and 3, and every episode's mean is 2. Student's t for two degrees of freedom is 4.303.
+    seeds = Sample(np.array([[1.0, 1.0], [2.0, 2.0], [3.0, 3.0]]), counted=2).mean()
+    assert seeds.margins == pytest.approx([4.303 / 3**0.5] * 2, abs=1e-3)
+    both = Sample(np.array([[0.0, 1.0, 2.0], [1.0, 2.0, 3.0], [2.0, 3.0, 4.0]]), counted=3).mean()
+    assert both.margins == pytest.approx([2**0.5 * 4.303 / 3**0.5] * 2, abs=1e-3)
