@@ -162,7 +162,7 @@ def _by_colour(comparison: Comparison) -> TextTable:
 
     game = comparison.played
     agents = comparison.featured if game.lineup.rotation > 1 and game.has_wins else []
-    rows = [[agent.name, tally(agent.episodes, 0), tally(agent.episodes, 1)] for agent in agents]
+    rows = [[agent.name, *(tally(Episodes.joined(agent.seeds), place) for place in (0, 1))] for agent in agents]
     return TextTable("Wins-draws-losses by colour", ["Agent", *(f"As {name}" for name in game.players)], rows)
 
 

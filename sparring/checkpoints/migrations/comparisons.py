@@ -9,13 +9,18 @@ STAGES = ["climb", "round 1", "round 2", "round 3", "confirm", "choose"]
 PLAYING = 0.1  # of its time, which is kept for the reported episodes
 
 
+def changes_of_version_2(overrides: list[str]) -> dict[str, Any]:
+    changes = configs.with_soft_q_apart(load_config({}, overrides))
+    return {key: value for key, value in changes.items() if value is not None}
+
+
 def from_version_2(values: dict[str, Any]) -> dict[str, Any]:
-    changes = configs.with_soft_q_apart(load_config({}, values["overrides"]))
+    changes = changes_of_version_2(values["overrides"])
     seconds = 60 * values["minutes"]
     learners = values["learners"]
     is_trained = all(share["seconds"] is not None for share in learners.values())
     return values | {
-        "changes": {key: value for key, value in changes.items() if value is not None},
+        "changes": changes,
         "by": "wins" if (changes.get("evaluation") or {}).get("best_by") == "wins" else None,
         "entries": {name: _entry(name, share, values) for name, share in learners.items()},
         "seconds": seconds,

@@ -76,7 +76,7 @@ def page_of(comparison: Comparison, pictures: Sequence[Pictures]) -> Page:
     verdict, *summary = comparison.summary or [""]
     return Page(
         comparison.title,
-        "Every agent played the same episodes, each to its end.",
+        f"Every agent played the same episodes{', as far as it had time' * bool(comparison.verdict)}, each to its end.",
         comparison.tables(),
         charts.strength(comparison),
         list(charts.overview(comparison)),

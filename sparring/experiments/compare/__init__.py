@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from sparring.agents.bots import require_named
 from sparring.agents.registry import BASELINES, agent_name, check_agent, make_agent
 from sparring.checkpoints.files import exclusive, is_vacant
+from sparring.checkpoints.migrations.comparisons import changes_of_version_2
 from sparring.configs.loader import load_config
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.record import Use
@@ -73,7 +73,7 @@ def compare(
     command = {"overrides": overrides, "changes": changes, "given": _checked_agents(agents, made), "ms": ms, "by": by}
     plan = Plan.model_validate({"game": made.record(), "minutes": minutes, "seed": config.seed} | command)
     folder = _folder(out, plan)
-    plan = _plan_to_follow(plan, folder, made)
+    plan = _plan_to_follow(plan, folder)
     title = game if isinstance(game, str) else made.name
     recipe = game if isinstance(game, str) and (made.simulator or ray) else recipe_for(made)
     bots = [*plan.given, *config.bots]
@@ -125,14 +125,17 @@ def _checked_config(game: Env, changes: dict[str, Any]) -> TrainConfig:
 
 
 def _checked_agents(agents: Any, game: Env) -> list[str]:
+    names = []
     for agent in listed(agents) if agents else ():
+        name = agent_name(agent)
         if not isinstance(agent, str | os.PathLike):
-            raise UserError(f"compare plays in other processes, so name {agent_name(agent)} as FILE.py:NAME")
-        if str(agent).lower() in BASELINES:  # making it might solve the game
-            check_agent(agent, game)
+            raise UserError(f"compare plays in other processes, so name {name} as FILE.py:NAME")
+        if name.lower() in (*BASELINES, *game.scripts):  # making it might solve the game
+            check_agent(name := name.lower(), game)
         else:
             make_agent(agent, game)
-    return list(dict.fromkeys(map(agent_name, listed(agents)))) if agents else []
+        names.append(name)
+    return list(dict.fromkeys(names))
 
 
 def _workers(ray: str | None, config: TrainConfig, changes: dict[str, Any]) -> Workers:
@@ -170,18 +173,15 @@ def _difference(stored: Plan, plan: Plan) -> str | None:
     return next((words[key] for key in words if getattr(stored, key) != getattr(plan, key)), None)
 
 
-def _plan_to_follow(asked: Plan, folder: Path, game: Env) -> Plan:
+def _plan_to_follow(asked: Plan, folder: Path) -> Plan:
     plan = _stored_plan(folder)
     if not plan:
         asked.begin_pass(60 * asked.minutes)
         return asked
     if difference := _difference(plan, asked):
         raise UserError(f"{folder} holds a comparison with {difference}; choose another folder")
-    if plan.changes != asked.changes:  # as after a migration. Only those of the command are known to be the user's
-        config = TrainConfig.parse(overridden(CLONING, plan.changes, game), "compare")
-        require_named(config.bots, (), folder)
-        if config.network.module != (asked.changes.get("network") or {}).get("module"):
-            raise UserError(f"{folder} names a network.module, and your command does not; give another --out")
+    if plan.changes not in (asked.changes, changes_of_version_2(asked.overrides)):  # stored ones could name code
+        raise UserError(f"{folder} changes keys of its runs, and your command does not; give another --out")
     if asked.minutes > plan.minutes:
         console.print(f"Building on the {plan.minutes:g} minutes in {folder}")
         plan.begin_pass(60 * max(asked.minutes - plan.minutes, asked.minutes / 2))

@@ -10,6 +10,7 @@ from sparring.experiments.compare.scheduler import GRACE_SECONDS
 from sparring.experiments.compare.tasks import Failure
 
 EPISODES = 400  # at most, for a rung
+JUDGED = 50  # episodes. A search may think for as long as lets it play that many in the judging
 STEPS = 8  # among which the time is shared
 FLAT_RUNGS = 2  # in a row end a climb
 CHEAP = 0.02  # of the allowance. Such rungs are always climbed, since a reward may lie just beyond them
@@ -67,7 +68,7 @@ def _next_pairing(climb: Climb, base: Player | None, limits: Limits) -> Pairing:
 
 def _step_up(climb: Climb, referee: Referee, match: Match, limits: Limits) -> None:
     climb.is_over = True
-    if not match.has_begun:
+    if not match.has_results:
         climb.limit = "time"
         climb.failure = None if climb.rungs else match.failure
         return
@@ -109,10 +110,12 @@ def _probe(climb: Climb, referee: Referee, match: Match) -> Probe:
     below = list(climb.rungs.values())[-1].score if climb.rungs and referee.takes_turns else 0.0
     episodes = match.seeds()[0]
     first = match.first_block
+    played = len(episodes.scores)
+    saving = match.pace.seconds(JUDGED) / JUDGED / (match.pace.seconds(played) / played)  # in a batch of that size
     return Probe(
         score=below + sample.values.mean(),
         steps=episodes.steps.mean(),
-        thinking=max(1e-9, episodes.seconds / len(episodes.scores) / first.cpu_share),
+        thinking=max(1e-9, episodes.seconds / played / first.cpu_share * min(1.0, saving)),
         setup=first.setup,
         is_deep=first.is_deep,
         is_bound=first.is_bound,

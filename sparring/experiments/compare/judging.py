@@ -20,7 +20,7 @@ from sparring.evaluate.tournaments.stakes import stakes_vary
 from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM
 from sparring.experiments.compare.plan import Champion
 from sparring.experiments.compare.race import CHAMPIONS_PART
-from sparring.experiments.compare.referee import Pairing, Player, Referee
+from sparring.experiments.compare.referee import FIRST_BLOCK, Pairing, Player, Referee
 from sparring.experiments.compare.roster import Roster
 
 MOST_EPISODES = 10_000
@@ -72,6 +72,7 @@ class Judge:
         self.deep = plan.deep and roster.champion(plan.deep)
         self.classic = plan.classic and roster.champion(plan.classic)
         self.opponent = roster.agent(plan.opponent) if plan.opponent else None
+        self.failures: dict[str, str] = {}
         self.entrants = {each.player: each for each in (*self._agents(), *self._learners())}
 
     def _thinned(self, specs: Sequence[str], kept: Sequence[str | None]) -> Iterator[str]:
@@ -146,14 +147,14 @@ class Judge:
         """Once they have been played, the same command plays as many episodes again."""
         plan = self.plan
         if "judge" in plan.done:
-            counts = (plan.episodes.get(each.key, plan.episodes_each) for each in pairings)
+            counts = (plan.episodes.get(each.key) or plan.episodes_each or FIRST_BLOCK for each in pairings)
             pairings = [each._replace(most=count) for each, count in zip(pairings, counts, strict=True)]
         self.referee.play(pairings, inf if "judge" in plan.done else seconds)
         for pairing in pairings:
             if sample := self.referee.sample(pairing.player, pairing.opponent):
                 plan.episodes[pairing.key] = sample.episodes
-            elif pairing.opponent == self.opponent:
-                plan.failures[pairing.player.name] = self.referee.failure_of(pairing.player).reason
+            elif pairing.opponent in (self.opponent, self.classic):
+                self.failures[pairing.player.name] = self.referee.failure_of(pairing.player).reason
 
     def _neighbours(self) -> Iterator[Pairing]:
         """One opponent can't tell apart those that always beat it, or always lose."""
@@ -169,7 +170,7 @@ class Judge:
         """Best first."""
         results = {}
         for player, entrant in self.entrants.items():
-            if (match := self.referee.match(player, self.opponent)).has_begun:
+            if (match := self.referee.match(player, self.opponent)).has_results:
                 agent = StoredAgent(self.game, entrant, match.first_block.is_bound)
                 result = AgentResult.of_seeds(agent, self.game, match.seeds())
                 latency = self.referee.latency_ms(match)
@@ -189,7 +190,7 @@ class Judge:
         pairs = [
             Pair(players.index(player), players.index(other), episodes, self.game.has_wins)
             for (player, other), match in self.referee.matches.items()
-            if match.has_begun and player != other and player in results and other in results
+            if match.has_results and player != other and player in results and other in results
             for episodes in match.seeds()
         ]
         if self.opponent not in results or not pairs or (self.referee.measure != "wins" and stakes_vary(pairs)):

@@ -13,6 +13,8 @@ from sparring.envs.core.interface.record import GameRecord
 from sparring.evaluate.samples import Measure
 
 INDEX = "compare.json"
+ROUNDS = ("round 1", "round 2", "round 3")
+FEWEST_SEEDS = 3
 
 
 class Probe(BaseModel):
@@ -38,6 +40,7 @@ class Training(BaseModel):
     seconds: float = 0.0  # so far, by the clock
     cpu_seconds: float = 0.0
     was_cut_short: bool = False
+    failure: str = ""  # of its last order
     curve: list[Evaluation] = []
 
     @property
@@ -79,13 +82,15 @@ class Plan(Header):
     entries: dict[str, Entry] = {}
     lacks_seeds: bool = False  # the last verdict was undecided for that reason
 
-    # One pass through the stages. More minutes begin another
     passes: int = 0
+    earlier_seconds: float = 0.0
+    rival: str | None = None  # the best classic agent that needs no training
+
+    # One pass through the stages. More minutes begin another
     seconds: float = 0.0
     spent: float = 0.0
     done: list[str] = []
     agents: dict[str, Probe] = {}
-    rival: str | None = None  # the best classic one of those
     survivors: list[str] = []  # of the entries, best first
     searches: list[str] = []  # that the deep finalist has guided
     deep: Champion | None = None
@@ -110,13 +115,21 @@ class Plan(Header):
         self.write_json(folder / INDEX)
 
     def begin_pass(self, seconds: float) -> None:
+        """If only evidence was lacking, the finalists stay, and the time of the race goes to them."""
+        finalists = self.survivors if self.lacks_seeds and "judge" in self.done else []
+        self.earlier_seconds += self.seconds if "judge" in self.done else self.spent
         fields = list(Plan.model_fields)
         for name in fields[fields.index("seconds") :]:
             setattr(self, name, Plan.model_fields[name].get_default())
-        for entry in self.entries.values():
-            entry.scores = []
         self.passes += 1
         self.seconds = seconds
+        self.survivors = finalists
+        self.done = list(ROUNDS) if finalists else []
+        for entry in self.entries.values():
+            entry.scores = entry.scores if finalists else []
+            for run in (entry.race, *entry.seeds):
+                run.was_cut_short |= run.is_due
+                run.is_due = False
 
     def new_training(self, name: str, seed: int) -> Training:
         taken = {run.folder for entry in self.entries.values() for run in (entry.race, *entry.seeds)}

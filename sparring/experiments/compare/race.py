@@ -10,28 +10,25 @@ from math import ceil
 
 from sparring.envs.core.dice import MAX_SEED
 from sparring.errors import UserError
-from sparring.experiments.compare.climbing import Climb, Limits, climbed
+from sparring.experiments.compare.climbing import JUDGED, Climb, Limits, climbed
 from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM
-from sparring.experiments.compare.plan import Champion
+from sparring.experiments.compare.plan import FEWEST_SEEDS, ROUNDS, Champion
 from sparring.experiments.compare.referee import Pairing, Player, Referee, merit
 from sparring.experiments.compare.roster import Roster
 from sparring.experiments.compare.training import SHORTEST_ORDER, Trainer, common_level
-from sparring.experiments.compare.verdict import FEWEST_SEEDS
 
 # Each stage takes its part of the time that is left, so none passes an overrun on to a single other.
 SHARES = {"climb": 10, "round 1": 16, "round 2": 8, "round 3": 8, "confirm": 36, "choose": 8, "judge": 14}
-ROUNDS = 3
 RANKING = 0.15  # of a round
 RACE_EPISODES = 1000
 SHORTEST_START = 3.0  # seconds for a learner's trial and first run. Settings that wouldn't get them are not tried
 KEPT = 1 / 3  # of each side, from one round to the next
 MOST_OF_A_FAMILY = 2
 MOST_SEEDS = 20
-# A search may think for as long as lets it play this many episodes in its part of the judging.
-FEWEST_JUDGED = 50
-CHAMPIONS_PART = 0.35
-OPPONENTS_PART = 0.03  # of that time for an episode, since everyone plays it
-TEACHERS_PART = 0.1
+CHAMPIONS_PART = 0.35  # of the judging, for each
+# Of the time that a champion may think:
+OPPONENTS_PART = 0.02  # everyone plays it
+TEACHERS_PART = 0.01  # a clone needs many games
 UNTRIED = "there was no time to try them"
 
 
@@ -47,14 +44,15 @@ class Race:
 
     @property
     def limits(self) -> Limits:
-        judging = self.plan.seconds * self.scheduler.slots * SHARES["judge"] / sum(SHARES.values())
-        return Limits(judging * CHAMPIONS_PART / FEWEST_JUDGED, self.plan.ms)
+        """By all the minutes, and not this pass's, since the learners too keep what they have had."""
+        judging = 60 * self.plan.minutes * self.scheduler.slots * SHARES["judge"] / sum(SHARES.values())
+        return Limits(judging * CHAMPIONS_PART / JUDGED, self.plan.ms)
 
     def run(self) -> None:
         """Skips whatever the plan says is done."""
         self.trainer.train_due()
         stages: dict[str, Callable[[float], None]] = {"climb": self.climb}
-        stages |= {f"round {number}": partial(self.round, number) for number in range(1, ROUNDS + 1)}
+        stages |= {name: partial(self.round, number) for number, name in enumerate(ROUNDS, 1)}
         stages |= {"confirm": self.confirm, "choose": self.choose}
         for name, stage in stages.items():
             if name not in self.plan.done:
@@ -67,7 +65,7 @@ class Race:
         """Tries once more each method that has failed."""
         failed = list(self.plan.failures)
         self.say(f"Trying again: {', '.join(failed)}")
-        self.trainer.measure_speeds([name for name in failed if name in self.candidates], SHORTEST_START)
+        self.trainer.try_failed_again()
         agents = [self.roster.agent(name) for name in failed if name in self.roster.families]
         opponent = self.roster.agent(RANDOM) if self.referee.takes_turns else None
         self.referee.play([Pairing(agent, opponent, 2) for agent in agents], 0)
@@ -83,22 +81,25 @@ class Race:
         climbs = climbed(self.referee, {RANDOM: random}, random[0], self.limits._replace(ms=None), 0)
         self._note(climbs)
         if not climbs[RANDOM].rungs:
-            self.trainer.save()
             raise UserError(f"{self.trainer.game.name} can't be played: {plan.failures[RANDOM]}")
         climbs |= climbed(self.referee, ladders, random[0], self.limits, 0.7 * seconds)
         self._note(climbs)
         plan.agents = {rung.name: probe for climb in climbs.values() for rung, probe in climb.rungs.items()}
-        if classic := [rung for rung in self._contenders(climbs) if self._is_fair_classic(rung.name)]:
-            favourite = next((each for each in classic if each.name == OPTIMAL), None)
-            plan.rival = self.referee.best_of(
-                classic, max(seconds / 4, deadline - self.scheduler.now()), favourite
-            ).name
-            self.say(f"The best of them is {plan.rival}")
+        self._choose_rival(self._contenders(climbs), max(seconds / 4, deadline - self.scheduler.now()))
         for name, probe in plan.agents.items():
             if sample := self.referee.sample(roster.agent(name)):
                 probe.score = merit(sample)  # with the playoff's episodes, and with no prize for a few lucky ones
         if self.referee.takes_turns and plan.opponent not in plan.agents:
             plan.opponent = (self._cheap_agents(OPPONENTS_PART) or [RANDOM])[-1]
+
+    def _choose_rival(self, contenders: Sequence[Player], seconds: float) -> None:
+        """The optimum, or else the rival of an earlier pass, keeps its place unless it is clearly beaten."""
+        plan = self.plan
+        favourites = [self.roster.agent(name) for name in (OPTIMAL, plan.rival) if name and name in plan.agents]
+        classic = [each for each in dict.fromkeys([*contenders, *favourites]) if self._is_fair_classic(each.name)]
+        plan.rival = self.referee.best_of(classic, seconds, *favourites[:1]).name if classic else None
+        if plan.rival:
+            self.say(f"The best of them is {plan.rival}")
 
     def _is_fair_classic(self, name: str) -> bool:
         probe = self.plan.agents[name]
@@ -154,13 +155,13 @@ class Race:
             self.trainer.order(plan.entries[name], [run], level, f"round {number}")
         self.trainer.train_due(self.scheduler.now() + max(1.5 * training, self.scheduler.left / 3))
         self._require_a_deep_learner()
-        is_last = number == ROUNDS or bool(self.trainer.fixed_steps)
+        is_last = number == len(ROUNDS) or bool(self.trainer.fixed_steps)
         self._narrow(self._ranked(RANKING * seconds, is_last), number, is_last)
 
     def _enter(self, seconds: float) -> None:
         """Every learner with its defaults, and as many other settings as there is time for."""
         plan = self.plan
-        teachers = self._cheap_agents(TEACHERS_PART) or self._cheap_agents(1)[:1]
+        teachers = self._cheap_agents(TEACHERS_PART) or self._cheap_agents(10 * TEACHERS_PART)
         names = [name for name in self.candidates if name != FINE_TUNED or teachers or name in plan.entries]
         usual = [name for name in names if not self.candidates[name].setting]
         room = len(plan.entries) + int((1 - RANKING) * seconds * self.scheduler.slots / SHORTEST_START)
@@ -190,7 +191,6 @@ class Race:
         plan = self.plan
         failed = [name for name in plan.failures if name in self.candidates and self.candidates[name].is_deep]
         if failed and not any(self.candidates[name].is_deep and name not in failed for name in plan.survivors):
-            self.trainer.save()
             raise UserError(f"every deep learner failed. {failed[0]}: {plan.failures[failed[0]]}")
 
     def _ranked(self, seconds: float, is_last: bool) -> dict[str, float]:
@@ -198,6 +198,8 @@ class Race:
         plan = self.plan
         roster = self.roster
         trained = [name for name in plan.survivors if plan.entries[name].race.curve and name not in plan.failures]
+        if skipped := [name for name in plan.survivors if name not in {*trained, *plan.failures}]:
+            plan.left_out[", ".join(skipped)] = UNTRIED
         players = {roster.learner(name): name for name in trained}
         for name in trained:
             if (is_last or self.candidates[name].learns_by_search) and (search := roster.race_search(name)):
@@ -289,7 +291,11 @@ class Race:
         plan = self.plan
         roster = self.roster
         deadline = self.scheduler.now() + seconds
-        deep = {roster.agent(name): Champion(name) for name, probe in plan.agents.items() if probe.is_deep}
+        deep = {
+            roster.agent(name): Champion(name)
+            for name, probe in plan.agents.items()
+            if probe.is_deep and not probe.is_bound
+        }
         classic = {roster.agent(plan.rival): Champion(plan.rival)} if plan.rival else {}
         for name in plan.survivors:
             if self.candidates[name].is_deep:  # one seed is enough to choose between its ways to play

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
 from math import ceil, inf
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ BLOCKS = 6  # for each worker until a deadline, so that they end together
 SHORTEST_BLOCK = 0.2  # seconds
 FEW_EPISODES = 64  # up to which a match may always take a moment more
 MOMENT = 0.03  # seconds
+MOST_FIXED = 0.75  # of a block's time
 PATIENCE = 0.1  # of the whole time, for a first block
 PLAYOFF_ROUNDS = 3
 PLAYOFF_EPISODES = 4000
@@ -53,6 +55,20 @@ class Pairing(NamedTuple):
         return f"{self.player.name} against {self.opponent.name}" if self.opponent else self.player.name
 
 
+class Pace(NamedTuple):
+    """A block takes a fixed time, as a single game does, and more for each episode. For a network, little more."""
+
+    fixed: float = 0.0
+    each: float = 0.0
+
+    def seconds(self, episodes: int) -> float:
+        return self.fixed + episodes * self.each
+
+    def episodes(self, seconds: float) -> int:
+        """An even number."""
+        return max(0, 2 * int((seconds - self.fixed) / self.each / 2))
+
+
 class Match:
     """All that a pairing has played. Each seed has a row, and meets the opponent's seed of the same row."""
 
@@ -61,7 +77,7 @@ class Match:
         self.rows = min((len(each.specs) for each in players if len(each.specs) > 1), default=1)
         self.blocks: list[dict[int, Block]] = [{} for _ in range(self.rows)]  # by their first episodes
         self.ordered = 0
-        self.seconds_each = 0.0  # for an episode of its latest block
+        self.pace = Pace()  # of its latest block
         self.failure: Failure | None = None
 
     def _parts(self, row: int) -> Iterator[Episodes]:
@@ -73,6 +89,11 @@ class Match:
     @property
     def has_begun(self) -> bool:
         return all(0 in row for row in self.blocks)
+
+    @property
+    def has_results(self) -> bool:
+        """An agent that has crashed was spared its worst episodes. One that has only run out of time was not."""
+        return self.has_begun and (not self.failure or self.failure.is_timeout)
 
     @property
     def first_block(self) -> Block:
@@ -92,7 +113,7 @@ class Referee:
         self.inputs = {"seed": seed, "purpose": purpose, "is_solved": is_solved}
         self.matches: dict[tuple[Player, Player | None], Match] = {}
         self.latencies: dict[Player, float] = {}
-        self.paces: dict[str, float] = {}  # seconds for an episode of each pairing, if another referee has seen it
+        self.paces: dict[str, Pace] = {}  # of each pairing, if another referee has seen it
 
     def match(self, player: Player, opponent: Player | None) -> Match:
         if (player, opponent) not in self.matches:
@@ -112,8 +133,8 @@ class Referee:
 
         self.scheduler.work(next_task)
 
-    def known_paces(self) -> dict[str, float]:
-        return {Pairing(*pair, 0).key: match.seconds_each for pair, match in self.matches.items() if match.has_begun}
+    def known_paces(self) -> dict[str, Pace]:
+        return {Pairing(*pair, 0).key: match.pace for pair, match in self.matches.items() if match.has_begun}
 
     def _next_block(self, spent: dict[Pairing, float], seconds: float, left: float) -> Iterator[Task]:
         matches = {each: self.match(each.player, each.opponent) for each in spent}
@@ -131,13 +152,15 @@ class Referee:
             if size := min(size, pairing.most - match.ordered):
                 episodes = range(match.ordered, match.ordered + size)
                 match.ordered += size
-                spent[pairing] += size * match.seconds_each * match.rows
+                spent[pairing] += (match.pace if match.has_begun else self.paces.get(pairing.key, Pace())).seconds(
+                    size
+                ) * match.rows
                 yield from (self._task(match, row, episodes, seconds == inf) for row in range(match.rows))
                 return
 
     def _first_size(self, pairing: Pairing, seconds: float) -> int:
         pace = self.paces.get(pairing.key)
-        return max(FIRST_BLOCK, 2 * int(seconds / pace / 2)) if pace else pairing.player.first_block
+        return max(FIRST_BLOCK, pace.episodes(max(seconds, 2 * pace.fixed))) if pace else pairing.player.first_block
 
     @staticmethod
     def _is_behind(match: Match, other: Match) -> bool:
@@ -149,17 +172,17 @@ class Referee:
         if match.ordered < FEW_EPISODES:
             left = max(left, MOMENT / match.rows)
             seconds = max(seconds, MOMENT / match.rows)
-        if not match.has_begun or FIRST_BLOCK * match.seconds_each > left:
+        if not match.has_begun or match.pace.seconds(FIRST_BLOCK) > left:
             return 0
-        size = min(GROWTH * match.ordered, int(min(seconds, left) / match.seconds_each))
-        return max(FIRST_BLOCK, size - size % 2)
+        seconds = min(left, max(seconds, 2 * match.pace.fixed))
+        return max(FIRST_BLOCK, min(GROWTH * match.ordered, match.pace.episodes(seconds)))
 
     def _task(self, match: Match, row: int, episodes: range, is_replay: bool) -> Task:
         player = match.players[0]
         if is_replay:
             patience = self.scheduler.seconds + COMPILING_SECONDS
         elif episodes.start:
-            patience = 2 + 4 * len(episodes) * match.seconds_each
+            patience = 2 + 10 * match.pace.seconds(len(episodes))
         else:
             patience = player.patience or GRACE_SECONDS + PATIENCE * self.scheduler.seconds
         inputs = self.inputs | {
@@ -177,18 +200,20 @@ class Referee:
             match.failure = result
             return
         match.blocks[row][episodes.start] = result
-        match.seconds_each = max(1e-7, result.seconds / len(episodes))
         if result.latency_ms is not None:
             self.latencies[match.players[0]] = result.latency_ms
+        step_ms = fmean(self.latencies.get(player, 0.0) for player in match.players)
+        fixed = min(MOST_FIXED * result.seconds, step_ms / 1000 * result.episodes.steps.max())
+        match.pace = Pace(fixed, max(1e-7, (result.seconds - fixed) / len(episodes)))
 
     def latency_ms(self, match: Match) -> float:
         """A single game never waits less than one among many does, though its few timed moves may."""
         return max(self.latencies.get(match.players[0], 0.0), match.seeds()[0].ms_per_move)
 
     def sample(self, player: Player, opponent: Player | None = None) -> Sample | None:
-        if (match := self.matches.get((player, opponent))) and match.has_begun:
+        if (match := self.matches.get((player, opponent))) and match.has_results:
             return Sample.by(self.measure, match.seeds())
-        if opponent and (mirror := self.matches.get((opponent, player))) and mirror.has_begun:
+        if opponent and (mirror := self.matches.get((opponent, player))) and mirror.has_results:
             return -Sample.by(self.measure, mirror.seeds())
         return None
 

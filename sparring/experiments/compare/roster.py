@@ -18,7 +18,9 @@ class Roster:
         self.plan = plan
         self.methods = methods
         self.folder = folder
-        self.ladders = methods.ladders | {spec: [spec] for spec in plan.given if spec not in methods.ladders}
+        rungs = {spec for ladder in methods.ladders.values() for spec in ladder}
+        given = [spec for spec in plan.given if spec not in rungs]
+        self.ladders = methods.ladders | {f"your {it}" if it in methods.ladders else it: [it] for it in given}
         self.families = {spec: family for family, ladder in self.ladders.items() for spec in ladder}
         self._require_known()
 

@@ -18,6 +18,8 @@ from sparring.system.processes.child import ChildTimedOut
 COMPILING_SECONDS = 120.0  # that a task may take beyond its plan, if it is the first of its kind
 GRACE_SECONDS = 15.0  # the same for any other
 SHORTEST_LIMIT = 20.0
+HANGING = 0.2  # of the whole time: the most that a task which hangs may waste
+MOST_HANGS = 2  # after which the game itself is taken to hang
 RETRY_SECONDS = 3.0  # after a failure
 LATENESS = 0.05  # of the whole time: no task is waited for beyond that
 
@@ -51,10 +53,9 @@ class Scheduler:
         self.seconds = seconds
         self.setup = setup
         self.clock = clock
-        self.began = began
         self.deadline = began + left
         self.keeps_time = True
-        self.has_hung = False
+        self.hangs = 0  # tasks in a row that were killed
 
     def now(self) -> float:
         return self.clock.monotonic()
@@ -83,7 +84,7 @@ class Scheduler:
                 is_due = retries and retries[0][0] <= self.now()
                 if not (task := retries.popleft()[1] if is_due else next_task()):
                     break
-                if self.has_hung and self.left < 0 and self.keeps_time:
+                if self.hangs >= MOST_HANGS and self.left < 0 and self.keeps_time:
                     task.on_done(Failure("the time was over before it could start", is_timeout=True))
                 else:
                     running[self._submit(task)] = task
@@ -103,14 +104,19 @@ class Scheduler:
     def _submit(self, task: Task) -> Future[Any]:
         limit = task.seconds + task.grace
         if self.keeps_time:
-            limit = min(limit, max(SHORTEST_LIMIT, self.left + LATENESS * self.seconds))
+            limit = min(
+                limit,
+                max(
+                    SHORTEST_LIMIT, min(self.left + LATENESS * self.seconds, 2 * task.seconds + HANGING * self.seconds)
+                ),
+            )
         function = partial(attempt, task.function)
         return self.workers.submit(Call(function, self.shared | task.inputs, task.folder, True, limit + 2 * self.setup))
 
     def _outcome(self, future: Future[Any]) -> Any:
         error = future.exception()
+        is_timeout = isinstance(error, ChildTimedOut)
+        self.hangs = self.hangs + 1 if is_timeout else 0
         if not error:
             return future.result()
-        is_timeout = isinstance(error, ChildTimedOut)
-        self.has_hung |= is_timeout and self.left < 0
         return Failure(str(error) if isinstance(error, UserError) else reason_for(error), is_timeout)

@@ -21,9 +21,10 @@ from sparring.experiments.compare.race import Race
 from sparring.experiments.compare.referee import Referee
 from sparring.experiments.compare.roster import Roster
 from sparring.experiments.compare.scheduler import COMPILING_SECONDS, Scheduler, Task
-from sparring.experiments.compare.summary import Summary
+from sparring.experiments.compare.summary import comparison_of
 from sparring.experiments.compare.tasks import Failure
 from sparring.experiments.compare.training import Trainer
+from sparring.experiments.compare.verdict import Evidence
 
 REPORT = "report.html"
 REPORT_SECONDS = 5.0
@@ -56,23 +57,39 @@ class Session:
         trainer = Trainer(self.game, plan, roster.methods, self.scheduler, self.folder, self.save, self.fixed_steps)
         trainer.read_curves()
         race = Race(roster, trainer, self._referee(Purpose.SELECT), self.say)
-        if plan.failures and race.any_has_recovered():
-            plan.begin_pass(60 * plan.minutes)
-            self.scheduler.deadline = self.scheduler.began + plan.seconds - REPORT_SECONDS
-            self.scheduler.keeps_time = not self.fixed_steps
-        race.run()
-        self.judge = Judge(self.game, roster, self._referee(Purpose.EVALUATE, OPTIMAL in plan.agents))
-        self.judge.referee.paces = race.referee.known_paces()
-        self.say(f"Playing new episodes with {len(self.judge.entrants)} agents")
-        self.judge.play(max(self.scheduler.left, LEAST_JUDGING * plan.seconds))
-        if not self.judge.referee.match(roster.agent(RANDOM), self.judge.opponent).has_begun:
+        if plan.failures and "judge" in plan.done and race.any_has_recovered():
+            plan.lacks_seeds = False
+            self._begin_again()
+        try:
+            race.run()
+            evidence = self._judged(roster, race.referee)
+        except UserError:  # so that the same command has all of its time again
+            self._begin_again()
             self.save()
-            raise UserError(f"{self.title} can't be played: {plan.failures[RANDOM]}")
-        summary = Summary(self.judge, self.title, bool(self.fixed_steps), self.module)
-        plan.lacks_seeds = bool(summary.finding and summary.finding.kind == "too close")
-        plan.done = list(dict.fromkeys([*plan.done, "judge"]))
-        self.save()
-        return summary.comparison()
+            raise
+        return comparison_of(evidence, self.title, self.module)
+
+    def _begin_again(self) -> None:
+        self.plan.begin_pass(60 * self.plan.minutes)
+        self.scheduler.deadline = self.scheduler.now() + self.plan.seconds - REPORT_SECONDS
+        self.scheduler.keeps_time = not self.fixed_steps
+
+    def _judged(self, roster: Roster, earlier: Referee) -> Evidence:
+        """If any agent fails, nothing is stored, and so the same command judges again."""
+        plan = self.plan
+        judge = self.judge = Judge(self.game, roster, self._referee(Purpose.EVALUATE, OPTIMAL in plan.agents))
+        judge.referee.paces = earlier.known_paces()
+        self.scheduler.hangs = 0
+        self.say(f"Playing new episodes with {len(judge.entrants)} agents")
+        judge.play(max(self.scheduler.left, LEAST_JUDGING * plan.seconds))
+        if RANDOM in judge.failures:
+            raise UserError(f"{self.title} can't be played: {judge.failures[RANDOM]}")
+        evidence = Evidence(judge, bool(self.fixed_steps))
+        if "judge" not in plan.done and not judge.failures:
+            plan.lacks_seeds = evidence.finding.kind in ("too close", "few episodes")
+            plan.done.append("judge")
+            self.save()
+        return evidence
 
     def _referee(self, purpose: Purpose, is_solved: bool = False) -> Referee:
         return Referee(self.scheduler, self.measure, bool(self.game.players), self.plan.seed, purpose, is_solved)

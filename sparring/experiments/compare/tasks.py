@@ -121,7 +121,8 @@ def learn(game: Env, named: str | Env, config: Config, limit: float | None, fold
     if is_vacant(folder):
         train(config, *stop, out=folder, game=named, quiet=True)
     else:
-        changes = [f"steps={settings.steps}", "threads=1", *stop, *bot_overrides(settings)]
+        steps = max(settings.steps, Run(folder).progress().steps)  # after a kill it may be further than the plan knows
+        changes = [f"steps={steps}", "threads=1", *stop, *bot_overrides(settings)]
         resume(folder, *changes, module=settings.network.module, game=named, quiet=True)
     run = Run(folder)
     if stop and run.header.hardware:  # or the limit would stop the user's own resume too

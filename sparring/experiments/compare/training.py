@@ -11,7 +11,7 @@ from sparring.envs.core.interface.env import Env
 from sparring.experiments.compare import tasks
 from sparring.experiments.compare.methods import RANDOM, Methods, overridden
 from sparring.experiments.compare.plan import Entry, Plan, Training
-from sparring.experiments.compare.scheduler import COMPILING_SECONDS, Scheduler, Task
+from sparring.experiments.compare.scheduler import COMPILING_SECONDS, GRACE_SECONDS, Scheduler, Task
 from sparring.experiments.compare.tasks import Failure, Trained
 from sparring.train.learner import Config
 from sparring.train.pipeline.pacing import FEWEST_STEPS
@@ -113,6 +113,17 @@ class Trainer:
                 run.is_due = True
                 run.allotted = max(level - run.seconds, SETUP_SECONDS + (steps - run.done) / entry.speed)
 
+    def try_failed_again(self) -> None:
+        """A run's last order, or else the trial of its learner."""
+        plan = self.plan
+        failed = [name for name in plan.failures if name in self.methods.candidates]
+        ordered = {name for name, entry in plan.entries.items() if entry.race.failure}
+        self.measure_speeds([name for name in failed if name not in ordered], SHORTEST_ORDER)
+        for name, entry in plan.entries.items():
+            for run in (entry.race, *entry.seeds):
+                run.is_due |= bool(run.failure) and name in (*failed, *plan.survivors)
+        self.train_due()
+
     def train_due(self, deadline: float | None = None) -> None:
         """No run starts after the deadline."""
         self.save()
@@ -133,7 +144,9 @@ class Trainer:
         inputs = {"config": self._config(name, entry, run), "limit": limit}
         on_done = partial(self._note, name, entry, run)
         folder = self.plan.run_folder(self.folder, run)
-        return Task(tasks.learn, inputs, on_done, limit or 10 * run.allotted, COMPILING_SECONDS, folder)
+        return Task(
+            tasks.learn, inputs, on_done, limit or COMPILING_SECONDS + 10 * run.allotted, 2 * GRACE_SECONDS, folder
+        )
 
     def _config(self, name: str, entry: Entry, run: Training) -> Config:
         own: Config = {"steps": run.steps, "evaluation": self._evaluation(entry, run)}
@@ -167,8 +180,11 @@ class Trainer:
 
     def _note(self, name: str, entry: Entry, run: Training, result: Trained | Failure) -> None:
         run.is_due = False
+        run.failure = result.reason if isinstance(result, Failure) else ""
+        label = name if run is entry.race else f"seed {1 + entry.seeds.index(run)} of {name}"
+        self.plan.failures.pop(label, None)
         if isinstance(result, Failure):
-            self.plan.failures[name] = result.reason
+            self.plan.failures[label] = result.reason
             run.was_cut_short = True
         else:
             added = result.curve[-1].steps - run.done

@@ -19,6 +19,7 @@ from sparring.experiments.compare.plan import Plan
 from sparring.experiments.compare.scheduler import Scheduler
 from sparring.experiments.compare.session import Session
 from sparring.experiments.compare.tasks import Block, Failure, Trained
+from sparring.system.processes.child import ChildTimedOut
 
 SPEED = 1000  # steps a second
 LEARNERS = [("Deep", "", True), ("Deep", "b", True), ("Deeper", "", True), ("Table", "", False)]
@@ -47,6 +48,7 @@ class World:
     slots: int = 2
     busy: float = 1.0  # seconds by the clock for one of CPU time
     fails: object = lambda name, inputs, now: False
+    hangs: object = lambda name, inputs: False
     now: float = 0.0
     trained: dict = field(default_factory=dict)  # by folder: its seconds, and its curve
     calls: list = field(default_factory=list)
@@ -62,9 +64,13 @@ class World:
         inputs = call.inputs | {"folder": call.folder}
         self.calls.append((name, inputs))
         future = Future()
-        future.set_result(
-            Failure("it is down") if self.fails(name, inputs, self.now) else getattr(self, name)(**inputs)
-        )
+        if self.hangs(name, inputs):
+            self.now += call.seconds
+            future.set_exception(ChildTimedOut("it took too long"))
+        elif self.fails(name, inputs, self.now):
+            future.set_result(Failure("it is down"))
+        else:
+            future.set_result(getattr(self, name)(**inputs))
         return future
 
     def _spend(self, seconds):
@@ -120,7 +126,7 @@ class World:
         game, record = shell(self.game)
         self.plan = plan = plan or Plan(game=record, minutes=0, overrides=[], ms=ms)
         if minutes > plan.minutes:
-            plan.begin_pass(60 * (minutes - plan.minutes))
+            plan.begin_pass(60 * max(minutes - plan.minutes, minutes / 2))
             plan.minutes = minutes
         scheduler = Scheduler(self, {}, plan.seconds, plan.seconds - plan.spent, self.now, clock=self)
         session = Session(game, "the game", plan, scheduler, Path("runs"), lambda text: None)

@@ -106,6 +106,69 @@ def test_it_is_an_error_if_every_deep_learner_fails():
         World(fails=lambda name, inputs, now: name == "learn" and "deep" in inputs["folder"].name).compare()
 
 
+def in_run(folder):
+    return lambda name, inputs, now=0: name == "learn" and inputs["folder"].name.endswith(folder)
+
+
+WINNING = {"deep": lambda seconds: 13.0, "table": lambda seconds: 0.0, **CALM}
+
+
+@pytest.mark.parametrize("minutes", [3, 10])
+def test_a_run_that_hangs_is_left_out_and_the_rest_give_the_verdict_in_time(minutes):
+    world = World(hangs=in_run("deep-b"), **WINNING)
+    comparison = world.compare(minutes)
+    assert comparison.verdict.winner == "deep" and "Deep (b): it took too long" in comparison.summary[-1]
+    assert world.now < 1.15 * 60 * minutes
+
+
+def test_the_seeds_that_are_left_win_nothing_and_a_lasting_failure_begins_no_new_pass():
+    world = World(fails=in_run("seed-2"), **WINNING)
+    comparison = world.compare()
+    assert comparison.verdict.winner is None and "seed 2 of Deep" in comparison.summary[-1]
+    assert world.compare(plan=world.plan).verdict.winner is None and world.plan.passes == 1
+    world.fails = lambda *_: False
+    assert "Deep RL beats the classic methods on the game in 20 minutes" in world.compare(plan=world.plan).summary[0]
+
+
+def test_a_champion_that_crashes_in_a_later_episode_gets_no_verdict_until_it_is_judged_again():
+    def crashes(name, inputs, now):
+        return inputs.get("purpose") == 0 and "seed-1" in inputs["specs"][0] and inputs["episodes"].start > 0
+
+    world = World(fails=crashes, **WINNING)
+    assert "the deep champion failed" in world.compare().summary[0]
+    world.fails = lambda *_: False
+    assert world.compare(plan=world.plan).verdict.winner == "deep" and world.plan.passes == 1
+
+
+def test_more_minutes_after_a_kill_go_on_and_never_weaken_the_searches():
+    def kills(name, inputs, now):
+        if in_run("seed-2")(name, inputs):
+            raise KeyboardInterrupt
+
+    world = World(fails=kills, **WINNING)
+    with pytest.raises(KeyboardInterrupt):
+        world.compare()
+    world.fails = lambda *_: False
+    assert world.compare(12, world.plan).verdict.winner == "deep"
+
+    world = World(search=lambda depth: 8.0 + depth, depths=12, **WINNING)
+    world.compare(12)
+    climbed = set(world.plan.agents)
+    world.compare(15, world.plan)
+    assert climbed <= set(world.plan.agents)
+
+
+@pytest.mark.parametrize(("deep", "classic"), [(0.0, 0.0), (-1.0, -5.0)])
+def test_there_is_no_verdict_among_methods_that_do_not_beat_random_play(deep, classic):
+    world = World(deep=lambda seconds: deep, table=lambda seconds: classic, search=lambda depth: classic, **CALM)
+    assert "neither champion is shown to beat random play" in world.compare().summary[0]
+
+
+def test_more_minutes_are_not_asked_for_where_ms_leaves_a_side_out():
+    comparison = World().compare(ms=0.1)
+    assert "within --ms" in comparison.summary[0] and comparison.verdict.minutes_needed is None
+
+
 def test_many_workers_train_more_seeds():
     assert World(slots=16, table=lambda seconds: 0.0).compare().verdict.seeds == 16
 
