@@ -26,6 +26,7 @@ from sparring.experiments.compare.roster import Roster
 MOST_EPISODES = 10_000
 MOST_FOR_OTHERS = 2000
 MOST_RUNGS = 4  # of a family, in the table
+FEWEST_SHOWN = 30  # episodes
 NEIGHBOURS = 2  # in the ranking, whom each meets in the tournament
 
 
@@ -128,8 +129,9 @@ class Judge:
     def play(self, seconds: float) -> None:
         champions = [each for each in (self.deep, self.classic) if each]
         others = [each for each in self.entrants if self.opponent or each not in champions]
+        others = self._affordable(others, (1 - 2 * CHAMPIONS_PART) * seconds * self.referee.scheduler.slots)
         weight = (1 - 2 * CHAMPIONS_PART) / len(others)
-        pairings = [Pairing(each, self.opponent, MOST_FOR_OTHERS, weight) for each in others]
+        pairings = [Pairing(each, self.opponent, MOST_FOR_OTHERS, weight * len(each.specs)) for each in others]
         if not self.opponent:
             rivals = zip(champions, reversed(champions), strict=True)
             finals = [Pairing(one, None, MOST_EPISODES, 1.5 * CHAMPIONS_PART, other) for one, other in rivals]
@@ -142,6 +144,21 @@ class Judge:
         self._play(pairings, 0.8 * seconds)
         if champions:
             self._play(list(self._neighbours()), deadline - self.referee.scheduler.now())
+
+    def _affordable(self, players: Sequence[Player], seconds: float) -> list[Player]:
+        """Without the rungs whose few episodes would only mislead. Each family keeps one."""
+        plan = self.plan
+        if "judge" in plan.done:
+            return [
+                each for each in players if plan.episodes_each or Pairing(each, self.opponent, 0).key in plan.episodes
+            ]
+        kept: list[Player] = []
+        for player in players:
+            pace = self.referee.paces.get(player.name)
+            is_needed = player.name in plan.given or player.family not in (each.family for each in kept)
+            if is_needed or not pace or pace.seconds(FEWEST_SHOWN) < 2 * seconds / len(players):
+                kept.append(player)
+        return kept
 
     def _play(self, pairings: Sequence[Pairing], seconds: float) -> None:
         """Once they have been played, the same command plays as many episodes again."""

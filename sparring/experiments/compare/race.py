@@ -13,7 +13,7 @@ from sparring.errors import UserError
 from sparring.experiments.compare.climbing import JUDGED, Climb, Limits, climbed
 from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM
 from sparring.experiments.compare.plan import FEWEST_SEEDS, ROUNDS, Champion
-from sparring.experiments.compare.referee import Pairing, Player, Referee, merit
+from sparring.experiments.compare.referee import Pairing, Player, Referee, merits_of
 from sparring.experiments.compare.roster import Roster
 from sparring.experiments.compare.training import SHORTEST_ORDER, Trainer, common_level
 
@@ -86,9 +86,9 @@ class Race:
         self._note(climbs)
         plan.agents = {rung.name: probe for climb in climbs.values() for rung, probe in climb.rungs.items()}
         self._choose_rival(self._contenders(climbs), max(seconds / 4, deadline - self.scheduler.now()))
-        for name, probe in plan.agents.items():
-            if sample := self.referee.sample(roster.agent(name)):
-                probe.score = merit(sample)  # with the playoff's episodes, and with no prize for a few lucky ones
+        samples = {agent: sample for agent in map(roster.agent, plan.agents) if (sample := self.referee.sample(agent))}
+        for agent, merit in merits_of(samples).items():  # now with the playoff's episodes
+            plan.agents[agent.name].score = merit
         if self.referee.takes_turns and plan.opponent not in plan.agents:
             plan.opponent = (self._cheap_agents(OPPONENTS_PART) or [RANDOM])[-1]
 

@@ -1,7 +1,7 @@
 """Plays matches in blocks of episodes until a deadline, so a cheap agent plays more than a slow one."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
@@ -27,6 +27,7 @@ FEW_EPISODES = 64  # up to which a match may always take a moment more
 MOMENT = 0.03  # seconds
 MOST_FIXED = 0.75  # of a block's time
 PATIENCE = 0.1  # of the whole time, for a first block
+CAUTION = 1.5  # standard errors
 PLAYOFF_ROUNDS = 3
 PLAYOFF_EPISODES = 4000
 
@@ -241,8 +242,8 @@ class Referee:
                 opponents = panel or [other for other in players if other != player]
             if own := [sample for opponent in opponents if (sample := self.sample(player, opponent))]:
                 samples[player] = Sample.mean_of(own)
-        span = float(np.ptp([sample.values.mean() for sample in samples.values()])) if samples else 0.0
-        return dict(sorted(samples.items(), key=lambda item: -merit(item[1], span)))
+        merits = merits_of(samples)
+        return {player: samples[player] for player in sorted(samples, key=lambda player: -merits[player])}
 
     def failure_of(self, player: Player) -> Failure:
         failures = (match.failure for match in self.matches.values() if player in match.players and match.failure)
@@ -272,7 +273,15 @@ class Referee:
         return lead.value > lead.margins[0]
 
 
-def merit(sample: Sample, span: float = 0.0) -> float:
-    """Its mean less about one standard error, so that a few lucky episodes don't win."""
-    mean = sample.mean(span)
-    return mean.value - mean.margins[0] / 2
+def merits_of(samples: Mapping[Player, Sample]) -> dict[Player, float]:
+    """Their means less some standard errors, so that a few lucky episodes win nothing.
+
+    A few episodes may also miss the rare bad ones, so scores are taken to vary as those of the better half do.
+    """
+    ranked = sorted(samples.values(), key=lambda sample: -sample.values.mean())
+    deviations = [(sample.values - sample.values.mean()).ravel() for sample in ranked[: 1 + len(ranked) // 2]]
+    usual = np.concatenate(deviations).std() if deviations else 0.0
+    return {
+        player: sample.values.mean() - CAUTION * max(usual, sample.values.std()) / np.sqrt(sample.values.size)
+        for player, sample in samples.items()
+    }

@@ -80,7 +80,7 @@ class Session:
         judge = self.judge = Judge(self.game, roster, self._referee(Purpose.EVALUATE, OPTIMAL in plan.agents))
         judge.referee.paces = earlier.known_paces()
         self.scheduler.hangs = 0
-        self.say(f"Playing new episodes with {len(judge.entrants)} agents")
+        self.say("Playing new episodes with the champions and the best of each family")
         judge.play(max(self.scheduler.left, LEAST_JUDGING * plan.seconds))
         if RANDOM in judge.failures:
             raise UserError(f"{self.title} can't be played: {judge.failures[RANDOM]}")

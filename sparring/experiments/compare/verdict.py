@@ -8,10 +8,11 @@ from sparring.configs.text import with_options
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.curves import Curve
 from sparring.evaluate.results import Verdict
+from sparring.experiments.compare.climbing import JUDGED
 from sparring.experiments.compare.judging import Judge
 from sparring.experiments.compare.methods import OPTIMAL, RANDOM
 from sparring.experiments.compare.plan import FEWEST_SEEDS, Champion
-from sparring.experiments.compare.referee import Player, merit
+from sparring.experiments.compare.referee import Player
 
 # Shares of the span between random play and the better champion:
 NEGLIGIBLE = 0.005  # a smaller lead wins nothing, however sure it is
@@ -174,9 +175,10 @@ class Evidence:
         leads = self.judge.referee.lead(player, other)
         if player in self.champions.values() and other not in self.champions.values():
             return own.value > theirs.value and not (leads and leads.values.mean() <= NEGLIGIBLE * self.span)
-        if leads and (leads.episodes >= FEWEST_EPISODES or leads.is_exact):
-            return merit(leads, self.span) > NEGLIGIBLE * self.span
-        return bool(own.interval) and own.value - own.margins[0] > theirs.value
+        if leads and (leads.episodes >= JUDGED or leads.is_exact or player in self.champions.values()):
+            lead = leads.mean(self.span)
+            return lead.value - lead.margins[0] / 2 > NEGLIGIBLE * self.span
+        return bool(self.results[player].elo) and own.value - own.margins[0] > theirs.value
 
     def level_seconds(self) -> float | None:
         """Between two players, it goes by their results against the opponent of the table."""
