@@ -12,7 +12,7 @@ from sparring.agents.search.transpositions import empty_table
 from sparring.configs.options import Options
 from sparring.envs.core.contract import no_heuristic
 from sparring.envs.core.dice import MAX_CHOICES, make_dice
-from sparring.envs.core.game import MANY_OUTCOMES, SAMPLE_INSTEAD
+from sparring.envs.core.game import MANY_OUTCOMES, SAMPLE_INSTEAD, TooManyOutcomes
 from sparring.envs.core.interface.env import Env
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
@@ -95,7 +95,9 @@ class Search(Lookahead):
         """The refusal of a search that has stopped with this stack."""
         outcomes = int(stack.dice["listed"].max())
         if limits.last_depth == 1 or limits.nodes:  # a budget fails only at the first depth
-            return UserError(f"{self.name}: one step has too many outcomes: {excess} at depth 1. {SAMPLE_INSTEAD}")
+            return TooManyOutcomes(
+                f"{self.name}: one step has too many outcomes: {excess} at depth 1. {SAMPLE_INSTEAD}"
+            )
         advice = "lower the depth, or give alphabeta a budget of nodes or ms"
         if outcomes >= MANY_OUTCOMES:
             advice = f"lower the depth, since one step has {outcomes:,} outcomes or more. {SAMPLE_INSTEAD}"

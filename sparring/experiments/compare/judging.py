@@ -20,7 +20,7 @@ from sparring.evaluate.tournaments.stakes import stakes_vary
 from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM
 from sparring.experiments.compare.plan import Champion
 from sparring.experiments.compare.race import CHAMPIONS_PART
-from sparring.experiments.compare.referee import FIRST_BLOCK, Pairing, Player, Referee
+from sparring.experiments.compare.referee import Pairing, Player, Referee
 from sparring.experiments.compare.roster import Roster
 
 MOST_EPISODES = 10_000
@@ -127,23 +127,24 @@ class Judge:
                 yield Entrant(roster.learner(name, checkpoint="clone"), True, max(0.0, seconds - rest))
 
     def play(self, seconds: float) -> None:
+        """The champions come first, so that the table takes nothing from the verdict."""
+        scheduler = self.referee.scheduler
+        deadline = scheduler.now() + seconds
         champions = [each for each in (self.deep, self.classic) if each]
-        others = [each for each in self.entrants if self.opponent or each not in champions]
-        others = self._affordable(others, (1 - 2 * CHAMPIONS_PART) * seconds * self.referee.scheduler.slots)
-        weight = (1 - 2 * CHAMPIONS_PART) / len(others)
-        pairings = [Pairing(each, self.opponent, MOST_FOR_OTHERS, weight * len(each.specs)) for each in others]
         if not self.opponent:
             rivals = zip(champions, reversed(champions), strict=True)
-            finals = [Pairing(one, None, MOST_EPISODES, 1.5 * CHAMPIONS_PART, other) for one, other in rivals]
-            self._play(finals + pairings, seconds)
-            return
-        if self.deep and self.classic:
-            final = Pairing(self.deep, self.classic, MOST_EPISODES, 2 * CHAMPIONS_PART)
-            pairings = [final, *(each for each in pairings if each[:2] != final[:2])]
-        deadline = self.referee.scheduler.now() + seconds
-        self._play(pairings, 0.8 * seconds)
-        if champions:
-            self._play(list(self._neighbours()), deadline - self.referee.scheduler.now())
+            finals = [Pairing(one, None, MOST_EPISODES, beside=other) for one, other in rivals]
+        else:
+            finals = [Pairing(self.deep, self.classic, MOST_EPISODES)] if self.deep and self.classic else []
+        self._play(finals, 2 * CHAMPIONS_PART * seconds)
+        left = max((1 - 2 * CHAMPIONS_PART) * seconds, deadline - scheduler.now())
+        deadline = scheduler.now() + left
+        others = [each for each in self.entrants if (each, self.opponent) not in (final[:2] for final in finals)]
+        others = self._affordable(others, left * scheduler.slots)
+        pairings = [Pairing(each, self.opponent, MOST_FOR_OTHERS, len(each.specs)) for each in others]
+        self._play(pairings, left / 2 if self.opponent else left)
+        if self.opponent and champions:
+            self._play(list(self._neighbours()), deadline - scheduler.now())
 
     def _affordable(self, players: Sequence[Player], seconds: float) -> list[Player]:
         """Without the rungs whose few episodes would only mislead. Each family keeps one."""
@@ -155,7 +156,8 @@ class Judge:
         kept: list[Player] = []
         for player in players:
             pace = self.referee.paces.get(player.name)
-            is_needed = player.name in plan.given or player.family not in (each.family for each in kept)
+            is_needed = player.name in plan.given or player in (self.deep, self.classic, self.opponent)
+            is_needed |= player.family not in (each.family for each in kept)
             if is_needed or not pace or pace.seconds(FEWEST_SHOWN) < 2 * seconds / len(players):
                 kept.append(player)
         return kept
@@ -164,13 +166,13 @@ class Judge:
         """Once they have been played, the same command plays as many episodes again."""
         plan = self.plan
         if "judge" in plan.done:
-            counts = (plan.episodes.get(each.key) or plan.episodes_each or FIRST_BLOCK for each in pairings)
+            counts = (plan.episodes.get(each.key, plan.episodes_each) for each in pairings)
             pairings = [each._replace(most=count) for each, count in zip(pairings, counts, strict=True)]
         self.referee.play(pairings, inf if "judge" in plan.done else seconds)
         for pairing in pairings:
             if sample := self.referee.sample(pairing.player, pairing.opponent):
                 plan.episodes[pairing.key] = sample.episodes
-            elif pairing.opponent in (self.opponent, self.classic):
+            elif not pairing.is_optional:
                 self.failures[pairing.player.name] = self.referee.failure_of(pairing.player).reason
 
     def _neighbours(self) -> Iterator[Pairing]:
@@ -181,7 +183,7 @@ class Judge:
         for place, player in enumerate(ranked):
             for other in ranked[place + 1 : place + 1 + NEIGHBOURS]:
                 if not self.referee.sample(player, other):
-                    yield Pairing(player, other, MOST_FOR_OTHERS // 4)
+                    yield Pairing(player, other, MOST_FOR_OTHERS // 4, is_optional=True)
 
     def results(self) -> dict[Player, AgentResult]:
         """Best first."""

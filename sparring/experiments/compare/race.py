@@ -6,7 +6,7 @@ All of it plays episodes that the verdict never does.
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from math import ceil
+from math import ceil, inf
 
 from sparring.envs.core.dice import MAX_SEED
 from sparring.errors import UserError
@@ -22,7 +22,7 @@ SHARES = {"climb": 10, "round 1": 16, "round 2": 8, "round 3": 8, "confirm": 36,
 RANKING = 0.15  # of a round
 RACE_EPISODES = 1000
 SHORTEST_START = 3.0  # seconds for a learner's trial and first run. Settings that wouldn't get them are not tried
-KEPT = 1 / 3  # of each side, from one round to the next
+KEPT = 1 / 3  # of the deep learners, from one round to the next
 MOST_OF_A_FAMILY = 2
 MOST_SEEDS = 20
 CHAMPIONS_PART = 0.35  # of the judging, for each
@@ -121,7 +121,7 @@ class Race:
                     plan.limits[list(climb.rungs)[-1].name] = climb.limit
             elif failure and family == OPTIMAL and (failure.is_timeout or "too large" in failure.reason):
                 plan.left_out[family] = "the game is too large to solve in this time"
-            elif failure and family == OPTIMAL:
+            elif failure and (family == OPTIMAL or failure.is_refusal):
                 plan.left_out[family] = failure.reason
             elif failure:
                 plan.failures[climb.ladder[0].name] = failure.reason
@@ -166,7 +166,7 @@ class Race:
         usual = [name for name in names if not self.candidates[name].setting]
         room = len(plan.entries) + int((1 - RANKING) * seconds * self.scheduler.slots / SHORTEST_START)
         began = self.scheduler.now()
-        latest = began + (float("inf") if self.trainer.fixed_steps else self.scheduler.left / 2)
+        latest = began + (inf if self.trainer.fixed_steps else self.scheduler.left / 2)
 
         def in_time() -> Iterator[str]:
             for name in names[: max(room, len(usual))]:
@@ -230,16 +230,27 @@ class Race:
         for name in ranked:
             plan.entries[name].scores[number - 1 :] = [scores[name]]
         deep = self._varied([name for name in ranked if self.candidates[name].is_deep])
-        classic = [name for name in ranked if not self.candidates[name].is_deep]
-        if plan.rival in scores and (number > 1 or is_last):
-            classic = [name for name in classic if _reach(plan.entries[name].scores) > scores[plan.rival]]
+        classic = self._hopeful_classics(scores, is_early=number == 1 and not is_last)
         if is_last:
             plan.survivors = deep[:1] + classic[:1]
             return
-        classic = classic[: ceil(KEPT * len(classic))]
         count = max(2, ceil(KEPT * len(deep)))
         count += -(count + len(classic)) % self.scheduler.slots  # which idle workers can train for nothing
         plan.survivors = deep[:count] + classic
+
+    def _hopeful_classics(self, scores: dict[str, float], is_early: bool) -> list[str]:
+        """The best of each family, if it can still become the classic champion. One round doesn't tell."""
+        plan = self.plan
+        if plan.rival == OPTIMAL and not plan.by:
+            return []
+        ranked = [name for name in scores if name in plan.entries and not self.candidates[name].is_deep]
+        families = [self.candidates[name].family for name in ranked]
+        best = [name for place, name in enumerate(ranked) if families[place] not in families[:place]]
+        if is_early:
+            return best
+        reaches = {name: _reach(plan.entries[name].scores) for name in best}
+        to_beat = scores.get(plan.rival or "", -inf)
+        return [name for name in best if reaches[name] > to_beat and reaches[name] >= scores[best[0]]]
 
     def _varied(self, ranked: Sequence[str]) -> list[str]:
         """A short start favours some learners, so no one of them may fill the next round."""
@@ -317,7 +328,7 @@ class Race:
         self.say(f"Trying {name} as the guide of a search")
         searches: dict[Player, str] = {}
         ladders = {}
-        for family in roster.methods.guided:
+        for family in filter(lambda family: family not in self.plan.left_out, roster.methods.guided):
             own = {roster.learner(name, search, seeds=1): search for search in roster.ladders[family]}
             ladders[f"{name} + {family}"] = list(own)
             searches |= own

@@ -49,6 +49,7 @@ class Pairing(NamedTuple):
     opponent: Player | None
     most: int  # episodes
     weight: float = 1.0  # its share of the time
+    is_optional: bool = False  # it doesn't begin once the time is over
     beside: Player | None = None  # whom it doesn't run ahead of, since only the episodes of both will count
 
     @property
@@ -135,7 +136,10 @@ class Referee:
         self.scheduler.work(next_task)
 
     def known_paces(self) -> dict[str, Pace]:
-        return {Pairing(*pair, 0).key: match.pace for pair, match in self.matches.items() if match.has_begun}
+        """By each pairing's key, and by each player's name that of its quickest."""
+        paces = {Pairing(*pair, 0): match.pace for pair, match in self.matches.items() if match.has_begun}
+        slowest_first = sorted(paces, key=lambda pairing: -paces[pairing].each)
+        return {each.player.name: paces[each] for each in slowest_first} | {each.key: paces[each] for each in paces}
 
     def _next_block(self, spent: dict[Pairing, float], seconds: float, left: float) -> Iterator[Task]:
         matches = {each: self.match(each.player, each.opponent) for each in spent}
@@ -144,6 +148,8 @@ class Referee:
         for pairing, match in sorted(going.items(), key=lambda it: (it[1].ordered > 0, spent[it[0]] / it[0].weight)):
             share = seconds * self.scheduler.slots * pairing.weight / weights / match.rows
             share = min(share / 2, max(SHORTEST_BLOCK, seconds / BLOCKS))
+            if not match.ordered and pairing.is_optional and left <= 0:
+                continue
             if not match.ordered:
                 size = pairing.most if seconds == inf else self._first_size(pairing, share)
             elif pairing.beside and self._is_behind(self.match(pairing.beside, None), match):

@@ -93,10 +93,11 @@ class Scheduler:
             if not running:
                 self.clock.sleep(max(0, retries[0][0] - self.now()))
                 continue
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            wait(running, return_when=FIRST_COMPLETED)
+            for future in [each for each in running if each.done()]:
                 task = running.pop(future)
                 result = self._outcome(future)
-                if isinstance(result, Failure) and task.may_retry and not result.is_timeout:
+                if isinstance(result, Failure) and task.may_retry and not (result.is_timeout or result.is_refusal):
                     retries.append((self.now() + RETRY_SECONDS, replace(task, may_retry=False)))
                 else:
                     task.on_done(result)

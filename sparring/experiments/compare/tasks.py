@@ -20,6 +20,7 @@ from sparring.checkpoints.checkpoint import CheckpointHeader
 from sparring.checkpoints.files import is_vacant
 from sparring.checkpoints.run import Evaluation, Run
 from sparring.envs.core.dice import Purpose
+from sparring.envs.core.game import TooManyOutcomes
 from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
@@ -51,6 +52,7 @@ _games: dict[str, Env] = {}  # by comparison, since a cluster's process may serv
 class Failure(NamedTuple):
     reason: str
     is_timeout: bool = False
+    is_refusal: bool = False  # the game is too large for the method
 
 
 class Block(NamedTuple):
@@ -99,7 +101,7 @@ def attempt(
         with torch_threads(1):
             return function(_games[token], **inputs)
     except UserError as error:
-        return Failure(str(error))
+        return Failure(str(error), is_refusal=isinstance(error, TooManyOutcomes))
     except _OutOfTime:
         return Failure("it is too slow to play enough episodes in this time", is_timeout=True)
 
