@@ -105,6 +105,7 @@ def compare(
     agent: Annotated[
         list[str] | None, typer.Option(metavar="AGENT", help="A bot or a checkpoint of your own. It may be repeated.")
     ] = None,
+    traces: Annotated[Path | None, typer.Option(metavar="DIR", help="Demonstrations to pretrain on.")] = None,
     ms: Annotated[float | None, typer.Option(help="The longest that one move may take.")] = None,
     by: Annotated[
         str | None, typer.Option(help="Rank by score, return or wins.  [default: return if the game has a discount]")
@@ -120,7 +121,7 @@ def compare(
     from sparring.train import compare
 
     options: dict[str, Any] = {"minutes": minutes, "agents": agent or [], "ms": ms, "by": by and by.lower()}
-    comparison = compare(game, *overrides or [], **options, out=out, ray=ray, began=began)
+    comparison = compare(game, *overrides or [], **options, traces=traces, out=out, ray=ray, began=began)
     if as_json:
         print(json.dumps(comparison.to_dict()))
     else:

@@ -31,6 +31,7 @@ class TracesHeader(Header):
     noise: float
     episodes: int
     episodes_per_shard: int
+    player: str = ""  # in DAgger: the stage whose network has played, while the agent has only labelled
 
 
 class ShardHeader(Header):

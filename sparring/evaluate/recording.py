@@ -43,6 +43,8 @@ class RecordOptions(Options):
     """How many games of each expert to record."""
     guided: bool = False
     """The expert is a search, and the run's latest checkpoint guides it once there is one."""
+    dagger: bool = False
+    """From the second round on, the run's latest network plays and the expert only labels. All rounds are pooled."""
     noise: float = Field(0.0, ge=0, le=1)
     """The chance that a random move is played instead. The label is still the expert's own choice."""
 
@@ -116,7 +118,13 @@ def write_lesson(game: Side, folder: Path) -> None:
 
 
 def finish_recording(
-    traces: Traces, game: Env, expert: Agent, quiet: bool, resumable: Path | None = None, deadline: float = inf
+    traces: Traces,
+    game: Env,
+    expert: Agent,
+    quiet: bool,
+    resumable: Path | None = None,
+    deadline: float = inf,
+    player: Agent | None = None,
 ) -> None:
     """Writes the shards that are missing, but begins no further one after that time of `time.monotonic`."""
     header, missing = traces.header, traces.missing()
@@ -124,13 +132,17 @@ def finish_recording(
         raise UserError(f"the agent {header.agent} has changed since {traces.folder} was begun")
     if game.lineup.opponent_digest != header.opponent_digest:
         raise UserError(f"the opponent {header.opponent} has changed since {traces.folder} was begun")
+    if header.player and not player:
+        raise UserError(f"{traces.folder} is a round of DAgger; resume its run")
     opening = opening_steps(game, expert)
     with deferred_signals(resumable or traces.folder) as signals, progress_bar(quiet) as bar:
         done = header.episodes - sum(map(len, missing.values()))
         task = bar.add_task(f"record {header.agent}", total=header.episodes, completed=done, status="")
         for path, episodes in missing.items():
             advance = partial(bar.advance, task)
-            play_shard(game, expert, header.seed, header.noise, episodes, advance, opening=opening).save(path)
+            play_shard(game, expert, header.seed, header.noise, episodes, advance, opening=opening, player=player).save(
+                path
+            )
             if signals or time.monotonic() >= deadline:
                 break
 
@@ -149,6 +161,7 @@ def play_shard(
     on_finished: Callable[[int], object] = lambda count: None,
     on_step: Callable[[Match], object] = lambda match: None,  # at every position, the last included
     opening: int = 0,
+    player: Agent | None = None,  # who moves in the expert's place
 ) -> Shard:
     match = start_match(game, expert, seed, Purpose.RECORD, episodes, opening)
     batch = match.batch
@@ -180,11 +193,16 @@ def play_shard(
             places = (*np.divmod(match.numbers[rows], game.units), batch.steps[rows // game.units])
             columns["places"].append(np.column_stack(places).astype(np.int32))
 
+    if player:
+        player.begin(batch.rows)
     while len(rows := match.waiting()):
         on_step(match)
         turn, playing = match.turn(rows), match.unfinished()
         labels, is_own = match.choose(turn), match.is_own(rows)
-        actions = with_noise(turn, match.opening.played(turn, labels), noise * is_own)
+        chosen = labels.copy()
+        if player and is_own.any():
+            chosen[is_own] = player.choose_actions(turn.part(np.flatnonzero(is_own)))
+        actions = with_noise(turn, match.opening.played(turn, chosen), noise * is_own)
         keep(rows, np.where(is_own, labels.T, UNLABELLED).T, actions)
         turn.orders[(actions != labels).reshape(len(rows), -1).any(axis=1)] = np.nan
         match.step(turn, actions)

@@ -43,6 +43,8 @@ class Job:
     gpu: GPUOptions = GPUOptions()  # noqa: RUF009 (frozen)
     cpu_bf16: bool = field(default_factory=cpu_has_bfloat16)  # whether a learner may use it
     evaluation_game: Env | None = None  # if it is not the one practised
+    earlier_traces: tuple[Path, ...] = ()  # of DAgger's earlier rounds
+    only_clones: bool = False  # so that `steps` are cloning's
     folder: Path = Path()  # of the run
     clone_expert: Callable[["Job", str], Checkpoint] | None = None  # in a run of its own, inside that folder
     on_evaluation: OnEvaluation | None = None  # gets the run's evaluations so far, and may raise to stop it

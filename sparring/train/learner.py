@@ -143,6 +143,10 @@ class Learner:
     def _iterations(self, total: int) -> Iterator[None]:
         raise NotImplementedError
 
+    def findings(self, score: float) -> str:
+        """What to tell the user at the end of its stage, beside its last score."""
+        return ""
+
     def drain_metrics(self) -> dict[str, float]:
         """What has happened since the last call, by TensorBoard's tag."""
         return {}

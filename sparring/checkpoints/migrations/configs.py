@@ -16,6 +16,9 @@ REPLAY_KEYS = {
 }  # fmt: skip
 SOFT_Q_KEYS = {"td_lambda", "temperature"}
 USUAL_BATCH = 512
+USUAL_STEPS = 1_000_000
+SUPERVISED = ("clone", "finetune")
+REINFORCED = ("ppo", "vtrace", "alphazero", "league", "soft_q", "dqn")
 
 
 def from_version_1(config: Values) -> Values:
@@ -43,7 +46,11 @@ def from_version_2(config: Values) -> Values:
     changes: Values = {name: free for name in ("ppo", "vtrace") if _is_set(config.get(name))}
     if _is_set(config.get("league")):
         changes["league"] = {"learner": free}
-    return merged(config, changes)
+    # All episodes counted alike, and the run's steps were each stage's.
+    cloning = {name: {"quality": 0.0} for name in SUPERVISED if _is_set(config.get(name))}
+    if any(_is_set(config.get(name)) for name in REINFORCED):
+        cloning = {name: own | {"steps": config.get("steps", USUAL_STEPS)} for name, own in cloning.items()}
+    return merged(config, changes | cloning)
 
 
 def with_soft_q_apart(config: Values) -> Values:

@@ -13,7 +13,9 @@ from uuid import uuid4
 from sparring.agents.registry import BASELINES, agent_name, check_agent, make_agent
 from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.checkpoints.migrations.comparisons import changes_of_version_2
+from sparring.checkpoints.traces import Traces, recorded_game
 from sparring.configs.loader import load_config
+from sparring.configs.text import user_path
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.record import Use
 from sparring.envs.registry import GameLike, make_game, recipe_for
@@ -45,6 +47,7 @@ def compare(
     *overrides: str,
     minutes: float = 10,
     agents: Sequence[str | Path] | str | Path = (),
+    traces: str | Path | None = None,
     ms: float | None = None,
     by: str | None = None,
     out: str | Path | None = None,
@@ -55,7 +58,8 @@ def compare(
     """Races every method that fits the game, in about that many minutes, and writes `report.html` in `out`.
 
     The result's `verdict` says which side wins. The overrides reach every run. `agents` are your own bots and
-    checkpoints, `ms` limits the time for a move, and `by` is score, return or wins. `ray` is a cluster's address.
+    checkpoints, and `traces` a folder of demonstrations. `ms` limits the time for a move, `by` is score, return or
+    wins, and `ray` is a cluster's address.
     The same call with the same `out` goes on after an interruption, and with more minutes builds on what is there.
     `began` is a time of `time.monotonic`.
     """
@@ -70,7 +74,14 @@ def compare(
     by = by or ("wins" if config.evaluation.best_by == "wins" else None)
     if by == "wins" and not made.has_wins:
         raise UserError(f"nobody wins {made.name}, so agents can't be ranked by wins")
-    command = {"overrides": overrides, "changes": changes, "given": _checked_agents(agents, made), "ms": ms, "by": by}
+    command: dict[str, Any] = {
+        "overrides": overrides,
+        "changes": changes,
+        "given": _checked_agents(agents, made),
+        "ms": ms,
+        "by": by,
+    }
+    command["traces"] = traces and _checked_traces(traces, made)
     plan = Plan.model_validate({"game": made.record(), "minutes": minutes, "seed": config.seed} | command)
     folder = _folder(out, plan)
     plan = _plan_to_follow(plan, folder)
@@ -108,7 +119,8 @@ def _check_command(changes: dict[str, Any], minutes: float, ms: float | None, by
     if by is not None and by not in MEASURE_NAMES:
         raise unknown("--by", by, MEASURE_NAMES)
     if refused := [key for key in NOT_SHARED if key in changes]:
-        raise UserError(f"compare chooses the methods itself, so it takes no {refused[0]}=...")
+        advice = "; give --traces" if refused[0] == "traces" else ""
+        raise UserError(f"compare chooses the methods itself, so it takes no {refused[0]}=...{advice}")
     if ray:
         require_extra("ray", "ray")
 
@@ -136,6 +148,12 @@ def _checked_agents(agents: Any, game: Env) -> list[str]:
             make_agent(agent, game)
         names.append(name)
     return list(dict.fromkeys(names))
+
+
+def _checked_traces(folder: str | Path, game: Env) -> str:
+    for traces in Traces.by_expert(user_path(folder)).values():
+        recorded_game(traces, game, ())
+    return str(user_path(folder).resolve())
 
 
 def _workers(ray: str | None, config: TrainConfig, changes: dict[str, Any]) -> Workers:
@@ -169,7 +187,13 @@ def _folder(out: str | Path | None, plan: Plan) -> Path:
 def _difference(stored: Plan, plan: Plan) -> str | None:
     if reason := stored.game.incompatibility(plan.game, Use.RESUME):
         return f"other rules: it was made {reason}"
-    words = {"overrides": "other overrides", "given": "other agents", "ms": "another --ms", "by": "another --by"}
+    words = {
+        "overrides": "other overrides",
+        "given": "other agents",
+        "traces": "other traces",
+        "ms": "another --ms",
+        "by": "another --by",
+    }
     return next((words[key] for key in words if getattr(stored, key) != getattr(plan, key)), None)
 
 
@@ -191,7 +215,13 @@ def _plan_to_follow(asked: Plan, folder: Path) -> Plan:
 
 def _command_line(game: str, plan: Plan, folder: Path, ray: str | None) -> str:
     options: list[tuple[str, Any]] = [("--minutes", f"{plan.minutes:g}"), *(("--agent", agent) for agent in plan.given)]
-    options += [("--ms", plan.ms and f"{plan.ms:g}"), ("--by", plan.by), ("--ray", ray), ("--out", str(folder))]
+    options += [
+        ("--traces", plan.traces),
+        ("--ms", plan.ms and f"{plan.ms:g}"),
+        ("--by", plan.by),
+        ("--ray", ray),
+        ("--out", str(folder)),
+    ]
     words = [word for option, value in options if value for word in (option, value)]
     return command_line("sparring", "compare", game, *plan.overrides, *words)
 

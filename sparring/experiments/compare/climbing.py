@@ -10,11 +10,11 @@ from sparring.experiments.compare.scheduler import GRACE_SECONDS
 from sparring.experiments.compare.tasks import Failure
 
 EPISODES = 400  # at most, for a rung
-JUDGED = 50  # episodes. A search may think for as long as lets it play that many in the judging
+JUDGED = 150  # episodes. A search may think for as long as lets it play that many in the judging
 STEPS = 8  # among which the time is shared
 FLAT_RUNGS = 2  # in a row end a climb
-CHEAP = 0.02  # of the allowance. Such rungs are always climbed, since a reward may lie just beyond them
-FIRST_RUNG_SLACK = 4  # a slow search tells more than none
+CHEAP = 0.05  # of the allowance. Such rungs are always climbed, since a reward may lie just beyond them
+FIRST_RUNG_SLACK = 12  # a slow search tells more than none
 USUAL_GROWTH = 3.0  # of the cost from one rung to the next
 TOO_SLOW = "it is too slow to play enough episodes in this time"
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from math import inf
 from statistics import fmean
 from typing import NamedTuple
@@ -17,13 +18,13 @@ from sparring.evaluate.curves import Curve
 from sparring.evaluate.ratings import elo_estimates
 from sparring.evaluate.tournaments.pairs import Pair
 from sparring.evaluate.tournaments.stakes import stakes_vary
-from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM
+from sparring.experiments.compare.methods import OPTIMAL, RANDOM
 from sparring.experiments.compare.plan import Champion
 from sparring.experiments.compare.race import CHAMPIONS_PART
 from sparring.experiments.compare.referee import Pairing, Player, Referee
 from sparring.experiments.compare.roster import Roster
 
-MOST_EPISODES = 10_000
+MOST_EPISODES = 50_000
 MOST_FOR_OTHERS = 2000
 MOST_RUNGS = 4  # of a family, in the table
 FEWEST_SHOWN = 30  # episodes
@@ -98,8 +99,8 @@ class Judge:
         able = [name for name in trained if self.roster.learner(name).name not in plan.left_out]
 
         def progress(name: str) -> tuple[bool, int, list[float]]:
-            scores = plan.entries[name].scores
-            return name in plan.survivors, len(scores), scores[-1:]
+            entry = plan.entries[name]
+            return name in plan.survivors, entry.round, entry.scores[-1:]
 
         by_family = {self.roster.methods.candidates[name].family: name for name in sorted(able, key=progress)}
         return sorted(by_family.values(), key=progress, reverse=True)
@@ -120,7 +121,7 @@ class Judge:
                 seeds = 1 if search and Champion(name, search) != plan.deep else None
                 yield Entrant(roster.learner(name, search, seeds=seeds), candidate.is_deep, seconds)
             points = runs[0].curve
-            if name == FINE_TUNED and points[-1].stage != "clone":
+            if plan.entries[name].expert and points[-1].stage != "clone":
                 spent = Curve.of(name, [points]).cpu_seconds
                 cloned = max(each for each, point in zip(spent, points, strict=True) if point.stage == "clone")
                 rest = spent[-1] - cloned
@@ -142,9 +143,28 @@ class Judge:
         others = [each for each in self.entrants if (each, self.opponent) not in (final[:2] for final in finals)]
         others = self._affordable(others, left * scheduler.slots)
         pairings = [Pairing(each, self.opponent, MOST_FOR_OTHERS, len(each.specs)) for each in others]
+        pairings += self._pretraining_pairings()
         self._play(pairings, left / 2 if self.opponent else left)
         if self.opponent and champions:
             self._play(list(self._neighbours()), deadline - scheduler.now())
+
+    @cached_property
+    def pretrained(self) -> list[tuple[str, str]]:
+        """Each learner that began as a clone, with the best PPO from scratch, if they have raced for as long."""
+        entries = self.plan.entries
+        raced = sorted((name for name in entries if entries[name].scores), key=lambda name: -entries[name].scores[-1])
+        pairs = []
+        for name in filter(lambda name: entries[name].expert, raced):
+            peers = [other for other in raced if entries[other].round == entries[name].round]
+            if scratch := self.roster.methods.from_scratch(peers):
+                pairs.append((name, scratch))
+        return pairs
+
+    def _pretraining_pairings(self) -> list[Pairing]:
+        pairs = [[*map(self.roster.as_raced, names)] for names in self.pretrained]
+        if self.opponent:
+            return [Pairing(taught, scratch, MOST_FOR_OTHERS) for taught, scratch in pairs]
+        return [Pairing(player, None, MOST_FOR_OTHERS) for player in dict.fromkeys(chain(*pairs))]
 
     def _affordable(self, players: Sequence[Player], seconds: float) -> list[Player]:
         """Without the rungs whose few episodes would only mislead. Each family keeps one."""

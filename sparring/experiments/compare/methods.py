@@ -1,7 +1,7 @@
 """The methods of a comparison. Each agent and learner says for itself whether it suits the game, and what to try."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
@@ -17,7 +17,12 @@ from sparring.train.registry import LEARNERS
 RANDOM = "random"
 OPTIMAL = "optimal"
 FINE_TUNED = "PPO from a clone"
-CLONING: Config = {"record": {"noise": 0.02}, "clone": {}, "ppo": {"kl_coef": 0.1, "kl_fraction": 0.3}}
+TRACES = "the traces"
+CLONING: Config = {
+    "record": {"noise": 0.02},
+    "clone": {"least_updates": 3000, "smoothing": 0.02},
+    "ppo": {"kl_coef": 0.1, "kl_fraction": 0.3},
+}
 
 
 class Candidate(NamedTuple):
@@ -28,6 +33,7 @@ class Candidate(NamedTuple):
     config: Config
     is_deep: bool
     learns_by_search: bool = False
+    teacher: str = ""  # that the user has given: a bot, or TRACES
 
     @property
     def name(self) -> str:
@@ -40,6 +46,11 @@ class Methods(NamedTuple):
     candidates: dict[str, Candidate]  # those that matter most come first
     unsuited: dict[str, str]
 
+    def from_scratch(self, names: Iterable[str]) -> str | None:
+        """The first of these that is PPO without a clone."""
+        configs = ((name, self.candidates[name].config) for name in names)
+        return next((name for name, config in configs if "ppo" in config and "clone" not in config), None)
+
 
 def compared_learners() -> list[type[Learner]]:
     return [learner for learner in LEARNERS.values() if learner.title]
@@ -51,13 +62,18 @@ def overridden(config: Config, changes: Config, game: Env) -> Config:
     return merged({"device": "cpu", "game": game.name} | config, own)
 
 
-def methods_for(game: Env, changes: Config) -> Methods:
+def methods_for(game: Env, changes: Config, bots: Sequence[str] = (), traces: str | None = None) -> Methods:
     ladders = {name: ladder for name, agent in BASELINES.items() if (ladder := agent.ladder(game))}
     ladders |= {name: [name] for name in game.scripts}
     guided = [name for name in GUIDED if name in ladders and not game.model_may_peek]
     suited = [learner for learner in compared_learners() if not learner.incompatibility(game)]
     by_learner = [list(_candidates(learner, game, changes)) for learner in suited]
-    by_learner.append([_fine_tuned(game, changes)])
+    fine_tuned = _fine_tuned(game, changes)
+    taught = [fine_tuned._replace(family=f"{FINE_TUNED} of {bot}", teacher=bot) for bot in bots]
+    if traces:
+        config = fine_tuned.config | {"traces": traces, "record": None}
+        taught.append(fine_tuned._replace(family=f"{FINE_TUNED} of {TRACES}", config=config, teacher=TRACES))
+    by_learner += [[each] for each in (fine_tuned, *taught)]
     # Each learner's defaults, then each one's first other setting, and so on.
     candidates = {each.name: each for each in chain.from_iterable(zip_longest(*by_learner)) if each}
     return Methods(ladders, guided, candidates, _incompatibilities(game))

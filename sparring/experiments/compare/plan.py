@@ -56,6 +56,7 @@ class Entry(BaseModel):
     speed: float = 0.0  # steps a second
     expert: str = ""  # whom it clones
     can_guide: bool = False
+    round: int = 0  # the last that it has run in this pass
     scores: list[float] = []  # after each round that it has run in this pass
 
 
@@ -73,6 +74,7 @@ class Plan(Header):
     overrides: list[str]
     changes: dict[str, Any] = {}  # what they do to each run's config
     given: list[str] = []  # the user's agents
+    traces: str | None = None
     ms: float | None = None
     by: Measure | None = None
 
@@ -126,7 +128,9 @@ class Plan(Header):
         self.survivors = finalists
         self.done = list(ROUNDS) if finalists else []
         for entry in self.entries.values():
-            entry.scores = entry.scores if finalists else []
+            if not finalists:
+                entry.round = 0
+                entry.scores = []
             for run in (entry.race, *entry.seeds):
                 run.was_cut_short |= run.is_due
                 run.is_due = False

@@ -11,7 +11,7 @@ from math import ceil, inf
 from sparring.envs.core.dice import MAX_SEED
 from sparring.errors import UserError
 from sparring.experiments.compare.climbing import JUDGED, Climb, Limits, climbed
-from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM
+from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM, TRACES
 from sparring.experiments.compare.plan import FEWEST_SEEDS, ROUNDS, Champion
 from sparring.experiments.compare.referee import Pairing, Player, Referee, merits_of
 from sparring.experiments.compare.roster import Roster
@@ -27,8 +27,8 @@ MOST_OF_A_FAMILY = 2
 MOST_SEEDS = 20
 CHAMPIONS_PART = 0.35  # of the judging, for each
 # Of the time that a champion may think:
-OPPONENTS_PART = 0.02  # everyone plays it
-TEACHERS_PART = 0.01  # a clone needs many games
+OPPONENTS_PART = 0.06  # everyone plays it
+TEACHERS_PART = 0.03  # a clone needs many games
 UNTRIED = "there was no time to try them"
 
 
@@ -142,6 +142,9 @@ class Race:
             self._enter(seconds)
         elif self.trainer.fixed_steps:
             return
+        is_last = number == len(ROUNDS) or bool(self.trainer.fixed_steps)
+        if is_last:  # a clone is made once, so the user's teachers wait for the round with the most time
+            plan.survivors = list(dict.fromkeys([*plan.survivors, *self._taught()]))
         if not plan.survivors:
             return
         runs = [plan.entries[name].race for name in plan.survivors]
@@ -155,14 +158,16 @@ class Race:
             self.trainer.order(plan.entries[name], [run], level, f"round {number}")
         self.trainer.train_due(self.scheduler.now() + max(1.5 * training, self.scheduler.left / 3))
         self._require_a_deep_learner()
-        is_last = number == len(ROUNDS) or bool(self.trainer.fixed_steps)
         self._narrow(self._ranked(RANKING * seconds, is_last), number, is_last)
 
     def _enter(self, seconds: float) -> None:
         """Every learner with its defaults, and as many other settings as there is time for."""
         plan = self.plan
         teachers = self._cheap_agents(TEACHERS_PART) or self._cheap_agents(10 * TEACHERS_PART)
-        names = [name for name in self.candidates if name != FINE_TUNED or teachers or name in plan.entries]
+        given = {each.teacher for each in self.candidates.values() if each.teacher}
+        is_taught = FINE_TUNED in plan.entries or (teachers and teachers[-1] not in given)
+        names = [name for name in self.candidates if name != FINE_TUNED or is_taught]
+        names = [name for name in names if self.candidates[name].teacher in ("", TRACES, *plan.agents)]
         usual = [name for name in names if not self.candidates[name].setting]
         room = len(plan.entries) + int((1 - RANKING) * seconds * self.scheduler.slots / SHORTEST_START)
         began = self.scheduler.now()
@@ -185,7 +190,15 @@ class Race:
             entry = plan.entries[FINE_TUNED]
             entry.expert = entry.expert or teachers[-1]
             self.say(f"{FINE_TUNED} records games of {entry.expert}, clones it, and fine-tunes the clone")
+        for name in plan.survivors:
+            plan.entries[name].expert = self.candidates[name].teacher or plan.entries[name].expert
         self._require_a_deep_learner()
+        plan.survivors = [name for name in plan.survivors if not self.candidates[name].teacher]
+
+    def _taught(self) -> list[str]:
+        plan = self.plan
+        names = [name for name in plan.entries if self.candidates[name].teacher and name not in plan.failures]
+        return [name for name in names if plan.entries[name].expert in (TRACES, *plan.agents)]
 
     def _require_a_deep_learner(self) -> None:
         plan = self.plan
@@ -229,6 +242,7 @@ class Race:
         ranked = [name for name in scores if name in plan.entries]
         for name in ranked:
             plan.entries[name].scores[number - 1 :] = [scores[name]]
+            plan.entries[name].round = number
         deep = self._varied([name for name in ranked if self.candidates[name].is_deep])
         classic = self._hopeful_classics(scores, is_early=number == 1 and not is_last)
         if is_last:
@@ -237,6 +251,9 @@ class Race:
         count = max(2, ceil(KEPT * len(deep)))
         count += -(count + len(classic)) % self.scheduler.slots  # which idle workers can train for nothing
         plan.survivors = deep[:count] + classic
+        scratch = self.roster.methods.from_scratch(deep)
+        if scratch and self._taught() and scratch not in plan.survivors:  # to show what pretraining gains
+            plan.survivors.append(scratch)
 
     def _hopeful_classics(self, scores: dict[str, float], is_early: bool) -> list[str]:
         """The best of each family, if it can still become the classic champion. One round doesn't tell."""

@@ -256,7 +256,7 @@ class Referee:
         return next(failures, Failure("it had nobody to play"))
 
     def best_of(self, players: Sequence[Player], seconds: float, favourite: Player | None = None) -> Player:
-        """A playoff by successive halving. Equals go by their order, and the `favourite` must be clearly beaten."""
+        """A playoff by successive halving. The cheapest come first, and the `favourite` must be clearly beaten."""
         deadline = self.scheduler.now() + seconds
         left = list(players)
         for rounds in range(PLAYOFF_ROUNDS, 0, -1):
@@ -268,15 +268,21 @@ class Referee:
             kept = {leader, *close[: max(1, len(left) // 2 - 1)], *({favourite} & {*close})}
             left = [each for each in players if each in kept]
             if rounds == 1:
-                return favourite if favourite in left else leader
+                return favourite if favourite in left else self._cheapest_equal(leader, left)
         return left[0]
 
-    def _is_ahead(self, player: Player, other: Player) -> bool:
+    def _cheapest_equal(self, leader: Player, players: Sequence[Player]) -> Player:
+        """A costlier player would play fewer episodes for the verdict, so it must lead by about a standard error."""
+        cheaper = players[: players.index(leader)]
+        return next((each for each in cheaper if not self._is_ahead(leader, each, share=0.5)), leader)
+
+    def _is_ahead(self, player: Player, other: Player, share: float = 1.0) -> bool:
+        """By that share of its interval's margin."""
         sample = self.lead(player, other)
         if not sample or (sample.episodes <= FIRST_BLOCK and not sample.is_exact):
             return False
         lead = sample.mean()
-        return lead.value > lead.margins[0]
+        return lead.value > share * lead.margins[0]
 
 
 def merits_of(samples: Mapping[Player, Sample]) -> dict[Player, float]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from sparring.checkpoints.checkpoint import checkpoint_path
 from sparring.configs.text import with_options
 from sparring.errors import UserError
-from sparring.experiments.compare.methods import OPTIMAL, Methods
+from sparring.experiments.compare.methods import OPTIMAL, TRACES, Methods
 from sparring.experiments.compare.plan import Champion, Plan, Training
 from sparring.experiments.compare.referee import BATCHED_BLOCK, Player
 
@@ -28,7 +28,7 @@ class Roster:
         """A stored name could run code, so only those of this command are played."""
         plan = self.plan
         searches = [champion.search for champion in (plan.deep, plan.classic) if champion]
-        experts = [entry.expert for entry in plan.entries.values()]
+        experts = [entry.expert for entry in plan.entries.values() if entry.expert != TRACES]
         agents = [*plan.agents, *plan.searches, *searches, *experts, plan.opponent, plan.rival]
         strangers = [name for name in agents if name and name not in self.families]
         strangers += [name for name in plan.entries if name not in self.methods.candidates]
@@ -64,6 +64,11 @@ class Roster:
             family = candidate.family + remark
             name += remark
         return Player(name, tuple(specs), family, sum(run.done for run in runs), BATCHED_BLOCK)
+
+    def as_raced(self, name: str) -> Player:
+        run = self.plan.entries[name].race
+        spec = str(checkpoint_path(self.plan.run_folder(self.folder, run), "last"))
+        return Player(f"{name}, as it raced", (spec,), name, run.done, BATCHED_BLOCK)
 
     def champion(self, champion: Champion) -> Player:
         return self.learner(*champion) if champion.name in self.plan.entries else self.agent(champion.name)

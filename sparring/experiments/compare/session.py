@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sparring.agents.bots import is_bot
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
@@ -97,7 +98,10 @@ class Session:
     def _survey(self) -> Methods:
         """Every worker makes it, and so they all start at once."""
         found: list[Any] = []
-        task = Task(tasks.survey, {"changes": self.plan.changes}, found.append, 0, COMPILING_SECONDS)
+        plan = self.plan
+        # Not among the inputs, whose paths a cluster would replace by its own.
+        survey = partial(tasks.survey, changes=plan.changes, teachers=[*filter(is_bot, plan.given)], traces=plan.traces)
+        task = Task(survey, {}, found.append, 0, COMPILING_SECONDS)
         self.scheduler.run([task] * self.scheduler.slots)
         for methods in found:
             if not isinstance(methods, Failure):

@@ -45,7 +45,7 @@ def comparison_of(evidence: Evidence, title: str, module: str | None) -> Compari
         agents,
         judge.game,
         [judge.curve(name) for name in drawn],
-        [" ".join(_answer(evidence, title)), *_details(evidence), *_omissions(evidence)],
+        [" ".join(_answer(evidence, title)), *_details(evidence), *_pretraining(evidence), *_omissions(evidence)],
         evidence.verdict(module),
         evidence.measure,
         _race(plan),
@@ -128,6 +128,20 @@ def _details(evidence: Evidence) -> Iterator[str]:
         yield f"Agents are ranked by their return under this game's discount of {evidence.judge.game.discount:g}."
 
 
+def _pretraining(evidence: Evidence) -> Iterator[str]:
+    judge = evidence.judge
+    for names in judge.pretrained:
+        taught, scratch = (evidence.plan.entries[name] for name in names)
+        if leads := judge.referee.lead(*map(judge.roster.as_raced, names)):
+            gain = leads.mean(evidence.span)
+            low, high = map(_number, gain.interval or (gain.value, gain.value))
+            times = f"{brief(taught.race.cpu_seconds)} s and {brief(scratch.race.cpu_seconds)} s of CPU time"
+            yield (
+                f"Pretraining on {taught.expert} gained {_number(gain.value)} ({low} to {high}) over {names[1]} "
+                f"from scratch, with {times} and one seed each."
+            )
+
+
 def _omissions(evidence: Evidence) -> Iterator[str]:
     plan = evidence.plan
     for name, reason in (evidence.judge.roster.methods.unsuited | plan.left_out).items():
@@ -141,7 +155,7 @@ def _omissions(evidence: Evidence) -> Iterator[str]:
 def _race(plan: Plan) -> TextTable:
     entries = {name: entry for name, entry in plan.entries.items() if entry.scores}
     rows = []
-    for name in sorted(entries, key=lambda name: (-len(entries[name].scores), -entries[name].scores[-1])):
+    for name in sorted(entries, key=lambda name: (-entries[name].round, -entries[name].scores[-1])):
         run = entries[name].race
         scores = ", ".join(map(_number, entries[name].scores))
         rows.append([name, scores, brief(run.cpu_seconds), f"{run.done:,}", run.folder])

@@ -106,8 +106,8 @@ def attempt(
         return Failure("it is too slow to play enough episodes in this time", is_timeout=True)
 
 
-def survey(game: Env, changes: Config) -> Methods:
-    return methods_for(game, changes)
+def survey(game: Env, changes: Config, teachers: list[str], traces: str | None) -> Methods:
+    return methods_for(game, changes, teachers, traces)
 
 
 def measure_speed(game: Env, config: Config, seconds: float, trial: float) -> float:

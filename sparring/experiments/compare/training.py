@@ -9,7 +9,7 @@ from sparring.checkpoints.run import Run
 from sparring.configs.loader import merged
 from sparring.envs.core.interface.env import Env
 from sparring.experiments.compare import tasks
-from sparring.experiments.compare.methods import RANDOM, Methods, overridden
+from sparring.experiments.compare.methods import RANDOM, TRACES, Methods, overridden
 from sparring.experiments.compare.plan import Entry, Plan, Training
 from sparring.experiments.compare.scheduler import COMPILING_SECONDS, GRACE_SECONDS, Scheduler, Task
 from sparring.experiments.compare.tasks import Failure, Trained
@@ -70,7 +70,7 @@ class Trainer:
             for name in names:
                 config = self._completed(self.methods.candidates[name].config)
                 if "clone" in config:  # its speed is that of its PPO
-                    config = merged(config, {"record": None, "clone": None, "ppo": {"kl_coef": 0}})
+                    config = merged(config, {"record": None, "traces": None, "clone": None, "ppo": {"kl_coef": 0}})
                 inputs = {"config": config, "seconds": seconds, "trial": trial}
                 yield Task(tasks.measure_speed, inputs, partial(self._enter, name), 4 * trial, COMPILING_SECONDS)
 
@@ -101,7 +101,7 @@ class Trainer:
         ahead = max(runs, key=lambda run: run.done)
         seconds = level - ahead.seconds
         if not ahead.done:
-            share = 1 - EVALUATING - (RECORDING + CLONING if entry.expert else 0)
+            share = 1 - EVALUATING - CLONING * bool(entry.expert) - RECORDING * (entry.expert not in ("", TRACES))
             steps = max(FEWEST_STEPS, round(entry.speed * share * (seconds - SETUP_SECONDS)))
         else:
             steps = ahead.done + round(entry.speed * (seconds - SETUP_SECONDS)) * (seconds >= SHORTEST_ORDER)
@@ -170,13 +170,15 @@ class Trainer:
         return evaluation | {"episodes": max(FEWEST_EPISODES, min(MOST_EPISODES, 2 * int(episodes / 2)))}
 
     def _cloning(self, entry: Entry, run: Training) -> Config:
+        """Learning from an example takes about half as long as from a step that has to be played too."""
+        examples = max(FEWEST_STEPS, round(2 * CLONING * run.steps / (1 - RECORDING - CLONING)))
+        if entry.expert == TRACES:
+            return {"clone": {"steps": examples}}
         expert = self.plan.agents.get(entry.expert) or self.plan.agents[RANDOM]
-        examples = CLONING * run.steps / (1 - RECORDING - CLONING)
         game_steps = expert.steps * self.game.units
         game_seconds = expert.thinking * (2 if self.game.players else 1) + game_steps / entry.speed
-        games = max(2, int(min(RECORDING * run.allotted / game_seconds, examples / game_steps)))
-        epochs = min(10, ceil(2 * examples / games / game_steps))
-        return {"record": {"expert": entry.expert, "episodes": games}, "clone": {"epochs": epochs}}
+        games = max(2, int(min(RECORDING * run.allotted / game_seconds, examples / 2 / game_steps)))
+        return {"record": {"expert": entry.expert, "episodes": games}, "clone": {"steps": examples}}
 
     def _note(self, name: str, entry: Entry, run: Training, result: Trained | Failure) -> None:
         run.is_due = False

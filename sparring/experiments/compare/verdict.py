@@ -8,7 +8,6 @@ from sparring.configs.text import with_options
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.curves import Curve
 from sparring.evaluate.results import Verdict
-from sparring.experiments.compare.climbing import JUDGED
 from sparring.experiments.compare.judging import Judge
 from sparring.experiments.compare.methods import OPTIMAL, RANDOM
 from sparring.experiments.compare.plan import FEWEST_SEEDS, Champion
@@ -18,6 +17,7 @@ from sparring.experiments.compare.referee import Player
 NEGLIGIBLE = 0.005  # a smaller lead wins nothing, however sure it is
 NARROW = 0.05  # an interval within this of zero shows a tie
 FEWEST_EPISODES = 20
+FEWEST_TO_RANK = 50  # episodes, for an agent to be the best at its time for a move
 STARVED_SECONDS = 10.0  # of CPU time. A learner that has had less may lose only for that reason
 MORE_TIME = 3.0  # times as much in all, where nothing says how much is needed
 MOST_MORE_TIME = 30.0
@@ -175,7 +175,7 @@ class Evidence:
         leads = self.judge.referee.lead(player, other)
         if player in self.champions.values() and other not in self.champions.values():
             return own.value > theirs.value and not (leads and leads.values.mean() <= NEGLIGIBLE * self.span)
-        if leads and (leads.episodes >= JUDGED or leads.is_exact or player in self.champions.values()):
+        if leads and (leads.episodes >= FEWEST_TO_RANK or leads.is_exact or player in self.champions.values()):
             lead = leads.mean(self.span)
             return lead.value - lead.margins[0] / 2 > NEGLIGIBLE * self.span
         return bool(self.results[player].elo) and own.value - own.margins[0] > theirs.value

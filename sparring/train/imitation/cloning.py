@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain, count
-from math import prod
+from math import ceil, prod
 from typing import Annotated, Self, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from sparring.checkpoints.traces import Traces
 from sparring.configs.options import Options
 from sparring.envs.core.styles import STYLE
 from sparring.errors import UserError
+from sparring.models.distributions import Categorical
 from sparring.train.algorithms.deep_learner import DeepLearner
 from sparring.train.hardware.graphs import graphed
 from sparring.train.imitation.dataset import PADDING, ShuffleBuffer, TraceDataset
@@ -23,13 +24,24 @@ from sparring.train.updates.scaling import learnt_scale, scale_for, tamed, updat
 
 CHUNK_NUMBERS = 2**22  # observations are made, and sent to the device, about this many numbers at a time
 
+MOST_VALIDATIONS = 20
+
 Chance = Annotated[float, Field(ge=0, le=1)]
 Minibatch: TypeAlias = tuple[int, list[Tensor]]  # how many examples it has, and the columns that `_metrics` takes
 
 
 class CloneOptions(Options):
     epochs: int = Field(10, ge=1)
-    """Passes over the traces, unless the run's `steps` examples come first."""
+    """Passes over the traces."""
+    least_updates: int = Field(0, ge=0, le=10**9)
+    """Few traces get as many further passes as make this many updates."""
+    steps: int | None = Field(None, ge=1, lt=10**12)
+    """The most examples. The run's `steps` limit them too, but only if it does nothing but clone."""
+    quality: float = Field(0.9, ge=0, lt=1)
+    """Logs, and the games of several agents, are weighted until their mean return is this far from random play's to
+    the best. With 0, all count alike."""
+    smoothing: float = Field(0.0, ge=0, lt=1)
+    """The share of each label that is spread over the legal actions, so that the clone can still explore."""
     batch_size: int = Field(512, ge=1)
     """Examples in a minibatch."""
     learning_rate: float = Field(3e-3, ge=0)
@@ -54,7 +66,7 @@ class CloneOptions(Options):
 
 class FinetuneOptions(CloneOptions):
     epochs: int = Field(1, ge=1)
-    """Passes over the traces, unless the run's `steps` examples come first."""
+    """Passes over the traces."""
     learning_rate: float = Field(3e-4, ge=0)
     """Adam's rate at the start. It falls to 0 in a straight line."""
     won_only: bool = True
@@ -74,8 +86,14 @@ class Cloning(DeepLearner):
     def __init__(self, job: Job, options: CloneOptions) -> None:
         super().__init__(job, options, max_grad_norm=5.0)
         assert job.traces is not None  # the config insists
-        network, experts, names = self.network, Traces.by_expert(job.traces), self.network.options.observation
-        self.dataset = TraceDataset(experts, job.game, names, job.reward, options.validation, options.won_only)
+        network = self.network
+        names = network.options.observation
+        experts = Traces.by_expert(job.traces)
+        earlier = [traces for folder in job.earlier_traces for traces in Traces.by_expert(folder).values()]
+        self.accuracy: float | None = None  # on the held-out episodes
+        self.dataset = TraceDataset(
+            experts, job.game, names, job.reward, options.validation, options.won_only, options.quality, earlier
+        )
         if job.reward.adaptive:
             scale = learnt_scale(job.start) or scale_for(self.dataset.typical_returns())
             self.dataset.reward = job.reward.scaled(scale)
@@ -100,19 +118,41 @@ class Cloning(DeepLearner):
     def why_games_stay_on_cpu(cls, job: Job, options: CloneOptions) -> str | None:
         return "cloning plays no games"
 
+    @property
+    def epochs(self) -> int:
+        updates = ceil(self.dataset.training_size / self.batch_size)
+        return max(self.options.epochs, ceil(self.options.least_updates / updates))
+
     def planned_steps(self, steps: int) -> int:
-        return min(steps, self.options.epochs * self.dataset.training_size)
+        limits = [self.epochs * self.dataset.training_size, self.options.steps, self.job.only_clones and steps]
+        return min(filter(None, limits))
+
+    def findings(self, score: float) -> str:
+        if self.accuracy is None:
+            sentences = ["No episode was held out, so the clone's match is unknown."]
+        else:
+            sentences = [f"The clone matches {self.accuracy:.1%} of the moves in held-out episodes."]
+        if scores := self.dataset.scores():
+            plain, weighted = scores
+            theirs = f"the expert {plain:,.4g} in its traces"
+            if self.dataset.weighting.steepness:
+                theirs = f"the traces {plain:,.4g}, or {weighted:,.4g} as it has weighted them"
+            sentences.append(f"It scores {score:,.4g}, and {theirs}.")
+        if (epochs := self.num_timesteps / self.dataset.training_size) < self.epochs:
+            sentences.append(f"Its steps ended it after {epochs:.2g} of {self.epochs} epochs.")
+        return " ".join(sentences)
 
     def _iterations(self, total: int) -> Iterator[None]:
         if self.network.standardisers and not self.num_timesteps:
             self._fit_standardisers()
+        between_validations = self.dataset.training_size * ceil(self.epochs / MOST_VALIDATIONS)
         for chunk in self._remaining_chunks(total):
             for examples, batch in chunk:
                 self.optimiser.rate.fill_(self.options.learning_rate * (1 - self.num_timesteps / total))
                 with self.network.seeded(self.job.seed + self.num_timesteps):
                     self.update(*batch)
                 self.num_timesteps += examples
-            if self.num_timesteps >= total or self.num_timesteps % self.dataset.training_size == 0:
+            if self.num_timesteps >= total or self.num_timesteps % between_validations == 0:
                 self._validate()
             yield
 
@@ -137,8 +177,9 @@ class Cloning(DeepLearner):
         random = np.random.default_rng(self.job.seed)
         for buffer in self.dataset.buffers():
             for batches in self._chunks(buffer, np.flatnonzero(buffer.training), random):
-                _, _, _, real, _, *seen = map(torch.cat, zip(*(batch for _, batch in batches), strict=True))
-                update_standardisers(self.network, dict(zip(self.network.options.observation, seen, strict=True)), real)
+                _, _, _, weights, _, *seen = map(torch.cat, zip(*(batch for _, batch in batches), strict=True))
+                observations = dict(zip(self.network.options.observation, seen, strict=True))
+                update_standardisers(self.network, observations, weights > 0)
 
     def _order(self, buffer: ShuffleBuffer, chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
         if self.network.core:
@@ -168,7 +209,7 @@ class Cloning(DeepLearner):
             if dataset.statistic and buffer.z is not None:
                 wanted = dataset.statistic.kept(buffer.z[ends], kept[ends])
                 seen[STYLE] = dataset.statistic.observe(wanted, buffer.z[rows])
-            arrays = (labels, masks, buffer.returns[rows], real, real & (rows + 1 < ends))
+            arrays = (labels, masks, buffer.returns[rows], real * buffer.weights[rows], real & (rows + 1 < ends))
             columns = [torch.from_numpy(array) for array in (*arrays, *seen.values())]
             if device.type != "cpu":
                 columns = [column.pin_memory().to(device, non_blocking=True) for column in columns]
@@ -177,15 +218,19 @@ class Cloning(DeepLearner):
 
     def _metrics(self, hidden_state: Tensor, *batch: Tensor) -> Tensor:
         """The `update_metrics` of a minibatch. Carries `hidden_state` on to the next."""
-        labels, masks, returns, real, continues, *seen = batch
+        labels, masks, returns, weights, continues, *seen = batch
         observations = dict(zip(self.network.options.observation, seen, strict=True))
         logits, values, after = self.network.unroll(observations, hidden_state.clone(), continues.view(self.length, -1))
         hidden_state.copy_(after.detach())
         policy = self.network.distribution(logits, masks)
         returns = tamed(returns) if self.job.reward.adaptive else returns
         errors = (values[0] - returns.nan_to_num()) * returns.isfinite()
-        terms = [-policy.log_prob(labels), errors.square(), policy.favours(labels).float()]
-        return torch.stack(terms) @ (real / real.sum())
+        losses = -policy.log_prob(labels)
+        if (smoothing := self.options.smoothing) and isinstance(policy, Categorical):
+            spread = -policy.log_probs.where(masks.T, 0).sum(0) / masks.sum(1).clamp(min=1)
+            losses = losses + smoothing * (spread - losses)
+        terms = [losses, errors.square(), policy.favours(labels).float()]
+        return torch.stack(terms) @ (weights / weights.sum())
 
     def _update(self, *batch: Tensor) -> None:
         policy_loss, value_loss, accuracy = self._metrics(self.hidden_state, *batch)
@@ -201,6 +246,7 @@ class Cloning(DeepLearner):
                 sums += examples * self._metrics(hidden_state, *batch).cpu().numpy()
                 total += examples
         if total:
+            self.accuracy = sums[-1] / total
             for name, summed in zip(self.update_metrics, sums, strict=True):
                 self.metrics.record(f"validation/{name}", summed / total)
 

@@ -1,8 +1,9 @@
 """Streams traces as supervised examples, a bounded amount at a time."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil
 from pathlib import Path
 
@@ -16,11 +17,13 @@ from sparring.envs.core.styles import STYLE, Styles
 from sparring.envs.returns import discounted_returns
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
+from sparring.train.imitation.quality import Weighting, weighting_for
 from sparring.train.updates.scaling import are_tame
 
 BUFFER_BYTES = 2**27  # shards that fit in this are shuffled together
 STYLE_EXAMPLES = 64  # of each expert
 PADDING = -1
+PERSON = "person"  # the agent of the traces from `sparring play`
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class ShuffleBuffer:
     ends: np.ndarray  # the number of the last row of each row's episode
     training: np.ndarray  # whether the row is a decision to train on
     held_out: np.ndarray  # or one to validate on
+    weights: np.ndarray  # by how well the row's episode went for its mover
     z: np.ndarray | None  # of the episode so far
 
     def sequences(self, chosen: np.ndarray, slots: int, length: int, random: np.random.Generator) -> np.ndarray:
@@ -65,7 +69,10 @@ class TraceDataset:
         reward: Reward,
         validation: float,
         won_only: bool,
+        quality: float = 0.0,
+        earlier: Sequence[Traces] = (),
     ) -> None:
+        """`earlier` traces are pooled with the experts'."""
         self.experts = experts
         self.reward = reward
         self.validation = validation
@@ -74,7 +81,14 @@ class TraceDataset:
         self.game = recorded_game(first, game, observations)
         simulator = self.game.simulator
         self.statistic = simulator.statistic if simulator and STYLE in observations else None
-        self.paths = [path for traces in experts.values() for path in traces.written()]
+        self.every = every = [*earlier, *experts.values()]
+        self.paths = [path for traces in every for path in traces.written()]
+        self.unrewarded = {path for traces in every if not traces.header.has_rewards for path in traces.written()}
+        self.discount = game.discount
+        self.weighting = Weighting()
+        if quality and _are_mixed(every) and not (self.statistic or self.unrewarded):
+            self.weighting = weighting_for(game, self._each_return(self.paths), quality)
+        self._load = lru_cache(1)(self._load) if len(self.paths) == 1 else self._load  # type: ignore[method-assign]
         self.training_size = sum(int(self._split(Shard.load(path, positions=False))[0].sum()) for path in self.paths)
         if not self.training_size:
             raise UserError(f"{first.folder} holds no {'won' if won_only else 'finished'} episode to train on")
@@ -84,10 +98,9 @@ class TraceDataset:
         sizes = []
         reward = self.reward.scaled(1)
         for shard in (Shard.load(path, positions=False) for path in self.paths):
-            endings = np.where(shard.results == TIMEOUT, DRAW, shard.results).astype(np.int8)
             rewards = reward.shaped(shard.rewards, shard.results)
-            returns = discounted_returns(rewards, endings, shard.signs, reward.discount)
-            starts = np.flatnonzero(np.roll(shard.results != PLAYING, 1))
+            returns = discounted_returns(rewards, _as_ended(shard.results), shard.signs, reward.discount)
+            starts = _starts(shard.results)
             peaks = np.maximum.reduceat(np.abs(returns), starts)
             is_counted = np.repeat(are_tame(peaks), np.diff(starts, append=len(returns)))
             sizes.append(np.sqrt(np.mean(returns[is_counted] ** 2)))
@@ -97,7 +110,7 @@ class TraceDataset:
         """Every shard once, in order or shuffled."""
         paths = [self.paths[index] for index in random.permutation(len(self.paths))] if random else self.paths
         count = min(len(paths), ceil(sum(path.stat().st_size for path in paths) / BUFFER_BYTES))
-        return (self._load(paths[first::count]) for first in range(count))
+        return (self._load(tuple(paths[first::count])) for first in range(count))
 
     def styles(self) -> Styles:
         """The z of some of each expert's games, won ones if it has any. The commonest comes first."""
@@ -115,7 +128,7 @@ class TraceDataset:
         events = self.statistic.events(self.game.simulator, np.roll(states, 1, axis=0), states)
         return self.statistic.running(events, np.roll(results != PLAYING, 1))
 
-    def _load(self, paths: list[Path]) -> ShuffleBuffer:
+    def _load(self, paths: tuple[Path, ...]) -> ShuffleBuffer:
         shards = [Shard.load(path) for path in paths]
         results = np.concatenate([shard.results for shard in shards])
         positions = {name: np.concatenate([shard.positions[name] for shard in shards]) for name in shards[0].positions}
@@ -125,14 +138,46 @@ class TraceDataset:
             positions,
             np.concatenate([shard.masks for shard in shards]),
             labels.astype(np.float32) if labels.dtype.kind == "f" else labels.astype(np.int64).clip(0),
-            np.concatenate([self._returns(shard) for shard in shards]),
+            np.concatenate(list(map(self._returns, shards, paths))),
             _ends(results),
             training,
             held_out,
+            np.concatenate(list(map(self._weights, shards))).astype(np.float32),
             self._z(positions, results) if self.statistic else None,
         )
 
-    def _returns(self, shard: Shard) -> np.ndarray:
+    def _episode_returns(self, shard: Shard, discount: float) -> np.ndarray:
+        """For each row, what its whole episode paid its mover."""
+        signs = shard.signs
+        returns = discounted_returns(shard.rewards.astype(float), _as_ended(shard.results), signs, discount)
+        starts = _starts(shard.results)
+        return signs * np.repeat((returns * signs)[starts], np.diff(starts, append=len(signs)))
+
+    def _each_return(self, paths: Sequence[Path], discount: float | None = None) -> np.ndarray:
+        """Of each episode, and between two players of each one's part in it."""
+        found = []
+        for shard in (Shard.load(path, positions=False) for path in paths):
+            returns = self._episode_returns(shard, discount or self.discount)[_starts(shard.results)]
+            found += [returns] if shard.movers is None else [returns, -returns]
+        return np.concatenate(found)
+
+    def scores(self) -> tuple[float, float] | None:
+        """The mean score of the traces that an expert has played alone, plain and as they are weighted."""
+        own = [traces for traces in self.every if traces.header.has_rewards and not traces.header.player]
+        if not own or self.game.players or self.game.units > 1:
+            return None
+        paths = [path for traces in own for path in traces.written()]
+        scores = self._each_return(paths, discount=1.0)
+        return float(scores.mean()), float(np.average(scores, weights=self.weighting.weights(self._each_return(paths))))
+
+    def _weights(self, shard: Shard) -> np.ndarray:
+        if not self.weighting.steepness:
+            return np.ones(len(shard.results))
+        return self.weighting.weights(self._episode_returns(shard, self.discount))
+
+    def _returns(self, shard: Shard, path: Path) -> np.ndarray:
+        if path in self.unrewarded:
+            return np.full(len(shard.results), np.nan, np.float32)
         rewards = self.reward.shaped(shard.rewards, shard.results)
         return discounted_returns(rewards, shard.results, shard.signs, self.reward.discount).astype(np.float32)
 
@@ -144,9 +189,24 @@ class TraceDataset:
         ends = _ends(results)
         has_won = results[ends] == np.where(signs == signs[ends], WIN, LOSS)
         is_labelled = shard.labels.ndim > 1 or shard.labels != UNLABELLED
-        counts = (results == PLAYING) & is_labelled & (has_won | (not self.won_only))
+        counts = (results == PLAYING) & is_labelled & (has_won | (not self.won_only)) & (self._weights(shard) > 0)
         held_out = np.floor((episodes + 1) * self.validation) > np.floor(episodes * self.validation)
         return np.stack([counts & ~held_out, counts & held_out])
+
+
+def _are_mixed(every: Sequence[Traces]) -> bool:
+    """One program's games differ only by luck, and its unlucky ones teach as much as the rest."""
+    agents = {traces.header.agent for traces in every}
+    return len(agents) > 1 or PERSON in agents or any(traces.header.is_imported for traces in every)
+
+
+def _as_ended(results: np.ndarray) -> np.ndarray:
+    """So that an episode that was cut short counts as far as it went."""
+    return np.where(results == TIMEOUT, DRAW, results).astype(np.int8)
+
+
+def _starts(results: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.roll(results != PLAYING, 1))
 
 
 def _ends(results: np.ndarray) -> np.ndarray:

@@ -2,20 +2,31 @@
 
 from pathlib import Path
 
-from sparring.agents.registry import build_agent
+from sparring.agents.agent import Agent
+from sparring.agents.registry import build_agent, checkpoint_agent
 from sparring.checkpoints.run import Run
 from sparring.checkpoints.traces import INDEX, Traces
+from sparring.envs.core.dice import MAX_SEED
 from sparring.envs.core.side import require_lone_player
 from sparring.evaluate.recording import LESSON, RecordOptions, finish_recording, traces_header, write_lesson
 from sparring.train.job import Job
 
+ROUND_SEEDS = 1_000_003  # apart, so that each round of DAgger has other episodes
+
+
+def _player(job: Job) -> Agent:
+    """It draws its moves, or it might spend its games on one loop."""
+    assert job.start
+    sample = job.start.header.outputs == "policy"
+    return checkpoint_agent(job.start, job.game, job.threads, job.device.type, sample=sample)
+
 
 def record_experts(
-    run: Run, options: RecordOptions, job: Job, latest: Path | None, deadline: float, quiet: bool
+    run: Run, options: RecordOptions, job: Job, latest: Path | None, examples: int | None, deadline: float, quiet: bool
 ) -> bool:
     """Records whatever `job.traces` still lacks, and says whether it has finished before the deadline.
 
-    `latest` is the checkpoint that may guide an expert.
+    `latest` is the checkpoint that may guide an expert, or play in its place. No more than `examples` will be used.
     """
     assert job.traces
     for name, spec in options.by_name.items():
@@ -27,11 +38,17 @@ def record_experts(
             continue
         guide = {"guide": latest} if options.guided and latest else {}
         expert = build_agent(spec, job.game, threads=job.threads, device=job.device.type, **guide)
+        player = _player(job) if options.dagger and latest else None
         if not (folder / INDEX).exists():
-            # An episode usually has dozens of steps, so a small `steps` needs few of them.
-            episodes = min(options.episodes, max(10, job.steps // (20 * job.game.units)))
-            traces_header(job.game, expert, job.seed, options.noise, episodes).write_json(folder / INDEX)
-        finish_recording(Traces(folder), job.game, expert, quiet, run.folder, deadline)
+            # An episode usually has dozens of steps, so few examples need few of them.
+            episodes = (
+                min(options.episodes, max(10, examples // (20 * job.game.units))) if examples else options.episodes
+            )
+            seed = (job.seed + ROUND_SEEDS * len(job.earlier_traces)) % MAX_SEED
+            header = traces_header(job.game, expert, seed, options.noise, episodes)
+            header.player = latest.stem if latest and player else ""
+            header.write_json(folder / INDEX)
+        finish_recording(Traces(folder), job.game, expert, quiet, run.folder, deadline, player)
         if not Traces(folder).is_finished():
             return False
     return True

@@ -73,7 +73,8 @@ class RunOptions(Options):
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """Fixes all chance in the run."""
     steps: int = Field(1_000_000, ge=1, lt=10**12)
-    """The budget of each stage: moves played, or examples cloned."""
+    """The moves that each stage of reinforcement learning plays. Cloning has its own budget, and this limits its
+    examples only if it is given to a run that does nothing else."""
     device: Device = "auto"
     """auto, cpu or cuda."""
     threads: int = Field(default_factory=default_threads, ge=1, le=MAX_THREADS)
@@ -123,6 +124,18 @@ class RunOptions(Options):
         return all(learner.model_kind == "network" for learner, _ in self.learners)
 
     @property
+    def only_clones(self) -> bool:
+        return all(learner.traces == "needed" for learner, _ in self.learners)
+
+    @property
+    def most_examples(self) -> int | None:
+        """That the first stage can take from traces."""
+        learner, options = self.learners[0]
+        if learner.traces != "needed":
+            return self.steps
+        return min(filter(None, (options.steps, self.only_clones and self.steps)), default=None)
+
+    @property
     def has_first_policy(self) -> bool:
         """Whether reinforcement learning begins with a policy that is worth staying near."""
         return bool(self.start) or any(learner.traces == "needed" for learner, _ in self.learners)
@@ -162,6 +175,8 @@ class RunOptions(Options):
             raise ValueError("only clone and dqn learn from traces; add a stage, as with clone={}, or record=null")
         if "needed" in uses and not (self.record or self.traces):
             raise ValueError("cloning needs `traces` or a `record` section")
+        if self.record and self.record.dagger and (self.traces or self.rounds < 2 or "needed" not in uses):
+            raise ValueError("record.dagger needs a `clone` stage, `rounds` above 1, and an expert in place of traces")
         for learner, _ in self.learners:
             learner.check_config(self)
         return self

@@ -44,6 +44,8 @@ from sparring.train.job import Job
 from sparring.train.pipeline.config import AN_OBJECT, TrainConfig
 from sparring.train.pipeline.fitting import fitted
 
+UNLIMITED_STEPS = 10**11
+
 
 def prepared(
     config: TrainConfig, overrides: Sequence[str], game: Any = None, opponent: Any = None, shape: Any = None
@@ -58,6 +60,11 @@ def prepared(
         needs.require(game, learner.name, *learner.needs)
     module = name_module(config.network.module)
     config = fitted(config, game)
+    if config.only_clones and "steps" not in config.model_fields_set:
+        config = config.model_copy(update={"steps": UNLIMITED_STEPS})
+    if config.traces and not (config.network.observation or config.start):
+        logged = next(iter(Traces.by_expert(user_path(config.traces)).values())).header.observations
+        config = config.model_copy(update={"network": config.network.model_copy(update={"observation": logged})})
     network = config.network.model_copy(update={"module": module})
     start = load_checkpoint(config.start, game) if config.start else None
     if start and config.has_network:
@@ -123,7 +130,7 @@ def job_for(config: TrainConfig, game: Env, start: Checkpoint | None) -> Job:
     """On the CPU, until `hardware_for` has found something better."""
     traces = Path(config.traces) if config.traces else None
     shared = {name: getattr(config, name) for name in ("seed", "steps", "threads", "network", "reward", "gpu")}
-    return Job(game, device=torch.device("cpu"), start=start, traces=traces, **shared)
+    return Job(game, device=torch.device("cpu"), start=start, traces=traces, only_clones=config.only_clones, **shared)
 
 
 def hardware_for(config: TrainConfig, job: Job, earlier: Hardware | None = None) -> Hardware:

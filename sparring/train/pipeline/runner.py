@@ -170,11 +170,13 @@ def proceed(run: Run, config: TrainConfig, job: Job, callbacks: Callbacks, stop:
     try:
         latest = run.named("start") if job.start else None
         job = replace(job, folder=run.folder, clone_expert=partial(_clone_expert, config, quiet))
-        for suffix in config.suffixes:
+        folders = tuple(run.folder / f"traces{suffix}" for suffix in config.suffixes)
+        for number, suffix in enumerate(config.suffixes):
             if config.record and not config.traces:
-                job = replace(job, traces=run.folder / f"traces{suffix}")
+                job = replace(job, traces=folders[number], earlier_traces=folders[:number] * config.record.dagger)
                 has_learnt = run.named(next(iter(config.stages)) + suffix).exists()
-                if not (has_learnt or record_experts(run, config.record, job, latest, stop.deadline, quiet)):
+                recording = (config.record, job, latest, config.most_examples, stop.deadline, quiet)
+                if not (has_learnt or record_experts(run, *recording)):
                     return stop.reason(())
             for kind, options in config.stages.items():
                 latest = run.named(kind + suffix)

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import islice
 
 from sparring.agents.agent import Agent
@@ -53,7 +54,7 @@ class Stage:
         self.is_resumed = self.progress.stage == name
         if self.is_resumed:
             learner.restore(distributed.own_share(run.learner_arrays()), self.progress.steps)
-        self.evaluator = RunEvaluator(job, config.evaluation)
+        self.evaluator = RunEvaluator(replace(job, steps=min(job.steps, self.total)), config.evaluation)
         if not self.progress.stage:
             self.progress.references = self.evaluator.baselines()
         self.seconds_before = self.progress.seconds
@@ -107,6 +108,8 @@ class Stage:
                 self._save()
             if not reason:
                 self.run.save(self._finite_checkpoint(), self.run.named(self.name))
+                if not self.quiet and (findings := learner.findings(self.progress.evaluations[-1].mean_score)):
+                    console.print(findings)
         return reason
 
     def _evaluate_and_save(self) -> None:

@@ -60,7 +60,8 @@ class World:
         self.now += seconds
 
     def submit(self, call):
-        name = call.function.args[0].__name__
+        (function,) = call.function.args
+        name = getattr(function, "func", function).__name__
         inputs = call.inputs | {"folder": call.folder}
         self.calls.append((name, inputs))
         future = Future()

@@ -14,7 +14,7 @@ from sparring.evaluate import evaluate
 from sparring.experiments.compare import scheduler
 from sparring.experiments.compare.methods import methods_for
 from sparring.experiments.compare.plan import INDEX, Plan
-from sparring.train import compare
+from sparring.train import compare, record
 
 SMALL = ("steps=20000", "threads=1", "tabular.max_megabytes=1e9")  # no machine has room for that table
 GAME = "gridworld:max_steps=30"
@@ -43,7 +43,8 @@ def compared(tmp_path_factory):
     bot = folder.with_name("bot.py")
     bot.write_text(BOT)
     agent = f"{bot}:east,illegal=fallback"
-    return compare(GAME, *SMALL, minutes=0.2, agents=[agent], out=folder, quiet=True), agent
+    traces = record(GAME, "optimal", 20, folder.with_name("traces"), quiet=True)
+    return compare(GAME, *SMALL, minutes=0.2, agents=[agent], traces=traces.folder, out=folder, quiet=True), agent
 
 
 def test_every_method_that_fits_is_ranked_by_return_and_one_that_fails_stops_no_other(compared):
@@ -51,7 +52,9 @@ def test_every_method_that_fits_is_ranked_by_return_and_one_that_fails_stops_no_
     agents = {agent.name: agent for agent in comparison.agents}
     learners = {"PPO", "DQN", "Soft Q", "AlphaZero without search", "Approximate Q", "PPO from a clone"}
     assert {"optimal", "random", "expectimax:depth=1", "mcts:simulations=10", bot} | learners <= agents.keys()
-    assert sum(name.startswith("Clone of ") for name in agents) == 1
+    assert {f"Clone of {bot}", "Clone of the traces", "PPO from a clone of the traces"} <= agents.keys()
+    assert agents["Clone of the traces"].gap.value < agents[f"Clone of {bot}"].gap.value
+    assert any(line.startswith("Pretraining on the traces gained") for line in comparison.summary)
     assert any(name.startswith("AlphaZero + mcts") for name in agents)
     returns = [agent.mean_return.value for agent in comparison.agents]
     assert returns == sorted(returns, reverse=True)
@@ -93,7 +96,7 @@ def test_the_same_command_finishes_it_with_the_same_weights_and_figures(compared
     plan.entries["DQN"].race = plan.entries["DQN"].race.model_copy(update={"is_due": True, "curve": []})
     plan.save(folder)
     command = ("compare", GAME, *SMALL, "--minutes", 0.2, "--out", folder, "--json")
-    code, out, err = cli(*command, "--agent", bot)
+    code, out, err = cli(*command, "--agent", bot, "--traces", comparison.folder.with_name("traces"))
     assert code == 0 and "Trying again: Tabular Q" in err and "Round" not in err, err
     assert len({Checkpoint.load(Run(each / "dqn").last).digest() for each in (comparison.folder, folder)}) == 1
     figures = json.loads(out)
@@ -126,6 +129,8 @@ def test_a_game_that_hangs_is_stopped(tmp_path, monkeypatch):
         ("gym:CartPole-v1 --by wins", "nobody wins"),
         ("pacman --agent expectimux", "did you mean 'expectimax'"),
         ("pacman --agent lost.py:bot", "lost.py"),
+        ("pacman --traces .", "holds no traces"),
+        ("pacman traces=.", "give --traces"),
         ("pacman sed=1", "did you mean 'seed'"),
         ("pacman network.observation=imag", "did you mean 'image'"),
         ("pacman clone.epoch=3", "did you mean 'clone.epochs'"),
