@@ -1,15 +1,19 @@
 """Recorded games: a folder of shards, each holding whole episodes.
 
 Positions are stored rather than observations, so one recording serves every observation of the game.
+Only logs that were imported for a compiled game hold observations.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from sparring.checkpoints.files import Arrays, Header, prefixed, under
+from sparring.checkpoints.logged_game import LoggedGame
 from sparring.envs.core.contract import PLAYING, turn_sign
+from sparring.envs.core.description.encoders import changed_meaning
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.record import GameRecord, Use
 from sparring.envs.restoring import restore_game
@@ -32,6 +36,10 @@ class TracesHeader(Header):
     episodes: int
     episodes_per_shard: int
     player: str = ""  # in DAgger: the stage whose network has played, while the agent has only labelled
+    is_imported: bool = False
+    has_rewards: bool = True  # without them, the shards' rewards are zeros
+    observations: tuple[str, ...] = ()  # the only ones that it holds, if it holds no states or whole positions
+    shard_starts: tuple[int, ...] = ()  # the first episode of each shard, if they differ in size
 
 
 class ShardHeader(Header):
@@ -80,10 +88,14 @@ class Shard:
         return cls(header.first_episode, under("positions", arrays), **columns)
 
 
+def shard_name(number: int) -> str:
+    return f"{number:06}.safetensors"
+
+
 class Traces:
     def __init__(self, folder: Path) -> None:
         if not (folder / INDEX).is_file():
-            raise UserError(f"{folder} holds no traces: it has no {INDEX}. `sparring record` makes them")
+            raise UserError(f"{folder} holds no traces: it has no {INDEX}. `sparring record` and `import` make them")
         self.folder = folder
         self.header = TracesHeader.read_json(folder / INDEX)
 
@@ -107,15 +119,18 @@ class Traces:
         for other in others:
             if other.header.game.incompatibility(first.header.game, Use.EPISODES):
                 raise UserError(f"{other.folder} and {first.folder} hold different games")
+            if set(other.header.observations) != set(first.header.observations):
+                raise UserError(
+                    f"{other.folder} and {first.folder} hold different observations, so they can't be pooled"
+                )
         return experts
 
     def planned(self) -> dict[Path, range]:
         """Each shard of the finished recording, and its episodes."""
-        total, size = self.header.episodes, self.header.episodes_per_shard
-        return {
-            self.folder / f"{first // size:06}.safetensors": range(first, min(first + size, total))
-            for first in range(0, total, size)
-        }
+        header = self.header
+        starts = header.shard_starts or range(0, header.episodes, header.episodes_per_shard)
+        spans = pairwise([*starts, header.episodes])
+        return {self.folder / shard_name(number): range(*span) for number, span in enumerate(spans)}
 
     def is_finished(self) -> bool:
         return not self.missing()
@@ -125,7 +140,10 @@ class Traces:
         written = self.written()
         for path in written:
             Shard.load(path)
-        return {path: episodes for path, episodes in self.planned().items() if path not in written}
+        missing = {path: episodes for path, episodes in self.planned().items() if path not in written}
+        if missing and self.header.is_imported:
+            raise UserError(f"{next(iter(missing))} is missing; import the logs again")
+        return missing
 
     def written(self) -> dict[Path, range]:
         return {path: episodes for path, episodes in self.planned().items() if path.exists()}
@@ -137,6 +155,8 @@ def recorded_game(traces: Traces, game: Env, observations: tuple[str, ...]) -> E
     own = game.record()
     if reason := record.incompatibility(own, Use.OBSERVATIONS):
         raise UserError(f"{traces.folder} was recorded {reason}")
+    if traces.header.observations:
+        return _logged_game(traces, game, observations)
     if game.simulator:  # the learner sees the positions as it will see its own
         seeing = {key: own.options[key] for key in game.simulator.definition.options.observing}
         record = record.model_copy(update={"options": record.options | seeing})
@@ -150,3 +170,23 @@ def recorded_game(traces: Traces, game: Env, observations: tuple[str, ...]) -> E
         if given != needed:
             raise UserError(f"{traces.folder} gives {name!r} as {given}, and the game as {needed}")
     return recorded
+
+
+def _logged_game(traces: Traces, game: Env, observations: tuple[str, ...]) -> Env:
+    header = traces.header
+    restore_game(header.game, game)  # which refuses another version of the rules
+    stored = [Shard.load(path).positions for path in list(traces.written())[:1]]
+    for spec in map(game.observation, observations):
+        if spec.name not in header.observations:
+            held = ",".join(header.observations)
+            raise UserError(
+                f"{traces.folder} was imported with only the observation {held}, and the network needs {spec.name}; "
+                f"give network.observation={held}"
+            )
+        if reason := changed_meaning(game.simulator, spec.name, header.game):
+            raise UserError(f"{traces.folder} doesn't fit this game: {reason}")
+        for positions in stored:
+            given = positions[spec.name].shape[1:]
+            if given != spec.shape:
+                raise UserError(f"{traces.folder} gives {spec.name!r} as {given}, and the game as {spec.shape}")
+    return LoggedGame(game, header.observations)

@@ -94,6 +94,8 @@ class Recorded(Replay):
     """Traces of many units hold only what those knew, so that is what it shows, and without a score."""
 
     def __init__(self, traces: Traces, game: Env, unit: int | None, as_text: bool = False) -> None:
+        if traces.header.observations:
+            raise UserError(f"{traces.folder} was imported from logs of observations, and drawing needs the states")
         super().__init__(game, unit, as_text)
         self.traces, self.episodes, self.title = traces, traces.header.episodes, f"{traces.header.agent}, recorded"
 
@@ -140,10 +142,14 @@ class Recorded(Replay):
         match = start_match(game, Random(game), header.seed, Purpose.RECORD, range(luck, luck + 1))
         frame = None
         for row in rows:
-            if any(
-                not np.array_equal(seen[0], shard.positions[name][row])
-                for name, seen in match.batch.positions().items()
-            ):
+            positions = match.batch.positions()
+            is_same = all(np.array_equal(seen[0], shard.positions[name][row]) for name, seen in positions.items())
+            if not is_same and header.is_imported and row != rows[-1]:  # a log may lack the final observation
+                raise UserError(
+                    f"episode {episode} was imported, and {game.name} plays its moves with other luck than the log's, "
+                    "so it can't be shown"
+                )
+            if not is_same and not header.is_imported:
                 raise UserError(f"{game.name} doesn't repeat its recorded episode {episode}, so that can't be shown")
             frame = current_frame(match, game, frame, names)
             frame.action = shard.actions[row].tolist() if shard.results[row] == PLAYING else None

@@ -10,6 +10,7 @@ from torch import Tensor
 from sparring.checkpoints.traces import Shard, Traces, recorded_game
 from sparring.envs.core.contract import PLAYING, TIMEOUT, has_future, turn_sign
 from sparring.envs.rewards import Reward
+from sparring.system.progress import console
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
 from sparring.train.updates.returns import n_step_returns
@@ -133,6 +134,11 @@ class ReplayBuffer(RolloutBuffer):
 
     def fill(self, traces: Traces) -> None:
         """Starts the buffer with as much of the traces as fits."""
+        if not traces.header.has_rewards:  # a stage before this one may still have cloned them
+            console.print(
+                f"DQN can't learn from {traces.folder}, which has no rewards, so its buffer starts without it"
+            )
+            return
         game = recorded_game(traces, self.envs.game, tuple(self.observations))
         for path in traces.written():
             shard = Shard.load(path)
