@@ -1,0 +1,1 @@
+"""Gives a log of any format as tables. Nothing here knows the game."""
