@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 import time
 from functools import partial
@@ -238,6 +239,28 @@ def record(
     print(f"Recorded {episodes:,} episodes in {out}")
 
 
+@command("import")
+def import_logs(
+    game: GameArgument,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="JSON lines, CSV, NPZ, a .txt of moves or a Minari dataset.")
+    ],
+    out: Annotated[Path, typer.Option(help="A new folder.")],
+    observation: Annotated[
+        str | None, typer.Option(help="Which of a compiled game's the logs hold.  [default: the one that fits]")
+    ] = None,
+    actions: Annotated[
+        str | None, typer.Option(help="names or numbers: what a digit is, if the game's actions have digits as names.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make traces of your own logs, for a network to clone."""
+    from sparring.train import import_traces
+
+    traces = import_traces(game, files, out, observation, actions)
+    print(json.dumps(traces.to_dict()) if as_json else traces)
+
+
 @command()
 def evaluate(
     game: GameArgument,
@@ -403,17 +426,34 @@ def sweep(
 
 @command()
 def export(
-    agent: Annotated[str, typer.Argument(metavar="AGENT", help="A network's checkpoint, a run folder, or pretrained.")],
-    out: Annotated[Path, typer.Option(help="A .onnx file.")],
-    game: Annotated[str | None, typer.Option(help="Whose pretrained network.  [default: pacman]")] = None,
+    agent: Annotated[
+        str, typer.Argument(metavar="AGENT", help="A network's checkpoint, a run folder, pretrained, or traces.")
+    ],
+    out: Annotated[Path, typer.Option(help="A .onnx file, or for traces a new folder.")],
+    game: Annotated[
+        str | None, typer.Option(help="Whose pretrained network, or your game of the traces.  [default: pacman]")
+    ] = None,
     module: Annotated[
         str | None, typer.Option(metavar="FILE.py:CLASS", help="The one that it was trained with.")
     ] = None,
+    observation: Annotated[
+        str | None, typer.Option(help="For traces of a compiled game: which one to write.  [default: its first]")
+    ] = None,
 ) -> None:
-    """Write a network as one ONNX file, for a game engine."""
+    """Write a network as one ONNX file, for a game engine, or traces as a Minari dataset."""
+    from sparring.checkpoints.traces import INDEX
+    from sparring.configs.text import user_path
     from sparring.evaluate import export
+    from sparring.train import export_traces
 
-    print(f"Wrote {export(agent, out, game, module)}")
+    if os.path.isfile(user_path(agent) / INDEX):  # noqa: PTH113 (pathlib's raises for a long name)
+        if out.suffix.lower() == ".onnx":
+            raise UserError(f"{agent} holds traces, not a network; to write them as a Minari dataset, name a folder")
+        print(f"Wrote {export_traces(agent, out, game, observation)}")
+    elif observation:
+        raise UserError("--observation is for traces; a network has its own")
+    else:
+        print(f"Wrote {export(agent, out, game, module)}")
 
 
 @command()
