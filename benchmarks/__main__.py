@@ -16,6 +16,7 @@ EXTRAS = (
     "alphazero",
     "outside",
     "python_games",
+    "importing",
 )
 
 parser = argparse.ArgumentParser(usage=__doc__)
