@@ -27,6 +27,7 @@ nav:
   - Training and comparing:
       - docs/compare.md
       - docs/training.md
+      - docs/demonstrations.md
       - docs/importing.md
       - docs/not-learning.md
       - docs/agents.md

@@ -63,3 +63,9 @@ def cli(monkeypatch, capsys):
 def own_cache(tmp_path_factory):
     """Verdicts that the tests plant must not reach the user's cache, nor the user's the tests."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def short_cloning(monkeypatch):
+    """Lets a small `steps` shorten every stage of an example."""
+    monkeypatch.setattr("sparring.train.pipeline.config.RunOptions.only_clones", True)

@@ -32,7 +32,7 @@ def shrunk(text):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_the_pages_links_lead_somewhere_and_its_examples_run(page, cli, tmp_path, monkeypatch):
+def test_the_pages_links_lead_somewhere_and_its_examples_run(page, cli, tmp_path, monkeypatch, short_cloning):
     text = page.read_text()
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page
@@ -51,7 +51,7 @@ def test_the_generated_pages_are_up_to_date():
     assert [path.name for path, text in pages.items() if path.read_text() != text] == [], "run `make docs`"
 
 
-def test_the_berkeley_tables_commands_run(cli, tmp_path, monkeypatch):
+def test_the_berkeley_tables_commands_run(cli, tmp_path, monkeypatch, short_cloning):
     monkeypatch.chdir(tmp_path)
     stand_ins = {"AGENT": "reflex", "N": "2", "DIR": "traces", "RUN": "runs/gridworld-tabular"}
     for line in re.findall(r"`sparring (\w+ .+?)`", (ROOT / "docs/berkeley.md").read_text()):

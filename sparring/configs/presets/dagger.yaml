@@ -2,5 +2,5 @@
 extends: clone
 rounds: 5
 record: {episodes: 200, dagger: true}
-clone: {epochs: 5}
+clone: {epochs: 5, least_updates: 1000}
 evaluation: {times: 1}

@@ -175,7 +175,7 @@ class AlphaZero(Algorithm):
             names = self.network.options.observation
             arrays += [self.game.observe(name, positions, threads=self.job.threads) for name in names]
             policies, values, *seen = (torch.from_numpy(array).to(self.device) for array in arrays)
-            if not update and self.network.standardisers:
+            if not update and self.adapts_inputs:
                 everything = torch.ones_like(values, dtype=torch.bool)
                 update_standardisers(self.network, dict(zip(names, seen, strict=True)), everything)
             self.update(policies, values, *seen)

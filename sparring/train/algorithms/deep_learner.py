@@ -40,6 +40,9 @@ class DeepLearner(Learner):
         self.game = job.game
         self.device = job.device
         self.network = initial_network(job)
+        # A clone's few examples would soon be outweighed, and new scales would change its moves before any learning.
+        is_clone = job.start and job.start.header.learner in ("clone", "finetune")
+        self.adapts_inputs = bool(self.network.standardisers) and not is_clone
         self.styles = job.start.header.styles if job.start else {}
         self.optimiser = Optimiser(self.network, max_grad_norm, muon)
         self._sums = torch.zeros(len(self.update_metrics), device=self.device)  # read only when they are logged

@@ -227,7 +227,7 @@ class DQN(Algorithm):
         replay = self.replay_buffer
         for stretch in replay.newest(times):
             results = replay.results[stretch]
-            if self.network.standardisers:
+            if self.adapts_inputs:
                 seen = {name: column[stretch].flatten(0, 1) for name, column in replay.observations.items()}
                 update_standardisers(self.network, seen, results.flatten() == PLAYING)
             if self.return_scale:

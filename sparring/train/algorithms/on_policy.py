@@ -77,7 +77,7 @@ class OnPolicy(Algorithm):
         """Fits the scales of inputs and rewards to the rollout, whose steps paid these points."""
         rollout = self.rollout
         seen = {name: column[:-1].flatten(0, 1) for name, column in rollout.observations.items()}
-        if self.network.standardisers:
+        if self.adapts_inputs:
             update_standardisers(self.network, seen, rollout.results[:-1].flatten() == PLAYING)
         if self.return_scale:
             factor = self.return_scale.update(self.reward.shaped(points, rollout.results[1:]), rollout.results[1:])
