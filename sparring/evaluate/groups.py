@@ -33,7 +33,8 @@ def cohorts_of(standings: Sequence[AgentResult]) -> dict[str, list[AgentResult]]
     for index, standing in enumerate(standings):  # a seed that is given twice counts once
         origin = standing.origin
         members.setdefault(origin.recipe if origin else index, {})[origin.seed if origin else 0] = standing
-    settings = differing_settings([key for key in members if isinstance(key, str)])
+    recipes = [key for key in members if isinstance(key, str)]
+    settings = differing_settings(recipes) if len(recipes) > 1 else {}
     cohorts: dict[str, list[AgentResult]] = {}
     for key, seeds in members.items():
         names = [each.name for each in seeds.values()]

@@ -63,7 +63,7 @@ def differing_settings(recipes: Sequence[str]) -> dict[str, str]:
     """Each of the `Origin.recipe`s by what sets it apart, as in `ppo.n_envs=64`, if a few settings tell them all."""
     configs = [config | options for config, options in map(json.loads, recipes)]
     settings = [dict(_flattened(config)) for config in configs]
-    shared = sorted(set.intersection(*map(set, settings))) if settings else []
+    shared = sorted(set.intersection(*map(set, settings)))
     keys = [key for key in shared if len({each[key] for each in settings}) > 1]
     names = []
     for config, own in zip(configs, settings, strict=True):

@@ -9,6 +9,7 @@ from scipy.special import gammaincinv, ndtri, stdtrit
 
 Z = float(ndtri(0.975))
 FEW = 3  # hits or misses, up to which the normal approximation fails
+SEED_CAUTION = 1.2  # a few seeds have also helped to choose a champion, which Student's interval doesn't allow for
 ROUNDING = 1e-9
 
 
@@ -95,7 +96,7 @@ def with_seeds(played: Estimate, means: np.ndarray) -> Estimate:
     trained = mean(means)
     if trained.interval is None:
         return played
-    below, above = np.hypot(played.margins, trained.margins).tolist()
+    below, above = np.hypot(played.margins, SEED_CAUTION * np.array(trained.margins)).tolist()
     return Estimate(played.value, (played.value - below, played.value + above))
 
 

@@ -16,7 +16,7 @@ PLANNERS = {"htn", "goap"}
         ("pacman", set(), {"expectimax", "mcts", "optimal", *PLANNERS}),
         ("connect4", PLANNERS, {"alphabeta", "mcts", "optimal"}),
         ("zombies", SEARCHES, PLANNERS),
-        ("gym:CartPole-v1", SEARCHES | PLANNERS, set()),
+        ("gym:CartPole-v1", {"optimal"} | PLANNERS, {"expectimax", "mcts"}),
     ],
 )
 def test_an_agent_is_refused_or_compared_by_what_it_needs(name, refused, tried):

@@ -119,8 +119,7 @@ def _check_command(changes: dict[str, Any], minutes: float, ms: float | None, by
     if by is not None and by not in MEASURE_NAMES:
         raise unknown("--by", by, MEASURE_NAMES)
     if refused := [key for key in NOT_SHARED if key in changes]:
-        advice = "; give --traces" if refused[0] == "traces" else ""
-        raise UserError(f"compare chooses the methods itself, so it takes no {refused[0]}=...{advice}")
+        raise UserError(f"compare chooses the methods itself, so it takes no {refused[0]}=...")
     if ray:
         require_extra("ray", "ray")
 

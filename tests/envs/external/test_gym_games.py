@@ -124,7 +124,7 @@ def test_an_episode_does_not_depend_on_the_batch():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("evaluate gym:CartPole-v1 expectimax", "expectimax needs the game's rules"),
+        ("evaluate gym:CartPole-v1,hidden=true expectimax", "expectimax would cheat"),
         ("solve gym:CartPole-v1", "needs the game's rules"),
         ("train tabular game=gym:Pendulum-v1", "tabular needs discrete actions"),
         ("train dqn game=gym:Pendulum-v1", "dqn needs discrete actions"),

@@ -130,7 +130,7 @@ def test_a_game_that_hangs_is_stopped(tmp_path, monkeypatch):
         ("pacman --agent expectimux", "did you mean 'expectimax'"),
         ("pacman --agent lost.py:bot", "lost.py"),
         ("pacman --traces .", "holds no traces"),
-        ("pacman traces=.", "give --traces"),
+        ("pacman traces=.", "write --traces"),
         ("pacman sed=1", "did you mean 'seed'"),
         ("pacman network.observation=imag", "did you mean 'image'"),
         ("pacman clone.epoch=3", "did you mean 'clone.epochs'"),

@@ -130,7 +130,7 @@ def test_it_learns_one_players_rewards_along_the_way_and_is_judged_on_another_ga
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("game=gym:CartPole-v1", "needs the game's rules"),
+        ("game=gym:CartPole-v1,hidden=true steps=100", "would cheat"),
         ("game=pig:goal=10 opponent=random", "takes no `opponent`"),
         ("game=gridworld network.lstm=4", "can't have an LSTM"),
         ("game=gridworld evaluation.game=battle", "must be gridworld too"),
