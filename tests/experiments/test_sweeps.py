@@ -5,6 +5,9 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import optuna
@@ -19,11 +22,14 @@ from sparring.configs.loader import load_config
 from sparring.envs.games.gridworld.game import GRIDS
 from sparring.errors import UserError
 from sparring.evaluate import evaluate
+from sparring.experiments.compare import tasks
 from sparring.experiments.sweeps.database import open_study
 from sparring.experiments.sweeps.header import SweepHeader
 from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.experiments.sweeps.study import shares_of_cores
 from sparring.experiments.sweeps.trial import Trial, run_trial
+from sparring.experiments.workers import Call, Cluster
+from sparring.system.processes.child import ChildTimedOut
 from sparring.train import sweep
 from tests.evaluate.test_viewer import wait_for
 from tests.trials import run_trials_inline
@@ -266,7 +272,7 @@ def cluster(monkeypatch, tmp_path):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_worker_niceness", "0")  # or its workers starve on a busy machine
     from ray._private import ray_constants
-    from ray.cluster_utils import Cluster
+    from ray.cluster_utils import Cluster as Nodes
 
     assert not ray_constants.ENABLE_RAY_CLUSTER
     # Even with statistics off, this server asks the clouds' metadata addresses where it runs.
@@ -275,7 +281,7 @@ def cluster(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path / "elsewhere")
     node = {"num_cpus": 1, "num_gpus": 1, "object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1"}
     quick = {"health_check_period_ms": 500, "health_check_failure_threshold": 8, "health_check_initial_delay_ms": 0}
-    nodes = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False, "_system_config": quick})
+    nodes = Nodes(initialize_head=True, head_node_args=node | {"include_dashboard": False, "_system_config": quick})
     yield nodes, nodes.add_node(**node)
     nodes.shutdown()
 
@@ -306,6 +312,22 @@ def test_the_same_file_runs_on_two_ray_nodes_without_a_shared_disk_when_one_is_k
     assert len(findings.confirmation.groups[0].agents) == 3
     with pytest.raises(UserError, match="no node of the cluster has"):
         sweep(plan | {"gpus": 2}, out="out", ray=nodes.address)
+
+
+def test_a_run_of_a_comparison_trains_on_between_ray_nodes_and_a_hung_call_is_killed(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(GRIDS["bookgrid"], "mine.grid")
+    shared = {"token": "", "recipe": "gridworld:grid=mine.grid", "module": None, "bots": [], "limit": None}
+    config = {"game": shared["recipe"], "tabular": {}, "evaluation": {"times": 1, "episodes": 2, "frames": 0}}
+    with closing(Cluster(cluster[0].address, None)) as workers:
+        for steps in (1000, 2000):
+            inputs = shared | {"config": config | {"steps": steps}}
+            call = Call(partial(tasks.attempt, tasks.learn), inputs, Path("run"), reads_folder=True, seconds=120)
+            trained = workers.submit(call).result()
+        assert [point.steps for point in trained.curve] == [0, 1000, 2000]
+        assert Run(Path("run")).evaluations() == trained.curve
+        with pytest.raises(ChildTimedOut):
+            workers.submit(Call(partial(time.sleep, 100), {}, seconds=0.2)).result()
 
 
 def test_a_trial_in_a_turn_based_game_is_judged_against_a_fixed_opponent(tmp_path):
