@@ -31,7 +31,7 @@ CASES = {
     "mixed-pole": Case("gym:CartPole-v1", f"{EXPERTS}:pole", 20, poor=f"{EXPERTS}:wobbly_pole"),
     "mixed-car": Case("gym:MountainCar-v0", f"{EXPERTS}:car", 20, poor=f"{EXPERTS}:idle_car"),
     "mixed-pacman": Case("pacman", "expectimax:depth=2", 200, poor="reflex"),
-    "dagger": Case("pacman", "expectimax:depth=2", 200),
+    "dagger": Case("pacman", "expectimax:depth=2", 100),
 }
 
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from sparring.agents.agent import Agent
 from sparring.agents.registry import build_agent, checkpoint_agent
 from sparring.checkpoints.run import Run
 from sparring.checkpoints.traces import INDEX, Traces
@@ -12,13 +11,6 @@ from sparring.evaluate.recording import LESSON, RecordOptions, finish_recording,
 from sparring.train.job import Job
 
 ROUND_SEEDS = 1_000_003  # apart, so that each round of DAgger has other episodes
-
-
-def _player(job: Job) -> Agent:
-    """It draws its moves, or it might spend its games on one loop."""
-    assert job.start
-    sample = job.start.header.outputs == "policy"
-    return checkpoint_agent(job.start, job.game, job.threads, job.device.type, sample=sample)
 
 
 def record_experts(
@@ -38,7 +30,9 @@ def record_experts(
             continue
         guide = {"guide": latest} if options.guided and latest else {}
         expert = build_agent(spec, job.game, threads=job.threads, device=job.device.type, **guide)
-        player = _player(job) if options.dagger and latest else None
+        player = None
+        if options.dagger and job.start:  # it plays as it is evaluated, so it meets the positions where it goes wrong
+            player = checkpoint_agent(job.start, job.game, job.threads, job.device.type)
         if not (folder / INDEX).exists():
             # An episode usually has dozens of steps, so few examples need few of them.
             episodes = (
