@@ -129,7 +129,7 @@ class Cloning(DeepLearner):
 
     def findings(self, score: float) -> str:
         if self.accuracy is None:
-            sentences = ["No episode was held out, so the clone's match is unknown."]
+            sentences = ["None of the episodes that count was held out, so the clone's match is unknown."]
         else:
             sentences = [f"The clone matches {self.accuracy:.1%} of the moves in held-out episodes."]
         if scores := self.dataset.scores():
