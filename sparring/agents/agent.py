@@ -4,19 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
+from pydantic import Field
 
 from sparring.configs.options import Options
 from sparring.envs.core.contract import State, best_actions
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
 from sparring.envs.core.interface.env import Batch, Env, Positions
-from sparring.envs.core.interface.needs import Need, incompatibility
+from sparring.envs.core.interface.needs import Need, discrete_actions, incompatibility, require
 from sparring.errors import UserError
 
 TIE = 1e-9
 
+Temperature: TypeAlias = Annotated[float, Field(ge=0, le=1e9)]
 Reasons: TypeAlias = dict[str, float] | str  # scored options, or a plan
 
 
@@ -47,6 +49,11 @@ class Decision:
         return choose_each(self.dice, self.rows, weights.astype(np.float64))
 
 
+def only_first(scores: np.ndarray) -> np.ndarray:
+    """Marks the first of each row's best actions."""
+    return scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+
+
 class Agent(ABC):
     """Plays many games at once."""
 
@@ -54,6 +61,7 @@ class Agent(ABC):
     digest = ""  # of what it has learnt, since a file of the same name may later hold something else
     is_bound = False  # it may see what its player can't, so its score is only a bound on fair play's
     is_deep = False  # it plays with a network
+    policy_samples = 400_000  # the moves that an estimate of its whole policy may take, or 0 if it can tell exactly
     Options: type[Options] = Options
     needs: tuple[Need, ...] = ()
 
@@ -93,9 +101,29 @@ class Agent(ABC):
         for column in self.memory.values():
             column[rows] = 0
 
+    def note_played(self, rows: np.ndarray, actions: np.ndarray) -> None:  # noqa: B027
+        """What was played in these rows, which may not be what it chose."""
+
     @abstractmethod
     def choose_actions(self, turn: Decision) -> np.ndarray:
         """A legal action in each game."""
+
+    def probabilities(self, turn: Decision) -> np.ndarray:
+        """The chance of each action in each game, in place of a move.
+
+        Unless `policy_samples` is 0, it is right only on average over the agent's own luck.
+        """
+        return 1.0 * (self.choose_actions(turn)[:, None] == np.arange(turn.masks.shape[1]))
+
+    def action_probabilities(self, state: State | Mapping[str, Any], samples: int = 100) -> dict[str, float]:
+        """The chance that it plays each legal action in one position. If it can't tell, it chooses that many times."""
+        require(self.game, self.name, discrete_actions)
+        turns = [self._turn_at(state)] * (samples if self.policy_samples else 1)
+        chances = np.zeros(len(self.game.actions))
+        for turn in turns:
+            self.begin(1)
+            chances += self.probabilities(turn)[0] / len(turns)
+        return {self.game.actions[action]: float(chances[action]) for action in np.flatnonzero(turns[0].masks)}
 
     def act(self, state: State | Mapping[str, Any]) -> str:
         """The name of the action that it would play in a position, with no memory of how that came about."""
@@ -119,9 +147,11 @@ class Agent(ABC):
 
 
 class ValueAgent(Agent):
-    """Plays the action that it values most, and breaks ties at random."""
+    """Plays the action that it values most, and breaks ties at random. With a `temperature`, it also plays others."""
 
     value_scale: float | None = None  # what a point of score counts for in its values, if they are returns
+    temperature = 0.0
+    policy_samples = 0
 
     @abstractmethod
     def values(self, turn: Decision) -> np.ndarray:
@@ -132,7 +162,25 @@ class ValueAgent(Agent):
         return self.pick(turn, self._values)
 
     def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
-        return turn.choose(best_actions(values, turn.masks, TIE))
+        return turn.choose(self._weights(turn, values))
+
+    def probabilities(self, turn: Decision) -> np.ndarray:
+        weights = self._weights(turn, np.where(turn.masks, self.values(turn), -np.inf)).astype(np.float64)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def _weights(self, turn: Decision, values: np.ndarray) -> np.ndarray:
+        if not self.temperature:
+            return self.favourites(turn, values)
+        logits = self.logits(values)
+        return np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
+
+    def favourites(self, turn: Decision, values: np.ndarray) -> np.ndarray:
+        """Marks the actions among which it draws at a temperature of 0."""
+        return best_actions(values, turn.masks, TIE)
+
+    def logits(self, values: np.ndarray) -> np.ndarray:
+        """What a temperature divides. By default the values, in points."""
+        return values / (self.value_scale or 1.0)
 
     def reasons(self, index: int) -> Reasons:
         pairs = zip(self.game.actions, self._values[index].tolist(), strict=True)

@@ -10,7 +10,7 @@ import torch
 from pydantic import model_validator
 from torch import Tensor
 
-from sparring.agents.agent import Decision, Reasons, ValueAgent
+from sparring.agents.agent import Decision, Reasons, Temperature, ValueAgent, only_first
 from sparring.agents.styles import StyleInput
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.networks import load_network
@@ -28,6 +28,8 @@ THREADED_PRODUCTS = 10**7  # for fewer, threads gain little, and lose much if an
 class PlayOptions(Options):
     sample: bool | None = None
     """Draw each action from the policy, instead of playing the likeliest. By default, as its run found best."""
+    temperature: Temperature | None = None
+    """Draw from the softmax of its logits, or of its Q-values in points, over this. Higher is weaker; 0 is its best."""
     style: str | None = None
     """For a network that learnt styles: an expert's name, or events in order and counts, as in a+b+ghosts*2."""
     module: Any = None
@@ -64,6 +66,8 @@ class NetworkAgent(ValueAgent):
         super().__init__(game, options, threads)
         self.reward, self.outputs = checkpoint.header.reward, checkpoint.header.outputs
         self.sample = as_played(checkpoint, options).header.sample
+        self.temperature = float(self.sample) if options.temperature is None else options.temperature
+        self.sample = self.temperature > 0
         self.weights = weights = sum(array.size for array in checkpoint.arrays.values())
         self.device = pick_device(device, gpu_pays=weights > 10**6 or sees_images(checkpoint.header.observations))
         self.network = load_network(checkpoint, options.module).to(self.device)
@@ -118,7 +122,8 @@ class NetworkAgent(ValueAgent):
         logits, head = self._on_device(self.values(turn)), self.network.distribution
         policy = head(logits, self._on_device(turn.masks))
         if self.sample:
-            actions = policy.sample(head.noise_from(self._on_device(uniform_each(turn.dice, turn.rows, head.width))))
+            noise = head.noise_from(self._on_device(uniform_each(turn.dice, turn.rows, head.width)))
+            actions = policy.sample(self.temperature * noise)
         else:
             actions = policy.mode()
         return space.legalise(actions.cpu().numpy(), turn.masks)
@@ -127,6 +132,7 @@ class NetworkAgent(ValueAgent):
         return super().reasons(index) if self.game.action_space.is_discrete else {}
 
     def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
-        if self.sample:
-            return turn.choose(np.exp(values - values.max(axis=1, keepdims=True)))
-        return values.argmax(axis=1)
+        return super().pick(turn, values) if self.sample else values.argmax(axis=1)
+
+    def favourites(self, turn: Decision, values: np.ndarray) -> np.ndarray:
+        return only_first(values)

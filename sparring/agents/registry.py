@@ -195,6 +195,8 @@ def checkpoint_to_ship(agent: Any, game: Env | None) -> Checkpoint:
         return load_checkpoint(agent, game)
     name, written = parse_spec(agent)
     options = PlayOptions.parse(written, "checkpoint")
+    if options.temperature is not None:
+        raise UserError("a shipped network gives its logits, and takes no temperature")
     if options.style:
         raise UserError("a shipped network takes its style as the observation `style`, and not as an option")
     return as_played(load_checkpoint(name, game), options)

@@ -15,9 +15,13 @@ class Random(Agent):
     """Plays any legal action."""
 
     name = "random"
+    policy_samples = 0
 
     def choose_actions(self, turn: Decision) -> np.ndarray:
         return self.game.action_space.random(turn.masks, turn.dice, turn.rows)
+
+    def probabilities(self, turn: Decision) -> np.ndarray:
+        return turn.masks / turn.masks.sum(axis=1, keepdims=True)
 
 
 class Scripted(ValueAgent):
@@ -30,6 +34,7 @@ class Scripted(ValueAgent):
         self.name = self.script = script
         self.policy, self.data, self.weights = game.scripts[script], game.data, np.array(options.numbers(), np.float64)
         self._think = self.policy.role == "think" and game.compile(think_each, think=self.policy.rule)
+        self.policy_samples = Agent.policy_samples if self._think else 0
 
     def values(self, turn: Decision) -> np.ndarray:
         return self.game.ratings(self.script, turn.positions["states"], turn.masks)
@@ -41,6 +46,9 @@ class Scripted(ValueAgent):
         self._scores = np.zeros((len(actions), max(self.policy.scratch, len(self.policy.scored))), np.float32)
         self._think(views, self.data, self.weights, turn.dice, turn.rows, turn.orders, self._scores, actions)
         return actions
+
+    def probabilities(self, turn: Decision) -> np.ndarray:
+        return Agent.probabilities(self, turn) if self._think else super().probabilities(turn)
 
     def reasons(self, index: int) -> Reasons:
         if not self._think:

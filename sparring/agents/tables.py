@@ -2,18 +2,27 @@
 
 import numpy as np
 
-from sparring.agents.agent import Decision, ValueAgent
+from sparring.agents.agent import Decision, Temperature, ValueAgent
 from sparring.checkpoints.checkpoint import Checkpoint
+from sparring.configs.options import Options
 from sparring.envs.core.interface.env import Env, Positions
 from sparring.models.index import ABSENT, Index, find_each
 from sparring.models.tiling import Tiling, numbers_of
 
 
+class QPlayOptions(Options):
+    temperature: Temperature = 0.0
+    """Draw from the softmax of its Q-values, in points, over this. Higher is weaker; 0 is its best."""
+
+
 class TableAgent(ValueAgent):
     """Values every action at 0 in a state that it has never seen, and so plays at random there."""
 
-    def __init__(self, game: Env, options: object, threads: int, checkpoint: Checkpoint, device: str) -> None:
+    Options = QPlayOptions
+
+    def __init__(self, game: Env, options: QPlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(game, options, threads)
+        self.temperature = options.temperature
         self.specs = checkpoint.header.observations
         self.tiling = Tiling.stored(checkpoint.arrays)
         self.index, self.q = Index.of(checkpoint.arrays["keys"]), checkpoint.arrays["q"]
@@ -31,8 +40,11 @@ class TableAgent(ValueAgent):
 
 
 class LinearAgent(ValueAgent):
-    def __init__(self, game: Env, options: object, threads: int, checkpoint: Checkpoint, device: str) -> None:
+    Options = QPlayOptions
+
+    def __init__(self, game: Env, options: QPlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(game, options, threads)
+        self.temperature = options.temperature
         self.specs = checkpoint.header.observations
         self.tiling = Tiling.stored(checkpoint.arrays)
         self.weights = checkpoint.arrays["weights"]

@@ -9,4 +9,5 @@ BUILT_IN_GAMES = {
     "connect4": "sparring.envs.games.connect4.game:ConnectFour",
     "othello": "sparring.envs.games.othello.game:Othello",
     "pig": "sparring.envs.games.pig.game:Pig",
+    "leduc": "sparring.envs.games.leduc.game:Leduc",
 }

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from sparring.agents.agent import Decision
+from sparring.agents.agent import Decision, Temperature
 from sparring.agents.search.lookahead import Lookahead
 from sparring.agents.search.negamax import COUNTERS, MAX_NODES, SearchLimits, SearchStack, search
 from sparring.agents.search.transpositions import empty_table
@@ -26,6 +26,8 @@ class SearchOptions(Options):
     """Steps to look ahead. In a turn-based game, each player's move is one."""
     evaluation: Literal["heuristic", "score"] = "heuristic"
     """How leaves are judged: by the score alone, or by the score plus the game's heuristic."""
+    temperature: Temperature = 0.0
+    """Draw from the softmax of the moves' values, in points, over this. Higher is weaker; 0 plays its best."""
 
 
 class SearchResult(NamedTuple):
@@ -64,8 +66,8 @@ class Search(Lookahead):
         self.found = self.search(turn, self.limits)
         return self.found.values
 
-    def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
-        return turn.choose(self.found.best)
+    def favourites(self, turn: Decision, values: np.ndarray) -> np.ndarray:
+        return self.found.best
 
     def search(self, turn: Decision, limits: SearchLimits) -> SearchResult:
         found, nodes = SearchResult.blank(turn), np.zeros(len(turn.rows), np.int64)

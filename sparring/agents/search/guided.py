@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sparring.agents.agent import Decision
+from sparring.agents.agent import Decision, only_first
 from sparring.agents.search.depth_limited import SearchResult
 from sparring.agents.search.expectimax import Expectimax, ExpectimaxOptions
 from sparring.agents.search.negamax import SearchLimits, SearchStack, search
@@ -77,7 +77,7 @@ class GuidedExpectimax(Expectimax):
             rows = slice(first, first + size)
             values[rows] = self.evaluator.evaluate(leaves[rows], None)[0]
 
-    def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
+    def favourites(self, turn: Decision, values: np.ndarray) -> np.ndarray:
         policy = self.evaluator.evaluate(self.imagined(turn).positions["states"], turn.masks)[1]
         move_scores = values + self.prior / self.reward.scale * policy
-        return np.where(turn.masks, move_scores, -np.inf).argmax(axis=1)
+        return only_first(np.where(turn.masks, move_scores, -np.inf))

@@ -13,10 +13,11 @@ class Lookahead(ValueAgent):
     needs = (lookahead,)
     value_scale = 1.0
 
-    def __init__(self, game: Env, options: object, threads: int = 1) -> None:
+    def __init__(self, game: Env, options: Any, threads: int = 1) -> None:
         super().__init__(game, options, threads if game.simulator else 1)  # Python runs one thread at a time
-        self.options: Any = options
+        self.options = options
         self.side = game.forward_model
+        self.temperature = self.options.temperature
         self.is_bound = game.model_may_peek
 
     @property

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from sparring.agents.agent import TIE, Decision
+from sparring.agents.agent import TIE, Decision, Temperature
 from sparring.agents.search.lookahead import Lookahead
 from sparring.agents.search.tree import UNPROVEN, Tree, TreePool, backup, descend, edges_of, init_roots, is_candidate
 from sparring.configs.options import Options
@@ -64,6 +64,8 @@ class MCTSOptions(Options):
     final: Literal["max", "robust", "max-robust", "secure"] | None = None
     """The move played: max (value), robust (visits), max-robust (both) or secure (best lower bound).
     By default max, or robust in a turn-based game or with a guide, where some moves are too little tried to trust."""
+    temperature: Temperature = 0.0
+    """Draw in proportion to the visits to the power of 1 over this. Higher is weaker; 0 plays the `final` move."""
 
 
 class Defaults(NamedTuple):
@@ -178,6 +180,7 @@ class MCTS(Lookahead):
 
     name = "mcts"
     Options = MCTSOptions
+    policy_samples = 20_000
     games_per_tree = 1  # games that share a tree
     first_burst = 8  # simulations before a budget of time first looks at the clock
 
@@ -238,12 +241,18 @@ class MCTS(Lookahead):
         self._statistics = self.statistics(turn)
         return self._statistics[1]
 
-    def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
+    def logits(self, values: np.ndarray) -> np.ndarray:
+        visits = self._statistics[0]
+        # A proven move is tried no more, however good it is.
+        visits = np.where(self.favourites(None, values), np.maximum(1, visits.max(axis=1, keepdims=True)), visits)
+        return np.where(visits > 0, np.log(np.maximum(visits, 1)), -np.inf)
+
+    def favourites(self, turn: Decision | None, values: np.ndarray) -> np.ndarray:
         visits, means, lower_bounds, candidates = self._statistics
         best = candidates > 0
         for criterion in {"max": [means], "secure": [lower_bounds]}.get(self.final, [visits, means]):
             best = best_actions(criterion, best, TIE)
-        return turn.choose(best)
+        return best
 
     def _search_rows(self, start: int, stop: int, turn: Decision, statistics: np.ndarray) -> None:
         games = min(self.games_per_tree, stop - start)

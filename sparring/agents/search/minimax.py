@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from sparring.agents.agent import Decision, Reasons
+from sparring.agents.agent import Decision, Reasons, Temperature
 from sparring.agents.search.depth_limited import Search, SearchResult
 from sparring.agents.search.negamax import MAX_NODES, SearchLimits, SearchStack
 from sparring.configs.options import Options
@@ -26,6 +26,8 @@ class AlphaBetaOptions(Options):
     """A budget of milliseconds. Unlike the others, it makes results depend on the machine."""
     evaluation: Literal["heuristic", "score"] = "heuristic"
     """How leaves are judged: by the score alone, or by the score plus the game's heuristic."""
+    temperature: Temperature = 0.0
+    """Draw from the softmax of the moves' values, in points, over this. Higher is weaker; 0 plays its best."""
 
 
 class Minimax(Search):
@@ -62,8 +64,9 @@ class AlphaBeta(Search):
         return SearchLimits(1 if nodes or takes_turns else depth, depth, nodes, True, takes_turns)
 
     def choose_actions(self, turn: Decision) -> np.ndarray:
-        self._turn, self.found = turn, self.search(turn, self.limits._replace(values_all=False))
-        return self.pick(turn, self.found.values)
+        self._turn = turn
+        self.found = self.search(turn, self.limits._replace(values_all=bool(self.temperature)))
+        return self.pick(turn, np.where(turn.masks, self.found.values, -np.inf))
 
     def reasons(self, index: int) -> Reasons:
         """A move needs only bounds on the worse ones, so their values take another search to the same depth."""

@@ -40,6 +40,8 @@ class SearchInProcesses(ValueAgent):
         self.search = make(game)
         self.name = self.search.name
         self.options = self.search.options
+        self.temperature = self.search.temperature
+        self.policy_samples = self.search.policy_samples
         self.pool = ProcessPool(partial(_hold_agent, recipe_for(game), make))
         self.seconds = 0.0  # of searching so far
         self.seconds_each = 0.0  # for a game, in the last turn
@@ -50,6 +52,9 @@ class SearchInProcesses(ValueAgent):
 
     def values(self, turn: Decision) -> np.ndarray:
         return self.search.values(turn)
+
+    def probabilities(self, turn: Decision) -> np.ndarray:
+        return self.search.probabilities(turn)
 
     def reasons(self, index: int) -> Reasons:
         """A viewer shows one game, which is never sent away."""

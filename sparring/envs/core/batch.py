@@ -40,6 +40,8 @@ class WorldBatch:
             results=self.results,
             masks=np.zeros((size, len(game.actions)), np.bool_),
             movers=np.zeros(size, np.int8),
+            payoffs=game.blank_payoffs(size),
+            totals=game.blank_payoffs(size),
         )
         self._step, self._restart = game.compile(kernels.step_games), game.compile(kernels.restart_rows)
 
@@ -161,6 +163,8 @@ class SideBatch(Batch):
             self.outcomes = games.results
             self.scores = games.scores
             self.movers = games.movers
+            self.payoffs = games.payoffs
+            self.totals = games.totals
 
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
         self.worlds.start(seed, purpose, first, episodes_per_seed)
@@ -212,4 +216,6 @@ class SideBatch(Batch):
         world = self.games._asdict() | {"dice": self.games.dice["stream"]}
         if not self.worlds.game.players:
             del world["movers"]
+        if not self.worlds.game.payoff_bindings["GENERAL"]:
+            del world["payoffs"], world["totals"]
         return world | self.own_arrays() | {f"rival.{name}": array for name, array in self.opponent.arrays().items()}

@@ -3,7 +3,7 @@
 Those below are placeholders: templates call them, and `specialise` puts a game's own rules in their place.
 `state` is a flat array of fixed size, and `data` is whatever stays constant, such as a maze.
 
-In a turn-based game everything is from the mover's side, and the other player gets the negative.
+In a turn-based game everything is from the mover's side. `payoffs` says what the other players get.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,10 @@ def reset(state: State, data: Any, dice: Dice) -> None:
 
 
 def step(state: State, data: Any, action: int, dice: Dice) -> tuple[float, int]:
-    """Plays a legal action in place. Returns the change in score, and PLAYING, WIN, LOSS or DRAW."""
+    """Plays a legal action in place. Returns the change in score, and PLAYING, WIN, LOSS or DRAW.
+
+    In a turn-based game, it may instead return the change in each player's score.
+    """
     raise NotImplementedError
 
 
@@ -40,7 +43,7 @@ def legal(state: State, data: Any, action: int) -> bool:
 
 
 def to_move(state: State, data: Any) -> int:
-    """Which of the two players is to move: 0 or 1."""
+    """Which of the players is to move, counted from 0."""
     raise NotImplementedError
 
 
@@ -111,6 +114,11 @@ def no_mask(state: State, data: Any, out: np.ndarray) -> None:
 
 
 @builtin_rule
+def no_redeal(state: State, data: Any, dice: Dice) -> None:
+    """A game's own `redeal` draws anew all that the player to move can't see, and keeps all that it can."""
+
+
+@builtin_rule
 def one_player(state: State, data: Any) -> int:
     return 0
 
@@ -178,8 +186,9 @@ class Rules(NamedTuple):
     """A game's rules. Only `reset` and `step` are required."""
 
     reset: Callable[..., None]
-    step: Callable[..., tuple[float, int]]
+    step: Callable[..., tuple[Any, int]]
     legal: Callable[..., bool] = always_legal
     heuristic: Callable[..., float] = no_heuristic
     to_move: Callable[..., int] = one_player
     mask: Callable[..., None] = no_mask
+    redeal: Callable[..., None] = no_redeal

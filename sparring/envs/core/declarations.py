@@ -13,9 +13,10 @@ from weakref import WeakKeyDictionary
 import numba
 import numpy as np
 
-from sparring.envs.core.contract import Rules, always_legal, no_mask, one_player, through_dice
+from sparring.envs.core.contract import Rules, always_legal, no_mask, no_redeal, one_player, through_dice
 from sparring.envs.core.jit.compiling import code_digest, reads, users_rules
 from sparring.envs.core.jit.guards import Rule, is_unchecked, place
+from sparring.envs.core.payoffs import BAD_PLAYERS, MOST_PLAYERS
 from sparring.envs.core.rules import Symmetries
 from sparring.errors import UserError
 
@@ -113,13 +114,15 @@ def _bad_players(game: Any) -> Iterator[str]:
     players, rules = game.players, game.rules
     if rules.mask is not no_mask and rules.legal is not always_legal:
         yield "the rule `mask` takes the place of `legal`, so give only one of them"
+    if rules.redeal is not no_redeal and not game.hidden:
+        yield "the rule `redeal` is for a game with `hidden = True`"
     if not players:
         if rules.to_move is not one_player:
             yield 'a game with the rule `to_move` needs `players`, as in ("first", "second")'
         return
     names = {name.lower() for name in players if isinstance(name, str)} if isinstance(players, tuple | list) else set()
-    if len(names - {"", game.side}) != 2 or len(players) != 2:
-        yield f'`players` must be two different names, as in ("first", "second"), not {players!r:.60}'
+    if len(names - {"", game.side}) != len(players) or not 2 <= len(players) <= MOST_PLAYERS:
+        yield f"{BAD_PLAYERS}, not {players!r:.60}"
     if rules.to_move is one_player:
         yield "a game with `players` needs a rule that says whose turn it is: Rules(..., to_move=to_move)"
     if game.seats or (isinstance(rules.step, Rule) and _calls_decide(rules.step)):

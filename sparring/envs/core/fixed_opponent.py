@@ -7,22 +7,14 @@ import numpy as np
 
 from sparring.envs.core import kernels
 from sparring.envs.core.batch import Opponent, SideBatch, WorldBatch
-from sparring.envs.core.contract import PLAYING, REVERSED, TIMEOUT, turn_sign
+from sparring.envs.core.contract import PLAYING, TIMEOUT
 from sparring.envs.core.dice import choose_each
 from sparring.envs.core.game import Seat
-from sparring.envs.core.interface.env import Batch
-from sparring.envs.core.interface.lineup import Lineup
+from sparring.envs.core.interface.env import Batch, Env
 from sparring.envs.core.kernels import Games
-from sparring.envs.core.rules import CompiledRules
 from sparring.errors import UserError
 
 MOST_RESTARTS = 1000
-
-
-def seen_by(colours: np.ndarray, games: Games | Batch) -> tuple[np.ndarray, np.ndarray]:
-    """The result and the score of each game, from the side of that player."""
-    results = np.where(games.movers == colours, games.results, REVERSED[games.results])
-    return results, turn_sign(0, colours) * games.scores + 0.0  # without the sum, 0 would print as -0
 
 
 class RandomReplies(Opponent):
@@ -38,7 +30,7 @@ class RandomReplies(Opponent):
 
 
 class AgainstOpponent(Batch):
-    """After each step, the opponent moves until it is the agent's turn again.
+    """After each step, the opponent moves for all the other players, until it is the agent's turn again.
 
     An episode that ends before the agent's first move is passed over.
     """
@@ -46,8 +38,9 @@ class AgainstOpponent(Batch):
     games: Any  # the columns of the games that both play
     opponent: Opponent
 
-    def _take_side(self, lineup: Lineup) -> None:
-        self.lineup = lineup
+    def _take_side(self, game: Env) -> None:
+        self.opposed = game
+        self.lineup = game.lineup
         self._replies = np.zeros(self.size, np.int64)
         self.rewards, self.scores = np.zeros(self.size), np.zeros(self.size)
         self.results, self.movers = np.zeros(self.size, np.int8), np.zeros(self.size, np.int8)
@@ -75,9 +68,9 @@ class AgainstOpponent(Batch):
             self._restart_rows(fresh)
         else:
             raise UserError(f"the opponent ended {MOST_RESTARTS:,} games in a row before the agent had a move")
-        self.results[:], scores = seen_by(self.colours, self.games)
+        self.results[:], scores = self.opposed.seen_by(self.colours, self.games)
         self.rewards[:], self.scores[:] = np.where(is_new, 0.0, scores - self.scores), scores
-        # The step limit may stop a game at the opponent's turn, whose value then counts against the agent.
+        # The step limit may stop a game at the opponent's turn, whose value is not the agent's.
         self.movers[:] = (self.results == TIMEOUT) & (self.games.movers != self.colours)
 
     def _let_opponent_move(self) -> None:
@@ -91,10 +84,10 @@ class AgainstOpponent(Batch):
 
 
 class FixedOpponentBatch(AgainstOpponent, SideBatch):
-    def __init__(self, rules: CompiledRules, seat: Seat, worlds: WorldBatch, lineup: Lineup) -> None:
-        super().__init__(rules, seat, worlds, lineup.opponent)
-        self._take_side(lineup)
-        self._step_rows = rules.compile(kernels.step_rows)
+    def __init__(self, side: Any, seat: Seat, worlds: WorldBatch) -> None:
+        super().__init__(side, seat, worlds, side.lineup.opponent)
+        self._take_side(side)
+        self._step_rows = side.compile(kernels.step_rows)
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
         self.command(np.ascontiguousarray(actions, np.int64).reshape(self.rows))

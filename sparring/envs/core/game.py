@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import wraps
+from functools import cached_property, wraps
 from inspect import getattr_static, isfunction
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
@@ -97,11 +97,12 @@ MANY_OUTCOMES = 50_000  # of one step, which is then what makes a listing slow
 class Outcome(NamedTuple):
     """A step's `probability`, `reward`, `result` and next `state`.
 
-    `result` is None while the game goes on, and otherwise "win", "loss" or "draw" for the player who moved.
+    `result` is None while the game goes on, and otherwise "win", "loss" or "draw" for the player who moved. Where
+    `step` returns a reward for each player, `reward` is a tuple of those.
     """
 
     probability: float
-    reward: float
+    reward: Any
     result: str | None
     state: State
 
@@ -145,8 +146,7 @@ class Game(CompiledRules):
     statistic: Statistic | None = None
     side: str | None = "player"  # whose action `step` plays; None if all sides are seats
     seats: Mapping[str, Seat] = {}  # sides of many units, by name
-    players: tuple[str, ...] = ()  # the names of the two who take turns, in a turn-based game
-    hidden: bool = False  # the players can't see the whole state, so a search would cheat
+    hidden: bool = False  # the players can't see the whole state
     symmetries: Symmetries | None = None
     scripted_opponent: str | None = None  # how `solve` names the opponent that the rules play
     colours: Mapping[str, str] = {}  # in a terminal: a rich style for each of these characters of `text`
@@ -180,7 +180,7 @@ class Game(CompiledRules):
         self.encoders = {name.lower(): encoder for name, encoder in self.encoders.items()}
         self.seats = {name.lower(): seat for name, seat in self.seats.items()}
         self.side, self.state_dtype = self.side and self.side.lower(), np.dtype(self.state_dtype).name
-        self.bindings = self.rules._asdict() | self._mask_bindings()
+        self.bindings = self.rules._asdict() | self._mask_bindings() | {"PLAYERS": len(self.players)}
         self.max_steps = self.options.max_steps or self.max_steps
         self.discount = self.options.discount or self.discount
         self.ordered_units = max(
@@ -201,6 +201,19 @@ class Game(CompiledRules):
             return {"HAS_MASK": has_mask}
         mistake = "no action is legal in a game that goes on; `step` should have ended it, or add a pass action"
         return {"HAS_MASK": has_mask, "CHECKED": True, "STUCK": f"{place_of(rule)}: {mistake}"}
+
+    @cached_property
+    def pays_each(self) -> bool:
+        """Whether `step` returns a reward for each player."""
+        if not (self.players and self.is_checked):
+            return False
+        state, dice = np.zeros(self.state_size, self.state_dtype), make_dice(1)
+        mask = np.zeros(len(self.actions), np.bool_)
+        return self._specialise(kernels.tries_payoffs, {})(state, self.data, dice, mask)
+
+    @property
+    def payoff_bindings(self) -> dict[str, Any]:
+        return {"PAYS_EACH": self.pays_each, "GENERAL": self.pays_each or len(self.players) > 2}
 
     def read_files(self) -> dict[str, str]:
         """The text of the files that the options name. Runs and traces keep it, and so outlive the files."""
@@ -263,17 +276,19 @@ class Game(CompiledRules):
         if action not in self.legal_actions(state):
             raise UserError(f"{action!r} is illegal here; choose from {', '.join(self.legal_actions(state))}")
         play, dice, more = self.compile(kernels.play_outcome), make_dice(1), True
-        found: dict[tuple[bytes, float, int], Outcome] = {}
+        found: dict[tuple[bytes, Any, int], Outcome] = {}
+        payoffs, mover = self.blank_payoffs(), self.mover(state) if self.players else 0
         while more:
             if (limit := limit - 1) < 0:
                 raise TooManyOutcomes(f"{action!r} has too many outcomes to list")
             if dice["listed"][0] == MANY_OUTCOMES:  # compiled code finds out sooner whether there is an end to them
                 self.require_listable(state, str(action))
             after = self.checked(state).copy()
-            probability, reward, result, more = play(after, self.data, self.actions.index(str(action)), dice)
+            probability, result, more = play(after, self.data, self.actions.index(str(action)), dice, payoffs)
+            reward = tuple(payoffs.tolist()) if self.pays_each else float(payoffs[mover])
             key = (after.tobytes(), reward, result)
             probability += found[key].probability if key in found else 0.0
-            found[key] = Outcome(probability, float(reward), RESULT_NAMES[result], after)
+            found[key] = Outcome(probability, reward, RESULT_NAMES[result], after)
         self.require_listed(dice)
         return list(found.values())
 
@@ -281,7 +296,8 @@ class Game(CompiledRules):
         """Refuses a move whose outcomes can't be listed."""
         state = self.checked(state)
         dice = make_dice(1)
-        self.compile(kernels.play_all_outcomes)(state, state.copy(), self.data, self.actions.index(action), dice)
+        play_all = self.compile(kernels.play_all_outcomes)
+        play_all(state, state.copy(), self.data, self.actions.index(action), dice, self.blank_payoffs())
         self.require_listed(dice)
 
     def require_listed(self, dice: np.ndarray) -> None:

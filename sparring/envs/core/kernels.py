@@ -22,7 +22,8 @@ from sparring.envs.core.contract import (
 )
 from sparring.envs.core.contract import no_mask as mask
 from sparring.envs.core.dice import Dice, first_outcome, next_outcome, seed_dice
-from sparring.envs.core.jit.compiling import template
+from sparring.envs.core.jit.compiling import counting_references, template
+from sparring.envs.core.payoffs import GENERAL, step_each
 from sparring.errors import UserError
 
 # Placeholders: whether the game has a rule `mask`, whether a user wrote what is legal, and what to say of a dead end.
@@ -42,6 +43,8 @@ class Games(NamedTuple):
     results: np.ndarray
     masks: np.ndarray
     movers: np.ndarray  # who is to move or, once the rules have ended the game, who moved last
+    payoffs: np.ndarray  # [game, player]: the last step's rewards, where payoffs are general
+    totals: np.ndarray  # and the scores so far
 
 
 @template
@@ -79,6 +82,20 @@ def begin_episode(state: State, data: Any, dice: Dice) -> None:
 
 
 @template
+@counting_references
+def tries_payoffs(state: State, data: Any, dice: np.ndarray, mask: np.ndarray) -> bool:
+    """Whether `step` gives a reward for each player. Any move tells, since all return the same types."""
+    begin_episode(state, data, dice[0])
+    write_mask(state, data, mask)
+    require_action(mask)
+    reward, _ = step(state, data, legal_action(mask, 0, 0), dice[0])
+    if isinstance(reward, tuple):
+        return True
+    else:
+        return np.asarray(reward).ndim > 0
+
+
+@template
 def restart_one(row: int, games: Games, data: Any) -> None:
     games.episodes[row] += len(games.episodes)
     seed_dice(games.dice[row], games.keys[row], games.episodes[row])
@@ -89,6 +106,24 @@ def restart_one(row: int, games: Games, data: Any) -> None:
     games.steps[row] = 0
     games.scores[row] = games.rewards[row] = 0.0
     games.results[row] = PLAYING
+    if GENERAL:
+        games.payoffs[row] = games.totals[row] = 0.0
+
+
+@template
+def play_one(row: int, games: Games, data: Any, action: int) -> int:
+    """Plays a move and counts its rewards. Returns the result."""
+    if GENERAL:
+        result = step_each(games.states[row], data, action, games.dice[row], games.payoffs[row])
+        for player in range(games.totals.shape[1]):
+            games.totals[row, player] += games.payoffs[row, player]
+        games.scores[row] = games.totals[row, 0]
+        games.rewards[row] = games.payoffs[row, games.movers[row]]
+        return result
+    reward, result = step(games.states[row], data, action, games.dice[row])
+    games.scores[row] += turn_sign(0, games.movers[row]) * reward
+    games.rewards[row] = reward
+    return result
 
 
 @template
@@ -97,15 +132,14 @@ def step_one(
 ) -> None:
     if games.results[row] != PLAYING:
         games.rewards[row] = 0.0
+        if GENERAL:
+            games.payoffs[row] = 0.0
         if restart:
             restart_one(row, games, data)
         return
-    action = legal_action(games.masks[row], actions[row], fallback)
-    reward, result = step(games.states[row], data, action, games.dice[row])
+    result = play_one(row, games, data, legal_action(games.masks[row], actions[row], fallback))
     write_mask(games.states[row], data, games.masks[row])
     games.steps[row] += 1
-    games.scores[row] += turn_sign(0, games.movers[row]) * reward
-    games.rewards[row] = reward
     games.results[row] = TIMEOUT if result == PLAYING and games.steps[row] >= max_steps else result
     if result == PLAYING:
         require_action(games.masks[row])
@@ -174,20 +208,20 @@ def judge(state: State, data: Any) -> float:
 
 
 @template
-def play_outcome(state: State, data: Any, action: int, dice: np.ndarray) -> tuple[float, float, int, bool]:
-    """Plays the outcome that `dice[0]` is at: its probability, reward and result, and whether more follow."""
+def play_outcome(state: State, data: Any, action: int, dice: np.ndarray, payoffs: Any) -> tuple[float, int, bool]:
+    """Plays the outcome that `dice[0]` is at: its probability and result, and whether more follow."""
     if not dice[0].enumerating:
         first_outcome(dice[0])
-    reward, result = step(state, data, action, dice[0])
-    return dice[0].probability, reward, result, next_outcome(dice[0])
+    result = step_each(state, data, action, dice[0], payoffs)
+    return dice[0].probability, result, next_outcome(dice[0])
 
 
 @template
-def play_all_outcomes(state: State, after: State, data: Any, action: int, dice: np.ndarray) -> None:
+def play_all_outcomes(state: State, after: State, data: Any, action: int, dice: np.ndarray, payoffs: Any) -> None:
     """Keeps none of them. The dice then tell whether they can be listed."""
     first_outcome(dice[0])
     more = True
     while more:
         copy_state(state, after)
-        step(after, data, action, dice[0])
+        step_each(after, data, action, dice[0], payoffs)
         more = next_outcome(dice[0])

@@ -55,12 +55,25 @@ class CompiledRules:
     defined_in: str  # the module that holds them, and any named tuples in `data`
     is_checked: bool  # a user wrote some of them
     ordered_units: int  # how many units get their actions through the dice
+    players: tuple[str, ...] = ()  # the names of those who take turns, in a turn-based game
     naming = Naming()  # the fields that the rules see in a position, if it has any
 
     def compile(self, function: Callable[..., Any], **rules: Any) -> Callable[..., Any]:
         """The template `function`, specialised to these rules and to any further `rules`."""
+        return self._specialise(function, self.payoff_bindings | rules)
+
+    def _specialise(self, function: Callable[..., Any], rules: dict[str, Any]) -> Callable[..., Any]:
         checked_size = int(self.state_size) * self.is_checked
         return specialise(function, self._layout, checked_size, self.naming, **(self.bindings | rules))
+
+    @property
+    def payoff_bindings(self) -> dict[str, Any]:
+        """The placeholders of `payoffs`."""
+        raise NotImplementedError
+
+    def blank_payoffs(self, *leading: int) -> np.ndarray:
+        """Room for a reward for each player."""
+        return np.zeros((*leading, max(1, len(self.players))))
 
     @cached_property
     def _layout(self) -> str:
@@ -90,7 +103,7 @@ class CompiledRules:
         return mask
 
     def mover(self, state: State) -> int:
-        """Which player is to move: 0 or 1."""
+        """Which player is to move, counted from 0."""
         return self.compile(kernels.find_mover)(self.checked(state), self.data)
 
     def legal_actions(self, state: State) -> list[str]:

@@ -144,7 +144,7 @@ class Side(CompiledRules, Env):
     def batch(self, size: int, threads: int = 1) -> SideBatch:
         worlds = WorldBatch(self.definition, size, threads)
         if self.players and self.lineup.opponent:
-            return FixedOpponentBatch(self, self.seat, worlds, self.lineup)
+            return FixedOpponentBatch(self, self.seat, worlds)
         default = DefaultOpponent() if self.definition.side and not self.is_lone_player else None
         return SideBatch(self, self.seat, worlds, self.lineup.opponent or default)
 
@@ -181,6 +181,14 @@ class Side(CompiledRules, Env):
     @property
     def hidden(self) -> bool:
         return self.definition.hidden
+
+    @property
+    def pays_each(self) -> bool:
+        return self.definition.pays_each
+
+    @property
+    def payoff_bindings(self) -> dict[str, Any]:
+        return self.definition.payoff_bindings
 
     @cached_property
     def has_chance(self) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from sparring.envs.core import kernels
-from sparring.envs.core.contract import DRAW, LOSS, PLAYING, RESULT_NAMES, WIN, turn_sign
+from sparring.envs.core.contract import DRAW, LOSS, PLAYING, RESULT_NAMES, WIN
 from sparring.envs.core.declarations import place_of
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.game import Game, TooManyOutcomes
@@ -43,6 +43,7 @@ class Play(NamedTuple):
     results: np.ndarray
     movers: np.ndarray
     scores: np.ndarray  # of each game
+    totals: np.ndarray  # each player's
 
     @classmethod
     def of(cls, side: Side, steps: int | None = None) -> "Play":
@@ -53,7 +54,7 @@ class Play(NamedTuple):
         deadline = np.inf
         for step, actions in enumerate(random_moves(batch, longest)):
             columns: tuple[np.ndarray, ...] = (batch.positions()["states"], batch.masks, batch.rewards, batch.results)
-            columns += (batch.movers, batch.scores)
+            columns += (batch.movers, batch.scores, side.standings(batch)[1] if side.players else batch.totals)
             moments.append([column.copy() for column in columns])
             batch.step(actions, restart=True)
             deadline = min(deadline, time.process_time() + SECONDS)  # from the end of the first step, which compiles
@@ -118,8 +119,8 @@ def players(sample: RandomPlay) -> Iterator[str]:
         game.mover(after := state.copy())
         if not _same(state, after):
             yield f"{place_of(game.rules.to_move)}: `to_move` changes the state; it may only read it"
-    if game.players and len(decided := np.flatnonzero(np.isin(own.results, (WIN, LOSS)))):
-        gains = np.where(own.results[decided] == WIN, 1, -1) * turn_sign(0, own.movers[decided]) * own.scores[decided]
+    if game.players and not game.pays_each and len(decided := np.flatnonzero(np.isin(own.results, (WIN, LOSS)))):
+        gains = np.where(own.results[decided] == WIN, 1, -1) * own.totals[decided, own.movers[decided]]
         if gains.max() <= 0 or (gains.min() <= 0 and not own.rewards[own.results == PLAYING].any()):
             yield (
                 f"{place_of(game.rules.step)}: a win must pay and a loss must cost, as in `1.0, WIN` and `-1.0, LOSS`. "
@@ -226,7 +227,8 @@ def probabilities(sample: RandomPlay) -> Iterator[str]:
         batch.games.states[:], batch.masks[:], batch.movers[:] = state, game.mask(state), game.mover(state)
         batch.step(np.full(batch.size, game.actions.index(action)))
         ended = (RESULT_NAMES[result] if result <= DRAW else None for result in batch.results)
-        drawn = Counter(zip(map(bytes, batch.games.states), batch.rewards.tolist(), ended, strict=True))
+        rewards = list(map(tuple, batch.payoffs.tolist())) if game.pays_each else batch.rewards.tolist()
+        drawn = Counter(zip(map(bytes, batch.games.states), rewards, ended, strict=True))
         for chance, reward, result, after in outcomes:
             hits, chance = drawn.pop((after.tobytes(), reward, result), 0), min(chance, 1)
             if min(bdtr(hits, batch.size, chance), bdtrc(hits - 1, batch.size, chance)) < UNLUCKY:
@@ -246,18 +248,18 @@ def bounds(sample: RandomPlay) -> Iterator[str]:
 
 
 def both_sides(sample: RandomPlay) -> Iterator[str]:
-    """Whether both players move, and the heuristic and the rewards take the same side."""
+    """Whether the turn passes, and the heuristic and the rewards take the same side."""
     game, own, judge = sample.game, sample.own, sample.game.compile(kernels.judge)
     if not game.players:
         return
     rows = np.flatnonzero(own.results == PLAYING)
     if not np.ptp(own.movers[rows]):
         yield f"{place_of(game.rules.to_move)}: only {game.players[own.movers[0]]} moved; `step` must pass the turn"
-    finals = np.where(own.results == PLAYING, np.nan, own.scores).reshape(own.steps, -1)
+    finals = np.where(own.results[:, None] == PLAYING, np.nan, own.totals).reshape(own.steps, -1)
     for step in reversed(range(own.steps - 1)):
         finals[step] = np.where(np.isnan(finals[step]), finals[step + 1], finals[step])
-    to_come, agreements = turn_sign(0, own.movers) * (finals.ravel() - own.scores), []
-    for player in range(2):
+    agreements = []
+    for player, to_come in enumerate((finals.reshape(own.totals.shape) - own.totals).T):
         turns = rows[(own.movers[rows] == player) & np.isfinite(to_come[rows])]
         guesses = np.array([judge(state.copy(), game.data) for state in own.positions[turns]])
         if len(turns) >= 100 and np.ptp(guesses) and np.ptp(to_come[turns]):
@@ -265,7 +267,7 @@ def both_sides(sample: RandomPlay) -> Iterator[str]:
     if agreements and min(agreements) < -0.15 and max(agreements) > 0.15:
         yield (
             f"{place_of(game.rules.heuristic)}: `heuristic` foretells the result for one player, and its opposite for "
-            "the other. It must be from the side of the player to move, and `step`'s from that of the one who moved"
+            "another. It must be from the side of the player to move, and `step`'s from that of the one who moved"
         )
     elif agreements and max(agreements) < -0.15:
         yield f"{place_of(game.rules.heuristic)}: `heuristic` favours whoever goes on to lose; check its sign"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from sparring.envs.core.contract import LOSS, PLAYING, WIN, turn_sign
+from sparring.envs.core.contract import LOSS, PLAYING, WIN
 from sparring.envs.core.dice import Purpose, episode_dice
 from sparring.envs.core.interface.env import Speed
 from sparring.envs.external.display import snapshot
@@ -68,13 +68,13 @@ def _seeds(game: GymGame) -> None:
 
 
 def _stakes(game: GymGame) -> None:
-    """Between two players. Where points come along the way, a winner may sometimes have fewer."""
+    """Where points come along the way, a winner may sometimes have fewer."""
     gains = []
     has_running_score = False
-    for batch in _random_play(game) if game.players else ():
-        has_running_score |= bool(batch.results[0] == PLAYING and batch.scores[0])
+    for batch in _random_play(game) if game.players and not game.pays_each else ():
+        has_running_score |= bool(batch.results[0] == PLAYING and batch.rewards[0])
         if batch.results[0] in (WIN, LOSS):
-            gains.append((1 if batch.results[0] == WIN else -1) * turn_sign(0, batch.movers[0]) * batch.scores[0])
+            gains.append((1 if batch.results[0] == WIN else -1) * game.seen_by(batch.movers, batch)[1][0])
     if gains and (max(gains) <= 0 or (min(gains) <= 0 and not has_running_score)):
         raise UserError(
             f"{game.name}: step must return rewards such as `1, WIN` and `-1, LOSS`. "

@@ -9,10 +9,11 @@ import numpy as np
 from sparring.envs.core.contract import DRAW, PLAYING, TIMEOUT, turn_sign
 from sparring.envs.core.dice import Purpose, make_dice, rng_key
 from sparring.envs.core.fixed_opponent import AgainstOpponent
-from sparring.envs.core.interface.env import Positions
-from sparring.envs.core.interface.lineup import Lineup
+from sparring.envs.core.interface.env import Env, Positions
+from sparring.envs.core.payoffs import share_out
 from sparring.envs.external.global_generators import GlobalRngState, loaded_generators
 from sparring.envs.external.instance import Instance, Step
+from sparring.envs.external.objects.as_gym_env import unforeseen_payoffs
 from sparring.envs.external.outside_game import OutsideBatch, OutsideGame
 from sparring.envs.external.pool import Pool, episode_seed
 
@@ -33,6 +34,7 @@ class GymBatch(OutsideBatch):
         self.instances: dict[int, Instance] = {}  # by row
         self.training_instances: dict[int, Instance] = {}
         weakref.finalize(self, _hand_back, self.pool, self.training_instances)
+        self.is_general = game.has_general_payoffs
         self.is_seeded = np.zeros(size, np.bool_)
         self.streams = GlobalRngState(loaded_generators())  # for draws that the pool's probe didn't see
 
@@ -74,13 +76,15 @@ class GymBatch(OutsideBatch):
         else:
             self.instances[row], step = self.pool.begin(key, episode)
         self.steps[row], self.scores[row], self.is_seeded[row] = 0, 0, True
+        if self.is_general:
+            self.payoffs[row] = self.totals[row] = 0
         if self.game.players:
             self.dice["stream"][row] = episode_seed(key, episode)
         self._write(row, step)
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
         playing = self.results == PLAYING
-        self.rewards[:] = 0
+        self.rewards[:] = self.payoffs[:] = 0
         self.play_rows(np.flatnonzero(playing), actions, np.flatnonzero(~playing).tolist() if restart else [])
 
     def play_rows(self, rows: np.ndarray, actions: np.ndarray, restarted: list[int]) -> None:
@@ -93,12 +97,27 @@ class GymBatch(OutsideBatch):
         with game.running(), self.streams:
             for row, is_last in zip(rows.tolist(), (self.steps[rows] >= game.max_steps).tolist(), strict=True):
                 step = self.instances[row].step(chosen[row])
+                if self.is_general or step.payoffs is not None:
+                    self._pay(row, step)
                 self._write(row, step := step._replace(result=step.result or TIMEOUT) if is_last else step)
                 if step.result and not self.is_training:
                     self.pool.end(int(self.keys[row]), int(self.episodes[row]), self.instances[row])
-            self.scores[rows] += signs * self.rewards[rows]
+            if self.is_general:
+                self.totals[rows] += self.payoffs[rows]
+                self.scores[rows] = self.totals[rows, 0]
+            else:
+                self.scores[rows] += signs * self.rewards[rows]
             for row in restarted:
                 self._restart(row)
+
+    def _pay(self, row: int, step: Step) -> None:
+        """Before the row's mover changes."""
+        if step.payoffs is None:
+            share_out(step.reward, self.movers[row], self.payoffs[row])
+        elif self.game.pays_each:
+            self.payoffs[row] = step.payoffs
+        else:
+            raise unforeseen_payoffs(self.game.name)
 
     def instances_at(self, rows: np.ndarray) -> np.ndarray:
         return np.array([self.instances[row] for row in rows.tolist()], object)
@@ -131,12 +150,12 @@ class OpposedBatch(AgainstOpponent):
 
     games: GymBatch
 
-    def __init__(self, games: GymBatch, lineup: Lineup) -> None:
+    def __init__(self, games: GymBatch, opposed: Env) -> None:
         super().__init__(games.size, games.game.action_space.size)
         self.games = games
-        self.opponent = lineup.opponent.join(games)
+        self.opponent = opposed.lineup.opponent.join(games)
         self.masks, self.steps = games.masks, games.steps
-        self._take_side(lineup)
+        self._take_side(opposed)
 
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
         self.games.start(seed, purpose, first, episodes_per_seed)

@@ -1,4 +1,4 @@
-"""A game in Python: a Gymnasium environment, a PettingZoo game of two, a `PythonGame` or one of OpenSpiel's."""
+"""A game in Python: a Gymnasium environment, a PettingZoo game, a `PythonGame` or one of OpenSpiel's."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -106,7 +106,7 @@ class GymGame(OutsideGame):
         channels = described["options"].get("channels", "auto").lower()
         super().__init__(env.observation_space, env.action_space, channels, **described)
         if self.players:
-            self.lineup = Lineup((SELF,), place=None)
+            self.lineup = Lineup((SELF,) * (len(self.players) - 1), place=None)
         self.speed = Speed.SLOW if own.slow else Speed.PYTHON
         self.pool = self._pool(self._maker(version), traits)
         self.pool.keep(env)
@@ -182,6 +182,20 @@ class GymGame(OutsideGame):
         return Imagination(self, self.pool)
 
     @property
+    def pays_each(self) -> bool:
+        """The same with any opponent."""
+        alone: Any = self.alone
+        return alone._pays_each
+
+    @cached_property
+    def _pays_each(self) -> bool:
+        if not self.players:
+            return False
+        with self.running():
+            env: Any = next(iter(self.pool.built.values()), None) or self.pool.keep(self.pool.make())
+            return env.pays_each()
+
+    @property
     def has_wins(self) -> bool:  # type: ignore[override]
         """It may turn out later, in an environment that mentions success only when it comes."""
         if self.declared_wins is not None:
@@ -200,7 +214,7 @@ class GymGame(OutsideGame):
 
     def batch(self, size: int, threads: int = 1) -> Batch:
         games = self.part(size, size)
-        return OpposedBatch(games, self.lineup) if self.lineup.opponent else games
+        return OpposedBatch(games, self) if self.lineup.opponent else games
 
     def part(self, size: int, stride: int) -> GymBatch:
         return GymBatch(self, self.pool, size, stride)
@@ -228,7 +242,7 @@ class GymGame(OutsideGame):
         if name.lower() not in names:
             raise unknown(f"side of {self.name}", name, self.players)
         seated = copy(self)
-        seated.lineup = Lineup((SELF,), names.index(name.lower()))
+        seated.lineup = Lineup((SELF,) * (len(names) - 1), names.index(name.lower()))
         return seated
 
     def situation(self, state: Any) -> tuple[Positions, np.ndarray, np.ndarray | None]:

@@ -15,7 +15,7 @@ from sparring.envs.external.global_generators import GlobalGenerator, GlobalRngS
 from sparring.envs.external.spaces import SpaceAdapter, brief
 from sparring.errors import UserError
 
-MASK, SUCCESS, MOVER = "action_mask", "is_success", "sparring.mover"  # keys of an info
+MASK, SUCCESS, MOVER, PAYOFFS = "action_mask", "is_success", "sparring.mover", "sparring.payoffs"  # keys of an info
 RESET = "reset must be reset(self, *, seed=None, options=None), and return (observation, info)"
 STEP = "step must return five values, (observation, reward, terminated, truncated, info)"
 
@@ -29,6 +29,7 @@ class Step(NamedTuple):
     result: int
     success: bool | None = None  # if the environment says
     mover: int = 0  # in a turn-based game: who is to move, or at the end who moved last
+    payoffs: Sequence[float] | None = None  # each player's reward, if the step gave those
 
     @property
     def outcome(self) -> int:
@@ -80,7 +81,7 @@ class Instance:
                 raise
             if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping)):
                 raise UserError(f"{self.name}: {RESET}, not {brief(answer)}")
-            told = _success_and_mover(answer[1])
+            told = _told(answer[1])
             self.last = Step(self.parts.split(answer[0]), self._mask(*answer), 0.0, PLAYING, *told)
         return self.last
 
@@ -105,7 +106,7 @@ class Instance:
             observation, reward, terminated, truncated, info = answer
         except (TypeError, ValueError):
             raise UserError(f"{self.name}: {STEP}, not {brief(answer)}") from None
-        told = _success_and_mover(info)
+        told = _told(info)
         if terminated:
             return Step(self._final(observation), self.all_legal, self._reward(reward), ending(told[0]), *told)
         seen = self.parts.split(observation)
@@ -143,11 +144,12 @@ class Instance:
         return self.all_legal if given is None else checked_mask(given, self.actions, self.name)
 
 
-def _success_and_mover(info: Any) -> tuple[bool | None, int]:
+def _told(info: Any) -> tuple[bool | None, int, Sequence[float] | None]:
+    """The last three fields of a `Step`."""
     if not info:
-        return None, 0
+        return None, 0, None
     success = info.get(SUCCESS)
-    return None if success is None else bool(success), info.get(MOVER, 0)
+    return None if success is None else bool(success), info.get(MOVER, 0), info.get(PAYOFFS)
 
 
 def checked_mask(given: Any, actions: ActionSpace, owner: str) -> np.ndarray:

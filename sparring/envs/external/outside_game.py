@@ -100,6 +100,8 @@ class OutsideBatch(Batch):
         self.game, self.seen, self.outcomes = game, game.parts.empty(self.rows), np.zeros(size, np.int8)
         self.episodes, self.keys = np.zeros(size, np.int64), np.zeros(size, np.uint64)
         self.masks[:] = True
+        if game.has_general_payoffs:
+            self.payoffs, self.totals = np.zeros((2, size, len(game.players)))
         self.moves = np.zeros((size, 0), np.int32)  # of each episode so far, where they can be played again
 
     def start(self, seed: int, purpose: Any, first: int = 0, episodes_per_seed: int = 1) -> None:
@@ -126,6 +128,8 @@ class OutsideBatch(Batch):
         names = ["episodes", "masks", "rewards", "results"]
         if self.game.players:
             names.append("movers")
+        if self.game.has_general_payoffs:
+            names += ["payoffs", "totals"]
         if self.game.is_python_game:
             names += ["steps", "scores", "outcomes"]
         seen = {f"seen.{name}": array for name, array in self.seen.items()}
@@ -138,7 +142,9 @@ class OutsideBatch(Batch):
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         for name, column in self.columns().items():
             # Format 1 kept only one of the entries whose keys differ in case.
-            column[:] = arrays.get(name, column) if name.startswith("seen.") else arrays[name]
+            # Format 2 took every game of two for a duel.
+            may_lack = name.startswith("seen.") or name in ("payoffs", "totals")
+            column[:] = arrays.get(name, column) if may_lack else arrays[name]
         if self.game.is_python_game:
             self.moves = arrays["moves"].copy()
         else:  # an environment's insides can't be stored, so the games in progress end here, as if at a step limit

@@ -10,7 +10,6 @@ from sparring.agents.opponent import AgentOpponent
 from sparring.agents.search.openings import opening_moves
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key
-from sparring.envs.core.fixed_opponent import seen_by
 from sparring.envs.core.interface.env import Batch, Env
 
 OPENING = "A random opening move"
@@ -116,21 +115,26 @@ class Match:
         return everyone
 
     def step(self, turn: Decision, actions: np.ndarray) -> None:
+        self._tell(turn.rows, actions)
         self.batch.orders[turn.rows] = turn.orders
         self.played = self.by_row(turn, actions)
         self.batch.step(self.played)
 
+    def _tell(self, rows: np.ndarray, actions: np.ndarray) -> None:
+        self.player.note_played(rows, actions)
+
 
 class TurnMatch(Match):
-    """A turn-based game, a move at a time. With no opponent, the agent plays both colours.
+    """A turn-based game, a move at a time. With no opponent, the agent takes every place.
 
-    With one, episodes 2k and 2k+1 have the same opening and the same dice, and the agent is first in one and second in
-    the other. The `opening` counts the moves of both players.
+    With one, that takes all the other places. As many episodes in a row as there are players have the same opening and
+    the same dice, with the agent in each place in turn. The `opening` counts the moves of all players.
     """
 
     colours: np.ndarray
 
     def __init__(self, game: Env, agent: Agent, seed: int, purpose: Purpose, episodes: range, opening: int) -> None:
+        self.game = game
         lineup = game.lineup
         self.batch = game.alone.batch(len(episodes))
         self.batch.start(seed, purpose, episodes.start, lineup.rotation)
@@ -144,10 +148,10 @@ class TurnMatch(Match):
         self.player = agent
         self.plays_itself = not isinstance(lineup.opponent, AgentOpponent)
         other = AgentOpponent(agent) if self.plays_itself else lineup.opponent
-        self.other = other.seated(self.batch, episode_dice(~key, self.numbers))
+        self.other = other.seated(self.batch, episode_dice(~key, other.seats_of(self.numbers)))
 
     def ending(self) -> tuple[np.ndarray, np.ndarray]:
-        return seen_by(self.colours, self.batch)
+        return self.game.seen_by(self.colours, self.batch)
 
     def is_own(self, rows: np.ndarray) -> np.ndarray:
         return (self.batch.movers[rows] == self.colours[rows]) | self.plays_itself
@@ -160,6 +164,11 @@ class TurnMatch(Match):
         if not own.all():
             actions[~own] = self.other.reply(turn.rows[~own])
         return actions
+
+    def _tell(self, rows: np.ndarray, actions: np.ndarray) -> None:
+        own = self.batch.movers[rows] == self.colours[rows]
+        self.player.note_played(rows[own], actions[own])
+        self.other.note_played(rows[~own], actions[~own])
 
     def reasons(self, index: int) -> Reasons:
         if self.opening.is_under_way:

@@ -83,7 +83,7 @@ def _for_trial(game: Any, agent: Agent) -> Agent:
 
     Its rollouts and its draws between equal moves vary the games less the stronger it is, and it may be slow.
     """
-    is_greedy = isinstance(agent, ValueAgent) and not getattr(agent, "sample", False)
+    is_greedy = isinstance(agent, ValueAgent) and not agent.temperature
     return _StandIn(game) if is_greedy and not game.hidden else agent
 
 

@@ -82,7 +82,7 @@ class Repeats:
         play_outcome = game.compile(kernels.play_outcome)
         for state, move in zip(self._states, self._moves, strict=True):
             dice = make_dice(1)
-            *_, has_more = play_outcome(state.copy(), game.data, int(move[0]), dice)
+            *_, has_more = play_outcome(state.copy(), game.data, int(move[0]), dice, game.blank_payoffs())
             if has_more or dice["unlistable"].any():
                 return True
         return False

@@ -146,6 +146,9 @@ class _Timed(Agent):
     def begin(self, rows: int) -> None:
         self.agent.begin(rows)
 
+    def note_played(self, rows: np.ndarray, actions: np.ndarray) -> None:
+        self.agent.note_played(rows, actions)
+
     def choose_actions(self, turn: Decision) -> np.ndarray:
         began, actions = time.perf_counter(), self.agent.choose_actions(turn)
         self.spent["seconds"] += time.perf_counter() - began

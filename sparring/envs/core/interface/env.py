@@ -15,6 +15,7 @@ from sparring.envs.core.interface.actions import ActionSpace
 from sparring.envs.core.interface.lineup import Lineup
 from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.interface.transitions import TransitionTable
+from sparring.envs.core.payoffs import results_by_player
 from sparring.errors import UserError, unknown
 
 MOST_GAMES = 4096  # that a match plays at once
@@ -59,8 +60,8 @@ class Batch(ABC):
 
     A row is one unit of one game, and most games have a single unit. Only a row that is PLAYING acts.
 
-    In self-play a row holds the moves of both players. Its reward and result are those of whoever has just moved, and
-    its score is the first player's.
+    In self-play a row holds the moves of all players. Its reward and result are those of whoever has just moved, and
+    its score is the first player's. Where payoffs are general, `payoffs` and `totals` have a column for each player.
 
     The arrays are overwritten in place, so copy what you keep.
     """
@@ -79,6 +80,8 @@ class Batch(ABC):
         self.outcomes = self.results  # as `results`, but for each game, like the arrays below
         self.scores = np.zeros(size)  # of the episode so far
         self.steps = np.zeros(size, np.int32)
+        self.payoffs = np.zeros((size, 1))
+        self.totals = np.zeros((size, 1))
 
     @abstractmethod
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
@@ -156,6 +159,32 @@ class Env(ABC):
     def hidden(self) -> bool:
         """Whether its players can't see all of the state."""
         return False
+
+    @property
+    def pays_each(self) -> bool:
+        """Whether a step gives each player a reward of its own, and the totals decide the places."""
+        return False
+
+    @property
+    def has_general_payoffs(self) -> bool:
+        """Whether it has several players, and is more than a duel, in which one's gain is the other's loss."""
+        return len(self.players) > 2 or self.pays_each
+
+    @property
+    def values_mirror(self) -> bool:
+        """Whether the next observation shows the same position to the same player or its rival, whose value tells."""
+        return not (self.players and (self.hidden or self.has_general_payoffs))
+
+    def standings(self, games: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Each player's result and score, shaped [game, player], in a batch that holds all their moves."""
+        totals = games.totals if self.has_general_payoffs else games.scores[:, None] * (1, -1) + 0.0  # never -0
+        return results_by_player(games.results, games.movers, totals, self.pays_each), totals
+
+    def seen_by(self, places: np.ndarray, games: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The result and the score of each of those games, for the player in that place."""
+        results, scores = self.standings(games)
+        rows = np.arange(len(places))
+        return results[rows, places], scores[rows, places]
 
     @property
     def has_chance(self) -> bool:

@@ -60,6 +60,12 @@ def template(function: F) -> F:
     return function
 
 
+def counting_references(function: F) -> F:
+    """For a template that may be handed an array which a user's rule has made, and so has to free it."""
+    vars(function)["counts_references"] = True
+    return function
+
+
 @cache
 def specialise(
     function: Callable[..., Any], salt: str = "", state_size: int = 0, naming: Any = None, /, **rules: Any
@@ -73,7 +79,7 @@ def specialise(
     users = users_rules(rules.values())
     checks = tuple(map(_checks, users))
     tag = code_digest((salt, state_size, numba.config.BOUNDSCHECK, checks, function, *sorted(rules.items())))
-    bound = {name: _in_role(value, name, state_size) for name, value in rules.items()}
+    bound = {name: _in_role(value, name, state_size, rules.get("PLAYERS", 0)) for name, value in rules.items()}
     if naming:
         bound = {name: naming(name, rules[name], value) for name, value in bound.items()}
     kernel = _bind(function, bound, tag, inline=False)
@@ -92,13 +98,13 @@ def _identity(value: Any) -> object:
 
 
 @cache
-def _in_role(function: Any, role: str, state_size: int) -> Any:
+def _in_role(function: Any, role: str, state_size: int, players: int) -> Any:
     """A user's rule that also checks what it gives back in this role."""
     if not isinstance(function, guards.Rule) or role not in guards.ROLES:
         return function
     plain = function.py_func
     copy = FunctionType(plain.__code__, plain.__globals__, plain.__name__, plain.__defaults__, plain.__closure__)
-    vars(copy).update(role=role, state_size=state_size)
+    vars(copy).update(role=role, state_size=state_size, players=players)
     return guards.Rule(copy)
 
 
@@ -159,7 +165,8 @@ def _bind(function: Callable[..., Any], rules: dict[str, Any], tag: str, inline:
     copy.__qualname__ = f"{function.__name__}_{tag}"  # Numba names the machine code after this
     is_inlined = inline and function.__name__ not in names
     frees_gil = not rules.get("CALLS_PYTHON")  # or else each call would have to take it back
-    compiled = numba.njit(**_LEAN, forceinline=is_inlined, nogil=frees_gil, no_cpython_wrapper=inline)(copy)
+    options = _LEAN | {"_nrt": hasattr(function, "counts_references")}
+    compiled = numba.njit(**options, forceinline=is_inlined, nogil=frees_gil, no_cpython_wrapper=inline)(copy)
     for name in names:
         value = rules.get(name, namespace.get(name))
         if value is function:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba import literal_unroll
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -65,13 +66,30 @@ def is_not_zero(value: int) -> bool:
 
 
 @condition
-def is_player(value: int) -> bool:
-    return (value == 0) | (value == 1)
+def is_player(value: int, players: int) -> bool:
+    return (value >= 0) & (value < players) & (value == int(value))
 
 
 @condition
 def has_reward(returned: tuple[float, int]) -> bool:
     return is_finite(returned[0])
+
+
+@condition
+def has_rewards(returned: tuple[Any, int]) -> bool:
+    finite, rewards = True, returned[0]
+    if isinstance(rewards, tuple):
+        for reward in literal_unroll(rewards):
+            finite &= is_finite(reward)
+    else:
+        for index in range(len(rewards)):
+            finite &= is_finite(rewards[index])
+    return finite
+
+
+@condition
+def pays_all(returned: tuple[Any, int], players: int) -> bool:
+    return len(returned[0]) == players
 
 
 @condition

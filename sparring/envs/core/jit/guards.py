@@ -36,6 +36,7 @@ MAX_ITERATIONS = 10**8  # of one `while` loop in one call
 DIVISIONS = (operator.floordiv, operator.ifloordiv, operator.mod, operator.imod)
 OUT_OF_BOUNDS = "an index is out of bounds"
 NO_INDEX = "a state with fields takes no index; name the field"
+BAD_REWARD = "`step` returned a reward that is not a finite number"
 BAD_RESULT = "`step` must return PLAYING, WIN, LOSS or DRAW as its second value"
 
 
@@ -73,17 +74,14 @@ def place(file: str, line: int) -> str:
 
 # What must hold of the value that a rule returns, by the part that it plays.
 RETURNS = {
-    "step": (
-        (conditions.has_reward, "`step` returned a reward that is not a finite number"),
-        (conditions.has_result, BAD_RESULT),
-    ),
+    "step": ((conditions.has_result, BAD_RESULT),),
     "heuristic": ((conditions.is_finite, "`heuristic` returned a value that is not a finite number"),),
     "earned": ((conditions.is_finite, "`earned` returned a reward that is not a finite number"),),
-    "to_move": ((conditions.is_player, "`to_move` must return 0 or 1"),),
     "rate": ((conditions.is_number, "a script rated an action as NaN"),),
 }
-FILLS = {"reset": 0, "step": 0, "encode": 2, "mask": 2, "perceive": 3, "transform": 3}  # the argument written to
-ROLES = {*RETURNS, *FILLS, "legal"}
+# The argument that each writes to.
+FILLS = {"reset": 0, "step": 0, "encode": 2, "mask": 2, "perceive": 3, "transform": 3, "redeal": 0}
+ROLES = {*RETURNS, *FILLS, "legal", "to_move"}
 
 
 class _Blaming(CPUCallConv):
@@ -122,6 +120,7 @@ class _CheckedLower(Lower):
     def init(self) -> None:
         super().init()
         self.role = getattr(self.func_ir.func_id.func, "role", "")
+        self.players = getattr(self.func_ir.func_id.func, "players", 0)
         self.calls_rule = False
         self.context.__class__ = _BlamingContext  # the context is this function's own copy
         self.context.checked_lower, self.context.enable_boundscheck = self, True
@@ -296,7 +295,7 @@ class _CheckedLower(Lower):
 
     def check_return(self, value: ir.Var) -> None:
         kind = self.typeof(value.name)
-        if self.role in ("reset", "encode", "mask", "transform"):
+        if self.role in ("reset", "encode", "mask", "transform", "redeal"):
             self.check_in_place(value, "is passed over for a returned array")
             if self.role == "encode":
                 self.check_observation()
@@ -305,6 +304,10 @@ class _CheckedLower(Lower):
         elif not isinstance(kind, types.Optional):
             if self.role == "step":
                 self.check_step_types(kind)
+                self.check_rewards(value, kind[0])
+            elif self.role == "to_move":
+                places = "0 or 1" if self.players == 2 else f"a whole number from 0 to {self.players - 1}"
+                self.require(self.holds(conditions.is_player, value, self.players), f"`to_move` must return {places}")
             for test, mistake in RETURNS.get(self.role, ()):
                 self.require(self.holds(test, value), mistake)
 
@@ -314,6 +317,18 @@ class _CheckedLower(Lower):
         if not isinstance(kind[1], types.Integer):
             habit = ", not True or False as in Gym" if isinstance(kind[1], types.Boolean) else ""
             raise UserError(self.message(BAD_RESULT + habit))
+
+    def check_rewards(self, returned: ir.Var, kind: types.Type) -> None:
+        if not isinstance(kind, types.BaseTuple | types.Array | types.List):
+            self.require(self.holds(conditions.has_reward, returned), BAD_REWARD)
+            return
+        if not self.players:
+            raise UserError(self.message("`step` returns several rewards, and only a game with `players` may"))
+        if isinstance(kind, types.List) or getattr(kind, "ndim", 1) != 1:
+            raise UserError(self.message("`step` must return its rewards as a tuple or as an array of one axis"))
+        miscount = f"`step` must return one reward, or one for each of the {self.players} players"
+        self.require(self.holds(conditions.pays_all, returned, self.players), miscount)
+        self.require(self.holds(conditions.has_rewards, returned), BAD_REWARD)
 
     def check_observation(self) -> None:
         """At the end, because an encoder may start a minimum at infinity, or mend a NaN."""

@@ -19,7 +19,9 @@ from sparring.envs.core.jit.fields import Layout
 from sparring.errors import UserError
 
 # The roles whose first argument is a whole state, and those in which it is what a unit knows.
-STATE_ROLES = ("reset", "step", "heuristic", "to_move", "mask", "command", "earned", "perceive", "transform", "note")
+STATE_ROLES = (
+    "reset", "step", "heuristic", "to_move", "mask", "redeal", "command", "earned", "perceive", "transform", "note",
+)  # fmt: skip
 VIEW_ROLES = ("legal", "encode", "rate", "think")
 
 _SOURCE = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()

@@ -66,6 +66,9 @@ class AecAsGymEnv(gymnasium.Env):
             raise UserError(f"{self.name}: one network plays both players, so they need the same spaces")
         return first
 
+    def pays_each(self) -> bool:
+        return False
+
     @property
     def render_mode(self) -> str | None:
         return getattr(self.game.unwrapped, "render_mode", None)

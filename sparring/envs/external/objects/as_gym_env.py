@@ -3,7 +3,8 @@
 import random
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from numbers import Integral
+from math import isfinite
+from numbers import Integral, Real
 from typing import Any
 
 import gymnasium
@@ -12,7 +13,8 @@ from gymnasium import spaces
 
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN
 from sparring.envs.core.declarations import MAX_STEPS
-from sparring.envs.external.instance import MASK, MOVER, SUCCESS
+from sparring.envs.core.payoffs import BAD_PLAYERS, MOST_PLAYERS
+from sparring.envs.external.instance import MASK, MOVER, PAYOFFS, SUCCESS
 from sparring.envs.external.objects.python_game import PythonGame, overrides
 from sparring.envs.external.spaces import brief
 from sparring.errors import UserError
@@ -20,6 +22,8 @@ from sparring.errors import UserError
 SUCCESSES = {WIN: True, LOSS: False, DRAW: None}
 RESULTS = (PLAYING, *SUCCESSES)
 TRUTHS = (bool, np.bool_)
+SEQUENCES = (list, tuple, np.ndarray)
+TRIAL_EPISODES, TRIAL_STEPS = 16, 2000  # the most, in the search for a step that pays each player
 
 
 class PythonGameEnv(gymnasium.Env):
@@ -67,23 +71,63 @@ class PythonGameEnv(gymnasium.Env):
         game = self.game
         mover = game.to_move()
         reward, result = checked_answer(game, game.step(action, self.dice))
+        paid = {}
+        if isinstance(reward, SEQUENCES) and game.players:
+            paid[PAYOFFS] = checked_payoffs(game, reward)
+            reward = reward[mover]
         if result == PLAYING:
-            return game.observe(), reward, False, False, info_of(game)
+            return game.observe(), reward, False, False, info_of(game) | paid
         observation = None
         with suppress(Exception):  # no game owes an observation after its end
             observation = game.observe()
-        return observation, reward, True, False, {MOVER: mover, SUCCESS: SUCCESSES[result]}
+        return observation, reward, True, False, {MOVER: mover, SUCCESS: SUCCESSES[result]} | paid
+
+    def pays_each(self) -> bool:
+        """Whether `step` gives a reward for each player, as far as a few random games show."""
+        if self.game.pays_each is not None:
+            return self.game.pays_each
+        trial = PythonGameEnv(self.make(), self.make)
+        chooser = random.Random(0)
+        steps = 0
+        for seed in range(TRIAL_EPISODES):
+            _, info = trial.reset(seed=seed)
+            for _ in range(min(self.game.max_steps, 10 * TRIAL_STEPS)):
+                *_, has_ended, _, info = trial.step(chooser.choice(np.flatnonzero(info[MASK]).tolist()))
+                steps += 1
+                if PAYOFFS in info:
+                    return True
+                if has_ended:
+                    break
+            if steps >= TRIAL_STEPS:
+                break
+        return False
 
     def render(self) -> Any:
         return self.game.text()
 
 
-def checked_answer(game: PythonGame, answer: Any) -> tuple[float, int]:
+def checked_answer(game: PythonGame, answer: Any) -> tuple[Any, int]:
     """Of `step`. A truth value is refused, because True would count as WIN."""
     if type(answer) is tuple and len(answer) == 2 and type(answer[1]) not in TRUTHS and answer[1] in RESULTS:
         return answer
     raise UserError(
         f"{type(game).__name__}: step must return a reward and PLAYING, WIN, LOSS or DRAW, not {brief(answer)}"
+    )
+
+
+def checked_payoffs(game: PythonGame, rewards: Any) -> list[float]:
+    if len(rewards) == len(game.players) and all(isinstance(each, Real) and isfinite(each) for each in rewards):
+        return list(rewards)
+    raise UserError(
+        f"{type(game).__name__}: step must return one reward, or a finite number for each of the "
+        f"{len(game.players)} players, not {brief(rewards)}"
+    )
+
+
+def unforeseen_payoffs(name: str) -> UserError:
+    return UserError(
+        f"{name}: step gave a reward for each player, which it never did in a few random games; "
+        "set `pays_each = True` in the class"
     )
 
 
@@ -101,8 +145,9 @@ def info_of(game: PythonGame) -> dict[str, Any]:
     mask = np.zeros(len(game.actions), np.bool_)
     mask[indices] = True
     mover = game.to_move()
-    if mover not in (0, 1):
-        raise UserError(f"{name}: to_move must give 0 or 1, not {brief(mover)}")
+    if mover not in range(count := len(game.players) or 1):
+        places = "0 or 1" if count == 2 else f"a whole number from 0 to {count - 1}"
+        raise UserError(f"{name}: to_move must give {places}, not {brief(mover)}")
     return {MASK: mask, MOVER: mover}
 
 
@@ -114,8 +159,10 @@ def _are_names(names: Any) -> bool:
 def _bad_attributes(game: PythonGame) -> Iterator[str]:
     if not (game.actions and _are_names(game.actions)):
         yield f'`actions` must be a tuple of different names, as in ("go", "stop"), not {brief(game.actions)}'
-    if not _are_names(game.players) or len(game.players) not in (0, 2):
-        yield f'`players` must be two different names, as in ("first", "second"), not {brief(game.players)}'
+    if not _are_names(game.players) or len(game.players) == 1 or len(game.players) > MOST_PLAYERS:
+        yield f"{BAD_PLAYERS}, not {brief(game.players)}"
+    if overrides(game, "redeal") and not game.hidden:
+        yield "the method `redeal` is for a game with `hidden = True`"
     if bool(game.players) != overrides(game, "to_move"):
         yield "`players` and the method `to_move` go together: give both, or neither"
     if not (isinstance(game.max_steps, Integral) and 1 <= game.max_steps <= MAX_STEPS):

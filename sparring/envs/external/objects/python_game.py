@@ -21,13 +21,17 @@ class PythonGame:
     max_steps = 1000
     discount = 1.0
     has_wins = True
+    pays_each: bool | None = None  # whether `step` may return a reward for each player. By default a few games tell
 
     def reset(self, dice: random.Random) -> None:
         """Sets up the start of an episode. All chance must come from `dice`."""
         raise NotImplementedError
 
-    def step(self, action: int, dice: random.Random) -> tuple[float, int]:
-        """Plays a legal action, by its index. Returns the mover's reward, and PLAYING, WIN, LOSS or DRAW."""
+    def step(self, action: int, dice: random.Random) -> tuple[Any, int]:
+        """Plays a legal action, by its index. Returns the mover's reward, and PLAYING, WIN, LOSS or DRAW.
+
+        In place of that reward it may give a list, with a reward for each of the `players`.
+        """
         raise NotImplementedError
 
     def observe(self) -> Any:
@@ -43,12 +47,16 @@ class PythonGame:
         return list(filter(self.legal, range(len(self.actions))))
 
     def to_move(self) -> int:
-        """In a game with `players`, which of them is to move: 0 or 1."""
+        """In a game with `players`, which of them is to move, counted from 0."""
         return 0
 
     def heuristic(self) -> float:
         """A guess at the mover's score still to come, for the leaves of a search."""
         return 0.0
+
+    def redeal(self, dice: random.Random) -> None:
+        """Draws anew all that the player to move can't see. It is optional, and makes a search faster."""
+        raise NotImplementedError
 
     def text(self) -> str:
         """The state, drawn in characters. By default, its attributes."""

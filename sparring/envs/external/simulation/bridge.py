@@ -14,17 +14,18 @@ import numpy as np
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.game import SAMPLE_INSTEAD
 from sparring.envs.core.interface.env import Positions
+from sparring.envs.core.payoffs import share_out
 from sparring.envs.core.side import Side
 from sparring.envs.external.global_generators import preserve_global_rng
 from sparring.envs.external.instance import Instance
-from sparring.envs.external.objects.as_gym_env import checked_answer
+from sparring.envs.external.objects.as_gym_env import SEQUENCES, checked_answer, checked_payoffs, unforeseen_payoffs
 from sparring.envs.external.objects.python_game import PythonGame, overrides
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.simulation.model import Model
 from sparring.envs.external.simulation.rules import (
     LUCK,
     MOVER,
-    MOVER_BIT,
+    MOVER_SHIFT,
     SLOT,
     SLOT_SHIFT,
     STATE_SIZE,
@@ -75,7 +76,9 @@ class Bridge(Side):
             _callback(self._guarded(self._number_of), 1),
             _callback(self._guarded(self._keep), 2),
         )
-        data = Callbacks(*functions, number, legal, listing, model.dice.notes, model.dice.sampler)
+        self._payoffs = np.zeros(len(game.players))
+        self._pays_each = game.pays_each
+        data = Callbacks(*functions, number, self._payoffs, legal, listing, model.dice.notes, model.dice.sampler)
         rules = CallbackGame(game, data, has_heuristic=overrides(model.of(model.template), "heuristic"))
         super().__init__(rules, rules.side)
 
@@ -144,6 +147,7 @@ class Bridge(Side):
             dice = self.dice
             if self.draws_globally:
                 self.model.seed_globals()
+            mover = game.to_move() if self._pays_each else 0
             answer = game.step(action, dice)
             if dice.undecided:
                 self.model.settle(game)
@@ -152,6 +156,8 @@ class Bridge(Side):
                     pass
                 case _:
                     reward, result = checked_answer(game, answer)
+            if self._pays_each or isinstance(reward, SEQUENCES):
+                reward = self._pay(game, mover, reward)
             if not isfinite(reward):
                 raise UserError(f"{self.name}: step returned the reward {reward}, which is not one finite number")
             if result:
@@ -159,7 +165,7 @@ class Bridge(Side):
             else:
                 if source != slot or slot in self.copies:
                     slot = self._store(slot, game)
-                packed = slot << SLOT_SHIFT | (MOVER_BIT if game.to_move() else 0)
+                packed = slot << SLOT_SHIFT | int(game.to_move()) << MOVER_SHIFT
                 if lists:
                     legal = game.legal_actions()
                     _list_writer(len(legal))(self._legal, 0, len(legal), *legal)
@@ -168,6 +174,16 @@ class Bridge(Side):
         except BaseException as error:
             self.error = error
             return 0
+
+    def _pay(self, game: PythonGame, mover: int, reward: Any) -> float:
+        """Writes each player's reward, and returns their sum."""
+        if not self._pays_each:
+            raise unforeseen_payoffs(self.name)
+        if not isinstance(reward, SEQUENCES):
+            share_out(reward, mover, self._payoffs)
+            return reward
+        self._payoffs[:] = reward if len(reward) == len(self._payoffs) else checked_payoffs(game, reward)
+        return sum(reward)
 
     def _store(self, slot: int, game: PythonGame) -> int:
         """Returns the slot that it is in."""
@@ -183,7 +199,7 @@ class Bridge(Side):
 
     def _reset(self, slot: int) -> int:
         game = self.model.begun()
-        answer = self._store(slot, game) << SLOT_SHIFT | MOVER_BIT * int(game.to_move())
+        answer = self._store(slot, game) << SLOT_SHIFT | int(game.to_move()) << MOVER_SHIFT
         self._number[0] = 0
         return answer
 

@@ -69,11 +69,12 @@ class CopiedEnv(PythonGame):
         self.last = last
         self.model = model
 
-    def step(self, action: int, dice: random.Random) -> tuple[float, int]:
+    def step(self, action: int, dice: random.Random) -> tuple[Any, int]:
         reader = self.model.reader
         reader.env = self.env
         self.last = reader.answer(action + reader.actions.first)
-        return self.last.reward, DRAW if self.last.result == TIMEOUT else self.last.result
+        reward = self.last.reward if self.last.payoffs is None else self.last.payoffs
+        return reward, DRAW if self.last.result == TIMEOUT else self.last.result
 
     def legal_actions(self) -> Sequence[int]:
         return self.last.mask.nonzero()[0].tolist()

@@ -4,6 +4,8 @@ import random
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sparring.envs.core.contract import DRAW, PLAYING
 from sparring.envs.external.objects.python_game import PythonGame
 from sparring.envs.external.simulation.model import Model
@@ -17,14 +19,15 @@ ENOUGH_REPEATS = 100  # of a history, to trust that it decides the state
 class Moment(NamedTuple):
     """All that a player learns from a step."""
 
-    reward: float
+    reward: Any
     result: int
     mover: int = 0
     legal: tuple[int, ...] = ()
     seen: tuple[bytes, ...] = ()
 
 
-def _moment(model: Model, game: PythonGame, reward: float = 0.0, result: int = PLAYING) -> Moment:
+def _moment(model: Model, game: PythonGame, reward: Any = 0.0, result: int = PLAYING) -> Moment:
+    reward = tuple(np.ravel(reward).tolist())
     if result != PLAYING:
         return Moment(reward, result)
     seen = tuple(values.tobytes() for values in model.seen(game).values())

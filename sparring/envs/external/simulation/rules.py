@@ -17,9 +17,9 @@ from sparring.envs.external.simulation.dice import ADDRESS, PLAYED, WAYS
 
 SLOT, MOVER, LUCK = range(3)  # of a state. Its luck seeds the outcomes that are sampled in place of a list
 STATE_SIZE = 3
-# A step's answer has the new slot, then a bit for the mover, and two for the result.
-SLOT_SHIFT = 3
-MOVER_BIT = 4
+# A step's answer has the new slot, then seven bits for the mover, and two for the result.
+SLOT_SHIFT = 9
+MOVER_SHIFT = 2
 # The places of `listing`. A callback is dear, so a step that follows a mask lists the next legal actions unasked.
 WAS_ASKED, LISTED_SLOT = range(2)
 
@@ -38,6 +38,7 @@ class Callbacks(NamedTuple):
     number_of: Any  # the same for equal states
     keep: Any
     number: np.ndarray  # [1]
+    payoffs: np.ndarray  # of the last step, in a game that pays each player
     legal: np.ndarray  # a count, and room for that many actions
     listing: np.ndarray
     notes: np.ndarray  # for `SearchDice`
@@ -65,8 +66,8 @@ def _lend_dice(state: State, data: Callbacks, dice: Dice) -> None:
 @builtin_rule
 def _take_answer(state: State, answer: int) -> int:
     state[SLOT] = answer >> SLOT_SHIFT
-    state[MOVER] = (answer & MOVER_BIT) != 0
-    return answer % MOVER_BIT
+    state[MOVER] = (answer % (1 << SLOT_SHIFT)) >> MOVER_SHIFT
+    return answer % (1 << MOVER_SHIFT)
 
 
 @builtin_rule
@@ -85,6 +86,12 @@ def step(state: State, data: Callbacks, action: int, dice: Dice) -> tuple[float,
     data.listing[WAS_ASKED] = False
     data.listing[LISTED_SLOT] = state[SLOT] if lists else 0
     return _answered(data), result
+
+
+@builtin_rule
+def step_paying_each(state: State, data: Callbacks, action: int, dice: Dice) -> tuple[np.ndarray, int]:
+    _, result = step(state, data, action, dice)
+    return data.payoffs, result
 
 
 @builtin_rule
@@ -143,7 +150,8 @@ class CallbackGame(Game):
         self.discount = game.discount
         self.has_wins = game.has_wins
         self.data = data
-        self.rules = Rules(reset, step, mask=mask)
+        self.pays_each = game.pays_each
+        self.rules = Rules(reset, step_paying_each if game.pays_each else step, mask=mask)
         if game.players:
             self.rules = self.rules._replace(to_move=to_move)
         if has_heuristic:

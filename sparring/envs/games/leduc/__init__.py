@@ -1,0 +1,1 @@
+"""Leduc poker, a small game of hidden cards."""
