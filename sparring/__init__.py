@@ -8,7 +8,7 @@ from sparring.envs import BUILT_IN_GAMES
 from sparring.system.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from sparring.agents.exact.solver import solve
+    from sparring.agents.exact.solving import solve
     from sparring.agents.registry import load_policy, make_agent, with_opponent
     from sparring.envs.core.canvas import Canvas, Spot
     from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN, Rules

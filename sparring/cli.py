@@ -269,6 +269,12 @@ def evaluate(
     seed: Seed = 0,
     opponent: OtherSide = None,
     gap: Annotated[bool, typer.Option("--gap", help="Solve the game; show each gap to the optimum.")] = False,
+    exploitability: Annotated[
+        bool, typer.Option("--exploitability", help="Show what a best response gains against each agent.")
+    ] = False,
+    response_steps: Annotated[
+        int | None, whole_option("In a game too large to list, how long that response trains.  [default: by the game]")
+    ] = None,
     each: Each = False,
     opening: Opening = None,
     as_json: AsJson = False,
@@ -284,6 +290,7 @@ def evaluate(
 
     report, csv = report and output_path(report, ".html"), csv and output_path(csv, ".csv")
     options: dict[str, Any] = {"opponent": opponent, "each": each, "opening": opening}
+    options |= {"exploitability": exploitability, "response_steps": response_steps}
     comparison = evaluation.evaluate(game, agents, episodes, seed, threads, device, gap, **options)
     if as_json:
         print(json.dumps(comparison.to_dict()))
@@ -328,11 +335,13 @@ def tournament(
 @command()
 def solve(
     game: GameArgument,
-    method: Annotated[str, typer.Option(help="Iterate on the value, or on the policy.")] = "value",
+    method: Annotated[
+        str | None, typer.Option(help="value, policy, cfr, cfr+, dcfr or pcfr+.  [default: value, or dcfr if hidden]")
+    ] = None,
     sweeps: Annotated[int | None, whole_option("Stop after this many.  [default: at convergence]")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the optimal value and policy of a small game."""
+    """Find the optimal value and policy of a small game, or an equilibrium."""
     from sparring import solve
 
     solution = solve(game, method, sweeps)

@@ -32,17 +32,21 @@ class Decision:
     dice: np.ndarray  # the agent's own, for each of those rows
     orders: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # a script writes its finer orders here
     instances: np.ndarray | None = None  # of a game in Python. Only its forward model may read them
+    movers: np.ndarray | None = None  # which player it is, in a game under way
 
     @classmethod
     def of(cls, batch: Batch, rows: np.ndarray, dice: np.ndarray) -> "Decision":
         positions = {name: array[rows] for name, array in batch.positions().items()}
-        return cls(positions, batch.masks[rows], rows, dice, batch.orders[rows], batch.instances_at(rows))
+        instances = batch.instances_at(rows)
+        return cls(positions, batch.masks[rows], rows, dice, batch.orders[rows], instances, batch.movers[rows])
 
     def part(self, indices: np.ndarray | slice) -> "Decision":
         """Some of these games, for an agent that gives no orders."""
         positions = {name: array[indices] for name, array in self.positions.items()}
         instances = None if self.instances is None else self.instances[indices]
-        return Decision(positions, self.masks[indices], self.rows[indices], self.dice, instances=instances)
+        movers = None if self.movers is None else self.movers[indices]
+        masks, rows = self.masks[indices], self.rows[indices]
+        return Decision(positions, masks, rows, self.dice, instances=instances, movers=movers)
 
     def choose(self, weights: np.ndarray) -> np.ndarray:
         """A random action in each game, in proportion to its row of `weights`."""
@@ -77,6 +81,11 @@ class Agent(ABC):
     def family(self) -> str:
         """The agents of one family differ only in how long they think."""
         return self.name
+
+    @classmethod
+    def variant(cls, game: Env, options: Any) -> type["Agent"]:
+        """The class that plays that game with those options."""
+        return cls
 
     @classmethod
     def incompatibility(cls, game: Env) -> str | None:

@@ -119,6 +119,7 @@ def _named_agent(name: str, game: Env, threads: int, device: str, options: dict[
 
 def _baseline(kind: type[Agent], game: Env, threads: int, device: str, options: dict[str, Any]) -> Agent:
     settings = kind.Options.parse(options, kind.name)
+    kind = kind.variant(game, settings)
     if reason := kind.incompatibility(game):
         raise UserError(f"{kind.name} {reason}")
     if not (guide := _guide(kind, settings)):

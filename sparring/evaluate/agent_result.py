@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from sparring.agents.agent import Agent
+from sparring.agents.exact.exploitability import Exploitability
 from sparring.envs.core.contract import DRAW, LOSS, TIMEOUT, WIN
 from sparring.envs.core.interface.env import Env
 from sparring.evaluate import statistics
@@ -34,6 +35,7 @@ class AgentResult:
     win_rate_diff: Estimate | None = None
     mean_score_diff: Estimate | None = None
     origin: Origin | None = None
+    exploitability: Exploitability | None = None
     # What only `compare` measures:
     training_seconds: float | None = None  # of the processor, for one seed
     latency_ms: float | None = None  # for one move of a single game
@@ -107,6 +109,9 @@ class AgentResult:
             figures["is_bound"] = True
         figures |= statistics.as_figures(**{name: getattr(self, name) for name in names})
         figures |= {"mean_steps": self.mean_steps, "ms_per_move": self.ms_per_move}
+        if found := self.exploitability:
+            figures |= statistics.as_figures(exploitability=Estimate(found.value, found.interval))
+            figures["exploitability_kind"] = found.kind
         if self.latency_ms is not None:
             figures |= {"latency_ms": self.latency_ms, "family": self.player.family, "is_deep": self.player.is_deep}
             figures |= {"seeds": len(self.seeds), "episodes": self.episode_count}

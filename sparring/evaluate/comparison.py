@@ -16,6 +16,7 @@ from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.curves import Curve
+from sparring.evaluate.exploitability import measure, profile_of, tree_if_small
 from sparring.evaluate.groups import cohorts_of
 from sparring.evaluate.matches.episodes import Episodes, play, warm_up
 from sparring.evaluate.matches.match_options import MatchOptions, listed
@@ -37,12 +38,17 @@ def evaluate(
     opponent: Any = None,
     each: bool = False,
     opening: int | None = None,
+    exploitability: bool = False,
+    response_steps: int | None = None,
 ) -> Comparison:
     """Plays every agent on the same episodes. With `gap`, or beside `optimal`, each gets its gap to the optimum.
 
     `opponent` is an agent that plays the other side, in place of the game's own script or, in a turn-based game, of
     `random`. With `each`, every kept checkpoint of a run folder plays too. `opening` is how many of a turn-based game's
     first moves are random; by default, enough to vary the games.
+
+    With `exploitability`, each agent gets what a best response gains against it. If the game is too large to list, a
+    response trains for `response_steps`, which gives a lower bound.
     """
     given = {"episodes": episodes, "seed": seed, "threads": threads, "device": device}
     settings, agents = MatchOptions.parse(given, "evaluate"), listed(agents)
@@ -59,8 +65,16 @@ def evaluate(
     if gap and not has_optimum:
         raise UserError("the optimum is that against the game's own script, so --gap takes no opponent")
     solution = solve(played) if gap or (is_solved and has_optimum) else None
+    if response_steps is not None and not (exploitability and response_steps > 0):
+        raise UserError("--response-steps goes with --exploitability, and must be 1 or more")
+    tree = tree_if_small(played) if exploitability else None
+    specs = [spec for spec, _ in entries] if exploitability else []
+    profiles = [profile_of(played, agent, spec, tree) for agent, spec in zip(contestants, specs, strict=False)]
     standings = _standings(played, contestants, settings, solution, opening, quiet)
     standings = [replace(standing, origin=origin) for standing, (_, origin) in zip(standings, entries, strict=True)]
+    for index, profile in enumerate(profiles):
+        found = measure(profile, tree, settings, response_steps, quiet)
+        standings[index] = replace(standings[index], exploitability=found)
     name = game if isinstance(game, str) else played.name
     curves = _curves(standings[: len(agents)])
     return Comparison(name, played.lineup.opponent_name, settings.episodes, settings.seed, standings, played, curves)

@@ -22,6 +22,14 @@ from sparring.evaluate.statistics import Estimate
 from sparring.system.tables import Tabulated, TextTable
 
 MOST_EXTRA_DIGITS = 6
+EXPLOITABILITY = {
+    "exact": "exploitability is NashConv over the number of players: the points a game that a best response gains.",
+    "sampled": "exploitability (NashConv / players) rests on a sample of its moves, and errs high if those are random.",
+    "lower bound": (
+        "exploitability (NashConv / players) is a lower bound. The game is too large to list, so this is what a "
+        "trained response gains; --response-steps trains it for longer."
+    ),
+}
 
 
 class Verdict(NamedTuple):
@@ -129,6 +137,8 @@ def _notes(agents: Sequence[AgentResult]) -> list[str]:
 def _remarks(agent: AgentResult) -> Iterator[str]:
     """What a reader must know of the sample to judge the figures."""
     episodes = agent.episodes
+    if agent.exploitability:
+        yield EXPLOITABILITY[agent.exploitability.kind]
     if agent.player.is_bound:
         yield (
             "only a bound, since a search reads the environment's whole state, and may see what its player can't. "
@@ -189,8 +199,16 @@ def _columns(comparison: Comparison, score: str) -> dict[str, Callable[[AgentRes
         (not is_full, "Training s", lambda agent: brief(agent.training_seconds)),
         (not is_full, "Episodes", _episode_counts),
         (first.gap, "Gap to optimum", lambda agent: show(agent.gap, gap)),
+        (any(agent.exploitability for agent in agents), "Exploitability", _exploitability),
     ]
     return {title: cell for is_shown, title, cell in every if is_shown}
+
+
+def _exploitability(agent: AgentResult) -> str:
+    if not (found := agent.exploitability):
+        return "-"
+    figure = show(Estimate(found.value, found.interval), ".3g")
+    return {"exact": figure, "sampled": f"about {figure}", "lower bound": f"at least {figure}"}[found.kind]
 
 
 def brief(cost: float | None) -> str:

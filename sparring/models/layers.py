@@ -75,13 +75,36 @@ class LSTM(nn.Module):
         # W_ih and W_hh, under the names that checkpoints store.
         self.size, self.seen, self.recalled = size, nn.Linear(inputs, 4 * size), nn.Linear(size, 4 * size, bias=False)
 
-    def forward(self, inputs: Tensor, hidden_state: Tensor, continues: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, inputs: Tensor, hidden_state: Tensor, continues: Tensor, movers: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """`inputs` is [time, row, input]. Where `continues` is false, the row's hidden state is then cleared."""
-        (output, cell), outputs, weight = hidden_state.chunk(2, 1), [], self.recalled.weight.T
-        for seen, kept in zip(self.seen(inputs).unbind(), continues[:, :, None].float().unbind(), strict=True):
-            gates, candidate = torch.addmm(seen, output, weight).split([3 * self.size, self.size], 1)
-            input_gate, forget_gate, output_gate = gates.sigmoid().chunk(3, 1)
-            cell = torch.addcmul(forget_gate * cell, input_gate, candidate.tanh())
-            outputs.append(output_gate * cell.tanh())
-            output, cell = outputs[-1] * kept, cell * kept
+        steps = list(zip(self.seen(inputs).unbind(), continues[:, :, None].float().unbind(), strict=True))
+        if movers is not None and hidden_state.shape[1] > 2 * self.size:
+            return self._by_player(steps, hidden_state, movers.view_as(continues))
+        output, cell = hidden_state.chunk(2, 1)
+        outputs = []
+        for seen, kept in steps:
+            output, cell = self._step(seen, output, cell)
+            outputs.append(output)
+            output, cell = output * kept, cell * kept
         return torch.stack(outputs), torch.cat([output, cell], 1)
+
+    def _by_player(
+        self, steps: list[tuple[Tensor, Tensor]], hidden_state: Tensor, movers: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """A row has a hidden state for each player, and a step reads and writes only the mover's."""
+        memories = hidden_state.unflatten(1, (-1, 2 * self.size))
+        players = torch.arange(memories.shape[1], device=movers.device)[:, None]
+        outputs = []
+        for (seen, kept), is_mover in zip(steps, movers[:, :, None, None] == players, strict=True):
+            output, cell = self._step(seen, *(memories * is_mover).sum(1).chunk(2, 1))
+            outputs.append(output)
+            memories = torch.where(is_mover, torch.cat([output, cell], 1)[:, None], memories) * kept[:, None]
+        return torch.stack(outputs), memories.flatten(1)
+
+    def _step(self, seen: Tensor, output: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+        gates, candidate = torch.addmm(seen, output, self.recalled.weight.T).split([3 * self.size, self.size], 1)
+        input_gate, forget_gate, output_gate = gates.sigmoid().chunk(3, 1)
+        cell = torch.addcmul(forget_gate * cell, input_gate, candidate.tanh())
+        return output_gate * cell.tanh(), cell

@@ -77,15 +77,20 @@ class Network(nn.Module):
             observations = {**observations, name: normaliser(observations[name])}
         return observations
 
-    def initial_state(self, rows: int) -> Tensor:
-        return self.head.bias.new_zeros((rows, 2 * self.options.lstm))
+    def initial_state(self, rows: int, players: int = 1) -> Tensor:
+        return self.head.bias.new_zeros((rows, players * 2 * self.options.lstm))
 
     def unroll(
-        self, observations: Mapping[str, Tensor], hidden_state: Tensor, continues: Tensor | None = None
+        self,
+        observations: Mapping[str, Tensor],
+        hidden_state: Tensor,
+        continues: Tensor | None = None,
+        movers: Tensor | None = None,
     ) -> Outputs:
         """The steps are the rows of `hidden_state` at one time or, flattened, those of `continues`, shaped [time, row].
 
-        Where that is false, an episode ends and the hidden state is cleared.
+        Where that is false, an episode ends and the hidden state is cleared. A hidden state for several players needs
+        the `movers` of the steps.
         """
         observations = self.normalised(observations)
         standardisers = self.standardisers or [None] * len(self.observations)
@@ -97,7 +102,7 @@ class Network(nn.Module):
         hidden, recalled = self.trunk(features).float(), None
         if self.core:
             continues = torch.ones_like(hidden_state[None, :, 0]) if continues is None else continues
-            recalled, hidden_state = self.core(hidden.unflatten(0, continues.shape), hidden_state, continues)
+            recalled, hidden_state = self.core(hidden.unflatten(0, continues.shape), hidden_state, continues, movers)
         outputs = _outputs(self.head, hidden, recalled)
         if self.cell_head:
             outputs = torch.cat([self.cell_head.logits(parts), outputs])

@@ -11,7 +11,9 @@ from pydantic import Field
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from sparring.agents.agent import Decision, ValueAgent
+from sparring.agents.agent import Agent, Decision, ValueAgent
+from sparring.agents.exact import cfr
+from sparring.agents.exact.equilibrium import USUAL_METHOD, EquilibriumPlayer, needs_equilibrium
 from sparring.agents.exact.mdp import MDP, enumerate_mdp, tabulated_mdp
 from sparring.configs.options import Options
 from sparring.envs.core.contract import State
@@ -27,10 +29,17 @@ MAX_SWEEPS = 200_000
 
 
 class SolveOptions(Options):
-    method: Literal["value", "policy"] = "value"
-    """Value iteration or policy iteration."""
+    method: Literal["value", "policy", "cfr", "cfr+", "dcfr", "pcfr+"] | None = None
+    """Value or policy iteration, or one of the CFR family, which finds an equilibrium where something is hidden or two
+    sides choose at once. By default value, or dcfr in a game with hidden information."""
     sweeps: int | None = Field(None, ge=0, le=MAX_SWEEPS)
     """Stop after this many sweeps, or improvements of the policy. By default, at convergence."""
+
+    def cfr_method(self, game: Env) -> str | None:
+        """The one of that family to use, if any."""
+        if self.method:
+            return self.method if self.method in cfr.METHODS else None
+        return USUAL_METHOD if needs_equilibrium(game) else None
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,10 +149,15 @@ class Solution:
         return {"states": len(self.values), **results}
 
 
-def solve(game: GameLike, method: str = "value", sweeps: int | None = None) -> Solution:
+def solve(game: GameLike, method: str | None = None, sweeps: int | None = None) -> Solution:
     """The optimal values under the game's discount, with no step limit."""
     options = SolveOptions.parse({"method": method, "sweeps": sweeps}, "solve")
     side = make_game(game)
+    if needs_equilibrium(side):
+        raise UserError(
+            f"{side.name} hides something, so a position has no value of its own. `solve` finds an equilibrium with "
+            "the CFR family, and `evaluate --exploitability` measures how far an agent is from one"
+        )
     require(side, "solving", solvable)
     if side.players and options.method == "policy":
         raise UserError("policy iteration can go round in circles when two players take turns; use the method value")
@@ -158,7 +172,7 @@ def _solve(game: Env, options: SolveOptions, origin: bytes | None) -> Solution:
     must_end = game.discount == 1 and not game.players and (options.sweeps is None or options.method == "policy")
     if must_end and np.isinf(_steps_to_end(mdp)).any():
         raise _endless("from some states no play ends it")
-    iterate = _value_iteration if options.method == "value" else _policy_iteration
+    iterate = _policy_iteration if options.method == "policy" else _value_iteration
     solution = Solution(game, mdp, *iterate(mdp, game.discount, options.sweeps))
     if must_end and _trapped(mdp, solution.policy)[mdp.start > 0].any():
         raise _endless("the best play stalls for ever")
@@ -272,7 +286,7 @@ def _endless(reason: str) -> UserError:
 
 
 class Optimal(ValueAgent):
-    """Plays the exact solution of a small game."""
+    """Plays the exact solution of a small game or, where something is hidden, an equilibrium."""
 
     name = "optimal"
     value_scale = 1.0
@@ -283,6 +297,14 @@ class Optimal(ValueAgent):
         super().__init__(game, options, threads)
         self.solution = solve(game, options.method, options.sweeps)
         self.options = options
+
+    @classmethod
+    def variant(cls, game: Env, options: SolveOptions) -> type[Agent]:
+        return EquilibriumPlayer if options.cfr_method(game) else cls
+
+    @classmethod
+    def incompatibility(cls, game: Env) -> str | None:
+        return EquilibriumPlayer.incompatibility(game) if needs_equilibrium(game) else super().incompatibility(game)
 
     def solution_with(self, state: State) -> tuple[Solution, int]:
         """A solution that covers the state, even one that play never reaches, and the state's number in it."""

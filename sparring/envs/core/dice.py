@@ -162,11 +162,12 @@ def decide(dice: Dice, unit: int, weights: Weights) -> int:
 
     Minimax assumes the worst of it, an agent in that seat may order it, and otherwise the weights decide.
     """
-    if dice.enumerating:
-        return _listed(dice, weights, True)
-    drawn = _drawn(dice, weights)  # drawn even when ordered, so that later luck stays the same
     order = _order(dice, unit)
-    return order if 0 <= order < len(weights) and weights[order] > 0 else drawn
+    is_ordered = 0 <= order < len(weights) and weights[order] > 0
+    if dice.enumerating:
+        return order if is_ordered else _listed(dice, weights, True)
+    drawn = _drawn(dice, weights)  # drawn even when ordered, so that later luck stays the same
+    return order if is_ordered else drawn
 
 
 @builtin_rule

@@ -172,6 +172,10 @@ class Side(CompiledRules, Env):
         run_split(kernel, len(states), min(threads, len(states) // GAMES_PER_THREAD), states, self.data, out)
         return out
 
+    def positions_of(self, states: np.ndarray) -> Positions:
+        """What a batch of the real game would hold of these states."""
+        return {"states": states}
+
     def ratings(self, script: str, states: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """How much a scripted player likes each legal action in each position."""
         values, rate = np.zeros(masks.shape), self.compile(kernels.rate_actions, rate=self.rate_rules[script])

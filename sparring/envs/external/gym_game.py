@@ -251,9 +251,8 @@ class GymGame(OutsideGame):
         if not isinstance(state, PythonGame):
             raise UserError(f"a position of {self.name} is an object of its class, and not a {type(state).__name__}")
         with self.running():
-            instance = Instance(PythonGameEnv.at(state), self.parts, self.action_space, (), samples_spaces=False)
             positions = self.parts.positions_of(state.observe())[0]
-            return positions, info_of(state)[MASK][None], np.array([instance], object)
+            return positions, info_of(state)[MASK][None], self.instances_of([state])
 
     def against(self, opponent: Opponent) -> Self:
         opposed = copy(self)
@@ -308,6 +307,15 @@ class GymGame(OutsideGame):
     @property
     def exact_model(self) -> Side:
         return self.imagination.exact_bridge
+
+    def tree_model(self) -> Side:
+        return self.imagination.listing_bridge()
+
+    def instances_of(self, objects: Iterable[Any]) -> np.ndarray:
+        envs = map(PythonGameEnv.at, objects)
+        return np.array(
+            [Instance(env, self.parts, self.action_space, (), samples_spaces=False) for env in envs], object
+        )
 
     @property
     def imagining_fault(self) -> str | None:

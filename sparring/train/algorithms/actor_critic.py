@@ -41,7 +41,7 @@ class ActorCritic(OnPolicy):
         super()._setup_model()
         self.reference = deepcopy(self.network).requires_grad_(False) if self.options.kl_coef else None
         self.reference_logits = torch.zeros_like(self.logits)
-        self.reference_state = self.network.initial_state(self.n_envs)  # of its LSTM
+        self.reference_state = torch.zeros_like(self.hidden_state)  # of its LSTM
         self.kl_weight = torch.zeros((), device=self.device)
         self.entropy_weight = torch.zeros((), device=self.device)
         self.loss_weight = torch.ones((), device=self.device)
@@ -52,8 +52,9 @@ class ActorCritic(OnPolicy):
 
     def _play(self, time: int) -> None:
         if self.reference:
-            continues = self.envs.results == PLAYING
-            outputs = self.reference.unroll(self.envs.observations, self.reference_state, continues[None])
+            envs = self.envs
+            continues = envs.results == PLAYING
+            outputs = self.reference.unroll(envs.observations, self.reference_state, continues[None], envs.movers)
             self.reference_logits[time] = outputs.logits
             self.reference_state[:] = outputs.hidden_state
         super()._play(time)

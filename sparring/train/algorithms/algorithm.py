@@ -158,13 +158,15 @@ class Algorithm(DeepLearner):
     def _unroll(self, observations: Mapping[str, Tensor], state: Tensor, continues: Tensor | None = None) -> Outputs:
         """The network's outputs for one step of each game. `continues` is shaped [game]."""
 
-        def unroll(state: Tensor, continues: Tensor, *seen: Tensor) -> Outputs:
-            return self.network.unroll(dict(zip(observations, seen, strict=True)), state, continues[None])
+        def unroll(state: Tensor, continues: Tensor, movers: Tensor, *seen: Tensor) -> Outputs:
+            return self.network.unroll(dict(zip(observations, seen, strict=True)), state, continues[None], movers)
 
+        movers = self.envs.movers
         if self.cpu.parts == 1:
-            return self.network.unroll(observations, state, None if continues is None else continues[None])
+            return self.network.unroll(observations, state, None if continues is None else continues[None], movers)
         continues = torch.ones(len(state), dtype=torch.bool) if continues is None else continues
-        logits, values, states = zip(*self.cpu.map(unroll, state, continues, *observations.values()), strict=True)
+        parts = self.cpu.map(unroll, state, continues, movers, *observations.values())
+        logits, values, states = zip(*parts, strict=True)
         return Outputs(torch.cat(logits), torch.cat(values, 1), torch.cat(states))
 
     @property

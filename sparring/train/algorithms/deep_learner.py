@@ -11,7 +11,6 @@ from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.networks import load_network, network_checkpoint, value_heads
 from sparring.envs.core.interface.env import Env
 from sparring.envs.rewards import Reward
-from sparring.errors import UserError
 from sparring.models.network import Network
 from sparring.train.algorithms import defaults
 from sparring.train.job import Job
@@ -56,15 +55,6 @@ class DeepLearner(Learner):
     def variants(cls, game: Env, options: Any) -> list[Config]:
         slower = {cls.name: {"learning_rate": defaults.rounded(options.learning_rate / 3)}}
         return [*defaults.other_observations(game)[:1], slower, *defaults.far_sighted(game)]
-
-    @classmethod
-    def check(cls, job: Job, options: Any) -> None:
-        super().check(job, options)
-        if job.has_memory and job.game.lineup.is_self_play:
-            raise UserError(
-                "an LSTM would carry what one player has seen over to the other; "
-                "set network.lstm=0, or train with ppo or vtrace against an `opponent`"
-            )
 
     @classmethod
     def for_trial(cls, options: Any) -> tuple[type[Learner], Any]:

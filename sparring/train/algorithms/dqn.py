@@ -201,6 +201,7 @@ class DQN(Algorithm):
         due = self._updates_due()
         if due <= 0 or self.replay_buffer.ready <= 0:
             return
+        self.replay_buffer.link_new_times(self.reward)
         beta = 1 - (1 - options.prioritised_beta) * self.progress_remaining
         minibatches = self.replay_buffer.sample((due, options.batch_size), self.generator, beta)
         for rows, weights in zip(*minibatches, strict=True):
@@ -231,7 +232,7 @@ class DQN(Algorithm):
                 seen = {name: column[stretch].flatten(0, 1) for name, column in replay.observations.items()}
                 update_standardisers(self.network, seen, results.flatten() == PLAYING)
             if self.return_scale:
-                rewards = self.reward.shaped(replay.as_paid(replay.rewards[stretch]), results)
+                rewards = self.reward.shaped(replay.as_paid(replay.points(stretch)), results)
                 factor = self.return_scale.update(rewards, results)
                 for network in (self.network, self.target):
                     network.rescale_values(factor, q_values_too=True)

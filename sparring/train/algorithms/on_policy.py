@@ -13,7 +13,7 @@ from sparring.train import distributed
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.hardware.graphs import graphed
 from sparring.train.learner import Hook
-from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
+from sparring.train.rollouts.rollout_buffer import RolloutBuffer, Transitions, take
 from sparring.train.updates.scaling import update_standardisers
 
 
@@ -34,14 +34,19 @@ class OnPolicy(Algorithm):
     def rollout_length(self) -> int:
         return self.options.n_steps
 
+    @property
+    def memories(self) -> int:
+        """In each game. In self-play every player has its own, so that none recalls what another has seen."""
+        return len(self.game.players) if self.game.lineup.is_self_play else 1
+
     def _setup_model(self) -> None:
         steps = self.rollout_length
         self.rollout = RolloutBuffer(self.envs, steps + 1, f"{self.name}.n_envs x {self.name}.n_steps")
         self.values = torch.zeros((steps + 1, self.n_envs), device=self.device)
         self.logits = torch.zeros((steps, self.n_envs, self.network.distribution.width), device=self.device)
         self.noise = torch.zeros_like(self.logits)
-        self.hidden_state = self.network.initial_state(self.n_envs)  # of an LSTM
-        self.first_state = self.network.initial_state(self.n_envs)  # at the rollout's start
+        self.hidden_state = self.network.initial_state(self.n_envs, self.memories)  # of an LSTM
+        self.first_state = torch.zeros_like(self.hidden_state)  # at the rollout's start
         self.play = graphed(self._play, self.graphs_steps)
 
     def start_games(self, seed: int) -> None:
@@ -57,7 +62,9 @@ class OnPolicy(Algorithm):
             if not self._stepped(hook, self.rollout.actions[time]):
                 return False
         self.rollout.write(self.rollout_length)
-        self.values[-1] = self.network.unroll(self.envs.observations, self.hidden_state).values[0]
+        self.values[-1] = self.network.unroll(
+            self.envs.observations, self.hidden_state, movers=self.envs.movers
+        ).values[0]
         return True
 
     def _play(self, time: int) -> None:
@@ -83,6 +90,14 @@ class OnPolicy(Algorithm):
             factor = self.return_scale.update(self.reward.shaped(points, rollout.results[1:]), rollout.results[1:])
             self.network.rescale_values(factor)
             self.values *= factor
+
+    def _transitions(self, loss_weight: Tensor | float = 1.0) -> Transitions:
+        """With rewards in the units of the network's values."""
+
+        def shaped(points: Tensor, results: Tensor) -> Tensor:
+            return self._scaled(self.reward.shaped(points, results, loss_weight))
+
+        return self.rollout.transitions(shaped, self.reward.discount)
 
     def _played_log_probs(self) -> Tensor:
         """The log-probability that each action had when it was played."""
@@ -113,7 +128,8 @@ class OnPolicy(Algorithm):
         if not self.network.core:
             return self.network.unroll(observations, self.hidden_state)
         continues = take(self.rollout.results, indices.flatten()).view_as(indices) == PLAYING
-        return self.network.unroll(observations, self.first_state.index_select(0, indices[0]), continues)
+        movers = None if self.rollout.movers is None else take(self.rollout.movers, indices.flatten())
+        return self.network.unroll(observations, self.first_state.index_select(0, indices[0]), continues, movers)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         return super()._tensors() | {"memory": {"network": self.hidden_state} if self.network.core else {}}

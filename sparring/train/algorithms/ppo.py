@@ -8,7 +8,6 @@ from pydantic import Field
 from torch import Tensor
 
 from sparring.configs.loader import load_config, merged
-from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
@@ -139,18 +138,18 @@ class PPO(ActorCritic):
 
     def train(self) -> None:
         self._set_schedules()
-        self._adapt(self.rollout.rewards[1:])
+        self._adapt(self.rollout.points(slice(1, None)))
         self.set_targets()
         for indices in self._minibatches():
             self.update(indices)
 
     def _set_targets(self) -> None:
         """For each step: its log-probability when played, advantage, return, and weight in a mean."""
-        rollout, values = self.rollout, self.values[:-1]
-        rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:], self.loss_weight))
-        discounts = self.reward.discount * rollout.signs()
-        advantages = gae(rewards, self.values, rollout.results[1:], discounts, self.options.gae_lambda)
-        valid = (rollout.results[:-1] == PLAYING) & ~self.overruled
+        values = self.values[:-1]
+        steps = self._transitions(self.loss_weight)
+        lambda_ = self.options.gae_lambda
+        advantages = gae(steps.rewards, self.values, steps.results, steps.discounts, lambda_, steps.following)
+        valid = steps.counts & ~self.overruled
         weights = valid / valid.float().mean().clamp(min=1e-9)
         returns = values + advantages
 
@@ -210,7 +209,7 @@ class PPO(ActorCritic):
         return self._differentiate(loss, policy_loss, value_loss, entropy, approx_kl, clip_fraction, reference_kl)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
-        return super()._tensors() | {"past": {"weights": self.past.kept} if self.past else {}}
+        return super()._tensors() | {"past": self.past.tensors() if self.past else {}}
 
     def drain_metrics(self) -> dict[str, float]:
         return super().drain_metrics() | {"train/explained_variance": self.explained_variance.item()}

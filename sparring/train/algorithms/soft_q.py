@@ -7,7 +7,6 @@ from pydantic import Field
 from torch import Tensor
 
 from sparring.configs.loader import merged
-from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.needs import discrete_actions
 from sparring.train.algorithms import defaults
@@ -64,12 +63,11 @@ class SoftQ(OnPolicy):
         self.update = graphed(self._update, self.graphs_updates)
 
     def train(self) -> None:
-        rollout = self.rollout
-        self._adapt(rollout.rewards[1:])
-        rewards = self._scaled(self.reward.shaped(rollout.rewards[1:], rollout.results[1:]))
-        discounts = self.reward.discount * rollout.signs()
-        advantages = gae(rewards, self.values, rollout.results[1:], discounts, self.options.td_lambda)
-        valid = (rollout.results[:-1] == PLAYING).float()
+        self._adapt(self.rollout.points(slice(1, None)))
+        steps = self._transitions()
+        lambda_ = self.options.td_lambda
+        advantages = gae(steps.rewards, self.values, steps.results, steps.discounts, lambda_, steps.following)
+        valid = steps.counts.float()
         torch.stack([self.values[:-1] + advantages, self._played_log_probs(), valid], -1, out=self.targets)
         self.advantage_rms.copy_(((valid * advantages.square()).sum() / valid.sum().clamp(min=1)).sqrt() + 1e-8)
         self.temperature.copy_(self.advantage_rms * self.options.temperature * self.progress_remaining)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from sparring.envs.core.contract import PLAYING
 from sparring.models.network import Network
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.updates.optimiser import flatten_parameters
@@ -33,6 +34,7 @@ class PastVersions:
         self.network = network.frozen_copy()
         self.weights = flatten_parameters(self.network)
         self.kept = self.weights.repeat(VERSIONS_KEPT, 1)
+        self.hidden_state = network.initial_state(games, len(envs.game.players))
         lineup = replace(envs.game.lineup, place=None).against(self)
         self.learners_places = lineup.places(torch.arange(1, games + 1, device=envs.device)).to(torch.int8)
 
@@ -45,8 +47,13 @@ class PastVersions:
 
     def overrule(self, actions: Tensor, overruled: Tensor, noise: Tensor) -> None:
         envs, rows = self.envs, self.rows
-        logits = self.network({name: seen[rows] for name, seen in envs.observations.items()})[0]
+        seen = {name: column[rows] for name, column in envs.observations.items()}
+        continues = envs.results[None, rows] == PLAYING
+        logits, _, self.hidden_state[:] = self.network.unroll(seen, self.hidden_state, continues, envs.movers[rows])
         chosen = self.network.distribution(logits, envs.masks[rows]).sample(noise[rows])
         is_its_move = envs.movers[rows] != self.learners_places
         actions[rows] = torch.where(is_its_move, chosen, actions[rows])
         overruled[rows] |= is_its_move
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {"weights": self.kept} | ({"memory": self.hidden_state} if self.network.core else {})

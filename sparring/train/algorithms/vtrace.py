@@ -77,6 +77,8 @@ class VTrace(ActorCritic):
         options, heads, shape = self.options, self.network.value_heads, (self.rollout_length, self.n_envs)
         self.rewards = torch.zeros((heads, *shape), device=self.device)
         self.played, self.openings = (torch.zeros(shape, device=self.device) for _ in range(2))
+        self.discounts = torch.zeros_like(self.played)
+        self.continues, self.counts = torch.zeros((2, *shape), dtype=torch.bool, device=self.device)
         self.head_weights = torch.tensor([1, options.order_coef, options.counts_coef][:heads], device=self.device)
         self.pseudo = None
         if _follows_events(self.job, options):
@@ -96,16 +98,21 @@ class VTrace(ActorCritic):
 
     def train(self) -> None:
         self._set_schedules()
-        points = self.rollout.rewards[1:] + self.rewards[0]
-        self._adapt(points)
-        self.rewards[0] = self._scaled(self.reward.shaped(points, self.rollout.results[1:], self.loss_weight))
+        self.rollout.rewards[1:] += self.rewards[0]
+        self._adapt(self.rollout.points(slice(1, None)))
+        steps = self._transitions(self.loss_weight)
+        self.rewards[0] = steps.rewards
+        self.discounts.copy_(steps.discounts * has_future(steps.results))
+        self.continues.copy_(steps.results == PLAYING)
+        self.counts.copy_(steps.counts)
+        self.following = steps.following  # which is overwritten in place
         self.played.copy_(self._played_log_probs())
         for _ in range(self.options.n_epochs):
             for indices in self._sequences(self.rollout_length + 1):
                 self.update(indices)
 
     def _update(self, indices: Tensor) -> None:
-        total = (self.rollout.results[:-1].index_select(1, indices[0]) == PLAYING).sum().clamp(min=1)
+        total = self.counts.index_select(1, indices[0]).sum().clamp(min=1)
         self._learn(partial(self._gradient, total), indices, axis=1)
 
     def _gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
@@ -118,18 +125,17 @@ class VTrace(ActorCritic):
         log_probs = policy.log_prob(take(self.rollout.actions, steps)).view(-1, 1, len(rows))
 
         with torch.no_grad():
-            results = self.rollout.results.index_select(1, rows)[:, None]
+            columns = (self.counts, self.continues, self.discounts)
+            valid, continues, discounts = (column.index_select(1, rows)[:, None] for column in columns)
+            following = None if self.following is None else self.following.index_select(1, rows)[:, None]
             rewards = self.rewards.index_select(2, rows).transpose(0, 1)
-            valid, continues = results[:-1] == PLAYING, results[1:] == PLAYING
             weights = valid / total
-            discounts = self.reward.discount * has_future(results[1:])
-            if isinstance(signs := self.rollout.signs(), Tensor):
-                discounts *= signs.index_select(1, rows)[:, None]
             # A ratio of 0 at a final position keeps the next episode out of this one's trace.
             ratios = (log_probs - self.played.index_select(1, rows)[:, None]).exp().clamp(max=1) * valid
-            targets = lambda_returns(rewards, discounts, values, options.td_lambda * continues)
-            advantages = (self.head_weights[:, None] * vtrace(rewards, discounts, values, ratios)[1]).sum(1, True)
-            upgo = upgo_advantages(rewards[:, :1], discounts, values[:, :1], continues, ratios)
+            targets = lambda_returns(rewards, discounts, values, options.td_lambda * continues, following)
+            _, by_head = vtrace(rewards, discounts, values, ratios, following)
+            advantages = (self.head_weights[:, None] * by_head).sum(1, True)
+            upgo = upgo_advantages(rewards[:, :1], discounts, values[:, :1], continues, ratios, following)
 
         policy_loss, upgo_loss = (policy_gradient_loss(log_probs, each, weights) for each in (advantages, upgo))
         value_loss = (weights * (values[:-1] - targets).square()).sum()

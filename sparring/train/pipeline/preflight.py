@@ -153,6 +153,8 @@ def fitted_reward(config: TrainConfig, game: Env, start: Checkpoint | None) -> R
     reward = Reward(**usual | config.reward.model_dump(exclude_unset=True))
     if reward.clip and game.simulator:
         raise UserError("reward.clip is for outside environments; a game with rules can pay what it should")
+    if game.lineup.is_self_play and game.has_general_payoffs and (reward.win or reward.loss):
+        raise UserError(f"in self-play, reward.win and reward.loss are for duels; let {game.name} pay what it should")
     if game.lineup.is_self_play and reward.loss != -reward.win:
         raise UserError("in self-play one player's gain is the other's loss, so reward.loss must be minus reward.win")
     return reward

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from sparring.configs.options import Options
 from sparring.envs.core.contract import NO_BEST, PLAYING, TIMEOUT, State, copy_state, keep_best, to_move, turn_sign
 from sparring.envs.core.dice import Dice, Purpose, Stream, episode_dice, rng_key, uniform
 from sparring.envs.core.interface.env import Env, ObservationSpec
-from sparring.envs.core.interface.needs import Need, discrete_actions, open_self_play
+from sparring.envs.core.interface.needs import Need, discrete_actions
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import Games, restart_one, step_one
 from sparring.envs.rewards import with_bonus
@@ -25,6 +26,7 @@ from sparring.train.q_learning.feeds import ITERATION_STEPS, Feed, ObservationFe
 from sparring.train.rollouts.episode_stats import episode_metrics, episode_terms
 
 UNLIMITED = 2**62
+BY_PLAYER = False  # a placeholder: whether a step's `payoffs` are filled
 
 
 class QOptions(Options):
@@ -52,6 +54,15 @@ class Schedule(NamedTuple):
     loss: float
 
 
+class Waiting(NamedTuple):
+    """Shaped [game, player]: the last move, until its player moves again, and what has come of it so far."""
+
+    states: np.ndarray
+    actions: np.ndarray
+    earned: np.ndarray
+    discounts: np.ndarray  # 0 if no move waits
+
+
 class Steps(NamedTuple):
     """The last step of each game. The arrays of where it led are the batch's own."""
 
@@ -62,6 +73,8 @@ class Steps(NamedTuple):
     rewards: np.ndarray
     results: np.ndarray
     sums: np.ndarray  # of `episode_terms`
+    payoffs: np.ndarray
+    waiting: Waiting
 
 
 def q_values(model: Any, state: State, data: Any, q: np.ndarray) -> None:
@@ -103,6 +116,14 @@ def choose_action(model: Any, state: State, data: Any, mask: np.ndarray, chance:
 
 
 @template
+def move_q(
+    model: Any, state: State, data: Any, action: int, target: float, schedule: Schedule, progress: float, q: Any
+) -> None:
+    q_values(model, state, data, q)
+    update_q(model, state, data, action, between(schedule.rate, progress) * (target - q[action]))
+
+
+@template
 def learn_step(
     model: Any, steps: Steps, row: int, data: Any, schedule: Schedule, progress: float, dice: Dice, q: np.ndarray
 ) -> None:
@@ -112,8 +133,36 @@ def learn_step(
         q_values(model, after, data, q)
         discount = schedule.discount * turn_sign(to_move(before, data), to_move(after, data))
         target += discount * q[pick(q, steps.masks[row], False, dice)]
-    q_values(model, before, data, q)
-    update_q(model, before, data, action, between(schedule.rate, progress) * (target - q[action]))
+    move_q(model, before, data, action, target, schedule, progress, q)
+
+
+@template
+def learn_from_own_turn(
+    model: Any, steps: Steps, row: int, data: Any, schedule: Schedule, progress: float, dice: Dice, q: np.ndarray
+) -> None:
+    """`learn_step` where the next player's value doesn't tell the mover's. A move waits for its player's next turn."""
+    waiting, result = steps.waiting, steps.results[row]
+    mover, next_mover = to_move(steps.before[row], data), to_move(steps.after[row], data)
+    copy_state(steps.before[row], waiting.states[row, mover])
+    waiting.actions[row, mover] = steps.actions[row]
+    waiting.earned[row, mover] = 0.0
+    waiting.discounts[row, mover] = 1.0
+    for player in range(waiting.actions.shape[1]):
+        reward = turn_sign(mover, player) * with_bonus(steps.rewards[row], result, schedule.win, schedule.loss)
+        reward = steps.payoffs[row, player] if BY_PLAYER else reward
+        waiting.earned[row, player] += waiting.discounts[row, player] * schedule.scale * reward
+        waiting.discounts[row, player] *= schedule.discount
+        has_future = result in (PLAYING, TIMEOUT)
+        if waiting.discounts[row, player] and (player == next_mover or not has_future):
+            target = waiting.earned[row, player]
+            if has_future:
+                q_values(model, steps.after[row], data, q)
+                target += waiting.discounts[row, player] * q[pick(q, steps.masks[row], False, dice)]
+            move_q(
+                model, waiting.states[row, player], data, waiting.actions[row, player], target, schedule, progress, q
+            )
+        if result != PLAYING:
+            waiting.discounts[row, player] = 0.0
 
 
 @template
@@ -153,7 +202,7 @@ def learn_steps(
 
 
 class QLearner(Learner):
-    needs: ClassVar[tuple[Need, ...]] = (discrete_actions, open_self_play)
+    needs: ClassVar[tuple[Need, ...]] = (discrete_actions,)
     has_policy = False
     ends_by_itself = True
 
@@ -176,6 +225,9 @@ class QLearner(Learner):
         else:
             self.feed = feed = ObservationFeed(job, self.specs, self._code)
             self.build_for_observations(feed.sample())
+        self.takes_own_turns = self.game.lineup.is_self_play and not self.game.values_mirror
+        if self.takes_own_turns:
+            self.bindings |= {"learn_step": learn_from_own_turn, "BY_PLAYER": self.game.has_general_payoffs}
         if job.start:
             self._start_from(job.start)
 
@@ -258,7 +310,21 @@ class QLearner(Learner):
         feed, batch = self.feed, self.feed.batch
         feed.begin(self.num_timesteps)
         actions = np.zeros(batch.rows, np.int64)
-        return Steps(feed.states.copy(), actions, feed.states, batch.masks, feed.rewards, batch.results, self.sums)
+        columns = (feed.states, batch.masks, feed.rewards, batch.results, self.sums, batch.payoffs)
+        return Steps(feed.states.copy(), actions, *columns, self._waiting)
+
+    @cached_property
+    def _waiting(self) -> Waiting:
+        states = self.feed.states
+        shape = (len(states), len(self.game.players) if self.takes_own_turns else 0)
+        return Waiting(
+            np.zeros((*shape, states.shape[1]), states.dtype), np.zeros(shape, np.int64), *np.zeros((2, *shape))
+        )
+
+    def _unfinished(self) -> Arrays:
+        """Only games that are played in a kernel pause within an episode."""
+        is_needed = self.takes_own_turns and self.feed.plays_in_kernel
+        return prefixed("waiting", self._waiting._asdict()) if is_needed else {}
 
     def _learn_in_batch(self, last: int, steps: Steps, schedule: Schedule, q: np.ndarray) -> None:
         feed, batch = self.feed, self.feed.batch
@@ -306,10 +372,12 @@ class QLearner(Learner):
 
     def arrays(self) -> Arrays:
         games = prefixed("games", self.feed.arrays())
-        return prefixed("model", self._model_arrays()) | games | {"dice": self.dice["stream"]}
+        return prefixed("model", self._model_arrays()) | games | self._unfinished() | {"dice": self.dice["stream"]}
 
     def restore(self, arrays: Arrays, steps: int) -> None:
         self.num_timesteps = steps
         self._load(under("model", arrays))
         self.feed.restore(under("games", arrays))
         self.dice["stream"] = arrays["dice"]
+        for name, column in self._unfinished().items():
+            column[:] = arrays.get(name, 0)  # a run of format 2 has none

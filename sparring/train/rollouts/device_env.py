@@ -16,7 +16,7 @@ from sparring.train.rollouts.cuda_compiler import compiler_fault
 if TYPE_CHECKING:
     from sparring.train.rollouts.cuda_batch import CudaBatch
 
-COLUMNS = ("masks", "rewards", "results", "outcomes", "scores", "steps", "movers")
+COLUMNS = ("masks", "rewards", "results", "outcomes", "scores", "steps", "movers", "payoffs")
 
 
 class DeviceEnv:
@@ -51,7 +51,8 @@ class DeviceEnv:
             self._host_observations = {spec.name: tensor.numpy() for spec, tensor in zip(specs, seen, strict=True)}
             self._host = [*(torch.from_numpy(getattr(self.batch, name)) for name in COLUMNS), *seen]
             self._copies = tensors = [tensor.to(device) for tensor in self._host]
-        self.masks, self.rewards, self.results, self.outcomes, self.scores, self.steps, self.movers, *seen = tensors
+        self.masks, self.rewards, self.results, self.outcomes, self.scores, self.steps, *others = tensors
+        self.movers, self.payoffs, *seen = others
         self.observations = {spec.name: tensor for spec, tensor in zip(specs, seen, strict=True)}
 
     def start(self, seed: int, first_episode: int = 0) -> None:

@@ -12,6 +12,7 @@ from sparring.envs.core.contract import PLAYING, TIMEOUT, has_future, turn_sign
 from sparring.envs.rewards import Reward
 from sparring.system.progress import console
 from sparring.train.rollouts.device_env import DeviceEnv
+from sparring.train.rollouts.own_turns import OwnTurns
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
 from sparring.train.updates.returns import n_step_returns
 
@@ -52,6 +53,7 @@ class ReplayBuffer(RolloutBuffer):
         self.length = max(ceil(size / envs.batch.acting), 2 * n_steps + 2)
         super().__init__(envs, self.length, "dqn.buffer_size")
         self.written = 0  # times, of which the last `length` are kept
+        self.linked = 0  # of those, the ones that `own_turns` has
         self.priorities = torch.zeros((self.length if prioritised else 0, self.games), device=self.device)
         self.top_priority = torch.ones((), device=self.device)
 
@@ -78,6 +80,8 @@ class ReplayBuffer(RolloutBuffer):
 
     def cut_short(self) -> None:
         """Ends the stored games as a step limit would, so that no transition reaches into what is stored next."""
+        if self.own_turns:
+            self.own_turns.forget()
         for stretch in self.newest(1):
             self.results[stretch].masked_fill_(self.results[stretch] == PLAYING, TIMEOUT)
 
@@ -116,7 +120,33 @@ class ReplayBuffer(RolloutBuffer):
         self.priorities.view(-1).index_copy_(0, rows, priorities)
         torch.maximum(self.top_priority, priorities.max(), out=self.top_priority)
 
+    def link_new_times(self, reward: Reward) -> None:
+        """Before `n_step`. Links are never stored with a run, since they follow from the columns."""
+        if not self.own_turns:
+            return
+
+        def shaped(stored: Tensor, results: Tensor) -> Tensor:
+            return reward.shaped(self.as_paid(stored), results)
+
+        for time in range(max(self.linked, self.written - self.length), self.written):
+            self.link(time % self.length, shaped, reward.discount)
+        self.linked = self.written
+
+    def _by_own_turns(self, rows: Tensor, turns: OwnTurns) -> NStepBatch:
+        """A position whose next turn is not known yet leads to itself, so a path ends there."""
+        games = rows % self.games
+        reached = rows
+        returns = torch.zeros(len(rows), device=self.device)
+        discounts = torch.ones_like(returns)
+        for _ in range(self.n_steps):
+            returns += discounts * take(turns.rewards, reached)
+            discounts = discounts * take(turns.discounts, reached)
+            reached = take(turns.following, reached) * self.games + games
+        return NStepBatch(1 * (reached != rows), returns, reached, discounts * has_future(take(self.results, reached)))
+
     def n_step(self, rows: Tensor, reward: Reward) -> NStepBatch:
+        if self.own_turns:
+            return self._by_own_turns(rows, self.own_turns)
         offsets = torch.arange(self.n_steps + 1, device=self.device)[:, None]
         path = (rows + offsets * self.games) % (self.length * self.games)
         results = take(self.results, path.flatten()).view_as(path)
@@ -157,6 +187,8 @@ class ReplayBuffer(RolloutBuffer):
             columns += [(self.priorities, results == PLAYING)] if len(self.priorities) else []
             if self.movers is not None and shard.movers is not None:
                 columns += [(self.movers, shard.movers[rows])]
+            if self.payoffs is not None:
+                columns += [(self.payoffs, shard.payoffs[rows])]
             for column, values in columns:
                 part = column[self.written : self.written + times]
                 part.copy_(torch.from_numpy(values).reshape(part.shape))
@@ -166,4 +198,5 @@ class ReplayBuffer(RolloutBuffer):
         columns = {name: getattr(self, name) for name in ("masks", "results", "rewards", "actions", "priorities")}
         columns |= {f"observations.{name}": column for name, column in self.observations.items()}
         columns |= {} if self.movers is None else {"movers": self.movers}
+        columns |= {} if self.payoffs is None else {"payoffs": self.payoffs}
         return {name: column[: self.written] for name, column in columns.items()} | {"top": self.top_priority}

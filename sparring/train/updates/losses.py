@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from sparring.models.distributions import Categorical, Distribution
-from sparring.train.updates.returns import upgo_returns
+from sparring.train.updates.returns import Following, upgo_returns
 
 
 def ppo_loss(log_ratios: Tensor, advantages: Tensor, weights: Tensor, clip_range: float) -> tuple[Tensor, ...]:
@@ -21,9 +21,11 @@ def policy_gradient_loss(log_probs: Tensor, advantages: Tensor, weights: Tensor)
 
 
 @torch.no_grad()
-def upgo_advantages(rewards: Tensor, discounts: Tensor, values: Tensor, continues: Tensor, ratios: Tensor) -> Tensor:
+def upgo_advantages(
+    rewards: Tensor, discounts: Tensor, values: Tensor, continues: Tensor, ratios: Tensor, following: Following = None
+) -> Tensor:
     """With these, `policy_gradient_loss` is the UPGO loss (Vinyals et al., 2019). `ratios` are clipped at 1."""
-    return ratios * (upgo_returns(rewards, discounts, values, continues) - values[:-1])
+    return ratios * (upgo_returns(rewards, discounts, values, continues, following) - values[:-1])
 
 
 def kl_loss(policy: Distribution, reference: Distribution | None) -> Tensor:

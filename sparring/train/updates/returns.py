@@ -1,22 +1,37 @@
 """Returns and advantages, as pure functions of tensors shaped [time, ...].
 
 `values` covers times 0 to T. Everything else covers the steps from times 0 to T-1, and so do the answers.
-In self-play, each value is the mover's, and a discount is negative where the mover changes.
+In self-play, each value is the mover's. In an open duel a discount is negative where the mover changes. In other games
+a step leads to its player's own next turn, and `following` gives the time of that.
 Stored games have their returns in envs/returns.py, which needs no torch.
 """
+
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
 from sparring.envs.core.contract import PLAYING, has_future
 
-
-def td_errors(rewards: Tensor, discounts: Tensor, values: Tensor) -> Tensor:
-    return rewards + discounts * values[1:] - values[:-1]
+Following: TypeAlias = Tensor | None
 
 
-def summed_backwards(errors: Tensor, carried: Tensor) -> Tensor:
-    """x[t] = errors[t] + carried[t] * x[t + 1], in the place of `errors`."""
+def after(column: Tensor, following: Following) -> Tensor:
+    """A column of times 0 to T, at the time that each step leads to."""
+    return column[1:] if following is None else column.gather(0, following.expand(-1, *column.shape[1:]))
+
+
+def td_errors(rewards: Tensor, discounts: Tensor, values: Tensor, following: Following = None) -> Tensor:
+    return rewards + discounts * after(values, following) - values[:-1]
+
+
+def summed_backwards(errors: Tensor, carried: Tensor, following: Following = None) -> Tensor:
+    """x[t] = errors[t] + carried[t] * x[t + 1]. It may overwrite `errors`."""
+    if following is not None:
+        padded = torch.cat([errors, torch.zeros_like(errors[:1])])
+        for time in reversed(range(len(errors))):
+            padded[time].addcmul_(carried[time], after(padded, following[time, None])[0])
+        return padded[:-1]
     sums = errors.unbind()
     shares = carried.unbind()
     for time in reversed(range(len(sums) - 1)):
@@ -24,15 +39,25 @@ def summed_backwards(errors: Tensor, carried: Tensor) -> Tensor:
     return errors
 
 
-def gae(rewards: Tensor, values: Tensor, results: Tensor, discount: Tensor | float, lambda_: float) -> Tensor:
+def gae(
+    rewards: Tensor,
+    values: Tensor,
+    results: Tensor,
+    discount: Tensor | float,
+    lambda_: float,
+    following: Following = None,
+) -> Tensor:
     """Generalised advantage estimates (Schulman et al., 2016). `results` is what each step led to."""
-    errors = td_errors(rewards, discount * has_future(results), values)
-    return summed_backwards(errors, discount * lambda_ * (results == PLAYING))
+    errors = td_errors(rewards, discount * has_future(results), values, following)
+    return summed_backwards(errors, discount * lambda_ * (results == PLAYING), following)
 
 
-def lambda_returns(rewards: Tensor, discounts: Tensor, values: Tensor, lambdas: Tensor | float) -> Tensor:
+def lambda_returns(
+    rewards: Tensor, discounts: Tensor, values: Tensor, lambdas: Tensor | float, following: Following = None
+) -> Tensor:
     """TD(lambda) targets (Sutton, 1988). A lambda of 0 makes a step rest on the next value alone."""
-    return values[:-1] + summed_backwards(td_errors(rewards, discounts, values), discounts * lambdas)
+    errors = td_errors(rewards, discounts, values, following)
+    return values[:-1] + summed_backwards(errors, discounts * lambdas, following)
 
 
 def n_step_returns(rewards: Tensor, discount: float) -> Tensor:
@@ -41,15 +66,21 @@ def n_step_returns(rewards: Tensor, discount: float) -> Tensor:
     return (rewards * discount ** times[:, None]).sum(0)
 
 
-def vtrace(rewards: Tensor, discounts: Tensor, values: Tensor, ratios: Tensor) -> tuple[Tensor, Tensor]:
+def vtrace(
+    rewards: Tensor, discounts: Tensor, values: Tensor, ratios: Tensor, following: Following = None
+) -> tuple[Tensor, Tensor]:
     """V-trace's targets and policy advantages (Espeholt et al., 2018), with importance ratios clipped at 1."""
     clipped = ratios.clamp(max=1)
-    targets = values[:-1] + summed_backwards(clipped * td_errors(rewards, discounts, values), discounts * clipped)
-    return targets, clipped * (rewards + discounts * torch.cat([targets[1:], values[-1:]]) - values[:-1])
+    errors = clipped * td_errors(rewards, discounts, values, following)
+    targets = values[:-1] + summed_backwards(errors, discounts * clipped, following)
+    next_targets = after(torch.cat([targets, values[-1:]]), following)
+    return targets, clipped * (rewards + discounts * next_targets - values[:-1])
 
 
-def upgo_returns(rewards: Tensor, discounts: Tensor, values: Tensor, lambdas: Tensor | float = 1.0) -> Tensor:
+def upgo_returns(
+    rewards: Tensor, discounts: Tensor, values: Tensor, lambdas: Tensor | float = 1.0, following: Following = None
+) -> Tensor:
     """UPGO (Vinyals et al., 2019): the return goes on through the next step only if that was no worse than expected."""
-    return lambda_returns(
-        rewards, discounts, values, lambdas * (td_errors(rewards, discounts, values) >= 0).roll(-1, 0)
-    )
+    is_good = td_errors(rewards, discounts, values, following) >= 0
+    next_is_good = after(torch.cat([is_good, is_good[:1]]), following)
+    return lambda_returns(rewards, discounts, values, lambdas * next_is_good, following)

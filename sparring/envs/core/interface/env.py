@@ -201,6 +201,14 @@ class Env(ABC):
         """The `Side` that the solver lists, in a `solvable` game that has no table."""
         return self.simulator
 
+    def tree_model(self) -> Any:
+        """A `Side` for one walk through its histories, whose chance is listed in full."""
+        return self.simulator
+
+    def instances_of(self, objects: Iterable[Any]) -> np.ndarray:
+        """For a `Decision` at these objects of a game in Python."""
+        raise NotImplementedError
+
     @property
     def imagining_fault(self) -> str | None:
         """Why it has no forward model, as a sentence after the name of a method."""

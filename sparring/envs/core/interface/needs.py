@@ -47,16 +47,6 @@ def solvable(game: Env) -> str | None:
         return f"needs a table P that describes {game.name}, but {mismatch}"
 
 
-def open_self_play(game: Env) -> str | None:
-    """In self-play, the next observation is the same position from the other side, so its value is the mover's loss."""
-    if game.lineup.is_self_play and game.hidden:
-        return (
-            f"would learn wrong values by self-play, since {game.name} hides something from its players; "
-            "give it an opponent, as with opponent=random"
-        )
-    return None
-
-
 def tactics(game: Env) -> str | None:
     if game.simulator and not game.simulator.tactics:
         return f"needs facts and primitives, and {game.name} has none for its {game.simulator.side}"

@@ -100,12 +100,18 @@ class Bridge(Side):
         return [instance.env.game for instance in instances]
 
     def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
-        seen = self.game.parts.empty(len(positions["states"]))
+        return self.game.observe(name, self.positions_of(positions["states"]), out)
+
+    def objects_of(self, states: np.ndarray) -> np.ndarray:
+        return np.fromiter(map(self.objects.__getitem__, states[:, SLOT].tolist()), object, len(states))
+
+    def positions_of(self, states: np.ndarray) -> Positions:
+        seen = self.game.parts.empty(len(states))
         with self.game.blamed():
-            for row, slot in enumerate(positions["states"][:, SLOT].tolist()):
-                for entry, values in self.model.seen(self.objects[slot]).items():
+            for row, game in enumerate(self.objects_of(states)):
+                for entry, values in self.model.seen(game).items():
                     seen[entry][row] = values
-        return self.game.observe(name, seen, out)
+        return seen
 
     def compile(self, function: Callable[..., Any], **rules: Any) -> Callable[..., Any]:
         kernel = super().compile(function, **rules)

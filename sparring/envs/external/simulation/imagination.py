@@ -52,6 +52,10 @@ class Imagination:
     def exact_bridge(self) -> Bridge:
         return self._bridge(ExactBridge, self._model(is_exact=True))
 
+    def listing_bridge(self) -> Bridge:
+        """A new one, which lists all chance and doesn't look for equal states."""
+        return self._bridge(Bridge, self._model(is_exact=True))
+
     def _bridge(self, kind: type[Bridge], model: Model) -> Bridge:
         if self.fault:
             raise UserError(f"{self.game.name} can't be copied: {self.fault}")

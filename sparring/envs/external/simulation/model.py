@@ -3,6 +3,7 @@
 import random
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from sparring.envs.external.instance import Instance
 from sparring.envs.external.objects.python_game import PythonGame
 from sparring.envs.external.simulation.copying import Copier
 from sparring.envs.external.simulation.dice import SearchDice
+
+TRIAL_STARTS = 64
 
 
 class Model:
@@ -93,8 +96,16 @@ class EnvModel(Model):
         return self.copier.imagined(CopiedEnv(instance.env, instance.last, self))
 
     def begun(self) -> PythonGame:
-        self.template.reset(self.dice.getrandbits(32))
+        return self._begun_with(0 if self.dice.is_exact and self._has_one_start else self.dice.getrandbits(32))
+
+    def _begun_with(self, seed: int) -> PythonGame:
+        self.template.reset(seed)
         return self.of(self.template)
+
+    @cached_property
+    def _has_one_start(self) -> bool:
+        """If so, it can be listed."""
+        return len({self.key(self._begun_with(seed)) for seed in range(TRIAL_STARTS)}) == 1
 
     def seen(self, game: Any) -> dict[str, np.ndarray]:
         return game.last.seen
