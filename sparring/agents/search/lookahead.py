@@ -1,9 +1,11 @@
 """What all searches share: they play on in the game's forward model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from sparring.agents.agent import Decision, ValueAgent
+from sparring.envs.core.contract import no_heuristic
 from sparring.envs.core.dice import uniform_each
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.needs import lookahead
@@ -24,6 +26,12 @@ class Lookahead(ValueAgent):
     def family(self) -> str:
         kind = type(self).name
         return f"{kind} guided by {guide}" if (guide := getattr(self.options, "guide", None)) else kind
+
+    @property
+    def heuristic(self) -> Callable[..., float]:
+        """What is added at the leaves. Where `step` pays each player, the mover's says nothing of the others'."""
+        is_used = self.options.evaluation == "heuristic" and not self.side.pays_each
+        return self.side.rules.heuristic if is_used else no_heuristic
 
     def imagined(self, turn: Decision) -> Decision:
         """With the forward model's states as its positions."""

@@ -29,6 +29,7 @@ from sparring.envs.core.dice import Dice, roll
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.jit.compiling import builtin_rule, cached_jit, template
 from sparring.envs.core.kernels import list_legal
+from sparring.envs.core.payoffs import GENERAL, add_scaled, share_out, step_each
 from sparring.envs.rewards import Reward
 from sparring.errors import unknown
 from sparring.system.threads import run_split
@@ -135,6 +136,22 @@ def rollout(tree: Tree, data: Any, dice: Dice) -> float:
 
 
 @template
+def rollout_each(tree: Tree, data: Any, dice: Dice) -> None:
+    """`rollout` for general payoffs. It adds to `tree.returns`."""
+    state, payoffs, weight = tree.states[0], tree.payoffs[0, -1], 1.0
+    for _ in range(tree.leaves[0].depth, tree.paths.shape[1]):
+        count = list_legal(state, data, tree.mask, tree.actions)
+        action = tree.actions[default_action(tree, count, state, data, dice)]
+        result = step_each(state, data, action, tree.rng[0], payoffs)
+        add_scaled(tree.returns[0], weight, payoffs)
+        if result != PLAYING:
+            return
+        weight *= tree.discount
+    share_out(heuristic(state, data), to_move(state, data), payoffs)
+    add_scaled(tree.returns[0], weight, payoffs)
+
+
+@template
 def simulate(tree: Tree, root: State, data: Any, dice: np.ndarray, rows: np.ndarray, count: int, nodes: int) -> int:
     """`MCTS.simulate` for one game, wholly in compiled code. It also stops when the pool of edges may be too small."""
     if tree.sizes[0] == 0:
@@ -144,7 +161,10 @@ def simulate(tree: Tree, root: State, data: Any, dice: np.ndarray, rows: np.ndar
             return done
         descend(tree, 0, root, data, dice[rows[0]])
         if tree.leaves[0].needs_value:
-            tree.leaves[0].value = rollout(tree, data, dice[rows[0]])
+            if GENERAL:
+                rollout_each(tree, data, dice[rows[0]])
+            else:
+                tree.leaves[0].value = rollout(tree, data, dice[rows[0]])
         backup(tree, 0)
     return count
 
@@ -208,7 +228,7 @@ class MCTS(Lookahead):
         policy = (options.rollout or next(iter(policies))).lower()
         if policy not in policies:
             raise unknown("rollout", policy, policies)
-        leaves = side.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
+        leaves = self.heuristic
         self._simulate = side.compile(simulate, select=select_ucb, heuristic=leaves, **policies[policy])
         if leaves is no_heuristic:
             return "rollout"

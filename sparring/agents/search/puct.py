@@ -24,7 +24,7 @@ from sparring.envs.core.contract import PLAYING, State, copy_state, step
 from sparring.envs.core.dice import Dice
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.random_play import started_batch
-from sparring.envs.core.jit.compiling import builtin_rule, cached_jit, template
+from sparring.envs.core.jit.compiling import builtin_rule, specialise, template
 from sparring.envs.rewards import with_bonus
 from sparring.errors import UserError
 from sparring.system.threads import run_split
@@ -91,7 +91,7 @@ def find_leaves(tree: Tree, roots: Any, data: Any, dice: np.ndarray, rows: np.nd
     return count
 
 
-@cached_jit
+@template
 def backup_leaves(tree: Tree, games: int, values: np.ndarray, log_policies: np.ndarray) -> None:
     """Takes the evaluations of the leaves that were listed."""
     row = 0
@@ -124,6 +124,7 @@ class GuidedMCTS(MCTS):
 
     def _prepare_leaves(self) -> str:
         self._find_leaves = self.side.compile(find_leaves, select=self.select)
+        self._backup_leaves = specialise(backup_leaves, GENERAL=self.side.has_general_payoffs)
         return "guide"
 
     def tree_bytes(self, games: int) -> int:
@@ -148,7 +149,7 @@ class GuidedMCTS(MCTS):
             tree = tree_pool.with_room(masks.size)
             leaves = self._find_leaves(tree, roots, self.side.data, turn.dice, turn.rows, states, masks)
             if leaves:
-                backup_leaves(tree, len(roots), *self.evaluator.evaluate(states[:leaves], masks[:leaves]))
+                self._backup_leaves(tree, len(roots), *self.evaluator.evaluate(states[:leaves], masks[:leaves]))
             else:  # every simulation has ended its game
-                backup_leaves(tree, len(roots), *NO_EVALUATIONS)
+                self._backup_leaves(tree, len(roots), *NO_EVALUATIONS)
         return count

@@ -2,6 +2,9 @@
 
 Every value is that of the player to move. In a turn-based game, a result that no luck or reply can change is proven
 (Winands et al., 2008), and a proven win then counts above any score.
+
+With general payoffs, a simulation carries a value for each player, and an edge keeps that of whoever moves there. Only
+a root's own last moves are then proven: deeper down, a player may not care which of two rivals wins.
 """
 
 from typing import Any, NamedTuple
@@ -13,6 +16,7 @@ from sparring.envs.core.contract import DRAW, LOSS, PLAYING, REVERSED, WIN, Stat
 from sparring.envs.core.dice import Dice, make_dice, roll, seed_dice
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import list_legal
+from sparring.envs.core.payoffs import GENERAL, step_each_with_bonus
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward, with_bonus
 from sparring.system.memory import require_memory
@@ -48,7 +52,7 @@ EDGE = _records(
     child=np.int32,
     proof=np.int8,
 )
-MOVE = _records(reward=np.float64, sign=np.float64, node=np.int32, edge=np.int32, is_certain=np.bool_)
+MOVE = _records(reward=np.float64, sign=np.float64, node=np.int32, edge=np.int32, is_certain=np.bool_, mover=np.int8)
 # Where a simulation has come to. A finished game is no node.
 LEAF = _records(value=np.float64, depth=np.int32, node=np.int32, proof=np.int8, needs_value=np.bool_)
 
@@ -63,6 +67,8 @@ class Tree(NamedTuple):
     paths: np.ndarray  # [game, step]
     leaves: np.ndarray  # [game]
     states: np.ndarray  # [game]: the state at the leaf, and a last row for trying moves on
+    payoffs: np.ndarray  # [game, step, player]: of the paths, and in a last step of a rollout. Only if they are general
+    returns: np.ndarray  # [game, player]: then the value of the leaf
     mask: np.ndarray  # room for one
     actions: np.ndarray  # and for a list of them
     proves: bool
@@ -80,6 +86,7 @@ class TreePool:
         self, side: Side, games: int, nodes: int, horizon: int, c: float, reward: Reward, budget: int = 0
     ) -> None:
         actions = side.action_space.size
+        players = len(side.players) if side.has_general_payoffs else 0
         self.tree = Tree(
             nodes=np.empty(nodes, NODE),
             edges=np.empty(nodes * min(actions, USUAL_MOVES), EDGE),
@@ -88,9 +95,11 @@ class TreePool:
             paths=np.empty((games, horizon), MOVE),
             leaves=np.empty(games, LEAF),
             states=np.empty((games + 1, side.state_size), side.state_dtype),
+            payoffs=np.empty((games, horizon + 1, players)),
+            returns=np.empty((games, players)),
             mask=np.empty(actions, np.bool_),
             actions=np.empty(actions, np.int64),
-            proves=bool(side.players),
+            proves=bool(side.players) and not side.pays_each,
             budget=budget,
             c=c / reward.scale,
             discount=reward.discount,
@@ -162,6 +171,18 @@ def expand(tree: Tree, edge: Any, state: State, data: Any, is_certain: bool) -> 
 
 
 @template
+def play_move(tree: Tree, game: int, depth: int, data: Any, action: int) -> int:
+    """Steps a game's state, and notes the rewards on its path. Returns the result."""
+    state, move, rng = tree.states[game], tree.paths[game, depth], tree.rng[0]
+    if GENERAL:
+        move.mover = to_move(state, data)
+        return step_each_with_bonus(state, data, action, rng, tree.payoffs[game, depth], tree.win, tree.loss)
+    reward, result = step(state, data, action, rng)
+    move.reward = with_bonus(reward, result, tree.win, tree.loss)
+    return result
+
+
+@template
 def descend(tree: Tree, game: int, root: State, data: Any, dice: Dice) -> None:
     """Plays from a game's root to a new node, a proven one, the horizon or the end."""
     state, leaf, rng, node, depth = tree.states[game], tree.leaves[game], tree.rng[0], game, 0
@@ -176,8 +197,8 @@ def descend(tree: Tree, game: int, root: State, data: Any, dice: Dice) -> None:
         if depth == 0:  # common random numbers: the nth try of every move meets the same, so few tries tell them apart
             seed_dice(rng, tree.nodes[game].digest, edge.visits)
         stream = rng.stream
-        reward, result = step(state, data, edge.action, rng)
-        move.reward, move.is_certain = with_bonus(reward, result, tree.win, tree.loss), rng.stream == stream
+        result = play_move(tree, game, depth, data, edge.action)
+        move.is_certain = rng.stream == stream
         move.sign, proof, value, depth = 1.0, result, 0.0, depth + 1
         if result == PLAYING:
             move.sign = turn_sign(mover, to_move(state, data))
@@ -185,6 +206,8 @@ def descend(tree: Tree, game: int, root: State, data: Any, dice: Dice) -> None:
             if not is_new:
                 proof, value = tree.nodes[node].proof, tree.nodes[node].value
     leaf.depth, leaf.node, leaf.proof, leaf.value, leaf.needs_value = depth, node, proof, value, proof == UNPROVEN
+    if GENERAL:
+        tree.returns[game] = 0.0
 
 
 @builtin_rule
@@ -204,8 +227,41 @@ def prove(tree: Tree, node: int) -> int:
 
 
 @builtin_rule
+def add_return(node: Any, edge: Any, value: float) -> None:
+    node.visits += 1
+    edge.visits += 1
+    node.least = min(node.least, value)
+    node.greatest = max(node.greatest, value)
+    edge.q += (value - edge.q) / edge.visits
+
+
+@template
 def backup(tree: Tree, game: int) -> None:
     """Adds to each move of a game's path the return from there on, given the value of its leaf."""
+    if GENERAL:
+        _backup_each(tree, game)
+    else:
+        _backup_mirrored(tree, game)
+
+
+@builtin_rule
+def _backup_each(tree: Tree, game: int) -> None:
+    """Leaves each player's return from the root in `tree.returns`."""
+    leaf = tree.leaves[game]
+    returns = tree.returns[game]
+    for depth in range(leaf.depth - 1, -1, -1):
+        move = tree.paths[game, depth]
+        edge = tree.edges[move.edge]
+        for player in range(len(returns)):
+            returns[player] = tree.payoffs[game, depth, player] + tree.discount * returns[player]
+        add_return(tree.nodes[move.node], edge, returns[move.mover])
+        if leaf.depth == 1 and leaf.proof != UNPROVEN and tree.proves and move.is_certain:
+            edge.proof = leaf.proof
+            prove(tree, move.node)
+
+
+@builtin_rule
+def _backup_mirrored(tree: Tree, game: int) -> None:
     leaf = tree.leaves[game]
     value = leaf.value
     proof = leaf.proof
@@ -214,11 +270,7 @@ def backup(tree: Tree, game: int) -> None:
         node = tree.nodes[move.node]
         edge = tree.edges[move.edge]
         value = move.reward + tree.discount * move.sign * value
-        node.visits += 1
-        edge.visits += 1
-        node.least = min(node.least, value)
-        node.greatest = max(node.greatest, value)
-        edge.q += (value - edge.q) / edge.visits
+        add_return(node, edge, value)
         if proof != UNPROVEN and tree.proves and move.is_certain:
             edge.proof = proof if move.sign > 0 else REVERSED[proof]
             edge.q = value

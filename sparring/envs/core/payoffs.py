@@ -11,7 +11,7 @@ from numba import literal_unroll
 
 from sparring.envs.core.contract import LOSS, PLAYING, REVERSED, TIMEOUT, WIN, State, step, to_move
 from sparring.envs.core.dice import Dice
-from sparring.envs.core.jit.compiling import counting_references, template
+from sparring.envs.core.jit.compiling import builtin_rule, counting_references, template
 
 MOST_PLAYERS = 100
 BAD_PLAYERS = f'`players` must be from 2 to {MOST_PLAYERS} different names, as in ("first", "second")'
@@ -26,6 +26,12 @@ def share_out(reward: float, mover: int, payoffs: np.ndarray) -> None:
     """The mover gets the reward, and the others share its negative."""
     for player in range(len(payoffs)):
         payoffs[player] = reward if player == mover else 0.0 - reward / (len(payoffs) - 1)
+
+
+@builtin_rule
+def add_scaled(totals: np.ndarray, weight: float, payoffs: np.ndarray) -> None:
+    for player in range(len(totals)):
+        totals[player] += weight * payoffs[player]
 
 
 @template
@@ -52,6 +58,18 @@ def step_each(state: State, data: Any, action: int, dice: Dice, payoffs: np.ndar
     mover = to_move(state, data)
     reward, result = step(state, data, action, dice)
     share_out(reward, mover, payoffs)
+    return result
+
+
+@template
+def step_each_with_bonus(
+    state: State, data: Any, action: int, dice: Dice, payoffs: np.ndarray, win: float, loss: float
+) -> int:
+    """The bonus is shared out like the mover's reward. Where totals decide who wins, a state can't tell: no bonus."""
+    mover = to_move(state, data)
+    result = step_each(state, data, action, dice, payoffs)
+    if not PAYS_EACH and result != PLAYING:
+        share_out(payoffs[mover] + win * (result == WIN) + loss * (result == LOSS), mover, payoffs)
     return result
 
 

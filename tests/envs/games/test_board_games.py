@@ -120,6 +120,16 @@ def test_random_games_agree_with_open_spiel(name, theirs):
                 assert batch.masks[row].nonzero()[0].tolist() == state.legal_actions()
 
 
+@given(st.lists(st.integers(0, 80), min_size=3, max_size=8), st.integers(0, 7), st.integers(2, 19))
+def test_in_pig_for_many_holding_banks_the_total_and_the_next_player_must_roll(scores, mover, total):
+    game, mover = make_game(f"pig:players={len(scores)}"), mover % len(scores)
+    state = game.from_dict({"scores": scores, "total": total, "to_move": game.players[mover]})
+    (held,) = game.outcomes(state, "hold")
+    scores[mover] += total
+    assert game.to_dict(held.state) == {"scores": scores, "total": 0, "to_move": (game.players * 2)[mover + 1]}
+    assert game.mask(held.state).tolist() == [True, False]
+
+
 def test_pigs_die_is_fair_and_a_one_loses_the_turn():
     game = make_game("pig")
     state = game.from_dict({"scores": [3, 40], "total": 10, "to_move": "second"})
@@ -194,7 +204,7 @@ def test_a_symmetry_keeps_the_rules_and_the_heuristic(name, seed):
         assert np.array_equal(mirrored.state, after) and mirrored[:3] == outcome[:3]
 
 
-@given(st.sampled_from([*CONNECT4, *OTHELLO, "pig:goal=1", "pig:goal=20"]), SEEDS)
+@given(st.sampled_from([*CONNECT4, *OTHELLO, "pig:goal=1", "pig:goal=20", "pig:players=3,goal=10"]), SEEDS)
 def test_every_position_of_a_game_comes_back_from_json(name, seed):
     game = make_game(name)
     for batch, *_ in random_play(game, seed):
@@ -213,7 +223,7 @@ def test_every_position_of_a_game_comes_back_from_json(name, seed):
         (CONNECT4[1], {"board": ["." * 8] * 6 + [".......X", "." * 8]}, "above a gap"),
         (OTHELLO[-1], {"board": ["...."] * 5, "to_move": "black"}, "4 rows of 4 characters"),
         (OTHELLO[-1], {"board": ["...."] * 4, "to_move": "blak"}, "did you mean 'black'"),
-        ("pig", {"scores": [0], "total": 0, "to_move": "first"}, "two `scores`"),
+        ("pig", {"scores": [0], "total": 0, "to_move": "first"}, "2 `scores`"),
         ("pig", {"scores": [0, -1], "total": 0, "to_move": "first"}, "from 0 to the goal"),
         ("pig", {"scores": [0, 0], "total": 0, "to_move": "third"}, "first or second"),
     ],

@@ -12,44 +12,63 @@ from sparring.envs.core.contract import Rules, State
 from sparring.envs.core.game import Game, GameOptions
 from sparring.envs.core.rules import Encoder
 from sparring.envs.games.pig import drawing, rules
-from sparring.envs.games.pig.rules import BAR, BINS, HOLD, MOVER, OTHER, OWN, TOTAL
+from sparring.envs.games.pig.rules import BAR, BINS, HOLD, LATER, MOVER, OTHER, OWN, TOTAL
 from sparring.errors import UserError
+
+PLAYERS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
+AMONG_MANY = Rules(
+    rules.reset, rules.step_among_many, rules.legal_among_many, rules.heuristic_among_many, rules.to_move
+)
 
 
 class PigOptions(GameOptions):
     goal: int = Field(100, ge=1, le=10_000)
     """The score that wins."""
+    players: int = Field(2, ge=2, le=len(PLAYERS))
+    """How many play. The losers share -1. With three or more, a turn starts with a roll."""
 
 
 class Pig(Game):
     """Roll a die to add to the turn's total, or hold to bank it. A 1 loses the total. +1 for reaching the goal."""
 
     name = "pig"
-    players = ("first", "second")
+    players: tuple[str, ...] = PLAYERS[:2]
     actions = ("roll", "hold")
     colours = {"#": "green", "+": "yellow"}
-    state_size = 4
     rules = Rules(rules.reset, rules.step, rules.legal, rules.heuristic, rules.to_move)
     Options = PigOptions
 
     def setup(self) -> None:
-        self.data, self.max_steps = self.options.goal, max(1000, 10 * self.options.goal)
-        self.encoders = {"features": Encoder(rules.features, (4 * BINS,)), "image": Encoder(rules.image, (1, 4, BAR))}
+        count = self.options.players
+        self.players = PLAYERS[:count]
+        self.state_size = size = count + 2
+        if count > 2:
+            self.rules = AMONG_MANY
+        self.data = self.options.goal
+        self.max_steps = count * max(500, 5 * self.options.goal)
+        self.encoders = {
+            "features": Encoder(rules.features, (size * BINS,)),
+            "image": Encoder(rules.image, (1, size, BAR)),
+        }
         self.scripts = {"twenty": rules.hold_at_twenty}
 
     def to_dict(self, state: State) -> dict[str, Any]:
         mover = int(state[MOVER])
-        scores = [int(state[mover]), int(state[1 - mover])]
+        scores = np.roll([state[OWN], state[OTHER], *state[LATER:]], mover).tolist()
         return {"scores": scores, "total": int(state[TOTAL]), "to_move": self.players[mover]}
 
     def from_dict(self, position: Mapping[str, Any]) -> State:
         scores, total, name = position["scores"], position["total"], str(position["to_move"]).strip().lower()
-        if name not in self.players or len(scores) != 2 or not all(0 <= n <= self.data + 5 for n in (*scores, total)):
+        count = len(self.players)
+        are_in_range = all(0 <= points <= self.data + 5 for points in (*scores, total))
+        if name not in self.players or len(scores) != count or not are_in_range:
             raise UserError(
-                "position: give two `scores` and a `total`, from 0 to the goal, and first or second to move"
+                f"position: give {count} `scores` and a `total`, from 0 to the goal, "
+                f"and {' or '.join(self.players)} to move"
             )
         mover = self.players.index(name)
-        return np.array([scores[mover], scores[1 - mover], total, mover], self.state_dtype)
+        own, other, *later = np.roll(scores, -mover)
+        return np.array([own, other, total, mover, *later], self.state_dtype)
 
     def _standings(self, state: State) -> list[tuple[str, int, int]]:
         """Each player's name, score and total at stake."""
@@ -58,15 +77,17 @@ class Pig(Game):
 
     def text(self, state: State) -> str:
         lines = []
+        width = max(map(len, self.players))
         for name, score, total in self._standings(state):
             bar = ("#" * (BAR * score // self.data)).ljust(BAR * (score + total) // self.data, "+")[:BAR]
-            lines.append(f"{name:<6} [{bar:<{BAR}}] {score}{f' + {total}' if total else ''} of {self.data}")
+            lines.append(f"{name:<{width}} [{bar:<{BAR}}] {score}{f' + {total}' if total else ''} of {self.data}")
         return "\n".join(lines)
 
     def draw(self, scene: Scene) -> Image:
         state = scene.state
         before = state if scene.before is None else scene.before
-        is_wasted = bool(state[MOVER] != before[MOVER] and state[OTHER] == before[OWN])
+        has_banked = self.to_dict(state)["scores"] != self.to_dict(before)["scores"]
+        is_wasted = bool(state[MOVER] != before[MOVER]) and not has_banked
         # With nothing at stake, holding and rolling a 1 lead to the same state, so the die then shows no face.
         pips = int(before[TOTAL] > 0) if is_wasted else max(0, int(state[TOTAL] - before[TOTAL]))
         return drawing.draw(self._standings(state), int(state[MOVER]), pips, is_wasted, self.data, scene.zoom)
