@@ -16,6 +16,7 @@ from sparring.envs.core.contract import PLAYING, turn_sign
 from sparring.envs.core.description.encoders import changed_meaning
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.record import GameRecord, Use
+from sparring.envs.core.payoffs import results_by_player
 from sparring.envs.restoring import restore_game
 from sparring.errors import UserError
 
@@ -64,6 +65,7 @@ class Shard:
     results: np.ndarray  # PLAYING in all but each episode's last row
     places: np.ndarray | None = None  # with many units: each row's episode, unit and step
     movers: np.ndarray | None = None  # in a turn-based game, as in a self-play `Batch`
+    payoffs: np.ndarray | None = None  # where those are general: [row, player], of the step that led to the row
 
     @property
     def episodes(self) -> np.ndarray:
@@ -73,8 +75,19 @@ class Shard:
 
     @property
     def signs(self) -> np.ndarray:
-        """For each row: 1 if its mover is the first player or the only one, and otherwise -1."""
+        """For each row: 1 if its mover is the first player or the only one, and otherwise -1. Not for `payoffs`."""
         return np.ones(len(self.results)) if self.movers is None else turn_sign(0, self.movers)
+
+    def standings(self, pays_each: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Each player's result and score, shaped [episode, player], where payoffs are general."""
+        assert self.payoffs is not None and self.movers is not None
+        ends = np.flatnonzero(self.results != PLAYING)
+        totals = np.add.reduceat(self.payoffs, np.append(0, ends[:-1] + 1))
+        return results_by_player(self.results[ends], self.movers[ends], totals, pays_each), totals
+
+    def of_movers(self, by_player: np.ndarray) -> np.ndarray:
+        """Each row's entry for its own mover."""
+        return by_player[np.arange(len(by_player)), self.movers]
 
     def save(self, path: Path) -> None:
         arrays = {name: value for name, value in vars(self).items() if value is not None}

@@ -18,7 +18,7 @@ from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.curves import Curve
 from sparring.evaluate.exploitability import measure, profile_of, tree_if_small
 from sparring.evaluate.groups import cohorts_of
-from sparring.evaluate.matches.episodes import Episodes, play, warm_up
+from sparring.evaluate.matches.episodes import Episodes, play, warm_up, whole_deals
 from sparring.evaluate.matches.match_options import MatchOptions, listed
 from sparring.evaluate.matches.opening import opening_steps, require_opening
 from sparring.evaluate.results import Comparison
@@ -56,6 +56,7 @@ def evaluate(
     opponent = Random.name if opponent is None and played.lineup.is_self_play else opponent
     played = with_opponent(played, opponent, settings.threads, settings.device)
     require_opening(played, opening)
+    settings = settings.model_copy(update={"episodes": whole_deals(played, settings.episodes)})
     entries = with_origins(agents, played, each)
     contestants = [make_agent(agent, played, threads=settings.threads, device=settings.device) for agent, _ in entries]
     for agent in contestants:

@@ -4,6 +4,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -13,6 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from sparring.agents.agent import Agent, Decision
+from sparring.agents.opponent import OWN_STREAM
 from sparring.agents.registry import game_for, make_agent, with_opponent
 from sparring.checkpoints.files import exclusive, is_vacant, prefixed, under
 from sparring.checkpoints.traces import INDEX, UNLABELLED, Shard, Traces, TracesHeader
@@ -20,7 +22,7 @@ from sparring.configs.options import Options, parse_pairs
 from sparring.configs.text import user_path, with_paths
 from sparring.envs.core.contract import PLAYING, TIMEOUT
 from sparring.envs.core.dice import Purpose, Stream, choose_each, episode_dice, rng_key, uniform_each
-from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.env import Batch, Env
 from sparring.envs.core.side import Side
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
@@ -152,6 +154,32 @@ def episodes_per_shard(game: Env) -> int:
     return max(1, min(EPISODES_PER_SHARD, game.batch_limit, SHARD_BYTES // (row_bytes * game.max_steps)))
 
 
+def _of_players(game: Env, batch: Batch) -> dict[str, np.ndarray]:
+    """The columns that only turn-based games have."""
+    if game.has_general_payoffs:
+        return {"movers": batch.movers, "payoffs": batch.payoffs}
+    return {"movers": batch.movers} if game.players else {}
+
+
+class _StandIn:
+    """Moves in the expert's place. One with a memory keeps it for each player, so none recalls what another saw."""
+
+    def __init__(self, agent: Agent, game: Env, match: Match, seed: int) -> None:
+        self.agent = agent
+        self.batch = match.batch
+        agent.begin(match.batch.rows)
+        self.seats = len(game.players) if game.players and agent.memory else 1
+        if self.seats > 1:
+            agent.begin(match.batch.rows * self.seats)
+            numbers = (match.numbers[:, None] * self.seats + np.arange(self.seats)).ravel()
+            self.dice = episode_dice(rng_key(seed, Purpose.RECORD, Stream.AGENT) ^ OWN_STREAM, numbers)
+
+    def choose(self, turn: Decision) -> np.ndarray:
+        if self.seats > 1:
+            turn = replace(turn, rows=turn.rows * self.seats + self.batch.movers[turn.rows], dice=self.dice)
+        return self.agent.choose_actions(turn)
+
+
 def play_shard(
     game: Env,
     expert: Agent,
@@ -184,7 +212,7 @@ def play_shard(
         current = prefixed("positions", batch.positions()) | {
             "masks": batch.masks, "rewards": batch.rewards, "results": batch.results
         }  # fmt: skip
-        for name, array in (current | ({"movers": batch.movers} if game.players else {})).items():
+        for name, array in (current | _of_players(game, batch)).items():
             columns[name].append(array[rows])
         for name, array in {"labels": labels, "actions": actions}.items():
             columns[name].append(array.astype(dtype))
@@ -193,15 +221,14 @@ def play_shard(
             places = (*np.divmod(match.numbers[rows], game.units), batch.steps[rows // game.units])
             columns["places"].append(np.column_stack(places).astype(np.int32))
 
-    if player:
-        player.begin(batch.rows)
+    stand_in = player and _StandIn(player, game, match, seed)
     while len(rows := match.waiting()):
         on_step(match)
         turn, playing = match.turn(rows), match.unfinished()
         labels, is_own = match.choose(turn), match.is_own(rows)
         chosen = labels.copy()
-        if player and is_own.any():
-            chosen[is_own] = player.choose_actions(turn.part(np.flatnonzero(is_own)))
+        if stand_in and is_own.any():
+            chosen[is_own] = stand_in.choose(turn.part(np.flatnonzero(is_own)))
         actions = with_noise(turn, match.opening.played(turn, chosen), noise * is_own)
         keep(rows, np.where(is_own, labels.T, UNLABELLED).T, actions)
         turn.orders[(actions != labels).reshape(len(rows), -1).any(axis=1)] = np.nan

@@ -121,6 +121,22 @@ def score_style(largest: float) -> str:
     return f",.{min(3, max(0, 2 - floor(log10(largest or 1))))}f"
 
 
+def in_every_seat(players: int) -> str:
+    return "with both colours" if players == 2 else "in every seat"
+
+
+def _par(comparison: Comparison) -> list[str]:
+    """What the agents would get if they were as good as their opponent, at a table of three or more."""
+    episodes = comparison.agents[0].episodes
+    if episodes.rotation <= 2:
+        return []
+    note = f"Each agent plays each deal in all {episodes.rotation} seats, with {comparison.opponent} in the others."
+    winners = np.concatenate([(agent.episodes.seats[0] == WIN).sum(axis=1) for agent in comparison.agents])
+    if comparison.played.has_wins and (winners % episodes.rotation).any():  # or else all win together
+        note += f" Par is 1/{episodes.rotation} of all wins: here, {winners.mean() / episodes.rotation:.1%} of games."
+    return [note]
+
+
 def _notes(agents: Sequence[AgentResult]) -> list[str]:
     """Each remark once, after the names of all to whom it applies."""
     names: dict[str, list[str]] = {}
@@ -146,7 +162,8 @@ def _remarks(agent: AgentResult) -> Iterator[str]:
         )
     if episodes.opening and episodes.colours is not None:
         moves = "a random move" if episodes.opening == 1 else f"{episodes.opening} random moves"
-        yield f"each game began with {moves}{', and each opening was played with both colours' * episodes.are_paired}."
+        shared = f", and each opening was played {in_every_seat(episodes.rotation)}" if episodes.rotation > 1 else ""
+        yield f"each game began with {moves}{shared}."
     elif episodes.opening:
         moves = "move" if episodes.opening == 1 else f"{episodes.opening} moves"
         yield f"both sides played their first {moves} at random, or every game would have been the same."
@@ -172,7 +189,8 @@ def _by_colour(comparison: Comparison) -> TextTable:
 
     game = comparison.played
     agents = comparison.featured if game.lineup.rotation > 1 and game.has_wins else []
-    rows = [[agent.name, *(tally(Episodes.joined(agent.seeds), place) for place in (0, 1))] for agent in agents]
+    places = range(len(game.players))
+    rows = [[agent.name, *(tally(Episodes.joined(agent.seeds), place) for place in places)] for agent in agents]
     return TextTable("Wins-draws-losses by colour", ["Agent", *(f"As {name}" for name in game.players)], rows)
 
 
@@ -249,8 +267,9 @@ def _tables(comparison: Comparison) -> list[TextTable]:
     pairing = []
     if are_mixed and not comparison.verdict:
         pairing.append("Where one of a pair had a random opening, both played with it for the difference.")
+    notes = _par(comparison) + _notes(agents)
     every = [
-        TextTable(f"{comparison.title}, with 95% intervals", list(columns), figures, _notes(agents)),
+        TextTable(f"{comparison.title}, with 95% intervals", list(columns), figures, notes),
         comparison.race,
         _by_colour(comparison),
         TextTable(f"Paired differences from {agents[0].name}", ["Agent", "Wins %", "Score"], differences, pairing),

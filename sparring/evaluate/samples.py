@@ -21,7 +21,7 @@ class Sample:
 
     values: np.ndarray  # [seed, episode]
     counted: int  # episodes that are not mere copies
-    are_paired: bool = False
+    rotation: int = 1  # so many episodes in a row share their luck
     bounds: Bounds = UNBOUNDED
 
     @classmethod
@@ -29,16 +29,16 @@ class Sample:
         """As far as they have all played."""
         length = min(map(len, values))
         rows = np.array([row[:length] for row in values], float)
-        return cls(rows, min(length, max(each.counted for each in seeds)), seeds[0].are_paired, bounds)
+        return cls(rows, min(length, max(each.counted for each in seeds)), seeds[0].rotation, bounds)
 
     @classmethod
     def by(cls, measure: Measure, seeds: Sequence[Episodes]) -> Self:
-        """Between two players a loss counts against a win, so that one's figure is the negative of the other's."""
+        """In a duel a loss counts against a win, so that one's figure is the negative of the other's."""
         if measure == "return":
             return cls.of(seeds, [each.scores if each.returns is None else each.returns for each in seeds])
         if measure == "score":
             return cls.of(seeds, [each.scores for each in seeds], Bounds.around(each.score_bounds for each in seeds))
-        if seeds[0].colours is None:
+        if not seeds[0].is_duel:
             return cls.of(seeds, [each.results == WIN for each in seeds], UNIT)
         return cls.of(seeds, [1.0 * (each.results == WIN) - (each.results == LOSS) for each in seeds], Bounds(-1, 1))
 
@@ -49,7 +49,7 @@ class Sample:
         seeds = min((each.seeds for each in samples if each.seeds > 1), default=1)
         total = sum((each.values[:seeds, :length] for each in samples), np.zeros((seeds, length)))
         counted = min(length, max(each.counted for each in samples))
-        return cls(total / len(samples), counted, samples[0].are_paired, Bounds.around(each.bounds for each in samples))
+        return cls(total / len(samples), counted, samples[0].rotation, Bounds.around(each.bounds for each in samples))
 
     @property
     def seeds(self) -> int:
@@ -72,15 +72,14 @@ class Sample:
         return replace(half, values=2 * half.values, bounds=Bounds.around([self.bounds, other.bounds]).of_difference)
 
     def _count(self, values: np.ndarray) -> int:
-        return statistics.effective_sample_size(values, self.counted) if self.are_paired else self.counted
+        return statistics.effective_sample_size(values, self.counted, self.rotation)
 
     def mean(self, span: float = 0.0) -> Estimate:
         """Where all episodes agree, one that has yet to come up is taken to differ by at most `span`."""
         by_episode = self.values.mean(axis=0)
-        count = self._count(by_episode)
-        played = statistics.mean(by_episode, count, self.bounds)
+        played = statistics.mean_over_deals(by_episode, self.counted, self.rotation, self.bounds)
         if span and not played.interval:
-            unseen = 0.0 if self.is_exact else span * statistics.rate(np.zeros(1), count).margins[1]
+            unseen = 0.0 if self.is_exact else span * statistics.rate(np.zeros(1), self._count(by_episode)).margins[1]
             played = Estimate(played.value, (played.value - unseen, played.value + unseen))
         return statistics.with_seeds(played, self.values.mean(axis=1)).within(*self.bounds)
 

@@ -115,11 +115,31 @@ def least(estimates: Sequence[Estimate]) -> Estimate:
     return Estimate(smallest.value, (low, high))
 
 
-def effective_sample_size(values: np.ndarray, count: int) -> int:
-    """How many independent samples values are worth, if the two of each pair in a row tend to agree (Kish, 1965)."""
-    pairs = np.asarray(values[: len(values) // 2 * 2], float).reshape(-1, 2)
-    agreement = 1.0 if not len(pairs) or _are_equal(pairs.ravel()) else pairs.sum(axis=1).var() / (2 * pairs.var()) - 1
-    return max(1, round(count / (1 + max(0.0, agreement))))
+def by_deal(values: np.ndarray, rotation: int) -> np.ndarray:
+    """The mean of each `rotation` values in a row. A last deal that is not whole is left out."""
+    return np.asarray(values[: len(values) // rotation * rotation], float).reshape(-1, rotation).mean(axis=1)
+
+
+def effective_sample_size(values: np.ndarray, count: int, rotation: int = 2) -> int:
+    """How many independent samples values are worth, if those of each deal tend to agree (Kish, 1965)."""
+    if rotation == 1:
+        return count
+    deals = by_deal(values, rotation)
+    whole = np.asarray(values[: len(deals) * rotation], float)
+    effect = rotation if not len(deals) or _are_equal(whole) else rotation * deals.var() / whole.var()
+    return max(1, round(count / max(1.0, effect)))
+
+
+def mean_over_deals(values: np.ndarray, count: int, rotation: int, bounds: Bounds = UNBOUNDED) -> Estimate:
+    """The mean of episodes, of which each `rotation` in a row share their luck.
+
+    At a table of three or more, a deal is one sample, so luck that cancels between its seats narrows the interval.
+    """
+    if rotation > 2 and len(values) % rotation == 0:
+        estimate = mean(by_deal(values, rotation), max(1, count // rotation), bounds)
+        if estimate.interval:
+            return estimate
+    return mean(values, effective_sample_size(values, count, rotation), bounds)
 
 
 def _are_equal(values: np.ndarray) -> bool:

@@ -20,7 +20,7 @@ from tests.evaluate.test_report import Page
 def pair_of(first, second, scores, results=None):
     scores = np.array(scores, float)
     results = np.where(scores > 0, WIN, LOSS) if results is None else np.array(results)
-    return Pair(first, second, Episodes(results, scores, scores, 0, None, are_paired=True), has_wins=True)
+    return Pair(first, second, Episodes(results, scores, scores, 0, None, rotation=2), has_wins=True)
 
 
 @pytest.fixture(scope="module")

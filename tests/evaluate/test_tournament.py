@@ -21,7 +21,7 @@ SEARCH = "alphabeta:depth=2"
 def pair_of(first, second, results, scores=None, copies=0):
     zeros = np.zeros(len(results))
     episodes = Episodes(
-        np.array(results), zeros if scores is None else np.array(scores), zeros, 0, None, copies=copies, are_paired=True
+        np.array(results), zeros if scores is None else np.array(scores), zeros, 0, None, copies=copies, rotation=2
     )
     return Pair(first, second, episodes, scores is None)
 

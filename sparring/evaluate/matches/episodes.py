@@ -37,9 +37,12 @@ class Episodes:
     copies: int = 0  # episodes that only repeat another, and so tell nothing new
     moves: int = 0  # that the agent chose, for all its units at once
     colours: np.ndarray | None = None  # in a turn-based game, which player it was
-    are_paired: bool = False  # episodes 2k and 2k+1 share an opening
+    rotation: int = 1  # so many episodes in a row share their deal and their opening
     has_running_score: bool = False  # some points came before the end of their game
     returns: np.ndarray | None = None  # discounted, in a game that has a discount
+    seat_results: np.ndarray | None = None  # in a turn-based game, every player's: [episode, player]
+    seat_scores: np.ndarray | None = None
+    has_general_payoffs: bool = False
 
     @classmethod
     def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
@@ -64,16 +67,28 @@ class Episodes:
         return len(self.scores) - self.copies
 
     @property
+    def is_duel(self) -> bool:
+        """Whether what the agent has won, its one opponent has lost."""
+        return self.colours is not None and not self.has_general_payoffs
+
+    @property
+    def seats(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every player's result and score, in a turn-based game."""
+        assert self.seat_results is not None and self.seat_scores is not None
+        return self.seat_results, self.seat_scores
+
+    @property
     def score_bounds(self) -> Bounds:
         """Known only where the scores plainly stand for success and failure, or for a win, a draw and a loss."""
         are_many = len(self.scores) >= MANY_EPISODES
         if self.has_running_score and not are_many:  # points that add up may well not have passed 1 yet
             return UNBOUNDED
-        is_zero_sum = self.colours is not None  # so what can be won can be lost
-        if np.isin(self.scores, (0, 0.5, 1)).all() and not is_zero_sum:
+        if self.has_general_payoffs:
+            return _prizes(self.seats[1]) if are_many else UNBOUNDED
+        if np.isin(self.scores, (0, 0.5, 1)).all() and not self.is_duel:
             return UNIT
         stake = 1.0
-        if is_zero_sum and are_many and self.scores.any():
+        if self.is_duel and are_many and self.scores.any():
             stake = float(np.abs(self.scores).max())
         if np.isin(self.scores, (-stake, 0, stake)).all():
             return Bounds(-stake, stake)
@@ -88,7 +103,22 @@ class Episodes:
 
     def samples(self, values: np.ndarray) -> int:
         """How many independent samples a figure of each episode is worth."""
-        return effective_sample_size(values, self.counted) if self.are_paired else self.counted
+        return effective_sample_size(values, self.counted, self.rotation)
+
+
+def _prizes(scores: np.ndarray) -> Bounds:
+    """The bounds of all the players' scores, if there is one prize for winning and one for losing."""
+    seen = np.unique(scores)
+    if np.isin(seen, (0, 1)).all():
+        return UNIT
+    if np.sign(seen[seen != 0]).tolist() == [-1, 1]:
+        return Bounds(float(seen[0]), float(seen[-1]))
+    return UNBOUNDED
+
+
+def whole_deals(game: Env, episodes: int) -> int:
+    """Rounds up, so that the agent has each seat equally often. A duel plays as many as it is asked to."""
+    return episodes + -episodes % game.lineup.rotation if game.has_general_payoffs else episodes
 
 
 def warm_up(game: Env, agent: Agent) -> None:
@@ -108,11 +138,12 @@ def play(
     solution: Solution | None = None,
     opening: int = 0,
     skipped: int = 0,
+    on_move: Callable[[Match, Decision, np.ndarray], object] = lambda match, turn, actions: None,
 ) -> Episodes:
     """Plays that many episodes of the seed, after the `skipped` ones."""
     warm_up(game, agent)
     columns = []
-    colours = []
+    seating = []
     seconds = 0.0
     moves = 0
     has_running_score = False
@@ -125,6 +156,7 @@ def play(
         rows = match.waiting()
         gaps = np.zeros(match.batch.size)
         returns = _Returns(game.discount, match)
+        so_far = match.batch.totals if game.has_general_payoffs else match.batch.scores
         while len(rows):
             turn = match.turn(rows)
             playing = match.unfinished()
@@ -136,9 +168,10 @@ def play(
             if solution:
                 own &= match.batch.steps[rows] >= opening
                 gaps[rows[own]] += _regret(solution, match, rows[own], actions[own])
+            on_move(match, turn, actions)
             match.step(turn, actions)
             returns.add()
-            has_running_score = has_running_score or bool(match.batch.scores[match.batch.outcomes == PLAYING].any())
+            has_running_score = has_running_score or bool(so_far[match.batch.outcomes == PLAYING].any())
             if deaths:
                 deaths.add(turn, match.batch)
             rows = match.waiting()
@@ -148,10 +181,11 @@ def play(
         if repeats:
             repeats.add(match.batch, first)
         columns.append((*match.ending(), match.batch.steps, gaps, returns.add()))
-        colours += [] if match.colours is None else [match.colours]
+        seating += [(match.colours, *game.standings(match.batch))] if game.players else []
         seconds += match.seconds
     results, scores, steps, gaps, discounted = map(np.concatenate, zip(*columns, strict=True))
-    if not np.isfinite(scores).all():
+    colours, seat_results, seat_scores = map(np.concatenate, zip(*seating, strict=True)) if seating else [None] * 3
+    if not np.isfinite(scores if seat_scores is None else seat_scores).all():
         raise UserError(f"{game.name} gave a reward that is not a finite number; `sparring check` tests a game's rules")
     return Episodes(
         results,
@@ -163,10 +197,13 @@ def play(
         opening=opening,
         copies=episodes - repeats.count() if repeats else 0,
         moves=moves,
-        colours=np.concatenate(colours) if colours else None,
-        are_paired=game.lineup.rotation > 1,
+        colours=colours,
+        rotation=game.lineup.rotation,
         has_running_score=has_running_score,
         returns=discounted if game.discount < 1 else None,
+        seat_results=seat_results,
+        seat_scores=seat_scores,
+        has_general_payoffs=game.has_general_payoffs,
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from sparring.agents.agent import Agent, Decision, ValueAgent
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.scripted import Random
+from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
@@ -19,6 +20,7 @@ from sparring.evaluate.matches.repeats import TRIALS, Repeats
 
 TRIAL_MOVES = 512  # in all the trial games of a turn-based game, since a user's function may be slow
 LONGEST = 4  # steps
+SHORT = 8  # moves of a whole game
 ENOUGH = 2000  # different openings of a turn-based game
 
 
@@ -72,7 +74,7 @@ def _repeats_in_turns(game: Env, agent: Agent) -> bool:
     if isinstance(game.lineup.opponent, AgentOpponent):
         game = game.against(AgentOpponent(_for_trial(game.alone, game.lineup.opponent.agent)))
     agent = _for_trial(game.alone, agent)
-    if not (few := _one_game(game, agent, 4)):
+    if not (few := _one_game(game, agent, 2 * len(game.players))):
         return False
     more = min(TRIALS, TRIAL_MOVES // int(few.batch.steps.max()))
     return more <= few.batch.size or bool(_one_game(game, agent, more))
@@ -112,7 +114,10 @@ def _length(game: Side) -> int:
 
 @lru_cache(maxsize=4)
 def _turn_based_length(game: Any) -> int:
-    """The fewest moves that give ENOUGH openings, within the same quarter of a game. Zero in a game of chance."""
+    """The fewest moves that give ENOUGH openings, within the same quarter of a game. Zero in a game of chance.
+
+    It is zero too where random moves would change what is measured: see `_would_spoil`.
+    """
     match = start_match(game, Random(game), 0, Purpose.TRAIN, range(TRIALS))
     branching = [1.0]
     if game.has_chance or match.batch.distinct() > 1:  # a deal is chance too
@@ -121,4 +126,19 @@ def _turn_based_length(game: Any) -> int:
         turn = match.turn(match.waiting())
         branching.append(turn.masks.sum(axis=1).mean())
         match.step(turn, match.act(turn))
+    if _would_spoil(game, match, len(branching)):
+        return 0
     return min(int(np.searchsorted(np.log(branching).cumsum(), np.log(ENOUGH))), (len(branching) + 1) // 4)
+
+
+def _would_spoil(game: Env, at_random: Match, moves: int) -> bool:
+    """A random move misleads a partner, and where the payoffs have no fixed sum, it changes what there is to win.
+
+    In a short game of secrets, such as rock-paper-scissors, it would also replace much of a player's strategy.
+    """
+    if game.hidden and (game.has_general_payoffs or moves < SHORT):
+        return True
+    batch = at_random.batch
+    has_ended = batch.outcomes != PLAYING
+    sums = batch.totals[has_ended | ~has_ended.any()].sum(axis=1)
+    return game.pays_each and not np.allclose(sums, sums[0])

@@ -36,7 +36,8 @@ class Repeats:
             return
         games = np.arange(batch.size) if actions is None else np.flatnonzero(batch.outcomes == PLAYING)
         positions = batch.whole_positions()
-        self._hash(batch, first, games, [*positions.values(), batch.scores, batch.outcomes])
+        scores = batch.totals if self.game.has_general_payoffs else batch.scores
+        self._hash(batch, first, games, [*positions.values(), scores, batch.outcomes])
         opened = first + games[batch.steps[games] <= self.opening]
         self._openings[opened] = self._hashes[opened]
         if not self.opening or not batch.steps.any():

@@ -21,7 +21,7 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
-from sparring.evaluate.matches.episodes import play, warm_up
+from sparring.evaluate.matches.episodes import play, warm_up, whole_deals
 from sparring.evaluate.matches.opening import opening_steps
 from sparring.evaluate.statistics import UNBOUNDED, Bounds
 from sparring.experiments.sweeps.learning import has_learnt
@@ -153,7 +153,8 @@ def run_trial(trial: Trial) -> Result:
     agent = make_agent(trial.agent, game, threads=trial.threads)
     # Runs all meet the same episodes, which chose none of their checkpoints. An agent's seed is its episodes.
     seed = plan.seed if plan.train else int(trial.config[SEED])
-    episodes = play(game, agent, plan.episodes, seed, Purpose.SWEEP, opening=opening_steps(game, agent))
+    count = whole_deals(game, plan.episodes)
+    episodes = play(game, agent, count, seed, Purpose.SWEEP, opening=opening_steps(game, agent))
     values = episodes.results == WIN if plan.goal == "wins" else episodes.scores
     player = {"ms_per_move": episodes.ms_per_move, "is_deep": agent.is_deep}
     return Result(float(values.mean()), _curve(evaluations, plan), learnt, episodes.score_bounds, player)

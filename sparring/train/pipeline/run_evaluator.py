@@ -12,7 +12,7 @@ from sparring.checkpoints.run import Evaluation
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.evaluate.agent_result import AgentResult
-from sparring.evaluate.matches.episodes import Episodes, play
+from sparring.evaluate.matches.episodes import Episodes, play, whole_deals
 from sparring.evaluate.matches.opening import opening_steps
 from sparring.train.job import Job
 from sparring.train.pipeline.config import EvaluationOptions
@@ -74,7 +74,8 @@ class RunEvaluator:
     def result(self, agent: Agent, game: Env, baseline: Episodes | None = None) -> AgentResult:
         opening = opening_steps(game, agent)
         solution = solve(game) if self.options.regret else None
-        episodes = play(game, agent, self.episodes, self.job.seed, Purpose.SELECT, solution=solution, opening=opening)
+        count = whole_deals(game, self.episodes)
+        episodes = play(game, agent, count, self.job.seed, Purpose.SELECT, solution=solution, opening=opening)
         return AgentResult.of(agent, game, episodes, baseline)
 
     def baselines(self) -> dict[str, dict[str, float]]:

@@ -119,7 +119,7 @@ class World:
         scores = strength + self.playing_luck * self._luck(specs, purpose, episodes.start).normal(size=count)
         colours = np.arange(count) % 2 if specs[1:] else None
         played = Episodes(np.full(count, DRAW), scores, np.full(count, 10), cost * count, None, moves=10 * count)
-        played = Episodes(**vars(played) | {"colours": colours, "are_paired": bool(specs[1:])})
+        played = Episodes(**vars(played) | {"colours": colours, "rotation": 1 + bool(specs[1:])})
         return Block(played, self._spend(cost * count), latency_ms=100 * cost, cpu_share=1 / self.busy)
 
     def compare(self, minutes=10, plan=None, ms=None):
