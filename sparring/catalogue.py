@@ -87,7 +87,7 @@ def _games() -> Iterator[Entry]:
     for name in BUILT_IN_GAMES:
         yield _game_entry(name, game_class(name)())
     yield Entry(GAMES, "gym:ID", "A Gymnasium environment. Its options follow a comma.", _keys(GymOptions))
-    yield Entry(GAMES, "pettingzoo:ID", "A PettingZoo game of two, such as classic.connect_four_v3.", [])
+    yield Entry(GAMES, "pettingzoo:ID", "A PettingZoo game, such as classic.connect_four_v3.", [])
     yield Entry(GAMES, "openspiel:NAME", "A game of OpenSpiel's. Its parameters follow a comma.", [])
     yield Entry(GAMES, "FILE.py:NAME", "A game or an environment of your own. Its options follow a comma.", [])
 

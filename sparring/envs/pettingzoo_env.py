@@ -1,10 +1,11 @@
-"""A game of two sides as a PettingZoo parallel environment."""
+"""A game of two sides as a PettingZoo parallel environment, and a turn-based game as an AEC environment."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from sparring.envs.adapter import Adapter, row_of
 from sparring.envs.core.batch import WorldBatch
@@ -17,7 +18,7 @@ from sparring.errors import UserError, require_extra
 
 require_extra("pettingzoo", "pettingzoo")
 
-from pettingzoo import ParallelEnv  # noqa: E402
+from pettingzoo import AECEnv, ParallelEnv  # noqa: E402
 
 
 class GameParallelEnv(ParallelEnv):
@@ -37,7 +38,7 @@ class GameParallelEnv(ParallelEnv):
     ) -> None:
         own = require_side(make_game(game, **options), "PettingZoo")
         if own.players:
-            raise UserError(f"the players of {own.name} take turns, and in a parallel environment they choose at once")
+            raise UserError(f"the players of {own.name} take turns, so it needs GameAECEnv")
         other, self.game, self.render_mode = own.other_side(), own.definition, render_mode
         self.worlds = WorldBatch(self.game, 1)
         self.sides = [Adapter(side, side.join(self.worlds), observation) for side in (own, other)]
@@ -90,7 +91,98 @@ class GameParallelEnv(ParallelEnv):
         return report
 
     def render(self) -> str | np.ndarray | None:
-        state = self.worlds.games.states[0]
-        if self.render_mode == "rgb_array":
-            return np.array(self.game.draw(Scene(state)))
-        return self.game.text(state) if self.render_mode else None
+        return _rendered(self.game, self.worlds, self.render_mode) if self.render_mode else None
+
+
+class GameAECEnv(AECEnv):
+    """Each of the `players` of a turn-based game is an agent. Keywords are the game's options.
+
+    Only the mover has a view of the game, so any other agent sees what it saw on its last turn, with an empty mask.
+    """
+
+    metadata = GameParallelEnv.metadata | {"is_parallelizable": False}
+
+    def __init__(
+        self, game: GameLike, observation: str | Sequence[str] = (), render_mode: str | None = None, **options: Any
+    ) -> None:
+        self.game = make_game(game, **options).alone
+        if not self.game.players:
+            raise UserError(f"{self.game.name} has no players who take turns, which an AEC environment needs")
+        if render_mode:
+            require_side(self.game, "render")
+        self.render_mode = render_mode
+        self.adapter = Adapter(self.game, self.game.batch(1), observation)
+        self.possible_agents = list(self.game.players)
+        self.agents: list[str] = []
+        mask = spaces.Box(0, 1, (self.game.action_space.size,), np.int8)
+        seen = spaces.Dict(observation=self.adapter.observation_space, action_mask=mask)
+        self.observation_spaces = {name: deepcopy(seen) for name in self.possible_agents}
+        self.action_spaces = {name: deepcopy(self.adapter.action_space) for name in self.possible_agents}
+        self._seeder = np.random.default_rng()
+
+    def observation_space(self, agent: str) -> Any:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Any:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: Any = None) -> None:
+        self._seeder = self._seeder if seed is None else np.random.default_rng(seed)
+        self.adapter.batch.start(int(self._seeder.integers(MAX_SEED)), Purpose.TRAIN)
+        self.agents = list(self.possible_agents)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos: dict[str, dict] = {name: {} for name in self.agents}
+        self._seen = dict.fromkeys(self.agents, _blank(self.adapter.observation_space))
+        self._pass_turn()
+
+    def _pass_turn(self) -> None:
+        self.agent_selection = self.possible_agents[self.adapter.batch.movers[0]]
+        self._seen[self.agent_selection] = row_of(self.adapter.observe(), 0)
+
+    def observe(self, agent: str) -> dict[str, Any]:
+        batch = self.adapter.batch
+        is_to_move = agent == self.agent_selection and batch.results[0] == PLAYING
+        return {
+            "observation": deepcopy(self._seen[agent]),
+            "action_mask": (batch.masks[0] & is_to_move).astype(np.int8),
+        }
+
+    def step(self, action: Any) -> None:
+        batch = self.adapter.batch
+        if batch.results[0] != PLAYING:
+            self._was_dead_step(action)
+            return
+        before = self.game.standings(batch)[1][0].copy()
+        batch.step(np.array([action], np.int64))
+        results, totals = self.game.standings(batch)
+        self.rewards = dict(zip(self.agents, (totals[0] - before).tolist(), strict=True))
+        self._cumulative_rewards[self.agent_selection] = 0.0
+        self._accumulate_rewards()
+        if batch.results[0] == PLAYING:
+            self._pass_turn()
+            return
+        endings = self.truncations if batch.results[0] == TIMEOUT else self.terminations
+        for name, result in zip(self.agents, results[0].tolist(), strict=True):
+            endings[name] = True
+            self.infos[name] = {"is_success": result == WIN}
+
+    def render(self) -> str | np.ndarray | None:
+        return _rendered(self.game.definition, self.adapter.batch, self.render_mode) if self.render_mode else None
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+def _blank(space: Any) -> Any:
+    """An observation that tells nothing."""
+    if isinstance(space, spaces.Dict):
+        return {name: _blank(part) for name, part in space.items()}
+    return np.zeros(space.shape, space.dtype).clip(space.low, space.high)
+
+
+def _rendered(game: Any, batch: Any, mode: str) -> str | np.ndarray:
+    state = batch.games.states[0]
+    return np.array(game.draw(Scene(state))) if mode == "rgb_array" else game.text(state)

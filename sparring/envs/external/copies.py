@@ -4,7 +4,7 @@ from typing import Any
 
 from sparring.envs.external.building.snapshot import Snapshot
 from sparring.envs.external.building.sources import Source, as_gym_env
-from sparring.envs.external.gym_game import GymGame
+from sparring.envs.external.gym_game import GymGame, with_stakes
 from sparring.errors import UserError
 
 ADVICE = "give a function that makes it instead"
@@ -26,4 +26,4 @@ def _plays_like_its_copies(env: Any) -> bool:
     """Only playing it can show a change within a handle, such as a setting of an emulator."""
     copies = GymGame(Source(Snapshot(env)), {})
     with copies.running():
-        return copies.pool.plays_like(as_gym_env(env, type(env).__name__))
+        return copies.pool.plays_like(with_stakes(as_gym_env(env, type(env).__name__), copies.stakes))

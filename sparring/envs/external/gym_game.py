@@ -16,6 +16,7 @@ from pydantic import Field
 from sparring.configs.keywords import Untyped, keywords_for
 from sparring.configs.options import Options
 from sparring.envs.core.batch import Opponent
+from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.declarations import MAX_STEPS
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Batch, Env, Positions, Speed
@@ -29,6 +30,7 @@ from sparring.envs.external.building import transitions
 from sparring.envs.external.building.aec import AecAsGymEnv
 from sparring.envs.external.building.limits import declared_limit, limit_keywords, longest_episode
 from sparring.envs.external.building.sources import Source
+from sparring.envs.external.building.stakes import Stakes, stakes_of
 from sparring.envs.external.building.wrappers import SingleFromVector, layers_of
 from sparring.envs.external.display import Display, render_mode, snapshot
 from sparring.envs.external.global_generators import GlobalRngState, loaded_generators, preserve_global_rng
@@ -64,6 +66,9 @@ class GymOptions(Options):
     """A step takes milliseconds, or building it seconds. Learners then play fewer copies, and for longer each."""
     hidden: bool | None = None
     """Whether it hides something from its players, so that a search would cheat. By default a few games tell."""
+    zero_sum: bool | None = None
+    """Of a PettingZoo game of two. If true, a player scores half of its lead, and if false its own total. By default
+    a few games tell."""
 
 
 class GymGame(OutsideGame):
@@ -72,11 +77,17 @@ class GymGame(OutsideGame):
     declared_wins: bool | None = None
 
     def __init__(
-        self, source: Source, written: dict[str, Any], plain: bool = False, traits: Traits | None = None
+        self,
+        source: Source,
+        written: dict[str, Any],
+        plain: bool = False,
+        traits: Traits | None = None,
+        stakes: Stakes | None = None,
     ) -> None:
+        self.stakes = stakes  # of a PettingZoo game
         self.source, self.written, label = source, written, source.name or "the environment"
         with user_code_errors(Path(label)), preserve_global_rng():
-            ours = GymOptions.model_fields.keys() - ({"native", "slow", "hidden"} & source.taken)
+            ours = GymOptions.model_fields.keys() - ({"native", "slow", "hidden", "zero_sum"} & source.taken)
             own = self.options = GymOptions.parse({key: written[key] for key in written.keys() & ours}, label)
             self.keywords = keywords_for(
                 {key: written[key] for key in written if key not in ours}, source.defaults, label
@@ -90,6 +101,7 @@ class GymGame(OutsideGame):
                 "version": version,
                 "options": {key: _as_data(value) for key, value in written.items()},
                 "keeps_text": not any(isinstance(value, Untyped) for value in written.values()),
+                "knows_stakes": isinstance(env, AecAsGymEnv) and (stakes != Stakes.DUEL or bool(own.zero_sum)),
                 "digest": source.digest,
                 "modules": module_digests([*source.modules, *_modules_of(env)]),
                 "wrappers": changing_wrappers(env),
@@ -99,7 +111,7 @@ class GymGame(OutsideGame):
             self.own_limit = own.max_steps or declared_limit(env)
             settings = {key: default.value for key, default in source.defaults.items()} | self.keywords
             self.max_steps = self.own_limit or longest_episode(env, settings)
-        self.players = tuple(map(str, env.agents)) if isinstance(env, AecAsGymEnv) else ()
+        self.players = env.players if isinstance(env, AecAsGymEnv) else ()
         self.declared_hidden = own.hidden
         if isinstance(env, PythonGameEnv):
             self._take_declarations(env, described)
@@ -108,8 +120,25 @@ class GymGame(OutsideGame):
         if self.players:
             self.lineup = Lineup((SELF,) * (len(self.players) - 1), place=None)
         self.speed = Speed.SLOW if own.slow else Speed.PYTHON
+        if own.zero_sum is not None and not (isinstance(env, AecAsGymEnv) and len(self.players) == 2):
+            raise UserError(f"{self.name}: the option zero_sum is for a PettingZoo game of two players")
+        if isinstance(env, AecAsGymEnv) and self.players:
+            self._find_stakes(env)
         self.pool = self._pool(self._maker(version), traits)
         self.pool.keep(env)
+
+    def _find_stakes(self, env: AecAsGymEnv) -> None:
+        if self.options.zero_sum:
+            self.stakes = Stakes.DUEL
+        if self.stakes is None:
+            may_be_duel = len(self.players) == 2 and self.options.zero_sum is None
+            with self.running():
+                trial = Instance(env, self.parts, self.action_space, loaded_generators(), samples_spaces=True)
+                self.stakes = stakes_of(trial, 4 * PROBE_STEPS[self.speed], may_be_duel)
+        env.stakes = self.stakes
+        self.declared_wins = self.stakes != Stakes.SHARED
+        if self.declared_hidden is None and env.is_parallel:
+            self.declared_hidden = True
 
     def _take_declarations(self, env: PythonGameEnv, described: dict[str, Any]) -> None:
         game = env.game
@@ -131,7 +160,7 @@ class GymGame(OutsideGame):
         """It doesn't refer to the game, so the pool closes its instances as soon as the game is gone."""
         limit, vector = self.options.max_steps, self._vector if version == NATIVE else None
         limits = limit_keywords(self.source.taken, limit)
-        return partial(_build, self.source, limits | self.keywords | more, limit, vector)
+        return partial(_build, self.source, limits | self.keywords | more, limit, vector, self.stakes)
 
     def _first_instance(self) -> tuple[gymnasium.Env, int]:
         """Also gives up a vector version that doesn't behave as our batches do."""
@@ -151,7 +180,9 @@ class GymGame(OutsideGame):
         return env, PLAIN
 
     def as_in(self, record: GameRecord) -> "GymGame":
-        """The game without its vector version, if the record was made without it."""
+        """The game without its vector version, if the record was made without it, or as the duel that it was then."""
+        if self.stakes and len(self.players) == 2 and self.options.zero_sum is None and not record.knows_stakes:
+            return self if self.stakes == Stakes.DUEL else GymGame(self.source, self.written, stakes=Stakes.DUEL)
         was_plain = record.version < self.record().version or record.plain
         return GymGame(self.source, self.written, plain=True) if was_plain and self._vector else self
 
@@ -160,7 +191,7 @@ class GymGame(OutsideGame):
 
     def recipe(self) -> Callable[..., "GymGame"]:
         """A function that another process can make the game with, without its opponent. Keywords change options."""
-        return partial(_remake, self.source, self.written, self._vector is None, self.traits)
+        return partial(_remake, self.source, self.written, self._vector is None, self.traits, self.stakes)
 
     @cached_property
     def traits(self) -> Traits:
@@ -267,7 +298,7 @@ class GymGame(OutsideGame):
         """Whether the same moves can lead to different games."""
         batch = self.alone.batch(8)
         batch.start(0, Purpose.TRAIN)
-        for _ in range(20):
+        for _ in range(max(20, 4 * len(self.players))):
             if batch.distinct() > 1:
                 return True
             batch.step(batch.masks.argmax(axis=1))
@@ -275,16 +306,29 @@ class GymGame(OutsideGame):
 
     @cached_property
     def hidden(self) -> bool:
-        """Unless the option says, a guess: cards are dealt, or different first moves look alike to the other player."""
+        """Unless the option says, a guess: cards are dealt, or different first moves look alike to another player."""
         if self.declared_hidden is not None:
             return self.declared_hidden
         if not self.players or self.has_chance:
             return bool(self.players)
+        return any(map(self._hides_move, range(len(self.players) if self.has_general_payoffs else 1)))
+
+    def _hides_move(self, number: int) -> bool:
+        """Whether two games that part at that move look the same to one of the players who follow."""
         batch = self.alone.batch(2)
         batch.start(0, Purpose.TRAIN)
+        for _ in range(number):
+            batch.step(batch.masks.argmax(axis=1))
         legal = np.flatnonzero(batch.masks[0])
-        batch.step(legal[[0, -1]])
-        return len(legal) > 1 and batch.distinct() == 1
+        actions = legal[[0, -1]]
+        for _ in self.players[1:]:
+            batch.step(actions)
+            if len(legal) == 1 or (batch.results != PLAYING).any():
+                return False
+            if batch.distinct() == 1:
+                return True
+            actions = batch.masks.argmax(axis=1)
+        return False
 
     @cached_property
     def transition_table(self) -> TransitionTable | None:
@@ -348,7 +392,11 @@ class GymGame(OutsideGame):
 
 
 def _build(
-    source: Source, keywords: dict[str, Any], limit: int | None, vector: Callable[[int, int], VectorEnv] | None
+    source: Source,
+    keywords: dict[str, Any],
+    limit: int | None,
+    vector: Callable[[int, int], VectorEnv] | None,
+    stakes: Stakes | None,
 ) -> gymnasium.Env:
     mode = keywords.get("render_mode")
     if not source.name and "render_mode" not in source.taken:  # a user's function needn't offer it
@@ -362,11 +410,19 @@ def _build(
     if mode or env.render_mode == "human":
         with suppress(AttributeError):  # it may be a property that can't be set
             env.unwrapped.render_mode = mode
+    return with_stakes(env, stakes)
+
+
+def with_stakes(env: gymnasium.Env, stakes: Stakes | None) -> gymnasium.Env:
+    if stakes and isinstance(env, AecAsGymEnv):
+        env.stakes = stakes
     return env
 
 
-def _remake(source: Source, written: dict[str, Any], plain: bool, traits: Traits, /, **options: Any) -> GymGame:
-    return GymGame(source, written | options, plain, traits)
+def _remake(
+    source: Source, written: dict[str, Any], plain: bool, traits: Traits, stakes: Stakes | None, /, **options: Any
+) -> GymGame:
+    return GymGame(source, written | options, plain, traits, stakes)
 
 
 def _as_data(option: Any) -> Any:

@@ -15,6 +15,8 @@ import sparring
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, WIN
 from sparring.envs.core.dice import Purpose
 from sparring.envs.external.building.aec import AecAsGymEnv
+from sparring.envs.external.building.stakes import Stakes
+from sparring.envs.external.instance import PAYOFFS
 from sparring.evaluate import evaluate, moments
 
 OTHER = {"a": "b", "b": "a"}
@@ -76,7 +78,7 @@ class Race(AECEnv):
 
 
 def own_loop(game, actions):
-    """The first player's lead, and who made each move."""
+    """The players' totals, and who made each move."""
     game.reset()
     totals = dict.fromkeys("ab", 0)
     movers = []
@@ -88,7 +90,7 @@ def own_loop(game, actions):
         else:
             game.step(actions[len(movers)])
             movers.append("ab".index(agent))
-    return totals["a"] - totals["b"], movers
+    return list(totals.values()), movers
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
@@ -101,8 +103,13 @@ def own_loop(game, actions):
     actions=st.lists(st.integers(0, 2), min_size=8, max_size=8),
 )
 def test_moves_and_scores_agree_with_pettingzoos_own_loop(actions, **rules):
-    lead, movers = own_loop(Race(**rules), actions)
+    totals, movers = own_loop(Race(**rules), actions)
     env = AecAsGymEnv(OrderEnforcingWrapper(Race(**rules)))
+    env.reset()
+    assert np.sum([env.step(action)[-1][PAYOFFS] for action in actions[: len(movers)]], axis=0).tolist() == totals
+
+    lead = totals[0] - totals[1]
+    env.stakes = Stakes.DUEL
     env.reset()
     score = 0
     for number, mover in enumerate(movers):
@@ -117,7 +124,7 @@ def test_moves_and_scores_agree_with_pettingzoos_own_loop(actions, **rules):
 
 def played(game):
     """The steps, the first player's score, and the last mover's result, when every move is 1."""
-    batch = sparring.make_game(game).batch(1)
+    batch = sparring.make_game(game, zero_sum=True).batch(1)
     batch.start(0, Purpose.TRAIN)
     while batch.results[0] == PLAYING:
         batch.step(np.ones(1, int))

@@ -39,6 +39,7 @@ class GameRecord(BaseModel):
     spaces: dict[str, Any] = {}  # of an outside environment: its own, for "observation" and "action"
     wrappers: tuple[str, ...] = ()  # those of its wrappers that change either
     plain: bool = False  # it must be played without its vector version, as before format 2
+    knows_stakes: bool = False  # before format 3, every PettingZoo game was played as with zero_sum=true
     keeps_text: bool = False  # before format 3, an option became whatever it spelled, even where text was wanted
 
     def __eq__(self, other: object) -> bool:

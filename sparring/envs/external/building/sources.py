@@ -93,11 +93,14 @@ def as_gym_env(env: Any, maker: str) -> gymnasium.Env:
     if isinstance(env, VectorEnv) and env.num_envs == 1:
         return SingleFromVector(env)
     if hasattr(env, "possible_agents"):
-        raise UserError(f"the players of {env} move at once; only PettingZoo's turn-based (AEC) games work")
+        require_extra("pettingzoo", "pettingzoo")
+        from sparring.envs.external.building.parallel import InTurns
+
+        return AecAsGymEnv(InTurns(env))
     if not isinstance(env, gymnasium.Env):
         raise UserError(
             f"{maker} gives {brief(env)}, which is neither a sparring.Game or PythonGame, one gymnasium.Env "
-            "nor a PettingZoo AECEnv"
+            "nor a PettingZoo AECEnv or ParallelEnv with possible_agents"
         )
     return env
 
@@ -114,7 +117,7 @@ class InFile(Source):
 class InPettingZoo(Source):
     """`classic.chess_v6` and the registry's `classic/chess-v6` are one game. `MODULE:ID` imports that module first."""
 
-    def __init__(self, env_id: str, spec: Any = None) -> None:
+    def __init__(self, env_id: str, entry: tuple[str, Any] | None = None) -> None:
         require_extra("pettingzoo", "pettingzoo")
         self.env_id = env_id
         self.name = f"pettingzoo:{env_id}"
@@ -122,7 +125,8 @@ class InPettingZoo(Source):
         if self.module:
             import_module(self.module)
         dotted = _dotted(bare_id).removeprefix("pettingzoo.")
-        self.spec = spec or _pettingzoo_spec(dotted)  # the user's script may have registered it in another process
+        # The user's script may have registered it in another process.
+        self.kind, self.spec = entry or _pettingzoo_entry(dotted)
         try:
             self.creator = _loaded(self.spec.entry_point) if self.spec else self._in_module(dotted)
         except ModuleNotFoundError as error:
@@ -135,7 +139,7 @@ class InPettingZoo(Source):
             self.name = f"pettingzoo:{self.module}{colon}{dotted}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return InPettingZoo, (self.env_id, self.spec)
+        return InPettingZoo, (self.env_id, (self.kind, self.spec))
 
     def _in_module(self, dotted: str) -> Callable[..., Any]:
         """For a PettingZoo that has no registry yet, and for a game that is named by its inner module."""
@@ -156,18 +160,24 @@ class InPettingZoo(Source):
     def build(self, keywords: Mapping[str, Any], max_steps: int | None) -> gymnasium.Env:
         if not self.spec:
             return super().build(keywords, max_steps)
-        return as_gym_env(import_module("pettingzoo").make("aec", self.spec, **keywords), self.name)
+        return as_gym_env(import_module("pettingzoo").make(self.kind, self.spec, **keywords), self.name)
 
 
 def _dotted(env_id: str) -> str:
     return re.sub(r"-v(?=\d+$)", "_v", env_id).replace("/", ".")
 
 
-def _pettingzoo_spec(dotted: str) -> Any:
-    """The registry's entry, if there is one. A name without a version means the latest."""
-    specs = getattr(import_module("pettingzoo"), "aec_registry", {}).values()
-    found = [spec for spec in specs if dotted in (_dotted(spec.id), _dotted(spec.id).removesuffix(f"_v{spec.version}"))]
-    return max(found, key=lambda spec: spec.version or 0, default=None)
+def _pettingzoo_entry(dotted: str) -> tuple[str, Any]:
+    """Which registry has it, and its spec there if one does. A name without a version means the latest."""
+    for kind in ("aec", "parallel"):
+        specs = getattr(import_module("pettingzoo"), f"{kind}_registry", {}).values()
+        if found := [spec for spec in specs if dotted in _names(spec)]:
+            return kind, max(found, key=lambda spec: spec.version or 0)
+    return "aec", None
+
+
+def _names(spec: Any) -> tuple[str, str]:
+    return _dotted(spec.id), _dotted(spec.id).removesuffix(f"_v{spec.version}")
 
 
 class InOpenSpiel(Source):
@@ -194,12 +204,15 @@ class InOpenSpiel(Source):
         return PythonGameEnv(self._classes[key](), self._classes[key])
 
     def _load(self, image: bool = False, **parameters: Any) -> type[PythonGame]:
+        pyspiel = import_module("pyspiel")
         for key, value in parameters.items():
             if key not in self.registered:
                 raise unknown(f"option of {self.name}", key, self.registered)
             if isinstance(self.registered[key], float) and isinstance(value, int):
                 parameters[key] = float(value)
-        return described(import_module("pyspiel").load_game(self.short_name, parameters), image)
+            if isinstance(self.registered[key], dict) and isinstance(value, str):  # a game within this one
+                parameters[key] = pyspiel.game_parameters_from_string(value)
+        return described(pyspiel.load_game(self.short_name, parameters), image)
 
 
 class Registered(Source):
