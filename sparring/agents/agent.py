@@ -1,7 +1,7 @@
 """The one interface of everything that plays."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, TypeAlias
@@ -149,6 +149,10 @@ class Agent(ABC):
     @cached_property
     def _own_dice(self) -> np.ndarray:
         return episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), np.arange(1))
+
+    def remarks(self) -> Iterator[str]:
+        """What a reader of its results must know about how it has played so far."""
+        return iter(())
 
     def reasons(self, index: int) -> Reasons:
         """Why it chose as it did at that index of its last turn."""

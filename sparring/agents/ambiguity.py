@@ -5,9 +5,9 @@ from pathlib import Path
 from sparring.checkpoints.checkpoint import BEST
 from sparring.configs.options import Options
 from sparring.configs.text import completed
-from sparring.envs.core.contract import no_heuristic
+from sparring.envs.core.contract import no_heuristic, no_redeal
 from sparring.envs.core.interface.env import Env
-from sparring.envs.core.interface.needs import lookahead
+from sparring.envs.core.interface.needs import forward_model
 from sparring.errors import UserError, ambiguous
 
 
@@ -27,7 +27,7 @@ def _is_safetensors(path: Path) -> bool:
 
 def _lacks_heuristic(game: Env) -> bool:
     """A game that can't be searched at all is refused for that instead."""
-    return not lookahead(game) and game.forward_model.rules.heuristic is no_heuristic
+    return not forward_model(game) and game.forward_model.rules.heuristic is no_heuristic
 
 
 def refuse_idle_options(agent: str, options: Options, game: Env) -> None:
@@ -38,6 +38,11 @@ def refuse_idle_options(agent: str, options: Options, game: Env) -> None:
         idle = {"prior": "without a guide"}
         if given.get("evaluation") == "heuristic" and _lacks_heuristic(game):
             idle["evaluation"] = f"in {game.name}, which has no heuristic"
+    if "replays" in given and not forward_model(game):
+        if not game.hidden:
+            idle["replays"] = f"in {game.name}, which hides nothing"
+        elif game.forward_model.rules.redeal is not no_redeal:
+            idle["replays"] = f"in {game.name}, which has a `redeal`"
     for key, reason in idle.items():
         if key in given:
             raise UserError(f"{agent}: {key}={given[key]} has no effect {reason}")

@@ -9,6 +9,7 @@ from typing import Any
 
 from sparring.agents.agent import Agent
 from sparring.agents.ambiguity import refuse_ambiguous, refuse_idle_options
+from sparring.agents.beliefs.ismcts import InformationSetMCTS
 from sparring.agents.bots import Bot, bot_agent, is_bot, name_bot
 from sparring.agents.exact.solver import Optimal
 from sparring.agents.external import Function, Predictor
@@ -122,10 +123,17 @@ def _baseline(kind: type[Agent], game: Env, threads: int, device: str, options: 
     kind = kind.variant(game, settings)
     if reason := kind.incompatibility(game):
         raise UserError(f"{kind.name} {reason}")
+    if kind is MCTS and game.hidden:
+        kind = InformationSetMCTS
     if not (guide := _guide(kind, settings)):
         if game.is_python_game and threads > 1 and issubclass(kind, Lookahead):
             return SearchInProcesses(game, partial(kind, options=settings), threads)
         return kind(game, settings, threads)
+    if game.hidden:
+        raise UserError(
+            f"{kind.name} takes no guide in {game.name}, which hides something: a network's value is for what one "
+            "player sees, and doesn't tell what a deal is worth to the others"
+        )
     evaluator = _evaluator(guide, game, threads, device)
     search = GUIDED[kind.name](game, settings, threads, evaluator)
     search.digest = evaluator.digest

@@ -155,6 +155,7 @@ def _remarks(agent: AgentResult) -> Iterator[str]:
     episodes = agent.episodes
     if agent.exploitability:
         yield EXPLOITABILITY[agent.exploitability.kind]
+    yield from agent.player.remarks()
     if agent.player.is_bound:
         yield (
             "only a bound, since a search reads the environment's whole state, and may see what its player can't. "

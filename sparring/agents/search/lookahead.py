@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from sparring.agents.agent import Decision, ValueAgent
 from sparring.envs.core.contract import no_heuristic
 from sparring.envs.core.dice import uniform_each
@@ -32,6 +34,9 @@ class Lookahead(ValueAgent):
         """What is added at the leaves. Where `step` pays each player, the mover's says nothing of the others'."""
         is_used = self.options.evaluation == "heuristic" and not self.side.pays_each
         return self.side.rules.heuristic if is_used else no_heuristic
+
+    def count_moves(self, rows: np.ndarray) -> None:
+        """For its `remarks`: it has just moved in these rows, here or in another process."""
 
     def imagined(self, turn: Decision) -> Decision:
         """With the forward model's states as its positions."""

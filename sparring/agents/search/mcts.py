@@ -27,6 +27,7 @@ from sparring.envs.core.contract import (
 )
 from sparring.envs.core.dice import Dice, roll
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.needs import forward_model
 from sparring.envs.core.jit.compiling import builtin_rule, cached_jit, template
 from sparring.envs.core.kernels import list_legal
 from sparring.envs.core.payoffs import GENERAL, add_scaled, share_out, step_each
@@ -65,6 +66,9 @@ class MCTSOptions(Options):
     final: Literal["max", "robust", "max-robust", "secure"] | None = None
     """The move played: max (value), robust (visits), max-robust (both) or secure (best lower bound).
     By default max, or robust in a turn-based game or with a guide, where some moves are too little tried to trust."""
+    replays: int | None = Field(None, ge=1, le=10**9)
+    """In a hidden game without `redeal`: how many deals it may try for a move, to find one that agrees with all that
+    it has seen. By default 200,000 with compiled rules, 10,000 in a game in Python, and 1,000 in an environment."""
     temperature: Temperature = 0.0
     """Draw in proportion to the visits to the power of 1 over this. Higher is weaker; 0 plays the `final` move."""
 
@@ -200,6 +204,7 @@ class MCTS(Lookahead):
 
     name = "mcts"
     Options = MCTSOptions
+    needs = (forward_model,)  # in a hidden game, `InformationSetMCTS` takes its place
     policy_samples = 20_000
     games_per_tree = 1  # games that share a tree
     first_burst = 8  # simulations before a budget of time first looks at the clock
@@ -229,15 +234,24 @@ class MCTS(Lookahead):
         if policy not in policies:
             raise unknown("rollout", policy, policies)
         leaves = self.heuristic
-        self._simulate = side.compile(simulate, select=select_ucb, heuristic=leaves, **policies[policy])
+        bound = policies[policy] | self._descent()
+        self._simulate = side.compile(simulate, select=select_ucb, heuristic=leaves, **bound)
         if leaves is no_heuristic:
             return "rollout"
         plays_out = side.players and not options.horizon and not side.has_chance
         return "rollout" if plays_out else "heuristic"
 
+    def _descent(self) -> dict[str, Any]:
+        """Any placeholders that change the way down the tree."""
+        return {}
+
+    def _root(self, turn: Decision) -> Any:
+        """What that way starts from."""
+        return turn.positions["states"][0]
+
     def simulate(self, tree_pool: TreePool, turn: Decision, count: int, nodes: int) -> int:
         """Simulates `count` times in each game, or until the tree has `nodes` nodes or is proven. Returns how often."""
-        done, arguments = 0, (turn.positions["states"][0], self.side.data, turn.dice, turn.rows)
+        done, arguments = 0, (self._root(turn), self.side.data, turn.dice, turn.rows)
         while done < count:
             if not (added := self._simulate(tree_pool.with_room(len(turn.masks[0])), *arguments, count - done, nodes)):
                 break

@@ -1,7 +1,8 @@
 """The only source of chance in a game.
 
 Random dice give play. Listing dice follow a script, which `next_outcome` advances like an odometer, so that
-calling `step` again and again visits every outcome with its exact probability.
+calling `step` again and again visits every outcome with its exact probability. A tape fixes the next draws of random
+dice, so that one draw of an episode can be changed while the others stay.
 """
 
 import warnings
@@ -27,6 +28,7 @@ MAX_CHOICES = 32
 MAX_OUTCOMES = 10_000_000  # of one step. A small game lists them in a fraction of a second
 MAX_SEED = 2**63 - 1
 NOBODY = -1
+TAPE, TAPE_VALUES = 128, 2**16  # the draws that a tape holds, and the values of each
 
 BAD_WEIGHTS = "weights must be finite, 0 or more, and not all 0"
 TURN_BASED = (
@@ -44,6 +46,7 @@ def dice_dtype(units: int = 0) -> np.dtype:
         ("enumerating", np.bool_),
         ("unlistable", np.bool_),  # a step drew a real number, or went over MAX_CHOICES or MAX_OUTCOMES
         ("has_too_many", np.bool_),  # it was the last of these
+        ("taped", np.uint8),  # draws left on the tape
         ("made", np.int32),  # choices made so far in this step
         ("scripted", np.int32),  # choices that the script already fixes
         ("listed", np.int32),  # outcomes of this step so far
@@ -52,6 +55,7 @@ def dice_dtype(units: int = 0) -> np.dtype:
         ("next_picks", np.int32, MAX_CHOICES),  # the next option with any weight, or NOBODY
         ("chances", np.float64, MAX_CHOICES),
         ("opponent_node", np.uint8, MAX_CHOICES),  # 1 where the choice belongs to the opposing seat
+        ("tape", np.uint16, TAPE),  # the top bits of each draw, the next one last
         # By unit: what its agent chose, or NOBODY.
         ("opponent_actions", np.int32, max(16, 1 << (units - 1).bit_length())),
     ]
@@ -114,7 +118,11 @@ def uniform(dice: Dice) -> float:
     if dice.enumerating:
         dice.unlistable = True
     dice.stream += np.uint64(0x9E3779B97F4A7C15)
-    return float(_scramble(dice.stream) >> np.uint64(11)) * 2.0**-53
+    bits = _scramble(dice.stream)
+    if dice.taped:
+        dice.taped -= 1
+        bits = np.uint64(dice.tape[dice.taped]) << np.uint64(48) | bits >> np.uint64(16)
+    return float(bits >> np.uint64(11)) * 2.0**-53
 
 
 @condition

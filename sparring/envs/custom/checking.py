@@ -22,6 +22,7 @@ from sparring.envs.core.game import Game, TooManyOutcomes
 from sparring.envs.core.interface.random_play import random_moves
 from sparring.envs.core.side import Side
 from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.hidden import leaks
 from sparring.errors import UserError
 
 Faults: TypeAlias = dict[str, str | None]
@@ -283,6 +284,16 @@ def round_trip(sample: RandomPlay) -> Iterator[str]:
             yield "`text` must return a string"
 
 
+def secrets(sample: RandomPlay) -> Iterator[str]:
+    if sample.game.is_lone_player:
+        yield from leaks.telling_encoders(sample.game)
+        yield from leaks.peeking_scripts(sample.game)
+
+
+def redeal(sample: RandomPlay) -> Iterator[str]:
+    return leaks.unfair_redeals(sample.game)
+
+
 def _same(one: Any, other: Any) -> bool:
     return np.array_equal(one, other, equal_nan=True)
 
@@ -305,7 +316,8 @@ def faults(game: Game, thorough: bool = True) -> Faults:
         if isinstance(error.__cause__, NumbaError):  # there is no game to test
             raise
         return {"steps": str(error)}
-    for test in ESSENTIAL + FURTHER * thorough:
+    further = FURTHER + (secrets,) * game.hidden + (redeal,) * leaks.has_redeal(sample.game)
+    for test in ESSENTIAL + further * thorough:
         name = test.__name__.replace("_", " ")
         try:
             with user_code_errors(Path(game.name)):

@@ -13,6 +13,7 @@ from sparring.envs.external.display import snapshot
 from sparring.envs.external.gym_batch import GymBatch
 from sparring.envs.external.gym_game import GymGame
 from sparring.envs.external.spaces import brief
+from sparring.envs.hidden import leaks
 from sparring.errors import UserError
 
 STEPS = 2000
@@ -96,6 +97,11 @@ def _copies(game: GymGame) -> None:
         raise UserError(f"{game.name}: {fault}")
 
 
+def _secrets(game: GymGame) -> None:
+    if fault := next(leaks.telling_encoders(game.forward_model), None):
+        raise UserError(fault)
+
+
 def require_sound(game: GymGame) -> None:
     """The quick tests that a `PythonGame` must pass before any use."""
     if game.is_python_game:
@@ -118,10 +124,19 @@ PYTHON_GAME_TESTS: dict[str, Callable[[GymGame], None]] = {
 }
 
 
+def _tests(game: GymGame) -> Iterator[tuple[str, Callable[[GymGame], None]]]:
+    """An environment's seed decides all its luck at once, so its twins can't be found."""
+    yield from (PYTHON_GAME_TESTS if game.is_python_game else TESTS).items()
+    if game.is_python_game and game.hidden and not game.imagination.fault:
+        yield "the observation keeps a secret", _secrets
+        if leaks.has_redeal(game.forward_model):
+            yield "a redeal keeps what the mover sees, and nothing else", leaks.require_fair_redeal
+
+
 def environment_faults(game: GymGame) -> dict[str, str | None]:
     """Nothing else can be tested while the interface is broken."""
     faults: dict[str, str | None] = {}
-    for name, test in (PYTHON_GAME_TESTS if game.is_python_game else TESTS).items():
+    for name, test in _tests(game):
         try:
             test(game)
             faults[name] = None

@@ -105,7 +105,7 @@ def _fine_tuned(game: Env, changes: Config) -> Candidate:
 
 def _incompatibilities(game: Env) -> dict[str, str]:
     """The searches and learners that don't suit the game, and why. Those with one reason stand together."""
-    searching = {needs.lookahead, needs.solvable}
+    searching = {needs.forward_model, needs.lookahead, needs.solvable}
     reasons = {name: agent.incompatibility(game) for name, agent in BASELINES.items() if searching & {*agent.needs}}
     reasons |= {str(learner.title): learner.incompatibility(game) for learner in compared_learners()}
     names = defaultdict(list)

@@ -76,7 +76,7 @@ def test_a_game_that_hides_a_move_is_found_out(module, hidden):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (f"evaluate {GAME},hidden=true mcts --episodes 2", "would cheat"),
+        (f"evaluate {GAME},hidden=true expectimax --episodes 2", "would cheat"),
         (f"train alphazero game={GAME},hidden=true steps=100", "would cheat"),
         ("evaluate pettingzoo:classic.tictactoo_v3 random", "is named as in"),
         ("evaluate gym:CartPole-v1 random --opponent random", "no other side"),

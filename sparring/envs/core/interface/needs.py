@@ -28,13 +28,18 @@ def whole_states(game: Env) -> str | None:
     return rules(game)
 
 
-def lookahead(game: Env) -> str | None:
-    """It can be played on in imagination, with no more than its player knows."""
+def forward_model(game: Env) -> str | None:
+    """It can be played on in imagination."""
     if game.simulator and (reason := whole_states(game)):
         return reason
-    if game.hidden:
-        return f"would cheat: it reads the whole state, and {game.name} hides some from its players"
     return discrete_actions(game) or game.imagining_fault
+
+
+def lookahead(game: Env) -> str | None:
+    """It can be played on from its true state, which holds no more than its player knows."""
+    if game.hidden and (game.is_lone_player or not game.simulator):
+        return f"would cheat: it reads the whole state, and {game.name} hides some from its players"
+    return forward_model(game)
 
 
 def solvable(game: Env) -> str | None:

@@ -75,11 +75,16 @@ class Bridge(Side):
             _callback(self._guarded(self._heuristic), 1),
             _callback(self._guarded(self._number_of), 1),
             _callback(self._guarded(self._keep), 2),
+            _callback(self._guarded(self._observe), 1),
+            _callback(self._guarded(self._redeal), 2),
         )
         self._payoffs = np.zeros(len(game.players))
         self._pays_each = game.pays_each
-        data = Callbacks(*functions, number, self._payoffs, legal, listing, model.dice.notes, model.dice.sampler)
-        rules = CallbackGame(game, data, has_heuristic=overrides(model.of(model.template), "heuristic"))
+        self._seen = np.zeros(max(1, sum(part.size for part in game.parts.empty(1).values())), np.float32)
+        arrays = (number, self._payoffs, self._seen, legal, listing, model.dice.notes, model.dice.sampler)
+        example = model.of(model.template)
+        has_heuristic = overrides(example, "heuristic")
+        rules = CallbackGame(game, Callbacks(*functions, *arrays), has_heuristic, overrides(example, "redeal"))
         super().__init__(rules, rules.side)
 
     def hold(self, instances: Sequence[Instance], luck: np.ndarray) -> np.ndarray:
@@ -208,6 +213,23 @@ class Bridge(Side):
         answer = self._store(slot, game) << SLOT_SHIFT | int(game.to_move()) << MOVER_SHIFT
         self._number[0] = 0
         return answer
+
+    def _redeal(self, source: int, slot: int) -> int:
+        game = self.objects[slot] if source == slot else self._copy_of(source)
+        self.model.seed_globals()
+        game.redeal(self.dice)
+        self.model.settle(game)
+        answer = self._store(slot, game) << SLOT_SHIFT | int(game.to_move()) << MOVER_SHIFT
+        self._number[0] = 0
+        return answer
+
+    def _observe(self, slot: int) -> int:
+        first = 0
+        for part in self.model.seen(self.objects[slot]).values():
+            self._seen[first : first + part.size] = part.ravel()
+            first += part.size
+        self._number[0] = 0
+        return 0
 
     def _heuristic(self, slot: int) -> int:
         value = float(self.objects[slot].heuristic())

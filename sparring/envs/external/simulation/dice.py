@@ -40,6 +40,21 @@ def _uniform(dice: np.ndarray) -> float:
     return uniform(dice[0])
 
 
+@cached_jit
+def _order(dice: np.ndarray, count: int) -> np.ndarray:
+    """A random order, by a draw for each item. To swap two of those draws is to swap just the two items."""
+    keys = np.empty(count)
+    order = np.zeros(count, np.int64)
+    for item in range(count):
+        keys[item] = uniform(dice[0])
+        place = item
+        while place and keys[order[place - 1]] > keys[item]:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = item
+    return order
+
+
 @lru_cache(maxsize=4096)
 def _dice_at(address: int) -> np.ndarray:
     """The compiled dice whose field `picks` is at that address."""
@@ -108,6 +123,24 @@ class SearchDice(random.Random):
         if count < 31:
             return self._randbelow(1 << count)
         return random.Random(self.real()).getrandbits(count)
+
+    def _fits_tape(self, count: int) -> bool:
+        return self._notes[WAYS] == PLAYED and 0 < count <= _dice_at(self._notes[ADDRESS])["taped"][0]
+
+    def shuffle(self, x: Any) -> None:
+        if not self._fits_tape(len(x)):
+            return super().shuffle(x)
+        items = list(x)
+        for place, index in enumerate(_order(_dice_at(self._notes[ADDRESS]), len(x)).tolist()):
+            x[place] = items[index]
+        return None
+
+    def sample(self, population: Any, k: int, *, counts: Any = None) -> list[Any]:
+        if counts is not None or not (1 < k <= len(population) and self._fits_tape(len(population))):
+            return super().sample(population, k, counts=counts)
+        items = list(population)
+        self.shuffle(items)
+        return items[:k]
 
     def pick(self, weights: Sequence[float] | np.ndarray) -> int:
         """An index, as likely as its share of the weights."""

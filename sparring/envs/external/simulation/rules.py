@@ -37,8 +37,11 @@ class Callbacks(NamedTuple):
     heuristic: Any
     number_of: Any  # the same for equal states
     keep: Any
+    observe: Any
+    redeal: Any
     number: np.ndarray  # [1]
     payoffs: np.ndarray  # of the last step, in a game that pays each player
+    seen: np.ndarray  # all the parts of an observation, in a row
     legal: np.ndarray  # a count, and room for that many actions
     listing: np.ndarray
     notes: np.ndarray  # for `SearchDice`
@@ -134,28 +137,42 @@ def keep_state(source: State, target: State, data: Callbacks) -> None:
 
 
 @builtin_rule
-def _nothing(state: State, data: Callbacks, out: np.ndarray) -> None:
-    """The bridge observes in Python."""
+def encode(state: State, data: Callbacks, out: np.ndarray) -> None:
+    """For telling views apart. What a network sees, the bridge observes in Python."""
+    data.observe(state[SLOT])
+    _answered(data)
+    copy_state(data.seen, out)
+
+
+@builtin_rule
+def redeal(state: State, data: Callbacks, dice: Dice) -> None:
+    _lend_dice(state, data, dice)
+    data.listing[LISTED_SLOT] = 0
+    _take_answer(state, data.redeal(state[SLOT], np.int64(state.ctypes.data)))
+    _answered(data)
 
 
 class CallbackGame(Game):
     state_size = STATE_SIZE
     state_dtype = "int64"
-    encoders = {"nothing": Encoder(_nothing, (1,))}
 
-    def __init__(self, game: Any, data: Callbacks, has_heuristic: bool) -> None:
+    def __init__(self, game: Any, data: Callbacks, has_heuristic: bool, has_redeal: bool) -> None:
         self.actions = game.actions
         self.players = game.players
         self.max_steps = game.max_steps
         self.discount = game.discount
         self.has_wins = game.has_wins
         self.data = data
+        self.encoders = {"seen": Encoder(encode, data.seen.shape)}
         self.pays_each = game.pays_each
         self.rules = Rules(reset, step_paying_each if game.pays_each else step, mask=mask)
         if game.players:
             self.rules = self.rules._replace(to_move=to_move)
         if has_heuristic:
             self.rules = self.rules._replace(heuristic=heuristic)
+        if has_redeal:
+            self.hidden = True
+            self.rules = self.rules._replace(redeal=redeal)
         super().__init__()
         self.name = game.name
         stuck = "no action is legal in a game that goes on; end it in `step`, or add a pass action"

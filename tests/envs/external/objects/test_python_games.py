@@ -135,7 +135,7 @@ def test_no_search_foresees_the_games_luck(kind):
 
 def test_a_game_that_hides_something_is_not_searched():
     with pytest.raises(UserError, match="would cheat"):
-        make_agent("mcts", type("Hidden", (Guess,), {"hidden": True}))
+        make_agent("expectimax", type("Hidden", (Guess,), {"hidden": True}))
 
 
 def test_a_search_in_two_processes_plays_the_same_games(monkeypatch):

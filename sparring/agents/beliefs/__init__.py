@@ -1,0 +1,1 @@
+"""Search in games that hide something."""
