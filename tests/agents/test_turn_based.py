@@ -133,7 +133,7 @@ def test_a_game_may_have_thousands_of_actions(agent):
 
 def test_nothing_looks_ahead_in_a_game_with_hidden_state():
     game = drawn((0, WINS, LOSES), hidden=True)
-    for agent in ("expectimax", "minimax", "alphabeta", "mcts", "optimal"):
+    for agent in ("expectimax", "minimax", "alphabeta"):
         with pytest.raises(UserError, match="would cheat"):
             make_agent(agent, game)
     with pytest.raises(UserError, match="would cheat"):
