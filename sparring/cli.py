@@ -307,7 +307,7 @@ def evaluate(
 def tournament(
     game: GameArgument,
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
-    games: Annotated[int, whole_option("How many games each pair plays: an even number.")] = 100,
+    games: Annotated[int, whole_option("How many games each pair plays: even, or rounded up to whole deals.")] = 100,
     seed: Seed = 0,
     each: Each = False,
     opening: Opening = None,

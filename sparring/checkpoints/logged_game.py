@@ -22,6 +22,14 @@ class LoggedGame(Env):
             setattr(self, attribute, getattr(game, attribute))
 
     @property
+    def hidden(self) -> bool:
+        return self.game.hidden
+
+    @property
+    def pays_each(self) -> bool:
+        return self.game.pays_each
+
+    @property
     def observations(self) -> dict[str, ObservationSpec]:
         return {name: spec for name, spec in self.game.observations.items() if name in self.names}
 

@@ -22,6 +22,7 @@ from sparring.errors import UserError
 
 INDEX = "traces.json"
 UNLABELLED = -1
+PERSON = "person"  # the agent of the traces from `sparring play`
 
 
 class TracesHeader(Header):

@@ -48,3 +48,10 @@ def discounted_returns(rewards: np.ndarray, results: np.ndarray, signs: np.ndarr
             returns[row, 0] = np.nan
     back_up(range(rows - 1, -1, -1), returns, discounts, returns)
     return returns.ravel()
+
+
+def returns_by_player(payoffs: np.ndarray, results: np.ndarray, discount: float) -> np.ndarray:
+    """The same for every player, from rewards shaped [row, player]."""
+    signs = np.ones(len(results))
+    columns = np.ascontiguousarray(payoffs.T, np.float64)
+    return np.column_stack([discounted_returns(rewards, results, signs, discount) for rewards in columns])

@@ -31,6 +31,7 @@ PLAYED = {
     "connect4": ({"width": 5, "height": 4}, 30),
     "othello": ({"size": 4}, 30),
     "pig": ({"goal": 12}, 40),
+    "leduc": ({"players": 3}, 40),
     EXAMPLE: ({"goal": 16}, 30),
 }
 
@@ -67,6 +68,8 @@ def playthrough(game, steps):
             reward, result = round(batch.rewards[unit], 3) + 0.0, RESULT_NAMES[batch.results[unit]] or "playing"
             yield f"unit {unit} plays {game.actions[actions[unit]]}: reward {reward:g}, {result}"
         yield f"score {round(batch.scores[0], 3) + 0.0:g}, {RESULT_NAMES[batch.outcomes[0]] or 'playing'}"
+        if game.has_general_payoffs:
+            yield f"totals {', '.join(f'{total:g}' for total in batch.totals[0])}"
         yield from position(game, batch)
 
 

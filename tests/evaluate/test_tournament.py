@@ -117,7 +117,7 @@ def test_a_run_alone_is_a_curve_and_its_page_keeps_names_as_text(cli, tmp_path):
     assert code == 0 and [agent["trained_steps"] for agent in agents] == [None, *steps]
     assert [agent["name"] for agent in agents] == [str(run.folder), *(f"{HOSTILE}@{each}" for each in steps)]
     assert all(part in page.text for part in ("Cross-table", "mean of 0", "Rating against steps trained", HOSTILE))
-    assert not page.tags & {"script", "b", "link"} and len(page.pictures("svg")) == len(page.sources) == 2
+    assert not page.tags & {"script", "b", "link"} and len(page.pictures("svg")) == len(page.sources) == 4
 
 
 @pytest.mark.parametrize(

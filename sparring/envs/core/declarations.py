@@ -121,7 +121,7 @@ def _bad_players(game: Any) -> Iterator[str]:
             yield 'a game with the rule `to_move` needs `players`, as in ("first", "second")'
         return
     names = {name.lower() for name in players if isinstance(name, str)} if isinstance(players, tuple | list) else set()
-    if len(names - {"", game.side}) != len(players) or not 2 <= len(players) <= MOST_PLAYERS:
+    if not 2 <= len(names) <= MOST_PLAYERS or len(names - {"", game.side}) != len(players):
         yield f"{BAD_PLAYERS}, not {players!r:.60}"
     if rules.to_move is one_player:
         yield "a game with `players` needs a rule that says whose turn it is: Rules(..., to_move=to_move)"

@@ -82,9 +82,10 @@ def _versions(port: Env, original: Env, pairs: dict[str, str], seed: int) -> lis
     """Their luck is independent, as the test of frequencies assumes."""
     tells_wins = port.has_wins and original.has_wins
     first, second = _labels(port, original)
+    paid = len(port.players) if port.has_general_payoffs or original.has_general_payoffs else 0
     return [
-        Version(port.alone, first, list(pairs), tells_wins, 2 * seed),
-        Version(original.alone, second, list(pairs.values()), tells_wins, 2 * seed + 1),
+        Version(port.alone, first, list(pairs), tells_wins, 2 * seed, paid),
+        Version(original.alone, second, list(pairs.values()), tells_wins, 2 * seed + 1, paid),
     ]
 
 

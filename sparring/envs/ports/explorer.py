@@ -23,6 +23,7 @@ class Explorer:
     def __init__(self, version: Version, seed: int) -> None:
         self.seed = seed
         self.seen = version.seen
+        self.version = version
         actions = len(version.game.actions)
         self.inputs = np.random.default_rng(seed).permutation(self.seen)[: MOST_WEIGHTS // actions]
         self.weights = np.zeros((len(self.inputs) + 1, actions))
@@ -50,10 +51,10 @@ class Explorer:
             self.mean = facts[:, self.inputs].mean(axis=0)
             self.spread = np.maximum(facts[:, self.inputs].std(axis=0), 0.1)
         features = self._features(facts)
-        returns = _returns(steps)[is_own]
+        returns = _returns(self.version, steps)[is_own]
         advantages = returns - features @ np.linalg.lstsq(features, returns)[0]
 
-        logits = np.where(facts[:, self.seen : MOVER], features @ self.weights, -np.inf)
+        logits = np.where(facts[:, self.version.masks], features @ self.weights, -np.inf)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         scores = -odds / odds.sum(axis=1, keepdims=True)
         scores[np.arange(len(facts)), facts[:, ACTION].astype(np.int64)] += 1
@@ -62,11 +63,16 @@ class Explorer:
             self.weights += STEP_SIZE * gradient / size
 
 
-def _returns(steps: Steps) -> np.ndarray:
+def _returns(version: Version, steps: Steps) -> np.ndarray:
     """Each step's, to its mover."""
     movers = steps.facts[:, MOVER]
     goes_on = np.roll(steps.times, -1) > 0
+    times = np.arange(len(movers))[::-1].copy()
+    if version.paid:
+        returns = np.ascontiguousarray(steps.facts[:, version.payoffs], np.float64)
+        back_up(times, returns, np.outer(DISCOUNT * goes_on, np.ones(version.paid)), returns)
+        return returns[np.arange(len(movers)), movers.astype(np.int64)]
     discounts = DISCOUNT * goes_on * np.where(np.roll(movers, -1) == movers, 1, -1)
     returns = steps.facts[:, [REWARD]].astype(np.float64)
-    back_up(np.arange(len(returns))[::-1].copy(), returns, discounts[:, None], returns)
+    back_up(times, returns, discounts[:, None], returns)
     return returns.ravel()

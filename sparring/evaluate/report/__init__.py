@@ -15,7 +15,7 @@ from sparring.envs.core.interface.env import Env
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.report import charts
 from sparring.evaluate.report.drawing import Chart
-from sparring.evaluate.results import Comparison
+from sparring.evaluate.results import Comparison, in_every_seat
 from sparring.evaluate.tournaments.results import Tournament
 from sparring.evaluate.viewer.rendering import gif_of
 from sparring.evaluate.viewer.replay import Live, has_pictures
@@ -63,9 +63,10 @@ class Page(NamedTuple):
 def write_report(comparison: Comparison | Tournament, path: str | Path, replayed: int = MOST_SHOWN) -> None:
     """One HTML file with the tables and charts, and maps and replays of the first `replayed` agents."""
     if isinstance(comparison, Tournament):
-        setting = "Every pair played the same openings, with both colours."
+        setting = f"Every pair played the same deals and openings, {in_every_seat(comparison.players)}."
         strength = charts.tournament_strength(comparison)
-        page = Page(comparison.title, setting, comparison.tables(), strength, [*charts.ratings(comparison)], opened=2)
+        drawn = [*charts.ratings(comparison), *charts.design(comparison.design)]
+        page = Page(comparison.title, setting, comparison.tables(), strength, drawn, opened=2)
     else:
         shown = comparison.featured[:replayed] if has_pictures(comparison.played) else []
         page = page_of(comparison, [pictures_of(comparison.played, agent, comparison.seed) for agent in shown])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import LOSS, WIN
@@ -17,6 +17,7 @@ from sparring.evaluate.report.drawing import Chart, as_svg, colour, errors, lege
 from sparring.evaluate.results import Comparison
 from sparring.evaluate.samples import MEASURE_NAMES
 from sparring.evaluate.statistics import Estimate
+from sparring.evaluate.tournaments.design import Design, Seat
 from sparring.evaluate.tournaments.pairs import Pair
 from sparring.evaluate.tournaments.results import Entrant, Tournament
 from sparring.evaluate.tournaments.stakes import stakes_vary
@@ -67,7 +68,9 @@ def overview(comparison: Comparison) -> Iterator[Chart]:
 def ratings(tournament: Tournament) -> Iterator[Chart]:
     ranked = [tournament.agents[index] for index in tournament.ranking]
     named = [agent for agent in ranked if not (agent.origin and agent.origin.point)]
-    if tournament.stakes_vary:
+    if tournament.is_cooperative:
+        note = "The mean score of a whole table of each agent."
+    elif tournament.stakes_vary:
         note = "Each agent's mean score against the opponent that takes most from it."
     else:
         note = "Elo ratings, with a mean of 0."
@@ -80,8 +83,26 @@ def ratings(tournament: Tournament) -> Iterator[Chart]:
         yield Chart("Rating against steps trained", note, svg)
 
 
+def design(found: Design) -> Iterator[Chart]:
+    seats = found.seats
+    advantages = [seat.advantage for seat in seats]
+    svg = as_svg(lambda chart: _estimates(chart, seats, advantages, "score"), 1 + 0.25 * len(seats))
+    yield Chart("Each seat's advantage", "Its score less the mean of all seats.", svg)
+    yield Chart("Lengths of games", "Of every pair.", as_svg(lambda chart: _lengths(chart, found.steps), 2.2))
+
+
+def _lengths(chart: Any, steps: np.ndarray) -> None:
+    width = 1 + int(np.ptp(steps)) // 50
+    chart.hist(steps, np.arange(steps.min() - 0.5, steps.max() + width, width), color="#2f7fc1", rwidth=0.9)
+    chart.set(xlabel="moves", ylabel="games")
+    chart.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
 def _ratings(chart: Any, agents: Sequence[Entrant], label: str) -> None:
-    strengths = [agent.strength for agent in agents]
+    _estimates(chart, agents, [agent.strength for agent in agents], label)
+
+
+def _estimates(chart: Any, agents: Sequence[Entrant | Seat], strengths: Sequence[Estimate], label: str) -> None:
     chart.axvline(0, color="0.85")
     chart.errorbar([each.value for each in strengths], range(len(agents)), xerr=errors(strengths), fmt="o", color="0.2")
     _rows(chart, agents, label)
@@ -103,7 +124,7 @@ def _rating_curves(chart: Any, tournament: Tournament, references: Sequence[Entr
     legend(chart, lines, names)
 
 
-def _rows(chart: Any, agents: Sequence[AgentResult | Entrant], label: str) -> None:
+def _rows(chart: Any, agents: Sequence[AgentResult | Entrant | Seat], label: str) -> None:
     chart.set_yticks(range(len(agents)), [short(agent.name) for agent in agents])
     chart.set(xlabel=label, ylim=(len(agents) - 0.4, -0.6))
 

@@ -47,6 +47,8 @@ def evaluate_policy(
     """Estimates the agent's value in each state that it visits, under the game's discount. It plays both colours."""
     options = PassiveOptions.parse({"method": method, "episodes": episodes, "seed": seed}, "values")
     side = require_searchable(make_game(game), "passive learning")
+    if side.has_general_payoffs:
+        raise UserError(f"passive learning keeps one value for a state, and {side.name} needs one for each player")
     player, size = make_agent(agent, side), episodes_per_shard(side)
     rows = MAX_TABLE_BYTES // (side.initial_state().nbytes + 40)
     index = Index.empty(rows, side.state_size, side.state_dtype)

@@ -3,25 +3,31 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, permutations
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from sparring.agents.agent import Agent, Decision
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import game_for, make_agent
+from sparring.agents.scripted import Random
+from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.matches.episodes import play, warm_up
 from sparring.evaluate.matches.match_options import MAX_EPISODES, MatchOptions, listed
 from sparring.evaluate.matches.opening import require_opening, shared_opening
+from sparring.evaluate.matches.repeats import TRIALS
+from sparring.evaluate.results import in_every_seat
 from sparring.evaluate.runs import Origin, with_origins
 from sparring.evaluate.tournaments import stakes
+from sparring.evaluate.tournaments.design import ActionCounts, Design
 from sparring.evaluate.tournaments.pairs import Pair
 from sparring.evaluate.tournaments.results import Entrant, Tournament, ratings_of
 from sparring.system.progress import progress_bar
@@ -38,21 +44,19 @@ def tournament(
     each: bool = False,
     opening: int | None = None,
 ) -> Tournament:
-    """Every pair plays `games` games of a turn-based game, each opening with both colours, and gets Elo ratings.
+    """Every pair plays `games` games of a turn-based game, each deal and opening in every seat, and gets Elo ratings.
 
-    Where stakes vary, as in poker, scores rank the agents instead.
+    With three players or more, or a reward for each, one agent plays at a table of the other, and then the reverse,
+    and `games` is rounded up to whole deals. Where stakes vary, as in poker, scores rank the agents instead, and in a
+    co-operative game joint scores do.
 
     With `each`, or if the only agent is a run folder, every kept checkpoint of a run plays too. `opening` is how many
     first moves are random; by default, enough to vary the games.
     """
-    if games not in range(2, MAX_EPISODES + 1, 2):
-        raise UserError(
-            f"--games must be an even number from 2 to {MAX_EPISODES:,}, not {games}: "
-            "each opening is played with both colours"
-        )
-    given = {"episodes": games, "seed": seed, "threads": threads, "device": device}
-    settings, agents = MatchOptions.parse(given, "tournament"), listed(agents)
-    played = _require_both_colours(game_for(game, agents))
+    agents = listed(agents)
+    played = _require_every_seat(game_for(game, agents))
+    given = {"episodes": _whole_deals(played, games), "seed": seed, "threads": threads, "device": device}
+    settings = MatchOptions.parse(given, "tournament")
     require_opening(played, opening)
     entries = _entries(agents, played, each)
     made = [make_agent(agent, played, threads=settings.threads, device=settings.device) for agent, _ in entries]
@@ -61,13 +65,37 @@ def tournament(
     opening = shared_opening(played, made) if opening is None else opening
     players, origins = list(map(_Timed, made)), [origin for _, origin in entries]
     names = _names(made, origins)
-    pairs = _play_pairs(played, players, names, settings, opening, quiet)
+    actions = ActionCounts(played.actions)
+    meet = partial(_play_pairs, played, players, names, settings, opening, actions, quiet)
+    pairs = meet(list((permutations if played.has_general_payoffs else combinations)(range(len(made)), 2)))
+    if _is_cooperative(played, pairs):
+        pairs += meet([(index, index) for index in range(len(made))])
     entrants = [
         replace(entrant, family=agent.family, is_deep=agent.is_deep)
         for entrant, agent in zip(_entrants(names, players, origins, pairs), made, strict=True)
     ]
+    design = Design.of(played, [pair.episodes for pair in pairs], actions)
     name = game if isinstance(game, str) else played.name
-    return Tournament(name, settings.episodes, settings.seed, opening, entrants, pairs)
+    return Tournament(name, settings.episodes, settings.seed, opening, entrants, pairs, design)
+
+
+def _whole_deals(game: Env, games: int) -> int:
+    if len(game.players) == 2 and games not in range(2, MAX_EPISODES + 1, 2):
+        raise UserError(
+            f"--games must be an even number from 2 to {MAX_EPISODES:,}, not {games}: "
+            "each opening is played with both colours"
+        )
+    most = MAX_EPISODES - MAX_EPISODES % len(game.players)
+    if games not in range(1, most + 1):
+        raise UserError(f"--games must be from 1 to {most:,}, not {games}")
+    return games + -games % len(game.players)
+
+
+def _is_cooperative(game: Env, pairs: Sequence[Pair]) -> bool:
+    """Random play is asked too, since rivals that are equals may also score alike."""
+    if not game.pays_each or not all(stakes.is_shared(pair.episodes) for pair in pairs):
+        return False
+    return stakes.is_shared(play(game, Random(game), TRIALS, 0, Purpose.SELECT))
 
 
 def _entrants(
@@ -76,18 +104,21 @@ def _entrants(
     times = [player.ms_per_move for player in players]
     if not stakes.stakes_vary(pairs):
         return list(map(Entrant, names, ratings_of(pairs, len(names)), times, origins))
-    return [
-        Entrant(name, None, ms_per_move, origin, stakes.worst_score(pairs, index), stakes.mean_score(pairs, index))
-        for index, (name, ms_per_move, origin) in enumerate(zip(names, times, origins, strict=True))
-    ]
+    joint = {pair.first: stakes.score_in(pair, pair.first) for pair in pairs if pair.first == pair.second}
+    entrants = []
+    for index, (name, ms_per_move, origin) in enumerate(zip(names, times, origins, strict=True)):
+        scores = stakes.worst_score(pairs, index), stakes.mean_score(pairs, index), joint.get(index)
+        entrants.append(Entrant(name, None, ms_per_move, origin, *scores))
+    return entrants
 
 
-def _require_both_colours(game: Env) -> Env:
+def _require_every_seat(game: Env) -> Env:
     if not game.players:
         raise UserError(f"a tournament needs a turn-based game, and {game.name} is not one; use `sparring evaluate`")
     if game.lineup.place is not None:
+        seats = in_every_seat(len(game.players))
         raise UserError(
-            f"in a tournament every agent plays both colours, so leave out side={game.players[game.lineup.place]}"
+            f"in a tournament every agent plays {seats}, so leave out side={game.players[game.lineup.place]}"
         )
     return game.alone
 
@@ -117,27 +148,45 @@ def _names(agents: Sequence[Agent], origins: Sequence[Origin | None]) -> list[st
 
 
 def _play_pairs(
-    game: Env, players: Sequence[Agent], names: Sequence[str], settings: MatchOptions, opening: int, quiet: bool
+    game: Env,
+    players: Sequence[Agent],
+    names: Sequence[str],
+    settings: MatchOptions,
+    opening: int,
+    actions: ActionCounts,
+    quiet: bool,
+    meetings: Sequence[tuple[int, int]],
 ) -> list[Pair]:
-    meetings, pairs = list(combinations(range(len(players)), 2)), []
+    pairs = []
     with progress_bar(quiet) as bar:
         task = bar.add_task("tournament", total=len(meetings) * settings.episodes, status="")
         for first, second in meetings:
             bar.update(task, status=f"{names[first]} against {names[second]}")
             opposed, advance = game.against(AgentOpponent(players[second])), partial(bar.advance, task)
             episodes = play(
-                opposed, players[first], settings.episodes, settings.seed, on_finished=advance, opening=opening
+                opposed,
+                players[first],
+                settings.episodes,
+                settings.seed,
+                on_finished=advance,
+                opening=opening,
+                on_move=actions.add,
             )
             pairs.append(Pair(first, second, episodes, game.has_wins))
     return pairs
 
 
 class _Timed(Agent):
-    """An agent with a clock, since a match times only its first player. The copies that matches make share it."""
+    """An agent with a clock, since a match times only its first player. Its copies share only the clock."""
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent.game)
         self.agent, self.spent = agent, {"seconds": 0.0, "moves": 0.0}
+
+    def __copy__(self) -> Self:
+        other = type(self)(copy(self.agent))
+        other.spent = self.spent
+        return other
 
     @property
     def ms_per_move(self) -> float:
@@ -145,6 +194,9 @@ class _Timed(Agent):
 
     def begin(self, rows: int) -> None:
         self.agent.begin(rows)
+
+    def forget(self, rows: np.ndarray) -> None:
+        self.agent.forget(rows)
 
     def note_played(self, rows: np.ndarray, actions: np.ndarray) -> None:
         self.agent.note_played(rows, actions)

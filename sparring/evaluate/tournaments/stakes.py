@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.evaluate import statistics
+from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.statistics import Estimate
 from sparring.evaluate.tournaments.pairs import Pair
 
@@ -17,16 +18,42 @@ DIGITS = 9  # scores that agree in these are equal
 
 def stakes_vary(pairs: Sequence[Pair]) -> bool:
     """Whether the scores say more than who won."""
+    if pairs[0].episodes.has_general_payoffs:
+        return _prizes_vary(pairs)
     scores = np.concatenate([pair.episodes.scores for pair in pairs])
     signs = np.concatenate([pair.signs for pair in pairs])
     stake = np.abs(scores).max()
     return not np.allclose(scores, stake * signs, atol=stake * statistics.ROUNDING)
 
 
+def _prizes_vary(pairs: Sequence[Pair]) -> bool:
+    """They don't if every decided game pays the same for each place, and all draws pay the same too."""
+    prizes = np.sort(np.concatenate([pair.episodes.seats[1] for pair in pairs]), axis=1).round(DIGITS)
+    is_decided = np.concatenate([pair.leads.any(axis=1) for pair in pairs])
+    if not is_decided.any():
+        return True
+    draws = prizes[~is_decided]
+    return bool(np.ptp(prizes[is_decided], axis=0).any() or (draws.size and np.ptp(draws)))
+
+
+def is_shared(episodes: Episodes) -> bool:
+    """Whether all the players of each game have had the same score and result, as they do in a co-operative game."""
+    results, scores = episodes.seats
+    return not np.ptp(results, axis=1).any() and not np.ptp(scores, axis=1).round(DIGITS).any()
+
+
 def score_in(pair: Pair, agent: int) -> Estimate:
     """That agent's mean score in the pair's games."""
     scores = pair.scores_of(agent)
-    return statistics.mean(scores, pair.episodes.samples(scores))
+    return statistics.mean_over_deals(scores, pair.episodes.counted, pair.episodes.rotation)
+
+
+def lead(pairs: Sequence[Pair], agent: int, rival: int) -> Estimate:
+    """Half of what the agent scores against the rival, less the reverse. In a duel, that is its score."""
+    met = {side: pair for pair in pairs for side in pair.sides}
+    own, other = met[agent, rival], met[rival, agent]
+    leads = (own.scores_of(agent) - other.scores_of(rival)) / 2
+    return statistics.mean_over_deals(leads, max(own.episodes.counted, other.episodes.counted), own.episodes.rotation)
 
 
 def worst_score(pairs: Sequence[Pair], agent: int) -> Estimate:
@@ -37,7 +64,7 @@ def mean_score(pairs: Sequence[Pair], agent: int) -> Estimate:
     """Over all its opponents. The pairs share their deals and openings, so a sample is one episode against them all."""
     own = _pairs_of(pairs, agent)
     scores = np.mean([pair.scores_of(agent) for pair in own], axis=0)
-    return statistics.mean(scores, max(pair.episodes.samples(scores) for pair in own))
+    return statistics.mean_over_deals(scores, max(pair.episodes.counted for pair in own), own[0].episodes.rotation)
 
 
 def ranking(pairs: Sequence[Pair], agents: int) -> list[int]:
@@ -47,8 +74,8 @@ def ranking(pairs: Sequence[Pair], agents: int) -> list[int]:
     """
     scores = np.zeros((agents, agents))
     for pair in pairs:
-        scores[pair.first, pair.second] = pair.episodes.scores.mean()
-    scores = (scores - scores.T).round(DIGITS)
+        for own, other in pair.sides:
+            scores[own, other] = pair.scores_of(own).mean().round(DIGITS)
     left = list(range(agents))
     ranked = []
 
@@ -62,4 +89,4 @@ def ranking(pairs: Sequence[Pair], agents: int) -> list[int]:
 
 
 def _pairs_of(pairs: Sequence[Pair], agent: int) -> list[Pair]:
-    return [pair for pair in pairs if agent in (pair.first, pair.second)]
+    return [pair for pair in pairs if agent in dict(pair.sides)]

@@ -1,6 +1,6 @@
 """One position of an episode, and what is told about it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -8,30 +8,32 @@ import numpy as np
 from PIL.Image import Image
 
 from sparring.agents.agent import Reasons
-from sparring.envs.core.canvas import Scene
-from sparring.envs.core.contract import LOSS, RESULT_NAMES, WIN, State, turn_sign
+from sparring.envs.core.canvas import Scene, text_picture
+from sparring.envs.core.contract import LOSS, PLAYING, RESULT_NAMES, TIMEOUT, WIN, State
+from sparring.envs.core.payoffs import results_by_player
 from sparring.envs.core.side import Side
 from sparring.envs.custom.loading import user_code_errors
 from sparring.envs.external.gym_game import GymGame
 
 Shown: TypeAlias = Side | GymGame
+Totals: TypeAlias = np.ndarray | None  # each player's score, where payoffs are general
 
 LOG_LINES = 9
 MOST_VALUES = 9
+CUT_OFF = "The game reached its limit\nat another player's turn."
 
 
 @dataclass(frozen=True)
 class PlayerNames:
     """Who plays each colour of a turn-based game."""
 
-    names: tuple[str, str]
+    names: tuple[str, ...]
     person: int | None = None  # the colour of the one at the screen
 
     @classmethod
-    def of(cls, agent: str, opponent: str | None, colour: int) -> "PlayerNames":
-        """With no opponent, the agent plays itself."""
-        other = opponent or agent
-        return cls((other, agent) if colour else (agent, other))
+    def of(cls, game: Shown, agent: str, opponent: str | None, colour: int) -> "PlayerNames":
+        """The opponent has all the other colours. With none, the agent plays itself."""
+        return cls(tuple(agent if each == colour else opponent or agent for each in range(len(game.players))))
 
 
 @dataclass
@@ -66,23 +68,33 @@ class Frame:
     action: Any = None  # about to be played: its number, or a list of numbers
     reasons: Reasons = field(default_factory=dict)
     prompt: Prompt | None = None
+    totals: Totals = None
 
-    def then(self, state: State, score: float | None, result: int, mover: int) -> "Frame":
+    def then(self, state: State, score: float | None, result: int, mover: int, totals: Totals = None) -> "Frame":
         """The next frame, with the story of the step between."""
-        story, before = self._story(state), self.before if self.is_secret else self.state
-        log = (*self.log, *story.splitlines())[-LOG_LINES:]
-        if self.is_secret and self.story:  # nobody has read it yet
-            story = f"{self.story}\n{story}"
-        return Frame(self.game, state.copy(), score, result, mover, self.lineup, self.step + 1, before, log, story)
+        before = self.before if self.is_secret else self.state
+        after = Frame(self.game, state.copy(), score, result, mover, self.lineup, self.step, before, totals=totals)
+        is_unnoticed = self.is_secret and after.is_secret  # even the number and the order of moves may be secret
+        after.step += not is_unnoticed
+        after.story = self._narration(state) or ("" if is_unnoticed else self._plain_story())
+        after.log = (*self.log, *after.story.splitlines())[-LOG_LINES:]
+        if self.is_secret:  # nobody has read it yet
+            after.story = "\n".join(filter(None, (self.story, after.story)))
+        return after
 
-    def _story(self, after: State) -> str:
+    def _narration(self, after: State) -> str:
         if self.action is None or not (self.game.is_lone_player or self.lineup):
             return ""
         with user_code_errors(Path(self.game.name)):
-            story = self.game.definition.narrate(self.state, self.action, after)
-        if story or not self.lineup:
-            return story
-        return f"{self.game.players[self.mover]} {'moves' if self.is_secret else f'plays {self.chosen}'}."
+            return self.game.definition.narrate(self.state, self.action, after)
+
+    def _plain_story(self) -> str:
+        if self.action is None or not self.lineup:
+            return ""
+        mover = self.game.players[self.mover]
+        if not self.is_secret:
+            return f"{mover} plays {self.chosen}."
+        return f"{mover} moves." if len(self.game.players) == 2 else "The others move."
 
     @property
     def is_opponents_turn(self) -> bool:
@@ -99,23 +111,42 @@ class Frame:
         return f"Step {self.step}" + ("" if self.score is None or self.lineup else f"   Score {self.score:g}")
 
     @property
+    def scores(self) -> np.ndarray:
+        """Each player's."""
+        return np.array([1.0, -1.0]) * (self.score or 0.0) + 0.0 if self.totals is None else self.totals
+
+    @property
     def players(self) -> list[str]:
         """A line for each colour, with its score once there is one, and a mark on the one to move."""
+        if not self.lineup:
+            return []
+        person = self.lineup.person
+        are_secret = self.game.hidden and self.game.has_general_payoffs and person is not None and not self.result
+        shown = {colour: score for colour, score in enumerate(self.scores) if colour == person or not are_secret}
         lines = []
-        for colour, name in enumerate(self.lineup.names if self.lineup else ()):
+        for colour, name in enumerate(self.lineup.names):
             mark = "*" if colour == self.mover and not self.result else " "
-            score = f", score {turn_sign(0, colour) * self.score:g}" if self.score else ""
+            score = f", score {shown[colour]:g}" if colour in shown and any(shown.values()) else ""
             lines.append(f"{mark} {self.game.players[colour]}: {name}{score}")
         return lines
 
     @property
     def ending(self) -> str:
-        if not self.lineup or self.result not in (WIN, LOSS):
+        if not (self.lineup and self.result):
             return f"Result: {RESULT_NAMES[self.result]}" if self.result else ""
-        winner = self.mover if self.result == WIN else 1 - self.mover
-        if self.lineup.person is not None:
-            return f"Result: you {'win' if winner == self.lineup.person else 'lose'}"
-        return f"Result: {self.game.players[winner]} ({self.lineup.names[winner]}) wins"
+        last = np.array([self.result]), np.array([self.mover]), self.scores[None]
+        results = results_by_player(*last, self.game.pays_each)[0]
+        if results[0] not in (WIN, LOSS):
+            return f"Result: {RESULT_NAMES[results[0]]}"
+        if not np.ptp(results):
+            return f"Result: all {'win' if results[0] == WIN else 'lose'}"
+        winners = np.flatnonzero(results == WIN)
+        person = self.lineup.person
+        if person is not None and (len(results) == 2 or winners.tolist() == [person]):
+            return f"Result: you {'win' if person in winners else 'lose'}"
+        named = " and ".join(f"{self.game.players[each]} ({self.lineup.names[each]})" for each in winners)
+        own = "" if person is None else f"you {'win' if person in winners else 'lose'}: "
+        return f"Result: {own}{named} {'wins' if len(winners) == 1 else 'win'}"
 
     @property
     def chosen(self) -> str:
@@ -132,11 +163,20 @@ class Frame:
         who = f"Unit {self.unit}" if self.game.units > 1 else "Next"
         return self.chosen and f"{who}: {self.chosen}"
 
+    @property
+    def is_cut_off_in_secret(self) -> bool:
+        """Whether the step limit has ended the game at a turn that the person mustn't see."""
+        return self.result == TIMEOUT and replace(self, result=PLAYING).is_secret
+
     def board(self) -> str:
+        if self.is_cut_off_in_secret:
+            return CUT_OFF
         with user_code_errors(Path(self.game.name)):
             return self.game.definition.text(self.state)
 
     def picture(self, zoom: float) -> Image:
+        if self.is_cut_off_in_secret:
+            return text_picture(CUT_OFF, zoom)
         focus = self.unit if self.game.units > 1 and not self.result else None
         with user_code_errors(Path(self.game.name)):
             return self.game.definition.draw(Scene(self.state, self.before, self.step, zoom, focus))

@@ -8,6 +8,7 @@ from typing import Any
 
 from sparring.agents.registry import with_opponent
 from sparring.agents.scripted import Random
+from sparring.agents.search.mcts import MCTS
 from sparring.checkpoints.files import exclusive, is_vacant
 from sparring.checkpoints.traces import INDEX, Traces, TracesHeader
 from sparring.configs.text import user_path
@@ -36,15 +37,17 @@ def play(
 
     The options are `seed`, `speed` and `zoom`.
 
-    In a turn-based game the person plays each colour in turn, or only `side`, and by default against `mcts`.
+    In a turn-based game the person plays each colour in turn, or only `side`, and the opponent all the others: by
+    default `mcts`, where that can play.
     """
     settings = WatchOptions.parse({key: value for key, value in options.items() if value is not None}, "play")
     own = make_game(game)
     needs.require(own, "playing", needs.discrete_actions)
-    own = own.with_rendering(as_text=not window)
+    if not (own.players and own.hidden) or own.is_python_game:  # an environment's own picture shows every hand
+        own = own.with_rendering(as_text=not window)
     speed = options.get("speed") and settings.speed
     is_default = own.lineup.is_self_play and opponent is None
-    played = _seated(own, side, ("random" if needs.forward_model(own) else "mcts") if is_default else opponent)
+    played = _seated(own, side, ("random" if MCTS.incompatibility(own) else "mcts") if is_default else opponent)
     by_names, rival = plays_by_names(played), played.lineup.opponent_name
     if played.units > MOST_UNITS:
         raise UserError(f"a person can play up to {MOST_UNITS} units, and the {played.side} are {played.units:,}")
@@ -69,7 +72,7 @@ def play(
                         _seated(played, played.players[colour]),
                         f"{rival} (default)" if is_default else rival,
                     )
-                    person.lineup = replace(PlayerNames.of("you", name, colour), person=colour)
+                    person.lineup = replace(PlayerNames.of(played, "you", name, colour), person=colour)
                 shard = play_shard(seated, person, settings.seed, 0.0, range(episode, episode + 1), on_step=person.look)
                 finished += 1
                 if folder:
@@ -81,7 +84,7 @@ def play(
 
 
 def _seated(game: Any, side: str | None, opponent: str | None = None) -> Any:
-    """A turn-based game keeps any opponent that it has, since that can play either colour."""
+    """A turn-based game keeps any opponent that it has, since that can play any colour."""
     seated = game.on_side(side) if side else game
     if game.players and game.lineup.opponent:
         seated = seated.against(game.lineup.opponent)

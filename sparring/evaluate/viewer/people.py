@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparring.agents.agent import Agent, Decision
+from sparring.checkpoints.traces import PERSON
 from sparring.envs.core.side import Side
 from sparring.evaluate.matches.match import Match
 from sparring.evaluate.viewer.clicks import NEXT_GAME
@@ -38,7 +39,7 @@ def keys_for(actions: tuple[str, ...]) -> dict[str, int]:
 
 
 class Person(Agent):
-    name = "person"
+    name = PERSON
     game: Side
     frame: Frame
     lineup: PlayerNames | None = None

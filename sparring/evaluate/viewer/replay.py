@@ -11,7 +11,7 @@ import numpy as np
 from sparring.agents.agent import Agent
 from sparring.agents.registry import game_for, make_agent, with_opponent
 from sparring.agents.scripted import Random
-from sparring.checkpoints.traces import INDEX, Shard, Traces
+from sparring.checkpoints.traces import INDEX, PERSON, Shard, Traces
 from sparring.configs.text import user_path
 from sparring.envs.core.contract import LOSS, PLAYING
 from sparring.envs.core.dice import Purpose
@@ -29,7 +29,8 @@ def current_frame(match: Match, game: Shown, last: Frame | None, names: PlayerNa
     """Where the only game of a match stands."""
     batch = match.batch
     now = (game.snapshot(batch), float(batch.scores[0]), int(batch.outcomes[0]), int(batch.movers[0]))
-    return last.then(*now) if last else Frame(game, *now, names)
+    totals = batch.totals[0].copy() if game.has_general_payoffs else None
+    return last.then(*now, totals) if last else Frame(game, *now, names, totals=totals)
 
 
 class Replay(ABC):
@@ -50,7 +51,7 @@ class Replay(ABC):
     def _names(self, agent: str, opponent: str | None, episode: int) -> PlayerNames | None:
         # Traces only name their opponent, so their game has none seated.
         colour = self.game.lineup.against(opponent).places(episode)
-        return PlayerNames.of(agent, opponent, colour) if self.game.players else None
+        return PlayerNames.of(self.game, agent, opponent, colour) if self.game.players else None
 
     def _followed(self, units: np.ndarray) -> int:
         return int(np.argmax(units == self.unit))
@@ -117,6 +118,7 @@ class Recorded(Replay):
         units, steps = (0 * rows, rows - rows[0]) if shard.places is None else shard.places[rows, 1:].T
         # Each reward is that of whoever moved in the row before.
         scores = np.cumsum(shard.rewards[rows] * shard.signs[rows - 1]) + 0.0
+        running = None if shard.payoffs is None else np.cumsum(shard.payoffs[rows], axis=0)
         for step in np.unique(steps):
             now = rows[steps == step]
             numbers = units[steps == step]
@@ -128,7 +130,8 @@ class Recorded(Replay):
             if result and not self.game.is_lone_player and not state.any() and frame:  # the last of them has left play
                 state = frame.state
             position = (state, score, result, 0 if shard.movers is None else int(shard.movers[now[0]]))
-            frame = frame.then(*position) if frame else Frame(self.game, *position, names)
+            totals = None if running is None else running[step]
+            frame = frame.then(*position, totals) if frame else Frame(self.game, *position, names, totals=totals)
             if results[index] == PLAYING:
                 frame.unit = int(numbers[index])
                 frame.action = int(shard.actions[now[index]])
@@ -138,7 +141,8 @@ class Recorded(Replay):
         """Traces can't hold an outside environment's insides, so it gets the same seed and actions again."""
         header = self.traces.header
         game = self.game
-        luck = episode // game.lineup.against(header.opponent).rotation if game.players else episode
+        shares_deals = game.players and header.agent != PERSON
+        luck = episode // game.lineup.against(header.opponent).rotation if shares_deals else episode
         match = start_match(game, Random(game), header.seed, Purpose.RECORD, range(luck, luck + 1))
         frame = None
         for row in rows:

@@ -236,9 +236,9 @@ class Judge:
             return results
         points = np.zeros((len(players), len(players)))
         for pair in pairs:
-            games = pair.episodes.samples(pair.points)
-            points[pair.first, pair.second] += games * pair.points.mean()
-            points[pair.second, pair.first] += games * (1 - pair.points.mean())
+            won, lost = pair.evidence()
+            points[pair.first, pair.second] += won
+            points[pair.second, pair.first] += lost
         ratings = elo_estimates(points)
         return {player: replace(results[player], elo=elo) for player, elo in zip(players, ratings, strict=True)}
 

@@ -108,8 +108,6 @@ class Cloning(DeepLearner):
 
     @classmethod
     def check(cls, job: Job, options: CloneOptions) -> None:
-        if job.has_memory and job.game.players:
-            raise UserError("cloning a turn-based game sees both players' moves, so it can't train an LSTM")
         if options.won_only and not job.game.has_wins:
             raise UserError(f"nobody wins {job.game.name}, so there are no won games to learn from")
         super().check(job, options)
@@ -209,7 +207,8 @@ class Cloning(DeepLearner):
             if dataset.statistic and buffer.z is not None:
                 wanted = dataset.statistic.kept(buffer.z[ends], kept[ends])
                 seen[STYLE] = dataset.statistic.observe(wanted, buffer.z[rows])
-            arrays = (labels, masks, buffer.returns[rows], real * buffer.weights[rows], real & (rows + 1 < ends))
+            continues = real & (rows + 1 < buffer.memory_ends[rows])
+            arrays = (labels, masks, buffer.returns[rows], real * buffer.weights[rows], continues)
             columns = [torch.from_numpy(array) for array in (*arrays, *seen.values())]
             if device.type != "cpu":
                 columns = [column.pin_memory().to(device, non_blocking=True) for column in columns]

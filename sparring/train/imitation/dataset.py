@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from sparring.checkpoints.files import Arrays
-from sparring.checkpoints.traces import UNLABELLED, Shard, Traces, recorded_game
+from sparring.checkpoints.traces import PERSON, UNLABELLED, Shard, Traces, recorded_game
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.payoffs import MOST_PLAYERS
 from sparring.envs.core.styles import STYLE, Styles
-from sparring.envs.returns import discounted_returns
+from sparring.envs.returns import discounted_returns, returns_by_player
 from sparring.envs.rewards import Reward
 from sparring.errors import UserError
 from sparring.train.imitation.quality import Weighting, weighting_for
@@ -23,7 +24,6 @@ from sparring.train.updates.scaling import are_tame
 BUFFER_BYTES = 2**27  # shards that fit in this are shuffled together
 STYLE_EXAMPLES = 64  # of each expert
 PADDING = -1
-PERSON = "person"  # the agent of the traces from `sparring play`
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class ShuffleBuffer:
     labels: np.ndarray
     returns: np.ndarray  # NaN in an episode that the step limit cut short, whose return is unknown
     ends: np.ndarray  # the number of the last row of each row's episode
+    memory_ends: np.ndarray  # the row after its mover's last decision in that episode
     training: np.ndarray  # whether the row is a decision to train on
     held_out: np.ndarray  # or one to validate on
     weights: np.ndarray  # by how well the row's episode went for its mover
@@ -43,14 +44,15 @@ class ShuffleBuffer:
     def sequences(self, chosen: np.ndarray, slots: int, length: int, random: np.random.Generator) -> np.ndarray:
         """The chosen rows as whole episodes, shuffled into slots. Each `length` x `slots` is a minibatch [time, slot].
 
+        Each player's part in an episode is a sequence of its own, so that no player recalls what another has seen.
         A slot goes on in the next minibatch, and when it has run out it holds PADDING.
         """
         rows = np.flatnonzero(chosen)
         if not len(rows):
             return rows
-        rows = rows[np.argsort(random.permutation(len(chosen))[self.ends[rows]], kind="stable")]
+        rows = rows[np.argsort(random.permutation(len(chosen))[self.memory_ends[rows]], kind="stable")]
         places = np.arange(len(rows))
-        starts = np.maximum.accumulate(places * (np.diff(self.ends[rows], prepend=-1) != 0))
+        starts = np.maximum.accumulate(places * (np.diff(self.memory_ends[rows], prepend=-1) != 0))
         slot = starts * slots // len(rows)
         times = places - np.searchsorted(slot, slot)
         table = np.full((length * (times.max() // length + 1), slots), PADDING)
@@ -85,6 +87,7 @@ class TraceDataset:
         self.paths = [path for traces in every for path in traces.written()]
         self.unrewarded = {path for traces in every if not traces.header.has_rewards for path in traces.written()}
         self.discount = game.discount
+        self.pays_each = game.pays_each
         self.weighting = Weighting()
         if quality and _are_mixed(every) and not (self.statistic or self.unrewarded):
             self.weighting = weighting_for(game, self._each_return(self.paths), quality)
@@ -98,8 +101,7 @@ class TraceDataset:
         sizes = []
         reward = self.reward.scaled(1)
         for shard in (Shard.load(path, positions=False) for path in self.paths):
-            rewards = reward.shaped(shard.rewards, shard.results)
-            returns = discounted_returns(rewards, _as_ended(shard.results), shard.signs, reward.discount)
+            returns = self._movers_returns(shard, reward, _as_ended(shard.results))
             starts = _starts(shard.results)
             peaks = np.maximum.reduceat(np.abs(returns), starts)
             is_counted = np.repeat(are_tame(peaks), np.diff(starts, append=len(returns)))
@@ -140,6 +142,7 @@ class TraceDataset:
             labels.astype(np.float32) if labels.dtype.kind == "f" else labels.astype(np.int64).clip(0),
             np.concatenate(list(map(self._returns, shards, paths))),
             _ends(results),
+            _memory_ends(results, [shard.movers for shard in shards if shard.movers is not None]),
             training,
             held_out,
             np.concatenate(list(map(self._weights, shards))).astype(np.float32),
@@ -148,17 +151,26 @@ class TraceDataset:
 
     def _episode_returns(self, shard: Shard, discount: float) -> np.ndarray:
         """For each row, what its whole episode paid its mover."""
+        if shard.payoffs is not None:
+            totals = returns_by_player(shard.payoffs, _as_ended(shard.results), discount)[_starts(shard.results)]
+            return shard.of_movers(totals[shard.episodes - shard.first_episode])
         signs = shard.signs
         returns = discounted_returns(shard.rewards.astype(float), _as_ended(shard.results), signs, discount)
         starts = _starts(shard.results)
         return signs * np.repeat((returns * signs)[starts], np.diff(starts, append=len(signs)))
 
     def _each_return(self, paths: Sequence[Path], discount: float | None = None) -> np.ndarray:
-        """Of each episode, and between two players of each one's part in it."""
+        """Of each episode, and in a turn-based game of each one's part in it."""
         found = []
         for shard in (Shard.load(path, positions=False) for path in paths):
-            returns = self._episode_returns(shard, discount or self.discount)[_starts(shard.results)]
-            found += [returns] if shard.movers is None else [returns, -returns]
+            starts = _starts(shard.results)
+            if shard.payoffs is None:
+                returns = self._episode_returns(shard, discount or self.discount)[starts]
+                found += [returns] if shard.movers is None else [returns, -returns]
+            else:
+                found += list(
+                    returns_by_player(shard.payoffs, _as_ended(shard.results), discount or self.discount)[starts].T
+                )
         return np.concatenate(found)
 
     def scores(self) -> tuple[float, float] | None:
@@ -178,16 +190,31 @@ class TraceDataset:
     def _returns(self, shard: Shard, path: Path) -> np.ndarray:
         if path in self.unrewarded:
             return np.full(len(shard.results), np.nan, np.float32)
-        rewards = self.reward.shaped(shard.rewards, shard.results)
-        return discounted_returns(rewards, shard.results, shard.signs, self.reward.discount).astype(np.float32)
+        return self._movers_returns(shard, self.reward, shard.results).astype(np.float32)
+
+    def _movers_returns(self, shard: Shard, reward: Reward, endings: np.ndarray) -> np.ndarray:
+        """From each row on. They are NaN in an episode that `endings` give as cut short."""
+        if shard.payoffs is None:
+            return discounted_returns(
+                reward.shaped(shard.rewards, shard.results), endings, shard.signs, reward.discount
+            )
+        results = np.full(shard.payoffs.shape, PLAYING)
+        results[shard.results != PLAYING] = shard.standings(self.pays_each)[0]
+        return shard.of_movers(returns_by_player(reward.shaped(shard.payoffs, results), endings, reward.discount))
+
+    def _has_won(self, shard: Shard) -> np.ndarray:
+        """Whether each row's mover has won its episode."""
+        if shard.payoffs is not None:
+            return shard.of_movers(shard.standings(self.pays_each)[0][shard.episodes - shard.first_episode]) == WIN
+        signs = shard.signs
+        ends = _ends(shard.results)
+        return shard.results[ends] == np.where(signs == signs[ends], WIN, LOSS)
 
     def _split(self, shard: Shard) -> np.ndarray:
         """Which rows are to train on, and which to validate on."""
         episodes = shard.episodes
         results = shard.results
-        signs = shard.signs
-        ends = _ends(results)
-        has_won = results[ends] == np.where(signs == signs[ends], WIN, LOSS)
+        has_won = self._has_won(shard)
         is_labelled = shard.labels.ndim > 1 or shard.labels != UNLABELLED
         counts = (results == PLAYING) & is_labelled & (has_won | (not self.won_only)) & (self._weights(shard) > 0)
         held_out = np.floor((episodes + 1) * self.validation) > np.floor(episodes * self.validation)
@@ -207,6 +234,17 @@ def _as_ended(results: np.ndarray) -> np.ndarray:
 
 def _starts(results: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.roll(results != PLAYING, 1))
+
+
+def _memory_ends(results: np.ndarray, movers: Sequence[np.ndarray]) -> np.ndarray:
+    ends = _ends(results)
+    if not movers:
+        return ends
+    _, parts = np.unique(ends * MOST_PLAYERS + np.concatenate(movers), return_inverse=True)
+    decisions = np.flatnonzero(results == PLAYING)
+    lasts = np.zeros(len(results), np.int64)
+    np.maximum.at(lasts, parts[decisions], decisions)
+    return lasts[parts] + 1
 
 
 def _ends(results: np.ndarray) -> np.ndarray:

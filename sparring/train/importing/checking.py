@@ -16,7 +16,7 @@ from sparring.train.importing.observations import Observations
 from sparring.train.importing.reading.names import places_by_name
 from sparring.train.importing.reading.notation import whole_word
 from sparring.train.importing.reading.table import Fault, Table
-from sparring.train.importing.steps import UNKNOWN_MOVER, Ending, Steps
+from sparring.train.importing.steps import UNKNOWN_MOVER, Ending, Steps, no_payoffs
 from sparring.train.importing.summary import Summary
 
 BOUNDARIES = ("episode", "episode_start", "done", "terminated", "truncated")
@@ -66,30 +66,57 @@ class Checker:
         if len(moves):
             actions[~is_final] = self.actions.read(moves)
             self.actions.require_legal(moves, actions[~is_final], masks[~is_final])
-        rewards = self._rewards(table, is_final)
+        if self.game.pays_each:
+            rewards, payoffs = np.zeros(len(table)), self._payoffs(table, is_final)
+        else:
+            rewards, payoffs = self._rewards(table, is_final, "reward"), no_payoffs(self.game, len(table))
         movers = self._movers(table, is_final)
         return Steps(
-            positions, masks, actions, rewards, movers, _endings(table), self._outcomes(table), is_final, is_final
+            positions,
+            masks,
+            actions,
+            rewards,
+            payoffs,
+            movers,
+            _endings(table),
+            self._outcomes(table),
+            is_final,
+            is_final,
         )
 
-    def _rewards(self, table: Table, is_final: np.ndarray) -> np.ndarray:
-        rewards = np.zeros(len(table))
-        is_given = ~table.blanks("reward")
+    def _rewards(self, table: Table, is_final: np.ndarray, name: str, shape: tuple[int, ...] = ()) -> np.ndarray:
+        rewards = np.zeros((len(table), *shape))
+        is_given = ~table.blanks(name)
         if self.has_rewards is None:
             self.has_rewards = bool(is_given[0])
         if self.has_rewards:
-            table.refuse(~is_given & ~is_final, lambda row: "`reward` lacks a value; write 0 where nothing was earned")
+            table.refuse(~is_given & ~is_final, lambda row: f"`{name}` lacks a value; write 0 where nothing was earned")
         else:
-            table.refuse(is_given, lambda row: "this step has a `reward`, and those before have none; write 0 for them")
+            table.refuse(
+                is_given, lambda row: f"this step has a `{name}`, and those before have none; write 0 for them"
+            )
         if is_given.any():
-            rewards[is_given] = table.only("reward").where(is_given).numbers("reward")
-        table.refuse_numbers("reward", rewards, np.abs(rewards) > LARGEST, "which is too large to learn from")
-        table.refuse(is_final & (rewards != 0), lambda row: f"{NO_ACTION}. A reward belongs in its action's row")
+            rewards[is_given] = table.only(name).where(is_given).numbers(name, shape)
+        table.refuse_numbers(name, rewards, np.abs(rewards) > LARGEST, "which is too large to learn from")
+        is_late = is_final & rewards.reshape(len(table), -1).any(axis=1)
+        table.refuse(is_late, lambda row: f"{NO_ACTION}. A reward belongs in its action's row")
         return rewards
 
+    def _payoffs(self, table: Table, is_final: np.ndarray) -> np.ndarray:
+        players = len(self.game.players)
+        if "payoffs" not in table:
+            table.refuse(
+                ~table.blanks("reward"),
+                lambda row: (
+                    f"{self.game.name} pays each player, so one `reward` can't tell how a game went; "
+                    f"give `payoffs`, a list of {players} in each row, or leave out `reward`"
+                ),
+            )
+        return self._rewards(table, is_final, "payoffs", (players,))
+
     def _outcomes(self, table: Table) -> np.ndarray:
-        """Between two players, the rewards tell who won."""
-        if self.game.players or "won" not in table:
+        """Between rivals, the rewards tell who won. Players whose totals are level may have won or lost together."""
+        if (self.game.players and not self.game.pays_each) or "won" not in table:
             return np.full(len(table), PLAYING, np.int8)
         won = table.flags("won")
         return np.select([won == 1, won == 0], [WIN, LOSS], PLAYING).astype(np.int8)
@@ -100,22 +127,24 @@ class Checker:
             if players:
                 self.summary.note("There is no `player`, so the players take turns and the first begins")
             return np.full(len(table), UNKNOWN_MOVER, np.int8)
-        known = {"0": 0, "1": 1} | places_by_name(players)
+        known = {str(place): place for place in range(len(players))} | places_by_name(players)
+        numbers = "0 or 1" if len(players) == 2 else f"0 to {len(players) - 1}"
+        choices = f"{', '.join(players[:-1])} or {players[-1]}, or {numbers}"
         labels = table.labels("player")
         found = {label: known.get(whole_word(label).lower(), UNKNOWN_MOVER) for label in set(labels)}
         movers = np.array([found[label] for label in labels], np.int8)
         table.refuse(
             (movers == UNKNOWN_MOVER) & ~is_final,
-            lambda row: f"`player` is {brief(labels[row])}, and must be {players[0]} or {players[1]}, or 0 or 1",
+            lambda row: f"`player` is {brief(labels[row])}, and must be {choices}",
         )
         return movers
 
     @cached_property
     def _takes_turns(self) -> bool:
-        """Whether in random play the first player begins, and nobody moves twice in a row."""
+        """Whether in random play the first player begins, and the players move in their order."""
         batch = started_batch(self.game.alone, 16)
         for step, actions in enumerate(random_moves(batch, min(self.game.max_steps, 200))):
-            if (batch.movers[batch.results == PLAYING] != step % 2).any():
+            if (batch.movers[batch.results == PLAYING] != step % len(self.game.players)).any():
                 return False
             batch.step(actions)
         return True

@@ -51,6 +51,7 @@ def import_traces(
 
     `logs` is a file, or any iterable of files or of episodes. An episode is a dict of arrays with a row for each step:
     `observations`, `actions`, and optionally `rewards`, `masks`, `terminated`, `truncated`, `won` and `player`.
+    In a game that pays each player, `payoffs`, with a column for each, take the place of `rewards`.
     `observation` names the one of a compiled game that the logs hold. `actions` is "names" or "numbers", for a game
     whose actions have digits as names.
     """
@@ -100,7 +101,7 @@ def _format_of(path: Path) -> str | None:
 class Importer:
     def __init__(self, game: Env, observation: str | None, actions: str | None) -> None:
         self.game = game
-        self.summary = Summary(has_players=bool(game.players))
+        self.summary = Summary(has_players=bool(game.players), pays_each=game.pays_each)
         self.checker = Checker(game, observation, actions, self.summary)
         largest = max(game.action_space.size, *(prod(spec.shape) for spec in game.observations.values()))
         self.table_rows = max(1, min(TABLE_ROWS, TABLE_NUMBERS // largest))
@@ -157,6 +158,8 @@ class Importer:
         self.summary.add(shard)
         for array in (*shard.positions.values(), shard.masks, shard.actions, shard.rewards, shard.results, shard.signs):
             self.digest.update(np.ascontiguousarray(array).data)
+        if shard.payoffs is not None:
+            self.digest.update(np.ascontiguousarray(shard.payoffs).data)
 
     def finish(self, folder: Path) -> None:
         summary, game = self.summary, self.game

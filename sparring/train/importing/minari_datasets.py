@@ -14,6 +14,7 @@ from sparring.checkpoints.traces import Shard, Traces, recorded_game
 from sparring.configs.text import user_path
 from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT, WIN
 from sparring.envs.core.interface.env import Env, observation_space
+from sparring.envs.core.payoffs import LEVEL
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.spaces import NOTHING
 from sparring.envs.registry import GameLike, make_game
@@ -43,6 +44,7 @@ def read_minari(folder: Path) -> Iterator[dict[str, Any]]:
         for episode in storage.get_episodes(range(storage.total_episodes)):
             if not metadata.get(HAS_REWARDS, True):
                 del episode["rewards"]
+                (episode.get("infos") or {}).pop("payoffs", None)
             yield from_minari(episode)
     except UserError:
         raise
@@ -69,6 +71,7 @@ def export_traces(
 
     A compiled game's dataset holds one `observation`, by default its first. If the game is a user's, `game` names it
     again. Masks, movers and wins are in the infos, as `action_mask`, `player` and `is_success`.
+    Rewards are the mover's; where payoffs are general, the info `payoffs` has every player's.
     """
     require_extra("minari", "minari", "h5py")
     import minari
@@ -132,7 +135,11 @@ def _buffers(game: Env, name: str | None, space: spaces.Space, shard: Shard) -> 
         infos = {"action_mask": shard.masks[rows]} if game.action_space.kind != "continuous" else {}
         if shard.movers is not None:
             infos["player"] = shard.movers[rows]
-        elif results[-1] in (WIN, LOSS):
+        is_joint = shard.movers is None
+        if shard.payoffs is not None:
+            infos["payoffs"] = np.roll(shard.payoffs[rows], -1, axis=0)  # in the row of their action, as `player` is
+            is_joint = np.ptp(infos["payoffs"].sum(axis=0)) <= LEVEL
+        if is_joint and results[-1] in (WIN, LOSS):
             infos["is_success"] = shard.results[rows] == WIN
         columns: dict[str, Any] = {
             "observations": game.observe(name, positions) if name else _within(space, game.parts.native(positions)),

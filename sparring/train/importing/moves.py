@@ -20,7 +20,7 @@ from sparring.train.importing.actions import stored_dtype
 from sparring.train.importing.reading.names import listed, places_by_name
 from sparring.train.importing.reading.table import Fault
 from sparring.train.importing.reading.text_files import lines_of
-from sparring.train.importing.steps import Ending, Steps
+from sparring.train.importing.steps import Ending, Steps, no_payoffs
 
 SEED = re.compile(r"seed\s*=\s*([0-9]{1,30})[\s,;:]+", re.IGNORECASE)
 MOVE_NUMBER = re.compile(r"(?<!\S)[0-9]+\.+(?=\s|[^\W0-9])")
@@ -33,6 +33,7 @@ class CompiledPlayer:
 
     def __init__(self, game: Env) -> None:
         self.batch = game.batch(1)
+        self.pays_each = game.pays_each
 
     def reset(self, seed: int) -> Step:
         """With the luck that the seed has in the game's Gymnasium environment."""
@@ -46,7 +47,8 @@ class CompiledPlayer:
     def _now(self) -> Step:
         batch = self.batch
         seen = {name: array[0] for name, array in batch.positions().items()}
-        return Step(seen, batch.masks[0], batch.rewards[0], int(batch.results[0]), None, int(batch.movers[0]))
+        payoffs = batch.payoffs[0].tolist() if self.pays_each else None
+        return Step(seen, batch.masks[0], batch.rewards[0], int(batch.results[0]), None, int(batch.movers[0]), payoffs)
 
 
 class Replayer:
@@ -92,8 +94,9 @@ class Replayer:
             again = self._played(moves, self.games)
         except UserError:
             return False
-        pairs = [(steps.rewards, again.rewards), *zip(steps.positions.values(), again.positions.values(), strict=True)]
-        return all(np.array_equal(ours, theirs) for ours, theirs in pairs)
+        pairs = [(steps.rewards, again.rewards), (steps.payoffs, again.payoffs)]
+        pairs += zip(steps.positions.values(), again.positions.values(), strict=True)
+        return all(np.array_equal(ours, theirs, equal_nan=True) for ours, theirs in pairs)
 
     def _needs_seed(self) -> UserError:
         return UserError(
@@ -159,11 +162,16 @@ class Replayer:
         is_final = np.arange(len(history)) == len(actions)
         result = history[-1].result
         is_cut = result in (PLAYING, TIMEOUT)
+        payoffs = no_payoffs(self.game, len(history))
+        for row, step in enumerate(history[1:]):
+            if step.payoffs is not None:
+                payoffs[row] = step.payoffs
         return Steps(
             positions={name: np.array([each[name] for each in seen], dtypes.get(name)) for name in seen[0]},
             masks=np.array([step.mask for step in history]),
             actions=np.array([*actions, 0], stored_dtype(self.game)),
             rewards=np.array([*(step.reward for step in history[1:]), 0.0]),
+            payoffs=payoffs,
             movers=np.array([step.mover for step in history], np.int8),
             endings=(is_final * (Ending.TRUNCATED if is_cut else Ending.TERMINATED)).astype(np.int8),
             outcomes=(is_final * (DRAW if is_cut else result)).astype(np.int8),

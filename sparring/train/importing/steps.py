@@ -10,6 +10,7 @@ from sparring.checkpoints.files import Arrays
 from sparring.checkpoints.traces import Shard
 from sparring.envs.core.contract import DRAW, LOSS, PLAYING, TIMEOUT, WIN, turn_sign
 from sparring.envs.core.interface.env import Env
+from sparring.envs.core.payoffs import LEVEL
 
 SHARD_ROWS = 2**15
 SHARD_BYTES = 2**24
@@ -33,6 +34,7 @@ class Steps(NamedTuple):
     masks: np.ndarray
     actions: np.ndarray
     rewards: np.ndarray
+    payoffs: np.ndarray  # [row, player] where a step pays each player; NaN where it gave one reward, to share out
     movers: np.ndarray  # or UNKNOWN_MOVER
     endings: np.ndarray
     outcomes: np.ndarray  # WIN, LOSS or DRAW, where the log says which, and otherwise PLAYING
@@ -90,7 +92,9 @@ def _shard(game: Env, steps: Steps, first_episode: int) -> Shard:
     lasts = np.append(firsts[1:], steps.rows) - 1
     has_final = steps.is_final[lasts]
     last_moves = lasts - has_final
-    movers = _movers(steps)
+    movers = _movers(steps, len(game.players))
+    if game.has_general_payoffs:
+        steps = _with_payoffs(steps, movers, len(game.players))
     results = _results(game, steps, movers, firsts, last_moves, lasts)
 
     copies = np.ones(steps.rows, np.int64)
@@ -99,7 +103,7 @@ def _shard(game: Env, steps: Steps, first_episode: int) -> Shard:
     ends = np.cumsum(copies)[lasts] - 1
     stored = steps.take(sources)
     stored.actions[ends] = 0
-    stored.rewards[ends] = 0
+    stored.rewards[ends] = stored.payoffs[ends] = 0
     stored.masks[~stored.masks.any(axis=1)] = True  # a final row may allow nothing
     every_result = np.full(len(sources), PLAYING, np.int8)
     every_result[ends] = results
@@ -114,14 +118,27 @@ def _shard(game: Env, steps: Steps, first_episode: int) -> Shard:
         rewards=np.roll(stored.rewards, 1),
         results=every_result,
         movers=every_mover if game.players else None,
+        payoffs=np.roll(stored.payoffs, 1, axis=0) if game.has_general_payoffs else None,
     )
 
 
-def _movers(steps: Steps) -> np.ndarray:
+def no_payoffs(game: Env, rows: int) -> np.ndarray:
+    """The column of steps that have given none."""
+    return np.full((rows, len(game.players) if game.has_general_payoffs else 0), np.nan)
+
+
+def _with_payoffs(steps: Steps, movers: np.ndarray, players: int) -> Steps:
+    is_mover = movers[:, None] == np.arange(players)
+    shared = steps.rewards[:, None] * np.where(is_mover, 1.0, -1 / (players - 1)) + 0.0
+    payoffs = np.where(np.isnan(steps.payoffs), shared, steps.payoffs)
+    return steps._replace(rewards=payoffs[is_mover], payoffs=payoffs)
+
+
+def _movers(steps: Steps, players: int) -> np.ndarray:
     """Where the log doesn't say, the players take turns."""
     rows = np.arange(steps.rows)
     anchors = np.maximum.accumulate(np.where(steps.is_first | (steps.movers != UNKNOWN_MOVER), rows, 0))
-    return ((steps.movers[anchors].clip(0) + rows - anchors) % 2).astype(np.int8)
+    return ((steps.movers[anchors].clip(0) + rows - anchors) % max(2, players)).astype(np.int8)
 
 
 def _results(
@@ -130,7 +147,11 @@ def _results(
     """Of each episode, for whoever moved last."""
     endings = np.maximum(steps.endings[last_moves], steps.endings[lasts])
     is_cut = (endings == Ending.GOES_ON) | (endings == Ending.TRUNCATED)
-    if game.players:
+    if game.has_general_payoffs:
+        totals = np.add.reduceat(steps.payoffs, firsts)
+        is_top = totals >= totals.max(axis=1, keepdims=True) - LEVEL
+        usual = np.select([is_top.all(axis=1), is_top[np.arange(len(firsts)), movers[last_moves]]], [DRAW, WIN], LOSS)
+    elif game.players:
         leads = np.add.reduceat(steps.rewards * turn_sign(0, movers), firsts) * turn_sign(0, movers[last_moves])
         usual = np.select([leads > 0, leads < 0], [WIN, LOSS], DRAW)
     else:

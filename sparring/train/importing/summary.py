@@ -19,9 +19,10 @@ RESULT_WORDS = {"win": "won", "loss": "lost", "draw": "ended", "timeout": "cut s
 
 @dataclass
 class Summary:
-    """Between two players, scores and results are the first's."""
+    """In a turn-based game, scores and results are the first player's."""
 
     has_players: bool
+    pays_each: bool = False
     episodes: int = 0
     steps: int = 0
     longest: int = 0
@@ -44,9 +45,12 @@ class Summary:
     def add(self, shard: Shard) -> None:
         ends = np.flatnonzero(shard.results != PLAYING)
         starts = np.append(0, ends[:-1] + 1)
-        signs = np.roll(shard.signs, 1)  # a reward belongs to the mover of the row before
-        scores = np.add.reduceat(shard.rewards * signs, starts) + 0.0
-        results = np.where(signs[ends] > 0, shard.results[ends], REVERSED[shard.results[ends]])
+        if shard.payoffs is None:
+            signs = np.roll(shard.signs, 1)  # a reward belongs to the mover of the row before
+            scores = np.add.reduceat(shard.rewards * signs, starts) + 0.0
+            results = np.where(signs[ends] > 0, shard.results[ends], REVERSED[shard.results[ends]])
+        else:
+            results, scores = (column[:, 0] for column in shard.standings(self.pays_each))
         self.results.update(str(RESULT_NAMES[result]) for result in results)
         self.steps += int((ends - starts).sum())
         self.longest = max(self.longest, int((ends - starts).max()))

@@ -111,7 +111,7 @@ def test_a_mistake_in_the_rules_is_named_with_its_place(mistake, message):
         ({"actions": 16}, "must be a tuple of names"),
         ({"players": ()}, "`to_move` needs `players`"),
         *(
-            ({"players": players}, "must be two different names")
+            ({"players": players}, "must be from 2 to 100 different names")
             for players in ("XO", ("X",), ("X", "x"), ("X", "O", "O"), (0, 1), 2, ("X", ""), ("player", "O"))
         ),
         ({"rules": Rules(reset, step, mask=mask)}, "says whose turn it is"),

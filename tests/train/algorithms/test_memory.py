@@ -61,7 +61,7 @@ def test_lanes_hold_each_episode_once_whole_and_in_order():
     ends = np.repeat(lengths.cumsum() - 1, lengths)
     chosen = np.arange(len(ends)) < ends
     table = (
-        ShuffleBuffer(*[None] * 4, ends, *[None] * 4).sequences(chosen, 4, 8, np.random.default_rng(0)).reshape(-1, 4)
+        ShuffleBuffer(*[None] * 5, ends, *[None] * 4).sequences(chosen, 4, 8, np.random.default_rng(0)).reshape(-1, 4)
     )
     assert sorted(table[table != PADDING]) == np.flatnonzero(chosen).tolist() and len(table) % 8 == 0
     continues = (table[:-1] != PADDING) & (table[:-1] + 1 < ends[table[:-1]])

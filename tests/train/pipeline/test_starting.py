@@ -45,12 +45,6 @@ def test_a_run_of_soft_q_can_be_trained_again_from_its_config(tmp_path):
     assert train(run.config(), out=tmp_path / "b").last.read_bytes() == run.last.read_bytes()
 
 
-def test_an_lstm_is_refused_before_a_turn_based_game_is_recorded(tmp_path):
-    with pytest.raises(UserError, match="can't train an LSTM"):
-        train("selfplay", "game=connect4", "opponent=random", "network.lstm=8", record={}, clone={}, out=tmp_path)
-    assert not any(tmp_path.iterdir())
-
-
 def test_an_opponent_of_the_evaluations_is_found_from_any_folder_or_else_nothing_changes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     train("selfplay", "game=connect4", "evaluation.opponents=random", *SMALL, out="runs/old")

@@ -14,6 +14,7 @@ OTHER_NAMES = {
     "mask": ("masks", "action_mask", "action_masks", "info_action_mask", "infos_action_mask"),
     "action": ("actions", "acts"),
     "reward": ("rewards", "rews"),
+    "payoffs": ("payoff", "infos_payoffs"),
     "terminated": ("terminations", "terminal", "terminals"),
     "truncated": ("truncations", "timeout", "timeouts"),
     "done": ("dones",),
@@ -22,7 +23,7 @@ OTHER_NAMES = {
 }
 USUAL_NAMES = {other: name for name, others in OTHER_NAMES.items() for other in (name, *others)}
 # These may be spread over several columns, such as observation_0 and observation_image.
-SPREAD = [other for other, name in USUAL_NAMES.items() if name in ("observation", "mask", "action")]
+SPREAD = [other for other, name in USUAL_NAMES.items() if name in ("observation", "mask", "action", "payoffs")]
 PREFIX = re.compile(f"({'|'.join(sorted(SPREAD, key=len, reverse=True))})_(.+)")
 
 
@@ -43,7 +44,7 @@ def kind_of(written: str) -> str | None:
     if name in OTHER_NAMES:
         return name
     first, _, rest = name.partition("_")
-    is_part = first == "observation" or (first in ("mask", "action") and rest.isdecimal())
+    is_part = first == "observation" or (first in ("mask", "action", "payoffs") and rest.isdecimal())
     return first if is_part else None
 
 

@@ -96,7 +96,7 @@ class Table:
         if name in self.columns:
             return [name]
         first = 0 if f"{name}_0" in self.columns else 1
-        is_spread = name.startswith(("observation", "action", "mask"))
+        is_spread = name.startswith(("observation", "action", "mask", "payoffs"))
         numbered = (f"{name}_{index}" for index in count(first))
         return list(takewhile(self.columns.__contains__, numbered)) if is_spread else []
 
@@ -160,7 +160,7 @@ class Table:
     def only(self, name: str) -> Self:
         """Without the other columns, which `where` would copy."""
         table = copy(self)
-        table.columns = {name: self.columns[name]}
+        table.columns = {part: self.columns[part] for part in self.parts(name)}
         return table
 
     def _at_once(self, columns: list[Column]) -> np.ndarray | None:
