@@ -12,6 +12,8 @@ from sparring.envs.core.payoffs import results_by_player
 from sparring.envs.games.leduc import rules as leduc
 from tests.envs.tables import Bids, Takes, Teams, Together
 
+TOO_FEW, NO_SUCH_PLAYER = 1, 2
+
 
 @rule
 def begin(state, data, dice):
@@ -20,13 +22,7 @@ def begin(state, data, dice):
 
 @rule
 def in_turn(state, data):
-    return state[0]
-
-
-@rule
-def takes(state, data, action, dice):
-    state[0] += 1
-    return 1.0 * action, PLAYING if state[0] < 3 else WIN
+    return state[0] % 3 + (data == NO_SUCH_PLAYER)
 
 
 @rule
@@ -38,7 +34,7 @@ def pays_a_tuple(state, data, action, dice):
 @rule
 def pays_an_array(state, data, action, dice):
     state[0] += 1
-    return np.full(3 if action else 2, 1.0 * action), PLAYING if state[0] < 3 else WIN
+    return np.full(2 if data == TOO_FEW else 3, 1.0 * action), PLAYING if state[0] < 3 else WIN
 
 
 @rule
@@ -46,11 +42,11 @@ def turn_number(state, data, out):
     out[0] = state[0]
 
 
-def compiled(step):
+def compiled(step, mistake=0):
     class Three(Game):
         players = ("a", "b", "c")
         actions = ("zero", "one", "two")
-        fallback = 1
+        data = mistake
         state_size = 1
         rules = Rules(begin, step, to_move=in_turn)
         encoders = {"features": Encoder(turn_number, (1,), high=3)}
@@ -67,20 +63,28 @@ def standings(source, moves):
     return [column[0].tolist() for column in game.standings(batch)]
 
 
-@pytest.mark.parametrize("game", [Takes, compiled(takes)])
-def test_the_others_share_the_negative_of_one_reward_and_the_reverse_of_the_result(game):
-    assert standings(game, [2, 0, 1]) == [[LOSS, LOSS, WIN], [1.5, -1.5, 0]]
+def test_the_others_share_the_negative_of_one_reward_and_the_reverse_of_the_result():
+    assert standings(Takes, [2, 0, 1]) == [[LOSS, LOSS, WIN], [1.5, -1.5, 0]]
+    assert standings(Takes, [0, 0, 0])[0] == [WIN, WIN, LOSS]
+
+
+def test_compiled_rules_share_a_reward_out_too():
+    results, scores = standings("pig:players=3,goal=2", [make_game("pig").actions.index("roll")] * 20)
+    assert sorted(zip(scores, results, strict=True)) == [(-0.5, LOSS), (-0.5, LOSS), (1, WIN)]
 
 
 def test_a_tuple_of_whole_and_real_numbers_pays_each_and_the_totals_decide():
     assert standings(compiled(pays_a_tuple), [2, 1, 1]) == [[LOSS, WIN, LOSS], [4, 6, 0]]
 
 
-def test_an_array_pays_each_and_one_of_another_length_is_refused_with_its_line():
-    game = compiled(pays_an_array)
-    assert standings(game, [2, 1, 1]) == [[WIN] * 3, [4] * 3]
-    with pytest.raises(UserError, match=r"test_payoffs\.py.*\d+.*each"):
-        standings(game, [0])
+def test_an_array_pays_each():
+    assert standings(compiled(pays_an_array), [2, 1, 1]) == [[WIN] * 3, [4] * 3]
+
+
+@pytest.mark.parametrize(("mistake", "message"), [(TOO_FEW, "each of the 3 players"), (NO_SUCH_PLAYER, "0 to 2")])
+def test_rules_that_miscount_their_players_are_refused_with_the_line(mistake, message):
+    with pytest.raises(UserError, match=rf"test_payoffs\.py, line \d+.*{message}"):
+        standings(compiled(pays_an_array, mistake), [0, 0, 0])
 
 
 def test_partners_win_together():
@@ -101,7 +105,10 @@ def test_nobody_leads_a_game_that_goes_on_or_is_cut_short():
 
 @pytest.mark.parametrize(
     ("methods", "message"),
-    [({"ending": lambda self: ([1, 0], DRAW)}, "each of the 3 players"), ({"to_move": lambda self: 3}, "0 to 2")],
+    [
+        ({"ending": lambda self: ([1, 0], DRAW)}, "each of the 3 players"),
+        ({"to_move": lambda self: 3, "observe": lambda self: [0]}, "0 to 2"),
+    ],
 )
 def test_a_python_game_that_miscounts_its_players_is_refused(methods, message):
     with pytest.raises(UserError, match=message):

@@ -1,6 +1,5 @@
 """Traces of games with general payoffs: recorded, cloned, imported and exported."""
 
-
 import numpy as np
 import pytest
 
@@ -120,7 +119,7 @@ def test_a_port_that_pays_a_bystander_wrongly_is_found():
     class Port(Together):
         def ending(self):
             payoffs, result = super().ending()
-            return payoffs + (0, self.said == [2, 0, 1], 0), result
+            return np.add(payoffs, (0, self.said == [2, 0, 1], 0)), result
 
     assert not any(port_faults(make_game(Together), make_game(Together), 256, 0).values())
     fault = port_faults(make_game(Port), make_game(Together), 256, 0)["play"]
