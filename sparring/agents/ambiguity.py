@@ -38,6 +38,8 @@ def refuse_idle_options(agent: str, options: Options, game: Env) -> None:
         idle = {"prior": "without a guide"}
         if given.get("evaluation") == "heuristic" and _lacks_heuristic(game):
             idle["evaluation"] = f"in {game.name}, which has no heuristic"
+        elif given.get("evaluation") == "heuristic" and game.pays_each:
+            idle["evaluation"] = f"in {game.name}, which pays each player: a heuristic tells only the mover's score"
     if "replays" in given and not forward_model(game):
         if not game.hidden:
             idle["replays"] = f"in {game.name}, which hides nothing"

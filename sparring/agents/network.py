@@ -104,7 +104,8 @@ class NetworkAgent(ValueAgent):
         seen = {name: model.observe(name, {"states": states}) for name in self.network.options.observation}
         logits, values, _ = self._outputs(seen, self.network.initial_state(len(states)))
         policy = logits if masks is None else self.network.distribution(logits, self._on_device(masks)).log_probs.T
-        return values[0].cpu().numpy() / self.reward.scale, np.ascontiguousarray(policy.cpu().numpy())
+        values = self.network.players_values(values).contiguous()
+        return values.cpu().numpy() / self.reward.scale, np.ascontiguousarray(policy.cpu().numpy())
 
     @contextmanager
     def shared(self) -> Iterator[None]:

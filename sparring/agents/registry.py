@@ -213,16 +213,20 @@ def checkpoint_to_ship(agent: Any, game: Env | None) -> Checkpoint:
 
 def _evaluator(name: str, game: Env, threads: int, device: str) -> Any:
     checkpoint = find_checkpoint(name, game)
-    if reason := why_no_guide(checkpoint.header):
+    if reason := why_no_guide(checkpoint.header, game):
         raise UserError(f"{name} {reason}")
     return checkpoint_agent(checkpoint, game, threads, device)
 
 
-def why_no_guide(header: CheckpointHeader) -> str | None:
+def why_no_guide(header: CheckpointHeader, game: Env) -> str | None:
     if header.outputs == "q":
         return "has no value of a state to guide a search; cloning, PPO and dueling DQN learn one"
     if header.options.get("lstm"):
         return "has a memory, so it can't judge a search's positions on their own"
+    needed = len(game.players) if game.has_general_payoffs else 1
+    if (values := 1 + header.other_values) != needed:
+        has = "only the mover's value" if values == 1 else f"values for {values} players"
+        return f"has {has}, and a search of {game.name} needs {needed}; alphazero learns one for each player"
     return None
 
 

@@ -45,6 +45,7 @@ class CheckpointHeader(Header):
     reward: Reward  # the units of its values
     learner: str
     steps: int
+    other_values: int = 0  # how many players it has a value for, besides the mover
     styles: Styles = {}
     sample: bool = False  # by default it draws each action from its policy
     hyperparameters: dict[str, Any] = {}  # the learner's options

@@ -26,7 +26,8 @@ def value_heads(observations: Sequence[ObservationSpec]) -> int:
 
 
 def network_checkpoint(network: Network, game: Env, reward: Reward, **described: Any) -> Checkpoint:
-    shape = {"options": network.options.model_dump(mode="json"), "observations": network.observations}
+    shape: dict[str, Any] = {"options": network.options.model_dump(mode="json"), "observations": network.observations}
+    shape["other_values"] = network.other_values
     trained_on = {"game": game.record(), "reward": reward.scaled(reward.scale)}
     return Checkpoint(CheckpointHeader(model="network", **shape | trained_on | described), network.weights())
 
@@ -56,6 +57,7 @@ def load_network(checkpoint: Checkpoint, module: ModuleLike | None = None) -> Ne
 def _with_weights(checkpoint: Checkpoint, options: NetworkOptions, trunk: UserModule | None) -> Network:
     specs = checkpoint.header.observations
     network = Network.blank(specs, checkpoint.header.game.action_space, options, value_heads(specs), trunk)
+    network.value_others(checkpoint.header.other_values)
     for number, spec in enumerate(specs):
         if statistics := under(f"{NORMALISERS}.{number}", checkpoint.arrays):
             network.normalisers[str(number)] = Normaliser(spec, statistics)

@@ -28,7 +28,7 @@ GAINS = {"head": 1.0, "core": 1.0, "in_proj": 1.0, "out_proj": 0.1, "linear2": 0
 
 class Outputs(NamedTuple):
     logits: Tensor  # [step, action]
-    values: Tensor  # [head, step]: the first is of the game's reward
+    values: Tensor  # [head, step]: the first is of the game's reward, and any other players' come last
     hidden_state: Tensor  # [row, ...], after the last time
 
 
@@ -64,6 +64,27 @@ class Network(nn.Module):
         if options.value_hidden is not None:
             self.value_trunk, width = _layers(features, options.value_hidden, options)
             self.value_head = nn.Linear(width + options.lstm, value_heads)
+        self.others_head: nn.Linear | None = None
+
+    @property
+    def other_values(self) -> int:
+        """How many players it has a value for, besides the mover."""
+        return self.others_head.out_features if self.others_head else 0
+
+    def value_others(self, count: int) -> None:
+        """Gives it that many `other_values`, in turn order from the mover. New ones start at 0."""
+        if count == self.other_values:
+            return
+        self.others_head = None
+        if count:
+            own = self.value_head or self.head
+            self.others_head = nn.Linear(own.in_features, count, device="meta").to_empty(device=own.bias.device)
+            for parameter in self.others_head.parameters():
+                nn.init.zeros_(parameter)
+
+    def players_values(self, values: Tensor) -> Tensor:
+        """From `Outputs.values`: the mover's for each step or, if it has `other_values`, shaped [step, player]."""
+        return torch.cat([values[:1], values[self.value_heads :]]).T if self.others_head else values[0]
 
     def forward(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The logits and the value, as at the start of an episode."""
@@ -107,9 +128,12 @@ class Network(nn.Module):
         if self.cell_head:
             outputs = torch.cat([self.cell_head.logits(parts), outputs])
         if self.value_head:
-            values = _outputs(self.value_head, self.value_trunk(features).float(), recalled)
+            hidden = self.value_trunk(features).float()
+            values = _outputs(self.value_head, hidden, recalled)
         else:
             outputs, values = outputs[: -self.value_heads], outputs[-self.value_heads :]
+        if self.others_head:
+            values = torch.cat([values, _outputs(self.others_head, hidden, recalled)])
         return Outputs(self.distribution.logits(outputs), values, hidden_state)
 
     @property
@@ -175,6 +199,8 @@ class Network(nn.Module):
             weights[0 if q_values_too else first : first + 1] *= factor
         for weights in self.value_head.parameters() if self.value_head else ():
             weights[:1] *= factor
+        for weights in self.others_head.parameters() if self.others_head else ():
+            weights.mul_(factor)
         for parameter in self.cell_head.parameters() if self.cell_head and q_values_too else ():
             parameter.mul_(factor)
 

@@ -188,3 +188,5 @@ def test_small_boards_have_their_known_values():
 def test_pig_has_its_known_chances():
     solution = solve("pig:goal=10")
     assert (solution.win_rate, solution.value) == pytest.approx((0.709424323, 2 * 0.709424323 - 1), abs=2e-9)
+    assert solution.to_dict()["win_rates"] == pytest.approx([0.709424323, 0.290575677], abs=2e-9)
+    assert solution.to_dict()["values"] == [solution.value, -solution.value]

@@ -1,4 +1,4 @@
-"""Exact answers, by value or policy iteration. In a turn-based game, both players play best."""
+"""Exact answers, by value or policy iteration. In a turn-based game, each player plays best."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from sparring.agents.agent import Agent, Decision, ValueAgent
-from sparring.agents.exact import cfr
+from sparring.agents.exact import cfr, max_n
 from sparring.agents.exact.equilibrium import USUAL_METHOD, EquilibriumPlayer, needs_equilibrium
 from sparring.agents.exact.mdp import MDP, enumerate_mdp, tabulated_mdp
 from sparring.configs.options import Options
@@ -61,9 +61,7 @@ class Solution:
 
         Of two players, the one who is behind holds out longest, and in an even position any best action will do.
         """
-        tied = TIE_TOLERANCE * _max_abs(self.values)
-        best = self.q >= _best(self.q)[:, None] - tied
-        wants_end = np.sign(self.values) * (np.abs(self.values) > tied) if self.game.players else np.ones(len(best))
+        best, wants_end = self._best_actions()
         if np.count_nonzero(best[wants_end != 0]) == np.count_nonzero(wants_end):
             return best
         barred, steps = np.where(best, 0.0, -np.inf), np.zeros(len(best))  # expected, until the end
@@ -74,14 +72,27 @@ class Solution:
                 break
         return merits == _best(merits)[:, None]
 
+    def _best_actions(self) -> tuple[np.ndarray, np.ndarray]:
+        """Marks them, and says for each state whether its mover wants the end soon (1), late (-1) or neither (0)."""
+        tied = TIE_TOLERANCE * _max_abs(self.values)
+        best = self.q >= _best(self.q)[:, None] - tied
+        wants_end = np.sign(self.values) * (np.abs(self.values) > tied) if self.game.players else np.ones(len(best))
+        return best, wants_end
+
     @cached_property
     def policy(self) -> np.ndarray:
         return self.choices.argmax(axis=1)
 
     @property
+    def start_values(self) -> list[float]:
+        """Each player's."""
+        value = float(self.mdp.start @ (self.mdp.signs * self.values)) + 0.0
+        return [value, 0.0 - value] if self.game.players else [value]
+
+    @property
     def value(self) -> float:
         """The first player's."""
-        return float(self.mdp.start @ (self.mdp.signs * self.values)) + 0.0
+        return self.start_values[0]
 
     @cached_property
     def value_within_limit(self) -> float | None:
@@ -94,10 +105,21 @@ class Solution:
 
     @cached_property
     def win_rate(self) -> float | None:
-        if not self.game.has_wins or self.game.transition_table:
+        """The first player's."""
+        return self._win_rate(0)
+
+    @cached_property
+    def win_rates(self) -> list[float | None]:
+        return [self.win_rate, *map(self._win_rate, range(1, len(self.game.players)))]
+
+    def _win_rate(self, player: int) -> float | None:
+        if not (self.game.has_wins and self.mdp.tells_wins):
             return None
-        chances = _evaluate(self.mdp, self.policy, self.mdp.wins, 1.0, np.zeros(len(self.values)))
-        return min(1.0, round(float(self.mdp.start @ chances), 10))
+        return min(1.0, round(self._chance_to_win(player), 10))
+
+    def _chance_to_win(self, player: int) -> float:
+        chances = _evaluate(self.mdp, self.policy, self.mdp.wins[..., player], 1.0, np.zeros(len(self.values)))
+        return float(self.mdp.start @ chances)
 
     @property
     def opponent(self) -> str | None:
@@ -131,22 +153,103 @@ class Solution:
         return numbers
 
     def __repr__(self) -> str:
-        whose = f" for {self.game.players[0]}" if self.game.players else ""
+        whose = [f" for {player}" for player in self.game.players] or [""]
+        values = zip(whose, self.start_values, strict=True)
+        wins = zip(whose, self.win_rates, strict=True)
         lines = [
             f"{len(self.values):,} states, {self.sweeps:,} sweeps, discount {self.game.discount:g}",
             self.opponent and f"Opponent: {self.opponent}",
-            f"Value of the start{whose}: {self.value:.9g}",
+            *(f"Value of the start{player}: {value:.9g}" for player, value in values),
             self.value_within_limit is not None
             and f"Within the limit of {self.game.max_steps:,} steps: {self.value_within_limit:.9g}",
-            self.win_rate is not None and f"Wins{whose}: {self.win_rate:.4%}",
+            *(f"Wins{player}: {rate:.4%}" for player, rate in wins if rate is not None),
         ]
         return "\n".join(line for line in lines if isinstance(line, str) and line)
 
     def to_dict(self) -> dict[str, Any]:
         results = {name: getattr(self, name) for name in ("value", "win_rate", "sweeps", "opponent")}
+        results |= {"values": self.start_values, "win_rates": self.win_rates}
         if self.value_within_limit is not None:
             results["value_within_limit"] = self.value_within_limit
         return {"states": len(self.values), **results}
+
+    def is_earned(self) -> bool:
+        """Whether the policy earns its values. If play can be endless, sweeps may settle on some that no play earns."""
+        mdp, values = self.mdp, self.mdp.signs * self.values
+        if not _trapped(mdp, self.policy).any():
+            return True
+        earned = _evaluate(mdp, self.policy, mdp.signs[:, None] * mdp.rewards, 1.0, np.zeros(len(values)))
+        return np.allclose(earned, values, atol=1e-6 * _max_abs(values))
+
+
+@dataclass(frozen=True, repr=False)
+class MaxNSolution(Solution):
+    """Of a game with general payoffs. It is one equilibrium: another rule for ties might give other values."""
+
+    groups: max_n.Groups
+    found: max_n.Values
+
+    @classmethod
+    def of(cls, game: Env, mdp: MDP, sweeps: int | None) -> "MaxNSolution":
+        groups = max_n.groups_of(mdp)
+        found = max_n.iterate(mdp, groups, mdp.legal, mdp.payoffs, game.discount, sweeps)
+        return cls(game, mdp, found.values[np.arange(len(mdp.start)), mdp.movers], found.sweeps, groups, found)
+
+    def _q_of(self, player: int) -> np.ndarray:
+        return self.mdp.payoffs[..., player] + self.game.discount * self.mdp.expected_next(self.found.values[:, player])
+
+    @cached_property
+    def q(self) -> np.ndarray:
+        q = np.full(self.mdp.legal.shape, -np.inf)
+        for player in range(len(self.game.players)):
+            np.copyto(q, self._q_of(player), where=self.mdp.legal & (self.mdp.movers == player)[:, None])
+        return q
+
+    def _best_actions(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest of the mover's best, and any that give every player the same."""
+        tied = max_n.tie_tolerance(self.mdp.payoffs)
+        best = self.q >= _best(self.q)[:, None] - tied
+        lowest = best.argmax(axis=1)[:, None]
+        for q in map(self._q_of, range(len(self.game.players))):
+            best &= np.abs(q - np.take_along_axis(q, lowest, axis=1)) <= tied
+        return best, np.ones(len(best))
+
+    @property
+    def start_values(self) -> list[float]:
+        return (self.mdp.start @ self.found.values + 0.0).tolist()
+
+    def _earned(self, payoffs: np.ndarray) -> np.ndarray:
+        """What the policy gets each player from each state, with no discount."""
+        played = self.policy[:, None] == np.arange(self.mdp.legal.shape[1])
+        return max_n.iterate(self.mdp, self.groups, played, payoffs, 1.0).values
+
+    @cached_property
+    def _wins(self) -> np.ndarray:
+        return self.mdp.start @ self._earned(self.mdp.wins)
+
+    def _chance_to_win(self, player: int) -> float:
+        return float(self._wins[player])
+
+    def is_earned(self) -> bool:
+        values = self.found.values
+        if self.found.unsettled:  # which it says itself
+            return True
+        return np.allclose(self._earned(self.mdp.payoffs), values, atol=1e-6 * _max_abs(values))
+
+    @property
+    def opponent(self) -> str:
+        return "the others, each playing best for itself"
+
+    def __repr__(self) -> str:
+        if not self.found.unsettled:
+            return super().__repr__()
+        return (
+            f"{super().__repr__()}\nNot settled: after {self.sweeps:,} sweeps, the values of {self.found.unsettled:,} "
+            f"states still move by up to {self.found.residual:.2g}, so these figures are not exact"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"unsettled_states": self.found.unsettled, "residual": self.found.residual}
 
 
 def solve(game: GameLike, method: str | None = None, sweeps: int | None = None) -> Solution:
@@ -160,7 +263,7 @@ def solve(game: GameLike, method: str | None = None, sweeps: int | None = None) 
         )
     require(side, "solving", solvable)
     if side.players and options.method == "policy":
-        raise UserError("policy iteration can go round in circles when two players take turns; use the method value")
+        raise UserError("policy iteration can go round in circles when players take turns; use the method value")
     return _solve(side.alone, options, None)
 
 
@@ -168,26 +271,21 @@ def solve(game: GameLike, method: str | None = None, sweeps: int | None = None) 
 def _solve(game: Env, options: SolveOptions, origin: bytes | None) -> Solution:
     table = game.transition_table
     mdp = tabulated_mdp(table, game.action_space.size) if table else enumerate_mdp(game.exact_model, origin)
-    # Between two players, play that goes on for ever is a draw.
+    # Between players, play that goes on for ever is a draw.
     must_end = game.discount == 1 and not game.players and (options.sweeps is None or options.method == "policy")
     if must_end and np.isinf(_steps_to_end(mdp)).any():
         raise _endless("from some states no play ends it")
     iterate = _policy_iteration if options.method == "policy" else _value_iteration
-    solution = Solution(game, mdp, *iterate(mdp, game.discount, options.sweeps))
+    solution: Solution
+    if game.has_general_payoffs:
+        solution = MaxNSolution.of(game, mdp, options.sweeps)
+    else:
+        solution = Solution(game, mdp, *iterate(mdp, game.discount, options.sweeps))
     if must_end and _trapped(mdp, solution.policy)[mdp.start > 0].any():
         raise _endless("the best play stalls for ever")
-    if game.discount == 1 and game.players and options.sweeps is None and not _is_earned(solution):
+    if game.discount == 1 and game.players and options.sweeps is None and not solution.is_earned():
         raise _endless("a player stalls for ever, waiting for a gain that only a last move could keep")
     return solution
-
-
-def _is_earned(solution: Solution) -> bool:
-    """Whether the policy earns its values. If play can be endless, sweeps may settle on some that no play earns."""
-    mdp, values = solution.mdp, solution.mdp.signs * solution.values
-    if not _trapped(mdp, solution.policy).any():
-        return True
-    earned = _evaluate(mdp, solution.policy, mdp.signs[:, None] * mdp.rewards, 1.0, np.zeros(len(values)))
-    return np.allclose(earned, values, atol=1e-6 * _max_abs(values))
 
 
 def _value_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np.ndarray, int]:

@@ -10,7 +10,6 @@ from sparring.agents.search.lookahead import Lookahead
 from sparring.agents.search.negamax import COUNTERS, MAX_NODES, SearchLimits, SearchStack, search
 from sparring.agents.search.transpositions import empty_table
 from sparring.configs.options import Options
-from sparring.envs.core.contract import no_heuristic
 from sparring.envs.core.dice import MAX_CHOICES, make_dice
 from sparring.envs.core.game import MANY_OUTCOMES, SAMPLE_INSTEAD, TooManyOutcomes
 from sparring.envs.core.interface.env import Env
@@ -52,8 +51,7 @@ class Search(Lookahead):
     def __init__(self, game: Env, options: Any, threads: int = 1) -> None:
         super().__init__(game, options, threads)
         self.options = options
-        leaves = self.side.rules.heuristic if options.evaluation == "heuristic" else no_heuristic
-        self._search = self.side.compile(search, heuristic=leaves, **self.bindings)
+        self._search = self.side.compile(search, heuristic=self.heuristic, **self.bindings)
         self.reward = Reward(discount=game.discount)
         self.limits = self.make_limits()
         self.nodes = 0  # steps played for the last turn
@@ -113,10 +111,11 @@ class Search(Lookahead):
             partial=np.zeros((levels, MAX_CHOICES)),
             moves=np.zeros((levels, actions + 1), np.int64),
             move_scores=np.zeros((levels, actions)),
+            vectors=np.zeros((levels, 3, len(game.players))),
             mask=np.zeros(actions, np.bool_),
             table=empty_table(table_size),
             counters=np.zeros(1, (np.record, COUNTERS)),
             leaves=np.empty((leaves, game.state_size), game.state_dtype),
-            leaf_values=np.zeros(leaves),
+            leaf_values=np.zeros((leaves, *game.value_shape)),
             **self.reward.model_dump(exclude={"scale"}),
         )

@@ -14,11 +14,13 @@ class ExpectimaxOptions(SearchOptions):
 
 
 class Expectimax(Search):
-    """Looks a few steps ahead, averaging over chance and the opponents' scripted choices."""
+    """Looks a few steps ahead, averaging over chance and the opponents' scripted choices. Each player does its best."""
 
     name = "expectimax"
     Options = ExpectimaxOptions
 
     @classmethod
     def _ladder(cls, game: Env) -> list[str]:
-        return [] if game.players else [f"{cls.name}:depth={depth}" for depth in range(1, MAX_DEPTH + 1)]
+        if game.players and not game.has_general_payoffs:  # alphabeta finds the same values sooner
+            return []
+        return [f"{cls.name}:depth={depth}" for depth in range(1, MAX_DEPTH + 1)]

@@ -8,10 +8,11 @@ import numpy as np
 from sparring.agents.agent import Decision, only_first
 from sparring.agents.search.depth_limited import SearchResult
 from sparring.agents.search.expectimax import Expectimax, ExpectimaxOptions
-from sparring.agents.search.negamax import SearchLimits, SearchStack, search
-from sparring.envs.core.contract import State, keep_state
+from sparring.agents.search.negamax import BEST, SearchLimits, SearchStack, search
+from sparring.envs.core.contract import State, keep_state, to_move
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.jit.compiling import template
+from sparring.envs.core.payoffs import GENERAL, by_place
 from sparring.envs.rewards import Reward
 from sparring.system.memory import require_memory
 
@@ -24,7 +25,10 @@ class Evaluator(Protocol):
     reward: Reward
 
     def evaluate(self, states: np.ndarray, masks: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Each state's value, in points as `reward` shapes them, and with masks its policy's log-probabilities."""
+        """Each state's value, in points as `reward` shapes them, and with masks its policy's log-probabilities.
+
+        With general payoffs a state has a value for each player, in turn order from the mover.
+        """
 
     def shared(self) -> AbstractContextManager[None]:
         """While this lasts, several threads may call `evaluate` at once, and each call keeps to its thread."""
@@ -38,6 +42,9 @@ def recall_leaf(stack: SearchStack, state: State, data: Any) -> float:
     if number >= len(stack.leaves):
         return 0.0
     keep_state(state, stack.leaves[number], data)
+    if GENERAL:
+        by_place(stack.leaf_values[number], to_move(state, data), stack.vectors[0, BEST])
+        return 0.0
     return stack.leaf_values[number]
 
 

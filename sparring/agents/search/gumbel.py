@@ -23,7 +23,7 @@ class PolicyOutput(NamedTuple):
 
     actions: np.ndarray
     policies: np.ndarray
-    values: np.ndarray  # of playing by that policy
+    values: np.ndarray  # of playing by that policy: the mover's, or with general payoffs each player's
 
 
 @builtin_rule
@@ -119,7 +119,8 @@ class GumbelSearch(GuidedMCTS):
 
     def improve(self, turn: Decision) -> PolicyOutput:
         games = len(turn.rows)
-        found = PolicyOutput(np.zeros(games, np.int64), np.zeros(turn.masks.shape), np.zeros(games))
+        values = np.zeros((games, *self.game.value_shape))
+        found = PolicyOutput(np.zeros(games, np.int64), np.zeros(turn.masks.shape), values)
         self.split(self._improve_rows, self.imagined(turn), found)
         return found
 
@@ -132,5 +133,9 @@ class GumbelSearch(GuidedMCTS):
                 self.side, games, games * self.capacity, self.horizon, self.c, reward, self.simulations
             )
             self.simulate(tree_pool, turn.part(rows), self.simulations, UNLIMITED)
-            part = PolicyOutput(*(column[rows] for column in found))
+            part = PolicyOutput(found.actions[rows], found.policies[rows], np.zeros(games))
             write_improved_policy(tree_pool.tree, part, self.side.has_chance, self.evaluator.reward.scale)
+            if self.game.has_general_payoffs:
+                found.values[rows] = np.einsum("ga,gap->gp", part.policies, tree_pool.tree.root_returns)
+            else:
+                found.values[rows] = part.values

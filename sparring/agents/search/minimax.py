@@ -54,7 +54,9 @@ class AlphaBeta(Search):
 
     @classmethod
     def _ladder(cls, game: Env) -> list[str]:
-        return [f"{cls.name}:depth={depth}" for depth in (1, 2, 3, *range(4, 41, 2))] if game.players else []
+        if not game.players or game.pays_each:  # it would take a partner for an enemy
+            return []
+        return [f"{cls.name}:depth={depth}" for depth in (1, 2, 3, *range(4, 41, 2))]
 
     def make_limits(self) -> SearchLimits:
         options = self.options

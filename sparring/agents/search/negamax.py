@@ -1,4 +1,8 @@
-"""The depth-first search behind expectimax, minimax and alphabeta. Every value is that of the player to move."""
+"""The depth-first search behind expectimax, minimax and alphabeta. Every value is that of the player to move.
+
+With general payoffs, expectimax is max-n (Luckhardt and Irani, 1986): a value for each player passes up. The other two
+are paranoid (Sturtevant and Korf, 2000): they see a duel for the root player's payoff, between it and all the others.
+"""
 
 from typing import Any, NamedTuple
 
@@ -10,11 +14,13 @@ from sparring.envs.core.contract import PLAYING, State, copy_state, heuristic, s
 from sparring.envs.core.dice import NOBODY, Dice, first_outcome, next_outcome
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import list_legal
+from sparring.envs.core.payoffs import GENERAL, add_scaled, share_out, step_each
 from sparring.envs.rewards import with_bonus
 
 MAX_NODES = 100_000_000  # for one move without a budget: about ten seconds
 ANY: Any = np.int64(-1)  # a literal would compile `best_value` twice, which crashes when loaded from the cache
 SORTED_FROM = 3  # nearer the leaves, judging every move first costs more than it saves
+PAID, MEAN, BEST = range(3)  # a level's vectors: its last step's rewards, its move's value so far, and the best move's
 
 # Placeholders: whether the choices made with `decide` are minimised or averaged over, and whether to prune.
 MINIMISES = PRUNES = False
@@ -24,6 +30,7 @@ COUNTERS = np.dtype(
         ("nodes", np.int64),  # steps played
         ("limit", np.int64),  # the count at which to give up
         ("leaves", np.int64),
+        ("root_player", np.int64),
         ("salt", np.uint64),  # sets this move's entries in the table apart from those of earlier moves
         ("has_move", np.bool_),
         ("is_late", np.bool_),  # set by a timer
@@ -40,6 +47,7 @@ class SearchStack(NamedTuple):
     partial: np.ndarray  # the value so far of each choice within a step, or NaN
     moves: np.ndarray  # the legal actions, and in a last column the one that last caused a cut-off
     move_scores: np.ndarray  # by which they are ordered
+    vectors: np.ndarray  # [steps left, PAID or MEAN or BEST, player], if payoffs are general
     mask: np.ndarray
     table: np.ndarray
     counters: np.ndarray  # [1]
@@ -61,8 +69,38 @@ class SearchLimits(NamedTuple):
 
 
 @template
+def side_to_move(stack: SearchStack, state: State, data: Any) -> int:
+    if GENERAL:
+        return int(to_move(state, data) != stack.counters[0].root_player)
+    return to_move(state, data)
+
+
+@template
+def for_side(stack: SearchStack, payoffs: np.ndarray, side: int) -> float:
+    return turn_sign(0, side) * payoffs[stack.counters[0].root_player]
+
+
+@template
+def play(
+    stack: SearchStack, depth: int, data: Any, action: int, dice: Dice, win: float, loss: float
+) -> tuple[float, int]:
+    """Steps from the state at this depth to the one below. Returns the moving side's reward, and the result."""
+    state, after = stack.states[depth], stack.states[depth - 1]
+    copy_state(state, after)
+    if GENERAL:
+        side, payoffs = side_to_move(stack, after, data), stack.vectors[depth, PAID]
+        result = step_each(after, data, action, dice, payoffs)
+        return for_side(stack, payoffs, side), result
+    reward, result = step(after, data, action, dice)
+    return with_bonus(reward, result, win, loss), result
+
+
+@template
 def leaf_value(stack: SearchStack, state: State, data: Any) -> float:
     """A placeholder too: a guided search binds its own."""
+    if GENERAL:
+        share_out(heuristic(state, data), to_move(state, data), stack.vectors[0, BEST])
+        return for_side(stack, stack.vectors[0, BEST], side_to_move(stack, state, data))
     return heuristic(state, data)
 
 
@@ -103,6 +141,35 @@ def fold(dice: Dice, partial: np.ndarray, value: float) -> float:
     return value
 
 
+@template
+def add_outcome(stack: SearchStack, depth: int, data: Any, value: float, outcome: float, result: int) -> float:
+    """A move's value so far, with one more of its outcomes."""
+    dice = stack.dice[depth]
+    if MINIMISES:
+        return fold(dice, stack.partial[depth], outcome)
+    if GENERAL:
+        mean = stack.vectors[depth, MEAN]
+        add_scaled(mean, dice.probability, stack.vectors[depth, PAID])
+        if result == PLAYING:
+            add_scaled(mean, dice.probability * stack.discount, stack.vectors[depth - 1, BEST])
+        return mean[to_move(stack.states[depth], data)]
+    return value + dice.probability * outcome
+
+
+@template
+def end_move(stack: SearchStack, depth: int, value: float, best: float) -> bool:
+    """Whether the move is the best so far. In max-n a tie matters to the others, so rounding must not decide it."""
+    if GENERAL and not MINIMISES:
+        is_best = value > best + TIE
+        vectors = stack.vectors[depth]
+        for player in range(vectors.shape[1]):
+            if is_best:
+                vectors[BEST, player] = vectors[MEAN, player]
+            vectors[MEAN, player] = 0.0
+        return is_best
+    return value > best
+
+
 @builtin_rule
 def take_best(moves: np.ndarray, move_scores: np.ndarray, index: int, count: int) -> int:
     """A step of a selection sort, since a cut-off often leaves the rest unneeded."""
@@ -128,11 +195,11 @@ def rank_moves(stack: SearchStack, data: Any, depth: int, count: int, first_move
         if action == first_move:
             score = np.inf
         elif depth >= SORTED_FROM:
-            copy_state(state, after)
             first_outcome(dice)
-            score, result = step(after, data, action, dice)
+            score, result = play(stack, depth, data, action, dice, 0.0, 0.0)
             if result == PLAYING:
-                score += turn_sign(to_move(state, data), to_move(after, data)) * heuristic(after, data)
+                sign = turn_sign(side_to_move(stack, state, data), side_to_move(stack, after, data))
+                score += sign * leaf_value(stack, after, data)
         stack.move_scores[depth, index] = score
 
 
@@ -162,7 +229,7 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
     partial = stack.partial[depth]
     moves = stack.moves[depth]
     counters = stack.counters[0]
-    mover = to_move(state, data)
+    side = side_to_move(stack, state, data)
     if out_of_budget(counters):
         return 0.0, False
     uses_table = PRUNES and only == ANY and depth > 1
@@ -186,13 +253,11 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
         more = True
         first_outcome(dice)
         while more:
-            copy_state(state, after)
-            reward, result = step(after, data, action, dice)
+            outcome, result = play(stack, depth, data, action, dice, stack.win, stack.loss)
             counters.nodes += 1
-            outcome = with_bonus(reward, result, stack.win, stack.loss)
             floor, ceiling = window(dice, partial, max(alpha, best), beta) if PRUNES else (-np.inf, np.inf)
             if result == PLAYING:
-                discount = stack.discount * turn_sign(mover, to_move(after, data))
+                discount = stack.discount * turn_sign(side, side_to_move(stack, after, data))
                 if depth == 1:
                     outcome += discount * leaf_value(stack, after, data)
                     is_proven = False
@@ -211,10 +276,10 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
                 value = outcome
                 partial[: dice.made] = np.nan
                 break
-            value = fold(dice, partial, outcome) if MINIMISES else value + dice.probability * outcome
+            value = add_outcome(stack, depth, data, value, outcome, result)
             more = next_outcome(dice) and not out_of_budget(counters)
         are_proven &= is_proven
-        if value > best:
+        if end_move(stack, depth, value, best):
             best = value
             choice = action
         if best >= beta:
@@ -272,6 +337,7 @@ def search(
     for row in range(len(states)):
         count, began = list_legal(states[row], data, stack.mask, moves), counters.nodes
         counters.limit, counters.has_move = began + MAX_NODES, False
+        counters.root_player = to_move(states[row], data)
         counters.salt += np.uint64(1)
         stack.move_scores[0, :count] = 0.0
         for depth in range(1, limits.last_depth + 1):

@@ -27,9 +27,11 @@ def _referee(game: Side) -> tuple[AlphaBeta, dict[bytes, np.ndarray]]:
 def opening_moves(game: Env, turn: Decision) -> np.ndarray:
     """The legal moves, less those that a short search shows to throw away a turn-based game's win or draw.
 
-    In Python such a search would not be short.
+    In Python such a search would not be short. With general payoffs, the others need not be out to beat the mover.
     """
     if not (game.players and game.simulator) or lookahead(game) or game.has_chance:
+        return turn.masks
+    if game.has_general_payoffs:
         return turn.masks
     search, known = _referee(game.simulator)
     keys = list(map(bytes, turn.positions["states"]))

@@ -20,11 +20,12 @@ from sparring.agents.search.tree import (
     init_roots,
     prove,
 )
-from sparring.envs.core.contract import PLAYING, State, copy_state, step
+from sparring.envs.core.contract import PLAYING, State, copy_state, step, to_move
 from sparring.envs.core.dice import Dice
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.random_play import started_batch
 from sparring.envs.core.jit.compiling import builtin_rule, specialise, template
+from sparring.envs.core.payoffs import GENERAL, by_place
 from sparring.envs.rewards import with_bonus
 from sparring.errors import UserError
 from sparring.system.threads import run_split
@@ -34,7 +35,6 @@ GAMES_PER_THREAD = 32  # with fewer, threads mostly wait for each other's Python
 SIMULATIONS_PER_MS = 200  # more than a network can evaluate, so a tree of this size outlasts a budget of time
 # Added to the prior of each move, and at most to all of them, so that search can overrule a policy that is sure.
 PRIOR_FLOOR, ALL_FLOORS = 0.05, 0.25
-NO_EVALUATIONS = (np.zeros(0, np.float32), np.zeros((0, 0), np.float32))
 CHEAP_STEPS = True  # a placeholder: whether a step costs far less than an evaluation
 
 
@@ -53,6 +53,10 @@ def select_puct(tree: Tree, number: int, state: State, data: Any, dice: Dice) ->
 @template
 def prove_last_moves(tree: Tree, game: int, data: Any) -> None:
     """Tries each move of a new leaf, in case it ends the game."""
+    if GENERAL:
+        return
+    if not (tree.proves and CHEAP_STEPS):
+        return
     leaf, after, rng = tree.leaves[game], tree.states[-1], tree.rng[0]
     for edge in tree.edges[edges_of(tree.nodes[leaf.node])]:
         copy_state(tree.states[game], after)
@@ -80,15 +84,28 @@ def find_leaves(tree: Tree, roots: Any, data: Any, dice: np.ndarray, rows: np.nd
             descend(tree, game, roots[game], data, dice[rows[game]])
         if leaf.needs_value and tree.nodes[leaf.node].edges == 0:
             add_edges(tree, leaf.node, tree.states[game], data)
-            if tree.proves and CHEAP_STEPS:
-                prove_last_moves(tree, game, data)
+            prove_last_moves(tree, game, data)
         if leaf.needs_value:
+            leaf.mover = to_move(tree.states[game], data)
             copy_state(tree.states[game], states[count])
             masks[count] = False
             for edge in tree.edges[edges_of(tree.nodes[leaf.node])]:
                 masks[count, edge.action] = True
             count += 1
     return count
+
+
+@builtin_rule
+def add_root_returns(tree: Tree, game: int) -> None:
+    """After a backup. A move that has not been tried has the root's own evaluation."""
+    leaf, returns, means = tree.leaves[game], tree.returns[game], tree.root_returns[game]
+    if leaf.depth:
+        edge = tree.edges[tree.paths[game, 0].edge]
+        for player in range(len(returns)):
+            means[edge.action, player] += (returns[player] - means[edge.action, player]) / edge.visits
+    elif leaf.needs_value:
+        for mean in means:
+            copy_state(returns, mean)
 
 
 @template
@@ -98,11 +115,17 @@ def backup_leaves(tree: Tree, games: int, values: np.ndarray, log_policies: np.n
     for game in range(games):
         leaf = tree.leaves[game]
         if leaf.needs_value:
-            leaf.value = tree.nodes[leaf.node].value = values[row]
+            if GENERAL:
+                tree.nodes[leaf.node].value = values[row, 0]
+                by_place(values[row], leaf.mover, tree.returns[game])
+            else:
+                leaf.value = tree.nodes[leaf.node].value = values[row]
             for edge in tree.edges[edges_of(tree.nodes[leaf.node])]:
                 edge.prior = np.exp(max(log_policies[row, edge.action], -50.0))
             row += 1
         backup(tree, game)
+        if GENERAL:
+            add_root_returns(tree, game)
 
 
 class GuidedMCTS(MCTS):
@@ -115,6 +138,7 @@ class GuidedMCTS(MCTS):
         super().__init__(game, options, threads)
         self.evaluator = evaluator
         self.reward = evaluator.reward
+        self._no_evaluations = np.zeros((0, *game.value_shape), np.float32), np.zeros((0, 0), np.float32)
         if (options.simulations or 0) > MAX_NODES:
             raise UserError(f"mcts: with a guide each simulation adds a node, so the limit is {MAX_NODES:,}")
         in_time = max(4000, int(SIMULATIONS_PER_MS * options.ms)) if options.ms else MAX_NODES
@@ -151,5 +175,5 @@ class GuidedMCTS(MCTS):
             if leaves:
                 self._backup_leaves(tree, len(roots), *self.evaluator.evaluate(states[:leaves], masks[:leaves]))
             else:  # every simulation has ended its game
-                self._backup_leaves(tree, len(roots), *NO_EVALUATIONS)
+                self._backup_leaves(tree, len(roots), *self._no_evaluations)
         return count

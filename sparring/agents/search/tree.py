@@ -16,7 +16,7 @@ from sparring.envs.core.contract import DRAW, LOSS, PLAYING, REVERSED, WIN, Stat
 from sparring.envs.core.dice import Dice, make_dice, roll, seed_dice
 from sparring.envs.core.jit.compiling import builtin_rule, template
 from sparring.envs.core.kernels import list_legal
-from sparring.envs.core.payoffs import GENERAL, step_each_with_bonus
+from sparring.envs.core.payoffs import GENERAL, step_each
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward, with_bonus
 from sparring.system.memory import require_memory
@@ -54,7 +54,7 @@ EDGE = _records(
 )
 MOVE = _records(reward=np.float64, sign=np.float64, node=np.int32, edge=np.int32, is_certain=np.bool_, mover=np.int8)
 # Where a simulation has come to. A finished game is no node.
-LEAF = _records(value=np.float64, depth=np.int32, node=np.int32, proof=np.int8, needs_value=np.bool_)
+LEAF = _records(value=np.float64, depth=np.int32, node=np.int32, proof=np.int8, needs_value=np.bool_, mover=np.int8)
 
 
 class Tree(NamedTuple):
@@ -69,6 +69,7 @@ class Tree(NamedTuple):
     states: np.ndarray  # [game]: the state at the leaf, and a last row for trying moves on
     payoffs: np.ndarray  # [game, step, player]: of the paths, and in a last step of a rollout. Only if they are general
     returns: np.ndarray  # [game, player]: then the value of the leaf
+    root_returns: np.ndarray  # [game, action, player]: and with a guide, the mean return of each first move
     mask: np.ndarray  # room for one
     actions: np.ndarray  # and for a list of them
     proves: bool
@@ -97,6 +98,7 @@ class TreePool:
             states=np.empty((games + 1, side.state_size), side.state_dtype),
             payoffs=np.empty((games, horizon + 1, players)),
             returns=np.empty((games, players)),
+            root_returns=np.empty((games, actions, players)),
             mask=np.empty(actions, np.bool_),
             actions=np.empty(actions, np.int64),
             proves=bool(side.players) and not side.pays_each,
@@ -176,7 +178,7 @@ def play_move(tree: Tree, game: int, depth: int, data: Any, action: int) -> int:
     state, move, rng = tree.states[game], tree.paths[game, depth], tree.rng[0]
     if GENERAL:
         move.mover = to_move(state, data)
-        return step_each_with_bonus(state, data, action, rng, tree.payoffs[game, depth], tree.win, tree.loss)
+        return step_each(state, data, action, rng, tree.payoffs[game, depth])
     reward, result = step(state, data, action, rng)
     move.reward = with_bonus(reward, result, tree.win, tree.loss)
     return result

@@ -34,6 +34,13 @@ def add_scaled(totals: np.ndarray, weight: float, payoffs: np.ndarray) -> None:
         totals[player] += weight * payoffs[player]
 
 
+@builtin_rule
+def by_place(from_mover: np.ndarray, mover: int, values: np.ndarray) -> None:
+    """Writes values that are in turn order from the mover into the order of `players`."""
+    for later in range(len(values)):
+        values[(mover + later) % len(values)] = from_mover[later]
+
+
 @template
 @counting_references
 def _step_paying_each(state: State, data: Any, action: int, dice: Dice, payoffs: np.ndarray) -> int:
@@ -58,18 +65,6 @@ def step_each(state: State, data: Any, action: int, dice: Dice, payoffs: np.ndar
     mover = to_move(state, data)
     reward, result = step(state, data, action, dice)
     share_out(reward, mover, payoffs)
-    return result
-
-
-@template
-def step_each_with_bonus(
-    state: State, data: Any, action: int, dice: Dice, payoffs: np.ndarray, win: float, loss: float
-) -> int:
-    """The bonus is shared out like the mover's reward. Where totals decide who wins, a state can't tell: no bonus."""
-    mover = to_move(state, data)
-    result = step_each(state, data, action, dice, payoffs)
-    if not PAYS_EACH and result != PLAYING:
-        share_out(payoffs[mover] + win * (result == WIN) + loss * (result == LOSS), mover, payoffs)
     return result
 
 

@@ -133,7 +133,7 @@ def learn(game: Env, named: str | Env, config: Config, limit: float | None, fold
     if not curve:
         raise _OutOfTime
     header, _ = CheckpointHeader.read_with_arrays(run.last, skip="")
-    can_guide = header.model == "network" and not why_no_guide(header)
+    can_guide = header.model == "network" and not why_no_guide(header, game)
     was_cut_short = bool(stop) and not run.named(settings.last_stage).exists()
     return Trained(time.perf_counter() - began, _cpu_seconds() - cpu_began, curve, was_cut_short, can_guide)
 

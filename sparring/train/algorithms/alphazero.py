@@ -90,6 +90,7 @@ class AlphaZero(Algorithm):
     Options = AlphaZeroOptions
     needs = (lookahead, _own_rules)
     update_metrics = ("policy_loss", "value_loss", "entropy")
+    values_each_player = True
 
     @classmethod
     def defaults(cls, game: Env, steps: int, options: AlphaZeroOptions) -> Config:
@@ -135,7 +136,7 @@ class AlphaZero(Algorithm):
         if self.device.type == "cpu":
             example_bytes += LEARNING_BYTES
         parts = {
-            "window": window_bytes(self.envs.batch, options.window, options.n_steps),
+            "window": window_bytes(self.game, self.envs.batch, options.window, options.n_steps),
             "batch_size": options.batch_size * actions * example_bytes,
             "n_envs": self.n_envs * actions * PLAYING_BYTES,
             "simulations": self.search.tree_bytes(self.n_envs),
@@ -158,7 +159,8 @@ class AlphaZero(Algorithm):
             self.window.add_positions(batch, turn.rows, found)
             self.envs.step(torch.from_numpy(actions))
             self.window.add_moves(batch, self.reward, options.td_lambda * ~is_random)
-            self.points[0, time], self.points[1, time] = self.envs.rewards, self.envs.results
+            self.points[0, time] = self.envs.payoffs.abs().amax(1) if self.game.pays_each else self.envs.rewards
+            self.points[1, time] = self.envs.results
             self.episode_stats.write(time)
             if not self._stepped(hook, torch.from_numpy(actions)):
                 return False
@@ -176,7 +178,7 @@ class AlphaZero(Algorithm):
             arrays += [self.game.observe(name, positions, threads=self.job.threads) for name in names]
             policies, values, *seen = (torch.from_numpy(array).to(self.device) for array in arrays)
             if not update and self.adapts_inputs:
-                everything = torch.ones_like(values, dtype=torch.bool)
+                everything = values.new_ones(len(values), dtype=torch.bool)
                 update_standardisers(self.network, dict(zip(names, seen, strict=True)), everything)
             self.update(policies, values, *seen)
 
@@ -187,10 +189,12 @@ class AlphaZero(Algorithm):
         self._learn(self._gradient, *minibatch)
 
     def _gradient(self, policies: Tensor, targets: Tensor, *seen: Tensor) -> tuple[Tensor, Tensor]:
-        logits, values = self.network(dict(zip(self.network.options.observation, seen, strict=True)))
+        observations = dict(zip(self.network.options.observation, seen, strict=True))
+        logits, values, _ = self.network.unroll(observations, self.network.initial_state(len(targets)))
+        errors = self.network.players_values(values) - self._scaled(self.reward.scale * targets)
         policy, size = self.network.distribution(logits, policies != ILLEGAL), self.options.batch_size
         policy_loss = -(policies.T.clamp(min=0) * policy.log_probs).sum() / size
-        value_loss = (values - self._scaled(self.reward.scale * targets)).square().sum() / size
+        value_loss = errors.square().sum() / (size * (1 + self.network.other_values))
         loss = policy_loss + self.options.vf_coef * value_loss
         return self._differentiate(loss, policy_loss, value_loss, policy.entropy().sum() / size)
 

@@ -18,7 +18,7 @@ from sparring.train.learner import Config, Learner
 from sparring.train.updates.optimiser import Optimiser
 
 
-def initial_network(job: Job) -> Network:
+def initial_network(job: Job, other_values: int = 0) -> Network:
     if job.start:
         network = load_network(job.start)
     else:
@@ -26,6 +26,7 @@ def initial_network(job: Job) -> Network:
         is_to_scale = job.network.standardise is None and all(spec.is_binary for spec in specs)
         options = job.network.model_copy(update={"standardise": job.standardises and not is_to_scale})
         network = Network.fresh(specs, job.game.action_space, options, job.seed, value_heads(specs), job.game.record())
+    network.value_others(other_values)  # any that it doesn't go on learning would go stale
     if job.device.type == "cuda" and job.gpu.bf16 and torch.cuda.is_bf16_supported(including_emulation=False):
         network.hidden_dtype = torch.bfloat16
     return network.to(job.device)
@@ -33,12 +34,14 @@ def initial_network(job: Job) -> Network:
 
 class DeepLearner(Learner):
     update_metrics: ClassVar[tuple[str, ...]]  # what each update reports
+    values_each_player: ClassVar[bool] = False  # where payoffs are general
 
     def __init__(self, job: Job, options: Any, max_grad_norm: float, muon: bool = False) -> None:
         super().__init__(job, options)
         self.game = job.game
         self.device = job.device
-        self.network = initial_network(job)
+        values_others = self.values_each_player and job.game.has_general_payoffs
+        self.network = initial_network(job, len(job.game.players) - 1 if values_others else 0)
         # A clone's few examples would soon be outweighed, and new scales would change its moves before any learning.
         is_clone = job.start and job.start.header.learner in ("clone", "finetune")
         self.adapts_inputs = bool(self.network.standardisers) and not is_clone

@@ -72,7 +72,7 @@ def test_random_play_in_the_battle_has_the_exact_published_figures():
         identity(states)
         - (mdp.policy_transitions(np.zeros(states, int)) + mdp.policy_transitions(np.ones(states, int))) / 2
     )
-    wins = spsolve(chain.tocsc(), mdp.wins.mean(axis=1))
+    wins = spsolve(chain.tocsc(), mdp.wins[..., 0].mean(axis=1))
     turns = spsolve(chain.tocsc(), wins)
     assert mdp.start @ wins == pytest.approx(0.0077704, abs=1e-7)
     assert mdp.start @ turns / (mdp.start @ wins) == pytest.approx(64.416, abs=1e-3)

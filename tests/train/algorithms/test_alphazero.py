@@ -15,7 +15,10 @@ from sparring.envs.returns import back_up
 from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
 from sparring.train import resume, train
+from tests.agents.forks import Fork, Handshake
+from tests.agents.test_many_players import at_start
 from tests.train.algorithms.test_self_play import PIG, QUICK, gap, start_value
+from tests.train.pipeline.test_resume import Killed, kill_at_pause  # noqa: F401
 
 SMALL = {"n_envs": 128, "simulations": 8, "batch_size": 256, "cpu_bf16": False, "random_opening": 2}
 SMALL |= {"value_weight": 0.1, "replays": 4}
@@ -149,3 +152,57 @@ def test_it_goes_on_from_a_clone(tmp_path):
     clone, first, last = map(Checkpoint.load, (run.named("clone"), run.periodic("alphazero")[0], run.last))
     assert clone.digest() == first.digest() != last.digest()
     assert gap(run) < 0.1
+
+
+def for_each_player(game, folder, *changes):
+    options = SMALL | {"n_envs": 32, "batch_size": 64, "simulations": 4, "random_opening": 1}
+    config = {"steps": 4096, "threads": 1, "alphazero": options, "evaluation": QUICK["evaluation"]}
+    return train(config, *changes, game=game, out=folder, quiet=True)
+
+
+def values_after(run, kind, *paths):
+    """A row for each path of moves, in turn order from the mover."""
+    game = make_game(kind)
+    agent, rows = make_agent(str(run.last), game), []
+    for path in paths:
+        position = kind()
+        position.path = path
+        states = game.forward_model.hold(game.situation(position)[2], np.zeros(1))
+        rows.append(agent.evaluate(states, None)[0][0])
+    return np.array(rows)
+
+
+@pytest.fixture(scope="module")
+def fork(tmp_path_factory):
+    return for_each_player(Fork, tmp_path_factory.mktemp("fork"))
+
+
+def test_it_learns_each_of_three_players_values_and_guides_searches_by_them(fork):
+    expected = np.array([[5, 4, 0], [4, 0, 5], [4, 3, 2]])
+    assert values_after(fork, Fork, (), (0,), (1,)) == pytest.approx(expected, abs=0.2)
+    for search in ("expectimax:depth=1", "mcts:simulations=1"):
+        move, values = at_start(f"{search},guide={fork.last}", Fork)
+        assert move == "left" and values[0] == pytest.approx(5, abs=0.2)
+
+
+def test_it_learns_to_co_operate(tmp_path):
+    run = for_each_player(Handshake, tmp_path)
+    assert values_after(run, Handshake, (), (0,), (1,)) == pytest.approx(np.array([[3, 3], [1, 1], [3, 3]]), abs=0.2)
+
+
+def test_a_learner_that_starts_from_it_keeps_only_the_movers_value_and_is_no_guide(fork, tmp_path):
+    config = {"steps": 64, "ppo": {"n_envs": 4, "n_steps": 16, "batch_size": 64, "learning_rate": 0}}
+    config |= {"start": str(fork.last), "threads": 1, "evaluation": QUICK["evaluation"]}
+    run = train(config, game=Fork, out=tmp_path, quiet=True)
+    assert values_after(run, Fork, (), (1,)) == pytest.approx([5, 4], abs=0.2)
+    with pytest.raises(UserError, match="has only the mover's value"):
+        make_agent(f"mcts:guide={run.last}", Fork)
+
+
+def test_with_a_value_for_each_player_it_resumes_exactly(fork, tmp_path, kill_at_pause, monkeypatch):  # noqa: F811
+    kill_at_pause(12)
+    with pytest.raises(Killed):
+        for_each_player(Fork, tmp_path, "saving.seconds=0")
+    monkeypatch.undo()
+    resume(tmp_path, game=Fork, quiet=True)
+    assert Checkpoint.load(Run(tmp_path).last).digest() == Checkpoint.load(fork.last).digest()

@@ -171,6 +171,11 @@ class Env(ABC):
         return len(self.players) > 2 or self.pays_each
 
     @property
+    def value_shape(self) -> tuple[int, ...]:
+        """Of a position's value: one number, or with general payoffs one for each player."""
+        return (len(self.players),) if self.has_general_payoffs else ()
+
+    @property
     def values_mirror(self) -> bool:
         """Whether the next observation shows the same position to the same player or its rival, whose value tells."""
         return not (self.players and (self.hidden or self.has_general_payoffs))

@@ -178,3 +178,4 @@ class CallbackGame(Game):
         stuck = "no action is legal in a game that goes on; end it in `step`, or add a pass action"
         own = {"to_move": to_move, "state_digest": state_digest, "keep_state": keep_state}
         self.bindings |= own | {"CALLS_PYTHON": True, "CHEAP_STEPS": False, "CHECKED": True, "STUCK": stuck}
+        del self.bindings["PLAYERS"]  # only a user's rule is checked against it, and it would part the machine code

@@ -1,11 +1,11 @@
 """Pig's options, and its parts put together."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import numpy as np
 from PIL.Image import Image
-from pydantic import Field
+from pydantic import Field, model_serializer
 
 from sparring.envs.core.canvas import Scene
 from sparring.envs.core.contract import Rules, State
@@ -26,6 +26,11 @@ class PigOptions(GameOptions):
     """The score that wins."""
     players: int = Field(2, ge=2, le=len(PLAYERS))
     """How many play. The losers share -1. With three or more, a turn starts with a roll."""
+
+    @model_serializer(mode="wrap")
+    def _leave_out_two(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """Stored runs and traces of the duel must still be of the same game, and they have no `players`."""
+        return {key: value for key, value in dump(self).items() if (key, value) != ("players", 2)}
 
 
 class Pig(Game):
