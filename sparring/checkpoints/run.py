@@ -63,6 +63,7 @@ class Evaluation(BaseModel):
     mean_score: float
     cpu_seconds: float | None = None  # of all its stages so far, which a run of format 2 has not kept
     mean_return: float | None = None  # discounted, in a game that has a discount
+    exploitability: float | None = None  # by self-play in a hidden game that is small enough to list
     margin: float = 0.0  # of that score's 95% interval
     mean_steps: float = 0.0
     sample: bool = False  # these are the figures of sampling from the policy, which did better than greedy play

@@ -69,6 +69,11 @@ class GameTree:
         return np.bincount(self.form.movers, minlength=len(self.players)).tolist()
 
     @property
+    def is_cooperative(self) -> bool:
+        """Whether all players get the same. The score then judges them, since poor play may be an equilibrium too."""
+        return bool(np.allclose(self.form.payoffs, self.form.payoffs[0], rtol=1e-9, atol=0))
+
+    @property
     def owners(self) -> np.ndarray:
         """The information state of each sequence, or -1 for an empty one."""
         return np.repeat(np.arange(-1, len(self.form.movers)), np.diff(self.form.firsts, prepend=0))

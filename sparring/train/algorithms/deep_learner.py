@@ -78,9 +78,14 @@ class DeepLearner(Learner):
         self._updates.zero_()
         return {f"train/{name}": mean for name, mean in means} | {"train/learning_rate": self.optimiser.rate.item()}
 
+    @property
+    def player(self) -> Network:
+        """The network that its checkpoints hold."""
+        return self.network
+
     def _checkpoint(self, reward: Reward, **described: Any) -> Checkpoint:
         described |= {"learner": self.name, "steps": self.num_timesteps, "styles": self.styles}
-        return network_checkpoint(self.network, self.game, reward, **described)
+        return network_checkpoint(self.player, self.game, reward, **described)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         """Those that a resume needs, in groups."""

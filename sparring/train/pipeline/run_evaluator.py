@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sparring.agents.agent import Agent
+from sparring.agents.exact.exploitability import exploitability
+from sparring.agents.exact.game_tree import cheap_tree
 from sparring.agents.exact.solver import solve
 from sparring.agents.registry import build_agent, checkpoint_agent, seat_opponent
 from sparring.checkpoints.checkpoint import Checkpoint
@@ -51,6 +53,14 @@ class RunEvaluator:
         self.opposed = {spec: self._against(spec) for spec in options.opponents or ()}
         self.opponent = list(self.opposed)[-1] if job.game.lineup.is_self_play else None
         self.game = self.opposed[self.opponent] if self.opponent else job.game
+
+    def exploitability(self, agent: Agent) -> float | None:
+        """Where that judges the run: in self-play at a small game that hides something."""
+        game = self.job.game
+        tree = cheap_tree(game) if game.lineup.is_self_play and game.hidden else None
+        if not tree or tree.is_cooperative:
+            return None
+        return exploitability(tree, [agent] * len(game.players)).value
 
     def fit_episode_count(self, earlier: Sequence[Evaluation]) -> None:
         """Sets the number of episodes, by the length of those of the latest evaluation."""
@@ -116,6 +126,16 @@ class RunEvaluator:
         }
 
     def loses_to(self, checkpoint: Checkpoint, other: Checkpoint) -> bool:
-        """Whether it scores less in their games against each other, beyond chance."""
-        score = self.result(self.agent(checkpoint), self._against(self.agent(other))).mean_score
-        return score.value + score.margins[1] < 0
+        """Whether it scores less in their games against each other, beyond chance.
+
+        Where scores need not sum to 0, it must score less than the other does among its own kind: both at that table,
+        and at one of its own.
+        """
+        own, rival = self.agent(checkpoint), self.agent(other)
+        if not self.game.pays_each:
+            lead = self.result(own, self._against(rival)).mean_score
+            return lead.value + lead.margins[1] < 0
+        usual = self.result(rival, self._against(rival)).episodes
+        leads = [self.result(own, self._against(table), usual).mean_score_diff for table in (own, rival)]
+        lead = max(filter(None, leads), key=lambda each: each.value)
+        return lead.value + lead.margins[1] < 0

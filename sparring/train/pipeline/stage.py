@@ -38,6 +38,7 @@ def _summary(point: Evaluation, opponent: str | None, against: dict[str, float])
     result += ", sampling" if point.sample else ""
     result += f" against {opponent}" if opponent else ""
     result += "".join(f", {score:.3g} against {spec}" for spec, score in against.items() if spec != opponent)
+    result += "" if point.exploitability is None else f"; exploitability {point.exploitability:.3g}"
     return f"{point.stage} {point.steps:>13,} steps {point.seconds:5.0f} s  {result}"
 
 
@@ -151,6 +152,9 @@ class Stage:
         checkpoint, result = self.evaluator.best_way_to_play(self._finite_checkpoint(), self.learner.must_sample)
         steps = self.evaluated_steps = checkpoint.header.steps
         metrics, against = metrics_of(result), self.evaluator.scores_against(result)
+        exploitability = self.evaluator.exploitability(result.player)
+        if exploitability is not None:
+            metrics["eval/exploitability"] = exploitability
         for name, value in (metrics | {f"score_against/{tag_for(spec)}": against[spec] for spec in against}).items():
             self.metrics.record(name, value)
         for writer, reference in self.references:
@@ -164,6 +168,7 @@ class Stage:
             mean_return=result.mean_return and result.mean_return.value,
             win_rate=metrics.get(WIN_RATE),
             mean_score=metrics[SCORE],
+            exploitability=exploitability,
             margin=max(result.mean_score.margins),
             mean_steps=result.mean_steps,
             sample=checkpoint.header.sample,
@@ -186,7 +191,8 @@ class Stage:
     def _keep(self, checkpoint: Checkpoint, point: Evaluation) -> None:
         """Adds the point to the run's curve, and saves the checkpoint, as the best if it is.
 
-        In self-play the newest is the best unless it loses to the best so far: beating weak opponents shows little.
+        In self-play, beating weak opponents shows little. So the least exploitable is the best or, where that is not
+        known, the newest, unless it loses to the best so far.
         """
 
         def merit(point: Evaluation) -> tuple[float, float]:
@@ -194,7 +200,10 @@ class Stage:
             return (score, wins) if self.config.evaluation.best_by == "score" else (wins, score)
 
         earlier = self.progress.evaluations
-        if earlier and self.job.game.lineup.is_self_play:
+        if point.exploitability is not None:
+            known = [other.exploitability for other in earlier if other.exploitability is not None]
+            is_best = point.exploitability <= min(known, default=point.exploitability)
+        elif earlier and self.job.game.lineup.is_self_play:
             is_best = not self.evaluator.loses_to(checkpoint, Checkpoint.load(self.run.best))
         else:
             is_best = all(merit(point) >= merit(other) for other in earlier)
