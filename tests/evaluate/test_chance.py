@@ -29,10 +29,6 @@ def sometimes_right(observation, mask):
     return np.flatnonzero(mask)[-1 if random.random() < 0.1 else 0]
 
 
-def tosses(observation):
-    return random.randrange(2)
-
-
 def test_the_equilibrium_of_kuhn_poker_gets_its_true_value():
     (agent,) = evaluate(Kuhn(), [equilibrium], 4000, threads=1, quiet=True).agents
     low, high = agent.mean_score.interval
@@ -51,9 +47,9 @@ def test_chance_that_shows_only_in_the_score_of_a_pettingzoo_game_counts():
     assert (episodes.opening, episodes.counted) == (0, 100)
 
 
-def test_the_same_game_without_chance_gets_an_opening():
+def test_the_same_game_without_chance_counts_twice_and_keeps_its_secret_move():
     episodes = episodes_of(Pennies, rests, 100, opponent=pulls)
-    assert (episodes.opening, episodes.counted) == (1, 4)
+    assert (episodes.opening, episodes.counted) == (0, 2)
 
 
 @pytest.mark.parametrize(
@@ -75,14 +71,13 @@ def test_a_search_gets_an_opening_though_it_draws_between_equal_moves(name):
     assert opening_steps(game, make_agent(name, game)) == 2
 
 
-def test_a_tournament_has_an_opening_if_a_pair_needs_one_and_it_spoils_no_mixed_strategy():
+def test_a_tournament_has_an_opening_if_a_pair_needs_one_and_nothing_is_hidden():
     def opening(game, *agents):
         return tournament(game, agents, 2, threads=1, quiet=True).opening
 
     assert opening(TICTACTOE, "random", leftmost, "optimal") == 2
     assert opening(TICTACTOE, "random", leftmost) == 0
-    assert opening(Pennies, rests, pulls) == 1
-    assert opening(Pennies, rests, pulls, tosses) == 0
+    assert opening(Pennies, rests, pulls) == 0
 
 
 class Lottery(gymnasium.Env):

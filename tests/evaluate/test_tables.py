@@ -10,7 +10,7 @@ import pytest
 
 from sparring import make_agent, make_game, with_opponent
 from sparring.agents.agent import Agent
-from sparring.envs.core.contract import LOSS, WIN
+from sparring.envs.core.contract import DRAW, LOSS, WIN
 from sparring.evaluate import evaluate, moments, statistics, tournament
 from sparring.evaluate.matches.episodes import Episodes, play
 from sparring.evaluate.ratings import ELO
@@ -177,3 +177,25 @@ def test_a_watched_game_ends_as_its_evaluation_does():
         assert list(map(float, re.findall(r"score (\S+)", end))) == scores.tolist()
         assert ("(leftmost)" in end) == (episodes.results[episode] == WIN)
     assert "Result: all win" in list(moments(Together, says_two))[-1]
+
+
+def test_a_game_of_secrets_gets_no_random_opening():
+    class Duel(Secrets):
+        players = ("north", "east")
+        faces = 1
+
+        def ending(self):
+            return int(np.sign(self.said[1] - self.said[0])), DRAW
+
+    (agent,) = evaluate(Duel, [says_two], 10, opponent=says_zero, quiet=True).agents
+    assert (agent.episodes.opening, agent.mean_score.value) == (0, 1)
+
+
+def test_a_simultaneous_move_stays_secret_until_the_person_has_chosen(pipe):
+    pytest.importorskip("pyspiel")
+    game = make_game("openspiel:goofspiel,num_cards=3,players=3")
+
+    def first_sight(bid):
+        return pipe("", game, opponent=lambda observation: bid, side=game.players[2])
+
+    assert first_sight(0) == first_sight(2) and "Legal: 0, 1, 2" in first_sight(0)

@@ -12,7 +12,7 @@ from sparring.agents.opponent import AgentOpponent
 from sparring.agents.scripted import Random
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose
-from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.env import Batch, Env
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
 from sparring.evaluate.matches.match import Match, start_match
@@ -20,7 +20,6 @@ from sparring.evaluate.matches.repeats import TRIALS, Repeats
 
 TRIAL_MOVES = 512  # in all the trial games of a turn-based game, since a user's function may be slow
 LONGEST = 4  # steps
-SHORT = 8  # moves of a whole game
 ENOUGH = 2000  # different openings of a turn-based game
 
 
@@ -39,12 +38,8 @@ def opening_steps(game: Env, agent: Agent) -> int:
 
 
 def shared_opening(game: Any, agents: Sequence[Agent]) -> int:
-    """One opening for all the pairs of these agents, if any pair needs one.
-
-    Where information is hidden, all must need one: a random move would spoil a strategy that mixes its own moves.
-    """
-    openings = (opening_steps(game.against(AgentOpponent(other)), one) for one, other in combinations(agents, 2))
-    is_needed = all(openings) if game.hidden else any(openings)
+    """One opening for all the pairs of these agents, if any pair needs one."""
+    is_needed = any(opening_steps(game.against(AgentOpponent(other)), one) for one, other in combinations(agents, 2))
     return _turn_based_length(game) if is_needed else 0
 
 
@@ -81,12 +76,12 @@ def _repeats_in_turns(game: Env, agent: Agent) -> bool:
 
 
 def _for_trial(game: Any, agent: Agent) -> Agent:
-    """An agent that plays its best move counts as deterministic, unless information is hidden.
+    """An agent that plays its best move counts as deterministic.
 
     Its rollouts and its draws between equal moves vary the games less the stronger it is, and it may be slow.
     """
     is_greedy = isinstance(agent, ValueAgent) and not agent.temperature
-    return _StandIn(game) if is_greedy and not game.hidden else agent
+    return _StandIn(game) if is_greedy else agent
 
 
 class _StandIn(Agent):
@@ -114,31 +109,26 @@ def _length(game: Side) -> int:
 
 @lru_cache(maxsize=4)
 def _turn_based_length(game: Any) -> int:
-    """The fewest moves that give ENOUGH openings, within the same quarter of a game. Zero in a game of chance.
+    """The fewest moves that give ENOUGH openings, within the same quarter of a game.
 
-    It is zero too where random moves would change what is measured: see `_would_spoil`.
+    It is zero in a game of chance, and where random moves would change what is measured. A secret one replaces a part
+    of a strategy, such as half of rock-paper-scissors. Where payoffs have no fixed sum, they change what can be won.
     """
     match = start_match(game, Random(game), 0, Purpose.TRAIN, range(TRIALS))
     branching = [1.0]
-    if game.has_chance or match.batch.distinct() > 1:  # a deal is chance too
+    if game.hidden or game.has_chance or match.batch.distinct() > 1:  # a deal is chance too
         return 0
     while len(branching) <= 100 and match.unfinished() > TRIALS // 2:
         turn = match.turn(match.waiting())
         branching.append(turn.masks.sum(axis=1).mean())
         match.step(turn, match.act(turn))
-    if _would_spoil(game, match, len(branching)):
+    if game.pays_each and not _has_fixed_sum(match.batch):
         return 0
     return min(int(np.searchsorted(np.log(branching).cumsum(), np.log(ENOUGH))), (len(branching) + 1) // 4)
 
 
-def _would_spoil(game: Env, at_random: Match, moves: int) -> bool:
-    """A random move misleads a partner, and where the payoffs have no fixed sum, it changes what there is to win.
-
-    In a short game of secrets, such as rock-paper-scissors, it would also replace much of a player's strategy.
-    """
-    if game.hidden and (game.has_general_payoffs or moves < SHORT):
-        return True
-    batch = at_random.batch
+def _has_fixed_sum(batch: Batch) -> bool:
+    """In the games that have ended or, if none has, so far."""
     has_ended = batch.outcomes != PLAYING
-    sums = batch.totals[has_ended | ~has_ended.any()].sum(axis=1)
-    return game.pays_each and not np.allclose(sums, sums[0])
+    sums = (batch.totals[has_ended] if has_ended.any() else batch.totals).sum(axis=1)
+    return bool(np.allclose(sums, sums[0]))
