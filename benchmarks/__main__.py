@@ -13,6 +13,7 @@ EXTRAS = (
     "saving",
     "board_games",
     "exact_answers",
+    "hidden_search",
     "alphazero",
     "outside",
     "python_games",

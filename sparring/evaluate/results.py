@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from sparring.agents.opponent import AgentOpponent
 from sparring.envs.core.contract import LOSS, RESULT_NAMES, WIN
 from sparring.envs.core.interface.env import Env
 from sparring.evaluate import statistics
@@ -135,6 +136,12 @@ def _par(comparison: Comparison) -> list[str]:
     if comparison.played.has_wins and (winners % episodes.rotation).any():  # or else all win together
         note += f" Par is 1/{episodes.rotation} of all wins: here, {winners.mean() / episodes.rotation:.1%} of games."
     return [note]
+
+
+def _opponents_notes(comparison: Comparison) -> list[str]:
+    opponent = comparison.played.lineup.opponent
+    remarks = opponent.agent.remarks() if isinstance(opponent, AgentOpponent) else ()
+    return [f"The opponent: {remark}" for remark in remarks]
 
 
 def _notes(agents: Sequence[AgentResult]) -> list[str]:
@@ -268,7 +275,7 @@ def _tables(comparison: Comparison) -> list[TextTable]:
     pairing = []
     if are_mixed and not comparison.verdict:
         pairing.append("Where one of a pair had a random opening, both played with it for the difference.")
-    notes = _par(comparison) + _notes(agents)
+    notes = _par(comparison) + _notes(agents) + _opponents_notes(comparison)
     every = [
         TextTable(f"{comparison.title}, with 95% intervals", list(columns), figures, notes),
         comparison.race,

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from sparring import evaluate, make_agent, make_game
+from sparring import make_agent, make_game
 from sparring.agents.agent import Decision
 from sparring.agents.beliefs.ismcts import InformationSetMCTS
 from sparring.agents.search import processes
@@ -17,6 +17,7 @@ from sparring.envs.external.simulation.rules import SLOT
 from sparring.envs.games.leduc import rules
 from sparring.envs.hidden.twins import Watcher, random_world
 from sparring.errors import UserError
+from sparring.evaluate import evaluate
 from tests.envs.hidden import poker
 
 
@@ -57,7 +58,8 @@ def showdown(cards, table, copies=2, kind=poker.Showdown):
 
 
 @pytest.mark.parametrize(
-    ("copies", "cards", "table", "chances"), [(1, [1, 0], [], [1 / 2, 0, 1 / 2]), (2, [0, 0], [1], [1 / 4, 1 / 4, 1 / 2])]
+    ("copies", "cards", "table", "chances"),
+    [(1, [1, 0], [], [1 / 2, 0, 1 / 2]), (2, [0, 0], [1], [1 / 4, 1 / 4, 1 / 2])],
 )
 def test_worlds_come_with_the_exact_chances_of_kuhn_and_leduc(copies, cards, table, chances):
     game = make_game(poker.Showdown, copies=copies)
@@ -135,7 +137,9 @@ def test_it_beats_random_play_at_leduc():
 
 def test_moves_without_a_world_are_legal_and_are_reported():
     report = str(evaluate(poker.Lottery, ["mcts:replays=20"], 6, opponent="random", threads=1, quiet=True))
-    assert "of its" in report and "moves were random" in " ".join(report.split())
+    assert "6 of its 6 moves were random" in " ".join(report.split())
+    report = str(evaluate(poker.Lottery, ["random"], 6, opponent="mcts:replays=20", threads=1, quiet=True))
+    assert "The opponent: 6 of its 6" in " ".join(report.split())
 
 
 def test_what_would_be_unsound_or_idle_is_refused():

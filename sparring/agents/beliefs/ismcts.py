@@ -105,6 +105,7 @@ class InformationSetMCTS(MCTS):
         self.tally = np.zeros(2, np.int64)  # its moves, and those that found no world. Its copies share this
         if not has_redeal(self.side):
             self.recall = Recall(game, self.encoder, self.simulations, options.replays)
+            self.policy_samples = self.recall.effort.policy_samples
         elif self.side.is_checked or not game.simulator:
             require_fair_redeal(game.alone)
 

@@ -24,11 +24,12 @@ class Effort(NamedTuple):
     stride: int  # replays from one world to the next
     simulations: int  # for each world
     most_worlds: int
+    policy_samples: int
 
 
-COMPILED = Effort(200_000, 32, 2, 256)
-PYTHON = Effort(10_000, 16, 8, 64)
-ENVIRONMENT = Effort(1000, 16, 16, 16)  # whose seed decides all its luck at once, so that it can only be guessed
+COMPILED = Effort(200_000, 32, 2, 256, 10_000)
+PYTHON = Effort(10_000, 16, 8, 64, 1000)
+ENVIRONMENT = Effort(1000, 16, 16, 16, 1000)  # whose seed decides all its luck at once, so that it can only be guessed
 
 
 @template

@@ -222,6 +222,8 @@ class MCTS(Lookahead):
 
     @classmethod
     def _ladder(cls, game: Env) -> list[str]:
+        if game.hidden and not (game.simulator or game.is_python_game):
+            return []  # it could only guess at the environment's seed
         return [f"{cls.name}:simulations={count}" for count in LADDER]
 
     def _prepare_leaves(self) -> str:

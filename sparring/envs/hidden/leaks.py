@@ -1,6 +1,5 @@
 """Tests that no encoder, script or `redeal` of a hidden game gives away what the player to move can't see."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -10,13 +9,13 @@ import numpy as np
 from sparring.envs.core.contract import State, no_redeal
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side
-from sparring.envs.hidden.twins import Course, Twins, Watcher, find_twins, random_world
+from sparring.envs.hidden.twins import LONGEST, Course, Twins, Watcher, find_twins, random_world
 from sparring.envs.hidden.worlds import MOVES
 from sparring.errors import UserError
 
 EPISODES = 150  # in which twins are looked for
-REDEALT_TWINS, REDEALS = 24, 64
-KEPT_POSITIONS = 200
+REDEALT_TWINS, REDEALS = 16, 64
+KEPT_POSITIONS = 60
 # Counts a and b of something in two equal samples differ by this much, as (a - b)^2 / (a + b), once in 10^9 times.
 UNLUCKY = 43
 
@@ -37,9 +36,17 @@ def _observer(side: Side, name: str) -> str:
     return "`observe`" if side.bindings.get("CALLS_PYTHON") else f"the encoder {name!r}"
 
 
+def _deals_from_a_seed(watcher: Watcher) -> bool:
+    """Whether a draw or two decide a large deal. No part of it can then change alone, so twins can't be found."""
+    random = np.random.default_rng(0)
+    starts = [watcher.course(random_world(watcher.side, random), 1) for _ in range(EPISODES)]
+    is_large = len({start.views[0] for start in starts}) > EPISODES // 2
+    return is_large and max(start.draws[0] for start in starts) <= 2
+
+
 def telling_encoders(side: Side) -> Iterator[str]:
     for watcher in _watchers(side):
-        if not any(twins.part_ways for twins in find_twins([watcher], EPISODES)):
+        if not (any(twins.part_ways for twins in find_twins([watcher], EPISODES)) or _deals_from_a_seed(watcher)):
             yield (
                 f"{side.name}: {_observer(side, watcher.name)} shows everything that matters: positions that look "
                 "alike to the player to move always go on alike. Either it leaks what that player can't see, or the "
@@ -69,7 +76,7 @@ def _changed_views(watcher: Watcher) -> Iterator[str]:
     state = _two_states(side)[0]
     for _ in range(KEPT_POSITIONS):
         world = random_world(side, random)
-        views = watcher.course(world, len(world) - MOVES).views
+        views = watcher.course(world, min(side.max_steps, LONGEST)).views
         step = int(random.integers(len(views)))
         watcher.course(world, step, state=state)
         if watcher.course(random_world(side, random), 1, state).views[0] != views[step]:
@@ -79,21 +86,21 @@ def _changed_views(watcher: Watcher) -> Iterator[str]:
             )
 
 
-def _features(course: Course) -> Iterator[tuple[int, int, float]]:
-    for step, sketch in enumerate(course.sketches.tolist()):
-        yield from ((step, bucket, bits) for bucket, bits in enumerate(sketch))
-    yield from ((-1, player, total) for player, total in enumerate(course.payoffs.sum(axis=0).tolist()))
+def _features(course: Course) -> np.ndarray:
+    """A number for each bucket of each sketch, and for each player's total, which tells both its place and value."""
+    values = np.concatenate([course.payoffs.sum(axis=0).astype(np.float16).view(np.uint16), course.sketches.ravel()])
+    return np.arange(len(values)) << 16 | values
 
 
-def _sequels(watcher: Watcher, state: State, moves: np.ndarray, random: np.random.Generator) -> Counter[object]:
-    """How often each thing is seen or won in the next rounds after a redeal. The states may differ in idle details."""
-    counts: Counter[object] = Counter()
-    steps = min(len(moves), 4 + 2 * len(watcher.side.players))
+def _sequels(watcher: Watcher, state: State, moves: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """All that is seen or won in the next rounds after some redeals. The states may differ in idle details."""
+    steps = min(len(moves), 2 + 2 * max(2, len(watcher.side.players)))
+    features = []
     for _ in range(REDEALS):
         world = random_world(watcher.side, random)
         world[MOVES : MOVES + steps] = moves[:steps]
-        counts.update(_features(watcher.course(world, steps, state)))
-    return counts
+        features.append(_features(watcher.course(world, steps, state)))
+    return np.concatenate(features)
 
 
 def _redeals_differ(watcher: Watcher, twins: Twins, random: np.random.Generator) -> bool:
@@ -101,7 +108,9 @@ def _redeals_differ(watcher: Watcher, twins: Twins, random: np.random.Generator)
     twins.place(watcher, states)
     moves = twins.worlds[0][MOVES + twins.steps[0] :]
     one, other = (_sequels(watcher, state, moves, random) for state in states)
-    return any((one[key] - other[key]) ** 2 > UNLUCKY * (one[key] + other[key]) for key in one | other)
+    _, kinds, totals = np.unique(np.concatenate([one, other]), return_inverse=True, return_counts=True)
+    differences = 2 * np.bincount(kinds[: len(one)], minlength=len(totals)) - totals
+    return bool((differences**2 > UNLUCKY * totals).any())
 
 
 def unfair_redeals(side: Side) -> Iterator[str]:

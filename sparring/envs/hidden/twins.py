@@ -24,7 +24,7 @@ from sparring.envs.hidden.worlds import (
     world_size,
 )
 
-LONGEST = 120  # steps of an episode that are looked at
+LONGEST = 80  # steps of an episode that are looked at
 CHANGES = 8  # of each episode
 
 

@@ -57,6 +57,7 @@ class Entrant:
     joint_score: Estimate | None = None  # of a whole table of it
     family: str = ""
     is_deep: bool = False
+    remarks: tuple[str, ...] = ()  # its own, on how it played
 
     @property
     def strength(self) -> Estimate:
@@ -231,6 +232,8 @@ def _remarks(tournament: Tournament) -> Iterator[str]:
         )
     else:
         yield "The ratings have a mean of 0, so only their differences count: a lead of 191 expects 75% of the points."
+    for agent in tournament.agents:
+        yield from (f"{agent.name}: {remark}" for remark in agent.remarks)
     if opening := tournament.opening:
         moves = "a random move" if opening == 1 else f"{opening} random moves"
         yield f"Each game began with {moves}, and every pair played each opening {in_every_seat(tournament.players)}."

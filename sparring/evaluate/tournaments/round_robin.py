@@ -71,7 +71,7 @@ def tournament(
     if _is_cooperative(played, pairs):
         pairs += meet([(index, index) for index in range(len(made))])
     entrants = [
-        replace(entrant, family=agent.family, is_deep=agent.is_deep)
+        replace(entrant, family=agent.family, is_deep=agent.is_deep, remarks=tuple(agent.remarks()))
         for entrant, agent in zip(_entrants(names, players, origins, pairs), made, strict=True)
     ]
     design = Design.of(played, [pair.episodes for pair in pairs], actions)

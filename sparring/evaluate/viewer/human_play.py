@@ -47,7 +47,7 @@ def play(
         own = own.with_rendering(as_text=not window)
     speed = options.get("speed") and settings.speed
     is_default = own.lineup.is_self_play and opponent is None
-    played = _seated(own, side, ("random" if MCTS.incompatibility(own) else "mcts") if is_default else opponent)
+    played = _seated(own, side, ("mcts" if MCTS.ladder(own) else "random") if is_default else opponent)
     by_names, rival = plays_by_names(played), played.lineup.opponent_name
     if played.units > MOST_UNITS:
         raise UserError(f"a person can play up to {MOST_UNITS} units, and the {played.side} are {played.units:,}")

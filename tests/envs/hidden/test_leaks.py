@@ -2,7 +2,8 @@
 
 import pytest
 
-from sparring import make_agent, make_game, rule
+from sparring import make_agent, make_game
+from sparring.envs.core.jit.compiling import builtin_rule
 from sparring.envs.core.side import Side
 from sparring.envs.external.checking import environment_faults
 from sparring.envs.games.leduc import rules
@@ -42,26 +43,21 @@ def test_a_bad_redeal_is_a_fault_and_is_never_searched_with(kind, message):
         make_agent("mcts", kind)
 
 
-@rule
+@builtin_rule
 def by_first_card(state, players, action):
     return 1.0 * action * state[rules.SEATS + rules.CARD]
 
 
-@rule
+@builtin_rule
 def by_own_card(state, players, action):
     return 1.0 * action * state[rules.SEATS + rules.SEAT_SIZE * state[rules.MOVER] + rules.CARD]
 
 
-class ScriptedLeduc(Leduc):
-    scripts = {"honest": by_own_card, "peeking": by_first_card}
-
-    def setup(self):
-        super().setup()
-        del self.encoders["features"]
-
-
 def test_leduc_keeps_its_secrets_but_a_script_may_not():
-    game = Side.of(ScriptedLeduc())
+    leduc = Leduc()
+    leduc.scripts = {"honest": by_own_card, "peeking": by_first_card}
+    del leduc.encoders["features"]  # which saves compiling for it
+    game = Side.of(leduc)
     assert not [*leaks.telling_encoders(game), *leaks.unfair_redeals(game)]
     found = list(leaks.peeking_scripts(game))
     assert found and all("the script 'peeking'" in fault for fault in found)

@@ -61,9 +61,9 @@ def test_a_game_that_cant_be_played_is_refused_with_the_reason(name, reason):
         make_game(f"openspiel:{name}")
 
 
-def test_poker_is_not_searched():
+def test_poker_is_not_searched_with_open_cards():
     with pytest.raises(UserError, match="would cheat"):
-        make_agent("mcts", "openspiel:kuhn_poker")
+        make_agent("alphabeta", "openspiel:kuhn_poker")
 
 
 def begun(name, dice):
