@@ -5,9 +5,10 @@ from pathlib import Path
 from sparring.checkpoints.checkpoint import BEST
 from sparring.configs.options import Options
 from sparring.configs.text import completed
-from sparring.envs.core.contract import no_heuristic, no_redeal
+from sparring.envs.core.contract import no_heuristic
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.needs import forward_model
+from sparring.envs.hidden.leaks import can_redeal
 from sparring.errors import UserError, ambiguous
 
 
@@ -43,7 +44,7 @@ def refuse_idle_options(agent: str, options: Options, game: Env) -> None:
     if "replays" in given and not forward_model(game):
         if not game.hidden:
             idle["replays"] = f"in {game.name}, which hides nothing"
-        elif game.forward_model.rules.redeal is not no_redeal:
+        elif can_redeal(game.alone):
             idle["replays"] = f"in {game.name}, which has a `redeal`"
     for key, reason in idle.items():
         if key in given:

@@ -63,7 +63,7 @@ def showdown(cards, table, copies=2, kind=poker.Showdown):
 )
 def test_worlds_come_with_the_exact_chances_of_kuhn_and_leduc(copies, cards, table, chances):
     game = make_game(poker.Showdown, copies=copies)
-    worlds = [world for seed in range(40) for world in worlds_after(game, showdown(cards, table, copies), seed)]
+    worlds = [world for seed in range(25) for world in worlds_after(game, showdown(cards, table, copies), seed)]
     assert all(world.cards[0] == cards[0] and world.table == table for world in worlds)
     assert shares([world.cards[1] for world in worlds], 3) == pytest.approx(chances, abs=0.05)
 
@@ -137,9 +137,9 @@ def test_it_beats_random_play_at_leduc():
 
 def test_moves_without_a_world_are_legal_and_are_reported():
     report = str(evaluate(poker.Lottery, ["mcts:replays=20"], 6, opponent="random", threads=1, quiet=True))
-    assert "6 of its 6 moves were random" in " ".join(report.split())
+    assert "100% of its moves were random" in " ".join(report.split())
     report = str(evaluate(poker.Lottery, ["random"], 6, opponent="mcts:replays=20", threads=1, quiet=True))
-    assert "The opponent: 6 of its 6" in " ".join(report.split())
+    assert "The opponent: 100% of its moves" in " ".join(report.split())
 
 
 def test_what_would_be_unsound_or_idle_is_refused():

@@ -14,13 +14,13 @@ from sparring.agents.agent import Decision
 from sparring.agents.beliefs.recall import MOST_TURNS, Recall
 from sparring.agents.search.mcts import MCTS, MCTSOptions
 from sparring.agents.search.tree import NONE, UNPROVEN, Tree, TreePool, add_edges, new_node, play_move, select
-from sparring.envs.core.contract import PLAYING, State, copy_state, to_move, turn_sign
+from sparring.envs.core.contract import PLAYING, State, copy_state, no_redeal, to_move, turn_sign
 from sparring.envs.core.contract import no_redeal as redeal
 from sparring.envs.core.dice import Dice, seed_dice
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.payoffs import GENERAL
-from sparring.envs.hidden.leaks import has_redeal, require_fair_redeal
+from sparring.envs.hidden.leaks import can_redeal
 from sparring.envs.hidden.sight import Sight, look, mix
 from sparring.errors import UserError
 
@@ -100,17 +100,17 @@ class InformationSetMCTS(MCTS):
 
     def __init__(self, game: Env, options: MCTSOptions, threads: int = 1) -> None:
         self.encoder = next(iter(game.forward_model.encoders.values()))
+        self.redeals = can_redeal(game.alone)
         super().__init__(game, options, threads)
         self.recall: Recall | None = None
         self.tally = np.zeros(2, np.int64)  # its moves, and those that found no world. Its copies share this
-        if not has_redeal(self.side):
+        if not self.redeals:
             self.recall = Recall(game, self.encoder, self.simulations, options.replays)
             self.policy_samples = self.recall.effort.policy_samples
-        elif self.side.is_checked or not game.simulator:
-            require_fair_redeal(game.alone)
 
     def _descent(self) -> dict[str, Any]:
-        return {"descend": descend_unseen, "encode": self.encoder.encode}
+        own = self.side.rules.redeal if self.redeals else no_redeal
+        return {"descend": descend_unseen, "encode": self.encoder.encode, "redeal": own}
 
     def begin(self, rows: int) -> None:
         if self.recall:
@@ -128,14 +128,15 @@ class InformationSetMCTS(MCTS):
 
     def count_moves(self, rows: np.ndarray) -> None:
         if self.recall:
-            self.tally += len(rows), np.count_nonzero(self.memory["misses"][rows])
+            self.tally += np.array([len(rows), np.count_nonzero(self.memory["misses"][rows])])
 
     def remarks(self) -> Iterator[str]:
         moves, lost = self.tally.tolist()
         if lost:
             yield (
-                f"{lost:,} of its {moves:,} moves were random, since it found no deal that agrees with all that it had "
-                f"seen, or had made over {MOST_TURNS} in the game. Give the game a `redeal`, or raise `replays`."
+                f"{100 * lost / moves:.3g}% of its moves were random, since it found no deal that agrees with all "
+                f"that it had seen, or had made over {MOST_TURNS} in the game. Give the game a `redeal`, or raise "
+                "`replays`."
             )
 
     def _turn_at(self, state: State | Mapping[str, Any]) -> Decision:

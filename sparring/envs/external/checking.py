@@ -124,15 +124,15 @@ PYTHON_GAME_TESTS: dict[str, Callable[[GymGame], None]] = {
 }
 
 
-def _tests(game: GymGame) -> Iterator[tuple[str, Callable[[GymGame], None]]]:
+def _tests(game: GymGame) -> Iterator[tuple[str, Callable[[GymGame], object]]]:
     """An environment's seed decides all its luck at once, so its twins can't be found."""
     yield from (PYTHON_GAME_TESTS if game.is_python_game else TESTS).items()
     if game.is_python_game and game.hidden and not game.imagination.fault:
         # To OpenSpiel, a game for one may be of imperfect information only because its luck is yet to be drawn.
-        if game.players or not game.name.startswith("openspiel:"):
+        if game.players or not leaks.is_borrowed(game):
             yield "the observation keeps a secret", _secrets
-        if leaks.has_redeal(game.forward_model):
-            yield "a redeal keeps what the mover sees, and nothing else", leaks.require_fair_redeal
+        if leaks.has_redeal(game.forward_model) and not leaks.is_borrowed(game):
+            yield "a redeal keeps what the mover sees, and nothing else", leaks.can_redeal
 
 
 def environment_faults(game: GymGame) -> dict[str, str | None]:

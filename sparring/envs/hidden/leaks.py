@@ -1,5 +1,6 @@
 """Tests that no encoder, script or `redeal` of a hidden game gives away what the player to move can't see."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -14,7 +15,8 @@ from sparring.envs.hidden.worlds import MOVES
 from sparring.errors import UserError
 
 EPISODES = 150  # in which twins are looked for
-REDEALT_TWINS, REDEALS = 16, 64
+REDEALT_TWINS, TWINS_PER_STEP = 20, 4
+REDEALS = 64  # of each twin
 KEPT_POSITIONS = 60
 # Counts a and b of something in two equal samples differ by this much, as (a - b)^2 / (a + b), once in 10^9 times.
 UNLUCKY = 43
@@ -63,7 +65,8 @@ def peeking_scripts(side: Side) -> Iterator[str]:
         twins.place(watchers[0], states)
         masks = np.array([side.mask(state) for state in states])
         for name in side.rate_rules:
-            if not np.allclose(*side.ratings(name, states, masks), equal_nan=True):
+            one, other = side.ratings(name, states, masks)
+            if not np.allclose(one, other, equal_nan=True):
                 yield (
                     f"{side.name}: the script {name!r} reads what no encoder has shown its player: it rates the moves "
                     f"differently in {side.to_dict(states[0])} and {side.to_dict(states[1])}"
@@ -113,6 +116,15 @@ def _redeals_differ(watcher: Watcher, twins: Twins, random: np.random.Generator)
     return bool((differences**2 > UNLUCKY * totals).any())
 
 
+def _varied_twins(watchers: list[Watcher]) -> Iterator[Twins]:
+    """That go on differently, and only a few from each step, so that late ones are among the first."""
+    counts: Counter[int] = Counter()
+    for twins in find_twins(watchers, EPISODES):
+        if twins.part_ways and counts[twins.steps[0]] < TWINS_PER_STEP:
+            counts[twins.steps[0]] += 1
+            yield twins
+
+
 def unfair_redeals(side: Side) -> Iterator[str]:
     if not has_redeal(side):
         return
@@ -120,8 +132,7 @@ def unfair_redeals(side: Side) -> Iterator[str]:
     for watcher in watchers:
         yield from _changed_views(watcher)
     random = np.random.default_rng(0)
-    differing = (twins for twins in find_twins(watchers, EPISODES) if twins.part_ways)
-    if any(_redeals_differ(watchers[0], twins, random) for twins in islice(differing, REDEALT_TWINS)):
+    if any(_redeals_differ(watchers[0], twins, random) for twins in islice(_varied_twins(watchers), REDEALT_TWINS)):
         yield (
             f"{side.name}: `redeal` keeps something that the player to move has not seen, so a search would cheat: "
             "two positions that look alike to that player are redealt differently. Draw all of it anew or, if the "
@@ -129,7 +140,18 @@ def unfair_redeals(side: Side) -> Iterator[str]:
         )
 
 
+def is_borrowed(game: Env) -> bool:
+    """It is one of OpenSpiel's, which a user can't mend."""
+    return game.name.startswith("openspiel:")
+
+
 @lru_cache(maxsize=4)
-def require_fair_redeal(game: Env) -> None:
-    if fault := next(unfair_redeals(game.forward_model), None):
+def can_redeal(game: Env) -> bool:
+    """Whether it has a `redeal` that a search may use. An unfair one is refused or, if borrowed, left aside."""
+    side = game.forward_model
+    if game.simulator and not side.is_checked:
+        return has_redeal(side)
+    fault = next(unfair_redeals(side), None)
+    if fault and not is_borrowed(game):
         raise UserError(fault)
+    return has_redeal(side) and not fault

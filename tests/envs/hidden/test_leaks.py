@@ -43,6 +43,12 @@ def test_a_bad_redeal_is_a_fault_and_is_never_searched_with(kind, message):
         make_agent("mcts", kind)
 
 
+def test_a_redeal_of_openspiels_that_leaks_is_left_aside():
+    """Its Hearts keeps the cards that are on their way to the mover."""
+    assert not leaks.can_redeal(make_game("openspiel:hearts"))
+    assert leaks.can_redeal(make_game("openspiel:kuhn_poker"))
+
+
 @builtin_rule
 def by_first_card(state, players, action):
     return 1.0 * action * state[rules.SEATS + rules.CARD]

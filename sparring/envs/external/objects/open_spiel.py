@@ -21,6 +21,7 @@ COOPERATIVE = {"coin_game", "lewis_signaling", "trade_comm"}  # although their u
 SEEDED = {"bridge_uncontested_bidding", "negotiation", "tarok"}  # they sample their deal, which `rng_seed` decides
 # Their `resample_from_infostate` depends on its sampler and on what the mover sees, and on nothing else. That of
 # colored_trails gives the true state back, and those of blackjack and gin_rummy fail the same test.
+# A search tests each further before it uses it, and does without those that leak in some positions.
 RESAMPLED = {"bargaining", "bridge", "euchre", "hearts", "kuhn_poker", "leduc_poker", "oh_hell", "universal_poker"}
 
 
