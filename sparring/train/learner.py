@@ -80,6 +80,11 @@ class Learner:
         return {}
 
     @classmethod
+    def usual_steps(cls, game: Env, options: Any) -> int | None:
+        """For a config that sets none, if the game should decide."""
+        return None
+
+    @classmethod
     def check(cls, job: Job, options: Any) -> None:
         """Refuses a job that it can't do with those options."""
         require(job.game, cls.name, *cls.needs)

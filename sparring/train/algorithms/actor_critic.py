@@ -19,6 +19,8 @@ class ActorCriticOptions(OnPolicyOptions):
     """The weight of the entropy bonus."""
     ent_fraction: float | None = Field(None, gt=0)
     """The share of the run over which that weight falls to 0. By default it stays."""
+    final_ent_coef: float | None = Field(None, gt=0)
+    """In place of that: the weight at the end, to which it falls by the same factor at every step."""
     vf_coef: float = Field(0.5, ge=0)
     """The weight of the value loss."""
     bound_coef: float = Field(0.3, ge=0)
@@ -63,7 +65,10 @@ class ActorCritic(OnPolicy):
         options = self.options
         progress = 1 - self.progress_remaining
         self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
-        self.entropy_weight.fill_(options.ent_coef * max(0, 1 - progress / (options.ent_fraction or inf)))
+        if options.final_ent_coef:
+            self.entropy_weight.fill_(options.ent_coef ** (1 - progress) * options.final_ent_coef**progress)
+        else:
+            self.entropy_weight.fill_(options.ent_coef * max(0, 1 - progress / (options.ent_fraction or inf)))
         self.loss_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
 
     def _reference_policy(self, indices: Tensor, masks: Tensor) -> Distribution | None:

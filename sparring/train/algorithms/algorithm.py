@@ -34,6 +34,8 @@ class AlgorithmOptions(Options):
     """Games played at once, or units if a side has many."""
     optimiser: Literal["adam", "muon"] = "adam"
     """Muon takes over the hidden layers from Adam. It learns more from each update, which should then be large."""
+    momentum: bool = True
+    """Whether the optimiser has any. Its lag makes self-play in a hidden game circle more widely."""
     learning_rate: float = Field(3e-3, ge=0)
     """The optimiser's rate at the start."""
     final_learning_rate: float = Field(0.0, ge=0)
@@ -55,7 +57,7 @@ class Algorithm(DeepLearner):
     is_distributed = True
 
     def __init__(self, job: Job, options: Any) -> None:
-        super().__init__(job, options, options.max_grad_norm, options.optimiser == "muon")
+        super().__init__(job, options, options.max_grad_norm, options.optimiser == "muon", options.momentum)
         self.cpu = BatchSplitter(
             self.network, job.threads, job.cpu_bf16 and self.device.type == "cpu" and options.cpu_bf16
         )

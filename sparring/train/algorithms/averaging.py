@@ -12,6 +12,7 @@ from sparring.train.updates.optimiser import Optimiser
 
 MOST_EXAMPLES, MOST_BYTES = 2**18, 2**26
 POWER = 2  # a rollout's weight grows with its number to this power, since early policies are poor
+BATCH_SIZE, RATE = 2048, 5e-3
 VALUE_WEIGHT = 0.01  # low, since noisy returns would blur the policy
 ILLEGAL = -1.0  # in a stored policy
 
@@ -38,7 +39,7 @@ class AveragePolicy:
             places = torch.arange(held, held + len(rows), device=rows.device)
         else:
             rows = rows[: 1 + size * (POWER + 1) // (rollouts + POWER + 1)]
-            places = torch.randperm(size, generator=generator, device=rows.device)[: len(rows)]
+            places = self._scattered(len(rows), generator)
         masks = take(self.rollout.masks, rows)
         policies = self.network.distribution(take(logits, rows), masks).log_probs.T.exp()
         fresh = {f"seen.{name}": seen for name, seen in self.rollout.observe(rows).items()}
@@ -47,14 +48,20 @@ class AveragePolicy:
             column[places] = fresh[name]
         self.counts += torch.tensor([1, len(rows) * (held < size)])
 
-    def update(self, size: int, rate: Tensor, value_scale: Tensor, generator: torch.Generator) -> None:
-        rows = torch.randint(max(1, int(self.counts[1])), (size,), generator=generator, device=rate.device)
+    def _scattered(self, count: int, generator: torch.Generator) -> Tensor:
+        """That many different places, each in a stretch of its own."""
+        edges = torch.arange(count + 1, device=generator.device) * len(self.reservoir["returns"]) // max(1, count)
+        return edges[:-1] + torch.randint(2**31, (count,), generator=generator, device=generator.device) % edges.diff()
+
+    def update(self, remaining: float, value_scale: Tensor, generator: torch.Generator) -> None:
+        """One step, with that share of the run left."""
+        rows = torch.randint(max(1, int(self.counts[1])), (BATCH_SIZE,), generator=generator, device=generator.device)
         drawn = {name: column.index_select(0, rows) for name, column in self.reservoir.items()}
         logits, values = self.network({name: drawn[f"seen.{name}"] for name in self.rollout.observations})
         policy = self.network.distribution(logits, drawn["policies"] != ILLEGAL)
         policy_loss = -(drawn["policies"].T.clamp(min=0) * policy.log_probs).sum(0).mean()
         value_loss = (values - value_scale * drawn["returns"]).square().mean()
-        self.optimiser.rate.copy_(rate)
+        self.optimiser.rate.fill_(RATE * remaining)
         self.optimiser.step(self.optimiser.gradient_of(policy_loss + VALUE_WEIGHT * value_loss))
 
     def tensors(self) -> dict[str, Tensor]:

@@ -36,7 +36,7 @@ class DeepLearner(Learner):
     update_metrics: ClassVar[tuple[str, ...]]  # what each update reports
     values_each_player: ClassVar[bool] = False  # where payoffs are general
 
-    def __init__(self, job: Job, options: Any, max_grad_norm: float, muon: bool = False) -> None:
+    def __init__(self, job: Job, options: Any, max_grad_norm: float, muon: bool = False, momentum: bool = True) -> None:
         super().__init__(job, options)
         self.game = job.game
         self.device = job.device
@@ -46,7 +46,7 @@ class DeepLearner(Learner):
         is_clone = job.start and job.start.header.learner in ("clone", "finetune")
         self.adapts_inputs = bool(self.network.standardisers) and not is_clone
         self.styles = job.start.header.styles if job.start else {}
-        self.optimiser = Optimiser(self.network, max_grad_norm, muon)
+        self.optimiser = Optimiser(self.network, max_grad_norm, muon, momentum)
         self._sums = torch.zeros(len(self.update_metrics), device=self.device)  # read only when they are logged
         self._updates = torch.zeros((), device=self.device)
 

@@ -7,24 +7,43 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from sparring.agents.exact.game_tree import cheap_tree
 from sparring.configs.loader import load_config, merged
 from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
 from sparring.models.functions import array
+from sparring.models.network import Network
 from sparring.train.algorithms import defaults
 from sparring.train.algorithms.actor_critic import ActorCritic, ActorCriticOptions
+from sparring.train.algorithms.averaging import AveragePolicy
 from sparring.train.algorithms.variety import PastVersions, RandomOpenings
 from sparring.train.hardware.graphs import graphed
 from sparring.train.job import Job
 from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.rollout_buffer import take
 from sparring.train.updates.backprop import PlainMLP
-from sparring.train.updates.losses import kl_loss, ppo_loss
+from sparring.train.updates.losses import barrier_loss, kl_loss, ppo_loss
 from sparring.train.updates.ppo_kernel import Coefficients, Played, ppo_loss_gradient
 from sparring.train.updates.returns import gae
 
 WITH_MUON = {"gae_lambda": 0.8, "ent_coef": 0.05, "ent_fraction": 1.0}
+SELF_PLAY = {
+    "n_envs": 1024, "n_steps": 12, "batch_size": 4096, "n_epochs": 1, "optimiser": "muon", "learning_rate": 1.2e-2,
+    "gae_lambda": 0.75, "vf_coef": 0.25, "past_share": 0.2, "random_opening": 6,
+    "ent_coef": 0.25,  # far more than one player needs: an opponent looks for whatever was never practised
+}  # fmt: skip
+SELF_PLAY_STEPS = 14_000_000
+FEWEST_STEPS, STEPS_FOR_A_STATE, MOST_STEPS = 6_000_000, 200_000, 60_000_000  # in a hidden game that can be listed
+WIDE_NETWORK = {"hidden": (128, 128)}
+# A player waits longer for its next turn, so rollouts are longer.
+AT_A_TABLE = {"n_envs": 256, "n_steps": 48, "final_ent_coef": 0.02, "past_share": 0.0}
+# Random openings and past versions would teach it false odds of what the others hold.
+HIDDEN = {
+    "n_envs": 256, "n_steps": 32, "batch_size": 2048, "n_epochs": 1, "momentum": False, "learning_rate": 2e-2,
+    "gae_lambda": 0.9, "vf_coef": 0.25, "ent_coef": 0.15, "final_ent_coef": 0.02, "barrier": 0.2,
+}  # fmt: skip
+HIDDEN_IN_PYTHON = {"n_envs": 64, "batch_size": 512}
 
 
 class PPOOptions(ActorCriticOptions):
@@ -32,8 +51,9 @@ class PPOOptions(ActorCriticOptions):
     """Games played at once, or units if a side has many. This and others are fitted to the game."""
     batch_size: int = Field(1024, ge=1)
     """Steps in a minibatch. A rollout is cut into equal parts of about this size."""
-    defaults: Literal["adam", "auto"] = "adam"
-    """The settings that fill its unset keys: those tuned for Adam or, with auto, for Muon where that suits the game."""
+    defaults: Literal["adam", "auto", "selfplay"] = "adam"
+    """The settings that fill its unset keys: those tuned for Adam; with auto, for Muon where that suits the game; or
+    those of the preset selfplay. Self-play in a hidden game has its own in any case."""
     gae_lambda: float = Field(0.9, ge=0, le=1)
     """How far advantages look ahead, from one step (0) to the whole rollout (1)."""
     clip_range: float = Field(0.2, gt=0)
@@ -43,7 +63,13 @@ class PPOOptions(ActorCriticOptions):
     random_opening: int = Field(0, ge=0, le=10_000)
     """Each game begins with up to this many random moves, so that the network meets positions that it would avoid."""
     past_share: float = Field(0.0, ge=0, le=1)
-    """In self-play, the share of games in which an earlier version of the network plays one colour."""
+    """In self-play, the share of games in which an earlier version of the network plays the others."""
+    barrier: float = Field(0.0, ge=0)
+    """The weight of KL(uniform || policy), as a share of the entropy bonus's. No move then dies out, so the others keep
+    an answer to it."""
+    average: bool = False
+    """Its checkpoints hold the average of its policies, which a second network learns. That is far harder to exploit
+    than any one of them. It needs discrete actions, and an LSTM has none."""
 
 
 def _with_adam(game: Env) -> Config:
@@ -57,6 +83,14 @@ def _with_adam(game: Env) -> Config:
     return settings
 
 
+def _towards_equilibrium(game: Env) -> Config:
+    """In a small game, learning soon ends and circling begins. In a large one, an average would only lag behind."""
+    settings = HIDDEN | ({} if defaults.is_compiled(game) else HIDDEN_IN_PYTHON)
+    if tree := cheap_tree(game):
+        return {"ppo": settings | {"average": not tree.is_cooperative}}
+    return {"ppo": settings | {"learning_rate": 3e-3}, "network": WIDE_NETWORK}
+
+
 class PPO(ActorCritic):
     name = "ppo"
     summary = "PPO."
@@ -66,11 +100,24 @@ class PPO(ActorCritic):
 
     @classmethod
     def defaults(cls, game: Env, steps: int, options: PPOOptions) -> Config:
-        if options.defaults == "auto" and defaults.suits_muon(game):
+        if game.lineup.is_self_play and game.hidden and game.action_space.is_discrete:
+            own = _towards_equilibrium(game)
+        elif options.defaults == "selfplay":
+            own = {cls.name: SELF_PLAY | (AT_A_TABLE if game.has_general_payoffs else {}), "network": WIDE_NETWORK}
+        elif options.defaults == "auto" and defaults.suits_muon(game):
             own = {cls.name: defaults.muon_rollouts(game, steps) | WITH_MUON, "network": defaults.muon_network(game)}
         else:
             own = {cls.name: _with_adam(game)}
         return merged(super().defaults(game, steps, options), own)
+
+    @classmethod
+    def usual_steps(cls, game: Env, options: PPOOptions) -> int | None:
+        if options.defaults != "selfplay":
+            return None
+        if not (tree := game.hidden and cheap_tree(game)):
+            return SELF_PLAY_STEPS
+        steps = min(max(STEPS_FOR_A_STATE * sum(tree.information_states), FEWEST_STEPS), MOST_STEPS)
+        return steps if defaults.is_compiled(game) else steps // 4
 
     @classmethod
     def variants(cls, game: Env, options: PPOOptions) -> list[Config]:
@@ -90,8 +137,9 @@ class PPO(ActorCritic):
             raise UserError(
                 f"self-play needs a turn-based game, and {job.game.name} has no `players`; use the preset ppo"
             )
-        if options.random_opening:
-            needs.require(job.game, "ppo.random_opening", needs.discrete_actions)
+        for key in ("random_opening", "barrier", "average"):
+            if getattr(options, key):
+                needs.require(job.game, f"ppo.{key}", needs.discrete_actions)
 
     @classmethod
     def entry(cls, game: Env) -> tuple[str, Config]:
@@ -111,6 +159,9 @@ class PPO(ActorCritic):
         if self.options.random_opening:
             # Two games in a row have an opening of one length, since a past version takes each place in turn.
             self.openings = RandomOpenings(self.envs, self.options.random_opening, games_per_length=2)
+        self.average = None
+        if self.options.average and not self.network.core:
+            self.average = AveragePolicy(self.network, self.rollout, self.options.max_grad_norm)
         self.overruled = torch.zeros_like(self.values[:-1], dtype=torch.bool)  # moves that were not the policy's own
         self.played: Any = None  # the rollout as the compiled loss reads it, where that applies
         if self.device.type == "cpu" and self.game.action_space.is_discrete:
@@ -119,6 +170,10 @@ class PPO(ActorCritic):
         self.mlp = PlainMLP(self.network) if self.played and PlainMLP.suits(self.network) else None
         self.set_targets = graphed(self._set_targets, self.graphs_updates)
         self.update = graphed(self._update, self.graphs_updates)
+
+    @property
+    def player(self) -> Network:
+        return self.average.network if self.average else self.network
 
     def collect_rollouts(self, hook: Hook | None) -> bool:
         if self.past:
@@ -142,6 +197,10 @@ class PPO(ActorCritic):
         self.set_targets()
         for indices in self._minibatches():
             self.update(indices)
+        if self.average:
+            _, _, returns, weights = self.targets.unbind(-1)
+            self.average.add(self.logits, returns / self.value_scale, weights > 0, self.generator)
+            self.average.update(self.progress_remaining, self.value_scale, self.generator)
 
     def _set_targets(self) -> None:
         """For each step: its log-probability when played, advantage, return, and weight in a mean."""
@@ -186,7 +245,10 @@ class PPO(ActorCritic):
             outputs = torch.cat([logits.T, values])
             backward = partial(self.optimiser.gradient_of, outputs)
         options, anchor = self.options, (self.kl_weight.item(), bool(self.reference))
-        weigh = Coefficients(total.item(), options.clip_range, options.vf_coef, self.entropy_weight.item(), *anchor)
+        entropy = self.entropy_weight.item()
+        weigh = Coefficients(
+            total.item(), options.clip_range, options.vf_coef, entropy, options.barrier * entropy, *anchor
+        )
         grad_outputs, metrics = map(
             torch.from_numpy, ppo_loss_gradient(array(outputs), array(indices.flatten()), self.played, weigh)
         )
@@ -205,11 +267,14 @@ class PPO(ActorCritic):
         loss = (
             policy_loss + options.vf_coef * value_loss - self.entropy_weight * entropy + self.kl_weight * reference_kl
         )
+        if options.barrier:
+            loss = loss + options.barrier * self.entropy_weight * weights @ barrier_loss(policy)
         loss = loss + options.bound_coef * weights @ policy.overshoot()
         return self._differentiate(loss, policy_loss, value_loss, entropy, approx_kl, clip_fraction, reference_kl)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
-        return super()._tensors() | {"past": self.past.tensors() if self.past else {}}
+        parts = {"past": self.past, "average": self.average}
+        return super()._tensors() | {name: part.tensors() for name, part in parts.items() if part}
 
     def drain_metrics(self) -> dict[str, float]:
         return super().drain_metrics() | {"train/explained_variance": self.explained_variance.item()}

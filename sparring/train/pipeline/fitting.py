@@ -8,6 +8,10 @@ from sparring.train.pipeline.config import TrainConfig
 
 def fitted(config: TrainConfig, game: Env) -> TrainConfig:
     """The defaults never depend on which keys are set, so setting one changes no other."""
+    if "steps" not in config.model_fields_set:
+        wanted = filter(None, (learner.usual_steps(game, options) for learner, options in config.learners))
+        if steps := max(wanted, default=None):
+            config = config.model_copy(update={"steps": steps})
     defaults = _evaluation_defaults(game)
     for learner, options in config.learners:
         defaults = merged(defaults, learner.defaults(game, config.steps, options))

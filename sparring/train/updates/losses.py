@@ -33,6 +33,11 @@ def kl_loss(policy: Distribution, reference: Distribution | None) -> Tensor:
     return reference.kl(policy) if reference else policy.logits.new_zeros(len(policy.logits))
 
 
+def barrier_loss(policy: Categorical) -> Tensor:
+    """KL(uniform || policy) at each step. Unlike entropy, it pulls hardest on a move that has nearly died out."""
+    return Categorical(torch.zeros_like(policy.logits), policy.masks).kl(policy)
+
+
 def double_q_targets(rewards: Tensor, discounts: Tensor, next_values: Tensor, chooser: Categorical) -> Tensor:
     """One network chooses the next action, and another values it (van Hasselt et al., 2016)."""
     chosen = next_values.gather(1, chooser.mode()[:, None])[:, 0]

@@ -11,14 +11,8 @@ from sparring.models.network import Network
 from sparring.train import distributed
 
 MOMENTUM, WEIGHT_DECAY = 0.95, 0.02  # Muon's
-ADAM: dict[str, Any] = {
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-5,
-    "weight_decay": 0.0,
-    "amsgrad": False,
-    "maximize": False,
-}
+BETA1 = 0.9
+ADAM: dict[str, Any] = {"beta2": 0.999, "eps": 1e-5, "weight_decay": 0.0, "amsgrad": False, "maximize": False}
 
 
 def flatten_parameters(network: Network) -> Tensor:
@@ -46,7 +40,8 @@ class Muon:
     torch's own Muon always works in bfloat16, which is very slow on processors that lack it.
     """
 
-    def __init__(self, network: Network, weights: Tensor, gradient: Tensor) -> None:
+    def __init__(self, network: Network, weights: Tensor, gradient: Tensor, beta: float) -> None:
+        self.beta = beta
         self.network, self.momentum, self.matrices, start = network, torch.zeros_like(weights), [], 0
         for name, parameter in network.named_parameters():
             if parameter.dim() > 1 and "head" not in name:
@@ -58,8 +53,8 @@ class Muon:
         """Takes those matrices' gradients, and leaves zeros for Adam."""
         decay = 1 - rate * WEIGHT_DECAY
         for weights, gradient, momentum in self.matrices:
-            momentum.lerp_(gradient, 1 - MOMENTUM)
-            direction = orthogonalised(gradient.lerp(momentum, MOMENTUM).to(self.network.hidden_dtype))
+            momentum.lerp_(gradient, 1 - self.beta)
+            direction = orthogonalised(gradient.lerp(momentum, self.beta).to(self.network.hidden_dtype))
             weights.mul_(decay).addcmul_(direction, rate, value=-0.2 * sqrt(max(weights.shape)))
             gradient.zero_()
 
@@ -71,7 +66,8 @@ class Optimiser:
     bookkeeping around its kernel.
     """
 
-    def __init__(self, network: Network, max_grad_norm: float, muon: bool = False) -> None:
+    def __init__(self, network: Network, max_grad_norm: float, muon: bool = False, momentum: bool = True) -> None:
+        self.beta1 = BETA1 * momentum
         self.parameters = list(network.parameters())
         self.flat = flatten_parameters(network)
         # As tensors, since converting a Python number takes longer than the operation on it.
@@ -79,7 +75,7 @@ class Optimiser:
         self.tiny = self.flat.new_tensor(1e-6)
         self.gradient = torch.zeros_like(self.flat)
         self.rate = torch.zeros((), device=self.flat.device)
-        self.muon = Muon(network, self.flat, self.gradient) if muon else None
+        self.muon = Muon(network, self.flat, self.gradient, MOMENTUM * momentum) if muon else None
         self.adam = {name: torch.zeros_like(self.flat) for name in ("exp_avg", "exp_avg_sq")}
         self.adam["step"] = torch.zeros_like(self.rate)
 
@@ -95,7 +91,7 @@ class Optimiser:
         if self.muon:
             self.muon.step(self.rate)
         first, second, steps = ([state] for state in self.adam.values())
-        adam([self.flat], [self.gradient], first, second, [], steps, fused=True, lr=self.rate, **ADAM)
+        adam([self.flat], [self.gradient], first, second, [], steps, fused=True, lr=self.rate, beta1=self.beta1, **ADAM)
 
     def reset(self, network: Network) -> None:
         """Starts again from the weights of a network of the same shape."""

@@ -24,6 +24,7 @@ class Coefficients(NamedTuple):
     clip_range: float
     value: float
     entropy: float
+    barrier: float
     reference: float
     has_reference: bool
 
@@ -67,6 +68,8 @@ def ppo_loss_gradient(
         if coefs.has_reference:
             _softmax(played.reference_logits[row], played.masks[row], ref_probs, ref_log_probs)
         entropy = divergence = 0.0
+        legal = played.masks[row]
+        uniform = 1 / np.count_nonzero(legal) if coefs.barrier else 0.0
         for action in range(len(probs)):
             entropy -= probs[action] * log_probs[action]
             divergence += ref_probs[action] * (ref_log_probs[action] - log_probs[action])
@@ -83,6 +86,7 @@ def ppo_loss_gradient(
         for action in range(len(probs)):
             grad = policy_term * (probs[action] - (action == chosen))
             grad += coefs.entropy * probs[action] * (log_probs[action] + entropy)
+            grad += coefs.barrier * (probs[action] - uniform * legal[action])
             grad_logits[action, step] = weight * (grad + coefs.reference * (probs[action] - ref_probs[action]))
         grad_values[step] = weight * 2 * coefs.value * error
     return grad_outputs, metrics.astype(np.float32)
