@@ -109,7 +109,7 @@ def compare(
     traces: Annotated[Path | None, typer.Option(metavar="DIR", help="Demonstrations to pretrain on.")] = None,
     ms: Annotated[float | None, typer.Option(help="The longest that one move may take.")] = None,
     by: Annotated[
-        str | None, typer.Option(help="Rank by score, return or wins.  [default: return if the game has a discount]")
+        str | None, typer.Option(help="Rank by score, return, wins or exploitability.  [default: as suits the game]")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="A new folder, or this command's own.  [default: runs/compare]")

@@ -83,6 +83,8 @@ class AgentResult:
         return min(len(each.scores) for each in self.seeds)
 
     def figure(self, measure: Measure) -> Estimate:
+        if measure == "exploitability" and (found := self.exploitability):
+            return Estimate(found.value, found.interval)
         return {"wins": self.win_rate, "return": self.mean_return}.get(measure) or self.mean_score
 
     @property

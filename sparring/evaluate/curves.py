@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.checkpoints.run import Evaluation
-from sparring.evaluate.samples import Measure
+from sparring.evaluate.samples import Measure, sign_of
 
 
 class Curve(NamedTuple):
@@ -17,6 +17,7 @@ class Curve(NamedTuple):
     steps: np.ndarray
     cpu_seconds: np.ndarray  # the mean over the runs
     values: np.ndarray  # [run, point]
+    sign: int = 1  # -1 where lower values are better
 
     @classmethod
     def of(cls, name: str, runs: Sequence[Sequence[Evaluation]], measure: Measure = "score") -> "Curve":
@@ -29,7 +30,7 @@ class Curve(NamedTuple):
 
         seconds = aligned([[point.cpu_seconds or point.seconds for point in points] for points in runs])
         values = aligned([[_figure(point, measure) for point in points] for points in runs])
-        return cls(name, steps, seconds.mean(axis=0), values)
+        return cls(name, steps, seconds.mean(axis=0), values, sign_of(measure))
 
     @property
     def mean(self) -> np.ndarray:
@@ -38,11 +39,11 @@ class Curve(NamedTuple):
     @property
     def late_gain(self) -> float:
         """What the second half of its training has added."""
-        return float(self.mean[-1] - np.interp(self.cpu_seconds[-1] / 2, self.cpu_seconds, self.mean))
+        return self.sign * float(self.mean[-1] - np.interp(self.cpu_seconds[-1] / 2, self.cpu_seconds, self.mean))
 
     def first_lasting(self, level: float) -> int | None:
-        """The first point from which its mean stays at that level or above."""
-        below = np.flatnonzero(self.mean < level)
+        """The first point from which its mean stays at that level or better."""
+        below = np.flatnonzero(self.sign * self.mean < self.sign * level)
         first = int(below[-1]) + 1 if len(below) else 0
         return first if first < len(self.steps) else None
 
@@ -53,5 +54,7 @@ def _steps_so_far(points: Sequence[Evaluation]) -> np.ndarray:
 
 
 def _figure(point: Evaluation, measure: Measure) -> float:
+    if measure == "exploitability":
+        return np.nan if point.exploitability is None else point.exploitability
     figure = {"wins": point.win_rate, "return": point.mean_return}.get(measure)
     return point.mean_score if figure is None else figure

@@ -212,6 +212,7 @@ def _columns(comparison: Comparison, score: str) -> dict[str, Callable[[AgentRes
     gap = "z" + (score if max(abs(agent.mean_score.value) for agent in agents) < 100 else ",.1f")
     every: list[tuple[object, str, Callable[[AgentResult], str]]] = [
         (True, "Agent", lambda agent: agent.name),
+        (any(agent.exploitability for agent in agents), "Exploitability", _exploitability),
         (first.elo, "Elo", lambda agent: show(agent.elo, "z.0f")),
         (is_full or first.win_rate, "Wins %", lambda agent: show(agent.win_rate, ".1f", 100)),
         (is_full and takes_turns, "Draws %", lambda agent: show(agent.draw_rate, ".1f", 100)),
@@ -225,7 +226,6 @@ def _columns(comparison: Comparison, score: str) -> dict[str, Callable[[AgentRes
         (not is_full, "Training s", lambda agent: brief(agent.training_seconds)),
         (not is_full, "Episodes", _episode_counts),
         (first.gap, "Gap to optimum", lambda agent: show(agent.gap, gap)),
-        (any(agent.exploitability for agent in agents), "Exploitability", _exploitability),
     ]
     return {title: cell for is_shown, title, cell in every if is_shown}
 

@@ -11,8 +11,18 @@ from sparring.evaluate import statistics
 from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.statistics import UNBOUNDED, UNIT, Bounds, Estimate
 
-Measure: TypeAlias = Literal["score", "return", "wins"]  # what agents are ranked by
-MEASURE_NAMES = {"score": "mean score", "return": "discounted return", "wins": "share of wins"}
+Measure: TypeAlias = Literal["score", "return", "wins", "exploitability"]  # what agents are ranked by
+MEASURE_NAMES = {
+    "score": "mean score",
+    "return": "discounted return",
+    "wins": "share of wins",
+    "exploitability": "exploitability",
+}
+
+
+def sign_of(measure: Measure) -> int:
+    """Times this, a higher figure is the better."""
+    return -1 if measure == "exploitability" else 1
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,11 @@ class Sample:
         return cls.of(seeds, [1.0 * (each.results == WIN) - (each.results == LOSS) for each in seeds], Bounds(-1, 1))
 
     @classmethod
+    def exact(cls, figures: Sequence[float], bounds: Bounds = UNBOUNDED) -> Self:
+        """A figure for each seed that has no luck of play in it, like one from episodes that are all copies."""
+        return cls(np.column_stack([figures, figures]), counted=1, bounds=bounds)
+
+    @classmethod
     def mean_of(cls, samples: Sequence[Self]) -> Self:
         """Episode by episode. Samples of several seeds are paired row by row."""
         length = min(each.episodes for each in samples)
@@ -70,6 +85,10 @@ class Sample:
     def __sub__(self, other: Self) -> Self:
         half = self.mean_of([self, -other])
         return replace(half, values=2 * half.values, bounds=Bounds.around([self.bounds, other.bounds]).of_difference)
+
+    def half_lead_over(self, other: Self) -> Self:
+        lowest, highest = Bounds.around([self.bounds, other.bounds]).of_difference
+        return replace(self.mean_of([self, -other]), bounds=Bounds(lowest / 2, highest / 2))
 
     def _count(self, values: np.ndarray) -> int:
         return statistics.effective_sample_size(values, self.counted, self.rotation)

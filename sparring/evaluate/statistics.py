@@ -42,6 +42,10 @@ class Estimate(NamedTuple):
         return Estimate(self.value, self.interval and (max(lowest, self.interval[0]), min(highest, self.interval[1])))
 
     @property
+    def negated(self) -> "Estimate":
+        return Estimate(-self.value, self.interval and (-self.interval[1], -self.interval[0]))
+
+    @property
     def margins(self) -> tuple[float, float]:
         """How far the interval reaches below the value, and above it."""
         low, high = self.interval or (self.value, self.value)

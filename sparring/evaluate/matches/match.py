@@ -162,7 +162,10 @@ class TurnMatch(Match):
         if own.any():
             actions[own] = super().choose(self.turn(turn.rows[own]))
         if not own.all():
+            began = time.perf_counter()
             actions[~own] = self.other.reply(turn.rows[~own])
+            if self.plays_itself:
+                self.seconds += time.perf_counter() - began
         return actions
 
     def _tell(self, rows: np.ndarray, actions: np.ndarray) -> None:

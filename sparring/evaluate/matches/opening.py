@@ -28,6 +28,8 @@ def opening_steps(game: Env, agent: Agent) -> int:
 
     Trial games decide, so that the answer is the same for any seed, number of episodes and rivals.
     """
+    if game.lineup.is_self_play and game.pays_each:  # a random move would only mislead a team of copies
+        return 0
     if game.players:
         length = _turn_based_length(game.alone)
         return length if length and _repeats_in_turns(game, agent) else 0

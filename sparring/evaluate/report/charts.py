@@ -15,7 +15,7 @@ from sparring.evaluate.matches.episodes import MOST_DEATHS
 from sparring.evaluate.report.costs import Point, learning_charts, strength_chart
 from sparring.evaluate.report.drawing import Chart, as_svg, colour, errors, legend, short
 from sparring.evaluate.results import Comparison
-from sparring.evaluate.samples import MEASURE_NAMES
+from sparring.evaluate.samples import MEASURE_NAMES, sign_of
 from sparring.evaluate.statistics import Estimate
 from sparring.evaluate.tournaments.design import Design, Seat
 from sparring.evaluate.tournaments.pairs import Pair
@@ -34,7 +34,8 @@ def strength(comparison: Comparison) -> Chart:
         ms = agent.latency_ms or agent.ms_per_move
         points.append(Point(family, agent.player.is_deep, ms, figure, agent.name in champions))
     first = comparison.agents[0]
-    return strength_chart(points, "Elo" if first.elo else MEASURE_NAMES[comparison.measure], bool(first.latency_ms))
+    label = "Elo" if first.elo else MEASURE_NAMES[comparison.measure]
+    return strength_chart(points, label, bool(first.latency_ms), sign_of(comparison.measure))
 
 
 def tournament_strength(tournament: Tournament) -> Chart | None:

@@ -25,8 +25,11 @@ class Point(NamedTuple):
     is_champion: bool = False
 
 
-def strength_chart(points: Sequence[Point], measure: str, is_latency: bool = False) -> Chart:
+def strength_chart(points: Sequence[Point], measure: str, is_latency: bool = False, sign: int = 1) -> Chart:
+    """With a `sign` of -1, a lower strength is better, and the axis runs downwards."""
     families = defaultdict(list)
+    if sign < 0:
+        points = [point._replace(strength=point.strength.negated) for point in points]
     for point in sorted(points, key=lambda point: point.ms):
         families[point.family].append(point)
     best_first = sorted(families.values(), key=_best, reverse=True)
@@ -41,6 +44,8 @@ def strength_chart(points: Sequence[Point], measure: str, is_latency: bool = Fal
         chart.set(xscale="log", xlabel=cost, ylabel=measure)
         chart.xaxis.set_major_formatter("{x:g}")
         chart.xaxis.set_minor_formatter("")
+        if sign < 0:
+            chart.yaxis.set_major_formatter(lambda value, _: f"{-value:zg}")
         powers = np.log10([point.ms for point in points])
         chart.set_xlim(10 ** np.floor(powers.min() - 0.05), 10 ** np.ceil(powers.max() + 0.05))
         # A few episodes of a slow agent give a bar that would flatten all else.

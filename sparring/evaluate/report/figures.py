@@ -48,7 +48,7 @@ def tidy_rows(comparison: Comparison) -> Iterator[Row]:
 
 
 def curve_rows(curves: Sequence[Curve], measure: str) -> Iterator[Row]:
-    figure = {"score": "mean_score", "return": "mean_return", "wins": "win_rate"}[measure]
+    figure = {"score": "mean_score", "return": "mean_return", "wins": "win_rate"}.get(measure, measure)
     for curve in curves:
         for run, values in enumerate(curve.values, 1):
             for steps, seconds, value in zip(curve.steps, curve.cpu_seconds, values, strict=True):

@@ -15,15 +15,12 @@ import numpy as np
 from sparring.agents.agent import Agent, Decision
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import game_for, make_agent
-from sparring.agents.scripted import Random
-from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
 from sparring.evaluate.matches.episodes import play, warm_up
 from sparring.evaluate.matches.match_options import MAX_EPISODES, MatchOptions, listed
 from sparring.evaluate.matches.opening import require_opening, shared_opening
-from sparring.evaluate.matches.repeats import TRIALS
 from sparring.evaluate.results import in_every_seat
 from sparring.evaluate.runs import Origin, with_origins
 from sparring.evaluate.tournaments import stakes
@@ -93,9 +90,7 @@ def _whole_deals(game: Env, games: int) -> int:
 
 def _is_cooperative(game: Env, pairs: Sequence[Pair]) -> bool:
     """Random play is asked too, since rivals that are equals may also score alike."""
-    if not game.pays_each or not all(stakes.is_shared(pair.episodes) for pair in pairs):
-        return False
-    return stakes.is_shared(play(game, Random(game), TRIALS, 0, Purpose.SELECT))
+    return all(stakes.is_shared(pair.episodes) for pair in pairs) and stakes.shares_at_random(game)
 
 
 def _entrants(

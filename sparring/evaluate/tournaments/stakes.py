@@ -8,8 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sparring.agents.scripted import Random
+from sparring.envs.core.dice import Purpose
+from sparring.envs.core.interface.env import Env
 from sparring.evaluate import statistics
-from sparring.evaluate.matches.episodes import Episodes
+from sparring.evaluate.matches.episodes import Episodes, play
+from sparring.evaluate.matches.repeats import TRIALS
 from sparring.evaluate.statistics import Estimate
 from sparring.evaluate.tournaments.pairs import Pair
 
@@ -40,6 +44,11 @@ def is_shared(episodes: Episodes) -> bool:
     """Whether all the players of each game have had the same score and result, as they do in a co-operative game."""
     results, scores = episodes.seats
     return not np.ptp(results, axis=1).any() and not np.ptp(scores, axis=1).round(DIGITS).any()
+
+
+def shares_at_random(game: Env) -> bool:
+    """Whether random players do."""
+    return game.pays_each and is_shared(play(game, Random(game), TRIALS, 0, Purpose.SELECT))
 
 
 def score_in(pair: Pair, agent: int) -> Estimate:

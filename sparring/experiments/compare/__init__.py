@@ -58,8 +58,8 @@ def compare(
     """Races every method that fits the game, in about that many minutes, and writes `report.html` in `out`.
 
     The result's `verdict` says which side wins. The overrides reach every run. `agents` are your own bots and
-    checkpoints, and `traces` a folder of demonstrations. `ms` limits the time for a move, `by` is score, return or
-    wins, and `ray` is a cluster's address.
+    checkpoints, and `traces` a folder of demonstrations. `ms` limits the time for a move, `by` is score, return,
+    wins or exploitability, and `ray` is a cluster's address.
     The same call with the same `out` goes on after an interruption, and with more minutes builds on what is there.
     `began` is a time of `time.monotonic`.
     """
@@ -74,6 +74,8 @@ def compare(
     by = by or ("wins" if config.evaluation.best_by == "wins" else None)
     if by == "wins" and not made.has_wins:
         raise UserError(f"nobody wins {made.name}, so agents can't be ranked by wins")
+    if by == "exploitability" and not (made.players and made.hidden):
+        raise UserError(f"--by exploitability is for turn-based games that hide something, and {made.name} is not one")
     command: dict[str, Any] = {
         "overrides": overrides,
         "changes": changes,

@@ -16,12 +16,14 @@ from sparring.envs.core.interface.env import Env
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.curves import Curve
 from sparring.evaluate.ratings import elo_estimates
+from sparring.evaluate.samples import sign_of
+from sparring.evaluate.statistics import Estimate
 from sparring.evaluate.tournaments.pairs import Pair
 from sparring.evaluate.tournaments.stakes import stakes_vary
-from sparring.experiments.compare.methods import OPTIMAL, RANDOM
+from sparring.experiments.compare.matches.referee import Pairing, Player, Referee
+from sparring.experiments.compare.methods import RANDOM, SOLVERS
 from sparring.experiments.compare.plan import Champion
 from sparring.experiments.compare.race import CHAMPIONS_PART
-from sparring.experiments.compare.referee import Pairing, Player, Referee
 from sparring.experiments.compare.roster import Roster
 
 MOST_EPISODES = 50_000
@@ -71,6 +73,7 @@ class Judge:
         self.roster = roster
         self.plan = plan = roster.plan
         self.referee = referee
+        self.measure = referee.contest.measure
         self.deep = plan.deep and roster.champion(plan.deep)
         self.classic = plan.classic and roster.champion(plan.classic)
         self.opponent = roster.agent(plan.opponent) if plan.opponent else None
@@ -89,7 +92,7 @@ class Judge:
         experts = [entry.expert for entry in plan.entries.values()]
         for spec in self._thinned(list(plan.agents), [plan.rival, plan.opponent, *experts, *plan.given]):
             probe = plan.agents[spec]
-            yield Entrant(self.roster.agent(spec), probe.is_deep, probe.setup if spec == OPTIMAL else None)
+            yield Entrant(self.roster.agent(spec), probe.is_deep, probe.setup if spec in SOLVERS else None)
 
     @cached_property
     def best_entries(self) -> list[str]:
@@ -135,8 +138,10 @@ class Judge:
         if not self.opponent:
             rivals = zip(champions, reversed(champions), strict=True)
             finals = [Pairing(one, None, MOST_EPISODES, beside=other) for one, other in rivals]
+        elif self.deep and self.classic:
+            finals = self.referee.meeting(Pairing(self.deep, self.classic, MOST_EPISODES))
         else:
-            finals = [Pairing(self.deep, self.classic, MOST_EPISODES)] if self.deep and self.classic else []
+            finals = []
         self._play(finals, 2 * CHAMPIONS_PART * seconds)
         left = max((1 - 2 * CHAMPIONS_PART) * seconds, deadline - scheduler.now())
         deadline = scheduler.now() + left
@@ -163,7 +168,8 @@ class Judge:
     def _pretraining_pairings(self) -> list[Pairing]:
         pairs = [[*map(self.roster.as_raced, names)] for names in self.pretrained]
         if self.opponent:
-            return [Pairing(taught, scratch, MOST_FOR_OTHERS) for taught, scratch in pairs]
+            meetings = (self.referee.meeting(Pairing(taught, scratch, MOST_FOR_OTHERS)) for taught, scratch in pairs)
+            return list(chain(*meetings))
         return [Pairing(player, None, MOST_FOR_OTHERS) for player in dict.fromkeys(chain(*pairs))]
 
     def _affordable(self, players: Sequence[Player], seconds: float) -> list[Player]:
@@ -190,8 +196,8 @@ class Judge:
             pairings = [each._replace(most=count) for each, count in zip(pairings, counts, strict=True)]
         self.referee.play(pairings, inf if "judge" in plan.done else seconds)
         for pairing in pairings:
-            if sample := self.referee.sample(pairing.player, pairing.opponent):
-                plan.episodes[pairing.key] = sample.episodes
+            if (match := self.referee.match(pairing.player, pairing.opponent)).has_results:
+                plan.episodes[pairing.key] = match.episodes
             elif not pairing.is_optional:
                 self.failures[pairing.player.name] = self.referee.failure_of(pairing.player).reason
 
@@ -202,8 +208,8 @@ class Judge:
         ranked = sorted(means, key=means.__getitem__)
         for place, player in enumerate(ranked):
             for other in ranked[place + 1 : place + 1 + NEIGHBOURS]:
-                if not self.referee.sample(player, other):
-                    yield Pairing(player, other, MOST_FOR_OTHERS // 4, is_optional=True)
+                if not (self.referee.sample(player, other) or self.referee.sample(other, player)):
+                    yield from self.referee.meeting(Pairing(player, other, MOST_FOR_OTHERS // 4, is_optional=True))
 
     def results(self) -> dict[Player, AgentResult]:
         """Best first."""
@@ -212,16 +218,24 @@ class Judge:
             if (match := self.referee.match(player, self.opponent)).has_results:
                 agent = StoredAgent(self.game, entrant, match.first_block.is_bound)
                 result = AgentResult.of_seeds(agent, self.game, match.seeds())
-                latency = self.referee.latency_ms(match)
-                results[player] = replace(result, training_seconds=entrant.training_seconds, latency_ms=latency)
+                results[player] = replace(
+                    result,
+                    training_seconds=entrant.training_seconds,
+                    latency_ms=self.referee.latency_ms(match),
+                    exploitability=self.referee.exploitability(player),
+                )
         if self.opponent and RANDOM in (each.name for each in results):
             results = self._rated(results)
 
         def rank(player: Player) -> tuple[float, float]:
-            result = results[player]
-            return -(result.elo or result.figure(self.referee.measure)).value, result.ms_per_move
+            return -self.strength(results[player]).value, results[player].ms_per_move
 
         return {player: results[player] for player in sorted(results, key=rank)}
+
+    def strength(self, result: AgentResult) -> Estimate:
+        """The higher, the better."""
+        figure = result.elo or result.figure(self.measure)
+        return figure if sign_of(self.measure) > 0 else figure.negated
 
     def _rated(self, results: dict[Player, AgentResult]) -> dict[Player, AgentResult]:
         """By all the games between them, unless scores say more than who won."""
@@ -232,7 +246,7 @@ class Judge:
             if match.has_results and player != other and player in results and other in results
             for episodes in match.seeds()
         ]
-        if self.opponent not in results or not pairs or (self.referee.measure != "wins" and stakes_vary(pairs)):
+        if self.opponent not in results or not pairs or (self.measure != "wins" and stakes_vary(pairs)):
             return results
         points = np.zeros((len(players), len(players)))
         for pair in pairs:
@@ -245,6 +259,6 @@ class Judge:
     def curve(self, name: str) -> Curve:
         """Its CPU time also counts what came before the first evaluation, such as recording."""
         runs = self.roster.runs(name)
-        curve = Curve.of(self.roster.learner(name).name, [run.curve for run in runs], self.referee.measure)
+        curve = Curve.of(self.roster.learner(name).name, [run.curve for run in runs], self.measure)
         before = max(0.0, fmean(run.cpu_seconds for run in runs) - curve.cpu_seconds[-1])
         return curve._replace(cpu_seconds=curve.cpu_seconds + before)

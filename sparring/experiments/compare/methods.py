@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
+from sparring.agents.exact.game_tree import cheap_tree
 from sparring.agents.registry import BASELINES, GUIDED
 from sparring.configs.loader import merged
 from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
+from sparring.evaluate.tournaments import stakes
 from sparring.train.learner import Config, Learner
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.fitting import fitted
@@ -16,6 +18,8 @@ from sparring.train.registry import LEARNERS
 
 RANDOM = "random"
 OPTIMAL = "optimal"
+BRIEF_CFR = "optimal:sweeps=100"  # it gives an answer even where `optimal` runs out of time
+SOLVERS = (OPTIMAL, BRIEF_CFR)
 FINE_TUNED = "PPO from a clone"
 TRACES = "the traces"
 CLONING: Config = {
@@ -45,6 +49,8 @@ class Methods(NamedTuple):
     guided: list[str]  # the families whose search a network can guide without seeing too much
     candidates: dict[str, Candidate]  # those that matter most come first
     unsuited: dict[str, str]
+    is_cooperative: bool = False
+    has_tree: bool = False  # the players take turns and hide something, and the game is cheap to list
 
     def from_scratch(self, names: Iterable[str]) -> str | None:
         """The first of these that is PPO without a clone."""
@@ -65,7 +71,10 @@ def overridden(config: Config, changes: Config, game: Env) -> Config:
 def methods_for(game: Env, changes: Config, bots: Sequence[str] = (), traces: str | None = None) -> Methods:
     ladders = {name: ladder for name, agent in BASELINES.items() if (ladder := agent.ladder(game))}
     ladders |= {name: [name] for name in game.scripts}
-    guided = [name for name in GUIDED if name in ladders and not game.model_may_peek]
+    tree = cheap_tree(game) if game.players and game.hidden else None
+    if tree:
+        ladders["CFR"] = [BRIEF_CFR]
+    guided = [name for name in GUIDED if name in ladders and not (game.model_may_peek or game.hidden)]
     suited = [learner for learner in compared_learners() if not learner.incompatibility(game)]
     by_learner = [list(_candidates(learner, game, changes)) for learner in suited]
     fine_tuned = _fine_tuned(game, changes)
@@ -76,7 +85,8 @@ def methods_for(game: Env, changes: Config, bots: Sequence[str] = (), traces: st
     by_learner += [[each] for each in (fine_tuned, *taught)]
     # Each learner's defaults, then each one's first other setting, and so on.
     candidates = {each.name: each for each in chain.from_iterable(zip_longest(*by_learner)) if each}
-    return Methods(ladders, guided, candidates, _incompatibilities(game))
+    is_cooperative = tree.is_cooperative if tree else stakes.shares_at_random(game)
+    return Methods(ladders, guided, candidates, _incompatibilities(game), is_cooperative, has_tree=bool(tree))
 
 
 def _filled(config: Config, changes: Config, game: Env) -> TrainConfig:

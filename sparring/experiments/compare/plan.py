@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
 
+from sparring.agents.exact.exploitability import Exploitability
 from sparring.checkpoints.files import Header
 from sparring.checkpoints.run import INDEX as RUN_INDEX
 from sparring.checkpoints.run import Evaluation, Run
@@ -20,7 +21,7 @@ FEWEST_SEEDS = 3
 class Probe(BaseModel):
     """What the climb has shown of an agent that needs no training."""
 
-    score: float  # between two players, the sum of its leads over each rung below it
+    score: float  # where agents meet, the sum of its leads over each rung below it
     steps: float  # of an episode
     thinking: float  # seconds in an episode, by the clock
     setup: float = 0.0  # CPU seconds to make it
@@ -100,6 +101,7 @@ class Plan(Header):
     limits: dict[str, str] = {}  # what stopped each family of searches that was still gaining
     left_out: dict[str, str] = {}  # and why
     failures: dict[str, str] = {}
+    exploitabilities: dict[str, Exploitability] = {}  # of each agent and seed, since a sampled one is dear
     episodes: dict[str, int] = {}  # of each reported match, once they have been played
     episodes_each: int = 0  # of any other
 

@@ -10,10 +10,10 @@ from math import ceil, inf
 
 from sparring.envs.core.dice import MAX_SEED
 from sparring.errors import UserError
-from sparring.experiments.compare.climbing import JUDGED, Climb, Limits, climbed
-from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM, TRACES
+from sparring.experiments.compare.matches.climbing import JUDGED, Climb, Limits, climbed
+from sparring.experiments.compare.matches.referee import Pairing, Player, Referee, merits_of
+from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM, SOLVERS, TRACES
 from sparring.experiments.compare.plan import FEWEST_SEEDS, ROUNDS, Champion
-from sparring.experiments.compare.referee import Pairing, Player, Referee, merits_of
 from sparring.experiments.compare.roster import Roster
 from sparring.experiments.compare.training import SHORTEST_ORDER, Trainer, common_level
 
@@ -46,7 +46,9 @@ class Race:
     def limits(self) -> Limits:
         """By all the minutes, and not this pass's, since the learners too keep what they have had."""
         judging = 60 * self.plan.minutes * self.scheduler.slots * SHARES["judge"] / sum(SHARES.values())
-        return Limits(judging * CHAMPIONS_PART / JUDGED, self.plan.ms)
+        contest = self.referee.contest
+        seats = contest.rotation - 1 if contest.kind == "table" else 1  # that an agent fills against another
+        return Limits(judging * CHAMPIONS_PART / JUDGED / seats, self.plan.ms)
 
     def run(self) -> None:
         """Skips whatever the plan says is done."""
@@ -67,7 +69,7 @@ class Race:
         self.say(f"Trying again: {', '.join(failed)}")
         self.trainer.try_failed_again()
         agents = [self.roster.agent(name) for name in failed if name in self.roster.families]
-        opponent = self.roster.agent(RANDOM) if self.referee.takes_turns else None
+        opponent = self.roster.agent(RANDOM) if self.referee.contest.agents_meet else None
         self.referee.play([Pairing(agent, opponent, 2) for agent in agents], 0)
         return len(self.plan.failures) < len(failed) or any(self.referee.sample(each, opponent) for each in agents)
 
@@ -89,7 +91,7 @@ class Race:
         samples = {agent: sample for agent in map(roster.agent, plan.agents) if (sample := self.referee.sample(agent))}
         for agent, merit in merits_of(samples).items():  # now with the playoff's episodes
             plan.agents[agent.name].score = merit
-        if self.referee.takes_turns and plan.opponent not in plan.agents:
+        if self.referee.contest.agents_meet and plan.opponent not in plan.agents:
             plan.opponent = (self._cheap_agents(OPPONENTS_PART) or [RANDOM])[-1]
 
     def _choose_rival(self, contenders: Sequence[Player], seconds: float) -> None:
@@ -106,9 +108,9 @@ class Race:
         return not (name == RANDOM or probe.is_deep or probe.is_bound)
 
     def _contenders(self, climbs: dict[str, Climb]) -> list[Player]:
-        """For a playoff, the cheapest first. Between two players it is a round robin, and so must be small."""
+        """For a playoff, the cheapest first. Where agents meet it is a round robin, and so must be small."""
         rungs = {rung: probe for climb in climbs.values() for rung, probe in climb.rungs.items()}
-        if self.referee.takes_turns:
+        if self.referee.contest.agents_meet:
             rungs = {rung: rungs[rung] for climb in climbs.values() for rung in climb.best_first[:2]}
         return sorted(rungs, key=lambda rung: rungs[rung].thinking)
 
@@ -132,7 +134,7 @@ class Race:
         """Those better than random play that need only that part of a champion's time, the best last."""
         agents = self.plan.agents
         cheap = [name for name, probe in agents.items() if probe.thinking <= part * self.limits.thinking]
-        better = [name for name in cheap if agents[name].score > agents[RANDOM].score and name != OPTIMAL]
+        better = [name for name in cheap if agents[name].score > agents[RANDOM].score and name not in SOLVERS]
         return sorted(better, key=lambda name: (agents[name].score, -agents[name].thinking))
 
     def round(self, number: int, seconds: float) -> None:
@@ -258,7 +260,7 @@ class Race:
     def _hopeful_classics(self, scores: dict[str, float], is_early: bool) -> list[str]:
         """The best of each family, if it can still become the classic champion. One round doesn't tell."""
         plan = self.plan
-        if plan.rival == OPTIMAL and not plan.by:
+        if plan.rival == OPTIMAL and self.referee.contest.optimum_is_best:
             return []
         ranked = [name for name in scores if name in plan.entries and not self.candidates[name].is_deep]
         families = [self.candidates[name].family for name in ranked]

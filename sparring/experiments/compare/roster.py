@@ -5,9 +5,9 @@ from pathlib import Path
 from sparring.checkpoints.checkpoint import checkpoint_path
 from sparring.configs.text import with_options
 from sparring.errors import UserError
+from sparring.experiments.compare.matches.referee import BATCHED_BLOCK, Player
 from sparring.experiments.compare.methods import OPTIMAL, TRACES, Methods
 from sparring.experiments.compare.plan import Champion, Plan, Training
-from sparring.experiments.compare.referee import BATCHED_BLOCK, Player
 
 SOLVING = 0.05  # of the whole time
 SOLVING_GRACE = 15.0  # seconds

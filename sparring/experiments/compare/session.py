@@ -7,19 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from sparring.agents.bots import is_bot
+from sparring.agents.exact.equilibrium import needs_equilibrium
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
 from sparring.evaluate.report import Pictures, page_of
 from sparring.evaluate.report.figures import tidy_rows, write_tidy_csv
 from sparring.evaluate.results import Comparison
-from sparring.evaluate.samples import Measure
 from sparring.experiments.compare import tasks
 from sparring.experiments.compare.judging import Judge
+from sparring.experiments.compare.matches.contest import Contest
+from sparring.experiments.compare.matches.referee import Referee
 from sparring.experiments.compare.methods import OPTIMAL, RANDOM, Methods
 from sparring.experiments.compare.plan import Plan
 from sparring.experiments.compare.race import Race
-from sparring.experiments.compare.referee import Referee
 from sparring.experiments.compare.roster import Roster
 from sparring.experiments.compare.scheduler import COMPILING_SECONDS, Scheduler, Task
 from sparring.experiments.compare.summary import comparison_of
@@ -44,10 +45,6 @@ class Session:
     fixed_steps: int | None = None
     module: str | None = None
 
-    @property
-    def measure(self) -> Measure:
-        return self.plan.by or ("return" if self.game.discount < 1 else "score")
-
     def save(self) -> None:
         self.plan.spent = self.plan.seconds - REPORT_SECONDS - self.scheduler.left
         self.plan.save(self.folder)
@@ -57,7 +54,8 @@ class Session:
         roster = Roster(plan, self._survey(), self.folder)
         trainer = Trainer(self.game, plan, roster.methods, self.scheduler, self.folder, self.save, self.fixed_steps)
         trainer.read_curves()
-        race = Race(roster, trainer, self._referee(Purpose.SELECT), self.say)
+        contest = Contest.of(self.game, roster.methods, plan)
+        race = Race(roster, trainer, Referee(self.scheduler, contest, plan, Purpose.SELECT, False), self.say)
         if plan.failures and "judge" in plan.done and race.any_has_recovered():
             plan.lacks_seeds = False
             self._begin_again()
@@ -78,7 +76,9 @@ class Session:
     def _judged(self, roster: Roster, earlier: Referee) -> Evidence:
         """If any agent fails, nothing is stored, and so the same command judges again."""
         plan = self.plan
-        judge = self.judge = Judge(self.game, roster, self._referee(Purpose.EVALUATE, OPTIMAL in plan.agents))
+        is_solved = OPTIMAL in plan.agents and not needs_equilibrium(self.game)
+        referee = Referee(self.scheduler, earlier.contest, plan, Purpose.EVALUATE, is_solved)
+        judge = self.judge = Judge(self.game, roster, referee)
         judge.referee.paces = earlier.known_paces()
         self.scheduler.hangs = 0
         self.say("Playing new episodes with the champions and the best of each family")
@@ -91,9 +91,6 @@ class Session:
             plan.done.append("judge")
             self.save()
         return evidence
-
-    def _referee(self, purpose: Purpose, is_solved: bool = False) -> Referee:
-        return Referee(self.scheduler, self.measure, bool(self.game.players), self.plan.seed, purpose, is_solved)
 
     def _survey(self) -> Methods:
         """Every worker makes it, and so they all start at once."""
@@ -117,6 +114,7 @@ class Session:
             for player in filter(None, (judge.deep, judge.classic)):
                 if player.name == agent.name and self.game.offers_pictures:
                     specs = [each.specs[0] for each in (player, judge.opponent) if each]
+                    specs += judge.referee.contest.bystanders
                     inputs = {"name": player.name, "specs": specs, "episodes": agent.episodes, "seed": self.plan.seed}
                     keep = partial(pictures.__setitem__, player.name)
                     seconds = FILMING_SECONDS + 0.03 * self.plan.seconds

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from sparring.evaluate.results import Comparison, brief
-from sparring.evaluate.samples import MEASURE_NAMES
-from sparring.experiments.compare.methods import OPTIMAL
-from sparring.experiments.compare.plan import Plan
+from sparring.evaluate.samples import MEASURE_NAMES, sign_of
+from sparring.experiments.compare.methods import SOLVERS
 from sparring.experiments.compare.verdict import NARROW, Evidence
 from sparring.system.tables import TextTable
 
@@ -27,6 +26,8 @@ DOUBTS = {
     "rising": "{name} is still improving fast enough to catch up",
     "few episodes": "the champions had time for too few episodes",
     "too close": "the champions can't be told apart",
+    "sampled": "the {side} champion's exploitability rests on a sample of its moves, and may be lower",
+    "rivals": "its players score alike in random play, but not in the champions'; `sparring tournament` can rank those",
 }
 
 
@@ -35,20 +36,21 @@ def comparison_of(evidence: Evidence, title: str, module: str | None) -> Compari
     judge = evidence.judge
     best, *others = evidence.results.values()
     agents = [best, *(agent.beside(best) for agent in others)]
-    # Between two players, only the seeds have met the opponent of the table.
+    # Where agents meet, only the seeds have met the opponent of the table.
     drawn = [name for name in judge.best_entries if not plan.opponent or len(judge.roster.runs(name)) > 1]
+    remarks = [*_details(evidence), *_pretraining(evidence), *_omissions(evidence)]
     return Comparison(
         title,
-        plan.opponent,
+        plan.opponent or next(iter(evidence.contest.bystanders), None),
         max(agent.episode_count for agent in agents),
         plan.seed,
         agents,
         judge.game,
         [judge.curve(name) for name in drawn],
-        [" ".join(_answer(evidence, title)), *_details(evidence), *_pretraining(evidence), *_omissions(evidence)],
+        [" ".join(_answer(evidence, title)), *_grounds(evidence), *remarks],
         evidence.verdict(module),
         evidence.measure,
-        _race(plan),
+        _race(evidence),
         judge.roster.folder,
     )
 
@@ -89,11 +91,18 @@ def _lead(evidence: Evidence) -> str:
         first, second = second, first
         low, high = -high, -low
     unit = MEASURE_NAMES[evidence.measure]
-    if evidence.judge.opponent:
+    kind = evidence.contest.kind
+    if kind == "duel":
         unit = f"{'wins less losses' if evidence.measure == 'wins' else unit} between them"
+    elif kind == "table":
+        unit += " at each other's tables"
     seeds = f"{leads.seeds} seeds and " if leads.seeds > 1 else ""
     relation = f"leads {second} by {_number(abs(lead.value))}" if lead.value else f"equals {second}"
     interval = f"95% interval {_number(low)} to {_number(high)}"
+    if kind == "exploitability":
+        figures = (evidence.results[player].figure(kind).value for player in evidence.champions.values())
+        spread = f" ({interval}, over {leads.seeds} seeds)" if leads.seeds > 1 else ""
+        return f"{first} {relation} in {unit}{spread}, with {' against '.join(map(_number, sorted(figures)))}"
     return f"{first} {relation} in {unit} ({interval}, over {seeds}{leads.episodes:,} new episodes)"
 
 
@@ -101,11 +110,39 @@ def _costs(evidence: Evidence) -> str:
     costs = []
     for player in evidence.champions.values():
         agent = evidence.results[player]
-        work = "solve the game" if player.name == OPTIMAL else "train"
+        work = "solve the game" if player.name in SOLVERS else "train"
         seconds = agent.training_seconds
         training = "no training" if seconds is None else f"{brief(seconds)} s of CPU time to {work}"
         costs.append(f"{training} and {brief(agent.latency_ms)} ms for a move")
     return f"The deep champion takes {costs[0]}; the classic one, {costs[1]}."
+
+
+def _grounds(evidence: Evidence) -> Iterator[str]:
+    """What the verdict rests on, where that is not plain."""
+    game = evidence.judge.game
+    kind = evidence.contest.kind
+    if kind == "exploitability":
+        yield (
+            "Agents are chosen and ranked by exploitability (NashConv / players): the points a game that a best "
+            "response gains against them, so lower is better. Their games against random decide nothing. "
+            "--by score ranks by matches instead."
+        )
+        found = (agent.exploitability for agent in evidence.results.values())
+        if any(each and each.kind == "sampled" for each in found):
+            yield "An agent's figure marked 'about' rests on as many of its moves as there was time for, and errs high."
+    if kind == "team":
+        yield "The players score alike, so each agent plays with copies of itself, and their joint score counts."
+    if kind == "table":
+        yield (
+            "Each champion took every seat in turn, on the same deals, with the other in all the rest. "
+            "The lead is half the difference between what the two got there."
+        )
+    if evidence.contest.agents_meet and game.hidden:
+        figure = "it" if evidence.judge.roster.methods.has_tree else "a lower bound on it"
+        yield (
+            "The verdict rests on matches, and exploitability was not measured: a champion may still be easy to beat "
+            f"for an agent that studies it. `sparring evaluate --exploitability` gives {figure}."
+        )
 
 
 def _details(evidence: Evidence) -> Iterator[str]:
@@ -152,14 +189,17 @@ def _omissions(evidence: Evidence) -> Iterator[str]:
         yield _ended(f"Left out, until the same command tries again: {', '.join(names)}: {reason}")
 
 
-def _race(plan: Plan) -> TextTable:
+def _race(evidence: Evidence) -> TextTable:
+    plan = evidence.plan
     entries = {name: entry for name, entry in plan.entries.items() if entry.scores}
     rows = []
     for name in sorted(entries, key=lambda name: (-entries[name].round, -entries[name].scores[-1])):
         run = entries[name].race
-        scores = ", ".join(map(_number, entries[name].scores))
+        scores = ", ".join(_number(sign_of(evidence.measure) * score) for score in entries[name].scores)
         rows.append([name, scores, brief(run.cpu_seconds), f"{run.done:,}", run.folder])
     note = "One seed each, on the episodes that chose the finalists. In the last round a network may guide a search."
+    if evidence.measure == "exploitability":
+        note = "One seed each. The figures are exploitabilities."
     return TextTable("The race", ["Learner", "After each round", "Training s", "Steps", "Run"], rows, [note])
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache
 from math import inf
@@ -12,6 +13,8 @@ import psutil
 
 from sparring.agents.agent import Agent
 from sparring.agents.bots import name_bot
+from sparring.agents.exact.exploitability import Exploitability, exploitability, fewest_samples
+from sparring.agents.exact.game_tree import game_tree
 from sparring.agents.exact.solver import solve
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import build_agent, why_no_guide
@@ -45,6 +48,7 @@ Recipe = str | Callable[[], Env]  # a game's name, or what makes it in another p
 LATENCY_MOVES = 200  # at most
 LATENCY_SECONDS = 0.05
 FEWEST_MOVES = 3
+SAMPLING_SLACK = 3  # times its seconds, which the smallest sample of an agent's policy may take
 
 _games: dict[str, Env] = {}  # by comparison, since a cluster's process may serve several
 
@@ -65,6 +69,7 @@ class Block(NamedTuple):
     is_deep: bool = False
     is_bound: bool = False
     cpu_share: float = 1.0  # of the clock's time, which is less on a busy machine
+    exploitability: Exploitability | None = None
 
 
 class Trained(NamedTuple):
@@ -76,6 +81,10 @@ class Trained(NamedTuple):
 
 
 class _OutOfTime(Exception):
+    pass
+
+
+class _TooDear(UserError):
     pass
 
 
@@ -101,7 +110,7 @@ def attempt(
         with torch_threads(1):
             return function(_games[token], **inputs)
     except UserError as error:
-        return Failure(str(error), is_refusal=isinstance(error, TooManyOutcomes))
+        return Failure(str(error), is_refusal=isinstance(error, TooManyOutcomes | _TooDear))
     except _OutOfTime:
         return Failure("it is too slow to play enough episodes in this time", is_timeout=True)
 
@@ -168,8 +177,12 @@ def play_block(
     patience: float = inf,
     is_solved: bool = False,
     times_a_move: bool = False,
+    sampling: float | None = None,
 ) -> Block:
-    """The first of the `specs` plays those episodes, against the second if there is one."""
+    """The first of the `specs` plays those episodes, against the second if there is one.
+
+    With `sampling`, its exploitability is measured too, and a sample of its policy may take that many seconds.
+    """
     setup = -time.process_time()
     agent, *others = (_agent(game.alone, spec, version) for spec, version in zip(specs, versions, strict=True))
     setup += time.process_time()
@@ -186,7 +199,25 @@ def play_block(
     played = play(opposed, agent, len(episodes), seed, purpose, check_time, solution, opening, episodes.start)
     share = _cpu_share(began, cpu_began)
     played = replace(played, seconds=played.seconds * share)
-    return Block(played, time.perf_counter() - began, setup, latency, agent.is_deep, agent.is_bound, share)
+    seconds = time.perf_counter() - began
+    found = _exploitability(game, agent, seed, sampling, played.ms_per_move / share) if sampling else None
+    return Block(played, seconds, setup, latency, agent.is_deep, agent.is_bound, share, found)
+
+
+def _exploitability(game: Env, agent: Agent, seed: int, seconds: float, ms_per_move: float) -> Exploitability:
+    tree = game_tree(game)
+    sampled = copy(agent)
+    profile = [sampled] * len(game.players)
+    if not agent.policy_samples:
+        return exploitability(tree, profile, seed)
+    sampled.policy_samples = fewest = fewest_samples(tree)
+    if fewest * ms_per_move / 1000 > SAMPLING_SLACK * seconds:
+        raise _TooDear("it is too slow for its exploitability to be measured in this time")
+    began = time.perf_counter()
+    found = exploitability(tree, profile, seed)
+    affordable = int(seconds / (time.perf_counter() - began) - 1) * fewest
+    sampled.policy_samples = min(agent.policy_samples, affordable)
+    return exploitability(tree, profile, seed) if sampled.policy_samples >= 2 * fewest else found
 
 
 def _cpu_share(began: float, cpu_began: float) -> float:

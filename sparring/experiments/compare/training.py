@@ -167,6 +167,8 @@ class Trainer:
             opponent = plan.opponent if is_seed and plan.opponent in plan.agents else RANDOM
             episodes = min(episodes / 2, EVALUATING * run.allotted / (times + 1) / plan.agents[opponent].thinking)
             evaluation["opponents"] = [opponent]
+        elif self.game.players:
+            evaluation["opponents"] = [] if self.methods.is_cooperative else [RANDOM]
         return evaluation | {"episodes": max(FEWEST_EPISODES, min(MOST_EPISODES, 2 * int(episodes / 2)))}
 
     def _cloning(self, entry: Entry, run: Training) -> Config:
@@ -175,8 +177,9 @@ class Trainer:
         if entry.expert == TRACES:
             return {"clone": {"steps": examples}}
         expert = self.plan.agents.get(entry.expert) or self.plan.agents[RANDOM]
+        seats = 1 if self.methods.is_cooperative else max(1, len(self.game.players))  # a team was timed as a whole
         game_steps = expert.steps * self.game.units
-        game_seconds = expert.thinking * (2 if self.game.players else 1) + game_steps / entry.speed
+        game_seconds = expert.thinking * seats + game_steps / entry.speed
         games = max(2, int(min(RECORDING * run.allotted / game_seconds, examples / 2 / game_steps)))
         return {"record": {"expert": entry.expert, "episodes": games}, "clone": {"steps": examples}}
 

@@ -8,10 +8,12 @@ from sparring.configs.text import with_options
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.curves import Curve
 from sparring.evaluate.results import Verdict
+from sparring.evaluate.samples import sign_of
+from sparring.evaluate.tournaments.stakes import is_shared
 from sparring.experiments.compare.judging import Judge
+from sparring.experiments.compare.matches.referee import Player
 from sparring.experiments.compare.methods import OPTIMAL, RANDOM
 from sparring.experiments.compare.plan import FEWEST_SEEDS, Champion
-from sparring.experiments.compare.referee import Player
 
 # Shares of the span between random play and the better champion:
 NEGLIGIBLE = 0.005  # a smaller lead wins nothing, however sure it is
@@ -26,7 +28,7 @@ Side = Literal["deep", "classic"]
 SIDES: tuple[Side, ...] = ("deep", "classic")
 Kind = Literal[
     "win", "tie", "no classic", "over ms", "failed", "one seed", "missing", "few seeds", "no better than random",
-    "starved", "rising", "few episodes", "too close",
+    "starved", "rising", "few episodes", "too close", "sampled", "rivals",
 ]  # fmt: skip
 
 
@@ -53,7 +55,8 @@ class Evidence:
         self.judge = judge
         self.plan = judge.plan
         self.has_fixed_steps = has_fixed_steps
-        self.measure = judge.referee.measure
+        self.contest = judge.referee.contest
+        self.measure = judge.measure
         self.results = judge.results()
         self.chosen = {side: each for side, each in zip(SIDES, (judge.deep, judge.classic), strict=True) if each}
         self.champions = {side: player for side, player in self.chosen.items() if player in self.results}
@@ -75,8 +78,8 @@ class Evidence:
         return side, Learning(name, is_champion, self.judge.curve(name), len(runs), failed, seconds, is_starved)
 
     def _span(self) -> float:
-        """From random play to the better champion, or between two players from losing to winning."""
-        if self.judge.opponent:
+        """From random play to the better champion, or in a duel from losing to winning."""
+        if self.contest.kind == "duel":
             samples = (self.judge.referee.sample(player, self.judge.opponent) for player in self.results)
             return 2 * max(float(abs(sample.values).mean()) for sample in samples if sample)
         players = [player for player in self.results if player.name == RANDOM or player in self.champions.values()]
@@ -113,7 +116,7 @@ class Evidence:
         if abs(lead.value) > NEGLIGIBLE * self.span and (low > 0 or high < 0):
             winner = "deep" if low > 0 else "classic"
         is_tie = not winner and max(-low, high) <= NARROW * self.span
-        if doubt := self._doubt_of_training(winner, is_tie):
+        if doubt := self._doubt_of_measure(winner) or self._doubt_of_training(winner, is_tie):
             return doubt
         if self.leads.episodes < FEWEST_EPISODES and not self.leads.is_exact:
             return Finding("few episodes", None, self._minutes(2 * FEWEST_EPISODES / self.leads.episodes, True))
@@ -125,13 +128,22 @@ class Evidence:
         needed = max(abs(lead.value), NARROW * self.span - abs(lead.value))
         return Finding("too close", None, self._minutes(min(MOST_MORE_TIME, (max(lead.margins) / needed) ** 2), True))
 
+    def _doubt_of_measure(self, winner: Side | None) -> Finding | None:
+        for side, player in self.champions.items():
+            result = self.results[player]
+            if self.contest.kind == "team" and not all(map(is_shared, result.seeds)):
+                return Finding("rivals")
+            if result.exploitability and result.exploitability.kind == "sampled" and side != winner:
+                return Finding("sampled", side)
+        return None
+
     def _doubt_of_training(self, winner: Side | None, is_tie: bool) -> Finding | None:
         assert self.lead
         if "deep" not in self.learning and winner != "deep":
             return Finding("missing", "deep", self._minutes(MORE_TIME))
-        is_optimal = self.plan.classic == Champion(OPTIMAL) and not self.plan.by  # so nothing can beat it
-        # Between two players, a curve of wins has half the range of wins less losses.
-        scale = 2 if self.judge.opponent and self.measure == "wins" else 1
+        is_optimal = self.plan.classic == Champion(OPTIMAL) and self.contest.optimum_is_best
+        # In a duel, a curve of wins has half the range of wins less losses.
+        scale = 2 if self.contest.kind == "duel" and self.measure == "wins" else 1
         for side, own in self.learning.items():
             if own.is_champion and own.failed_seeds and winner in (side, None):  # the rest are the lucky ones
                 return Finding("failed", side)
@@ -148,7 +160,7 @@ class Evidence:
         return None
 
     def _beats_random_play(self, player: Player) -> bool:
-        """Between two players they have few games against the table's opponent, so any lead there has to do."""
+        """Agents that meet have few games against the table's opponent, so any lead there has to do."""
         referee = self.judge.referee
         own = referee.sample(player, self.judge.opponent)
         random = referee.sample(self.judge.roster.agent(RANDOM), self.judge.opponent)
@@ -171,7 +183,7 @@ class Evidence:
 
     def _is_better(self, player: Player, other: Player) -> bool:
         """By about a standard error, or by any amount if only it is a champion."""
-        own, theirs = (self.results[it].elo or self.results[it].figure(self.measure) for it in (player, other))
+        own, theirs = (self.judge.strength(self.results[it]) for it in (player, other))
         leads = self.judge.referee.lead(player, other)
         if player in self.champions.values() and other not in self.champions.values():
             return own.value > theirs.value and not (leads and leads.values.mean() <= NEGLIGIBLE * self.span)
@@ -181,12 +193,12 @@ class Evidence:
         return bool(self.results[player].elo) and own.value - own.margins[0] > theirs.value
 
     def level_seconds(self) -> float | None:
-        """Between two players, it goes by their results against the opponent of the table."""
+        """Where agents meet, it goes by their results against the opponent of the table."""
         own = self.learning.get("deep")
         if not (own and own.is_champion and self.finding[:2] in (("win", "deep"), ("tie", None))):
             return None
         goal = self.results[self.champions["classic"]].figure(self.measure).value
-        point = own.curve.first_lasting(goal - 2 * NEGLIGIBLE * self.span)
+        point = own.curve.first_lasting(goal - sign_of(self.measure) * 2 * NEGLIGIBLE * self.span)
         return float(own.curve.cpu_seconds[-1 if point is None else point])
 
     def verdict(self, module: str | None) -> Verdict:

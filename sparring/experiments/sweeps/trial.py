@@ -91,7 +91,8 @@ class Trial:
         """Whom its result is against. In self-play, that is whom the run's own evaluations play."""
         if (named := self.config.get("opponent")) or not (game := make_game(self.config["game"])).players:
             return named
-        return self.settings.evaluation.opponents_in_self_play(game)[-1] if self.plan.train else Random.name
+        opponents = self.settings.evaluation.opponents_in_self_play(game) if self.plan.train else [Random.name]
+        return opponents[-1] if opponents else None
 
     def game(self) -> Env:
         return with_opponent(self.config["game"], self.opponent())

@@ -43,7 +43,8 @@ class EvaluationOptions(Options):
     """The game of the evaluations, if its options differ from those practised."""
     opponents: tuple[str, ...] | None = None
     """In a turn-based game, fixed agents that each evaluation plays. Without an `opponent`, the last gives the run's
-    main figures; by default they are then random and mcts:simulations=100."""
+    main figures; by default they are then random and mcts:simulations=100. With [], it plays with copies of itself,
+    as suits a co-operative game."""
     frames: int = Field(60, ge=0, le=10_000)
     """Steps of play that TensorBoard gets as an animation: at a stage's end, and at most once a minute before."""
     regret: bool = False
@@ -52,7 +53,7 @@ class EvaluationOptions(Options):
     def opponents_in_self_play(self, game: Env) -> tuple[str, ...]:
         is_cheap_to_search = game.simulator and not needs.lookahead(game)
         usual = ("random", "mcts:simulations=100") if is_cheap_to_search else ("random",)
-        return self.opponents or usual
+        return usual if self.opponents is None else self.opponents
 
 
 class SavingOptions(Options):

@@ -51,7 +51,7 @@ class RunEvaluator:
         self.share = options.share if options.episodes else options.share or USUAL_SHARE
         self.episodes = self.most_episodes = options.episodes or self._affordable_from_the_start()
         self.opposed = {spec: self._against(spec) for spec in options.opponents or ()}
-        self.opponent = list(self.opposed)[-1] if job.game.lineup.is_self_play else None
+        self.opponent = list(self.opposed)[-1] if job.game.lineup.is_self_play and self.opposed else None
         self.game = self.opposed[self.opponent] if self.opponent else job.game
 
     def exploitability(self, agent: Agent) -> float | None:

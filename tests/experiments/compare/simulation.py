@@ -3,7 +3,7 @@
 import re
 import time
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from zlib import crc32
@@ -11,6 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from sparring import make_game
+from sparring.agents.exact.exploitability import Exploitability
 from sparring.checkpoints.run import Evaluation
 from sparring.envs.core.contract import DRAW
 from sparring.evaluate.matches.episodes import Episodes
@@ -21,6 +22,7 @@ from sparring.experiments.compare.session import Session
 from sparring.experiments.compare.tasks import Block, Failure, Trained
 from sparring.system.processes.child import ChildTimedOut
 
+RANDOM_EXPLOITABILITY = 20.0  # from which a strength is taken off
 SPEED = 1000  # steps a second
 LEARNERS = [("Deep", "", True), ("Deep", "b", True), ("Deeper", "", True), ("Table", "", False)]
 CANDIDATES = [Candidate(family, setting, {}, is_deep) for family, setting, is_deep in LEARNERS]
@@ -45,6 +47,10 @@ class World:
     playing_luck: float = 3.0
     depths: int = 3
     game: str = "battle"
+    has_tree: bool = False
+    is_cooperative: bool = False
+    pot: float = 0.0  # what every seat at a table gets, however it plays
+    bullying: float = 0.0  # what the learner Table gains in matches, but not in exploitability
     slots: int = 2
     busy: float = 1.0  # seconds by the clock for one of CPU time
     fails: object = lambda name, inputs, now: False
@@ -83,7 +89,8 @@ class World:
 
     def survey(self, **_):
         ladders = {"random": ["random"], "expectimax": [f"expectimax:depth={1 + n}" for n in range(self.depths)]}
-        return Methods(ladders, ["expectimax"], {each.name: each for each in CANDIDATES}, {})
+        kind = self.is_cooperative, self.has_tree
+        return Methods(ladders, ["expectimax"], {each.name: each for each in CANDIDATES}, {}, *kind)
 
     def measure_speed(self, trial, **_):
         self._spend(trial)
@@ -98,7 +105,9 @@ class World:
         after = config["steps"] / SPEED
         for seconds in np.linspace(before, after, 5)[bool(curve) :].tolist():
             figures = {"steps": round(seconds * SPEED), "seconds": seconds, "cpu_seconds": seconds, "win_rate": None}
-            curve = [*curve, Evaluation(stage="ppo", mean_score=self._learnt(folder.name, seconds), **figures)]
+            strength = self._learnt(folder.name, seconds)
+            figures |= {"mean_score": strength, "exploitability": RANDOM_EXPLOITABILITY - strength}
+            curve = [*curve, Evaluation(stage="ppo", **figures)]
         self.trained[folder.name] = after, curve
         return Trained(self._spend(after - before), after - before, curve, can_guide="deep" in folder.name)
 
@@ -111,21 +120,37 @@ class World:
             return self._learnt(folder, self.trained[folder][0]) + self.guided * bool(depth), cost
         return self.search(depth) if depth else 0.0, cost
 
-    def play_block(self, specs, episodes, purpose, **_):
-        strength, cost = self._strength(specs[0])
-        if specs[1:]:
-            strength -= self._strength(specs[1])[0]
-        count = len(episodes)
-        scores = strength + self.playing_luck * self._luck(specs, purpose, episodes.start).normal(size=count)
-        colours = np.arange(count) % 2 if specs[1:] else None
-        played = Episodes(np.full(count, DRAW), scores, np.full(count, 10), cost * count, None, moves=10 * count)
-        played = Episodes(**vars(played) | {"colours": colours, "rotation": 1 + bool(specs[1:])})
-        return Block(played, self._spend(cost * count), latency_ms=100 * cost, cpu_share=1 / self.busy)
+    def _in_matches(self, spec):
+        return self._strength(spec)[0] + self.bullying * ("table" in spec)
 
-    def compare(self, minutes=10, plan=None, ms=None):
+    def play_block(self, specs, episodes, purpose, sampling, **_):
+        strength, cost = self._strength(specs[0])
+        mean = self._in_matches(specs[0]) - sum(map(self._in_matches, specs[1:]))
+        count = len(episodes)
+        scores = mean + self.playing_luck * self._luck(specs, purpose, episodes.start).normal(size=count)
+        played = Episodes(np.full(count, DRAW), scores, np.full(count, 10), cost * count, None, moves=10 * count)
+        found = Exploitability(RANDOM_EXPLOITABILITY - strength) if sampling else None
+        block = Block(self._seated(played, episodes, bool(specs[1:])), self._spend(cost * count), latency_ms=100 * cost)
+        return block._replace(cpu_share=1 / self.busy, exploitability=found)
+
+    def _seated(self, played, episodes, has_opponent):
+        game, _ = shell(self.game)
+        if not (players := len(game.players)):
+            return played
+        rotation = players if has_opponent else 1
+        colours = np.array(episodes) % rotation
+        played = replace(played, colours=colours, rotation=rotation)
+        if not game.has_general_payoffs:
+            return played
+        is_own = (colours[:, None] == np.arange(players)) | self.is_cooperative
+        scores = self.pot + played.scores[:, None] * np.where(is_own, 1, -1 / (players - 1))
+        seats = {"seat_scores": scores, "seat_results": np.full(scores.shape, DRAW)}
+        return replace(played, scores=self.pot + played.scores, has_general_payoffs=True, **seats)
+
+    def compare(self, minutes=10, plan=None, ms=None, by=None):
         """With a plan and more minutes, it builds on that."""
         game, record = shell(self.game)
-        self.plan = plan = plan or Plan(game=record, minutes=0, overrides=[], ms=ms)
+        self.plan = plan = plan or Plan(game=record, minutes=0, overrides=[], ms=ms, by=by)
         if minutes > plan.minutes:
             plan.begin_pass(60 * max(minutes - plan.minutes, minutes / 2))
             plan.minutes = minutes
@@ -133,6 +158,11 @@ class World:
         session = Session(game, "the game", plan, scheduler, Path("runs"), lambda text: None)
         session.save = lambda: None
         return session.run()
+
+
+TABLE = {"game": "pig:players=3", "pot": 100.0}
+TEAM = {"game": "pig:players=3", "is_cooperative": True}
+POKER = {"game": "leduc", "has_tree": True}
 
 
 def error_rates(runs, truth, **world):
@@ -143,6 +173,7 @@ def error_rates(runs, truth, **world):
 
 
 if __name__ == "__main__":
-    for world in ({}, {"training_luck": 0.05}, {"search": lambda depth: 5.0}, {"game": "connect4"}):
+    weak = {"search": lambda depth: 5.0}
+    for world in ({}, {"training_luck": 0.05}, weak, {"game": "connect4"}, TABLE, TEAM, POKER, POKER | weak):
         began = time.perf_counter()
         print(world, error_rates(400, 0, **world), f"{time.perf_counter() - began:.0f} s")

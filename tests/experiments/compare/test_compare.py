@@ -126,6 +126,7 @@ def test_a_game_that_hangs_is_stopped(tmp_path, monkeypatch):
         ("pacman --minutes nan", "above 0"),
         ("pacman --ms 0", "above 0"),
         ("pacman --by win", "did you mean 'wins'"),
+        ("connect4 --by exploitability", "games that hide something"),
         ("gym:CartPole-v1 --by wins", "nobody wins"),
         ("pacman --agent expectimux", "did you mean 'expectimax'"),
         ("pacman --agent lost.py:bot", "lost.py"),

@@ -4,7 +4,7 @@ import pytest
 from sparring.errors import UserError
 from sparring.evaluate.samples import Sample
 from sparring.experiments.compare.training import common_level
-from tests.experiments.compare.simulation import World, error_rates
+from tests.experiments.compare.simulation import POKER, TABLE, TEAM, World, error_rates
 
 CALM = {"training_luck": 0.05, "playing_luck": 1.0}
 
@@ -13,6 +13,58 @@ CALM = {"training_luck": 0.05, "playing_luck": 1.0}
 def test_among_equal_methods_it_seldom_names_a_winner_and_its_interval_holds(world):
     winners, holds = error_rates(60, 0, **world)
     assert winners <= 0.05 and holds >= 0.9
+
+
+@pytest.mark.parametrize("world", [TABLE, TEAM, POKER])
+def test_so_it_is_at_a_table_in_a_team_and_by_exploitability(world):
+    winners, holds = error_rates(20, 0, **world)
+    assert winners <= 0.1 and holds >= 0.9
+
+
+def test_a_small_hidden_game_ranks_by_exploitability_unless_matches_are_asked_for():
+    bully = {"deep": lambda seconds: 13.0, "table": lambda seconds: 8.0, "bullying": 10.0} | POKER | CALM
+    comparison = World(**bully).compare()
+    verdict = comparison.verdict
+    assert (comparison.measure, verdict.winner) == ("exploitability", "deep")
+    assert verdict.champions[1].startswith("expectimax") and verdict.difference.value == pytest.approx(3, abs=0.2)
+    figures = [agent["exploitability"] for agent in comparison.to_dict()["agents"]]
+    assert figures == sorted(figures) and figures[-1] == 20
+    assert comparison.curves[0].mean[-1] == pytest.approx(7, abs=0.2)
+
+    matched = World(**bully).compare(by="score")
+    assert (matched.measure, matched.verdict.winner, matched.verdict.champions[1]) == ("score", "classic", "Table")
+    assert "exploitability was not measured" in " ".join(matched.summary)
+
+
+def test_a_learner_whose_exploitability_is_falling_fast_is_not_said_to_lose():
+    rising = World(deep=lambda seconds: seconds / 14, table=lambda seconds: 0.0, **POKER, **CALM).compare()
+    assert rising.verdict.winner is None and "still improving fast enough" in rising.summary[0]
+    level = World(deep=lambda seconds: min(12, seconds / 4), table=lambda seconds: 0.0, **POKER, **CALM).compare()
+    assert 40 <= level.verdict.level_seconds <= 70
+
+
+def test_a_hidden_game_that_is_too_large_to_list_says_so():
+    assert "gives a lower bound" in " ".join(World(game="leduc").compare().summary)
+    with pytest.raises(UserError, match="too large to list"):
+        World(game="leduc").compare(by="exploitability")
+
+
+def test_at_a_table_the_champions_swap_places_over_whole_deals_and_the_pot_is_no_lead():
+    world = World(deep=lambda seconds: 8.0, table=lambda seconds: 0.0, **TABLE, **CALM)
+    verdict = world.compare().verdict
+    assert verdict.winner == "classic" and verdict.difference.value == pytest.approx(-2, abs=0.3)
+    blocks = [inputs for name, inputs in world.calls if name == "play_block"]
+    assert not any(each["episodes"].start % 3 or len(each["episodes"]) % 3 for each in blocks)
+    judged = [each["specs"] for each in blocks if each["purpose"] == 0]
+    assert [verdict.deep, verdict.classic] in judged and [verdict.classic, verdict.deep] in judged
+    assert world.compare(plan=world.plan).verdict.difference.value == pytest.approx(-2, abs=0.3)
+
+
+def test_in_a_co_operative_game_each_agent_plays_with_copies_of_itself():
+    world = World(deep=lambda seconds: 13.0, table=lambda seconds: 0.0, **TEAM, **CALM)
+    comparison = world.compare()
+    assert comparison.verdict.winner == "deep" and comparison.agents[0].mean_score.value == pytest.approx(13, abs=0.3)
+    assert {len(inputs["specs"]) for name, inputs in world.calls if name == "play_block"} == {1}
 
 
 def test_a_real_lead_is_found_and_its_interval_holds():

@@ -11,10 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparring.agents.exact.exploitability import Exploitability
 from sparring.envs.core.dice import Purpose
 from sparring.evaluate.matches.episodes import Episodes
-from sparring.evaluate.samples import Measure, Sample
+from sparring.evaluate.samples import Sample
+from sparring.evaluate.statistics import Bounds
 from sparring.experiments.compare import tasks
+from sparring.experiments.compare.matches.contest import Contest
+from sparring.experiments.compare.plan import Plan
 from sparring.experiments.compare.scheduler import COMPILING_SECONDS, GRACE_SECONDS, Scheduler, Task
 from sparring.experiments.compare.tasks import Block, Failure
 
@@ -30,6 +34,9 @@ PATIENCE = 0.1  # of the whole time, for a first block
 CAUTION = 1.5  # standard errors
 PLAYOFF_ROUNDS = 3
 PLAYOFF_EPISODES = 4000
+ILLUSTRATING = 1000  # episodes at most, where they decide nothing
+SAMPLING = 0.01  # of the whole time, for the policy of a search or a bot
+SHORTEST_SAMPLING = 0.5  # seconds
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,9 @@ class Player:
     grace: float = field(default=COMPILING_SECONDS, compare=False)
     may_retry: bool = field(default=True, compare=False)
 
+    def key(self, row: int) -> str:
+        return f"{self.name}, seed {row + 1} of {len(self.specs)}, at {self.version} steps"
+
 
 class Pairing(NamedTuple):
     player: Player
@@ -51,6 +61,11 @@ class Pairing(NamedTuple):
     weight: float = 1.0  # its share of the time
     is_optional: bool = False  # it doesn't begin once the time is over
     beside: Player | None = None  # whom it doesn't run ahead of, since only the episodes of both will count
+
+    @property
+    def twin(self) -> tuple[Player, Player | None] | None:
+        """The match in which that one plays: alone too, or against this player."""
+        return self.beside and (self.beside, self.opponent and self.player)
 
     @property
     def key(self) -> str:
@@ -98,6 +113,10 @@ class Match:
         return self.has_begun and (not self.failure or self.failure.is_timeout)
 
     @property
+    def episodes(self) -> int:
+        return min(len(each.scores) for each in self.seeds())
+
+    @property
     def first_block(self) -> Block:
         return self.blocks[0][0]
 
@@ -106,13 +125,11 @@ class Match:
 
 
 class Referee:
-    def __init__(
-        self, scheduler: Scheduler, measure: Measure, takes_turns: bool, seed: int, purpose: Purpose, is_solved: bool
-    ) -> None:
+    def __init__(self, scheduler: Scheduler, contest: Contest, plan: Plan, purpose: Purpose, is_solved: bool) -> None:
         self.scheduler = scheduler
-        self.measure: Measure = measure
-        self.takes_turns = takes_turns
-        self.inputs = {"seed": seed, "purpose": purpose, "is_solved": is_solved}
+        self.contest = contest
+        self.plan = plan
+        self.inputs = {"seed": plan.seed, "purpose": purpose, "is_solved": is_solved}
         self.matches: dict[tuple[Player, Player | None], Match] = {}
         self.latencies: dict[Player, float] = {}
         self.paces: dict[str, Pace] = {}  # of each pairing, if another referee has seen it
@@ -122,9 +139,18 @@ class Referee:
             self.matches[player, opponent] = Match([player, opponent] if opponent else [player])
         return self.matches[player, opponent]
 
+    def meeting(self, pairing: Pairing) -> list[Pairing]:
+        """What must be played for the `lead` of its player over its opponent."""
+        player, opponent = pairing[:2]
+        if self.contest.kind != "table" or not opponent or opponent == player:
+            return [pairing]
+        return [pairing._replace(beside=opponent), pairing._replace(player=opponent, opponent=player, beside=player)]
+
     def play(self, pairings: Sequence[Pairing], seconds: float) -> None:
         """Each plays its first block, however long that takes, and then they share the time."""
         deadline = self.scheduler.now() + seconds
+        if self.contest.kind == "exploitability":
+            pairings = [each._replace(most=min(each.most, ILLUSTRATING)) for each in pairings]
         spent = dict.fromkeys(pairings, 0.0)
         queue: deque[Task] = deque()
 
@@ -152,11 +178,12 @@ class Referee:
                 continue
             if not match.ordered:
                 size = pairing.most if seconds == inf else self._first_size(pairing, share)
-            elif pairing.beside and self._is_behind(self.match(pairing.beside, None), match):
+            elif pairing.twin and self._is_behind(self.match(*pairing.twin), match):
                 continue
             else:
                 size = self._block_size(match, share, left)
             if size := min(size, pairing.most - match.ordered):
+                size += -size % self.contest.rotation
                 episodes = range(match.ordered, match.ordered + size)
                 match.ordered += size
                 spent[pairing] += (match.pace if match.has_begun else self.paces.get(pairing.key, Pace())).seconds(
@@ -192,21 +219,30 @@ class Referee:
             patience = 2 + 10 * match.pace.seconds(len(episodes))
         else:
             patience = player.patience or GRACE_SECONDS + PATIENCE * self.scheduler.seconds
+        bystanders = [Player(spec, (spec,), spec) for spec in self.contest.bystanders]
+        seated = [*match.players, *bystanders]
+        sampling = 0.0
+        if bystanders and player.key(row) not in self.plan.exploitabilities:
+            sampling = max(SHORTEST_SAMPLING, SAMPLING * self.scheduler.seconds)
         inputs = self.inputs | {
-            "specs": [each.specs[row % len(each.specs)] for each in match.players],
-            "versions": tuple(each.version for each in match.players),
+            "specs": [each.specs[row % len(each.specs)] for each in seated],
+            "versions": tuple(each.version for each in seated),
+            "sampling": sampling,
             "episodes": episodes,
             "patience": patience,
             "times_a_move": not (row or episodes.start or player in self.latencies),
         }
         on_done = partial(self._note, match, row, episodes)
-        return Task(tasks.play_block, inputs, on_done, patience, player.grace, may_retry=player.may_retry)
+        seconds = patience + tasks.SAMPLING_SLACK * sampling
+        return Task(tasks.play_block, inputs, on_done, seconds, player.grace, may_retry=player.may_retry)
 
     def _note(self, match: Match, row: int, episodes: range, result: Block | Failure) -> None:
         if isinstance(result, Failure):
             match.failure = result
             return
         match.blocks[row][episodes.start] = result
+        if result.exploitability:
+            self.plan.exploitabilities[match.players[0].key(row)] = result.exploitability
         if result.latency_ms is not None:
             self.latencies[match.players[0]] = result.latency_ms
         step_ms = fmean(self.latencies.get(player, 0.0) for player in match.players)
@@ -218,36 +254,53 @@ class Referee:
         return max(self.latencies.get(match.players[0], 0.0), match.seeds()[0].ms_per_move)
 
     def sample(self, player: Player, opponent: Player | None = None) -> Sample | None:
+        """Its figures, with the sign that makes the higher ones better."""
+        kind, measure = self.contest[:2]
         if (match := self.matches.get((player, opponent))) and match.has_results:
-            return Sample.by(self.measure, match.seeds())
-        if opponent and (mirror := self.matches.get((opponent, player))) and mirror.has_results:
-            return -Sample.by(self.measure, mirror.seeds())
+            return -self._exploitabilities(player) if kind == "exploitability" else Sample.by(measure, match.seeds())
+        if kind == "duel" and opponent and (mirror := self.matches.get((opponent, player))) and mirror.has_results:
+            return -Sample.by(measure, mirror.seeds())
         return None
 
+    def _exploitabilities(self, player: Player) -> Sample:
+        found = (self.plan.exploitabilities[player.key(row)] for row in range(len(player.specs)))
+        return Sample.exact([each.value for each in found], Bounds(lowest=0.0))
+
+    def exploitability(self, player: Player) -> Exploitability | None:
+        """The mean over its seeds, with their interval."""
+        first = self.plan.exploitabilities.get(player.key(0))
+        if not first:
+            return None
+        value, interval = self._exploitabilities(player).mean()
+        return Exploitability(value, first.kind, interval)
+
     def lead(self, player: Player, other: Player) -> Sample | None:
-        """In their games against each other, or else on the episodes that both have played."""
-        if self.takes_turns:
+        """In their games against each other, or else on the episodes that both have played.
+
+        At a table, it is half of what the player gets among copies of the other, less the reverse. That leaves out
+        whatever every seat gets, and in a duel it would be the player's own score.
+        """
+        if self.contest.kind == "duel":
             return self.sample(player, other)
+        if self.contest.kind == "table":
+            own, theirs = self.sample(player, other), self.sample(other, player)
+            return own and theirs and own.half_lead_over(theirs)
         own, theirs = self.sample(player), self.sample(other)
         return own and theirs and own - theirs
 
     def standings(
         self, players: Sequence[Player], seconds: float, most: int, panel: Sequence[Player] = ()
     ) -> dict[Player, Sample]:
-        """Best first, without any that can't play. Those who take turns meet the panel, or else each other."""
-        pairs: list[tuple[Player, Player | None]] = [(player, None) for player in players]
-        if self.takes_turns and panel:
-            pairs = [(player, judge) for player in players for judge in panel]
-        elif self.takes_turns:
+        """Best first, without any that can't play. Agents that meet play the panel, or else each other."""
+        judges: Sequence[Player | None] = panel if self.contest.agents_meet else [None]
+        if judges:
+            self.play([Pairing(player, judge, most) for player in players for judge in judges], seconds)
+            found = {player: [self.sample(player, judge) for judge in judges] for player in players}
+        else:
             pairs = [(b, a) if (b, a) in self.matches else (a, b) for a, b in combinations(players, 2)]
-        self.play([Pairing(*pair, most) for pair in pairs], seconds)
-        samples = {}
-        for player in players:
-            opponents: Sequence[Player | None] = [None]
-            if self.takes_turns:
-                opponents = panel or [other for other in players if other != player]
-            if own := [sample for opponent in opponents if (sample := self.sample(player, opponent))]:
-                samples[player] = Sample.mean_of(own)
+            self.play([each for pair in pairs for each in self.meeting(Pairing(*pair, most))], seconds)
+            found = {player: [self.lead(player, other) for other in players if other != player] for player in players}
+        samples = {player: Sample.mean_of([*filter(None, own)]) for player, own in found.items() if any(own)}
         merits = merits_of(samples)
         return {player: samples[player] for player in sorted(samples, key=lambda player: -merits[player])}
 
@@ -279,7 +332,7 @@ class Referee:
     def _is_ahead(self, player: Player, other: Player, share: float = 1.0) -> bool:
         """By that share of its interval's margin."""
         sample = self.lead(player, other)
-        if not sample or (sample.episodes <= FIRST_BLOCK and not sample.is_exact):
+        if not sample or (sample.episodes <= max(FIRST_BLOCK, self.contest.rotation) and not sample.is_exact):
             return False
         lead = sample.mean()
         return lead.value > share * lead.margins[0]

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from sparring.evaluate.samples import Sample
+from sparring.experiments.compare.matches.referee import Match, Pairing, Player, Referee
 from sparring.experiments.compare.plan import Probe
-from sparring.experiments.compare.referee import Match, Pairing, Player, Referee
 from sparring.experiments.compare.scheduler import GRACE_SECONDS
 from sparring.experiments.compare.tasks import Failure
 
@@ -47,11 +48,11 @@ class Climb:
 def climbed(
     referee: Referee, ladders: Mapping[str, Sequence[Player]], base: Player, limits: Limits, seconds: float
 ) -> dict[str, Climb]:
-    """Between two players, each rung meets the one below it, and the first meets `base`."""
+    """Where agents meet, each rung meets the one below it, and the first meets `base`."""
     climbs = {family: Climb(ladder) for family, ladder in ladders.items()}
     while going := [climb for climb in climbs.values() if not climb.is_over]:
-        pairings = [_next_pairing(climb, base if referee.takes_turns else None, limits) for climb in going]
-        referee.play(pairings, seconds / STEPS)
+        pairings = [_next_pairing(climb, base if referee.contest.agents_meet else None, limits) for climb in going]
+        referee.play([each for pairing in pairings for each in referee.meeting(pairing)], seconds / STEPS)
         for climb, pairing in zip(going, pairings, strict=True):
             _step_up(climb, referee, referee.match(pairing.player, pairing.opponent), limits)
     return climbs
@@ -99,21 +100,23 @@ def _step_up(climb: Climb, referee: Referee, match: Match, limits: Limits) -> No
 
 
 def _gain(referee: Referee, rung: Player, climb: Climb) -> float:
-    other = list(climb.rungs)[-1] if referee.takes_turns else climb.best_first[0]
-    lead = referee.lead(rung, other)
-    return float(lead.values.mean()) if lead else 0.0
+    other = list(climb.rungs)[-1] if referee.contest.agents_meet else climb.best_first[0]
+    return _mean(referee.lead(rung, other))
+
+
+def _mean(sample: Sample | None) -> float:
+    return float(sample.values.mean()) if sample else 0.0
 
 
 def _probe(climb: Climb, referee: Referee, match: Match) -> Probe:
-    sample = referee.sample(*match.players)
-    assert sample
-    below = list(climb.rungs.values())[-1].score if climb.rungs and referee.takes_turns else 0.0
+    sample = referee.lead(*match.players) if referee.contest.agents_meet else referee.sample(*match.players)
+    below = list(climb.rungs.values())[-1].score if climb.rungs and referee.contest.agents_meet else 0.0
     episodes = match.seeds()[0]
     first = match.first_block
     played = len(episodes.scores)
     saving = match.pace.seconds(JUDGED) / JUDGED / (match.pace.seconds(played) / played)  # in a batch of that size
     return Probe(
-        score=below + sample.values.mean(),
+        score=below + _mean(sample),
         steps=episodes.steps.mean(),
         thinking=max(1e-9, episodes.seconds / played / first.cpu_share * min(1.0, saving)),
         setup=first.setup,

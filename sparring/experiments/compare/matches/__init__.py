@@ -1,0 +1,1 @@
+"""How the agents of a comparison are measured against each other."""
