@@ -111,7 +111,7 @@ class Search(Lookahead):
             partial=np.zeros((levels, MAX_CHOICES)),
             moves=np.zeros((levels, actions + 1), np.int64),
             move_scores=np.zeros((levels, actions)),
-            vectors=np.zeros((levels, 3, len(game.players))),
+            vectors=np.zeros((levels, 3, len(game.players))) if game.has_general_payoffs else None,
             mask=np.zeros(actions, np.bool_),
             table=empty_table(table_size),
             counters=np.zeros(1, (np.record, COUNTERS)),

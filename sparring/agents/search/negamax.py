@@ -47,7 +47,7 @@ class SearchStack(NamedTuple):
     partial: np.ndarray  # the value so far of each choice within a step, or NaN
     moves: np.ndarray  # the legal actions, and in a last column the one that last caused a cut-off
     move_scores: np.ndarray  # by which they are ordered
-    vectors: np.ndarray  # [steps left, PAID or MEAN or BEST, player], if payoffs are general
+    vectors: Any  # [steps left, PAID or MEAN or BEST, player], or None in a duel, whose calls an array would slow
     mask: np.ndarray
     table: np.ndarray
     counters: np.ndarray  # [1]
@@ -81,18 +81,13 @@ def for_side(stack: SearchStack, payoffs: np.ndarray, side: int) -> float:
 
 
 @template
-def play(
-    stack: SearchStack, depth: int, data: Any, action: int, dice: Dice, win: float, loss: float
-) -> tuple[float, int]:
-    """Steps from the state at this depth to the one below. Returns the moving side's reward, and the result."""
-    state, after = stack.states[depth], stack.states[depth - 1]
-    copy_state(state, after)
+def play(stack: SearchStack, depth: int, state: State, data: Any, action: int, dice: Dice) -> tuple[float, int]:
+    """`step`, with the reward of the side that moves."""
     if GENERAL:
-        side, payoffs = side_to_move(stack, after, data), stack.vectors[depth, PAID]
-        result = step_each(after, data, action, dice, payoffs)
+        side, payoffs = side_to_move(stack, state, data), stack.vectors[depth, PAID]
+        result = step_each(state, data, action, dice, payoffs)
         return for_side(stack, payoffs, side), result
-    reward, result = step(after, data, action, dice)
-    return with_bonus(reward, result, win, loss), result
+    return step(state, data, action, dice)
 
 
 @template
@@ -142,18 +137,15 @@ def fold(dice: Dice, partial: np.ndarray, value: float) -> float:
 
 
 @template
-def add_outcome(stack: SearchStack, depth: int, data: Any, value: float, outcome: float, result: int) -> float:
-    """A move's value so far, with one more of its outcomes."""
-    dice = stack.dice[depth]
-    if MINIMISES:
-        return fold(dice, stack.partial[depth], outcome)
-    if GENERAL:
-        mean = stack.vectors[depth, MEAN]
-        add_scaled(mean, dice.probability, stack.vectors[depth, PAID])
+def for_mover(stack: SearchStack, depth: int, data: Any, outcome: float, result: int) -> float:
+    """The mover's value of the outcome just searched. Max-n takes it from all the players', which it adds up too."""
+    if GENERAL and not MINIMISES:
+        values = stack.vectors[depth, PAID]
         if result == PLAYING:
-            add_scaled(mean, dice.probability * stack.discount, stack.vectors[depth - 1, BEST])
-        return mean[to_move(stack.states[depth], data)]
-    return value + dice.probability * outcome
+            add_scaled(values, stack.discount, stack.vectors[depth - 1, BEST])
+        add_scaled(stack.vectors[depth, MEAN], stack.dice[depth].probability, values)
+        return values[to_move(stack.states[depth], data)]
+    return outcome
 
 
 @template
@@ -195,8 +187,9 @@ def rank_moves(stack: SearchStack, data: Any, depth: int, count: int, first_move
         if action == first_move:
             score = np.inf
         elif depth >= SORTED_FROM:
+            copy_state(state, after)
             first_outcome(dice)
-            score, result = play(stack, depth, data, action, dice, 0.0, 0.0)
+            score, result = play(stack, depth, after, data, action, dice)
             if result == PLAYING:
                 sign = turn_sign(side_to_move(stack, state, data), side_to_move(stack, after, data))
                 score += sign * leaf_value(stack, after, data)
@@ -253,8 +246,10 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
         more = True
         first_outcome(dice)
         while more:
-            outcome, result = play(stack, depth, data, action, dice, stack.win, stack.loss)
+            copy_state(state, after)
+            reward, result = play(stack, depth, after, data, action, dice)
             counters.nodes += 1
+            outcome = with_bonus(reward, result, stack.win, stack.loss)
             floor, ceiling = window(dice, partial, max(alpha, best), beta) if PRUNES else (-np.inf, np.inf)
             if result == PLAYING:
                 discount = stack.discount * turn_sign(side, side_to_move(stack, after, data))
@@ -276,7 +271,8 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
                 value = outcome
                 partial[: dice.made] = np.nan
                 break
-            value = add_outcome(stack, depth, data, value, outcome, result)
+            outcome = for_mover(stack, depth, data, outcome, result)
+            value = fold(dice, partial, outcome) if MINIMISES else value + dice.probability * outcome
             more = next_outcome(dice) and not out_of_budget(counters)
         are_proven &= is_proven
         if end_move(stack, depth, value, best):
