@@ -6,10 +6,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+from safetensors.numpy import load, save
 
 from sparring import make_agent, make_game
 from sparring.agents.agent import Decision
 from sparring.agents.beliefs.ismcts import InformationSetMCTS
+from sparring.agents.registry import with_opponent
 from sparring.agents.search import processes
 from sparring.agents.search.mcts import MCTSOptions
 from sparring.envs.core.dice import Purpose, episode_dice
@@ -172,3 +174,18 @@ def test_other_processes_play_the_same_and_keep_the_memory(monkeypatch):
     assert agent.threads == 2
     assert memories[1]["turn"].all() and not memories[1]["misses"].any()
     np.testing.assert_equal(*memories)
+
+
+def test_games_against_it_go_on_exactly_from_their_stored_arrays():
+    game = with_opponent(poker.Showdown, "mcts:simulations=8")
+    whole, resumed = game.batch(6), game.batch(6)
+    calls = np.ones(6, int)
+    for batch in (whole, resumed):
+        batch.start(0, Purpose.TRAIN)
+    whole.step(calls, restart=True)
+    resumed.restore(load(save({name: np.ascontiguousarray(array) for name, array in whole.arrays().items()})))
+    for _ in range(4):
+        whole.step(calls, restart=True)
+        resumed.step(calls, restart=True)
+    assert whole.arrays()["rival.memory.world"].any()
+    np.testing.assert_equal(whole.arrays(), resumed.arrays())

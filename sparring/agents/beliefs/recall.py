@@ -27,9 +27,9 @@ class Effort(NamedTuple):
     policy_samples: int
 
 
-COMPILED = Effort(200_000, 32, 2, 256, 10_000)
-PYTHON = Effort(10_000, 16, 8, 64, 1000)
-ENVIRONMENT = Effort(1000, 16, 16, 16, 1000)  # whose seed decides all its luck at once, so that it can only be guessed
+COMPILED = Effort(200_000, 32, 2, 256, 4000)
+PYTHON = Effort(10_000, 16, 8, 64, 500)
+ENVIRONMENT = Effort(1000, 16, 16, 16, 500)  # whose seed decides all its luck at once, so that it can only be guessed
 
 
 @template
