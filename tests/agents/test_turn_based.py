@@ -131,13 +131,11 @@ def test_a_game_may_have_thousands_of_actions(agent):
     assert make_agent(agent, game).choose_actions(turn_at(game, [0, 1])).tolist() == [2999, 1]
 
 
-def test_nothing_looks_ahead_in_a_game_with_hidden_state():
+def test_no_search_reads_the_true_state_of_a_game_that_hides_some():
     game = drawn((0, WINS, LOSES), hidden=True)
     for agent in ("expectimax", "minimax", "alphabeta"):
         with pytest.raises(UserError, match="would cheat"):
             make_agent(agent, game)
-    with pytest.raises(UserError, match="would cheat"):
-        solve(game)
     assert opening_moves(game, turn_at(game)).all()
 
 

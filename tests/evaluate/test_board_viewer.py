@@ -67,8 +67,8 @@ def test_a_hidden_game_shows_nothing_of_the_opponents_turn_and_deals_afresh(pipe
     monkeypatch.setattr(Pig, "hidden", True)
     monkeypatch.setattr(Pig, "narrate", lambda *_: "")
     monkeypatch.setattr(Pig, "text", lambda game, state: f"the cards of {game.players[state[3]]}")
-    out = pipe("hold hold", "pig", side="second")
-    assert "first: random (default)" in out and out.count("the cards of second") == 3 and "first moves." in out
+    out = pipe("hold hold", "pig", side="second", opponent="random")
+    assert "first: random" in out and out.count("the cards of second") == 3 and "first moves." in out
     assert "cards of first" not in out and "first plays" not in out
     rolls = leftmost("pig")
     pipe("ROLL Hold " * 99, "pig:max_steps=1", opponent=rolls, out=tmp_path)
