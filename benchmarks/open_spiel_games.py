@@ -15,6 +15,9 @@ from sparring.envs.registry import untested_game
 from sparring.train import train
 
 BRIEFLY = ("evaluation.episodes=4", "evaluation.times=1", "evaluation.frames=0", "threads=1", "device=cpu")
+# OpenSpiel takes 0.6 s to score a game of bridge by its solver. One is played out instead, and the other only if named.
+PARAMETERS = {"bridge": ",use_double_dummy_result=false"}
+SLOW = {"bridge_uncontested_bidding"}
 
 
 def hiding_games():
@@ -49,7 +52,10 @@ def main():
     counts = Counter()
     for name in arguments.names or hiding_games():
         began = time.process_time()
-        verdict, detail = outcome(f"openspiel:{name}", arguments.steps)
+        if name in SLOW and not arguments.names:
+            verdict, detail = "skipped", "it is slow; name it to run it"
+        else:
+            verdict, detail = outcome(f"openspiel:{name}{PARAMETERS.get(name, '')}", arguments.steps)
         counts[verdict] += 1
         print(f"{verdict:8}{name:28}{time.process_time() - began:6.1f} s  {detail}", flush=True)
     print(f"Of {counts.total()} games:", ", ".join(f"{count} {verdict}" for verdict, count in counts.items()))

@@ -19,10 +19,12 @@ SEED_BITS = 31
 # What OpenSpiel doesn't declare of its games.
 COOPERATIVE = {"coin_game", "lewis_signaling", "trade_comm"}  # although their utility is "general"
 SEEDED = {"bridge_uncontested_bidding", "negotiation", "tarok"}  # they sample their deal, which `rng_seed` decides
-# Their `resample_from_infostate` depends on its sampler and on what the mover sees, and on nothing else. That of
-# colored_trails gives the true state back, and those of blackjack and gin_rummy fail the same test.
-# A search tests each further before it uses it, and does without those that leak in some positions.
-RESAMPLED = {"bargaining", "bridge", "euchre", "hearts", "kuhn_poker", "leduc_poker", "oh_hell", "universal_poker"}
+# Their `resample_from_infostate` keeps only what the mover sees. That of colored_trails gives the true state back,
+# that of hearts keeps the cards being passed, and those of blackjack, gin_rummy and oh_hell fail our tests too.
+# A search tests each further before it uses it.
+RESAMPLED = {"bargaining", "bridge", "euchre", "kuhn_poker", "leduc_poker", "universal_poker"}
+# With perfect information, their observation shows all but the moves being chosen. That of laser_tag doesn't.
+IN_FULL_VIEW = {"capture_the_flag", "goofspiel", "markov_soccer", "oshi_zumo", "snake"}
 
 
 class OpenSpielGame(PythonGame):
@@ -156,7 +158,7 @@ def described(spiel: Any, image: bool) -> type[OpenSpielGame]:
         "image": image,
         "is_simultaneous": is_simultaneous,
         "actions": tuple(map(str, range(spiel.num_distinct_actions()))),
-        "hidden": _is_imperfect(kind) or (is_simultaneous and count > 1),
+        "hidden": _hides_something(spiel),
         "max_steps": min(MAX_STEPS, max(1, spiel.max_game_length()) * (count if is_simultaneous else 1)),
         "has_wins": count > 1 and kind.utility != kind.Utility.IDENTICAL and name not in COOPERATIVE,
         "pays_each": count > 2 or (count == 2 and kind.utility != kind.Utility.ZERO_SUM),
@@ -164,7 +166,8 @@ def described(spiel: Any, image: bool) -> type[OpenSpielGame]:
     if count > 1:
         players = ("first", "second") if count == 2 else tuple(f"player_{place}" for place in range(count))
         attributes |= {"players": players, "to_move": OpenSpielGame._mover}
-    if is_simultaneous and count > 1 and kind.information != kind.Information.IMPERFECT_INFORMATION:
+    is_in_full_view = name in IN_FULL_VIEW and not _is_imperfect(kind)
+    if count > 1 and (is_in_full_view or kind.information == kind.Information.ONE_SHOT):
         attributes["redeal"] = _choose_anew
     game = type(name, (OpenSpielGame,), attributes)
     if name in RESAMPLED and _resamples_truly(game()):
@@ -194,6 +197,14 @@ def _known(game: OpenSpielGame) -> tuple[Any, ...]:
 
 def _is_imperfect(kind: Any) -> bool:
     return kind.information != kind.Information.PERFECT_INFORMATION
+
+
+def _hides_something(spiel: Any) -> bool:
+    """Nothing can be hidden from a lone player in a game without chance."""
+    kind = spiel.get_type()
+    if spiel.num_players() == 1:
+        return _is_imperfect(kind) and kind.chance_mode != kind.ChanceMode.DETERMINISTIC
+    return _is_imperfect(kind) or kind.dynamics == kind.Dynamics.SIMULTANEOUS
 
 
 def _view(spiel: Any) -> str | None:
