@@ -335,3 +335,15 @@ def test_a_trial_in_a_turn_based_game_is_judged_against_a_fixed_opponent(tmp_pat
     assert run_trial(Trial.of(plan, {}, {"depth": 4}, tmp_path)).value > 0.9  # against itself it would score about 0
     plan = SweepConfig.parse({"train": "selfplay", "game": "connect4", "seeds": 2}, "plan")
     assert Trial.of(plan, load_config("selfplay"), {}, tmp_path).opponent() == "mcts:simulations=100"
+
+
+def test_self_play_at_a_small_hidden_game_is_judged_by_exploitability(tmp_path, monkeypatch):
+    run_trials_inline(monkeypatch)
+    plan = {"train": "tabular", "game": "leduc", "set": QUICK, "grid": {"steps": [2000, 40_000]}, "confirm": 20}
+    found = sweep(plan, out=tmp_path)
+    best, worst = (same[0].value for same in found.ranking)
+    assert found.plan.goal == "exploitability" and best < worst
+    assert found.confirmation.agents[0].exploitability.value == pytest.approx(best)
+    assert sweep(plan, out=tmp_path).plan == found.plan
+    with pytest.raises(UserError, match="takes no opponent"):
+        sweep(plan | {"goal": "exploitability", "opponent": "random"}, out=tmp_path / "opposed")

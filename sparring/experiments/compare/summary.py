@@ -172,9 +172,10 @@ def _pretraining(evidence: Evidence) -> Iterator[str]:
         if leads := judge.referee.lead(*map(judge.roster.as_raced, names)):
             gain = leads.mean(evidence.span)
             low, high = map(_number, gain.interval or (gain.value, gain.value))
+            detail = "in exploitability" if evidence.measure == "exploitability" else f"({low} to {high})"
             times = f"{brief(taught.race.cpu_seconds)} s and {brief(scratch.race.cpu_seconds)} s of CPU time"
             yield (
-                f"Pretraining on {taught.expert} gained {_number(gain.value)} ({low} to {high}) over {names[1]} "
+                f"Pretraining on {taught.expert} gained {_number(gain.value)} {detail} over {names[1]} "
                 f"from scratch, with {times} and one seed each."
             )
 

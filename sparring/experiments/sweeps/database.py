@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Literal
 
 import optuna
 from optuna.exceptions import StorageInternalError
@@ -18,7 +19,7 @@ DATABASE = "sweep.db"
 STUDY = "sweep"
 
 
-def open_study(folder: Path) -> optuna.Study:
+def open_study(folder: Path, direction: Literal["maximize", "minimize"] = "maximize") -> optuna.Study:
     path = folder / DATABASE
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if not (path.exists() and path.stat().st_size):
@@ -26,13 +27,13 @@ def open_study(folder: Path) -> optuna.Study:
             raise _damaged(path)
         with replacing(path) as partial:
             storage = optuna.storages.RDBStorage(_url(partial))
-            optuna.create_study(storage=storage, study_name=STUDY, direction="maximize")
+            optuna.create_study(storage=storage, study_name=STUDY, direction=direction)
             storage.engine.dispose()
     with closing(sqlite3.connect(path)) as connection:
         ((page,),) = connection.execute("PRAGMA page_size")
         if connection.execute("PRAGMA integrity_check").fetchone() != ("ok",) or path.stat().st_size % page:
             raise _damaged(path)
-    return optuna.create_study(storage=_url(path), study_name=STUDY, direction="maximize", load_if_exists=True)
+    return optuna.create_study(storage=_url(path), study_name=STUDY, direction=direction, load_if_exists=True)
 
 
 @contextmanager

@@ -64,6 +64,17 @@ class SweepHeader(Header):
         return base_of_version_1_sweep(self.base, self.plan, [run.config for run in runs]), inputs
 
 
+def with_usual_goal(plan: SweepConfig, base: dict[str, Any], folder: Path) -> SweepConfig:
+    """Beating a fixed opponent shows little in a hidden game. A sweep that has begun keeps its goal."""
+    if "goal" in plan.model_fields_set or not plan.train:
+        return plan
+    if (folder / INDEX).exists():
+        is_judged = SweepHeader.read_json(folder / INDEX).plan.get("goal") == "exploitability"
+    else:
+        is_judged = all(Trial.of(plan, base, values, Path()).judging_tree() for values in plan.samples())
+    return plan.model_copy(update={"goal": "exploitability"}) if is_judged else plan
+
+
 def written_config(name: str, folder: Path) -> dict[str, Any]:
     """The keys of a config that are in the user's own files, and under `extends` the preset that has the rest."""
     if name.lower() in PRESETS and not (folder / name).is_file():

@@ -79,8 +79,8 @@ class SweepConfig(Options):
     """The first seed."""
     seeds: int = Field(1, ge=1, le=MAX_TRIALS)
     """How many each combination of a grid is tried with."""
-    goal: Literal["score", "wins"] = "score"
-    """What is maximised."""
+    goal: Literal["score", "wins", "exploitability"] = "score"
+    """What is maximised or, for exploitability, minimised. That is the default for self-play at a small hidden game."""
     episodes: int = Field(500, ge=1, le=MAX_EPISODES)
     """Games that judge each trial."""
     confirm: int = Field(2000, ge=1, le=MAX_EPISODES)
@@ -123,6 +123,10 @@ class SweepConfig(Options):
     def values(self) -> dict[str, list[str]]:
         """Of each key of the grid."""
         return {key: list(dict.fromkeys(map(as_text, values))) for key, values in self.grid.items()}
+
+    @property
+    def direction(self) -> Literal["maximize", "minimize"]:
+        return "minimize" if self.goal == "exploitability" else "maximize"
 
     @property
     def size(self) -> int:

@@ -11,7 +11,7 @@ from sparring.evaluate.curves import Curve
 from sparring.evaluate.report import Page
 from sparring.evaluate.report.costs import Point, learning_charts, strength_chart
 from sparring.evaluate.report.figures import curve_rows, with_ends, write_tidy_csv
-from sparring.evaluate.samples import MEASURE_NAMES
+from sparring.evaluate.samples import MEASURE_NAMES, sign_of
 from sparring.experiments.sweeps.results import PLAYER, SweepResult, in_words, mean_of, number_of, setting_of
 
 MOST_DRAWN = 8  # settings
@@ -36,7 +36,7 @@ def write_sweep_report(findings: SweepResult) -> None:
         f"A sweep of {plan.train or plan.agent}",
         f"The charts show up to {MOST_DRAWN} of the best settings.",
         findings.tables(),
-        strength_chart(points, measure) if points else None,
+        strength_chart(points, measure, sign=sign_of(plan.goal)) if points else None,
         list(learning_charts(curves, measure)) if curves else [],
     )
     page.write(folder / "report.html")

@@ -10,6 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from sparring.evaluate import Comparison, statistics
 from sparring.evaluate.results import show
+from sparring.evaluate.samples import sign_of
 from sparring.evaluate.statistics import Bounds, Estimate
 from sparring.experiments.sweeps.learning import learnt_nothing, owes_result_to_training
 from sparring.experiments.sweeps.plan import SEED, SweepConfig
@@ -32,7 +33,7 @@ class SweepResult(Tabulated):
     def winner(self) -> dict[str, Any] | None:
         """The best setting, or None if its result rests on trials that learnt nothing."""
         best = self.ranking[0]
-        return setting_of(best[0]) if owes_result_to_training(best) else None
+        return setting_of(best[0]) if owes_result_to_training(best, self.plan.goal) else None
 
     def to_dict(self) -> dict[str, Any]:
         trials = [
@@ -79,7 +80,8 @@ def ranked(trials: Sequence[FrozenTrial], plan: SweepConfig) -> list[list[Frozen
             settings.setdefault(str(setting_of(trial)), []).append(trial)
 
     def merit(same: list[FrozenTrial]) -> tuple[bool, float, bool]:
-        return len(same) >= plan.seeds, mean_of(same, plan).value, owes_result_to_training(same)
+        result = sign_of(plan.goal) * mean_of(same, plan).value
+        return len(same) >= plan.seeds, result, owes_result_to_training(same, plan.goal)
 
     return sorted(settings.values(), key=merit, reverse=True)
 

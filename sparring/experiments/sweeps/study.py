@@ -22,7 +22,7 @@ from sparring.errors import UserError
 from sparring.evaluate import evaluate
 from sparring.evaluate.statistics import UNBOUNDED
 from sparring.experiments.sweeps.database import explaining_storage, open_study
-from sparring.experiments.sweeps.header import INDEX, SweepHeader, written_config
+from sparring.experiments.sweeps.header import INDEX, SweepHeader, with_usual_goal, written_config
 from sparring.experiments.sweeps.inputs import inputs_of, require_unchanged
 from sparring.experiments.sweeps.learning import LEARNT, has_learnt
 from sparring.experiments.sweeps.plan import Range, SweepConfig
@@ -73,6 +73,7 @@ def run_sweep(
     if slots is not None and slots < 1:
         raise UserError(f"workers={slots}: a sweep needs at least 1")
     folder = user_path(out) if out else Path("runs") / path.stem
+    plan = with_usual_goal(plan, base, folder)
     header = SweepHeader.settled(folder, plan, base, written_config(plan.train, path.parent) if plan.train else {})
     with explaining_storage(folder):
         workers, threads = _workers_for(plan, slots, ray)
@@ -92,7 +93,7 @@ class Sweep:
         self.inputs = header.inputs or {}
         self.bots = set(planned_bots(plan, self.base))
         self.folder = folder
-        self.study = open_study(folder)
+        self.study = open_study(folder, plan.direction)
         # Seeded by how far it has come, or a sweep that goes on would draw its first trials again.
         seed = np.random.SeedSequence([plan.seed, len(self.study.trials)]).generate_state(1)[0]
         self.study.sampler = optuna.samplers.TPESampler(seed=int(seed))
@@ -214,5 +215,6 @@ class Sweep:
         unchanged = [Trial.of(plan, self.base, {}, self.folder).agent] if plan.agent else []
         agents = list(dict.fromkeys([*unchanged, *(winner.agent for winner in winners)]))
         config = winners[0].config
-        comparison = evaluate(config["game"], agents, plan.confirm, plan.seed, opponent=winners[0].opponent())
+        options: dict[str, Any] = {"opponent": winners[0].opponent(), "exploitability": plan.goal == "exploitability"}
+        comparison = evaluate(config["game"], agents, plan.confirm, plan.seed, **options)
         return replace(findings, confirmation=comparison)

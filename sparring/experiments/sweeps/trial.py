@@ -10,6 +10,8 @@ import optuna
 from optuna.trial import FrozenTrial
 
 from sparring.agents.bots import is_bot
+from sparring.agents.exact.exploitability import exploitability
+from sparring.agents.exact.game_tree import GameTree
 from sparring.agents.registry import make_agent, seat_opponent, with_opponent
 from sparring.agents.scripted import Random
 from sparring.checkpoints.migrations.configs import VERSION_2_MARK, with_choices_of_version_2
@@ -21,6 +23,7 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import make_game
 from sparring.errors import UserError
+from sparring.evaluate.exploitability import judging_tree
 from sparring.evaluate.matches.episodes import play, warm_up, whole_deals
 from sparring.evaluate.matches.opening import opening_steps
 from sparring.evaluate.statistics import UNBOUNDED, Bounds
@@ -97,6 +100,12 @@ class Trial:
     def game(self) -> Env:
         return with_opponent(self.config["game"], self.opponent())
 
+    def judging_tree(self) -> GameTree | None:
+        """Of its game, if exploitability can judge it."""
+        if self.config.get("opponent"):
+            return None
+        return judging_tree(make_game(self.settings.game if self.plan.train else self.config["game"]))
+
     def check(self) -> None:
         """Refuses what could never run."""
         if self.plan.train:
@@ -110,6 +119,11 @@ class Trial:
         warm_up(game, Random(game) if self.plan.train else make_agent(self.agent, game))
         if self.plan.goal == "wins" and not game.has_wins:
             raise UserError(f"nobody wins {game.name}, so the goal can't be wins")
+        if self.plan.goal == "exploitability" and not self.judging_tree():
+            raise UserError(
+                "the goal exploitability needs a small turn-based game that hides something and is not co-operative, "
+                "and takes no opponent"
+            )
 
 
 def planned_bots(plan: SweepConfig, base: Mapping[str, Any]) -> Iterator[str]:
@@ -157,11 +171,16 @@ def run_trial(trial: Trial) -> Result:
     count = whole_deals(game, plan.episodes)
     episodes = play(game, agent, count, seed, Purpose.SWEEP, opening=opening_steps(game, agent))
     values = episodes.results == WIN if plan.goal == "wins" else episodes.scores
+    value, bounds = float(values.mean()), episodes.score_bounds
+    if plan.goal == "exploitability" and (tree := judging_tree(game.alone)):
+        value, bounds = exploitability(tree, [agent] * len(game.players), seed).value, Bounds(lowest=0.0)
     player = {"ms_per_move": episodes.ms_per_move, "is_deep": agent.is_deep}
-    return Result(float(values.mean()), _curve(evaluations, plan), learnt, episodes.score_bounds, player)
+    return Result(value, _curve(evaluations, plan), learnt, bounds, player)
 
 
 def _curve(evaluations: list[Evaluation], plan: SweepConfig) -> list[float]:
+    if plan.goal == "exploitability":
+        return [point.exploitability or 0.0 for point in evaluations]
     if plan.goal == "wins":
         return [point.win_rate or 0.0 for point in evaluations]
     return [point.mean_score for point in evaluations]
@@ -175,7 +194,7 @@ def _train(trial: Trial) -> list[Evaluation]:
     points = (settings.evaluation.times + 1) * len(settings.stages) * settings.rounds
 
     def prune(evaluations: list[Evaluation]) -> None:
-        if points // 3 < len(evaluations) < points and _is_behind(_curve(evaluations, trial.plan), trial.rivals):
+        if points // 3 < len(evaluations) < points and _is_behind(evaluations, trial):
             raise optuna.TrialPruned(evaluations)
 
     trial.name_module()
@@ -189,12 +208,13 @@ def _train(trial: Trial) -> list[Evaluation]:
     return Run(trial.folder).evaluations()
 
 
-def _is_behind(curve: list[float], rivals: list[FrozenTrial]) -> bool:
+def _is_behind(evaluations: list[Evaluation], trial: Trial) -> bool:
     """Asks a study of its own, because another machine can't reach the sweep's."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(FINISHED_BEFORE_PRUNING))
-    study.add_trials(rivals)
-    trial = study.ask()
-    for point, value in enumerate(curve):
-        trial.report(value, point)
-    return trial.should_prune()
+    pruner = optuna.pruners.MedianPruner(FINISHED_BEFORE_PRUNING)
+    study = optuna.create_study(direction=trial.plan.direction, pruner=pruner)
+    study.add_trials(trial.rivals)
+    asked = study.ask()
+    for point, value in enumerate(_curve(evaluations, trial.plan)):
+        asked.report(value, point)
+    return asked.should_prune()

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from sparring.agents.agent import Agent
 from sparring.agents.exact.exploitability import exploitability
-from sparring.agents.exact.game_tree import cheap_tree
 from sparring.agents.exact.solver import solve
 from sparring.agents.registry import build_agent, checkpoint_agent, seat_opponent
 from sparring.checkpoints.checkpoint import Checkpoint
@@ -14,6 +13,7 @@ from sparring.checkpoints.run import Evaluation
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.evaluate.agent_result import AgentResult
+from sparring.evaluate.exploitability import judging_tree
 from sparring.evaluate.matches.episodes import Episodes, play, whole_deals
 from sparring.evaluate.matches.opening import opening_steps
 from sparring.train.job import Job
@@ -57,10 +57,8 @@ class RunEvaluator:
     def exploitability(self, agent: Agent) -> float | None:
         """Where that judges the run: in self-play at a small game that hides something."""
         game = self.job.game
-        tree = cheap_tree(game) if game.lineup.is_self_play and game.hidden else None
-        if not tree or tree.is_cooperative:
-            return None
-        return exploitability(tree, [agent] * len(game.players)).value
+        tree = judging_tree(game)
+        return exploitability(tree, [agent] * len(game.players)).value if tree else None
 
     def fit_episode_count(self, earlier: Sequence[Evaluation]) -> None:
         """Sets the number of episodes, by the length of those of the latest evaluation."""
