@@ -258,6 +258,7 @@ def _tables(comparison: Comparison) -> list[TextTable]:
     differences = [
         [agent.name, show(agent.win_rate_diff, "+.1f", 100), show(agent.mean_score_diff, f"+{score}")]
         for agent in agents[1:]
+        if comparison.measure != "exploitability"  # or they would suggest another order
     ]
     means = [
         [group.name, str(len(group.agents)), show(group.win_rate, ".1f", 100), show(group.mean_score, score)]

@@ -132,7 +132,7 @@ def _grounds(evidence: Evidence) -> Iterator[str]:
             yield "An agent's figure marked 'about' rests on as many of its moves as there was time for, and errs high."
     if kind == "team":
         yield "The players score alike, so each agent plays with copies of itself, and their joint score counts."
-    if kind == "table":
+    if kind == "table" and evidence.lead:
         yield (
             "Each champion took every seat in turn, on the same deals, with the other in all the rest. "
             "The lead is half the difference between what the two got there."

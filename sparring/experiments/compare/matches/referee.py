@@ -245,7 +245,8 @@ class Referee:
             self.plan.exploitabilities[match.players[0].key(row)] = result.exploitability
         if result.latency_ms is not None:
             self.latencies[match.players[0]] = result.latency_ms
-        step_ms = fmean(self.latencies.get(player, 0.0) for player in match.players)
+        seats = [*match.players, *match.players[1:] * (self.contest.rotation - 2)]  # an opponent fills the table
+        step_ms = fmean(self.latencies.get(player, 0.0) for player in seats)
         fixed = min(MOST_FIXED * result.seconds, step_ms / 1000 * result.episodes.steps.max())
         match.pace = Pace(fixed, max(1e-7, (result.seconds - fixed) / len(episodes)))
 
