@@ -65,7 +65,7 @@ class Pairing(NamedTuple):
     @property
     def twin(self) -> tuple[Player, Player | None] | None:
         """The match in which that one plays: alone too, or against this player."""
-        return self.beside and (self.beside, self.opponent and self.player)
+        return (self.beside, self.opponent and self.player) if self.beside else None
 
     @property
     def key(self) -> str:
@@ -245,7 +245,7 @@ class Referee:
             self.plan.exploitabilities[match.players[0].key(row)] = result.exploitability
         if result.latency_ms is not None:
             self.latencies[match.players[0]] = result.latency_ms
-        seats = [*match.players, *match.players[1:] * (self.contest.rotation - 2)]  # an opponent fills the table
+        seats = [*match.players, *list(match.players[1:]) * (self.contest.rotation - 2)]  # an opponent fills the table
         step_ms = fmean(self.latencies.get(player, 0.0) for player in seats)
         fixed = min(MOST_FIXED * result.seconds, step_ms / 1000 * result.episodes.steps.max())
         match.pace = Pace(fixed, max(1e-7, (result.seconds - fixed) / len(episodes)))
