@@ -176,7 +176,7 @@ def league(config: Config, overrides: Overrides = None, out: RunFolder = None) -
     from sparring.train import train_league
 
     run = train_league(config, *overrides or [], out=out)
-    print(f"Snapshots: {run.best.parent}. As an agent or an opponent, {run.folder} is that side's main agent.")
+    print(f"Snapshots: {run.best.parent}. As an agent, {run.folder} is the league's answer for the side that it plays.")
     print(f"Payoffs: {run.folder / 'payoffs.png'}")
     say_how_to_watch(run.folder)
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
 from torch import Tensor
 
+from sparring.agents.agent import Agent
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.files import Arrays
 from sparring.configs.loader import PRESETS, load_config
@@ -62,6 +63,8 @@ class Learner:
     num_timesteps: int
     metrics: MetricSink = NoMetrics()
     must_sample = False  # its policy is not meant to be played greedily
+    exploitability: float | None = None  # of what its run now stands for, if it alone can tell
+    partner: Agent | None = None  # that it trains for the other side, and is evaluated with
 
     def __init__(self, job: Job, options: Any) -> None:
         self.check(job, options)

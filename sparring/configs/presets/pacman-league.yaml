@@ -8,6 +8,7 @@ evaluation: {episodes: 500, times: 5, best_by: wins}
 record: {expert: htn, episodes: 1000, noise: 0.02}
 clone: {epochs: 3}
 league:
+  measure: wins
   other: {expert: directional, win: 4000, loss: -500}
   learner: {n_envs: 1024, n_steps: 32, n_epochs: 1, td_lambda: 0.9, learning_rate: 4e-3, ent_coef: 0.04}
   rollouts: 1

@@ -6,6 +6,7 @@ record: {expert: goal, episodes: 8}
 clone: {epochs: 2}
 ppo: null
 league:
+  measure: wins
   other: {expert: goal, network: {hidden: [128, 64]}}
   learner: {n_envs: 1600, n_epochs: 1}
   rollouts: 2

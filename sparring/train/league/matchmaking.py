@@ -7,13 +7,16 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from sparring.configs.options import Options
-from sparring.train.league.roster import Roster
+from sparring.train.league.roster import EQUILIBRIUM, Roster
 
 BEATEN = 0.7
 HOPELESS = 0.1  # a main exploiter that wins less than this practises on the main agent's past
 
 
 class MatchmakingOptions(Options):
+    equilibrium: float = Field(0.0, ge=0, le=1)
+    """The share of every player's matches against the equilibrium of the snapshots' table, as in PSRO. The other
+    shares divide the rest. It needs sides of one unit, and is fitted to the game."""
     pfsp: float = Field(0.5, ge=0, le=1)
     """The share of a main agent's matches against any snapshot, the hardest most often."""
     forgotten: float = Field(0.15, ge=0, le=1)
@@ -55,6 +58,10 @@ def pick_opponent(roster: Roster, learner: int, options: MatchmakingOptions, ran
     def main_unless_below(least: float) -> int:
         return pfsp(past, variance) if least and roster.win_rate(learner, main) <= least else main
 
+    if roster.are_partners:  # they need to agree, and gain nothing by suiting each other's past
+        return main
+    if options.equilibrium and random.random() < options.equilibrium:
+        return EQUILIBRIUM
     if role == "league-exploiter":
         return pfsp(everyone, linear_capped)
     if role == "main-exploiter":
@@ -74,10 +81,10 @@ def pick_opponent(roster: Roster, learner: int, options: MatchmakingOptions, ran
     return main_unless_below(options.struggling)
 
 
-def is_due_for_snapshot(roster: Roster, learner: int, interval: int) -> bool:
-    """Never within the interval; then once it beats all whom it is meant to, or after two intervals."""
+def is_due_for_snapshot(roster: Roster, learner: int, interval: int, waits: bool = True) -> bool:
+    """Never within the interval. One that `waits` must also beat all whom it is meant to, or take two intervals."""
     member = roster.members[learner]
     other, waited = 1 - member.side, member.steps - member.snapshot_at
     targets = roster.find(other, False, "main") if member.role == "main-exploiter" else roster.find(other, True)
     beats_all = min(roster.win_rate(learner, target) for target in targets) > BEATEN
-    return waited >= (interval if beats_all else 2 * interval)
+    return waited >= (interval if beats_all or not waits else 2 * interval)

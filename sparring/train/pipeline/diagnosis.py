@@ -13,6 +13,8 @@ from sparring.envs.core.interface.env import Env
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.matches.match import start_match
 from sparring.train.job import Job
+from sparring.train.league.learner import League
+from sparring.train.league.referee import are_partners
 from sparring.train.pipeline.config import EvaluationOptions
 from sparring.train.pipeline.run_evaluator import RunEvaluator
 
@@ -23,8 +25,19 @@ LOST_SHARE = 0.25
 
 def diagnosis(run: Run, job: Job, options: EvaluationOptions, is_unfinished: bool = False) -> str:
     """Some sentences on how the run has done."""
+    points = run.evaluations()
+    if _is_league(run) and points[-1].exploitability is not None:
+        # An equilibrium may well score no more than random play does.
+        last = points[-1].exploitability
+        return f"Its answer's exploitability is {last:.3g}: what a best response gains in a game, on average by side."
     sentences = [_beside_random_play(run, job, options, is_unfinished), _collapse(run)]
     return " ".join(filter(None, sentences))
+
+
+def _is_league(run: Run) -> bool:
+    """Whether a league has begun to train in it."""
+    progress = run.progress()
+    return progress.stage == League.name and progress.steps > 0
 
 
 def _collapse(run: Run) -> str | None:
@@ -54,12 +67,13 @@ def _beside_random_play(run: Run, job: Job, options: EvaluationOptions, is_unfin
     final: dict[str, Any] = {"opponents": opponents, "regret": False, "times": 1}
     if options.episodes and options.share:
         final["episodes"] = max(options.episodes, min(options.episodes * options.times, MOST_EPISODES))
-    evaluator = RunEvaluator(replace(job, seed=job.seed ^ 1), options.model_copy(update=final))
+    partner = str(run.folder) if _is_league(run) and are_partners(job.game) else None
+    evaluator = RunEvaluator(replace(job, seed=job.seed ^ 1), options.model_copy(update=final), partner)
     evaluator.fit_episode_count(run.evaluations())
     checkpoint = Checkpoint.load(run.best)
     random = evaluator.result(Random(evaluator.game), evaluator.game)
     own = evaluator.result(evaluator.agent(checkpoint), evaluator.game, random.episodes)
-    rival = "Against random play it" if opponents else "It"
+    rival = "Against random play it" if opponents else "With its partner it" if partner else "It"
     scores = f"{rival} scores {own.mean_score.value:,.4g}, and random play {random.mean_score.value:,.4g}"
     is_ahead = own.is_ahead or (own.win_rate_diff and own.win_rate_diff.value > own.win_rate_diff.margins[0])
     if is_ahead and (job.start or opponents or _has_improved(run.evaluations())):

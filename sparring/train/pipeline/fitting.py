@@ -18,7 +18,7 @@ def fitted(config: TrainConfig, game: Env) -> TrainConfig:
     sections = {}
     for name, values in defaults.items():
         section = getattr(config, name)
-        sections[name] = section.parse(values | section.model_dump(exclude_unset=True), name)
+        sections[name] = section.parse(merged(values, section.model_dump(exclude_unset=True)), name)
     return config.model_copy(update=sections)
 
 

@@ -44,7 +44,7 @@ def metrics_of(result: AgentResult) -> dict[str, float]:
 class RunEvaluator:
     """`game` gives the run's main figures: the one that it trains on or, in self-play, that with the last opponent."""
 
-    def __init__(self, job: Job, options: EvaluationOptions) -> None:
+    def __init__(self, job: Job, options: EvaluationOptions, partner: str | Agent | None = None) -> None:
         job = replace(job, game=job.evaluation_game or job.game)
         self.job = job
         self.options = options
@@ -53,6 +53,8 @@ class RunEvaluator:
         self.opposed = {spec: self._against(spec) for spec in options.opponents or ()}
         self.opponent = list(self.opposed)[-1] if job.game.lineup.is_self_play and self.opposed else None
         self.game = self.opposed[self.opponent] if self.opponent else job.game
+        if partner:
+            self.game = self._against(partner)
 
     def exploitability(self, agent: Agent) -> float | None:
         """Where that judges the run: in self-play at a small game that hides something."""

@@ -32,9 +32,9 @@ LARGE_BUFFER = 10**8  # bytes
 SAVED_PER_SECOND = 10**7  # of training, which is about a twentieth of what a slow disk writes
 
 
-def _summary(point: Evaluation, opponent: str | None, against: dict[str, float]) -> str:
+def _summary(point: Evaluation, opponent: str | None, against: dict[str, float], is_joint: bool) -> str:
     wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
-    result = f"{wins}score {point.mean_score:,.5g}"
+    result = f"{wins}{'joint score' if is_joint else 'score'} {point.mean_score:,.5g}"
     result += ", sampling" if point.sample else ""
     result += f" against {opponent}" if opponent else ""
     result += "".join(f", {score:.3g} against {spec}" for spec, score in against.items() if spec != opponent)
@@ -55,7 +55,8 @@ class Stage:
         self.is_resumed = self.progress.stage == name
         if self.is_resumed:
             learner.restore(distributed.own_share(run.learner_arrays()), self.progress.steps)
-        self.evaluator = RunEvaluator(replace(job, steps=min(job.steps, self.total)), config.evaluation)
+        planned = replace(job, steps=min(job.steps, self.total))
+        self.evaluator = RunEvaluator(planned, config.evaluation, learner.partner)
         if not self.progress.stage:
             self.progress.references = self.evaluator.baselines()
         self.seconds_before = self.progress.seconds
@@ -152,7 +153,9 @@ class Stage:
         checkpoint, result = self.evaluator.best_way_to_play(self._finite_checkpoint(), self.learner.must_sample)
         steps = self.evaluated_steps = checkpoint.header.steps
         metrics, against = metrics_of(result), self.evaluator.scores_against(result)
-        exploitability = self.evaluator.exploitability(result.player)
+        exploitability = self.learner.exploitability
+        if exploitability is None:
+            exploitability = self.evaluator.exploitability(result.player)
         if exploitability is not None:
             metrics["eval/exploitability"] = exploitability
         for name, value in (metrics | {f"score_against/{tag_for(spec)}": against[spec] for spec in against}).items():
@@ -175,7 +178,7 @@ class Stage:
         )
         self._keep(checkpoint, point)
         if not self.quiet:
-            console.print(_summary(point, self.evaluator.opponent, against))
+            console.print(_summary(point, self.evaluator.opponent, against, bool(self.learner.partner)))
         if self.job.on_evaluation:
             self.job.on_evaluation(self.progress.evaluations)
 

@@ -16,8 +16,9 @@ from sparring.evaluate import evaluate
 from sparring.models.options import NetworkOptions
 from sparring.train import train_league
 from sparring.train.job import Job
-from sparring.train.league.learner import League, LeagueOptions
+from sparring.train.league.learner import League
 from sparring.train.league.matchmaking import MatchmakingOptions, is_due_for_snapshot, pick_opponent
+from sparring.train.league.options import LeagueOptions
 from sparring.train.league.roster import Member, Roster
 from sparring.train.league.standings import LeagueTable
 from tests.boards import scalars
@@ -130,6 +131,7 @@ def test_on_biased_rock_paper_scissors_the_leagues_mixture_nears_the_equilibrium
         "ent_coef": 0.4,
     }
     league = {
+        "answer": "main",
         "learner": learner,
         "other": {"network": {"hidden": ""}},
         "snapshot_steps": 16_000,
