@@ -299,7 +299,8 @@ class League(Learner):
 
     def _stored_answer(self, arrays: Arrays, side: int) -> Checkpoint:
         if (header := arrays.get(f"header{side}")) is not None:
-            return Checkpoint(CheckpointHeader.model_validate_json(header.tobytes()), under(f"answer{side}", arrays))
+            weights = {name: arrays[f"answer{side}.{name}"] for name in self.starts[side].arrays}
+            return Checkpoint(CheckpointHeader.model_validate_json(header.tobytes()), weights)
         main = checkpoint_path(self.job.folder, MAIN.format(side=self.games[side].side))  # all that an older run has
         return Checkpoint.load(main) if main.exists() else self.starts[side]
 
