@@ -13,6 +13,7 @@ EXTRAS = (
     "saving",
     "board_games",
     "exact_answers",
+    "equilibria",
     "hidden_search",
     "alphazero",
     "outside",

@@ -3,7 +3,7 @@
 A policy has a chance for each sequence's move. A plan has the product of a player's own chances up to that move.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -132,7 +132,7 @@ def _update(form: SequenceForm, state: int, found: Regrets, values: np.ndarray, 
 @cached_jit
 def iterate(form: SequenceForm, found: Regrets, method: int, done: int, until: int) -> None:
     """The players take turns, and each meets the others' newest policies."""
-    states = [np.flatnonzero(form.movers == player) for player in range(len(form.leaves))]
+    states: list[Any] = [np.flatnonzero(form.movers == player) for player in range(len(form.leaves))]
     values = np.zeros(len(found.plan))
     for iteration in range(done + 1, until + 1):
         weight = float(iteration) ** AVERAGING_POWERS[method]

@@ -124,6 +124,7 @@ class EquilibriumPlayer(Agent):
 
     def _states_at(self, turn: Decision) -> np.ndarray:
         digests = digests_of(self.game, turn.positions, turn.masks)
+        states: list[Any]
         if turn.movers is None:  # a position without its past: the first information state that looks like it
             states = [next(iter(np.flatnonzero(self.tree.digests == digest)), None) for digest in digests]
         else:

@@ -187,7 +187,7 @@ class ReplayBuffer(RolloutBuffer):
             columns += [(self.priorities, results == PLAYING)] if len(self.priorities) else []
             if self.movers is not None and shard.movers is not None:
                 columns += [(self.movers, shard.movers[rows])]
-            if self.payoffs is not None:
+            if self.payoffs is not None and shard.payoffs is not None:
                 columns += [(self.payoffs, shard.payoffs[rows])]
             for column, values in columns:
                 part = column[self.written : self.written + times]

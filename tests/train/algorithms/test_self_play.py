@@ -144,7 +144,7 @@ def test_a_cell_policy_gives_each_move_the_logit_of_its_own_cell():
     ("words", "message"),
     [
         ("game=battle", "needs a turn-based game"),
-        ("game=pig network.lstm=4", "an LSTM would carry"),
+        ("game=leduc:players=3 reward.win=1 reward.loss=-1", "are for duels"),
         ("game=pig reward.loss=-3", "must be minus reward.win"),
         ("game=pig evaluation.opponents=[nobody]", "evaluation.opponents: unknown agent"),
         ("game=pig ppo=null league={}", "use the preset selfplay"),
