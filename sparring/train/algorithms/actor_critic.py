@@ -12,6 +12,7 @@ from sparring.envs.core.contract import PLAYING
 from sparring.models.distributions import Distribution
 from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
 from sparring.train.rollouts.rollout_buffer import take
+from sparring.train.updates.optimiser import flatten_parameters
 
 
 class ActorCriticOptions(OnPolicyOptions):
@@ -29,6 +30,11 @@ class ActorCriticOptions(OnPolicyOptions):
     """The first weight of KL(starting policy || policy), which keeps early updates from erasing a clone."""
     kl_fraction: float = Field(0.5, gt=0)
     """The share of the run over which that weight falls to 0."""
+    magnet_coef: float = Field(0.0, ge=0)
+    """The weight of KL(magnet || policy), where the magnet is a moving average of the network. It damps the circling of
+    self-play in a hidden game (Sokota et al., 2023)."""
+    magnet_rate: float = Field(0.1, gt=0, le=1)
+    """How far the magnet moves towards the network after each rollout, once `kl_coef` has ended."""
     fear_fraction: float = Field(0.0, ge=0)
     """The share of the run over which reward.loss grows from 0. Without this warm-up, a player may never risk a win."""
 
@@ -41,7 +47,12 @@ class ActorCritic(OnPolicy):
 
     def _setup_model(self) -> None:
         super()._setup_model()
-        self.reference = deepcopy(self.network).requires_grad_(False) if self.options.kl_coef else None
+        self.reference = None
+        if self.options.kl_coef:  # the first policy keeps its own scales of inputs
+            self.reference = deepcopy(self.network).requires_grad_(False)
+        elif self.options.magnet_coef:
+            self.reference = self.network.frozen_copy()
+        self.magnet = flatten_parameters(self.reference) if self.reference and self.options.magnet_coef else None
         self.reference_logits = torch.zeros_like(self.logits)
         self.reference_state = torch.zeros_like(self.hidden_state)  # of its LSTM
         self.kl_weight = torch.zeros((), device=self.device)
@@ -64,12 +75,20 @@ class ActorCritic(OnPolicy):
     def _set_schedules(self) -> None:
         options = self.options
         progress = 1 - self.progress_remaining
-        self.kl_weight.fill_(options.kl_coef * max(0, 1 - progress / options.kl_fraction))
+        anchor_weight = options.kl_coef * max(0, 1 - progress / options.kl_fraction)
+        self.kl_weight.fill_(anchor_weight + options.magnet_coef)
+        if self.magnet is not None and not anchor_weight:
+            self._move_magnet(self.magnet)
         if options.final_ent_coef:
             self.entropy_weight.fill_(options.ent_coef ** (1 - progress) * options.final_ent_coef**progress)
         else:
             self.entropy_weight.fill_(options.ent_coef * max(0, 1 - progress / (options.ent_fraction or inf)))
         self.loss_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
+
+    def _move_magnet(self, magnet: Tensor) -> None:
+        assert self.reference
+        magnet.lerp_(self.optimiser.flat, self.options.magnet_rate)
+        self.reference.standardisers.load_state_dict(self.network.standardisers.state_dict())
 
     def _reference_policy(self, indices: Tensor, masks: Tensor) -> Distribution | None:
         return self.network.distribution(take(self.reference_logits, indices), masks) if self.reference else None

@@ -3,6 +3,8 @@
 As in NFSP (Heinrich and Silver, 2016), a second network learns that average from a sample of all the play so far.
 """
 
+from math import ceil
+
 import torch
 from torch import Tensor
 
@@ -11,26 +13,40 @@ from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
 from sparring.train.updates.optimiser import Optimiser
 
 MOST_EXAMPLES, MOST_BYTES = 2**18, 2**26
-POWER = 2  # a rollout's weight grows with its number to this power, since early policies are poor
-BATCH_SIZE, RATE = 2048, 5e-3
+FILLING_SHARE = 0.05  # of a run, at most, in which rollouts count alike
+BATCH_SIZE, RATE = 1024, 1e-2
+FEWEST_UPDATES, MOST_AT_ONCE = 1500, 8  # in a run, and after one rollout
 VALUE_WEIGHT = 0.01  # low, since noisy returns would blur the policy
 ILLEGAL = -1.0  # in a stored policy
 
 
+def _scattered(count: int, size: int, generator: torch.Generator) -> Tensor:
+    """That many different places, each in a stretch of its own."""
+    edges = torch.arange(count + 1, device=generator.device) * size // max(1, count)
+    return edges[:-1] + torch.randint(2**31, (count,), generator=generator, device=generator.device) % edges.diff()
+
+
 class AveragePolicy:
-    def __init__(self, network: Network, rollout: RolloutBuffer, max_grad_norm: float) -> None:
+    def __init__(self, network: Network, rollout: RolloutBuffer, max_grad_norm: float, steps: int) -> None:
         self.rollout = rollout
         self.network = network.frozen_copy().requires_grad_(True)
         self.optimiser = Optimiser(self.network, max_grad_norm, muon=True)
         like = {f"seen.{name}": column[0, 0] for name, column in rollout.observations.items()}
         like |= {"policies": rollout.masks[0, 0].float(), "returns": rollout.rewards[0, 0]}
-        size = min(MOST_EXAMPLES, 1 + MOST_BYTES // sum(row.nbytes for row in like.values()))
+        room = MOST_BYTES // sum(row.nbytes for row in like.values())
+        size = 1 + min(MOST_EXAMPLES, room, int(FILLING_SHARE * steps))
         self.reservoir = {name: row.new_zeros((size, *row.shape)) for name, row in like.items()}
-        self.counts = torch.zeros(2, dtype=torch.int64)  # of rollouts so far, and of examples held
+        self.held = torch.zeros((), dtype=torch.int64)
+        self.weights = torch.zeros((), dtype=torch.float64)  # of the rollouts so far
+        self.updates = min(MOST_AT_ONCE, ceil(FEWEST_UPDATES * rollout.results.numel() / max(1, steps)))
 
-    def add(self, logits: Tensor, returns: Tensor, counts: Tensor, generator: torch.Generator) -> None:
-        """Replaces some examples by steps of the rollout that count. `returns` are in points."""
-        rollouts, held = self.counts.tolist()
+    def add(self, logits: Tensor, returns: Tensor, counts: Tensor, weight: float, generator: torch.Generator) -> None:
+        """Replaces some examples by steps of the rollout that count, as many as its weight is due.
+
+        `returns` are in points.
+        """
+        self.weights += weight
+        held = int(self.held)
         size = len(self.reservoir["returns"])
         rows = counts.flatten().nonzero()[:, 0]
         rows = rows[torch.randperm(len(rows), generator=generator, device=rows.device)]
@@ -38,31 +54,30 @@ class AveragePolicy:
             rows = rows[: size - held]
             places = torch.arange(held, held + len(rows), device=rows.device)
         else:
-            rows = rows[: 1 + size * (POWER + 1) // (rollouts + POWER + 1)]
-            places = self._scattered(len(rows), generator)
+            rows = rows[: ceil(size * weight / float(self.weights))]
+            places = _scattered(len(rows), size, generator)
         masks = take(self.rollout.masks, rows)
         policies = self.network.distribution(take(logits, rows), masks).log_probs.T.exp()
         fresh = {f"seen.{name}": seen for name, seen in self.rollout.observe(rows).items()}
         fresh |= {"policies": policies.masked_fill(~masks, ILLEGAL), "returns": take(returns, rows)}
         for name, column in self.reservoir.items():
             column[places] = fresh[name]
-        self.counts += torch.tensor([1, len(rows) * (held < size)])
-
-    def _scattered(self, count: int, generator: torch.Generator) -> Tensor:
-        """That many different places, each in a stretch of its own."""
-        edges = torch.arange(count + 1, device=generator.device) * len(self.reservoir["returns"]) // max(1, count)
-        return edges[:-1] + torch.randint(2**31, (count,), generator=generator, device=generator.device) % edges.diff()
+        self.held.fill_(min(size, held + len(rows)))
 
     def update(self, remaining: float, value_scale: Tensor, generator: torch.Generator) -> None:
-        """One step, with that share of the run left."""
-        rows = torch.randint(max(1, int(self.counts[1])), (BATCH_SIZE,), generator=generator, device=generator.device)
+        """With that share of the run left."""
+        self.optimiser.rate.fill_(RATE * remaining)
+        shape = (self.updates, BATCH_SIZE)
+        for rows in torch.randint(max(1, int(self.held)), shape, generator=generator, device=generator.device):
+            self._fit(rows, value_scale)
+
+    def _fit(self, rows: Tensor, value_scale: Tensor) -> None:
         drawn = {name: column.index_select(0, rows) for name, column in self.reservoir.items()}
         logits, values = self.network({name: drawn[f"seen.{name}"] for name in self.rollout.observations})
         policy = self.network.distribution(logits, drawn["policies"] != ILLEGAL)
         policy_loss = -(drawn["policies"].T.clamp(min=0) * policy.log_probs).sum(0).mean()
         value_loss = (values - value_scale * drawn["returns"]).square().mean()
-        self.optimiser.rate.fill_(RATE * remaining)
         self.optimiser.step(self.optimiser.gradient_of(policy_loss + VALUE_WEIGHT * value_loss))
 
     def tensors(self) -> dict[str, Tensor]:
-        return self.optimiser.tensors() | self.reservoir | {"counts": self.counts}
+        return self.optimiser.tensors() | self.reservoir | {"held": self.held, "total": self.weights}

@@ -36,12 +36,13 @@ SELF_PLAY = {
 SELF_PLAY_STEPS = 14_000_000
 FEWEST_STEPS, STEPS_FOR_A_STATE, MOST_STEPS = 6_000_000, 200_000, 60_000_000  # in a hidden game that can be listed
 WIDE_NETWORK = {"hidden": (128, 128)}
-# A player waits longer for its next turn, so rollouts are longer.
-AT_A_TABLE = {"n_envs": 256, "n_steps": 48, "final_ent_coef": 0.02, "past_share": 0.0}
+# A player waits longer for its next turn. And random or outdated partners would teach it to play beside those.
+AT_A_TABLE = {"n_steps": 48, "final_ent_coef": 0.02, "past_share": 0.0, "random_opening": 0}
 # Random openings and past versions would teach it false odds of what the others hold.
 HIDDEN = {
-    "n_envs": 256, "n_steps": 32, "batch_size": 2048, "n_epochs": 1, "momentum": False, "learning_rate": 2e-2,
-    "gae_lambda": 0.9, "vf_coef": 0.25, "ent_coef": 0.15, "final_ent_coef": 0.02, "barrier": 0.2,
+    "n_envs": 256, "n_steps": 32, "batch_size": 2048, "n_epochs": 1, "momentum": False, "learning_rate": 5e-3,
+    "gae_lambda": 0.9, "vf_coef": 0.25, "ent_coef": 0.08, "final_ent_coef": 0.01, "barrier": 0.2,
+    "magnet_coef": 0.3,
 }  # fmt: skip
 HIDDEN_IN_PYTHON = {"n_envs": 64, "batch_size": 512}
 
@@ -78,6 +79,8 @@ def _with_adam(game: Env) -> Config:
     settings = defaults.actor_critic_rollouts(game) | {"gae_lambda": 0.95}
     if game.lineup.is_self_play:  # a player that only ever meets its own favourite lines learns little
         settings |= {"gae_lambda": 0.75, "random_opening": 8, "past_share": 0.2}
+    if game.lineup.is_self_play and game.has_general_payoffs:
+        settings |= AT_A_TABLE | {"n_envs": 48}
     if defaults.shows_screen(game):
         settings |= {"clip_range": 0.1}
     return settings
@@ -103,7 +106,7 @@ class PPO(ActorCritic):
         if game.lineup.is_self_play and game.hidden and game.action_space.is_discrete:
             own = _towards_equilibrium(game)
         elif options.defaults == "selfplay":
-            own = {cls.name: SELF_PLAY | (AT_A_TABLE if game.has_general_payoffs else {}), "network": WIDE_NETWORK}
+            own = {cls.name: SELF_PLAY | (AT_A_TABLE | {"n_envs": 256} if game.has_general_payoffs else {}), "network": WIDE_NETWORK}
         elif options.defaults == "auto" and defaults.suits_muon(game):
             own = {cls.name: defaults.muon_rollouts(game, steps) | WITH_MUON, "network": defaults.muon_network(game)}
         else:
@@ -161,7 +164,7 @@ class PPO(ActorCritic):
             self.openings = RandomOpenings(self.envs, self.options.random_opening, games_per_length=2)
         self.average = None
         if self.options.average and not self.network.core:
-            self.average = AveragePolicy(self.network, self.rollout, self.options.max_grad_norm)
+            self.average = AveragePolicy(self.network, self.rollout, self.options.max_grad_norm, self.job.steps)
         self.overruled = torch.zeros_like(self.values[:-1], dtype=torch.bool)  # moves that were not the policy's own
         self.played: Any = None  # the rollout as the compiled loss reads it, where that applies
         if self.device.type == "cpu" and self.game.action_space.is_discrete:
@@ -199,7 +202,9 @@ class PPO(ActorCritic):
             self.update(indices)
         if self.average:
             _, _, returns, weights = self.targets.unbind(-1)
-            self.average.add(self.logits, returns / self.value_scale, weights > 0, self.generator)
+            # Early policies are poor. A policy also counts by the step that leaves it, or the last would count most.
+            weight = (1 - self.progress_remaining + 1e-6) ** 2 * (self.lr_schedule(self.progress_remaining) + 1e-9)
+            self.average.add(self.logits, returns / self.value_scale, weights > 0, weight, self.generator)
             self.average.update(self.progress_remaining, self.value_scale, self.generator)
 
     def _set_targets(self) -> None:

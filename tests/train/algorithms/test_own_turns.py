@@ -19,7 +19,7 @@ from tests.hidden_games import Coin, Peek, Relay
 QUICK = {"threads": 1, "evaluation": {"times": 1, "episodes": 12, "frames": 0, "opponents": ["random"]}}
 ROLLOUTS = {"n_envs": 16, "n_steps": 16, "batch_size": 64, "n_epochs": 2, "learning_rate": 5e-3}
 LEARNERS = {
-    "tabular": {"exploration": 0.5},
+    "tabular": {"exploration": 0.5, "final_exploration": 0},
     "approx": {"exploration": 0.5, "learning_rate": 0.05},
     "dqn": {"n_envs": 16, "train_freq": 32, "batch_size": 64, "n_steps": 1, "target_update_interval": 500},
     "ppo": ROLLOUTS | {"gae_lambda": 0, "average": False},
