@@ -22,6 +22,7 @@ nav:
       - docs/environments.md
       - docs/sb3.md
       - docs/board-games.md
+      - docs/card-games.md
       - docs/zombies.md
       - docs/berkeley.md
   - Training and comparing:

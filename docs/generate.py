@@ -18,11 +18,11 @@ MODULES = {
     "sparring.train": None,
     "sparring.evaluate": None,
     "sparring.envs.sb3_env": ["GameVecEnv"],
-    "sparring.envs.pettingzoo_env": ["GameParallelEnv"],
+    "sparring.envs.pettingzoo_env": ["GameAECEnv", "GameParallelEnv"],
     "sparring.envs.rewards": ["Reward"],
 }
 CONSTRUCTED = {
-    "Canvas", "DQN", "Encoder", "GameParallelEnv", "GameVecEnv", "PPO", "Rules", "Seat", "SoftQ", "Spot",
+    "Canvas", "DQN", "Encoder", "GameAECEnv", "GameParallelEnv", "GameVecEnv", "PPO", "Rules", "Seat", "SoftQ", "Spot",
     "Statistic", "Symmetries", "VTrace",
 }  # fmt: skip
 MEMBERS = {

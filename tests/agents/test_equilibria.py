@@ -14,7 +14,7 @@ from sparring.agents.exact import cfr
 from sparring.agents.exact.exploitability import exploitability
 from sparring.agents.exact.game_tree import cheap_tree, game_tree
 from sparring.evaluate import evaluate
-from tests.hands import Biased
+from tests.hands import Stakes
 from tests.hidden_games import Coin, Peek
 
 pyspiel = pytest.importorskip("pyspiel")
@@ -157,7 +157,7 @@ def test_a_player_recalls_what_it_saw_and_an_equilibrium_uses_that():
 
 
 def test_sides_that_choose_at_once_have_an_equilibrium():
-    game = make_game(Biased)
+    game = make_game(Stakes)
     assert solve(game, "cfr+").values == pytest.approx([0, 0], abs=1e-4)
     chances = make_agent("optimal:method=cfr+", game).action_probabilities(game.initial_state())
     assert list(chances.values()) == pytest.approx([0.25, 0.5, 0.25], abs=1e-3)
