@@ -102,7 +102,8 @@ def test_a_resumed_league_ends_with_the_same_answers(tmp_path):
     whole = train(config, *words, out=tmp_path / "whole", quiet=True)
     with pytest.raises(KeyboardInterrupt):
         train(config, *words, out=tmp_path / "broken", quiet=True, on_evaluation=interrupt)
-    broken = resume(tmp_path / "broken", f"game={STAKES}", quiet=True)
+    resume(tmp_path / "broken", f"game={STAKES}", quiet=True)
+    broken = Run(tmp_path / "broken")
     for name in ("left-main", "right-main"):
         assert Checkpoint.load(broken.named(name)).digest() == Checkpoint.load(whole.named(name)).digest()
     curves = [[point.exploitability for point in run.evaluations()] for run in (whole, broken)]
