@@ -1,7 +1,7 @@
 """A league's answer against plain self-play's, on Goofspiel: python -m benchmarks.league [STEPS [SEED ...]]
 
-Plain self-play is the league's two main agents alone. It runs with the league's settings for its learner, and with
-V-trace's own, and the better counts.
+Plain self-play is the league's two main agents alone. It runs with the league's settings for its learner, and with an
+entropy bonus that never falls, and the better counts. V-trace's own settings do far worse.
 """
 
 import sys
@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 
 from sparring.evaluate import evaluate
 from sparring.train import train
-from sparring.train.algorithms.vtrace import VTraceOptions
 
 GAME = f"{Path(__file__).with_name('goofspiel.py')}:Goofspiel"
 UNIFORM_NASH_CONV = 1.55  # as OpenSpiel has it
@@ -25,7 +24,7 @@ ALONE = {
 LEAGUES = {
     "league": {},
     "self-play": ALONE,
-    "self-play, V-trace's settings": ALONE | {"learner": VTraceOptions().model_dump()},
+    "self-play, steady entropy": ALONE | {"rollouts": 4, "learner": {"batch_size": 1024, "ent_fraction": None}},
 }
 
 

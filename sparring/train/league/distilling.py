@@ -32,7 +32,7 @@ def distilled(
     """Trains on from `start`. Each teacher comes with its chance, and `game` with the opponent that they meet."""
     agents, chances = zip(*teachers, strict=True)
     ends = np.rint(_affordable_games(game, agents[0], seed) * np.cumsum((0, *chances))).astype(int).tolist()
-    parts = []
+    parts: list[dict[str, Tensor]] = []
     for agent, episodes in zip(agents, map(range, ends, ends[1:]), strict=True):
         parts += _examples(game, agent, episodes, seed) if episodes else ()
     examples = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}

@@ -16,16 +16,18 @@ from sparring.train.learner import Config
 # A mixture needs many different snapshots. So its players learn fast, in short turns, and never settle.
 FOR_MIXTURE: Config = {
     "answer": "mixture",
+    "rollouts": 2,
     "main_turns": 1,
     "matchmaking": {"equilibrium": 0.9},
     "learner": {
         "n_envs": 256,
         "n_steps": 8,
         "n_epochs": 1,
-        "batch_size": 1024,
+        "batch_size": 512,
         "learning_rate": 1e-2,
         "final_learning_rate": 1e-2,
         "ent_coef": 0.3,
+        "ent_fraction": 1.5,
         "upgo_coef": 0.0,
     },
 }

@@ -66,7 +66,9 @@ class Referee:
 
     def exploitability(self, agents: Sequence[Agent]) -> float | None:
         """Of an agent for each side, where the tree is cheap."""
-        return self.cheap_tree and exploitability(self.cheap_tree, [agents[side] for side in self.players]).value
+        if not self.cheap_tree:
+            return None
+        return exploitability(self.cheap_tree, [agents[side] for side in self.players]).value
 
 
 class ExactReferee(Referee):
