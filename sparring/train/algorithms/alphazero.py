@@ -22,7 +22,7 @@ from sparring.errors import UserError
 from sparring.system.memory import require_memory
 from sparring.train import distributed
 from sparring.train.algorithms.algorithm import FAR_APART, Algorithm, AlgorithmOptions
-from sparring.train.algorithms.variety import RandomOpenings
+from sparring.train.algorithms.self_play.variety import RandomOpenings
 from sparring.train.hardware.graphs import graphed
 from sparring.train.job import Job
 from sparring.train.learner import Config, Hook

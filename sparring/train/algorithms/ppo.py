@@ -7,7 +7,6 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from sparring.agents.exact.game_tree import cheap_tree
 from sparring.configs.loader import load_config, merged
 from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
@@ -16,8 +15,9 @@ from sparring.models.functions import array
 from sparring.models.network import Network
 from sparring.train.algorithms import defaults
 from sparring.train.algorithms.actor_critic import ActorCritic, ActorCriticOptions
-from sparring.train.algorithms.averaging import AveragePolicy
-from sparring.train.algorithms.variety import PastVersions, RandomOpenings
+from sparring.train.algorithms.self_play import settings as self_play
+from sparring.train.algorithms.self_play.averaging import AveragePolicy
+from sparring.train.algorithms.self_play.variety import PastVersions, RandomOpenings
 from sparring.train.hardware.graphs import graphed
 from sparring.train.job import Job
 from sparring.train.learner import Config, Hook
@@ -28,23 +28,6 @@ from sparring.train.updates.ppo_kernel import Coefficients, Played, ppo_loss_gra
 from sparring.train.updates.returns import gae
 
 WITH_MUON = {"gae_lambda": 0.8, "ent_coef": 0.05, "ent_fraction": 1.0}
-SELF_PLAY = {
-    "n_envs": 1024, "n_steps": 12, "batch_size": 4096, "n_epochs": 1, "optimiser": "muon", "learning_rate": 1.2e-2,
-    "gae_lambda": 0.75, "vf_coef": 0.25, "past_share": 0.2, "random_opening": 6,
-    "ent_coef": 0.25,  # far more than one player needs: an opponent looks for whatever was never practised
-}  # fmt: skip
-SELF_PLAY_STEPS = 14_000_000
-FEWEST_STEPS, STEPS_FOR_A_STATE, MOST_STEPS = 6_000_000, 200_000, 60_000_000  # in a hidden game that can be listed
-WIDE_NETWORK = {"hidden": (128, 128)}
-# A player waits longer for its next turn. And random or outdated partners would teach it to play beside those.
-AT_A_TABLE = {"n_steps": 48, "final_ent_coef": 0.02, "past_share": 0.0, "random_opening": 0}
-# Random openings and past versions would teach it false odds of what the others hold.
-HIDDEN = {
-    "n_envs": 256, "n_steps": 32, "batch_size": 2048, "n_epochs": 1, "momentum": False, "learning_rate": 5e-3,
-    "gae_lambda": 0.9, "vf_coef": 0.25, "ent_coef": 0.08, "final_ent_coef": 0.01, "barrier": 0.2,
-    "magnet_coef": 0.3,
-}  # fmt: skip
-HIDDEN_IN_PYTHON = {"n_envs": 64, "batch_size": 512}
 
 
 class PPOOptions(ActorCriticOptions):
@@ -80,18 +63,10 @@ def _with_adam(game: Env) -> Config:
     if game.lineup.is_self_play:  # a player that only ever meets its own favourite lines learns little
         settings |= {"gae_lambda": 0.75, "random_opening": 8, "past_share": 0.2}
     if game.lineup.is_self_play and game.has_general_payoffs:
-        settings |= AT_A_TABLE | {"n_envs": 48}
+        settings |= self_play.AT_A_TABLE | {"n_envs": 48}
     if defaults.shows_screen(game):
         settings |= {"clip_range": 0.1}
     return settings
-
-
-def _towards_equilibrium(game: Env) -> Config:
-    """In a small game, learning soon ends and circling begins. In a large one, an average would only lag behind."""
-    settings = HIDDEN | ({} if defaults.is_compiled(game) else HIDDEN_IN_PYTHON)
-    if tree := cheap_tree(game):
-        return {"ppo": settings | {"average": not tree.is_cooperative}}
-    return {"ppo": settings | {"learning_rate": 3e-3}, "network": WIDE_NETWORK}
 
 
 class PPO(ActorCritic):
@@ -104,9 +79,9 @@ class PPO(ActorCritic):
     @classmethod
     def defaults(cls, game: Env, steps: int, options: PPOOptions) -> Config:
         if game.lineup.is_self_play and game.hidden and game.action_space.is_discrete:
-            own = _towards_equilibrium(game)
+            own = self_play.towards_equilibrium(game)
         elif options.defaults == "selfplay":
-            own = {cls.name: SELF_PLAY | (AT_A_TABLE | {"n_envs": 256} if game.has_general_payoffs else {}), "network": WIDE_NETWORK}
+            own = self_play.in_open_game(game)
         elif options.defaults == "auto" and defaults.suits_muon(game):
             own = {cls.name: defaults.muon_rollouts(game, steps) | WITH_MUON, "network": defaults.muon_network(game)}
         else:
@@ -115,12 +90,7 @@ class PPO(ActorCritic):
 
     @classmethod
     def usual_steps(cls, game: Env, options: PPOOptions) -> int | None:
-        if options.defaults != "selfplay":
-            return None
-        if not (tree := game.hidden and cheap_tree(game)):
-            return SELF_PLAY_STEPS
-        steps = min(max(STEPS_FOR_A_STATE * sum(tree.information_states), FEWEST_STEPS), MOST_STEPS)
-        return steps if defaults.is_compiled(game) else steps // 4
+        return self_play.usual_steps(game) if options.defaults == "selfplay" else None
 
     @classmethod
     def variants(cls, game: Env, options: PPOOptions) -> list[Config]:

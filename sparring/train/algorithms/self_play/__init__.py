@@ -1,0 +1,1 @@
+"""What a learner adds when it plays itself."""
