@@ -142,7 +142,9 @@ def test_no_policy_beats_the_best_response(seed):
 
 
 def test_a_random_function_is_measured_by_its_moves():
-    def bluffer(seen, draw=random.Random(0).random):
+    draw = random.Random(0).random
+
+    def bluffer(seen):
         return int(seen[1] or seen[2] or draw() < 0.3)
 
     (result,) = evaluate(Coin, [bluffer], 10, exploitability=True, quiet=True).agents
