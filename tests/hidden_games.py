@@ -31,26 +31,28 @@ class Coin(PythonGame):
 
 
 class Relay(PythonGame):
-    """Three players move twice each. Helping costs the mover 1, and pays the player before it 2: the best is 0 each."""
+    """Helping costs the mover, and pays the player before it 2. With `chair`, a moves only once."""
 
     players = ("a", "b", "c")
     actions = ("rest", "help")
 
-    def __init__(self, cost=1):
+    def __init__(self, cost=1, length=6, chair=False):
         self.cost = cost
+        self.length = length
+        self.chair = chair
 
     def reset(self, dice):
         self.moves = 0
 
     def to_move(self):
-        return self.moves % 3
+        return 1 + self.moves % 2 if self.chair and self.moves else self.moves % 3
 
     def step(self, action, dice):
         rewards = [0, 0, 0]
         rewards[self.to_move()] = -self.cost * action
         rewards[self.to_move() - 1] = 2 * action
         self.moves += 1
-        return rewards, DRAW if self.moves == 6 else PLAYING
+        return rewards, DRAW if self.moves == self.length else PLAYING
 
     def observe(self):
         return [self.moves == number for number in range(6)]

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring import UserError, make_agent, make_game, solve
+from sparring import Game, UserError, make_agent, make_game, solve
 from sparring.agents.exact import cfr
 from sparring.agents.exact.exploitability import exploitability
 from sparring.agents.exact.game_tree import cheap_tree, game_tree
@@ -156,6 +156,23 @@ def test_a_player_recalls_what_it_saw_and_an_equilibrium_uses_that():
     assert solve(Peek).values == pytest.approx([1, 0.5], abs=1e-4)
     (result,) = evaluate(make_game(Peek).on_side("first"), ["optimal"], 50, quiet=True).agents
     assert result.mean_score.value == 1
+
+
+def test_the_sign_of_a_zero_tells_nothing():
+    class Masked(Coin):
+        def observe(self):
+            return [self.mover, (2 * self.heads - 1) * float(not self.mover)]
+
+    assert game_tree(make_game(Masked)).information_states == [2, 1]
+
+
+def test_the_default_text_of_a_hidden_game_shows_only_the_observation():
+    game = Coin()
+    game.heads, game.mover = 1, 1
+    assert game.text() == "observation: [False, False, True]"
+    leduc = game_of("leduc").definition
+    state = leduc.initial_state()
+    assert Game.text(leduc, state) == f"observation: {game_of('leduc').observe('features', {'states': state[None]})[0]}"
 
 
 def test_sides_that_choose_at_once_have_an_equilibrium():

@@ -116,10 +116,8 @@ class EquilibriumPlayer(Agent):
 
     def probabilities(self, turn: Decision) -> np.ndarray:
         states = self.memory["state"][turn.rows] = self._states_at(turn)
-        rows, actions = turn.masks.nonzero()
-        places = np.arange(len(rows)) - np.searchsorted(rows, rows)
         self._chances = np.zeros(turn.masks.shape)
-        self._chances[rows, actions] = self.solution.policy[self.tree.form.firsts[states[rows]] + places]
+        self._chances[turn.masks] = self.solution.policy[self.tree.sequences_at(states, turn.masks)]
         return self._chances
 
     def _states_at(self, turn: Decision) -> np.ndarray:

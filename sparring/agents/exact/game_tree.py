@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,7 @@ class GameTree:
     digests: np.ndarray  # of what is seen in each
     examples: list[Examples]
     stakes: float  # the largest payoff, either way
+    is_constant_sum: bool
     sizes: dict[str, int]
 
     @property
@@ -70,13 +72,31 @@ class GameTree:
 
     @property
     def is_cooperative(self) -> bool:
-        """Whether all players get the same. The score then judges them, since poor play may be an equilibrium too."""
+        """Whether all players get the same."""
         return bool(np.allclose(self.form.payoffs, self.form.payoffs[0], rtol=1e-9, atol=0))
+
+    @property
+    def is_rivalry(self) -> bool:
+        """Whether each plays for itself, and gains only what others lose.
+
+        Only then does exploitability rank agents. Where players must agree, even random play may be an equilibrium.
+        """
+        has_partners = any(np.allclose(*pair, rtol=1e-9, atol=0) for pair in combinations(self.form.payoffs, 2))
+        return self.is_constant_sum and not has_partners
+
+    def sequences_at(self, states: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """That of each legal move in these information states, in the order of `masks[masks]`."""
+        return _sequences(self.form.firsts[states], masks)
 
     @property
     def owners(self) -> np.ndarray:
         """The information state of each sequence, or -1 for an empty one."""
         return np.repeat(np.arange(-1, len(self.form.movers)), np.diff(self.form.firsts, prepend=0))
+
+
+def _sequences(firsts: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    rows = masks.nonzero()[0]
+    return firsts[rows] + np.arange(len(rows)) - np.searchsorted(rows, rows)
 
 
 @cache
@@ -87,7 +107,9 @@ def _multipliers(count: int) -> np.ndarray:
 def digests_of(game: Env, positions: Positions, masks: np.ndarray) -> np.ndarray:
     """A hash of each row's legal moves and of all its observations."""
     seen = [game.observe(name, positions) for name in game.observations] if game.simulator else positions.values()
-    numbers = np.hstack([np.ascontiguousarray(each).reshape(len(masks), -1).view(np.uint8) for each in (masks, *seen)])
+    # A secret that is multiplied by 0 keeps its sign, which adding 0 takes away.
+    parts = [np.ascontiguousarray(each + each.dtype.type(0)).reshape(len(masks), -1) for each in (masks, *seen)]
+    numbers = np.hstack([part.view(np.uint8) for part in parts])
     return numbers @ _multipliers(numbers.shape[1])
 
 
@@ -145,6 +167,7 @@ class _Builder:
         self.sizes = {"decisions": 0, "leaves": 0}
         self.example_bytes = 0
         self.stakes = 0.0
+        self.sums = (np.inf, -np.inf)  # the least and the most that the players get in all
 
     def add_all(self, limit: int) -> None:
         """Goes depth first, so that few states are held at a time."""
@@ -177,6 +200,8 @@ class _Builder:
     def _add_leaves(self, leaves: _Histories) -> None:
         self.sizes["leaves"] += len(leaves.chances)
         self.stakes = float(np.abs(leaves.returns).max(initial=self.stakes))
+        sums = leaves.returns.sum(axis=1)
+        self.sums = (sums.min(initial=self.sums[0]), sums.max(initial=self.sums[1]))
         has_won = self.walk.results(leaves.results, leaves.movers, leaves.scores) == WIN
         self.columns["leaves"].append(leaves.sequences.astype(np.uint32))
         self.columns["weights"].append(leaves.chances[:, None] * np.hstack([leaves.returns, has_won]))
@@ -189,8 +214,7 @@ class _Builder:
         parents, actions = map(np.ascontiguousarray, sight.masks.nonzero())
         moves = Moves(parents, actions, histories.actions[parents])
         moved = histories._replace(states=histories.chances, movers=sight.movers).part(parents)
-        places = np.arange(len(parents)) - np.searchsorted(parents, parents)  # among its parent's legal moves
-        moved.sequences[np.arange(len(parents)), moved.movers] = firsts[parents] + places
+        moved.sequences[np.arange(len(parents)), moved.movers] = _sequences(firsts, sight.masks)
         discount = walk.game.discount ** (depth // walk.moves_a_step)
         return self._extended(moved._replace(actions=actions), walk.children(histories.states, moves, depth), discount)
 
@@ -235,8 +259,9 @@ class _Builder:
             examples.append(Examples(side, numbers, np.asarray(masks), positions, objects))
         actions = np.concatenate([np.full(self.players, DEAL), whole["actions"]])
         sizes = {"chance_nodes": self.walk.chance_nodes, **self.sizes}
-        players = self.walk.players
-        return GameTree(players, form, wins, actions, self.numbers, whole["digests"], examples, self.stakes, sizes)
+        is_constant_sum = bool(self.sums[1] - self.sums[0] <= 1e-9 * self.stakes)
+        described = (examples, self.stakes, is_constant_sum, sizes)
+        return GameTree(self.walk.players, form, wins, actions, self.numbers, whole["digests"], *described)
 
 
 def _merged(leaves: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

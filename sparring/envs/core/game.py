@@ -233,8 +233,13 @@ class Game(CompiledRules):
         return self.checked(np.array(position["state"], self.state_dtype))
 
     def text(self, state: State) -> str:
-        """The state, drawn in characters."""
-        return str(self.to_dict(state))
+        """The state, drawn in characters. By default all of it or, if some is hidden, what the mover observes."""
+        if not (self.hidden and self.encoders):
+            return str(self.to_dict(state))
+        encoder = next(iter(self.encoders.values()))
+        seen = np.zeros((1, *encoder.shape), encoder.dtype)
+        self.compile(kernels.observe_states, encode=encoder.encode)(0, 1, self.checked(state)[None], self.data, seen)
+        return f"observation: {seen[0]}"
 
     def draw(self, scene: Scene) -> Image:
         """The state as a picture."""

@@ -50,6 +50,9 @@ def look(state: State, data: Any, sight: Sight) -> np.uint64:
     for index in range(len(sight.words)):
         sight.words[index] = 0
     encode(state, data, sight.observation)
+    numbers = sight.observation.flat
+    for index in range(len(sight.cells)):  # a secret that is multiplied by 0 keeps its sign, until 0 is added
+        numbers[index] += 0
     write_mask(state, data, sight.mask)
     view = mix(np.uint64(1), np.uint64(2 + to_move(state, data)))
     for index in range(len(sight.words)):

@@ -50,7 +50,7 @@ class Methods(NamedTuple):
     candidates: dict[str, Candidate]  # those that matter most come first
     unsuited: dict[str, str]
     is_cooperative: bool = False
-    has_tree: bool = False  # the players take turns and hide something, and the game is cheap to list
+    has_tree: bool = False  # rivals take turns and hide something, and the game is cheap to list
 
     def from_scratch(self, names: Iterable[str]) -> str | None:
         """The first of these that is PPO without a clone."""
@@ -86,7 +86,8 @@ def methods_for(game: Env, changes: Config, bots: Sequence[str] = (), traces: st
     # Each learner's defaults, then each one's first other setting, and so on.
     candidates = {each.name: each for each in chain.from_iterable(zip_longest(*by_learner)) if each}
     is_cooperative = tree.is_cooperative if tree else stakes.shares_at_random(game)
-    return Methods(ladders, guided, candidates, _incompatibilities(game), is_cooperative, has_tree=bool(tree))
+    has_tree = bool(tree and tree.is_rivalry)
+    return Methods(ladders, guided, candidates, _incompatibilities(game), is_cooperative, has_tree)
 
 
 def _filled(config: Config, changes: Config, game: Env) -> TrainConfig:

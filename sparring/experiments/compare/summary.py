@@ -138,7 +138,7 @@ def _grounds(evidence: Evidence) -> Iterator[str]:
             "The lead is half the difference between what the two got there."
         )
     if evidence.contest.agents_meet and game.hidden:
-        figure = "it" if evidence.judge.roster.methods.has_tree else "a lower bound on it"
+        figure = "it" if evidence.judge.roster.methods.has_tree else "it, or a lower bound on it"
         yield (
             "The verdict rests on matches, and exploitability was not measured: a champion may still be easy to beat "
             f"for an agent that studies it. `sparring evaluate --exploitability` gives {figure}."

@@ -21,7 +21,7 @@ class ActorCriticOptions(OnPolicyOptions):
     ent_fraction: float | None = Field(None, gt=0)
     """The share of the run over which that weight falls to 0. By default it stays."""
     final_ent_coef: float | None = Field(None, gt=0)
-    """In place of that: the weight at the end, to which it falls by the same factor at every step."""
+    """Without that: a lower weight for the end, to which it falls by the same factor at every step."""
     vf_coef: float = Field(0.5, ge=0)
     """The weight of the value loss."""
     bound_coef: float = Field(0.3, ge=0)
@@ -79,8 +79,9 @@ class ActorCritic(OnPolicy):
         self.kl_weight.fill_(anchor_weight + options.magnet_coef)
         if self.magnet is not None and not anchor_weight:
             self._move_magnet(self.magnet)
-        if options.final_ent_coef:
-            self.entropy_weight.fill_(options.ent_coef ** (1 - progress) * options.final_ent_coef**progress)
+        if options.final_ent_coef and not options.ent_fraction:
+            final = min(options.ent_coef, options.final_ent_coef)
+            self.entropy_weight.fill_(options.ent_coef ** (1 - progress) * final**progress)
         else:
             self.entropy_weight.fill_(options.ent_coef * max(0, 1 - progress / (options.ent_fraction or inf)))
         self.loss_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)

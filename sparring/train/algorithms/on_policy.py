@@ -7,14 +7,20 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from sparring.configs.loader import merged
 from sparring.envs.core.contract import PLAYING
+from sparring.envs.core.interface.env import Env
+from sparring.envs.core.interface.random_play import longest_wait
 from sparring.models.network import Outputs
 from sparring.train import distributed
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.hardware.graphs import graphed
-from sparring.train.learner import Hook
+from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, Transitions, take
 from sparring.train.updates.scaling import update_standardisers
+
+WAITS_IN_A_ROLLOUT = 4
+FEWEST_GAMES = 16
 
 
 class OnPolicyOptions(AlgorithmOptions):
@@ -30,6 +36,16 @@ class OnPolicyOptions(AlgorithmOptions):
 
 
 class OnPolicy(Algorithm):
+    @classmethod
+    def _with_room_to_wait(cls, game: Env, defaults: Config) -> Config:
+        """A move is learnt only if its player's next turn, or the end, comes in the same rollout."""
+        if game.values_mirror or not game.lineup.is_self_play:
+            return defaults
+        usual = cls.Options().model_dump() | defaults.get(cls.name, {})
+        steps = max(usual["n_steps"], WAITS_IN_A_ROLLOUT * longest_wait(game))
+        games = max(FEWEST_GAMES, usual["n_envs"] * usual["n_steps"] // steps)
+        return merged(defaults, {cls.name: {"n_steps": steps, "n_envs": min(usual["n_envs"], games)}})
+
     @property
     def rollout_length(self) -> int:
         return self.options.n_steps

@@ -7,6 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from sparring.checkpoints.files import Arrays
 from sparring.configs.loader import load_config, merged
 from sparring.envs.core.interface import needs
 from sparring.envs.core.interface.env import Env
@@ -86,7 +87,7 @@ class PPO(ActorCritic):
             own = {cls.name: defaults.muon_rollouts(game, steps) | WITH_MUON, "network": defaults.muon_network(game)}
         else:
             own = {cls.name: _with_adam(game)}
-        return merged(super().defaults(game, steps, options), own)
+        return cls._with_room_to_wait(game, merged(super().defaults(game, steps, options), own))
 
     @classmethod
     def usual_steps(cls, game: Env, options: PPOOptions) -> int | None:
@@ -250,6 +251,11 @@ class PPO(ActorCritic):
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         parts = {"past": self.past, "average": self.average}
         return super()._tensors() | {name: part.tensors() for name, part in parts.items() if part}
+
+    def restore(self, arrays: Arrays, steps: int) -> None:
+        if self.average:  # the run may have been extended since its size was chosen
+            self.average.make_reservoir(len(arrays["average.returns"]))
+        super().restore(arrays, steps)
 
     def drain_metrics(self) -> dict[str, float]:
         return super().drain_metrics() | {"train/explained_variance": self.explained_variance.item()}

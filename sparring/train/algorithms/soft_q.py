@@ -53,7 +53,7 @@ class SoftQ(OnPolicy):
             own = {cls.name: defaults.muon_rollouts(game, steps), "network": defaults.muon_network(game)}
         else:
             own = {cls.name: WITH_ADAM | (defaults.COSTLY_ROLLOUTS if defaults.is_costly(game) else {})}
-        return merged(super().defaults(game, steps, options), own)
+        return cls._with_room_to_wait(game, merged(super().defaults(game, steps, options), own))
 
     def _setup_model(self) -> None:
         super()._setup_model()

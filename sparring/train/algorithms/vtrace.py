@@ -66,7 +66,7 @@ class VTrace(ActorCritic):
         own = (
             {} if defaults.is_compiled(game) else defaults.actor_critic_rollouts(game) | {"n_steps": 32, "n_epochs": 2}
         )
-        return merged(super().defaults(game, steps, options), {cls.name: own})
+        return cls._with_room_to_wait(game, merged(super().defaults(game, steps, options), {cls.name: own}))
 
     @classmethod
     def why_games_stay_on_cpu(cls, job: Job, options: VTraceOptions) -> str | None:
@@ -98,7 +98,7 @@ class VTrace(ActorCritic):
 
     def train(self) -> None:
         self._set_schedules()
-        self.rollout.rewards[1:] += self.rewards[0]
+        self.rollout.add_points(self.rewards[0])
         self._adapt(self.rollout.points(slice(1, None)))
         steps = self._transitions(self.loss_weight)
         self.rewards[0] = steps.rewards

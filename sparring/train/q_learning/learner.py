@@ -152,8 +152,8 @@ def learn_from_own_turn(
         reward = steps.payoffs[row, player] if BY_PLAYER else reward
         waiting.earned[row, player] += waiting.discounts[row, player] * schedule.scale * reward
         waiting.discounts[row, player] *= schedule.discount
-        has_future = result in (PLAYING, TIMEOUT)
-        if waiting.discounts[row, player] and (player == next_mover or not has_future):
+        has_future = result in (PLAYING, TIMEOUT) and player == next_mover
+        if waiting.discounts[row, player] and (has_future or result != PLAYING):
             target = waiting.earned[row, player]
             if has_future:
                 q_values(model, steps.after[row], data, q)

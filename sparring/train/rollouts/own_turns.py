@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from sparring.envs.core.contract import PLAYING, has_future
+from sparring.envs.core.contract import PLAYING
 
 
 class OwnTurns:
@@ -36,11 +36,12 @@ class OwnTurns:
         self._earned.addcmul_(self._discounts, payoffs)
         self._discounts *= discount
         is_mover = movers == self._players
-        has_arrived = is_mover | ~has_future(results)
-        times = self._moved.where(has_arrived, self.nowhere)
+        has_ended = results != PLAYING
+        times = self._moved.where(is_mover | has_ended, self.nowhere)
         self.following.scatter_(0, times, time)
         self.rewards.scatter_(0, times, self._earned)
-        self.discounts.scatter_(0, times, self._discounts)
-        self._moved.masked_fill_(is_mover, time).masked_fill_(results != PLAYING, self.nowhere)
+        # At a step limit only the mover has a position to be valued, so for the others it is the end.
+        self.discounts.scatter_(0, times, self._discounts * is_mover)
+        self._moved.masked_fill_(is_mover, time).masked_fill_(has_ended, self.nowhere)
         self._earned.masked_fill_(is_mover, 0)
         self._discounts.masked_fill_(is_mover, 1)

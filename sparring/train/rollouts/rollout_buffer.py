@@ -67,6 +67,12 @@ class RolloutBuffer:
         """What the steps that led to those times paid: to the mover or, where payoffs are general, at most."""
         return self.rewards[times] if self.payoffs is None else self.payoffs[times].abs().amax(-1)
 
+    def add_points(self, points: Tensor) -> None:
+        """To what each step paid its mover."""
+        self.rewards[1:] += points
+        if self.payoffs is not None and self.movers is not None:
+            self.payoffs[1:].scatter_add_(2, self.movers[:-1, :, None].long(), points[..., None])
+
     def link(self, time: int, shaped: Shaping, discount: float) -> None:
         """Adds that time to `own_turns`."""
         assert self.own_turns
@@ -94,7 +100,7 @@ class RolloutBuffer:
         is_known = following != times
         results = self.results.gather(0, following).masked_fill_(~is_known, TIMEOUT)
         # Near the rollout's end, only moves that are soon answered are known, and learning from those alone is biased.
-        is_open = is_playing & ~is_known & (self.results != PLAYING).flip(0).cumsum(0).flip(0)[1:].eq(0)
+        is_open = is_playing & ~is_known
         is_late = (is_open.any(1, keepdim=True).cumsum(0) > 0) & (times >= (1 - MOST_UNUSED) * steps)
         counts = is_playing & is_known & ~is_late
         return Transitions(turns.rewards[:steps], turns.discounts[:steps], results, following, counts)

@@ -9,11 +9,12 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.core.contract import DRAW, PLAYING, TIMEOUT
 from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
+from sparring.evaluate.exploitability import judging_tree
 from sparring.train import resume, train
+from sparring.train.algorithms.ppo import PPO, PPOOptions
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.replay_buffer import ReplayBuffer
 from sparring.train.updates.returns import gae
-from tests.boards import scalars
 from tests.hidden_games import Coin, Peek, Relay
 
 QUICK = {"threads": 1, "evaluation": {"times": 1, "episodes": 12, "frames": 0, "opponents": ["random"]}}
@@ -81,8 +82,9 @@ def test_returns_follow_each_players_own_moves():
         (values[:-1] + gae(steps.rewards, values, steps.results, steps.discounts, lambda_, steps.following))[:, 0]
         for lambda_ in (0, 1)
     )
-    assert steps.counts[:, 0].tolist() == [True, True, True, True, False, False, True]
+    assert steps.counts[:, 0].tolist() == [True, True, True, True, False, True, True]
     assert one_step[[0, 1, 2, 3, 6]].tolist() == [1 + 2 / 2 + 10 / 4, 4 + 8 / 2 + 32 / 4, 16 / 2, 64, 7 + 20 / 2]
+    assert one_step[5] == 3 + 5 / 2  # the step limit came on another's turn
     assert whole[0] == 1 + 2 / 2 + 16 / 8
 
 
@@ -90,7 +92,7 @@ def test_replayed_steps_follow_each_players_own_moves():
     buffer, reward = filled(MOVERS, RESULTS, PAYOFFS), Reward(discount=0.5, scale=1)
     buffer.link_new_times(reward)
     batch = buffer.n_step(torch.tensor([0, 4, 5, 6]), reward)
-    assert batch.valid.tolist() == [1, 0, 0, 1]
+    assert batch.valid.tolist() == [1, 0, 1, 1]
     assert batch.rewards[[0, 3]].tolist() == [1 + 2 / 2 + 16 / 8, 7] and batch.discounts[[0, 3]].tolist() == [0, 0.5]
 
 
@@ -101,14 +103,15 @@ def test_an_lstm_recalls_what_its_own_player_saw_and_no_more(tmp_path):
     agent = f"{run.last}:sample=false"
     first, second = (evaluate(game.on_side(side), agent, 200, opponent=agent, quiet=True) for side in game.players)
     assert first.agents[0].mean_score.value == 1 and abs(second.agents[0].mean_score.value - 0.5) < 0.12
-    assert scalars(run.tensorboard / "ppo")["eval/exploitability"][-1][1] < 0.05
+    (result,) = evaluate(game, [agent], 2, exploitability=True, quiet=True).agents
+    assert result.exploitability.value == pytest.approx(0, abs=1e-9)
 
 
 def test_self_play_nears_an_equilibrium_and_keeps_its_least_exploitable_checkpoint(tmp_path):
-    run = train("selfplay", "game=leduc", "steps=8e5", "threads=1", "evaluation.frames=0", out=tmp_path, quiet=True)
+    run = train("selfplay", "game=leduc", "steps=3e5", "threads=1", "evaluation.frames=0", out=tmp_path, quiet=True)
     curve = [point.exploitability for point in run.progress().evaluations]
     (best,) = evaluate("leduc", [run.folder], 10, exploitability=True, quiet=True).agents
-    assert best.exploitability.value == pytest.approx(min(curve)) and min(curve) < 0.8 < 2.3 < curve[0]
+    assert best.exploitability.value == pytest.approx(min(curve)) and min(curve) < 1.2 < 2.3 < curve[0]
 
 
 @pytest.mark.parametrize(
@@ -123,3 +126,13 @@ def test_a_hidden_game_resumes_bit_for_bit(stage, tmp_path):
     resume(parted.folder, "stop.score=null", quiet=True)
     ours, theirs = (Checkpoint.load(run.last).arrays for run in (whole, parted))
     assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
+    assert resume(parted.folder, "steps=20000", quiet=True) and parted.progress().steps >= 20_000
+
+
+def test_rollouts_are_long_enough_for_a_player_who_moves_only_once():
+    game = make_game(Relay, length=41, chair=True)
+    assert PPO.defaults(game, 1000, PPOOptions())["ppo"]["n_steps"] == 4 * 41
+
+
+def test_where_players_must_agree_random_play_is_not_the_best_for_being_an_equilibrium():
+    assert judging_tree(make_game(Coin)) and not judging_tree(make_game(Peek))

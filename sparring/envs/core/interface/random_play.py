@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Batch, Env
 
@@ -20,3 +21,17 @@ def random_moves(batch: Batch, steps: int) -> Iterator[np.ndarray]:
     random = np.random.default_rng(0)
     for _ in range(steps):
         yield (random.random(batch.masks.shape) * batch.masks).argmax(axis=1)
+
+
+def longest_wait(game: Env, games: int = 8, steps: int = 500) -> int:
+    """The most steps from a player's move to its next turn, or to the end, in a turn-based game."""
+    batch = started_batch(game, games)
+    moved = np.full((batch.size, len(game.players)), steps)
+    longest = 0
+    for step, actions in enumerate(random_moves(batch, steps)):
+        if not len(rows := np.flatnonzero(batch.results == PLAYING)):
+            break
+        moved[rows, batch.movers[rows]] = step
+        longest = max(longest, step + 1 - int(moved[rows].min()))
+        batch.step(actions)
+    return longest

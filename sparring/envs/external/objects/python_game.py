@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any, Self
 
@@ -59,7 +60,11 @@ class PythonGame:
         raise NotImplementedError
 
     def text(self) -> str:
-        """The state, drawn in characters. By default, its attributes."""
+        """The state, drawn in characters. By default its attributes or, if some are hidden, what the mover observes."""
+        if self.hidden:
+            with suppress(Exception):  # no game owes an observation after its end
+                return f"observation: {self.observe()}"
+            return ""
         return "\n".join(f"{name}: {value!r}" for name, value in attributes_of(self).items())
 
     def copy(self) -> Self:

@@ -33,12 +33,15 @@ class AveragePolicy:
         self.optimiser = Optimiser(self.network, max_grad_norm, muon=True)
         like = {f"seen.{name}": column[0, 0] for name, column in rollout.observations.items()}
         like |= {"policies": rollout.masks[0, 0].float(), "returns": rollout.rewards[0, 0]}
+        self._like = like
         room = MOST_BYTES // sum(row.nbytes for row in like.values())
-        size = 1 + min(MOST_EXAMPLES, room, int(FILLING_SHARE * steps))
-        self.reservoir = {name: row.new_zeros((size, *row.shape)) for name, row in like.items()}
+        self.make_reservoir(1 + min(MOST_EXAMPLES, room, int(FILLING_SHARE * steps)))
         self.held = torch.zeros((), dtype=torch.int64)
         self.weights = torch.zeros((), dtype=torch.float64)  # of the rollouts so far
         self.updates = min(MOST_AT_ONCE, ceil(FEWEST_UPDATES * rollout.results.numel() / max(1, steps)))
+
+    def make_reservoir(self, size: int) -> None:
+        self.reservoir = {name: row.new_zeros((size, *row.shape)) for name, row in self._like.items()}
 
     def add(self, logits: Tensor, returns: Tensor, counts: Tensor, weight: float, generator: torch.Generator) -> None:
         """Replaces some examples by steps of the rollout that count, as many as its weight is due.

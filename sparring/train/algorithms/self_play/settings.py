@@ -36,7 +36,7 @@ def in_open_game(game: Env) -> Config:
 def towards_equilibrium(game: Env) -> Config:
     """In a small game, learning soon ends and circling begins. In a large one, an average would only lag behind."""
     settings = HIDDEN | ({} if defaults.is_compiled(game) else HIDDEN_IN_PYTHON)
-    if (tree := cheap_tree(game)) and not tree.is_cooperative:
+    if (tree := cheap_tree(game)) and tree.is_rivalry:
         settings |= SMALL_AND_HIDDEN
     if tree and sum(tree.information_states) < FEW_STATES:
         return {"ppo": settings | TINY_AND_HIDDEN}
