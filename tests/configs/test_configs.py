@@ -62,7 +62,7 @@ def test_a_config_extends_a_preset_and_overrides_merge_into_sections(tmp_path):
         (CLEAN + "  n_envs: 1,024", "ppo.n_envs: '1,024' is ambiguous; write 1024 or 1.024$"),
         (CLEAN + "network: {hidden: [64, 1.000]}", "'1.000' is ambiguous"),
         (CLEAN + "network: {hidden: [1,024]}", "'1,024' is ambiguous"),
-        (CLEAN + "  target_kl: 1", "'ppo.target_kl'; choose from batch_size, bound_coef, clip_range"),
+        (CLEAN + "  target_kl: 1", "'ppo.target_kl'; choose from average, barrier, batch_size"),
         (CLEAN.replace("1e-4", "nan"), "finite"),
         ("game: [pacman", "line 1"),
         ("game: pacman", "nothing to train"),

@@ -43,8 +43,9 @@ def test_a_bad_redeal_is_a_fault_and_is_never_searched_with(kind, message):
         make_agent("mcts", kind)
 
 
-def test_a_redeal_of_openspiels_that_leaks_is_left_aside():
+def test_a_redeal_of_openspiels_that_leaks_is_left_aside(monkeypatch):
     """Its Hearts keeps the cards that are on their way to the mover."""
+    monkeypatch.setattr("sparring.envs.external.objects.open_spiel.RESAMPLED", {"hearts", "kuhn_poker"})
     assert not leaks.can_redeal(make_game("openspiel:hearts"))
     assert leaks.can_redeal(make_game("openspiel:kuhn_poker"))
 

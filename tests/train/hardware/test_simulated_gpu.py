@@ -92,7 +92,7 @@ CASES = {
         {"league": {"learner": ROLLOUTS, "other": {"network": {"hidden": [8]}}}},
         {"league": {UPDATES}},
         "league.league_exploiters=0 league.main_turns=1 league.rollouts=2 league.snapshot_steps=24 "
-        "league.payoff_episodes=1 steps=288 game=pacman:layout=small,max_steps=4",
+        "league.answer=main league.payoff_episodes=1 steps=288 game=pacman:layout=small,max_steps=4",
     ),
     "a side of many units": Case(
         {"ppo": ROLLOUTS}, {"ppo": set()}, "game=zombies:population=8,width=13,height=13,max_steps=12"
@@ -385,3 +385,12 @@ def test_bfloat16_layers_train_float32_weights(kind, options, observation):
     assert torch.allclose(rounded, exact, atol=0.03) and not torch.equal(rounded, exact)
     after = model.learn(256).optimiser.flat
     assert after.dtype == torch.float32 and after.isfinite().all() and not torch.equal(after, before)
+
+
+def test_a_league_distils_its_mixture_on_the_card(card, tmp_path, monkeypatch):
+    monkeypatch.setattr("sparring.train.league.learner.FEWEST_UPDATES", 2)
+    monkeypatch.setattr("sparring.train.league.distilling.MOST_GAMES", 32)
+    case = CASES["a league"]
+    run = train(TINY | case.config, *case.words.split(), *OFF, "league.answer=mixture", "steps=96", out=tmp_path)
+    first, *_, last = run.evaluations()
+    assert last.exploitability != first.exploitability
