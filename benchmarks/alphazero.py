@@ -26,7 +26,7 @@ def self_play(preset: str, threads: int) -> tuple[float, float]:
         return outputs
 
     def play() -> int:
-        with learner.cpu.batches_of(learner.n_envs):
+        with learner.precision.batches_of(learner.n_envs):
             learner.collect_rollouts(None)
         return learner.n_envs * learner.rollout_length
 

@@ -188,7 +188,7 @@ def resume(
         list[str] | None,
         typer.Argument(
             metavar="[KEY=VALUE]...",
-            help="steps (more extends the run), device, threads, stop's keys, game, network.module or a bot's key.",
+            help="steps (more extends the run), device, threads, processes, stop's keys, or code to name again.",
         ),
     ] = None,
 ) -> None:

@@ -37,7 +37,11 @@ def with_origins(agents: Sequence[Any], game: Env, each: bool) -> list[tuple[Any
             continue
         # A league's curve is that of its own side.
         config, points = run.header.config, run.evaluations() if run.header.game.seat == game.record().seat else []
-        recipe = {key: value for key, value in config.items() if key not in ("seed", "device", "threads", "saving")}
+        recipe = {
+            key: value
+            for key, value in config.items()
+            if key not in ("seed", "device", "threads", "processes", "saving")
+        }
         written = os.fspath(agent).removeprefix(name)
         shared = (name, points, json.dumps([recipe, options], sort_keys=True), config["seed"], written)
         for point in points if each else ():

@@ -24,7 +24,7 @@ POLL_SECONDS = 0.25
 REPORT_SECONDS = 15.0  # until a call is reported. It doubles with each report, so a slow environment causes few
 GRACE_SECONDS = 3.0  # for which one call may keep a signal waiting
 ADAPTERS = str(Path(PACKAGE, "envs", "external"))
-PLUMBING = str(Path(PACKAGE, "system"))  # through which an adapter waits for its workers
+EXCHANGE = str(Path(PACKAGE, "train", "teams", "exchange.py"))  # where a learner waits for other processes' games
 
 _watches: list["StallWatch"] = []  # only the last one acts
 
@@ -107,12 +107,14 @@ def watching_environment(advice: str = "") -> Iterator[StallWatch]:
 
 def _environment_call(innermost: FrameType) -> Call | None:
     """The call by which the stack leaves our code, if an adapter made it."""
+    if innermost.f_code.co_filename == EXCHANGE:
+        return Call(innermost, 0, None)
     callee = None
     for frame, _ in walk_stack(innermost):
         file = frame.f_code.co_filename
         if file.startswith(ADAPTERS):
             return Call(frame, frame.f_lasti, callee)
-        if file.startswith(PACKAGE) and not file.startswith(PLUMBING):
+        if file.startswith(PACKAGE):
             return None
         callee = frame
     return None
@@ -120,6 +122,6 @@ def _environment_call(innermost: FrameType) -> Call | None:
 
 def _place(frame: FrameType) -> str:
     code = frame.f_code
-    if code.co_filename.startswith(PLUMBING):
-        return "in a worker process"
+    if code.co_filename == EXCHANGE:
+        return "in another process"
     return f"at {code.co_filename}, line {frame.f_lineno}, in {code.co_name}"

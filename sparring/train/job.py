@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import torch
 
@@ -14,6 +14,7 @@ from sparring.envs.core.interface.env import Env, ObservationSpec
 from sparring.envs.rewards import Reward
 from sparring.models.device import cpu_has_bfloat16, pick_device
 from sparring.models.options import NetworkOptions
+from sparring.train.team import ALONE, Team
 
 OnEvaluation: TypeAlias = Callable[[list[Evaluation]], None]
 
@@ -42,6 +43,9 @@ class Job:
     traces: Path | None
     gpu: GPUOptions = GPUOptions()  # noqa: RUF009 (frozen)
     cpu_bf16: bool = field(default_factory=cpu_has_bfloat16)  # whether a learner may use it
+    processes: int | Literal["auto"] = 1  # that may share a learner on this machine
+    team: Team = ALONE  # those that do
+    opponent: Any = None  # as the user gave it, for another process to seat
     evaluation_game: Env | None = None  # if it is not the one practised
     earlier_traces: tuple[Path, ...] = ()  # of DAgger's earlier rounds
     only_clones: bool = False  # so that `steps` are cloning's

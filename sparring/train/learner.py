@@ -1,5 +1,6 @@
 """What a learner says of itself, and what a run asks of it."""
 
+import time
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
@@ -131,6 +132,20 @@ class Learner:
         """None if it can play in kernels on a GPU."""
         return f"{cls.name} plays on the CPU"
 
+    @classmethod
+    def processes(cls, job: Job, options: Any) -> int:
+        """How many of this machine's are to share its work."""
+        return 1
+
+    @classmethod
+    def regrouped(cls, parts: list[Arrays], count: int) -> list[Arrays]:
+        """The `arrays` of some processes that shared its work, made over for that many."""
+        raise NotImplementedError
+
+    def cpu_seconds(self) -> float:
+        """Since its processes began."""
+        return time.process_time()
+
     @property
     def buffer_bytes(self) -> int:
         """How much of `arrays` is stored experience, which can take long to save."""
@@ -173,3 +188,7 @@ class Learner:
 
     def restore(self, arrays: Arrays, steps: int) -> None:
         raise NotImplementedError
+
+    def resume(self, arrays: Arrays, steps: int) -> None:
+        """As `restore`, but it also takes what `regrouped` gives, and then begins new games."""
+        self.restore(arrays, steps)

@@ -253,7 +253,7 @@ def test_a_full_disk_stops_a_sweep_with_one_message_and_it_goes_on(here, monkeyp
 
     with monkeypatch.context() as disk, pytest.raises(UserError, match=r"can't write .*out.* intact"):
         if moment == "creating":
-            disk.setattr("sparring.experiments.sweeps.study.open_study", lambda folder: fill() or open_study(folder))
+            disk.setattr("sparring.experiments.sweeps.study.open_study", lambda *given: fill() or open_study(*given))
         elif moment == "recording":
             run_trials_inline(disk, fill)
         else:

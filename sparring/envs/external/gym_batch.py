@@ -23,14 +23,12 @@ def _hand_back(pool: Pool, training_instances: dict[int, Instance]) -> None:
 
 
 class GymBatch(OutsideBatch):
-    """In training, a row keeps one instance. In a match, it borrows one for each episode.
+    """In training, a row keeps one instance. In a match, it borrows one for each episode."""
 
-    It may be a part of a larger batch, of `stride` games.
-    """
-
-    def __init__(self, game: OutsideGame, pool: Pool, size: int, stride: int | None = None) -> None:
+    def __init__(self, game: OutsideGame, pool: Pool, size: int) -> None:
         super().__init__(game, size)
-        self.pool, self.stride, self.dice = pool, stride or size, make_dice(size)  # the dice are for random replies
+        self.pool = pool
+        self.dice = make_dice(size)  # for random replies
         self.instances: dict[int, Instance] = {}  # by row
         self.training_instances: dict[int, Instance] = {}
         weakref.finalize(self, _hand_back, self.pool, self.training_instances)
@@ -46,7 +44,7 @@ class GymBatch(OutsideBatch):
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
         self.is_training = purpose == Purpose.TRAIN
         self.keys[:], self.is_seeded[:] = rng_key(seed, purpose), False
-        self.episodes[:] = (first + np.arange(self.size)) // episodes_per_seed - self.stride
+        self.episodes[:] = (first + np.arange(self.size)) // episodes_per_seed - self.size
         with self.game.running():
             self.traits = self.pool.traits
             self.streams.seed(episode_seed(int(self.keys[0]), first) + 2**31)
@@ -56,7 +54,7 @@ class GymBatch(OutsideBatch):
     def reseed(self, games: np.ndarray, seed: int, purpose: Purpose, first: int) -> None:
         """Gives these games the luck that `start` would, from their next episode on."""
         self.keys[games], self.is_seeded[games] = rng_key(seed, purpose), False
-        self.episodes[games] = first + np.flatnonzero(games) - self.stride
+        self.episodes[games] = first + np.flatnonzero(games) - self.size
 
     def restart(self, rows: np.ndarray | None = None) -> None:
         with self.game.running(), self.streams:
@@ -64,7 +62,7 @@ class GymBatch(OutsideBatch):
                 self._restart(row)
 
     def _restart(self, row: int) -> None:
-        self.episodes[row] += self.stride
+        self.episodes[row] += self.size
         key, episode = int(self.keys[row]), int(self.episodes[row])
         if self.is_training:
             instance = self.instances[row] = self.training_instances[row] = (

@@ -42,14 +42,12 @@ from sparring.envs.external.outside_game import OutsideGame, changing_wrappers, 
 from sparring.envs.external.pool import Pool, Traits
 from sparring.envs.external.simulation.imagination import Imagination
 from sparring.envs.external.vectors import SEEDS, NativeBatch
-from sparring.envs.external.workers import WorkerBatch, Workers
 from sparring.errors import UserError, unknown
 from sparring.system.progress import console
 
 MATCH_WIDTH = {Speed.PYTHON: 64, Speed.SLOW: 8}
 PROBE_STEPS = {Speed.PYTHON: 256, Speed.SLOW: 64}
 SLOW_STEP = 3e-3  # seconds, from which the option `slow` is suggested
-WORKER_SECONDS = 5e-4  # the least work in each step that pays for a worker
 PLAIN, NATIVE = 1, 2  # a record's version: NATIVE if it has a vector version whose observations differ from its own
 
 
@@ -191,7 +189,8 @@ class GymGame(OutsideGame):
 
     def recipe(self) -> Callable[..., "GymGame"]:
         """A function that another process can make the game with, without its opponent. Keywords change options."""
-        return partial(_remake, self.source, self.written, self._vector is None, self.traits, self.stakes)
+        seat = self.players[self.lineup.place] if self.players and self.lineup.place is not None else None
+        return partial(_remake, self.source, self.written, self._vector is None, self.traits, self.stakes, seat)
 
     @cached_property
     def traits(self) -> Traits:
@@ -244,24 +243,18 @@ class GymGame(OutsideGame):
         return MATCH_WIDTH[self.speed] if self.traits.is_seedable else 1
 
     def batch(self, size: int, threads: int = 1) -> Batch:
-        games = self.part(size, size)
+        games = self.plain_batch(size)
         return OpposedBatch(games, self) if self.lineup.opponent else games
 
-    def part(self, size: int, stride: int) -> GymBatch:
-        return GymBatch(self, self.pool, size, stride)
+    def plain_batch(self, size: int) -> GymBatch:
+        """In which no opponent replies."""
+        return GymBatch(self, self.pool, size)
 
     def training_batch(self, size: int, threads: int) -> Batch:
         if self._vector:
             with self.running():
                 return NativeBatch(self, self._vector(size, threads))
-        processes = min(threads, size, int(size * self.traits.step_seconds / WORKER_SECONDS))
-        if processes > 1 and not self.lineup.opponent and (children := self._workers.acquire(processes - 1)):
-            return WorkerBatch(self, size, self.part, self._workers, children)
         return self.batch(size)
-
-    @cached_property
-    def _workers(self) -> Workers:
-        return Workers(self.recipe())
 
     def other_side(self) -> Env:
         return self.alone if self.players else super().other_side()
@@ -334,7 +327,7 @@ class GymGame(OutsideGame):
     def transition_table(self) -> TransitionTable | None:
         if not self._has_table:
             return None
-        batch = self.part(transitions.GAMES, transitions.GAMES)
+        batch = self.plain_batch(transitions.GAMES)
         batch.start(0, Purpose.TRAIN)
         with self.running():
             return transitions.read_table(batch.instances[0].env, batch, self.own_limit)
@@ -420,9 +413,17 @@ def with_stakes(env: gymnasium.Env, stakes: Stakes | None) -> gymnasium.Env:
 
 
 def _remake(
-    source: Source, written: dict[str, Any], plain: bool, traits: Traits, stakes: Stakes | None, /, **options: Any
-) -> GymGame:
-    return GymGame(source, written | options, plain, traits, stakes)
+    source: Source,
+    written: dict[str, Any],
+    plain: bool,
+    traits: Traits,
+    stakes: Stakes | None,
+    seat: str | None,
+    /,
+    **options: Any,
+) -> Any:
+    game = GymGame(source, written | options, plain, traits, stakes)
+    return game.on_side(seat) if seat else game
 
 
 def _as_data(option: Any) -> Any:

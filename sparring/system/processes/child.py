@@ -46,6 +46,10 @@ class Child:
     def start(self) -> None:
         self._process = self._process or _start()
 
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
     def call(self, function: Callable[..., T], *arguments: Any, seconds: float | None) -> T:
         """The function's result. A `UserError` is raised again here."""
         self.send(function, *arguments)

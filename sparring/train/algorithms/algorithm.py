@@ -1,8 +1,7 @@
 """The base of the learners that alternate between a rollout of many games and updates."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from functools import reduce
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import torch
@@ -14,10 +13,9 @@ from sparring.checkpoints.files import Arrays, prefixed, under
 from sparring.configs.options import Options
 from sparring.envs.core.interface.env import Speed
 from sparring.envs.core.interface.needs import lookahead
-from sparring.models.network import Outputs
-from sparring.train import distributed
+from sparring.train.algorithms import sharing
 from sparring.train.algorithms.deep_learner import DeepLearner
-from sparring.train.hardware.cpu import BatchSplitter
+from sparring.train.hardware.cpu import Precision
 from sparring.train.job import Job
 from sparring.train.learner import Hook
 from sparring.train.rollouts.device_env import DeviceEnv
@@ -45,6 +43,16 @@ class AlgorithmOptions(Options):
     max_grad_norm: float = Field(0.5, gt=0)
     """Longer gradients are shortened to this length."""
 
+    @property
+    @abstractmethod
+    def passes(self) -> float:
+        """About how many passes through the network each step costs. Learning from an example takes three."""
+
+    @property
+    def simulated_steps(self) -> int:
+        """Of the game, for each step."""
+        return 1
+
     @abstractmethod
     def for_trial(self) -> Self:
         """The same work for each step, in iterations that are short and that learn from the first on."""
@@ -58,27 +66,27 @@ class Algorithm(DeepLearner):
 
     def __init__(self, job: Job, options: Any) -> None:
         super().__init__(job, options, options.max_grad_norm, options.optimiser == "muon", options.momentum)
-        self.cpu = BatchSplitter(
-            self.network, job.threads, job.cpu_bf16 and self.device.type == "cpu" and options.cpu_bf16
-        )
+        self.whole_sizes = sharing.sizes_of(options) if self.team.sharers > 1 else {}
+        options = self.options = sharing.share_of(options, self.game, self.team.sharers)
+        self.precision = Precision(self.network, job.cpu_bf16 and self.device.type == "cpu" and options.cpu_bf16)
         self.progress_remaining = 1.0
         self.lr_schedule: Schedule = self._planned_rate
-        self.generator = torch.Generator(self.device).manual_seed(job.seed + FAR_APART * distributed.rank())
+        self.generator = torch.Generator(self.device).manual_seed(self._seed)
 
         games = max(1, options.n_envs // self.game.units)
         on_gpu = job.gpu.kernels is True and not self.why_games_stay_on_cpu(job, options)
         specs = self.network.observations
         self.envs = DeviceEnv(self.game, games, specs, self.device, job.threads, on_gpu, lookahead in self.needs)
         self.n_envs = self.envs.batch.rows
-        self.graphs_updates = job.gpu.graphs is True and distributed.size() == 1 and self.n_envs == self.envs.batch.size
+        self.graphs_updates = job.gpu.graphs is True and self.team.size == 1 and self.n_envs == self.envs.batch.size
         self.graphs_steps = job.gpu.graphs is True and self.envs.gpu_batch is not None
 
         self.reward = job.reward.model_copy(update={"scale": 1.0}) if job.reward.adaptive else job.reward
         self.return_scale = None
         if job.reward.adaptive:
-            self.return_scale = ReturnScale(job.reward, job.start, self.n_envs).to(self.device)
+            self.return_scale = ReturnScale(job.reward, job.start, self.n_envs, self.team).to(self.device)
         self.rescale_start()
-        self.episode_stats = EpisodeStats(self.envs, self.rollout_length)
+        self.episode_stats = EpisodeStats(self.envs, self.rollout_length, self.team)
         self._setup_model()
         self.start_games(job.seed)
 
@@ -94,6 +102,14 @@ class Algorithm(DeepLearner):
     @classmethod
     def why_games_stay_on_cpu(cls, job: Job, options: Any) -> str | None:
         return None
+
+    @classmethod
+    def processes(cls, job: Job, options: Any) -> int:
+        return sharing.processes_for(job, options, cls.name)
+
+    @classmethod
+    def regrouped(cls, parts: list[Arrays], count: int) -> list[Arrays]:
+        return sharing.regrouped(parts, count)
 
     def _planned_rate(self, remaining: float) -> float:
         first = self.options.learning_rate
@@ -113,7 +129,7 @@ class Algorithm(DeepLearner):
 
     def start_games(self, seed: int) -> None:
         """Leaves any games in progress, and begins those of this seed."""
-        self.envs.start(seed, FAR_APART * distributed.rank())
+        self.envs.start(seed, FAR_APART * self.team.rank)
         if self.return_scale:
             self.return_scale.returns.zero_()
 
@@ -141,39 +157,20 @@ class Algorithm(DeepLearner):
             hook.before_rollout()
         # An outside environment may need the other cores itself.
         may_spin = self.game.speed == Speed.COMPILED
-        with self.cpu.batches_of(self.n_envs, may_spin), self.network.seeded(self._seed):
+        with self.precision.batches_of(self.n_envs, may_spin), self.network.seeded(self._seed):
             if not self.collect_rollouts(hook):
                 return False
         self.episode_stats.add_recent()
         if hook:
             hook.after_rollout()
         self.optimiser.rate.fill_(self.lr_schedule(remaining))
-        with self.cpu.batches_of(self.options.batch_size), self.network.seeded(~self._seed):
+        with self.precision.batches_of(self.options.batch_size), self.network.seeded(~self._seed):
             self.train()
         return True
 
-    def _learn(self, gradient: Callable[..., tuple[Tensor, Tensor]], *minibatch: Tensor, axis: int = 0) -> None:
-        """One update. `gradient` gives the gradient and the metrics of a part of the minibatch, which add up."""
-        parts = self.cpu.map(gradient, *minibatch, axis=axis)
-        self._step(*(reduce(Tensor.add_, each) for each in zip(*parts, strict=True)))
-
-    def _unroll(self, observations: Mapping[str, Tensor], state: Tensor, continues: Tensor | None = None) -> Outputs:
-        """The network's outputs for one step of each game. `continues` is shaped [game]."""
-
-        def unroll(state: Tensor, continues: Tensor, movers: Tensor, *seen: Tensor) -> Outputs:
-            return self.network.unroll(dict(zip(observations, seen, strict=True)), state, continues[None], movers)
-
-        movers = self.envs.movers
-        if self.cpu.parts == 1:
-            return self.network.unroll(observations, state, None if continues is None else continues[None], movers)
-        continues = torch.ones(len(state), dtype=torch.bool) if continues is None else continues
-        parts = self.cpu.map(unroll, state, continues, movers, *observations.values())
-        logits, values, states = zip(*parts, strict=True)
-        return Outputs(torch.cat(logits), torch.cat(values, 1), torch.cat(states))
-
     @property
     def _seed(self) -> int:
-        return self.job.seed + FAR_APART * distributed.rank() + self.num_timesteps
+        return self.job.seed + FAR_APART * self.team.rank + self.num_timesteps
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """Rewards that `self.reward` has shaped, in the units of the network's values."""
@@ -188,7 +185,7 @@ class Algorithm(DeepLearner):
 
     def _stepped(self, hook: Hook | None, actions: Tensor) -> bool:
         """Counts a step of every game, and says whether to go on."""
-        self.num_timesteps += self.envs.batch.acting * distributed.size()
+        self.num_timesteps += self.envs.batch.acting * self.team.size
         return not hook or hook.after_step(actions)
 
     def drain_metrics(self) -> dict[str, float]:
@@ -197,7 +194,8 @@ class Algorithm(DeepLearner):
 
     def checkpoint(self) -> Checkpoint:
         reward = self.job.reward.scaled(self.return_scale.scale.item()) if self.return_scale else self.reward
-        return self._checkpoint(reward, outputs=self.outputs, hyperparameters=self.options.model_dump(mode="json"))
+        hyperparameters = self.options.model_dump(mode="json") | self.whole_sizes
+        return self._checkpoint(reward, outputs=self.outputs, hyperparameters=hyperparameters)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         return super()._tensors() | {"returns": dict(self.return_scale.named_buffers()) if self.return_scale else {}}
@@ -210,6 +208,14 @@ class Algorithm(DeepLearner):
         super().restore(arrays, steps)
         self.envs.restore(under("games", arrays))
         # CPUs and GPUs have different generators, so a run that has moved between them draws afresh.
-        self.generator.manual_seed((self.job.seed + steps) % 2**63)
+        self.generator.manual_seed(self._seed % 2**63)
         if (state := arrays.get(f"random.{self.device.type}")) is not None:
             self.generator.set_state(torch.from_numpy(state))
+
+    def resume(self, arrays: Arrays, steps: int) -> None:
+        if sharing.in_play(arrays):
+            self.restore(arrays, steps)
+            return
+        self.restore(sharing.in_play(self.arrays()) | arrays, steps)
+        self.generator.manual_seed(self._seed % 2**63)
+        self.start_games(self.job.seed + steps)

@@ -20,7 +20,6 @@ from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.needs import lookahead
 from sparring.errors import UserError
 from sparring.system.memory import require_memory
-from sparring.train import distributed
 from sparring.train.algorithms.algorithm import FAR_APART, Algorithm, AlgorithmOptions
 from sparring.train.algorithms.self_play.variety import RandomOpenings
 from sparring.train.hardware.graphs import graphed
@@ -70,6 +69,14 @@ class AlphaZeroOptions(AlgorithmOptions):
     """Muon takes over the hidden layers from Adam. It learns more from each update, which should then be large."""
     learning_rate: float = Field(1e-2, ge=0)
     """The optimiser's rate at the start."""
+
+    @property
+    def passes(self) -> float:
+        return self.simulations + 3 * self.replays
+
+    @property
+    def simulated_steps(self) -> int:
+        return self.simulations
 
     def for_trial(self) -> Self:
         return self.model_copy(
@@ -129,6 +136,10 @@ class AlphaZero(Algorithm):
         self.openings = RandomOpenings(self.envs, options.random_opening)
         self.update = graphed(self._update, self.graphs_updates)
 
+    def start_games(self, seed: int) -> None:
+        super().start_games(seed)
+        self.window.cut_short()
+
     def _require_memory(self) -> None:
         options = self.options
         actions = len(self.game.actions)
@@ -145,7 +156,7 @@ class AlphaZero(Algorithm):
         require_memory(sum(parts.values()), f"alphazero, with {shares},")
 
     def collect_rollouts(self, hook: Hook | None) -> bool:
-        batch, options, first = self.envs.batch, self.options, FAR_APART * distributed.rank() + self.num_timesteps
+        batch, options, first = self.envs.batch, self.options, FAR_APART * self.team.rank + self.num_timesteps
         dice = episode_dice(rng_key(self.job.seed, Purpose.TRAIN, Stream.AGENT), first + np.arange(self.n_envs))
         self.random = np.random.default_rng([self.job.seed, first])
         self.guide.reward = self.reward.scaled(self.return_scale.scale.item()) if self.return_scale else self.reward
@@ -179,14 +190,14 @@ class AlphaZero(Algorithm):
             policies, values, *seen = (torch.from_numpy(array).to(self.device) for array in arrays)
             if not update and self.adapts_inputs:
                 everything = values.new_ones(len(values), dtype=torch.bool)
-                update_standardisers(self.network, dict(zip(names, seen, strict=True)), everything)
+                update_standardisers(self.network, dict(zip(names, seen, strict=True)), everything, self.team)
             self.update(policies, values, *seen)
 
     def _updates_by(self, times: int) -> int:
         return ceil(times * self.n_envs * self.options.replays / self.options.batch_size)
 
     def _update(self, *minibatch: Tensor) -> None:
-        self._learn(self._gradient, *minibatch)
+        self._step(*self._gradient(*minibatch))
 
     def _gradient(self, policies: Tensor, targets: Tensor, *seen: Tensor) -> tuple[Tensor, Tensor]:
         observations = dict(zip(self.network.options.observation, seen, strict=True))

@@ -40,13 +40,14 @@ class DeepLearner(Learner):
         super().__init__(job, options)
         self.game = job.game
         self.device = job.device
+        self.team = job.team
         values_others = self.values_each_player and job.game.has_general_payoffs
         self.network = initial_network(job, len(job.game.players) - 1 if values_others else 0)
         # A clone's few examples would soon be outweighed, and new scales would change its moves before any learning.
         is_clone = job.start and job.start.header.learner in ("clone", "finetune")
         self.adapts_inputs = bool(self.network.standardisers) and not is_clone
         self.styles = job.start.header.styles if job.start else {}
-        self.optimiser = Optimiser(self.network, max_grad_norm, muon, momentum)
+        self.optimiser = Optimiser(self.network, max_grad_norm, muon, momentum, job.team)
         self._sums = torch.zeros(len(self.update_metrics), device=self.device)  # read only when they are logged
         self._updates = torch.zeros((), device=self.device)
 

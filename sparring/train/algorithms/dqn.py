@@ -1,6 +1,5 @@
 """Masked DQN (Mnih et al., 2015): double, n-step and, if asked, dueling and prioritised."""
 
-from functools import partial
 from math import ceil
 from typing import Self
 
@@ -18,7 +17,6 @@ from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.needs import discrete_actions
 from sparring.errors import UserError
 from sparring.models.network import q_values
-from sparring.train import distributed
 from sparring.train.algorithms import defaults
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions, Schedule
 from sparring.train.hardware.graphs import graphed
@@ -77,6 +75,10 @@ class DQNOptions(AlgorithmOptions):
     exploration_fraction: float = Field(0.2, ge=0)
     """The share of the run over which it falls. Too short a fall can leave it stuck on its first habits."""
 
+    @property
+    def passes(self) -> float:
+        return 1 + (4 + self.double) * self.batch_size / self.train_freq
+
     def for_trial(self) -> Self:
         return self.model_copy(update={"learning_starts": 0, "n_steps": min(self.n_steps, 3)})
 
@@ -117,7 +119,7 @@ class DQN(Algorithm):
     @property
     def _acting(self) -> int:
         """The steps that one step of every game adds."""
-        return self.envs.batch.acting * distributed.size()
+        return self.envs.batch.acting * self.team.size
 
     @property
     def outputs(self) -> OutputKind:
@@ -168,7 +170,7 @@ class DQN(Algorithm):
     def collect_rollouts(self, hook: Hook | None) -> bool:
         if self.job.traces and not self.replay_buffer.written:
             for traces in Traces.by_expert(self.job.traces).values():
-                self.replay_buffer.fill(traces)
+                self.replay_buffer.fill(traces, self.team)
             self._adapt(self.replay_buffer.written)
         shape = (self.rollout_length, self.game.action_space.size + 1, self.n_envs)
         for time, draws in enumerate(torch.rand(shape, generator=self.generator, device=self.device)):
@@ -184,7 +186,7 @@ class DQN(Algorithm):
     def _play(self, draws: Tensor) -> Tensor:
         """`draws` has a row that decides which games explore, then a random logit for each action."""
         envs = self.envs
-        values = self._unroll(envs.observations, self.network.initial_state(self.n_envs)).logits
+        values = self.network(envs.observations)[0]
         logits = torch.where(draws[0] < self.exploration_rate, draws[1:], values.T)
         actions = self.network.distribution(logits.T, envs.masks).mode()
         envs.step(actions)
@@ -230,7 +232,7 @@ class DQN(Algorithm):
             results = replay.results[stretch]
             if self.adapts_inputs:
                 seen = {name: column[stretch].flatten(0, 1) for name, column in replay.observations.items()}
-                update_standardisers(self.network, seen, results.flatten() == PLAYING)
+                update_standardisers(self.network, seen, results.flatten() == PLAYING, self.team)
             if self.return_scale:
                 rewards = self.reward.shaped(replay.as_paid(replay.points(stretch)), results)
                 factor = self.return_scale.update(rewards, results)
@@ -253,21 +255,16 @@ class DQN(Algorithm):
         return self.replay_buffer.observe(rows), take(self.replay_buffer.masks, rows)
 
     def _update(self, rows: Tensor, weights: Tensor) -> None:
-        errors = torch.empty_like(weights)
-        self._learn(partial(self._gradient, len(rows)), rows, weights, errors)
-        if alpha := self.options.prioritised_alpha:
-            is_valid = take(self.replay_buffer.results, rows) == PLAYING
-            self.replay_buffer.prioritise(rows, is_valid * (errors.abs() + 1e-3) ** alpha)
-
-    def _gradient(self, total: int, rows: Tensor, weights: Tensor, errors: Tensor) -> tuple[Tensor, Tensor]:
-        """A part of the gradient and metrics of a minibatch of `total` rows. It also writes its `errors`."""
         targets, valid = self.targets(rows)
         observations, masks = self._positions(rows)
         values = q_values(self.network(observations), masks, self.outputs == "dueling")
         played = values.gather(1, take(self.replay_buffer.actions, rows)[:, None])[:, 0].where(valid > 0, targets)
-        errors.copy_(played.detach() - targets)
-        loss = self._loss(played, targets, weights) * len(rows) / total
-        return self._differentiate(loss, loss, played.sum() / total)
+        loss = self._loss(played, targets, weights)
+        self._step(*self._differentiate(loss, loss, played.mean()))
+        if alpha := self.options.prioritised_alpha:
+            is_valid = take(self.replay_buffer.results, rows) == PLAYING
+            errors = (played.detach() - targets).abs()
+            self.replay_buffer.prioritise(rows, is_valid * (errors + 1e-3) ** alpha)
 
     def _loss(self, values: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         if not self.options.huber:

@@ -12,7 +12,6 @@ from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.random_play import longest_wait
 from sparring.models.network import Outputs
-from sparring.train import distributed
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.hardware.graphs import graphed
 from sparring.train.learner import Config, Hook
@@ -30,6 +29,10 @@ class OnPolicyOptions(AlgorithmOptions):
     """Steps in a minibatch. A rollout is cut into equal parts of about this size."""
     n_epochs: int = Field(2, ge=1, le=1000)
     """Passes over each rollout."""
+
+    @property
+    def passes(self) -> float:
+        return 1 + 3 * self.n_epochs
 
     def for_trial(self) -> Self:
         return self.model_copy(update={"n_steps": min(self.n_steps, max(8, self.batch_size // self.n_envs))})
@@ -86,8 +89,9 @@ class OnPolicy(Algorithm):
     def _play(self, time: int) -> None:
         envs, actions = self.envs, self.rollout.actions[time]
         self.rollout.write(time)
-        continues = envs.results == PLAYING if self.network.core else None
-        logits, values, self.hidden_state[:] = self._unroll(envs.observations, self.hidden_state, continues)
+        continues = envs.results[None] == PLAYING if self.network.core else None
+        outputs = self.network.unroll(envs.observations, self.hidden_state, continues, envs.movers)
+        logits, values, self.hidden_state[:] = outputs
         self.logits[time], self.values[time] = logits, values[0]
         self._choose(time, actions)
         envs.step(actions)
@@ -101,7 +105,7 @@ class OnPolicy(Algorithm):
         rollout = self.rollout
         seen = {name: column[:-1].flatten(0, 1) for name, column in rollout.observations.items()}
         if self.adapts_inputs:
-            update_standardisers(self.network, seen, rollout.results[:-1].flatten() == PLAYING)
+            update_standardisers(self.network, seen, rollout.results[:-1].flatten() == PLAYING, self.team)
         if self.return_scale:
             factor = self.return_scale.update(self.reward.shaped(points, rollout.results[1:]), rollout.results[1:])
             self.network.rescale_values(factor)
@@ -127,9 +131,12 @@ class OnPolicy(Algorithm):
 
     def _single_steps(self) -> Sequence[Tensor]:
         order = torch.randperm(self.rollout_length * self.n_envs, generator=self.generator, device=self.device)
-        if self.n_envs > self.envs.batch.size and distributed.size() == 1:  # many units may be out of play
-            order = order[take(self.rollout.results, order) == PLAYING]
-        return order.tensor_split(max(1, round(len(order) / self.options.batch_size))) if len(order) else ()
+        length = len(order)
+        if self.n_envs > self.envs.batch.size:  # many units may be out of play
+            in_play = order[take(self.rollout.results, order) == PLAYING]
+            length = int(self.team.gathered(torch.tensor(len(in_play))).sum()) // self.team.size
+            order = in_play if len(in_play) > length // self.options.batch_size else order
+        return order.tensor_split(max(1, round(length / self.options.batch_size))) if length else ()
 
     def _sequences(self, length: int) -> list[Tensor]:
         """Minibatches of whole rows, each as indices shaped [time, row]. `length` may include the last position."""

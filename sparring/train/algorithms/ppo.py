@@ -135,7 +135,7 @@ class PPO(ActorCritic):
             self.openings = RandomOpenings(self.envs, self.options.random_opening, games_per_length=2)
         self.average = None
         if self.options.average and not self.network.core:
-            self.average = AveragePolicy(self.network, self.rollout, self.options.max_grad_norm, self.job.steps)
+            self.average = AveragePolicy(self.network, self.rollout, self.options.max_grad_norm, self.job)
         self.overruled = torch.zeros_like(self.values[:-1], dtype=torch.bool)  # moves that were not the policy's own
         self.played: Any = None  # the rollout as the compiled loss reads it, where that applies
         if self.device.type == "cpu" and self.game.action_space.is_discrete:
@@ -185,12 +185,12 @@ class PPO(ActorCritic):
         lambda_ = self.options.gae_lambda
         advantages = gae(steps.rewards, self.values, steps.results, steps.discounts, lambda_, steps.following)
         valid = steps.counts & ~self.overruled
-        weights = valid / valid.float().mean().clamp(min=1e-9)
+        weights = valid / self.team.average(valid.float().mean()).clamp(min=1e-9)
         returns = values + advantages
 
         def centred(numbers: Tensor) -> tuple[Tensor, Tensor]:
-            deviations = numbers - (weights * numbers).mean()
-            return deviations, (weights * deviations.square()).mean()
+            deviations = numbers - self.team.average((weights * numbers).mean())
+            return deviations, self.team.average((weights * deviations.square()).mean())
 
         self.advantages.copy_(advantages / self.value_scale)
         deviations, variance = centred(advantages)
@@ -210,7 +210,8 @@ class PPO(ActorCritic):
         if self.options.normalize_advantage is True:
             self._normalise_minibatch(indices.flatten())
         total = take(self.targets[..., -1], indices.flatten()).sum().clamp(min=1e-9)
-        self._learn(partial(self._compiled_gradient if self.played else self._gradient, total), indices, axis=-1)
+        gradient = self._compiled_gradient if self.played else self._gradient
+        self._step(*gradient(total, indices))
 
     def _compiled_gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
         """`_gradient`, with the loss in a compiled kernel for the CPU."""
@@ -231,7 +232,7 @@ class PPO(ActorCritic):
         return backward(grad_outputs), metrics
 
     def _gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
-        """A part of a minibatch's gradient and metrics. `total` is the weight of the whole minibatch."""
+        """A minibatch's gradient and metrics. `total` is the sum of its weights."""
         options, rows, (logits, values, _) = self.options, indices.flatten(), self._replayed(indices)
         old, advantages, returns, weights = take(self.targets, rows).T.contiguous()
         weights, masks = weights / total, take(self.rollout.masks, rows)

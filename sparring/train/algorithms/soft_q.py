@@ -1,7 +1,5 @@
 """Q-learning without a replay buffer or a target network, as in PQN (Gallici et al., 2024): soft, dueling Q(lambda)."""
 
-from functools import partial
-
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -69,21 +67,22 @@ class SoftQ(OnPolicy):
         advantages = gae(steps.rewards, self.values, steps.results, steps.discounts, lambda_, steps.following)
         valid = steps.counts.float()
         torch.stack([self.values[:-1] + advantages, self._played_log_probs(), valid], -1, out=self.targets)
-        self.advantage_rms.copy_(((valid * advantages.square()).sum() / valid.sum().clamp(min=1)).sqrt() + 1e-8)
+        mean_square = (valid * advantages.square()).sum() / valid.sum().clamp(min=1)
+        self.advantage_rms.copy_(self.team.average(mean_square).sqrt() + 1e-8)
         self.temperature.copy_(self.advantage_rms * self.options.temperature * self.progress_remaining)
         for indices in self._minibatches():
             self.update(indices)
 
     def _update(self, indices: Tensor) -> None:
-        self._learn(partial(self._gradient, indices.numel()), indices, axis=-1)
+        self._step(*self._gradient(indices))
 
-    def _gradient(self, total: int, indices: Tensor) -> tuple[Tensor, Tensor]:
+    def _gradient(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         rows = indices.flatten()
         logits, (values, *_), _ = self._replayed(indices)
         returns, old_log_probs, valid = take(self.targets, rows).T
         policy = self.network.distribution(logits, take(self.rollout.masks, rows))
         log_probs = policy.log_prob(take(self.rollout.actions, rows))
-        weights = valid / total
+        weights = valid / len(rows)
         with torch.no_grad():
             entropies = policy.entropy()
             errors = soft_q_errors(returns, values, log_probs, entropies, self.temperature)

@@ -1,7 +1,5 @@
 """AlphaStar's actor-critic (Vinyals et al., 2019): TD(lambda) trains the values, and V-trace and UPGO the policy."""
 
-from functools import partial
-
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -112,11 +110,9 @@ class VTrace(ActorCritic):
                 self.update(indices)
 
     def _update(self, indices: Tensor) -> None:
-        total = self.counts.index_select(1, indices[0]).sum().clamp(min=1)
-        self._learn(partial(self._gradient, total), indices, axis=1)
+        self._step(*self._gradient(indices))
 
-    def _gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
-        """A part of a minibatch's gradient and metrics. `total` counts the steps of the whole minibatch."""
+    def _gradient(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         options, rows, steps = self.options, indices[0], indices[:-1].flatten()
         logits, values, _ = self._replayed(indices)
         values = values.view(-1, *indices.shape).transpose(0, 1)  # [time, head, row], as are all below
@@ -129,7 +125,7 @@ class VTrace(ActorCritic):
             valid, continues, discounts = (column.index_select(1, rows)[:, None] for column in columns)
             following = None if self.following is None else self.following.index_select(1, rows)[:, None]
             rewards = self.rewards.index_select(2, rows).transpose(0, 1)
-            weights = valid / total
+            weights = valid / valid.sum().clamp(min=1)
             # A ratio of 0 at a final position keeps the next episode out of this one's trace.
             ratios = (log_probs - self.played.index_select(1, rows)[:, None]).exp().clamp(max=1) * valid
             targets = lambda_returns(rewards, discounts, values, options.td_lambda * continues, following)

@@ -18,11 +18,11 @@ from sparring.models.user_module import NAMED
 from sparring.system.cache import cache_key, recall, remember
 from sparring.system.processes.child import Child, ChildFailed
 from sparring.system.progress import console
-from sparring.train import distributed
 from sparring.train.hardware.graphs import needs_cpu
 from sparring.train.hardware.trial import GpuTrial, Setup, TrialStage
 from sparring.train.job import Job
 from sparring.train.rollouts.cuda_compiler import compiler_fault
+from sparring.train.teams import torchrun
 
 PATIENCE = 180  # seconds for a setup, its compiling included
 
@@ -43,7 +43,7 @@ def _choose_device(
 ) -> Hardware:
     if pick_device(device, gpu_pays=True).type == "cpu":
         return Hardware()
-    if shortage := distributed.gpu_shortage():
+    if shortage := torchrun.gpu_shortage():
         if device == "cuda":
             raise UserError(f"{shortage}; start fewer processes, or use device=cpu")
         return Hardware(reasons=[f"The CPU trains: {shortage}"])
@@ -59,7 +59,7 @@ def _choose_device(
         return Hardware(device="cuda", graphs=gpu.graphs is True, card=card) if on_gpu else Hardware()
     if len(setups) == 1:
         return Hardware(**setups[0]._asdict(), card=card, reasons=reasons)
-    chosen = distributed.from_leader(lambda: _fastest_sound_setup(job, stages, setups, card, earlier))
+    chosen = torchrun.from_leader(lambda: _fastest_sound_setup(job, stages, setups, card, earlier))
     reasons = reasons + chosen.reasons if chosen.device == "cuda" else chosen.reasons
     return chosen.model_copy(update={"reasons": list(dict.fromkeys(reasons))})
 

@@ -1,6 +1,6 @@
 """A training config. Its stages are the sections that it has, in the order of `LEARNERS`."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, create_model, model_validator
 
@@ -79,7 +79,9 @@ class RunOptions(Options):
     device: Device = "auto"
     """auto, cpu or cuda."""
     threads: int = Field(default_factory=default_threads, ge=1, le=MAX_THREADS)
-    """CPU threads for games, search and torch. By default all cores, up to 8."""
+    """The cores that the run may use. By default all, up to 8."""
+    processes: Annotated[int, Field(ge=1, le=MAX_THREADS)] | Literal["auto"] = "auto"
+    """How many share the games and minibatches of a learner. With auto, up to `threads` if the run is long enough."""
     start: str | None = None
     """A checkpoint or run to start from. Its network takes the place of `network`."""
     traces: str | None = None

@@ -45,6 +45,7 @@ from sparring.train.pipeline.config import AN_OBJECT, TrainConfig
 from sparring.train.pipeline.fitting import fitted
 
 UNLIMITED_STEPS = 10**11
+SHARED = ("seed", "steps", "threads", "processes", "network", "reward", "gpu")  # by a config and its job
 
 
 def prepared(
@@ -81,7 +82,7 @@ def prepared(
     }
     stages = {learner.name: learner.with_absolute_paths(options) for learner, options in config.learners}
     config = config.with_absolute_paths("opponent").model_copy(update=settled | stages)
-    job = job_for(config, game, start)
+    job = replace(job_for(config, game, start), opponent=opponent)
     if config.evaluation.game:
         job = replace(job, evaluation_game=with_opponent(evaluation_game(config, job), opponent))
     return config, job
@@ -121,6 +122,7 @@ def reopened(run: Run, config: TrainConfig, named_again: Any, opponent: Any = No
         seen = tuple(spec.name for spec in Checkpoint.load(run.best).header.observations)
         config = config.model_copy(update={"network": config.network.model_copy(update={"observation": seen})})
     job = job_for(config, game, Checkpoint.load(run.named("start")) if config.start else None)
+    job = replace(job, opponent=opponent)
     if record := run.header.evaluation_game:  # its code is that of the run's game, so no stored name is run
         job = replace(job, evaluation_game=seat_opponent(restore_game(record, game), opponent))
     return config, job
@@ -129,7 +131,7 @@ def reopened(run: Run, config: TrainConfig, named_again: Any, opponent: Any = No
 def job_for(config: TrainConfig, game: Env, start: Checkpoint | None) -> Job:
     """On the CPU, until `hardware_for` has found something better."""
     traces = Path(config.traces) if config.traces else None
-    shared = {name: getattr(config, name) for name in ("seed", "steps", "threads", "network", "reward", "gpu")}
+    shared = {name: getattr(config, name) for name in SHARED}
     return Job(game, device=torch.device("cpu"), start=start, traces=traces, only_clones=config.only_clones, **shared)
 
 

@@ -22,17 +22,17 @@ from sparring.evaluate.recording import finish_recording
 from sparring.models.device import torch_threads
 from sparring.models.user_module import ModuleLike, name_module
 from sparring.system.progress import console
-from sparring.train import distributed
 from sparring.train.job import OnEvaluation
 from sparring.train.pipeline.config import AGENT_KEYS, TrainConfig
 from sparring.train.pipeline.naming import refuse_other_agents, require_bots, with_bots
 from sparring.train.pipeline.preflight import hardware_for, reopened
 from sparring.train.pipeline.run_evaluator import RunEvaluator
-from sparring.train.pipeline.runner import follow, hardware_text, train_to_end
+from sparring.train.pipeline.runner import cores_for, follow_leader, hardware_text, train_to_end
 from sparring.train.pipeline.stopping import StopRule
 from sparring.train.sb3.callbacks import Callbacks, check_callbacks
+from sparring.train.teams import torchrun
 
-CHANGEABLE = ("steps", "device", "threads", "stop", "game", "network.module")
+CHANGEABLE = ("steps", "device", "threads", "processes", "stop", "game", "network.module")
 
 
 def resume(
@@ -47,9 +47,9 @@ def resume(
 ) -> bool:
     """Continues a run or a recording, and says whether there was anything left to do.
 
-    The overrides may be `steps` (more extends a run), `device`, `threads`, the keys of `stop`, and `game` and
-    `network.module` to name their code again. A bot that has yet to play is named again by its key, such as `opponent`,
-    or as a recording's `agent`. The keywords give objects again.
+    The overrides may be `steps` (more extends a run), `device`, `threads`, `processes`, the keys of `stop`, and
+    `game` and `network.module` to name their code again. A bot that has yet to play is named again by its key, such as
+    `opponent`, or as a recording's `agent`. The keywords give objects again.
     """
     folder, changes = user_path(folder), parse_pairs(list(overrides), "resume")
     agents = {key: changes.pop(key) for key in ("agent", *AGENT_KEYS) if key in changes}
@@ -72,27 +72,24 @@ def resume(
     if not added and is_finished(folder):
         return False
     check_callbacks(callbacks, config.has_network)
-    with (
-        distributed.joined(),
-        torch_threads(config.threads),
-        nullcontext() if distributed.rank() else exclusive(folder),
-    ):
+    with torchrun.joined() as team, torch_threads(config.threads), nullcontext() if team.rank else exclusive(folder):
         _check_steps(run, config.steps, finished)
         lacks_game = named_again is None and needs_naming(run.header.game)
         config = with_bots(run, config, agents, opponent, [f"game={config.game}"] if lacks_game else [])
         config, job = reopened(run, config, named_again, opponent)
         hardware = hardware_for(config, job, run.header.hardware or Hardware())
-        job = job.on(hardware)
-        if distributed.rank():
-            follow(config, job, run)
-        if not quiet:
-            console.print(f"Resuming {folder} {hardware_text(hardware)}")
-        if added >= 0 and finished.exists():
-            run.learner_arrays()  # these two refuse damage, or a lost opponent, before anything is removed
-            RunEvaluator(job, config.evaluation)
-            finished.unlink(missing_ok=True)
-        run.set_config(config.model_dump(mode="json"), hardware)
-        train_to_end(run, config, replace(job, on_evaluation=on_evaluation), callbacks, stop, quiet)
+        job = replace(job.on(hardware), team=team)
+        if team.rank:
+            follow_leader(config, job)
+        with cores_for(config, job, callbacks) as cores:
+            if not quiet:
+                console.print(f"Resuming {folder} {hardware_text(hardware, cores)}")
+            if added >= 0 and finished.exists():
+                run.learner_arrays()  # these two refuse damage, or a lost opponent, before anything is removed
+                RunEvaluator(job, config.evaluation)
+                finished.unlink(missing_ok=True)
+            run.set_config(config.model_dump(mode="json"), hardware)
+            train_to_end(run, config, replace(job, on_evaluation=on_evaluation), cores, callbacks, stop, quiet)
     return True
 
 

@@ -3,8 +3,9 @@
 import errno
 import gc
 import os
+import signal
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -26,7 +27,7 @@ from sparring.models.device import torch_threads
 from sparring.models.user_module import name_module
 from sparring.system.progress import console, note_if_slow
 from sparring.system.shell import command_line
-from sparring.train import distributed
+from sparring.system.watchdog import SIGNALS
 from sparring.train.imitation.experts import record_experts
 from sparring.train.job import Job, OnEvaluation
 from sparring.train.pipeline.config import AN_OBJECT, EvaluationOptions, TrainConfig
@@ -37,6 +38,9 @@ from sparring.train.pipeline.stage import Stage
 from sparring.train.pipeline.stopping import StopRule
 from sparring.train.registry import LEARNERS
 from sparring.train.sb3.callbacks import Callbacks, check_callbacks
+from sparring.train.teams import torchrun
+from sparring.train.teams.cores import Cores
+from sparring.train.teams.leader import follow, leading
 
 
 def train(
@@ -59,9 +63,9 @@ def train(
     stop = StopRule(settings.stop)
     folder = folder_for(out, Path(source).stem)
     check_callbacks(callbacks, settings.has_network)
-    with distributed.joined(), torch_threads(settings.threads):
-        is_leader = distributed.rank() == 0
-        if distributed.size() > 1:
+    with torchrun.joined() as team, torch_threads(settings.threads):
+        is_leader = team.rank == 0
+        if team.size > 1:
             _require_one_shared_stage(settings)
         if is_leader:
             Run.require_vacant(folder)
@@ -72,14 +76,15 @@ def train(
             if is_leader:
                 check_inputs(settings, job)
         hardware = hardware_for(settings, job)
-        job = job.on(hardware)
+        job = replace(job.on(hardware), team=team, on_evaluation=on_evaluation)
         if not is_leader:
-            follow(settings, job, None)
-        dry_run(settings, job)
-        if not quiet:
-            _announce(settings, job, folder, hardware)
-        with _new_run(folder, settings, job, hardware) as run:
-            train_to_end(run, settings, replace(job, on_evaluation=on_evaluation), callbacks, stop, quiet)
+            follow_leader(settings, job)
+        with cores_for(settings, job, callbacks) as cores:
+            dry_run(settings, job)
+            if not quiet:
+                _announce(settings, job, folder, hardware_text(hardware, cores))
+            with _new_run(folder, settings, job, hardware) as run:
+                train_to_end(run, settings, job, cores, callbacks, stop, quiet)
     return run
 
 
@@ -96,11 +101,11 @@ def _require_one_shared_stage(config: TrainConfig) -> None:
         raise UserError(f"several processes train one stage: {', '.join(shared)}. Run any other first, as the `start`")
 
 
-def _announce(config: TrainConfig, job: Job, folder: Path, hardware: Hardware) -> None:
+def _announce(config: TrainConfig, job: Job, folder: Path, hardware: str) -> None:
     stages = list(config.stages)
     if config.record and not config.traces:
         stages.insert(0, "record")
-    console.print(f"Training on {config.game} into {folder}: {', then '.join(stages)}, {hardware_text(hardware)}")
+    console.print(f"Training on {config.game} into {folder}: {', then '.join(stages)}, {hardware}")
     if job.game.parts and job.game.parts.left_out and not config.network.observation:
         unread = ", ".join(job.game.parts.left_out)
         console.print(f"Left out of the observation, since a network can't read it: {unread}")
@@ -135,9 +140,18 @@ def _new_run(folder: Path, config: TrainConfig, job: Job, hardware: Hardware) ->
     return Run.create(folder, job.start, opponent_digest=job.game.lineup.opponent_digest, **stored)
 
 
-def hardware_text(hardware: Hardware) -> str:
-    aids = " and ".join(aid for aid in ("kernels", "graphs") if getattr(hardware, aid))
-    return "\n".join([f"on {hardware.device} with {aids}" if aids else f"on {hardware.device}", *hardware.reasons])
+def hardware_text(hardware: Hardware, cores: Cores) -> str:
+    aids = [aid for aid in ("kernels", "graphs") if getattr(hardware, aid)]
+    if cores.children:
+        aids.append(f"{1 + len(cores.children)} processes")
+    place = f"on {hardware.device} with {' and '.join(aids)}" if aids else f"on {hardware.device}"
+    return "\n".join([place, *hardware.reasons])
+
+
+def cores_for(config: TrainConfig, job: Job, callbacks: Callbacks = ()) -> AbstractContextManager[Cores]:
+    """A callback sees every game and may change the learner, so it needs the whole of it in this process."""
+    is_alone = callbacks or job.team.size > 1
+    return closing(Cores(replace(job, processes=1) if is_alone else job, config.learners))
 
 
 def train_league(config: str | Path | Mapping[str, Any], *overrides: str, **keywords: Any) -> Run:
@@ -153,9 +167,11 @@ def folder_for(out: str | Path | None, name: str) -> Path:
     return user_path(out) if out else next(folder for folder in folders if not folder.exists())
 
 
-def train_to_end(run: Run, config: TrainConfig, job: Job, callbacks: Callbacks, stop: StopRule, quiet: bool) -> None:
+def train_to_end(
+    run: Run, config: TrainConfig, job: Job, cores: Cores, callbacks: Callbacks, stop: StopRule, quiet: bool
+) -> None:
     """Goes on until the run ends or stops, and says how it has done."""
-    reason = proceed(run, config, job, callbacks, stop, quiet)
+    reason = proceed(run, config, job, cores, callbacks, stop, quiet)
     if quiet:
         return
     if run.best.exists():
@@ -165,7 +181,9 @@ def train_to_end(run: Run, config: TrainConfig, job: Job, callbacks: Callbacks, 
         console.print(f"Stopped and saved, since {reason}. Continue with: {command}")
 
 
-def proceed(run: Run, config: TrainConfig, job: Job, callbacks: Callbacks, stop: StopRule, quiet: bool) -> str | None:
+def proceed(
+    run: Run, config: TrainConfig, job: Job, cores: Cores, callbacks: Callbacks, stop: StopRule, quiet: bool
+) -> str | None:
     """Does whatever the run has not done yet, or gives the reason why it has stopped short."""
     try:
         latest = run.named("start") if job.start else None
@@ -181,13 +199,14 @@ def proceed(run: Run, config: TrainConfig, job: Job, callbacks: Callbacks, stop:
             for kind, options in config.stages.items():
                 latest = run.named(kind + suffix)
                 if not latest.exists():
-                    with distributed.leading(LEARNERS[kind](job, options)) as learner:
+                    resumed = run if run.progress().stage == kind + suffix else None
+                    with cores.learner(LEARNERS[kind], job, options) as own, leading(own, resumed) as learner:
                         reason = Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks, stop)
                     if kind + suffix != config.last_stage:
                         reason = reason or stop.reason(run.evaluations())
                     if reason:
                         return reason
-                learner = None
+                own = learner = None  # type: ignore[assignment]
                 gc.collect()  # a learner refers to itself, and its buffers must go before the next one's come
                 job = replace(job, start=Checkpoint.load(latest))
         return None
@@ -213,16 +232,15 @@ def _clone_expert(config: TrainConfig, quiet: bool, job: Job, expert: str) -> Ch
     folder = job.folder / game.side
     is_new, job = is_vacant(folder), job_for(cloning, game, None)
     hardware = hardware_for(cloning, job, None if is_new else Run(folder).header.hardware)
-    with _new_run(folder, cloning, job, hardware) if is_new else exclusive(folder):
-        proceed(Run(folder), cloning, job.on(hardware), (), StopRule(cloning.stop), quiet)
+    with _new_run(folder, cloning, job, hardware) if is_new else exclusive(folder), cores_for(cloning, job) as cores:
+        proceed(Run(folder), cloning, job.on(hardware), cores, (), StopRule(cloning.stop), quiet)
     return Checkpoint.load(Run(folder).named("clone"))
 
 
-def follow(config: TrainConfig, job: Job, run: Run | None) -> NoReturn:
-    """Learns beside the leading process, which alone writes the run, and then exits."""
-    ((kind, options),) = config.stages.items()
-    learner = LEARNERS[kind](job, options)
-    if run and (progress := run.progress()).stage:
-        learner.restore(distributed.own_share(run.learner_arrays()), progress.steps)
-    distributed.follow(learner, job.steps)
+def follow_leader(config: TrainConfig, job: Job) -> NoReturn:
+    """Learns beside `torchrun`'s leading process, which alone writes the run, and then exits."""
+    for number in SIGNALS:  # the leader gets them too, and must still collect everyone's state
+        signal.signal(number, signal.SIG_IGN)
+    ((learner, options),) = config.learners
+    follow(learner(job, options))
     raise SystemExit

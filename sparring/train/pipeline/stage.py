@@ -16,7 +16,6 @@ from sparring.models.device import matrix_products
 from sparring.system.cpu_lock import CpuLock
 from sparring.system.interruption import deferred_signals
 from sparring.system.progress import console, progress_bar
-from sparring.train import distributed
 from sparring.train.job import Job
 from sparring.train.learner import Learner
 from sparring.train.pipeline.config import TrainConfig
@@ -53,14 +52,12 @@ class Stage:
         self.total = learner.planned_steps(job.steps)
         self.progress = run.progress()
         self.is_resumed = self.progress.stage == name
-        if self.is_resumed:
-            learner.restore(distributed.own_share(run.learner_arrays()), self.progress.steps)
         planned = replace(job, steps=min(job.steps, self.total))
         self.evaluator = RunEvaluator(planned, config.evaluation, learner.partner)
         if not self.progress.stage:
             self.progress.references = self.evaluator.baselines()
         self.seconds_before = self.progress.seconds
-        self.cpu_before = (self.progress.cpu_seconds or self.progress.seconds) - time.process_time()
+        self.cpu_before = (self.progress.cpu_seconds or self.progress.seconds) - learner.cpu_seconds()
         self.began = self.animated_at = self.saved_at = self.logged_at = time.perf_counter()
         self.logged_steps = self.evaluated_steps = learner.num_timesteps
 
@@ -79,7 +76,7 @@ class Stage:
                 folder = self.run.tensorboard / self.run.in_files(name)
                 return stack.enter_context(closing(TensorBoardWriter(folder, resumed_at)))
 
-            cores = self.job.threads if self.config.has_network and self.job.device.type == "cpu" else 1
+            cores = learner.job.threads if self.config.has_network and self.job.device.type == "cpu" else 1
             cpu_lock = stack.enter_context(closing(CpuLock(cores)))
             cpu_lock.take()
             self.tensorboard = writer(self.name)
@@ -167,7 +164,7 @@ class Stage:
             stage=self.name,
             steps=steps,
             seconds=self._seconds(),
-            cpu_seconds=self.cpu_before + time.process_time(),
+            cpu_seconds=self.cpu_before + self.learner.cpu_seconds(),
             mean_return=result.mean_return and result.mean_return.value,
             win_rate=metrics.get(WIN_RATE),
             mean_score=metrics[SCORE],
@@ -218,7 +215,7 @@ class Stage:
     def _save(self) -> None:
         progress = self.progress
         progress.stage, progress.steps, progress.seconds = self.name, self.learner.num_timesteps, self._seconds()
-        progress.cpu_seconds = self.cpu_before + time.process_time()
+        progress.cpu_seconds = self.cpu_before + self.learner.cpu_seconds()
         self.run.save_progress(progress, self.learner.arrays())
         self.saved_at = time.perf_counter()
 

@@ -9,12 +9,14 @@ from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.jit.compiling import template
 from sparring.train.rollouts.device_env import DeviceEnv
+from sparring.train.team import Team
 
 
 class EpisodeStats:
     """Sums up the episodes that end, without waiting for the device."""
 
-    def __init__(self, envs: DeviceEnv, length: int) -> None:
+    def __init__(self, envs: DeviceEnv, length: int, team: Team) -> None:
+        self.team = team
         self.envs = envs
         self.recent = torch.zeros((3, length, len(envs.outcomes)), device=envs.device)
         self.sums = torch.zeros(5, dtype=torch.float64, device=envs.device)
@@ -24,7 +26,7 @@ class EpisodeStats:
         self.recent[2, time] = self.envs.steps
 
     def add_recent(self) -> None:
-        self.sums += torch.stack(episode_terms(*self.recent)).sum((1, 2))
+        self.sums += self.team.average(torch.stack(episode_terms(*self.recent)).sum((1, 2)))
 
     def drain(self) -> dict[str, float]:
         sums = self.sums.cpu().numpy().copy()

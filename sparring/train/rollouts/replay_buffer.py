@@ -14,6 +14,7 @@ from sparring.system.progress import console
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.own_turns import OwnTurns
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
+from sparring.train.team import ALONE, Team
 from sparring.train.updates.returns import n_step_returns
 
 
@@ -162,8 +163,8 @@ class ReplayBuffer(RolloutBuffer):
         returns = n_step_returns(rewards * taken, reward.discount)
         return NStepBatch(taken[0], returns, path.gather(0, steps)[0], discounts[0])
 
-    def fill(self, traces: Traces) -> None:
-        """Starts the buffer with as much of the traces as fits."""
+    def fill(self, traces: Traces, team: Team = ALONE) -> None:
+        """Starts the buffer with as much of this process's share of the traces as fits."""
         if not traces.header.has_rewards:  # a stage before this one may still have cloned them
             console.print(
                 f"DQN can't learn from {traces.folder}, which has no rewards, so its buffer starts without it"
@@ -172,12 +173,13 @@ class ReplayBuffer(RolloutBuffer):
         game = recorded_game(traces, self.envs.game, tuple(self.observations))
         for path in traces.written():
             shard = Shard.load(path)
-            times = min(1 + ceil(len(shard.results) / self.games), self.length - self.written)
+            times = min(1 + ceil(len(shard.results) / (self.games * team.size)), self.length - self.written)
             if times < 2:
                 return
             # Each game of the buffer gets one stretch of the shard, which ends as if at a step limit. The next stretch
             # begins on that row, and the last ones wrap round, so that no transition is lost.
-            rows = (np.arange(times)[:, None] + (times - 1) * np.arange(self.games)) % len(shard.results)
+            stretches = team.rank * self.games + np.arange(self.games)
+            rows = (np.arange(times)[:, None] + (times - 1) * stretches) % len(shard.results)
             results = shard.results[rows]
             results[-1, results[-1] == PLAYING] = TIMEOUT
             positions = {name: array[rows.ravel()] for name, array in shard.positions.items()}

@@ -87,6 +87,10 @@ class SearchWindow:
         now.lambdas.T[:] = lambdas * now.is_example * (has_future(batch.results) == goes_on)
         self.written += 1
 
+    def cut_short(self) -> None:
+        """Ends the stored games as a step limit would."""
+        self.columns.lambdas[self.newest(1)] = 0
+
     def newest(self, times: int) -> np.ndarray:
         return (self.written - 1 - np.arange(min(times, self.written, self.length))) % self.length
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from sparring.models.network import Network
-from sparring.train import distributed
+from sparring.train.team import ALONE, Team
 
 MOMENTUM, WEIGHT_DECAY = 0.95, 0.02  # Muon's
 BETA1 = 0.9
@@ -66,7 +66,10 @@ class Optimiser:
     bookkeeping around its kernel.
     """
 
-    def __init__(self, network: Network, max_grad_norm: float, muon: bool = False, momentum: bool = True) -> None:
+    def __init__(
+        self, network: Network, max_grad_norm: float, muon: bool = False, momentum: bool = True, team: Team = ALONE
+    ) -> None:
+        self.team = team
         self.beta1 = BETA1 * momentum
         self.parameters = list(network.parameters())
         self.flat = flatten_parameters(network)
@@ -85,7 +88,7 @@ class Optimiser:
         return torch.cat([gradient.reshape(-1) for gradient in gradients])
 
     def step(self, gradient: Tensor) -> None:
-        distributed.average(gradient)
+        self.team.average(gradient)
         scale = torch.linalg.vector_norm(gradient).add_(self.tiny).reciprocal_().mul_(self.norm_limit)
         torch.mul(gradient, scale.clamp_(max=1.0), out=self.gradient)
         if self.muon:

@@ -14,7 +14,7 @@ from sparring.envs.core.interface.env import Env, Speed
 from sparring.envs.rewards import Reward
 from sparring.evaluate.matches.episodes import play
 from sparring.models.network import Network
-from sparring.train import distributed
+from sparring.train.team import ALONE, Team
 
 # After scaling:
 TYPICAL_RETURN = 2.0  # at the start
@@ -26,15 +26,17 @@ CHUNK_NUMBERS = 2**22
 
 
 @torch.no_grad()
-def update_standardisers(network: Network, observations: Mapping[str, Tensor], valid: Tensor) -> None:
+def update_standardisers(
+    network: Network, observations: Mapping[str, Tensor], valid: Tensor, team: Team = ALONE
+) -> None:
     observations = network.normalised(observations)
     for spec, standardiser in zip(network.observations, network.standardisers, strict=False):
         values = observations[spec.name]
         rows = max(1, CHUNK_NUMBERS // values[0].numel())
         for chunk, counted in zip(values.split(rows), valid.split(rows), strict=True):
-            sample = torch.cat(distributed.gathered(standardiser.sample(chunk, counted).contiguous()))
+            sample = team.gathered(standardiser.sample(chunk, counted)).flatten(0, 1)
             tamed = standardiser.tamed(chunk, sample)
-            for summary in distributed.gathered(standardiser.summarise(tamed, counted)):
+            for summary in team.gathered(standardiser.summarise(tamed, counted)):
                 standardiser.merge(summary)
 
 
@@ -71,8 +73,9 @@ class ReturnScale(nn.Module):
     returns: Tensor  # of each row's episode so far
     tally: Tensor  # the wild rewards, steps and episodes so far
 
-    def __init__(self, reward: Reward, start: Checkpoint | None, rows: int) -> None:
+    def __init__(self, reward: Reward, start: Checkpoint | None, rows: int, team: Team = ALONE) -> None:
         super().__init__()
+        self.team = team
         self.reward = reward
         self.register_buffer("scale", torch.tensor(learnt_scale(start)))
         self.register_buffer("returns", torch.zeros(rows), persistent=False)
@@ -92,6 +95,7 @@ class ReturnScale(nn.Module):
         # Only about 1 / (1 - discount) of a long episode's steps count towards a return.
         returns = episodes.scores / np.maximum(1, episodes.steps * (1 - self.reward.discount))
         self.scale.fill_(scale_for(returns[are_tame(returns)]))
+        self.scale.copy_(self.team.gathered(self.scale)[0])  # an environment may ignore its seed
 
     def update(self, rewards: Tensor, results: Tensor) -> Tensor:
         """Takes unscaled rewards shaped [time, row]. Gives the factor that brings values into the new scale.
@@ -104,7 +108,7 @@ class ReturnScale(nn.Module):
         for time in range(1, len(returns)):
             returns[time].addcmul_(returns[time - 1], carried[time - 1])
         torch.mul(returns[-1], carried[-1], out=self.returns)
-        largest = torch.stack(distributed.gathered(returns.abs_().amax())).amax()
+        largest = self.team.gathered(returns.abs_().amax()).amax()
         before, first = self.scale.clone(), torch.where(largest > 0, TYPICAL_RETURN / largest, 0)
         self.scale.copy_(torch.where(before > 0, before.minimum(LARGEST_RETURN / largest), first))
         return torch.where(before > 0, self.scale / before, 1)
@@ -117,7 +121,7 @@ class ReturnScale(nn.Module):
         bonus = max(abs(self.reward.win), abs(self.reward.loss))  # which the user has asked for
         is_huge = (sizes * scale > WILD_REWARD) & (sizes > 2 * bonus)
         counts = torch.stack([is_huge.sum(), torch.ones_like(is_huge).sum(), (results != PLAYING).sum()])
-        self.tally += torch.stack(distributed.gathered(counts)).sum(0)
+        self.tally += self.team.gathered(counts).sum(0)
         huge, steps, episodes = self.tally
         is_rare = huge <= FEW_WILD + (COMMON_IN_STEPS * steps).minimum(COMMON_IN_EPISODES * episodes)
         return is_huge & is_rare

@@ -44,7 +44,7 @@ def test_a_learner_whose_exploitability_is_falling_fast_is_not_said_to_lose():
 
 
 def test_a_hidden_game_that_is_too_large_to_list_says_so():
-    assert "gives a lower bound" in " ".join(World(game="leduc").compare().summary)
+    assert "or a lower bound on it" in " ".join(World(game="leduc").compare().summary)
     with pytest.raises(UserError, match="too large to list"):
         World(game="leduc").compare(by="exploitability")
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from sparring.models.network import Network
+from sparring.train.job import Job
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
 from sparring.train.updates.optimiser import Optimiser
 
@@ -27,10 +28,12 @@ def _scattered(count: int, size: int, generator: torch.Generator) -> Tensor:
 
 
 class AveragePolicy:
-    def __init__(self, network: Network, rollout: RolloutBuffer, max_grad_norm: float, steps: int) -> None:
+    def __init__(self, network: Network, rollout: RolloutBuffer, max_grad_norm: float, job: Job) -> None:
+        steps = job.steps // job.team.size
+        self.batch_size = BATCH_SIZE // job.team.sharers
         self.rollout = rollout
         self.network = network.frozen_copy().requires_grad_(True)
-        self.optimiser = Optimiser(self.network, max_grad_norm, muon=True)
+        self.optimiser = Optimiser(self.network, max_grad_norm, muon=True, team=job.team)
         like = {f"seen.{name}": column[0, 0] for name, column in rollout.observations.items()}
         like |= {"policies": rollout.masks[0, 0].float(), "returns": rollout.rewards[0, 0]}
         self._like = like
@@ -70,7 +73,7 @@ class AveragePolicy:
     def update(self, remaining: float, value_scale: Tensor, generator: torch.Generator) -> None:
         """With that share of the run left."""
         self.optimiser.rate.fill_(RATE * remaining)
-        shape = (self.updates, BATCH_SIZE)
+        shape = (self.updates, self.batch_size)
         for rows in torch.randint(max(1, int(self.held)), shape, generator=generator, device=generator.device):
             self._fit(rows, value_scale)
 
