@@ -1,9 +1,11 @@
 """The presets `ppo` and `soft-q`, untuned, beside SB3's defaults on games that differ in kind.
 
-python -m benchmarks.suite [--out DIR] [--seconds S] [--only PRESET] [GAME ...]
+python -m benchmarks.suite [--out DIR] [--seconds S] [--only PRESET] [--seeds N] [GAME ...]
+
+With --seeds, it prints how far each seed of one preset gets from random play to the best agent known.
 
 Each case trains on one core, and is kept in DIR, so the command goes on where it stopped.
-It needs minatar and minigrid.
+It needs minatar, minigrid and open_spiel.
 """
 
 import argparse
@@ -24,12 +26,15 @@ from sparring.train.pipeline.pacing import speed_of
 from sparring.train.pipeline.preflight import prepared
 
 SEED = 100  # of training and of the episodes. The defaults were tuned on others
+OWN = "benchmarks/suite_games"
 
 
 class Entry(NamedTuple):
     game: str
     episodes: int
     is_tuned_on: bool
+    reference: str | None = None  # a strong agent
+    opponent: str | None = None
 
 
 SUITE = {
@@ -48,11 +53,22 @@ SUITE = {
     "lake": Entry("gym:FrozenLake8x8-v1", 500, False),
     "minigrid": Entry("gym:MiniGrid-DoorKey-5x5-v0", 100, False),
 }
+WITH_REFERENCES = {
+    "falling": Entry(f"{OWN}/falling.py:Falling", 200, True, "expectimax:depth=3"),
+    "pegs": Entry(f"{OWN}/pegs.py:Pegs", 1000, False, "optimal"),
+    "box": Entry(f"{OWN}/shut_the_box.py:ShutTheBox", 20_000, False, "optimal"),
+    "shop": Entry(f"{OWN}/shop.py:Shop", 500, False, "optimal"),
+    "docking": Entry(f"{OWN}/docking.py:Docking", 200, False, f"{OWN}/scripts.py:pilot"),
+    "taxi": Entry("gym:Taxi-v4", 300, False, "optimal"),
+    "blackjack": Entry("openspiel:blackjack", 10_000, False, f"{OWN}/scripts.py:basic_strategy"),
+    "deep-sea": Entry("openspiel:deep_sea,size=8", 200, False, "expectimax:depth=8"),
+    "hex": Entry("openspiel:hex,board_size=5", 300, False, "mcts:simulations=100", opponent="random"),
+}
 
 
 def score(entry: Entry, agents: list) -> float:
     """Of the best of these agents."""
-    comparison = evaluate(entry.game, agents, entry.episodes, SEED, threads=1, quiet=True)
+    comparison = evaluate(entry.game, agents, entry.episodes, SEED, threads=1, quiet=True, opponent=entry.opponent)
     return max(standing.mean_score.value for standing in comparison.agents)
 
 
@@ -60,9 +76,10 @@ def stock_score(entry: Entry, learner: str, seconds: float) -> float:
     return score(entry, stock_players(make_game(entry.game), learner, seconds, SEED))
 
 
-def our_score(entry: Entry, learner: str, seconds: float) -> tuple[float, int]:
+def our_score(entry: Entry, learner: str, seconds: float, seed: int = SEED) -> tuple[float, int]:
     """Also its steps. As for SB3, the schedules follow the clock, which leaves out setting up and evaluating."""
-    game, values = make_game(entry.game), load_config(learner, [f"game={entry.game}", f"seed={SEED}", "threads=1"])
+    game = make_game(entry.game)
+    values = load_config(learner) | {"game": entry.game, "opponent": entry.opponent, "seed": seed, "threads": 1}
     steps = round(speed_of(values, game, seconds, min(2.0, seconds / 6)) * seconds)
     config, job = prepared(TrainConfig.parse(values | {"steps": steps}, "suite"), (), game)
     ((kind, options),) = config.learners
@@ -92,21 +109,44 @@ def results(name: str, folder: Path, seconds: float) -> Iterator[str]:
             yield f"{kept(folder / f'{name}-{learner}-{own:g}.json', our_score, entry, learner, own)[0]:,.4g}"
 
 
+def shares(name: str, folder: Path, learner: str, seconds: float, seeds: int) -> Iterator[str]:
+    """The best agent is the game's reference, or any run in the folder that has beaten it."""
+    entry = WITH_REFERENCES[name]
+    random = kept(folder / f"{name}-random.json", score, entry, ["random"])
+    reference = kept(folder / f"{name}-reference.json", score, entry, [entry.reference])
+    scores = [
+        kept(folder / f"{name}-{learner}-{seconds:g}-seed{seed}.json", our_score, entry, learner, seconds, seed)[0]
+        for seed in range(SEED, SEED + seeds)
+    ]
+    learnt = [json.loads(path.read_text())[0] for path in folder.glob(f"{name}-*-seed*.json")]
+    best = max(reference, *learnt)
+    yield f"{name}{'*' * entry.is_tuned_on}"
+    yield from (f"{each:,.4g}" for each in (random, reference, best))
+    yield ", ".join(f"{(each - random) / (best - random):.1%}" for each in scores)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("games", nargs="*", default=list(SUITE))
+    parser.add_argument("games", nargs="*")
     parser.add_argument("--out", type=Path, default=Path("runs/suite"))
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--only", help="ppo, soft-q or dqn: just that preset, for the whole time")
+    parser.add_argument("--seeds", type=int, help="of ppo, or of --only, on the games that have a reference")
     asked = parser.parse_args()
     asked.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
+    if asked.seeds:
+        print("| Game (* tuned on) | Random | Reference | Best | Each seed's share of the way from random to best |")
+        for name in asked.games or WITH_REFERENCES:
+            cells = shares(name, asked.out, asked.only or "ppo", asked.seconds, asked.seeds)
+            print("|", " | ".join(cells), "|", flush=True)
+        return
     if not asked.only:
         print(
             "| Game (* tuned on) | Random | SB3's PPO | `ppo`, a tenth | `ppo` | SB3's DQN "
             "| `soft-q`, a tenth | `soft-q` |"
         )
-    for name in asked.games:
+    for name in asked.games or SUITE:
         if asked.only:
             path = asked.out / f"{name}-{asked.only}-{asked.seconds:g}.json"
             print(
