@@ -13,9 +13,9 @@ from sparring.train.pipeline.preflight import prepared
 WARM_UP = 6  # iterations, after which the games are at all stages
 
 
-def self_play(preset: str, threads: int) -> tuple[float, float]:
-    """Moves a second, and the share of a thread's time in the network."""
-    config, job = prepared(TrainConfig.parse(load_config(preset, [f"threads={threads}"]), preset), [])
+def self_play(preset: str) -> tuple[float, float]:
+    """Moves a second, and the share of the time in the network."""
+    config, job = prepared(TrainConfig.parse(load_config(preset, ["threads=1"]), preset), [])
     learner, spent = AlphaZero(job, config.alphazero), []
     unroll = learner.network.unroll
 
@@ -30,15 +30,14 @@ def self_play(preset: str, threads: int) -> tuple[float, float]:
             learner.collect_rollouts(None)
         return learner.n_envs * learner.rollout_length
 
-    with torch_threads(threads):
+    with torch_threads(1):
         for _ in range(WARM_UP):
             learner.train_iteration(1.0)
         learner.network.unroll, began = timed, time.perf_counter()
-        return per_second(play, 5), sum(spent) / (time.perf_counter() - began) / threads
+        return per_second(play, 5), sum(spent) / (time.perf_counter() - began)
 
 
 def run(game: Side) -> None:
     for preset in ("connect4-alphazero", "othello-alphazero"):
-        (one, share), (two, _) = self_play(preset, 1), self_play(preset, 2)
+        one, share = self_play(preset)
         report(f"{preset}: self-play on one thread", one, "moves/s", f"{share:.0%} of the time in the network")
-        report(f"{preset}: self-play on two", two, "moves/s", f"{two / one:.2f} times one")

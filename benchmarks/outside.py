@@ -6,6 +6,7 @@ It needs minatar, mujoco, ale-py and opencv-python-headless.
 import time
 from collections.abc import Callable
 from contextlib import closing
+from statistics import median
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -16,11 +17,11 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
 from torch import Tensor, nn
 
+from benchmarks.cores import running
 from benchmarks.timing import report
 from sparring.envs.core.side import Side
 from sparring.envs.external.building.sources import Registered
 from sparring.models.device import torch_threads
-from sparring.train.algorithms.ppo import PPO
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.preflight import prepared
 
@@ -81,13 +82,13 @@ def stock_rate(task: Task, options: Any, vectorise: Any) -> float:
 
 def run(_: Side) -> None:
     for task in TASKS:
-        config = TrainConfig.parse(
-            {"game": f"gym:{task.game}", "network": task.network, "ppo": {"cpu_bf16": False}}, "benchmark"
-        )
+        values = {"game": f"gym:{task.game}", "steps": 10**8, "network": task.network, "ppo": {"cpu_bf16": False}}
+        config = TrainConfig.parse(values, "benchmark")
         config, job = prepared(config, ())
+        options = config.ppo
+        with running(config, job) as speed:
+            ours = median(speed(2.0) for _ in range(3))
         with torch_threads(job.threads):
-            learner, options = PPO(job, config.ppo), config.ppo
-            ours = rate(lambda: learner.train_iteration(1.0) and options.n_envs * options.n_steps)  # noqa: B023
             # A process for each game pays only for Atari.
             kinds = (DummyVecEnv, SubprocVecEnv) if task.stock_id else (DummyVecEnv,)
             stock = max(stock_rate(task, options, kind) for kind in kinds)

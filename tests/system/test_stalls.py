@@ -87,13 +87,13 @@ def said(monkeypatch):
     signal.signal(signal.SIGINT, usual)
 
 
-@pytest.mark.parametrize(("threads", "place"), [(1, "hangs.py, line 16, in step"), (2, "in a worker process")])
-def test_one_ctrl_c_stops_a_hung_run_and_it_resumes(game_file, tmp_path, said, monkeypatch, threads, place):
+@pytest.mark.parametrize(("processes", "place"), [(1, "hangs.py, line 16, in step"), (2, "in another process")])
+def test_one_ctrl_c_stops_a_hung_run_and_it_resumes(game_file, tmp_path, said, monkeypatch, processes, place):
     order = tmp_path / "hang"
 
     def hang_after_a_save(evaluations):
         if len(evaluations) == 2:
-            order.write_text(str(os.getpid()) if threads > 1 else "")
+            order.write_text(str(os.getpid()) if processes > 1 else "")
 
     def ctrl_c_once_it_hangs():
         if order.exists():
@@ -102,15 +102,14 @@ def test_one_ctrl_c_stops_a_hung_run_and_it_resumes(game_file, tmp_path, said, m
 
     said.on_report = ctrl_c_once_it_hangs
     monkeypatch.setattr(stalls, "GRACE_SECONDS", 0.1)
-    monkeypatch.setattr("sparring.envs.external.gym_game.WORKER_SECONDS", 1e-12)
     game = f"game={game_file}:Hangs"
     with pytest.raises(KeyboardInterrupt):
-        train(*SMALL, game, f"threads={threads}", out=tmp_path / "run", on_evaluation=hang_after_a_save, quiet=True)
+        train(*SMALL, game, f"processes={processes}", out=tmp_path / "run", on_evaluation=hang_after_a_save, quiet=True)
     assert place in said.lines[-1]
     assert said.lines[-1].endswith(f"Continue with: sparring resume {tmp_path / 'run'} {game}")
     assert Run(tmp_path / "run").progress().steps == 64
     order.unlink()
-    resume(tmp_path / "run", game, quiet=True)
+    resume(tmp_path / "run", game, "processes=1", quiet=True)
     assert Run(tmp_path / "run").progress().steps == 256
 
 

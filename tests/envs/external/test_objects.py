@@ -3,6 +3,7 @@
 import threading
 from itertools import count
 
+import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
@@ -12,8 +13,7 @@ from pettingzoo.classic.rps.rps import env as rps
 
 import sparring
 from sparring.envs.core.dice import Purpose
-from sparring.envs.external import gym_game
-from sparring.envs.external.workers import WorkerBatch
+from sparring.envs.registry import recipe_for
 from sparring.evaluate import evaluate
 from tests.cues import Cue, scores
 
@@ -96,12 +96,11 @@ def test_the_object_is_left_alone_and_later_changes_do_not_count():
     assert not hasattr(env, "round")
 
 
-def test_workers_get_it_as_it_was_given(monkeypatch):
-    monkeypatch.setattr(gym_game, "WORKER_SECONDS", 1e-12)
-    batch = sparring.make_game(with_prize(Locked, 7)).training_batch(4, 2)
+def test_another_process_gets_it_as_it_was_given():
+    recipe = cloudpickle.dumps(recipe_for(sparring.make_game(with_prize(Locked, 7))))
+    batch = cloudpickle.loads(recipe)().batch(4)
     batch.start(0, Purpose.TRAIN)
     batch.step(batch.positions()["features"].argmax(axis=1))
-    assert isinstance(batch, WorkerBatch)
     assert batch.rewards.tolist() == [7] * 4
 
 

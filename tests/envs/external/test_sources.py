@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import sys
 from importlib import import_module
 
@@ -19,7 +18,6 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.core.dice import Purpose
 from sparring.envs.external import gym_game
 from sparring.envs.external.vectors import NativeBatch
-from sparring.envs.external.workers import WorkerBatch
 from sparring.evaluate import evaluate, moments, watch, write_report
 from sparring.train import resume, train
 from sparring.train.pipeline.config import TrainConfig
@@ -183,32 +181,6 @@ def played(batch, steps=25):
         batch.step((step + np.arange(batch.size)) % 3, restart=True)
         columns.append(np.hstack([batch.positions()["features"].ravel(), batch.rewards, batch.results, batch.scores]))
     return np.array(columns)
-
-
-@pytest.fixture
-def always_workers(monkeypatch):
-    monkeypatch.setattr(gym_game, "WORKER_SECONDS", 1e-12)
-
-
-def test_workers_play_the_same_games_and_one_that_dies_loses_nothing(file, always_workers):
-    game = sparring.make_game("mine.py:wrapped")
-    batch = game.training_batch(5, 2)
-    assert isinstance(batch, WorkerBatch) and np.array_equal(played(batch), played(game.training_batch(5, 1)))
-    (worker,) = batch.children
-    del batch
-
-    def kill(evaluations):
-        if len(evaluations) == 2:
-            os.kill(worker._process.pid, signal.SIGKILL)
-
-    with pytest.raises(sparring.UserError, match=r"failed in a worker: the process crashed \(Killed\)"):
-        train("ppo", *QUICK, "steps=2000", "evaluation.times=4", "threads=2", game=game, out="run", on_evaluation=kill)
-    assert Checkpoint.load(file.with_name("run")).header.steps in (0, 512)
-    assert resume("run", game=game, quiet=True)
-
-
-def test_a_cheap_environment_gets_no_workers():
-    assert not isinstance(sparring.make_game(Cue).training_batch(4, 2), WorkerBatch)
 
 
 def test_a_learner_uses_the_environments_own_vector_version():

@@ -1,4 +1,4 @@
-"""PPO's compiled loss, the written-out MLP and batches cut over threads all give autograd's gradient."""
+"""PPO's compiled loss and the written-out MLP give autograd's gradient."""
 
 import pytest
 import torch
@@ -7,9 +7,9 @@ from sparring.checkpoints.run import Run
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.models.device import cpu_has_bfloat16
 from sparring.models.options import NetworkOptions
-from sparring.train import DQN, PPO, VTrace, resume, train
-from sparring.train.hardware import choice, cpu
-from sparring.train.hardware.cpu import BatchSplitter
+from sparring.train import PPO, resume, train
+from sparring.train.hardware import choice
+from sparring.train.hardware.cpu import Precision
 from sparring.train.updates.optimiser import orthogonalised
 
 
@@ -26,30 +26,6 @@ def test_the_compiled_loss_has_the_gradient_and_metrics_of_the_plain_one(network
     assert bool(ppo.mlp) != ("activation" in network)
     assert metrics[ppo.update_metrics.index("clip_fraction")] > 0
     assert torch.allclose(metrics, expected_metrics, atol=1e-5) and torch.allclose(gradient, expected, atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("kind", "network", "options"),
-    [
-        (PPO, {"observation": "image"}, {"n_steps": 4}),
-        (PPO, {"lstm": 4}, {"n_steps": 4}),
-        (VTrace, {}, {"n_steps": 4}),
-        (DQN, {}, {"learning_starts": 0, "train_freq": 32, "batch_size": 32, "prioritised_alpha": 0.5}),
-    ],
-)
-def test_threads_that_share_a_batch_learn_what_one_would(kind, network, options, monkeypatch):
-    monkeypatch.setattr(cpu, "THREAD_PRODUCTS", 1)
-
-    def trained(threads):
-        env = GameVecEnv("pacman:layout=tiny", 16, network.get("observation", ()), threads=threads)
-        learner = (
-            kind(NetworkOptions(**network), env, seed=0, device="cpu", cpu_bf16=False, **options).learn(64).learner
-        )
-        assert learner.cpu.parts == threads
-        return learner.optimiser.flat
-
-    alone, shared, again = map(trained, (1, 3, 3))
-    assert torch.allclose(shared, alone, atol=2e-4) and torch.equal(shared, again)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +50,7 @@ def test_layers_and_muon_are_right_in_bfloat16_at_any_width(inputs, width):
     def results():
         return network(seen), orthogonalised(network[0].weight.detach())
 
-    with BatchSplitter(network, 1, bf16=True).batches_of(len(seen)):
+    with Precision(network, bf16=True).batches_of(len(seen)):
         assert network.cpu_bf16 == (inputs == 5)
         rounded = results()
     for found, exact in zip(rounded, results(), strict=True):

@@ -14,8 +14,8 @@ from sparring.evaluate import evaluate
 from sparring.train import DQN, PPO, VTrace, resume, train
 from sparring.train.job import GPUOptions
 from sparring.train.rollouts.device_env import DeviceEnv
-from tests.train.hardware.test_distributed import QUICK, torchrun
 from tests.train.hardware.test_simulated_gpu import CASES, OFF, ON, TINY
+from tests.train.teams.test_torchrun import QUICK, torchrun
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

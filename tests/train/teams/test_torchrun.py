@@ -21,6 +21,18 @@ QUICK = (
     "evaluation.baselines=[]",
     "device=cpu",
 )
+# The processes must free their group, whose threads could abort the exit.
+RESUME_AND_LEAVE = """
+import contextlib, sys, weakref
+import torch
+from sparring.train import resume
+from sparring.train.teams import torchrun
+
+with torchrun.joined(), contextlib.suppress(SystemExit):
+    group = weakref.ref(torch.distributed.group.WORLD)
+    resume(*sys.argv[1:])
+assert group() is None
+"""
 
 
 def torchrun(*words, program=("-m", "sparring")):
@@ -33,38 +45,16 @@ def torchrun(*words, program=("-m", "sparring")):
     subprocess.run(command, env=os.environ | interfaces, check=True, timeout=300)
 
 
-@pytest.mark.parametrize(("preset", "steps"), [("pacman-ppo", 400_000), ("pacman-dqn", 20_000), ("alphazero", 3000)])
-def test_two_processes_play_their_own_games_and_train_one_policy(tmp_path, preset, steps):
-    stage = preset.removeprefix("pacman-")
-    torchrun(
-        "train", preset, *QUICK, f"steps={steps}", f"{stage}.n_envs=128", f"{stage}.batch_size=512", "--out", tmp_path
-    )
+def test_two_processes_play_their_own_games_and_train_one_policy(tmp_path):
+    torchrun("train", "pacman-ppo", *QUICK, "steps=4e5", "ppo.n_envs=128", "ppo.batch_size=512", "--out", tmp_path)
     run = Run(tmp_path)
     leader, follower = (under(str(rank), run.learner_arrays()) for rank in range(2))
     assert np.array_equal(leader["optimiser.weights"], follower["optimiser.weights"])
     assert not set(leader["games.episodes"]) & set(follower["games.episodes"])
-    if preset == "pacman-ppo":
-        assert run.progress().evaluations[-1].win_rate > 0.7
-        with pytest.raises(sparring.UserError, match="trained by 2 processes"):
-            resume(tmp_path, "steps=420000")
-        torchrun("resume", tmp_path, "steps=420000")
-        assert Checkpoint.load(run.last).header.steps >= 420_000
-
-
-TRAIN_AND_LEAVE = """
-import contextlib, sys, weakref
-import torch
-from sparring.train import distributed
-from sparring.train import train
-
-with distributed.joined(), contextlib.suppress(SystemExit):
-    group = weakref.ref(torch.distributed.group.WORLD)
-    train("pacman-dqn", *sys.argv[2:], out=sys.argv[1])
-assert group() is None
-"""
-
-
-def test_the_processes_free_their_group_whose_threads_could_abort_the_exit(tmp_path):
-    (script := tmp_path / "script.py").write_text(TRAIN_AND_LEAVE)
-    torchrun(tmp_path / "run", *QUICK, "steps=2000", program=[script])
-    assert Run(tmp_path / "run").last.exists()
+    assert len(leader["games.episodes"]) == 128
+    assert run.progress().evaluations[-1].win_rate > 0.7
+    with pytest.raises(sparring.UserError, match="trained by 2 processes"):
+        resume(tmp_path, "steps=420000")
+    (script := tmp_path / "script.py").write_text(RESUME_AND_LEAVE)
+    torchrun(tmp_path, "steps=420000", program=[script])
+    assert Checkpoint.load(run.last).header.steps >= 420_000
