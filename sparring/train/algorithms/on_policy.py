@@ -11,11 +11,14 @@ from sparring.configs.loader import merged
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.random_play import longest_wait
+from sparring.models.functions import array
 from sparring.models.network import Outputs
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.hardware.graphs import graphed
 from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, Transitions, take
+from sparring.train.rollouts.sampling import Choices, sample_actions
+from sparring.train.updates.backprop import PlainMLP
 from sparring.train.updates.scaling import update_standardisers
 
 WAITS_IN_A_ROLLOUT = 4
@@ -66,6 +69,11 @@ class OnPolicy(Algorithm):
         self.noise = torch.zeros_like(self.logits)
         self.hidden_state = self.network.initial_state(self.n_envs, self.memories)  # of an LSTM
         self.first_state = torch.zeros_like(self.hidden_state)  # at the rollout's start
+        self.choices = self.mlp = None  # the fast paths of a CPU
+        if self.device.type == "cpu" and self.game.action_space.is_discrete:
+            columns = self.rollout.masks, self.noise, self.logits, self.values, self.rollout.actions
+            self.choices = Choices(*(column.numpy() for column in columns))
+            self.mlp = PlainMLP(self.network) if PlainMLP.suits(self.network) else None
         self.play = graphed(self._play, self.graphs_steps)
 
     def start_games(self, seed: int) -> None:
@@ -87,18 +95,33 @@ class OnPolicy(Algorithm):
         return True
 
     def _play(self, time: int) -> None:
-        envs, actions = self.envs, self.rollout.actions[time]
+        actions = self.rollout.actions[time]
         self.rollout.write(time)
-        continues = envs.results[None] == PLAYING if self.network.core else None
-        outputs = self.network.unroll(envs.observations, self.hidden_state, continues, envs.movers)
-        logits, values, self.hidden_state[:] = outputs
-        self.logits[time], self.values[time] = logits, values[0]
         self._choose(time, actions)
-        envs.step(actions)
+        self.envs.step(actions)
         self.episode_stats.write(time)
 
     def _choose(self, time: int, actions: Tensor) -> None:
-        actions.copy_(self.network.distribution(self.logits[time], self.envs.masks).sample(self.noise[time]))
+        """Also stores the network's outputs."""
+        logits, values = self._outputs()
+        if self.choices:
+            sample_actions(array(logits.T), array(values), time, self.choices)
+        else:
+            self.logits[time] = logits
+            self.values[time] = values
+            actions.copy_(self.network.distribution(self.logits[time], self.envs.masks).sample(self.noise[time]))
+
+    def _outputs(self) -> tuple[Tensor, Tensor]:
+        """The logits and values where the games stand. It moves any memory on."""
+        envs = self.envs
+        if self.mlp:
+            rows, _ = self.mlp(envs.observations)
+            width = self.logits.shape[-1]
+            return rows[:width].T, rows[width]
+        continues = envs.results[None] == PLAYING if self.network.core else None
+        outputs = self.network.unroll(envs.observations, self.hidden_state, continues, envs.movers)
+        self.hidden_state.copy_(outputs.hidden_state)
+        return outputs.logits, outputs.values[0]
 
     def _adapt(self, points: Tensor) -> None:
         """Fits the scales of inputs and rewards to the rollout, whose steps paid these points."""

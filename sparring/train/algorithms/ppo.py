@@ -23,7 +23,6 @@ from sparring.train.hardware.graphs import graphed
 from sparring.train.job import Job
 from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.rollout_buffer import take
-from sparring.train.updates.backprop import PlainMLP
 from sparring.train.updates.losses import barrier_loss, kl_loss, ppo_loss
 from sparring.train.updates.ppo_kernel import Coefficients, Played, ppo_loss_gradient
 from sparring.train.updates.returns import gae
@@ -138,10 +137,9 @@ class PPO(ActorCritic):
             self.average = AveragePolicy(self.network, self.rollout, self.options.max_grad_norm, self.job)
         self.overruled = torch.zeros_like(self.values[:-1], dtype=torch.bool)  # moves that were not the policy's own
         self.played: Any = None  # the rollout as the compiled loss reads it, where that applies
-        if self.device.type == "cpu" and self.game.action_space.is_discrete:
+        if self.choices:
             columns = self.rollout.masks, self.rollout.actions, self.targets, self.reference_logits
             self.played = Played(*(column.flatten(0, 1).numpy() for column in columns))
-        self.mlp = PlainMLP(self.network) if self.played and PlainMLP.suits(self.network) else None
         self.set_targets = graphed(self._set_targets, self.graphs_updates)
         self.update = graphed(self._update, self.graphs_updates)
 

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 COLUMNS = ("masks", "rewards", "results", "outcomes", "scores", "steps", "movers", "payoffs")
 
 
+def for_copying(*tensors: Tensor) -> tuple[Any, ...]:
+    """Views to index and assign to at every step. On the CPU they are NumPy's, which do so in a tenth of the time."""
+    return tuple(tensor if tensor.is_cuda else tensor.numpy() for tensor in tensors)
+
+
 class DeviceEnv:
     """Games that restart on the step after their end, so that a learner sees each final position.
 

@@ -8,7 +8,7 @@ import torch
 from sparring.envs.core.contract import PLAYING, TIMEOUT, WIN
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.jit.compiling import template
-from sparring.train.rollouts.device_env import DeviceEnv
+from sparring.train.rollouts.device_env import DeviceEnv, for_copying
 from sparring.train.team import Team
 
 
@@ -20,10 +20,11 @@ class EpisodeStats:
         self.envs = envs
         self.recent = torch.zeros((3, length, len(envs.outcomes)), device=envs.device)
         self.sums = torch.zeros(5, dtype=torch.float64, device=envs.device)
+        self._sources = list(map(for_copying, self.recent, (envs.outcomes, envs.scores, envs.steps)))
 
     def write(self, time: int) -> None:
-        self.recent[0, time], self.recent[1, time] = self.envs.outcomes, self.envs.scores
-        self.recent[2, time] = self.envs.steps
+        for column, now in self._sources:
+            column[time] = now
 
     def add_recent(self) -> None:
         self.sums += self.team.average(torch.stack(episode_terms(*self.recent)).sum((1, 2)))

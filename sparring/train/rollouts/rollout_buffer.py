@@ -8,9 +8,10 @@ from torch import Tensor
 
 from sparring.envs.core.contract import PLAYING, TIMEOUT, turn_sign
 from sparring.system.memory import require_memory
-from sparring.train.rollouts.device_env import DeviceEnv
+from sparring.train.rollouts.device_env import DeviceEnv, for_copying
 from sparring.train.rollouts.own_turns import OwnTurns
 
+COLUMNS = ("masks", "results", "rewards", "movers", "payoffs")  # that it copies from the games
 MOST_UNUSED = 0.25  # of a rollout
 Shaping: TypeAlias = Callable[[Tensor, Tensor], Tensor]  # of points, and the results that they came with
 
@@ -52,16 +53,13 @@ class RolloutBuffer:
         # Against an opponent, the only other mover is one at whose turn the step limit has come.
         players = len(game.players) if is_general else 2
         self.own_turns = None if game.values_mirror else OwnTurns(length, len(envs.masks), players, envs.device)
+        pairs = [(self.observations[name], now) for name, now in envs.observations.items()]
+        pairs += [(getattr(self, name), getattr(envs, name)) for name in COLUMNS]
+        self._sources = [for_copying(column, now) for column, now in pairs if column is not None]
 
     def write(self, time: int) -> None:
-        envs = self.envs
-        for name, tensor in envs.observations.items():
-            self.observations[name][time] = tensor
-        self.masks[time], self.results[time], self.rewards[time] = envs.masks, envs.results, envs.rewards
-        if self.movers is not None:
-            self.movers[time] = envs.movers
-        if self.payoffs is not None:
-            self.payoffs[time] = envs.payoffs
+        for column, now in self._sources:
+            column[time] = now
 
     def points(self, times: slice) -> Tensor:
         """What the steps that led to those times paid: to the mover or, where payoffs are general, at most."""

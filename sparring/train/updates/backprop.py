@@ -1,12 +1,14 @@
 """The gradient of the commonest network, without autograd."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
 from sparring.models import kernels
+from sparring.models.device import matrix_products
 from sparring.models.inputs import Input
 from sparring.models.network import Network
 
@@ -37,16 +39,24 @@ class PlainMLP:
         for weight, bias in self.layers:
             activations.append(torch.addmm(bias, activations[-1], weight.T).relu_())
 
+        head, head_bias = self.head
+
         def backward(grad_outputs: Tensor) -> Tensor:
-            gradients, grad_outputs, above = (
-                [grad_outputs @ activations[-1], grad_outputs.sum(1)],
-                grad_outputs.T,
-                self.head[0],
-            )
-            for weight, bias in reversed(self.layers):
-                grad_outputs, grad_bias = grad_outputs @ above, torch.zeros_like(bias)
+            with _in_float32(network):
+                gradients = [grad_outputs @ activations[-1], grad_outputs.sum(1)]
+                grad_outputs = grad_outputs.T @ head
+            for depth, (weight, bias) in reversed(list(enumerate(self.layers))):
+                grad_bias = torch.zeros_like(bias)
                 kernels.relu_gradient(activations.pop().numpy(), grad_outputs.numpy(), grad_bias.numpy())
-                gradients, above = [grad_outputs.T @ activations[-1], grad_bias, *gradients], weight
+                gradients = [grad_outputs.T @ activations[-1], grad_bias, *gradients]
+                if depth:
+                    grad_outputs = grad_outputs @ weight
             return torch.cat([gradient.view(-1) for gradient in gradients])
 
-        return torch.addmm(self.head[1][:, None], self.head[0], activations[-1].T), backward
+        with _in_float32(network):
+            return torch.addmm(head_bias[:, None], head, activations[-1].T), backward
+
+
+def _in_float32(network: Network) -> AbstractContextManager[None]:
+    """The head's products are too thin to gain from bfloat16."""
+    return matrix_products() if network.cpu_bf16 else nullcontext()

@@ -1,6 +1,5 @@
 """The optimiser of every deep learner."""
 
-from math import sqrt
 from typing import Any
 
 import torch
@@ -9,8 +8,9 @@ from torch.optim.adam import adam
 
 from sparring.models.network import Network
 from sparring.train.team import ALONE, Team
+from sparring.train.updates.muon import Muon
 
-MOMENTUM, WEIGHT_DECAY = 0.95, 0.02  # Muon's
+MOMENTUM = 0.95  # Muon's
 BETA1 = 0.9
 ADAM: dict[str, Any] = {"beta2": 0.999, "eps": 1e-5, "weight_decay": 0.0, "amsgrad": False, "maximize": False}
 
@@ -20,43 +20,6 @@ def flatten_parameters(network: Network) -> Tensor:
     flat = torch.nn.utils.parameters_to_vector(network.parameters()).detach()
     torch.nn.utils.vector_to_parameters(flat, network.parameters())
     return flat
-
-
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by Newton-Schulz steps (Jordan et al., 2024)."""
-    if len(matrix) > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-7)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        # `addmm` would be neater, but in bfloat16 on Arm it takes 40 times as long.
-        matrix = ((gram @ gram).mul_(2.0315).add_(gram, alpha=-4.775) @ matrix).add_(matrix, alpha=3.4445)
-    return matrix
-
-
-class Muon:
-    """Moves each hidden weight matrix along its orthogonalised momentum, as far as Adam would at the same rate.
-
-    torch's own Muon always works in bfloat16, which is very slow on processors that lack it.
-    """
-
-    def __init__(self, network: Network, weights: Tensor, gradient: Tensor, beta: float) -> None:
-        self.beta = beta
-        self.network, self.momentum, self.matrices, start = network, torch.zeros_like(weights), [], 0
-        for name, parameter in network.named_parameters():
-            if parameter.dim() > 1 and "head" not in name:
-                parts = (flat[start : start + parameter.numel()] for flat in (weights, gradient, self.momentum))
-                self.matrices.append([part.view(len(parameter), -1) for part in parts])
-            start += parameter.numel()
-
-    def step(self, rate: Tensor) -> None:
-        """Takes those matrices' gradients, and leaves zeros for Adam."""
-        decay = 1 - rate * WEIGHT_DECAY
-        for weights, gradient, momentum in self.matrices:
-            momentum.lerp_(gradient, 1 - self.beta)
-            direction = orthogonalised(gradient.lerp(momentum, self.beta).to(self.network.hidden_dtype))
-            weights.mul_(decay).addcmul_(direction, rate, value=-0.2 * sqrt(max(weights.shape)))
-            gradient.zero_()
 
 
 class Optimiser:
@@ -78,7 +41,7 @@ class Optimiser:
         self.tiny = self.flat.new_tensor(1e-6)
         self.gradient = torch.zeros_like(self.flat)
         self.rate = torch.zeros((), device=self.flat.device)
-        self.muon = Muon(network, self.flat, self.gradient, MOMENTUM * momentum) if muon else None
+        self.muon = Muon(network, self.flat, self.gradient, MOMENTUM * momentum, team) if muon else None
         self.adam = {name: torch.zeros_like(self.flat) for name in ("exp_avg", "exp_avg_sq")}
         self.adam["step"] = torch.zeros_like(self.rate)
 

@@ -10,7 +10,7 @@ from sparring.models.options import NetworkOptions
 from sparring.train import PPO, resume, train
 from sparring.train.hardware import choice
 from sparring.train.hardware.cpu import Precision
-from sparring.train.updates.optimiser import orthogonalised
+from sparring.train.updates.muon import orthogonalised
 
 
 @pytest.mark.parametrize(
