@@ -1,4 +1,4 @@
-"""PPO's speed beside an earlier commit's, with the same network and settings, and what a second core adds.
+"""PPO's speed beside an earlier commit's, with the same network and settings, on one core.
 
 python -m benchmarks.speedup [COMMIT] [--layout MAZE]
 
@@ -22,8 +22,8 @@ import sys, time, torch
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.train import PPO
 
-torch.set_num_threads({threads})
-env = GameVecEnv("pacman", {games}, "{observation}", threads={threads}, layout={layout!r})
+torch.set_num_threads(1)
+env = GameVecEnv("pacman", {games}, "{observation}", layout={layout!r})
 Network = type(PPO("MlpPolicy", env, device="cpu").network.options)
 network = Network(observation=("{observation}",), hidden={hidden})
 model = PPO(network, env, n_steps=32, batch_size={batch}, n_epochs=2, device="cpu").learn(1)
@@ -52,7 +52,7 @@ def speeds(cases: list[tuple[Path, str]]) -> list[list[float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("commit", nargs="?", default="1db27d2")
+    parser.add_argument("commit", nargs="?", default="3346766")
     parser.add_argument("--layout", default="medium")
     asked, today = parser.parse_args(), Path(__file__).parent.parent
     with TemporaryDirectory() as earlier:
@@ -60,12 +60,9 @@ def main() -> None:
         subprocess.run(["tar", "x", "-C", earlier], input=archive, check=True)
         for observation, sizes in NETWORKS.items():
             settings = dict(zip(("hidden", "games", "batch", "rollouts"), sizes, strict=True))
-            one, two = (
-                CASE.format(**settings, observation=observation, layout=asked.layout, threads=n) for n in (1, 2)
-            )
-            rounds = speeds([(Path(earlier), one), (today, one), (today, two)])
-            gain, second = (median(each[index] / each[index - 1] for each in rounds) for index in (1, 2))
-            note = f"{gain:.2f} times {asked.commit}; a second core makes it {second:.2f} times that"
+            script = CASE.format(**settings, observation=observation, layout=asked.layout)
+            rounds = speeds([(Path(earlier), script), (today, script)])
+            note = f"{median(now / then for then, now in rounds):.2f} times {asked.commit}"
             report(f"PPO on the {observation}", median(each[1] for each in rounds), "steps/s", note)
 
 

@@ -65,11 +65,14 @@ class Input(nn.Module):
         if self.skips_zeros and are_bytes and suits_kernels(values):
             first, *others = self.layers
             return reduce(lambda images, layer: layer(images), others, first.forward_sparse(values)).flatten(1)
+        return self.layers(self.scaled(values, dtype, standardiser)).flatten(1)
+
+    def scaled(self, values: Tensor, dtype: torch.dtype, standardiser: Standardiser | None) -> Tensor:
+        """What its first layer takes."""
         values = standardiser(values) if standardiser else values
         if self.is_image:
             values = values.permute(0, 2, 3, 1).contiguous()
-        values = values.to(dtype) if standardiser or self.scale == 1 else values.to(dtype) * self.scale
-        return self.layers(values).flatten(1)
+        return values.to(dtype) if standardiser or self.scale == 1 else values.to(dtype) * self.scale
 
 
 class CellPolicy(nn.Linear):

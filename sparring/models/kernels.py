@@ -17,6 +17,46 @@ def _add(total: np.ndarray, at: int, values: np.ndarray, start: int, count: int,
 
 
 @arithmetic_jit
+def clip_norm(gradient: np.ndarray, limit: float, out: np.ndarray) -> None:
+    squares = np.float32(0)
+    for index in range(len(gradient)):
+        squares += gradient[index] * gradient[index]
+    scale = np.float32(np.minimum(limit / (np.sqrt(squares) + 1e-6), 1.0))
+    for index in range(len(gradient)):
+        out[index] = scale * gradient[index]
+
+
+@arithmetic_jit
+def adam_step(
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    mean: np.ndarray,
+    mean_square: np.ndarray,
+    steps: np.ndarray,
+    rate: np.ndarray,
+    beta1: float,
+    beta2: float,
+    eps: float,
+) -> None:
+    """`steps` and `rate` hold one number each."""
+    steps[()] += 1
+    step_size = np.float32(rate[()] / (1 - beta1 ** steps[()]))
+    correction = np.float32(1 / np.sqrt(1 - beta2 ** steps[()]))
+    for index in range(len(weights)):
+        mean[index] += np.float32(1 - beta1) * (gradient[index] - mean[index])
+        mean_square[index] += np.float32(1 - beta2) * (gradient[index] * gradient[index] - mean_square[index])
+        weights[index] -= step_size * mean[index] / (np.sqrt(mean_square[index]) * correction + np.float32(eps))
+
+
+@arithmetic_jit
+def add_bias_relu(outputs: np.ndarray, bias: np.ndarray) -> None:
+    for row in range(len(outputs)):
+        for unit in range(len(bias)):
+            total = outputs[row, unit] + bias[unit]
+            outputs[row, unit] = np.float32(0) if total < 0 else total
+
+
+@arithmetic_jit
 def relu_gradient(outputs: np.ndarray, gradient: np.ndarray, bias: np.ndarray) -> None:
     """Takes the gradient back through a ReLU that gave these outputs, and adds its rows to that of the `bias`."""
     for row in range(len(outputs)):

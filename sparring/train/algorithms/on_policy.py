@@ -11,7 +11,6 @@ from sparring.configs.loader import merged
 from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.random_play import longest_wait
-from sparring.models.functions import array
 from sparring.models.network import Outputs
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.hardware.graphs import graphed
@@ -105,7 +104,7 @@ class OnPolicy(Algorithm):
         """Also stores the network's outputs."""
         logits, values = self._outputs()
         if self.choices:
-            sample_actions(array(logits.T), array(values), time, self.choices)
+            sample_actions(logits.numpy(), values.numpy(), time, self.choices)
         else:
             self.logits[time] = logits
             self.values[time] = values

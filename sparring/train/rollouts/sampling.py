@@ -19,13 +19,13 @@ class Choices(NamedTuple):
 
 @cached_jit
 def sample_actions(logits: np.ndarray, values: np.ndarray, time: int, choices: Choices) -> None:
-    """As `Categorical.sample`. `logits` is shaped [action, game]."""
+    """As `Categorical.sample`."""
     for game in range(len(values)):
         best = -1
         highest = np.float32(0)
-        for action in range(len(logits)):
-            choices.logits[time, game, action] = logits[action, game]
-            score = logits[action, game] + choices.noise[time, game, action]
+        for action in range(logits.shape[1]):
+            choices.logits[time, game, action] = logits[game, action]
+            score = logits[game, action] + choices.noise[time, game, action]
             if choices.masks[time, game, action] and (best < 0 or score > highest):
                 best = action
                 highest = score

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
 from sparring.models import kernels
 from sparring.models.device import matrix_products
@@ -22,7 +23,10 @@ class PlainMLP:
     """
 
     def __init__(self, network: Network) -> None:
-        self.network, weights = network, [parameter.detach() for parameter in network.parameters()]
+        self.network = network
+        self.input: Any = network.inputs[0]
+        self.standardiser = network.standardisers[0] if network.standardisers else None
+        weights = [parameter.detach() for parameter in network.parameters()]
         *self.layers, self.head = zip(weights[::2], weights[1::2], strict=True)
 
     @staticmethod
@@ -33,12 +37,12 @@ class PlainMLP:
 
     def __call__(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Backward]:
         """The logits and then the values, shaped [output, batch]."""
-        network: Any = self.network
-        standardiser = network.standardisers[0] if network.standardisers else None
-        activations = [network.inputs[0].forward(*observations.values(), torch.float32, standardiser)]
+        network = self.network
+        (seen,) = observations.values()
+        activations = [self.input.scaled(seen, torch.float32, self.standardiser)]
         for weight, bias in self.layers:
-            activations.append(torch.addmm(bias, activations[-1], weight.T).relu_())
-
+            activations.append(linear(activations[-1], weight))
+            kernels.add_bias_relu(activations[-1].numpy(), bias.numpy())
         head, head_bias = self.head
 
         def backward(grad_outputs: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from sparring.models import kernels
 from sparring.models.network import Network
 from sparring.train.team import ALONE, Team
 from sparring.train.updates.muon import Muon
@@ -25,8 +26,8 @@ def flatten_parameters(network: Network) -> Tensor:
 class Optimiser:
     """Adam with gradient clipping, on all of a network's parameters as one flat tensor.
 
-    With small networks, a call for each parameter costs more than the arithmetic, and so does `torch.optim.Adam`'s
-    bookkeeping around its kernel.
+    With small networks, a call for each parameter costs more than the arithmetic, and so does torch's bookkeeping
+    around its kernel. So a CPU has compiled loops.
     """
 
     def __init__(
@@ -36,14 +37,14 @@ class Optimiser:
         self.beta1 = BETA1 * momentum
         self.parameters = list(network.parameters())
         self.flat = flatten_parameters(network)
-        # As tensors, since converting a Python number takes longer than the operation on it.
-        self.norm_limit = self.flat.new_tensor(max_grad_norm)
-        self.tiny = self.flat.new_tensor(1e-6)
+        self.max_grad_norm = max_grad_norm
         self.gradient = torch.zeros_like(self.flat)
         self.rate = torch.zeros((), device=self.flat.device)
         self.muon = Muon(network, self.flat, self.gradient, MOMENTUM * momentum, team) if muon else None
         self.adam = {name: torch.zeros_like(self.flat) for name in ("exp_avg", "exp_avg_sq")}
         self.adam["step"] = torch.zeros_like(self.rate)
+        state = (self.flat, self.gradient, *self.adam.values(), self.rate)
+        self.on_host = None if self.flat.is_cuda else [tensor.numpy() for tensor in state]
 
     def gradient_of(self, outputs: Tensor, grad_outputs: Tensor | None = None) -> Tensor:
         """The flat gradient of a loss, or of whatever has these `grad_outputs` by the network's outputs."""
@@ -52,12 +53,21 @@ class Optimiser:
 
     def step(self, gradient: Tensor) -> None:
         self.team.average(gradient)
-        scale = torch.linalg.vector_norm(gradient).add_(self.tiny).reciprocal_().mul_(self.norm_limit)
-        torch.mul(gradient, scale.clamp_(max=1.0), out=self.gradient)
+        self._clip(gradient)
         if self.muon:
             self.muon.step(self.rate)
+        if self.on_host:
+            kernels.adam_step(*self.on_host, self.beta1, ADAM["beta2"], ADAM["eps"])
+            return
         first, second, steps = ([state] for state in self.adam.values())
         adam([self.flat], [self.gradient], first, second, [], steps, fused=True, lr=self.rate, beta1=self.beta1, **ADAM)
+
+    def _clip(self, gradient: Tensor) -> None:
+        if self.on_host:
+            kernels.clip_norm(gradient.numpy(), self.max_grad_norm, self.gradient.numpy())
+        else:
+            scale = self.max_grad_norm / (torch.linalg.vector_norm(gradient) + 1e-6)
+            torch.mul(gradient, scale.clamp_(max=1.0), out=self.gradient)
 
     def reset(self, network: Network) -> None:
         """Starts again from the weights of a network of the same shape."""
