@@ -1,7 +1,7 @@
 """What a second core adds to each learner, and an estimate for more: python -m benchmarks.cores [CASE ...]
 
 The setups of a case take turns, so that a busy moment slows all of them alike. The estimate for N cores is one process
-with an Nth of the games and minibatch, slowed by as much as waiting slows two.
+with an Nth of the games and minibatch, corrected by how far that is out for two.
 """
 
 import sys
@@ -79,10 +79,10 @@ def measure(name: str) -> None:
         speeds = {key: stack.enter_context(running(*each)) for key, each in setups.items()}
         rounds = [{key: speed() for key, speed in speeds.items()} for _ in range(1 + ROUNDS)][1:]
     gains = {key: median(each[key] / each["one"] for each in rounds) for key in setups}
-    waiting = gains["two"] / (2 * gains[2])
+    efficiency = gains["two"] / (2 * gains[2])
     note = f"two cores {gains['two']:.2f} times, or {gains['doubled']:.2f} with doubled batches; "
-    note += ", ".join(f"{count} cores about {count * gains[count] * waiting:.1f}" for count in (8, 16))
-    report(name, median(each["one"] for each in rounds), "steps/s", f"{note}; {1 - waiting:.0%} lost in waiting")
+    note += ", ".join(f"{count} cores about {count * gains[count] * efficiency:.1f}" for count in (8, 16))
+    report(name, median(each["one"] for each in rounds), "steps/s", note)
 
 
 if __name__ == "__main__":

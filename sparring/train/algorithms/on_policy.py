@@ -1,6 +1,7 @@
 """The base of the learners that learn from each rollout of their current policy, and then drop it."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Self
 
 import torch
@@ -17,7 +18,7 @@ from sparring.train.hardware.graphs import graphed
 from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, Transitions, take
 from sparring.train.rollouts.sampling import Choices, sample_actions
-from sparring.train.updates.backprop import PlainMLP
+from sparring.train.updates.backprop import Backward, PlainMLP
 from sparring.train.updates.scaling import update_standardisers
 
 WAITS_IN_A_ROLLOUT = 4
@@ -175,6 +176,14 @@ class OnPolicy(Algorithm):
         continues = take(self.rollout.results, indices.flatten()).view_as(indices) == PLAYING
         movers = None if self.rollout.movers is None else take(self.rollout.movers, indices.flatten())
         return self.network.unroll(observations, self.first_state.index_select(0, indices[0]), continues, movers)
+
+    def _differentiable(self, indices: Tensor) -> tuple[Tensor, Backward]:
+        """The logits and then the values, shaped [output, step], and what takes a gradient by them to the weights."""
+        if self.mlp:
+            return self.mlp(self.rollout.observe(indices))
+        logits, values, _ = self._replayed(indices)
+        outputs = torch.cat([logits.T, values])
+        return outputs.detach(), partial(self.optimiser.gradient_of, outputs)
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         return super()._tensors() | {"memory": {"network": self.hidden_state} if self.network.core else {}}

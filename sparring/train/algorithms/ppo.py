@@ -1,6 +1,5 @@
 """Masked PPO (Schulman et al., 2017), optionally recurrent, and kept near the policy that it starts from."""
 
-from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -213,12 +212,7 @@ class PPO(ActorCritic):
 
     def _compiled_gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
         """`_gradient`, with the loss in a compiled kernel for the CPU."""
-        if self.mlp:
-            outputs, backward = self.mlp(self.rollout.observe(indices))
-        else:
-            logits, values, _ = self._replayed(indices)
-            outputs = torch.cat([logits.T, values])
-            backward = partial(self.optimiser.gradient_of, outputs)
+        outputs, backward = self._differentiable(indices)
         options, anchor = self.options, (self.kl_weight.item(), bool(self.reference))
         entropy = self.entropy_weight.item()
         weigh = Coefficients(

@@ -7,6 +7,7 @@ from torch import Tensor
 from sparring.configs.loader import merged
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.needs import discrete_actions
+from sparring.models.distributions import Categorical
 from sparring.train.algorithms import defaults
 from sparring.train.algorithms.on_policy import OnPolicy, OnPolicyOptions
 from sparring.train.hardware.graphs import graphed
@@ -78,15 +79,21 @@ class SoftQ(OnPolicy):
 
     def _gradient(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         rows = indices.flatten()
-        logits, (values, *_), _ = self._replayed(indices)
-        returns, old_log_probs, valid = take(self.targets, rows).T
-        policy = self.network.distribution(logits, take(self.rollout.masks, rows))
-        log_probs = policy.log_prob(take(self.rollout.actions, rows))
+        outputs, backward = self._differentiable(indices)
+        width = self.logits.shape[-1]
+        returns, old_log_probs, valid = take(self.targets, rows).T.contiguous()
+        actions = take(self.rollout.actions, rows)
+        policy = Categorical(outputs[:width].T, take(self.rollout.masks, rows))
+        log_probs = policy.log_prob(actions)
+        entropies = policy.entropy()
+        errors = soft_q_errors(returns, outputs[width], log_probs, entropies, self.temperature)
+        # As in Munchausen DQN, a logit is also pulled back to where it was, which keeps further passes steady.
+        logit_errors = errors / self.advantage_rms - (log_probs - old_log_probs)
+
+        # The gradient of -(errors * values + logit_errors * log_probs), with both errors held fixed.
         weights = valid / len(rows)
-        with torch.no_grad():
-            entropies = policy.entropy()
-            errors = soft_q_errors(returns, values, log_probs, entropies, self.temperature)
-            # As in Munchausen DQN, a logit is also pulled back to where it was, which keeps further passes steady.
-            logit_errors = errors / self.advantage_rms - (log_probs - old_log_probs)
-        loss = -weights @ (errors * values + logit_errors * log_probs)
-        return self._differentiate(loss, weights @ errors.square(), weights @ (returns - errors), weights @ entropies)
+        pulls = weights * logit_errors
+        grad_outputs = torch.zeros_like(outputs)
+        grad_outputs[:width] = (policy.log_probs.exp() * pulls).scatter_add_(0, actions[None], -pulls[None])
+        grad_outputs[width] = -weights * errors
+        return backward(grad_outputs), torch.stack([errors.square(), returns - errors, entropies]) @ weights
