@@ -19,12 +19,11 @@ POINTS = 100 / 1.5  # of winning chance in a point of score: the winner gets 1, 
 def judge_pig(runs):
     """The gap is the expected loss against exact players, without the luck of the dice."""
     game = make_game(PIG)
-    for seat in game.players:
-        results = evaluate(game.on_side(seat), runs, 20_000, gap=True, opponent="optimal", threads=1, quiet=True)
-        for seed, result in zip(SEEDS, results.agents, strict=True):
-            report(
-                f"{PIG}, seed {seed}, as {seat}", POINTS * result.gap.value, "points", "below the exact chance to win"
-            )
+    results = evaluate(game, runs, 30_000, gap=True, opponent="optimal", threads=1, quiet=True)
+    for seed, result in zip(SEEDS, results.agents, strict=True):
+        for place, seat in enumerate(game.players):
+            gap = result.episodes.gaps[result.episodes.colours == place].mean()
+            report(f"{PIG}, seed {seed}, as {seat}", POINTS * gap, "points", "below the exact chance to win")
 
 
 def main(games):
