@@ -37,7 +37,7 @@ def main(games):
                 if found := [point.exploitability for point in points.evaluations if point.exploitability]:
                     report(f"{game}, seed {seed}", min(found), "exploitability", f"{found[-1]:.3g} at the end")
             if game == PIG:
-                judge_pig(runs)
+                judge_pig([run / "checkpoints" / "last" for run in runs])
 
 
 if __name__ == "__main__":

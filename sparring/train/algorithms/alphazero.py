@@ -133,7 +133,7 @@ class AlphaZero(Algorithm):
         self.search = GumbelSearch(self.game, budget, job.threads, self.guide)
         self._require_memory()
         self.window = SearchWindow(self.game, self.envs.batch, options.window, options.n_steps)
-        self.openings = RandomOpenings(self.envs, options.random_opening)
+        self.openings = RandomOpenings(self.envs, options.random_opening, self.team)
         self.update = graphed(self._update, self.graphs_updates)
 
     def start_games(self, seed: int) -> None:

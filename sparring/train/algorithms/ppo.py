@@ -1,5 +1,6 @@
 """Masked PPO (Schulman et al., 2017), optionally recurrent, and kept near the policy that it starts from."""
 
+from math import ceil
 from typing import Any, Literal
 
 import torch
@@ -125,12 +126,13 @@ class PPO(ActorCritic):
         self.advantages = torch.zeros_like(self.values[:-1])  # in the game's own points
         self.explained_variance = torch.zeros((), device=self.device)
         self.past = None
-        if self.game.lineup.is_self_play and (games := round(self.options.past_share * self.n_envs)):
-            self.past = PastVersions(self.network, self.envs, games)
+        sharers = self.team.sharers
+        if self.game.lineup.is_self_play and (games := round(self.options.past_share * self.n_envs * sharers)):
+            self.past = PastVersions(self.network, self.envs, ceil(games / sharers), self.team)
         self.openings = None
         if self.options.random_opening:
             # Two games in a row have an opening of one length, since a past version takes each place in turn.
-            self.openings = RandomOpenings(self.envs, self.options.random_opening, games_per_length=2)
+            self.openings = RandomOpenings(self.envs, self.options.random_opening, self.team, games_per_length=2)
         self.average = None
         if self.options.average and not self.network.core:
             self.average = AveragePolicy(self.network, self.rollout, self.options.max_grad_norm, self.job)

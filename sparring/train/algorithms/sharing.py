@@ -1,6 +1,7 @@
 """How a machine's processes divide a learner's games, minibatches and stored experience."""
 
 from dataclasses import replace
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def share_of(options: Any, game: Env, count: int) -> Any:
     """The options of each of that many processes."""
     if count == 1:
         return options
-    shares = {name: max(1, size // count) for name, size in sizes_of(options).items()}
+    shares = {name: ceil(size / count) for name, size in sizes_of(options).items()}
     return options.model_copy(update=shares | {"n_envs": _games(options, game) // count * game.units})
 
 

@@ -81,11 +81,14 @@ class RunEvaluator:
     def agent(self, checkpoint: Checkpoint) -> Agent:
         return checkpoint_agent(checkpoint, self.game, self.job.threads, self.job.device.type)
 
-    def result(self, agent: Agent, game: Env, baseline: Episodes | None = None) -> AgentResult:
+    def result(self, agent: Agent, game: Env, baseline: Episodes | None = None, draw: int = 0) -> AgentResult:
+        """Each `draw` has episodes of its own."""
         opening = opening_steps(game, agent)
         solution = solve(game) if self.options.regret else None
         count = whole_deals(game, self.episodes)
-        episodes = play(game, agent, count, self.job.seed, Purpose.SELECT, solution=solution, opening=opening)
+        skipped = draw * whole_deals(game, self.most_episodes)
+        seed = self.job.seed
+        episodes = play(game, agent, count, seed, Purpose.SELECT, solution=solution, opening=opening, skipped=skipped)
         return AgentResult.of(agent, game, episodes, baseline)
 
     def baselines(self) -> dict[str, dict[str, float]]:
@@ -125,17 +128,17 @@ class RunEvaluator:
             for spec, game in self.opposed.items()
         }
 
-    def loses_to(self, checkpoint: Checkpoint, other: Checkpoint) -> bool:
+    def loses_to(self, checkpoint: Checkpoint, other: Checkpoint, draw: int) -> bool:
         """Whether it scores less in their games against each other, beyond chance.
 
         Where scores need not sum to 0, it must score less than the other does among its own kind: both at that table,
-        and at one of its own.
+        and at one of its own. Give each challenger its own `draw`, or one lucky set of episodes would keep them all out.
         """
         own, rival = self.agent(checkpoint), self.agent(other)
         if not self.game.pays_each:
-            lead = self.result(own, self._against(rival)).mean_score
+            lead = self.result(own, self._against(rival), draw=draw).mean_score
             return lead.value + lead.margins[1] < 0
-        usual = self.result(rival, self._against(rival)).episodes
-        leads = [self.result(own, self._against(table), usual).mean_score_diff for table in (own, rival)]
+        usual = self.result(rival, self._against(rival), draw=draw).episodes
+        leads = [self.result(own, self._against(table), usual, draw).mean_score_diff for table in (own, rival)]
         lead = max(filter(None, leads), key=lambda each: each.value)
         return lead.value + lead.margins[1] < 0

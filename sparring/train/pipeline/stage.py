@@ -204,7 +204,7 @@ class Stage:
             known = [other.exploitability for other in earlier if other.exploitability is not None]
             is_best = point.exploitability <= min(known, default=point.exploitability)
         elif earlier and self.job.game.lineup.is_self_play:
-            is_best = not self.evaluator.loses_to(checkpoint, Checkpoint.load(self.run.best))
+            is_best = not self.evaluator.loses_to(checkpoint, Checkpoint.load(self.run.best), len(earlier))
         else:
             is_best = all(merit(point) >= merit(other) for other in earlier)
         if is_best:

@@ -1,7 +1,7 @@
 """A process for each of this machine's cores, each with its share of a learner's games and minibatches."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -66,6 +66,7 @@ def _hold_game(make_game: Callable[[], Env], opponent: Any, modules: dict[str, A
 
 def _follow(learner: type[Learner], job: dict[str, Any], options: Any, join: Callable[[], Exchange]) -> None:
     exchange = join()
+    exchange.meet()
     try:
         with matrix_products():
             follow(learner(Job(_held["game"], team=CoreTeam(exchange), **job), options))
@@ -121,6 +122,9 @@ class Cores:
             exchange = Exchange(file, 0, size, partial(self._check, followers))
             for rank, child in enumerate(followers, 1):
                 child.send(_follow, learner, sent, options, partial(Exchange, file, rank, size))
+            exchange.meet()
+            with suppress(OSError):  # so that a kill leaves nothing behind. Windows refuses
+                file.unlink()
             yield learner(replace(job, team=CoreTeam(exchange)), options)
         for child in followers:
             child.receive()

@@ -16,6 +16,7 @@ from sparring.models.network import Network
 from sparring.models.options import NetworkOptions
 from sparring.train import evaluate_policy, record, train
 from sparring.train.imitation.dataset import TraceDataset
+from sparring.train.pipeline import run_evaluator
 from sparring.train.rollouts.device_env import DeviceEnv
 from sparring.train.rollouts.replay_buffer import ReplayBuffer
 from sparring.train.updates.returns import gae
@@ -155,3 +156,17 @@ def test_what_self_play_cannot_do_is_refused_before_it_starts(words, message, tm
     with pytest.raises(UserError, match=message):
         train("selfplay", "evaluation.opponents=null", *words.split(" "), out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_each_challenger_meets_the_best_checkpoint_on_new_episodes(tmp_path, monkeypatch):
+    """Or one lucky set would keep a worse checkpoint as the best for the rest of the run."""
+    play, first_episodes = run_evaluator.play, []
+
+    def noting(game, *arguments, **keywords):
+        if game.lineup.opponent_name != "random":
+            first_episodes.append(keywords["skipped"])
+        return play(game, *arguments, **keywords)
+
+    monkeypatch.setattr(run_evaluator, "play", noting)
+    train(QUICK | LEARNERS["ppo"], "steps=6144", "evaluation.times=3", out=tmp_path, quiet=True)
+    assert first_episodes == [20, 40, 60]

@@ -23,6 +23,7 @@ CASES = {
     "soft q": f"soft-q {PACMAN} soft_q.n_envs=12 soft_q.n_steps=4 soft_q.batch_size=24",
     "dqn": f"dqn {PACMAN} dqn.n_envs=12 dqn.train_freq=12 dqn.batch_size=24 dqn.learning_starts=0 dqn.buffer_size=120",
     "alphazero": "alphazero game=connect4 alphazero.n_envs=12 alphazero.batch_size=24 alphazero.window=120",
+    "self-play": "selfplay game=connect4 ppo.n_envs=6 ppo.n_steps=4 ppo.batch_size=24",
     "hidden self-play": "selfplay game=leduc ppo.n_envs=12 ppo.n_steps=8 ppo.batch_size=48",
     "many units": "ppo game=zombies:population=8,width=13,height=13,max_steps=12 ppo.n_envs=48 ppo.n_steps=4",
 }

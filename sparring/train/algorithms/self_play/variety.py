@@ -8,17 +8,23 @@ from torch import Tensor
 from sparring.envs.core.contract import PLAYING
 from sparring.models.network import Network
 from sparring.train.rollouts.device_env import DeviceEnv
+from sparring.train.team import Team
 from sparring.train.updates.optimiser import flatten_parameters
 
 VERSIONS_KEPT = 20
 
 
+def _numbers(count: int, envs: DeviceEnv, team: Team) -> Tensor:
+    """Of that many games, counted through all processes."""
+    return team.rank * count + torch.arange(count, device=envs.device)
+
+
 class RandomOpenings:
     """Each row of the batch begins its games with its own number of random moves, from 0 to `longest`."""
 
-    def __init__(self, envs: DeviceEnv, longest: int, games_per_length: int = 1) -> None:
+    def __init__(self, envs: DeviceEnv, longest: int, team: Team, games_per_length: int = 1) -> None:
         self.envs = envs
-        self.lengths = torch.arange(envs.batch.rows, device=envs.device) // games_per_length % (longest + 1)
+        self.lengths = _numbers(envs.batch.rows, envs, team) // games_per_length % (longest + 1)
 
     def under_way(self) -> Tensor:
         """Whether each row's next move is to be a random one."""
@@ -28,7 +34,7 @@ class RandomOpenings:
 class PastVersions:
     """Keeps versions from even steps of the run. One, drawn for each rollout, is the opponent in some games."""
 
-    def __init__(self, network: Network, envs: DeviceEnv, games: int) -> None:
+    def __init__(self, network: Network, envs: DeviceEnv, games: int, team: Team) -> None:
         self.envs = envs
         self.rows = slice(games)
         self.network = network.frozen_copy()
@@ -36,7 +42,7 @@ class PastVersions:
         self.kept = self.weights.repeat(VERSIONS_KEPT, 1)
         self.hidden_state = network.initial_state(games, len(envs.game.players))
         lineup = replace(envs.game.lineup, place=None).against(self)
-        self.learners_places = lineup.places(torch.arange(1, games + 1, device=envs.device)).to(torch.int8)
+        self.learners_places = lineup.places(1 + _numbers(games, envs, team)).to(torch.int8)
 
     def draw(self, present: Tensor, progress: float, generator: torch.Generator) -> None:
         """Overwrites the versions that the run has not reached with the current weights, and then draws one."""
