@@ -15,6 +15,7 @@ from sparring import __version__
 from sparring.configs.flags import Command
 from sparring.configs.numbers import whole_number
 from sparring.errors import UserError
+from sparring.system.garbage import collect_less_often
 from sparring.system.shell import command_line
 from sparring.system.stalls import watching_environment
 
@@ -487,6 +488,7 @@ def reproduce(
 
 
 def main() -> None:
+    collect_less_often()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows console may lack some letters of a name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

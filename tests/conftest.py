@@ -1,3 +1,4 @@
+import compileall
 import gc
 import os
 from pathlib import Path
@@ -9,6 +10,8 @@ import sparring
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and would fight over cores
 gc.set_threshold(100_000, 20, 20)  # compiling makes many objects, and each collection looks through all of torch
+# Where Python writes no bytecode, as in many containers, each child process would compile the package again.
+compileall.compile_dir(Path(sparring.__file__).parent, quiet=2)
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -102,11 +102,10 @@ def test_each_round_records_a_search_guided_by_the_round_before(tmp_path):
     assert [point.stage for point in run.progress().evaluations[::2]] == ["clone", "ppo", "clone-2", "ppo-2"]
     game, shard = make_game("pacman:layout=tiny"), Shard.load(next(iter(Traces(tmp_path / "traces-2").written())))
     rows = np.flatnonzero(shard.results == 0)
-    turn = Decision({"states": shard.positions["states"][rows]}, shard.masks[rows], rows, None)
-    assert (
-        np.mean(make_agent("expectimax", game, guide=run.named("ppo")).choose_actions(turn) == shard.labels[rows])
-        > 0.99
-    )
+    dice = episode_dice(np.uint64(0), rows)
+    turn = Decision({"states": shard.positions["states"][rows]}, shard.masks[rows], np.arange(len(rows)), dice)
+    chances = make_agent("expectimax", game, guide=run.named("ppo")).probabilities(turn)
+    assert np.mean(chances[np.arange(len(rows)), shard.labels[rows]] > 0) > 0.99
 
 
 def test_generated_mazes_are_repeatable_valid_varied_and_have_loops():

@@ -17,6 +17,7 @@ import cloudpickle
 import psutil
 
 from sparring.errors import UserError
+from sparring.system.garbage import collect_less_often
 from sparring.system.memory import total_memory
 from sparring.system.threads import cores
 
@@ -129,6 +130,7 @@ def _serve(parent: int) -> None:
             psutil.Process(parent).wait()
         os._exit(1)
 
+    collect_less_often()
     for number in (signal.SIGINT, signal.SIGTERM):  # the parent gets them too, and may need this process while it saves
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()

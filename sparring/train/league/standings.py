@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from sparring.checkpoints.files import Header, replacing
 from sparring.train.league.roster import Measure, Roster
@@ -41,6 +40,8 @@ class LeagueTable(Header):
         )
 
     def save(self, folder: Path) -> None:
+        from matplotlib.figure import Figure  # which other learners need not wait for
+
         self.write_json(folder / "league.json")
         rows, columns = map(_labels, self.snapshots)
         figure = Figure((4 + 0.2 * len(columns), 3 + 0.2 * len(rows)), layout="constrained")

@@ -75,6 +75,13 @@ def test_each_signature_keeps_its_own_code():
     assert was_stored(cached_jit(double), 0.25, gives=0.5)
 
 
+def test_a_game_that_has_moved_keeps_its_code(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    assert not judge_was_stored(tmp_path / "game.py", 3)
+    assert judge_was_stored(tmp_path / "elsewhere/game.py", 3)
+    assert not judge_was_stored(tmp_path / "elsewhere/game.py", 4)
+
+
 def test_edits_push_out_only_the_versions_of_that_game_that_were_used_longest_ago(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(caching, "MAX_VERSIONS", 2)
     edited = tmp_path / "edited.py"

@@ -1,5 +1,6 @@
 import csv
 import json
+import math
 import os
 import shutil
 from pathlib import Path
@@ -11,7 +12,7 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Run
 from sparring.errors import UserError
 from sparring.evaluate import evaluate
-from sparring.experiments.compare import scheduler
+from sparring.experiments.compare import race, scheduler
 from sparring.experiments.compare.methods import methods_for
 from sparring.experiments.compare.plan import INDEX, Plan
 from sparring.train import compare, record
@@ -44,7 +45,9 @@ def compared(tmp_path_factory):
     bot.write_text(BOT)
     agent = f"{bot}:east,illegal=fallback"
     traces = record(GAME, "optimal", 20, folder.with_name("traces"), quiet=True)
-    return compare(GAME, *SMALL, minutes=0.2, agents=[agent], traces=traces.folder, out=folder, quiet=True), agent
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(race, "TEACHERS_PART", math.inf)  # or on a busy machine, no search is quick enough to be cloned
+        return compare(GAME, *SMALL, minutes=0.2, agents=[agent], traces=traces.folder, out=folder, quiet=True), agent
 
 
 def test_every_method_that_fits_is_ranked_by_return_and_one_that_fails_stops_no_other(compared):

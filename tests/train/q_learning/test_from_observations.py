@@ -166,9 +166,8 @@ def test_self_play_finds_the_value_of_each_move(learner, tmp_path):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_a_hidden_game_is_learnt_against_an_opponent_and_not_by_self_play(learner, tmp_path):
+def test_a_hidden_game_is_learnt_against_an_opponent_and_by_self_play(learner, tmp_path):
     game = sparring.make_game(Nim, hidden=True)
-    with pytest.raises(sparring.UserError, match="would learn wrong values by self-play"):
-        learnt(learner, game, 3000, tmp_path)
-    run = learnt(learner, game, 3000, tmp_path, opponent="random")
-    assert evaluate(game, [run.last], 100).agents[0].win_rate.value > 0.75
+    for folder, opponent in (("self-play", None), ("opposed", "random")):
+        run = learnt(learner, game, 3000, tmp_path / folder, opponent=opponent)
+        assert evaluate(game, [run.last], 100, opponent="random").agents[0].win_rate.value > 0.75

@@ -43,11 +43,22 @@ class _Entries:
         self.family = family
         self.version = version
 
+    def _name(self, key: Any) -> str:
+        return f"{self.version}.{_short_hash(key)}.nbc"
+
     def _path(self, key: Any) -> Path:
-        return self.folder / f"{self.family}.{self.version}.{_short_hash(key)}.nbc"
+        return self.folder / f"{self.family}.{self._name(key)}"
 
     def load(self, key: Any) -> Any:
-        path = self._path(key)
+        """A game that was copied or moved has another family, and the same machine code."""
+        if code := self._read(self._path(key), key):
+            return code
+        for path in self.folder.glob(f"*.{self._name(key)}"):
+            if code := self._read(path, key):
+                return code
+        return None
+
+    def _read(self, path: Path, key: Any) -> Any:
         try:
             content = path.read_bytes()
         except OSError:
