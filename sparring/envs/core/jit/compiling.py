@@ -24,8 +24,10 @@ from sparring.envs.core.jit.caching import cached
 F = TypeVar("F", bound=Callable[..., Any])
 
 _templates: set[Callable[..., Any]] = set()
+_callees: dict[tuple[Any, ...], Any] = {}  # copies of templates, by the template and what is bound in it
 # Wrappers for callers outside compiled code take long to compile, so only those that are needed are made.
 _LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_CONSTANTS = (numba.types.IntegerLiteral, numba.types.BooleanLiteral)
 _LIBRARIES = ("numpy", "numba", "math")
 _GUARDS = hashlib.sha256(b"".join(Path(str(part.__file__)).read_bytes() for part in (guards, conditions))).hexdigest()
 
@@ -35,7 +37,14 @@ def rule(function: F) -> F:
     return function if numba.config.DISABLE_JIT else cast(F, guards.Rule(getattr(function, "py_func", function)))
 
 
-class _BuiltinRule(CPUDispatcher):
+class _Dispatcher(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Numba would compile the function again for each constant among its arguments, which inlining finds anyway."""
+        args = tuple(kind.literal_type if isinstance(kind, _CONSTANTS) else kind for kind in args)
+        return super().get_call_template(args, kws)
+
+
+class _BuiltinRule(_Dispatcher):
     """Inlined into compiled code. Python seldom calls one, and then gets a copy that is compiled for it."""
 
     def __init__(self, py_func: Callable[..., Any], locals: Any = None, targetoptions: Any = None) -> None:
@@ -159,22 +168,34 @@ def code_digest(value: Any) -> str:
 
 
 def _bind(function: Callable[..., Any], rules: dict[str, Any], tag: str, inline: bool) -> Any:
-    namespace = dict(function.__globals__)
+    """An `inline` copy is compiled once for all the kernels and games that give it the same callees and constants."""
     names = _names(function.__code__)
+    replaced = {}
+    for name in names:
+        value = rules.get(name, function.__globals__.get(name))
+        if isinstance(value, FunctionType) and value in _templates:
+            if value is not function:
+                replaced[name] = _bind(value, rules, tag, inline=True)
+        elif name in rules:
+            replaced[name] = value
+    if not inline:
+        frees_gil = not rules.get("CALLS_PYTHON")  # or else each call would have to take it back
+        return _compiled_copy(function, replaced, tag, nogil=frees_gil)
+    key = (function, *((name, type(value), value) for name, value in replaced.items()))
+    if key not in _callees:
+        is_recursive = function.__name__ in names
+        _callees[key] = _compiled_copy(function, replaced, tag, forceinline=not is_recursive, no_cpython_wrapper=True)
+    return _callees[key]
+
+
+def _compiled_copy(function: Callable[..., Any], replaced: dict[str, Any], tag: str, **options: Any) -> Any:
+    namespace = function.__globals__ | replaced
     copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__)
     copy.__qualname__ = f"{function.__name__}_{tag}"  # Numba names the machine code after this
-    is_inlined = inline and function.__name__ not in names
-    frees_gil = not rules.get("CALLS_PYTHON")  # or else each call would have to take it back
-    options = _LEAN | {"_nrt": hasattr(function, "counts_references")}
-    compiled = numba.njit(**options, forceinline=is_inlined, nogil=frees_gil, no_cpython_wrapper=inline)(copy)
-    for name in names:
-        value = rules.get(name, namespace.get(name))
-        if value is function:
-            namespace[name] = compiled
-        elif isinstance(value, FunctionType) and value in _templates:
-            namespace[name] = _bind(value, rules, tag, inline=True)
-        elif name in rules:
-            namespace[name] = value
+    options |= {"_nrt": hasattr(function, "counts_references"), "nopython": True}
+    compiled = copy if numba.config.DISABLE_JIT else _Dispatcher(copy, {}, _LEAN | options)
+    if namespace.get(function.__name__) is function:
+        namespace[function.__name__] = compiled
     return compiled
 
 
