@@ -1,12 +1,16 @@
 import compileall
 import gc
 import os
+from collections import Counter
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import sparring
+from sparring.envs.custom import admission
+from sparring.system.processes.child import Child
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and would fight over cores
 gc.set_threshold(100_000, 20, 20)  # compiling makes many objects, and each collection looks through all of torch
@@ -17,6 +21,27 @@ settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+FEW_LONG_TESTS = {"test_tutorials.py", "test_torchrun.py", "test_cores.py", "test_new_learner.py", "test_packages.py"}
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False
+
+
+def pytest_collection_modifyitems(items):
+    """Short files come last, so that no worker waits long for another at the end."""
+    counts = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.name not in FEW_LONG_TESTS, -counts[item.path]))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_examiner():
+    """One process gives every user's game its contract test. A new one would import and compile for 2 s each time."""
+    with closing(Child()) as child, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(admission, "Child", lambda: child)
+        patch.setattr(admission, "closing", nullcontext)
+        yield
 
 
 @pytest.fixture(autouse=True)

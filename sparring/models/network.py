@@ -152,7 +152,8 @@ class Network(nn.Module):
         require_memory(6 * sum(parameter.nbytes for parameter in network.parameters()), "this network")
         for part in network.children():
             if part is not network.module:
-                part.to_empty(device="cpu")
+                # `to_empty` does the same, but first imports SymPy.
+                part._apply(lambda meta: torch.empty_strided(meta.shape, meta.stride(), dtype=meta.dtype, device="cpu"))
         return network
 
     @classmethod

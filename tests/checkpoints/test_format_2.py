@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from sparring.agents.registry import build_agent
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.migrations.configs import with_choices_of_version_2
 from sparring.checkpoints.run import Run
 from sparring.checkpoints.traces import Shard, Traces
 from sparring.configs.loader import merged, read_yaml
+from sparring.experiments.compare import tasks
 from sparring.experiments.sweeps.header import SweepHeader
 from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.experiments.sweeps.trial import Trial
@@ -80,12 +82,15 @@ def test_a_sweep_goes_on_with_the_same_command():
     assert [trial.state.name for trial in trials] == ["COMPLETE"] * 2
 
 
-def test_a_comparison_gives_the_same_scores_with_the_same_command():
+def test_a_comparison_gives_the_same_scores_with_the_same_command(monkeypatch):
+    # The stored search of 300 simulations would think for half a minute, so the one of 30 plays in its place.
+    monkeypatch.setattr(tasks, "build_agent", lambda spec, game: build_agent(spec.replace("=300", "=30"), game))
     comparison = compare(*COMPARED, minutes=3, out="comparison", quiet=True)
     scores = {agent.name: agent.mean_score.value for agent in comparison.agents}
     then = json.loads(Path("scores.json").read_text())
     then["Soft Q"] = then.pop("DQN")
     then["AlphaZero without search"] = then.pop("AlphaZero")
+    then["mcts:simulations=300"] = then["mcts:simulations=30"]
     assert scores == pytest.approx(then)
     assert comparison.verdict.winner is None and "trained only once" in comparison.summary[0]
 

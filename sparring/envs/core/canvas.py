@@ -1,6 +1,7 @@
 """What games draw on."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -48,6 +49,13 @@ class Canvas:
         size = (max(SMOOTH, round(width * self.scale)), max(SMOOTH, round(height * self.scale)))
         self._image = Image.new("RGB", size, background)
         self._pen = ImageDraw.Draw(self._image, "RGBA")
+
+    def copy(self) -> "Canvas":
+        """What is drawn on it leaves this one alone."""
+        other = copy(self)
+        other._image = self._image.copy()
+        other._pen = ImageDraw.Draw(other._image, "RGBA")
+        return other
 
     def _pixels(self, *numbers: float) -> list[float]:
         return [float(number * self.scale) for number in numbers]

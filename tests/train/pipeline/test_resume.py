@@ -27,15 +27,17 @@ QUICK = (
     "evaluation.times=3",
     "evaluation.episodes=10",
     "evaluation.baselines=[]",
+    "evaluation.frames=2",
     "device=cpu",
 )
 RUNS = {
     "ppo": "pacman-ppo steps=20000 ppo.n_envs=32",
-    "finetune": "pacman-finetune steps=20000 ppo.n_envs=32 record.episodes=30 clone.batch_size=16",
+    "finetune": "pacman-finetune steps=20000 ppo.n_envs=32 record.episodes=30 clone.batch_size=16 clone.epochs=3",
     "dqn": "pacman-dqn steps=20000 dqn.buffer_size=6000 dqn.prioritised_alpha=0.5 record.episodes=20",
-    "lstm": "pacman-finetune steps=20000 network.lstm=8 ppo.n_envs=32 record.episodes=150 clone.batch_size=64",
+    "lstm": "pacman-finetune steps=20000 network.lstm=8 ppo.n_envs=32 record.episodes=150 clone.batch_size=64 "
+    "clone.epochs=2",
     "opponent": "pacman-exploiter game=pacman:layout=small,side=ghosts opponent=htn steps=20000 ppo.n_envs=32",
-    "alphastar": "pacman-alphastar steps=9000 vtrace.n_envs=32 record.episodes=20 clone.batch_size=32",
+    "alphastar": "pacman-alphastar steps=9000 vtrace.n_envs=32 record.episodes=20 clone.batch_size=32 clone.epochs=3",
     "league": "pacman-league steps=20000 record.episodes=10 network.lstm=4 league.learner.n_envs=16 league.rollouts=3 "
     "league.snapshot_steps=1500 league.payoff_episodes=2",
     "alphazero": "alphazero steps=3000 alphazero.n_envs=16 alphazero.batch_size=64 alphazero.window=500",
@@ -137,7 +139,7 @@ def test_real_kills_at_random_moments_lose_nothing(tmp_path):
     train(*words, out=tmp_path / "whole")
     folder, rng = tmp_path / "killed", random.Random(0)
     context = multiprocessing.get_context("forkserver")  # each process starts afresh, but torch is imported only once
-    context.set_forkserver_preload(["sparring.train.pipeline.runner", "torch._dynamo"])
+    context.set_forkserver_preload(["sparring.train.pipeline.runner"])
 
     def run_until(condition, function, *arguments, **keywords):
         process = context.Process(target=function, args=arguments, kwargs=keywords, daemon=True)

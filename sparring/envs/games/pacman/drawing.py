@@ -1,5 +1,7 @@
 """Pac-Man as a picture."""
 
+from functools import lru_cache
+
 import numpy as np
 from PIL.Image import Image
 
@@ -15,9 +17,8 @@ FLASHING = 10  # steps of fright left
 
 def draw(scene: Scene, mazes: Maze) -> Image:
     maze, items, ghosts = parts(scene.state, mazes)
-    height, width = maze.cell_at.shape
-    canvas = Canvas(width, height, scene.zoom, BLACK)
-    _walls(canvas, maze.cell_at == WALL)
+    rows = tuple(map(tuple, (maze.cell_at == WALL).tolist()))
+    canvas = _walls(rows, scene.zoom).copy()
     if scene.is_bare:
         return canvas.picture()
     here = scene.state[PACMAN]
@@ -36,8 +37,12 @@ def draw(scene: Scene, mazes: Maze) -> Image:
     return canvas.picture()
 
 
-def _walls(canvas: Canvas, walls: np.ndarray) -> None:
+@lru_cache(maxsize=1)  # they take most of a frame's time
+def _walls(rows: tuple[tuple[bool, ...], ...], zoom: float) -> Canvas:
     """Thick lines from each wall to its neighbours, and then thinner dark ones, leave only the outline."""
+    walls = np.array(rows)
+    height, width = walls.shape
+    canvas = Canvas(width, height, zoom, BLACK)
     padded = np.pad(walls, ((0, 1), (0, 1)))
     for inset, colour in ((0.24, WALL_EDGE), (0.31, WALL_INSIDE)):
         side = 1 - 2 * inset
@@ -46,6 +51,7 @@ def _walls(canvas: Canvas, walls: np.ndarray) -> None:
             spans = [(1, 1)] if right and below and padded[y + 1, x + 1] else {(right, 0), (0, below)}
             for across, down in spans:
                 canvas.box(x + inset, y + inset, side + across, side + down, colour, side / 2.05)
+    return canvas
 
 
 def _ghost(canvas: Canvas, x: float, y: float, heading: int, timer: int, colour: str) -> None:

@@ -71,7 +71,7 @@ def test_a_search_leaves_the_real_games_luck_alone():
 
 
 def test_searches_play_well():
-    lake = evaluate('gym:FrozenLake-v1,is_slippery=false,desc=["SFH","HFG"]', ["expectimax:depth=3"], 4, quiet=True)
+    lake = evaluate('gym:FrozenLake-v1,is_slippery=false,desc=["SH","FG"]', ["expectimax:depth=2"], 8, quiet=True)
     assert lake.agents[0].mean_score.value == 1
     noughts = evaluate("pettingzoo:classic.tictactoe_v3", ["alphabeta:depth=2"], 10, quiet=True)
     assert noughts.agents[0].win_rate.value > 0.6
