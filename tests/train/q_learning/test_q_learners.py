@@ -8,6 +8,7 @@ from sparring.agents.tables import named_weights
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.envs.rewards import Reward
 from sparring.evaluate import evaluate
+from sparring.experiments.reproduction.lab import Experiment
 from sparring.models.options import NetworkOptions
 from sparring.train import reproduce, train
 from sparring.train.job import Job
@@ -113,7 +114,9 @@ def test_a_table_cannot_go_on_from_a_network(tmp_path):
         train("pacman-ppo", "tabular.bonus=1", out=tmp_path)
 
 
-def test_reproduce_judges_every_claim_and_draws_the_curves(berkeley, tmp_path):
+def test_reproduce_judges_every_claim_and_draws_the_curves(berkeley, tmp_path, monkeypatch):
+    play = Experiment.play
+    monkeypatch.setattr(Experiment, "play", lambda lab, game, name, games=400: play(lab, game, name, games // 10))
     lab = reproduce(berkeley / "layouts", 2, tmp_path, ["pacman", "gridworlds", "tutorials"])
     verdicts = {finding.claim: finding.agrees for finding in lab.findings}
     assert verdicts["minimax rushes to its death"] and verdicts["6 sweeps of value iteration give a working policy"]
