@@ -225,7 +225,7 @@ class Side(CompiledRules, Env):
     def with_rendering(self, as_text: bool) -> Self:
         return self
 
-    def snapshot(self, batch: Any) -> State:
+    def snapshot(self, batch: Any, person: int | None) -> State:
         """Where the batch's only game stands, as `definition` draws it."""
         return batch.games.states[0].copy()
 

@@ -368,10 +368,10 @@ class GymGame(OutsideGame):
     def offers_pictures(self) -> bool:
         return bool(render_mode(self.render_modes, as_text=False)) or any(map(is_large_image, self.select(())))
 
-    def snapshot(self, batch: Any) -> np.ndarray:
+    def snapshot(self, batch: Any, person: int | None) -> np.ndarray:
         """Where the batch's only game stands, as `definition` draws it."""
         with self.running():
-            return snapshot(batch.games.instances[0], batch.positions())
+            return snapshot(batch.games.instances[0], batch.positions(), person)
 
     def with_rendering(self, as_text: bool) -> "GymGame":
         """The same game, on instances that render."""

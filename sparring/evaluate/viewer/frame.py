@@ -83,7 +83,7 @@ class Frame:
         return after
 
     def _narration(self, after: State) -> str:
-        if self.action is None or not (self.game.is_lone_player or self.lineup):
+        if self.action is None or not (self.game.is_lone_player or self.game.is_python_game or self.lineup):
             return ""
         with user_code_errors(Path(self.game.name)):
             return self.game.definition.narrate(self.state, self.action, after)

@@ -20,6 +20,8 @@ RESTS = ("stop", "stay", "exit", "wait")
 DIGITS = "123456789"
 REPLIES_A_SECOND = 2.5
 LONGEST_LIST = 140  # characters
+LIST_ALL = "?"
+MOST_IDLE_GAMES = 100  # in a row without a move of the person's, after which piped input is given up
 
 
 class Quit(Exception):
@@ -114,6 +116,7 @@ class NamePlayer(Person):
     """Types or clicks the names of actions. The `speed` is that at which the opponent's moves are shown."""
 
     shown_at = 0.0
+    idle_games = 0
 
     def look(self, match: Match) -> None:
         if self.has_looked and self.frame.is_opponents_turn:
@@ -130,9 +133,10 @@ class NamePlayer(Person):
         legal = tuple(actions[action] for action in np.flatnonzero(mask))
         listed = ", ".join(legal)
         if len(listed) > LONGEST_LIST:
-            listed = f"{len(legal):,} moves, such as {', '.join(legal[:3])}"
+            listed = f"{len(legal):,} moves, such as {', '.join(legal[:3])}. {LIST_ALL} lists them all."
         self.frame.reasons = f"{self.screen.hint}\nLegal: {listed}"
         prompt = Prompt(legal)
+        self.idle_games = 0
         while True:
             typed = self._read(prompt, "your move")
             # Names may differ only in case, so the very spelling comes first, and then a legal one.
@@ -140,12 +144,23 @@ class NamePlayer(Person):
             name = typed if typed in matches else next(iter(matches), None)
             if name in legal:
                 return actions.index(name)
+            if typed.strip() == LIST_ALL:
+                self.frame.reasons = f"{self.screen.hint}\nLegal: {', '.join(legal)}"
+                prompt = replace(prompt, typed="", notice="")
+                continue
             notice = f"{name} is not legal now." if name else typed.strip() and f"There is no move {typed[:40]!r}."
             prompt = replace(prompt, typed="", notice=notice)
 
     def see_the_end(self) -> None:
-        self.frame.reasons = "Enter starts the next game."
-        self._read(Prompt((NEXT_GAME,)), "game over")
+        if not isinstance(self.screen, Pipe):
+            self.frame.reasons = "Enter starts the next game."
+            self._read(Prompt((NEXT_GAME,)), "game over")
+            return
+        self.frame.reasons = "The next move, or an empty line, starts another game."
+        self.screen.put_back(self._read(Prompt((NEXT_GAME,)), "game over"))
+        self.idle_games += 1
+        if self.idle_games > MOST_IDLE_GAMES:
+            raise Quit
 
     def _read(self, prompt: Prompt, status: str) -> str:
         """A line. The words q and quit leave too, in a game that has no such action."""

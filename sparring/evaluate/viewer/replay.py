@@ -28,7 +28,8 @@ from sparring.system.progress import console
 def current_frame(match: Match, game: Shown, last: Frame | None, names: PlayerNames | None) -> Frame:
     """Where the only game of a match stands."""
     batch = match.batch
-    now = (game.snapshot(batch), float(batch.scores[0]), int(batch.outcomes[0]), int(batch.movers[0]))
+    state = game.snapshot(batch, names.person if names else None)
+    now = (state, float(batch.scores[0]), int(batch.outcomes[0]), int(batch.movers[0]))
     totals = batch.totals[0].copy() if game.has_general_payoffs else None
     return last.then(*now, totals) if last else Frame(game, *now, names, totals=totals)
 

@@ -53,13 +53,18 @@ class Pipe:
     """Prints each frame, and reads whole lines."""
 
     hint = "One move a line, until input ends."
+    unused = ""  # a line that has been read too early
 
     def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None:
         print((frame.prompt and frame.prompt.notice) or f"\n{frame.text()}", flush=True)
 
     def key(self, seconds: float | None) -> str | Named:
-        line = sys.stdin.readline()
+        line = self.unused or sys.stdin.readline()
+        self.unused = ""
         return Named(line.strip()) if line else ESCAPE
+
+    def put_back(self, line: str) -> None:
+        self.unused = line
 
 
 class Terminal:

@@ -28,6 +28,7 @@ TRIAL_EPISODES, TRIAL_STEPS = 16, 2000  # the most, in the search for a step tha
 
 class PythonGameEnv(gymnasium.Env):
     metadata = {"render_modes": ["ansi"]}
+    story = ""  # of the last move, if it renders
 
     def __init__(self, game: PythonGame, make: Callable[[], PythonGame]) -> None:
         self.game = game
@@ -63,6 +64,7 @@ class PythonGameEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self.dice = random.Random(seed)
+        self.story = ""
         self.game = self.make()
         self.game.reset(self.dice)
         return self.game.observe(), info_of(self.game)
@@ -70,7 +72,10 @@ class PythonGameEnv(gymnasium.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         game = self.game
         mover = game.to_move()
+        before = game.copy() if self.render_mode and overrides(game, "narrate") else None
         reward, result = checked_answer(game, game.step(action, self.dice))
+        if before is not None:
+            self.story = checked_story(game, game.narrate(before, action, game))
         paid = {}
         if isinstance(reward, SEQUENCES) and game.players:
             paid[PAYOFFS] = checked_payoffs(game, reward)
@@ -113,6 +118,12 @@ def checked_answer(game: PythonGame, answer: Any) -> tuple[Any, int]:
     raise UserError(
         f"{type(game).__name__}: step must return a reward and PLAYING, WIN, LOSS or DRAW, not {brief(answer)}"
     )
+
+
+def checked_story(game: PythonGame, story: Any) -> str:
+    if isinstance(story, str | None):
+        return story or ""
+    raise UserError(f"{type(game).__name__}: narrate must return a string, not {brief(story)}")
 
 
 def checked_payoffs(game: PythonGame, rewards: Any) -> list[float]:

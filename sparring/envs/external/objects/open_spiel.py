@@ -118,6 +118,9 @@ class OpenSpielGame(PythonGame):
             return getattr(self.state, f"{view}_string")(self._mover())
         return str(self.state)
 
+    def final_text(self, player: int) -> str:
+        return self.text()
+
     def copy(self) -> Self:
         other = object.__new__(type(self))
         other.state = self.state.clone()

@@ -67,6 +67,17 @@ class PythonGame:
             return ""
         return "\n".join(f"{name}: {value!r}" for name, value in attributes_of(self).items())
 
+    def final_text(self, player: int) -> str:
+        """A finished game, for the person who was that player. By default `text`, unless that is another's view."""
+        may_see = not self.hidden
+        with suppress(Exception):  # no game owes a mover after its end
+            may_see |= player == self.to_move()
+        return self.text() if may_see else "The final position is secret."
+
+    def narrate(self, before: Self, action: int, after: Self) -> str:
+        """A move in words, for `watch` and `play`. Every player reads it, so it must tell no secret."""
+        return ""
+
     def copy(self) -> Self:
         """A game that goes on from here without changing this one. Your own can make searches several times faster."""
         return deepcopy(self)
