@@ -95,6 +95,8 @@ class Sample:
 
     def mean(self, span: float = 0.0) -> Estimate:
         """Where all episodes agree, one that has yet to come up is taken to differ by at most `span`."""
+        if self.bounds == UNIT and np.unique(self.values).tolist() == [0, 1]:
+            return self.rate()
         by_episode = self.values.mean(axis=0)
         played = statistics.mean_over_deals(by_episode, self.counted, self.rotation, self.bounds)
         if span and not played.interval:

@@ -138,8 +138,9 @@ def mean_over_deals(values: np.ndarray, count: int, rotation: int, bounds: Bound
     """The mean of episodes, of which each `rotation` in a row share their luck.
 
     At a table of three or more, a deal is one sample, so luck that cancels between its seats narrows the interval.
+    Values that all lie on the `bounds` are a rate there too.
     """
-    if rotation > 2 and len(values) % rotation == 0:
+    if rotation > 2 and len(values) % rotation == 0 and not np.isin(values, bounds).all():
         estimate = mean(by_deal(values, rotation), max(1, count // rotation), bounds)
         if estimate.interval:
             return estimate

@@ -12,6 +12,7 @@ from sparring import make_agent, make_game, with_opponent
 from sparring.agents.agent import Agent
 from sparring.envs.core.contract import DRAW, LOSS, WIN
 from sparring.evaluate import evaluate, moments, statistics, tournament
+from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.matches.episodes import Episodes, play
 from sparring.evaluate.ratings import ELO
 from sparring.evaluate.tournaments import stakes
@@ -30,7 +31,7 @@ LEDUC = "leduc:players=3"
 def test_an_agent_at_its_own_table_gets_exactly_par_whatever_the_count():
     results = evaluate(Bids, [says_two], 31, opponent=says_two, quiet=True)
     assert results.episodes == 33 and results.agents[0].win_rate.value == pytest.approx(1 / 3)
-    assert all(words in repr(results) for words in ("Par is 1/3 of all wins: here, 33.3%", "As north", "As south"))
+    assert all(words in repr(results) for words in ("Par is 1/3 of all wins: here, 33.3%", "by seat", "As south"))
 
 
 def test_a_batch_limit_leaves_each_deal_whole():
@@ -45,6 +46,23 @@ def test_intervals_are_taken_over_deals(signs):
     random = np.random.default_rng(0)
     games = [(3 * random.normal(size=(40, 1)) * signs + random.normal(size=(40, 3))).ravel() for _ in range(400)]
     assert 0.925 < coverage([statistics.mean_over_deals(values, 120, 3) for values in games], 0) < 0.98
+
+
+@pytest.mark.parametrize("deals", [1, 4, 30])
+def test_scores_of_0_or_1_get_the_interval_of_the_wins_however_few_the_deals(deals):
+    agent, other = evaluate(Bids, [says_two, "random"], 3 * deals, opponent=says_two, quiet=True).agents
+    assert 0 < agent.mean_score.value < 1 and agent.mean_score.interval == pytest.approx(agent.win_rate.interval)
+    seeds = AgentResult.of_seeds(agent.player, make_game(Bids), [agent.episodes, other.episodes])
+    assert seeds.mean_score.interval == pytest.approx(seeds.win_rate.interval)
+
+
+def test_a_point_that_winners_share_bounds_the_scores():
+    class Shared(Bids):
+        def ending(self):
+            return [1 / 3] * 3 if self.said[0] else [1, 0, 0], DRAW
+
+    (agent,) = evaluate(Shared, [says_zero], 3, opponent=says_two, quiet=True).agents
+    assert agent.mean_score.interval == (0, 1)
 
 
 def test_partners_get_no_random_opening_and_their_score_no_zero_sum_bounds():
@@ -163,6 +181,46 @@ def test_a_person_sees_no_other_turn_and_no_secret_move(pipe):
     out = pipe("one  one", Secrets, opponent=says_two, side="south")
     assert set(re.findall(r"(\w+) holds", out)) == {"south"} and set(re.findall(r"\* (\w+)", out)) == {"south"}
     assert "plays two" not in out and out.count("The others move.") == 2
+
+
+class Told(Secrets):
+    def text(self):
+        return f"{self.players[self.to_move()]} holds {self.dice[self.to_move()]}"
+
+    def narrate(self, before, action, after):
+        return f"{self.players[before.to_move()]} makes bid {len(after.said)}."
+
+
+def test_a_game_in_python_narrates_every_move_to_a_person_and_a_watcher(pipe):
+    story = ["north makes bid 1.", "east makes bid 2.", "south makes bid 3."]
+    out = pipe("one", Told, opponent=says_two, side="east")
+    assert re.findall(".* makes .*", out) == story and "The others move" not in out
+    assert [text.splitlines()[0] for text in moments(Told, says_two)][1:] == story
+
+
+def test_the_final_position_is_never_another_players_view(pipe):
+    class Shown(Told):
+        def final_text(self, player):
+            return f"{self.players[player]} had a die"
+
+    out = pipe("one", Told, opponent=says_two, side="east")
+    assert re.findall(r"(\w+) holds", out) == ["east"] and "The final position is secret." in out
+    assert "east had a die" in pipe("one", Shown, opponent=says_two, side="east")
+
+
+def test_piped_moves_run_on_into_the_next_game_and_a_question_mark_lists_them_all(pipe):
+    class Wordy(Bids):
+        actions = tuple(f"bid-{number}" for number in range(30))
+
+    out = pipe("? bid-1 bid-2 bid-3", Wordy, opponent=says_two, side="north")
+    assert re.findall(r"north plays (\S+)\.", out) == ["bid-1", "bid-2", "bid-3"]
+    assert "30 moves, such as" in out and out.count(", ".join(Wordy.actions)) == 1
+
+
+def test_piped_input_ends_for_a_person_who_never_gets_a_turn(pipe, monkeypatch):
+    monkeypatch.setattr("sparring.evaluate.viewer.people.MOST_IDLE_GAMES", 2)
+    short = type("Short", (Bids,), {"max_steps": 1, "pays_each": True})
+    assert pipe("one", short, opponent=says_two, side="south").count("Result: timeout") == 3
 
 
 def test_a_step_limit_shows_no_other_turn(pipe):

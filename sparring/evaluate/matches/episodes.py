@@ -84,7 +84,7 @@ class Episodes:
         if self.has_running_score and not are_many:  # points that add up may well not have passed 1 yet
             return UNBOUNDED
         if self.has_general_payoffs:
-            return _prizes(self.seats[1]) if are_many else UNBOUNDED
+            return _prizes(self.seats[1], are_many)
         if np.isin(self.scores, (0, 0.5, 1)).all() and not self.is_duel:
             return UNIT
         stake = 1.0
@@ -106,12 +106,15 @@ class Episodes:
         return effective_sample_size(values, self.counted, self.rotation)
 
 
-def _prizes(scores: np.ndarray) -> Bounds:
-    """The bounds of all the players' scores, if there is one prize for winning and one for losing."""
+def _prizes(scores: np.ndarray, are_many: bool) -> Bounds:
+    """The bounds of all the players' scores, if they share one point, or there is one prize and one penalty."""
     seen = np.unique(scores)
-    if np.isin(seen, (0, 1)).all():
+    share_a_point = seen[0] >= 0 and np.allclose(scores.sum(axis=1), 1)
+    if share_a_point or np.isin(seen, (0, 0.5, 1)).all():
         return UNIT
-    if np.sign(seen[seen != 0]).tolist() == [-1, 1]:
+    if np.isin(seen, (-1, 0, 1)).all():
+        return Bounds(-1.0, 1.0)
+    if are_many and np.sign(seen[seen != 0]).tolist() == [-1, 1]:
         return Bounds(float(seen[0]), float(seen[-1]))
     return UNBOUNDED
 

@@ -14,7 +14,7 @@ from sparring.envs.core.interface.env import Env
 from sparring.evaluate import statistics
 from sparring.evaluate.matches.episodes import Episodes, play
 from sparring.evaluate.matches.repeats import TRIALS
-from sparring.evaluate.statistics import Estimate
+from sparring.evaluate.statistics import Bounds, Estimate
 from sparring.evaluate.tournaments.pairs import Pair
 
 DIGITS = 9  # scores that agree in these are equal
@@ -53,8 +53,8 @@ def shares_at_random(game: Env) -> bool:
 
 def score_in(pair: Pair, agent: int) -> Estimate:
     """That agent's mean score in the pair's games."""
-    scores = pair.scores_of(agent)
-    return statistics.mean_over_deals(scores, pair.episodes.counted, pair.episodes.rotation)
+    episodes = pair.episodes
+    return statistics.mean_over_deals(pair.scores_of(agent), episodes.counted, episodes.rotation, episodes.score_bounds)
 
 
 def lead(pairs: Sequence[Pair], agent: int, rival: int) -> Estimate:
@@ -73,7 +73,9 @@ def mean_score(pairs: Sequence[Pair], agent: int) -> Estimate:
     """Over all its opponents. The pairs share their deals and openings, so a sample is one episode against them all."""
     own = _pairs_of(pairs, agent)
     scores = np.mean([pair.scores_of(agent) for pair in own], axis=0)
-    return statistics.mean_over_deals(scores, max(pair.episodes.counted for pair in own), own[0].episodes.rotation)
+    counted = max(pair.episodes.counted for pair in own)
+    bounds = Bounds.around(pair.episodes.score_bounds for pair in own)
+    return statistics.mean_over_deals(scores, counted, own[0].episodes.rotation, bounds)
 
 
 def ranking(pairs: Sequence[Pair], agents: int) -> list[int]:
