@@ -87,14 +87,22 @@ def say_how_to_watch(folder: Path) -> None:
 
 
 def show_answer(comparison: Any, folder: Path) -> None:
-    """The verdict comes last, where a terminal leaves it in view."""
+    """The verdict comes at the end, where a terminal leaves it in view."""
     from sparring.system.tables import tables
 
     verdict, *details = comparison.summary
-    show(tables([comparison.tables()[0]._replace(notes=())]))
+    show(tables([comparison.brief_table()]))
     print(*details, f"Report: {folder / 'report.html'}", sep="\n")
     say_how_to_watch(folder)
     print(f"\n{verdict}")
+    if champion := comparison.verdict.deep:
+        if comparison.played.players:
+            invitation = "To play against the deep champion"
+            words = ["play", comparison.game, "--opponent", champion]
+        else:
+            invitation = "To watch the deep champion"
+            words = ["watch", comparison.game, champion]
+        print(f"{invitation}: {command_line('sparring', *words)}")
 
 
 @command()

@@ -11,6 +11,7 @@ from sparring.agents.registry import SHIPPED, build_agent
 from sparring.checkpoints.checkpoint import BEST, Checkpoint
 from sparring.checkpoints.run import Run
 from sparring.evaluate import evaluate
+from sparring.evaluate.results import Verdict
 from tests.boards import scalars
 
 SMALL = ("steps=20000", "evaluation.times=2", "evaluation.episodes=20", "game=pacman:layout=small")
@@ -117,13 +118,23 @@ def test_the_demo_is_compare_on_pacman(cli, tmp_path, monkeypatch):
 
     def compare(game, *overrides, minutes, out):
         asked.append((game, overrides, minutes, out))
-        return replace(evaluate(game, ["random"], 2), summary=["Nobody is best."])
+        verdict = Verdict(None, "runs/my ppo", None, None, 1)
+        return replace(evaluate(game, ["random"], 2), summary=["Nobody is best."], verdict=verdict)
 
     monkeypatch.setattr("sparring.experiments.compare.compare", compare)
     code, out, _ = cli("demo", "seed=1", "--out", tmp_path)
     assert code == 0 and all(words in out for words in ("Nobody is best.", "report.html", "tensorboard --logdir"))
+    assert out.endswith("To watch the deep champion: sparring watch pacman 'runs/my ppo'\n")
     cli("demo", "Game=pacman:layout=tiny", "--out", tmp_path)
     assert asked == [("pacman", ("seed=1",), 4, tmp_path), ("pacman:layout=tiny", (), 4, tmp_path)]
+
+
+def test_a_comparison_at_a_table_gives_par_and_ends_with_a_command_to_play(cli, tmp_path, monkeypatch):
+    played = replace(evaluate("pig:players=3", ["random"], 3), summary=["Level."], folder=tmp_path)
+    played = replace(played, verdict=Verdict(None, "runs/ppo", None, None, 1))
+    monkeypatch.setattr("sparring.train.compare", lambda *_, **__: played)
+    _, out, _ = cli("compare", "pig:players=3")
+    assert "Par is 1/3 of all wins" in out and out.endswith(": sparring play pig:players=3 --opponent runs/ppo\n")
 
 
 def test_a_tilde_in_a_folder_is_the_home_folder(cli, tmp_path, monkeypatch):

@@ -1,7 +1,9 @@
 """A trained agent in one file."""
 
 import hashlib
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -61,6 +63,18 @@ def _for_side(run: Path, game: Env | None) -> Path:
     return mains.get(game.record().seat if game else seat(run / BEST), run) if mains else run
 
 
+def _why_no_checkpoint(folder: Path) -> str:
+    index = folder / "compare.json"
+    if not index.exists():
+        return f"{folder} is not a run folder with a checkpoint: it has no {BEST}"
+    advice = "name one of the run folders in it"
+    with suppress(OSError, ValueError, LookupError, TypeError):  # it may be damaged, or have no champion yet
+        network = checkpoint_path(folder / json.loads(index.read_bytes())["deep_folder"], "last")
+        if network.exists():
+            advice = f"for its deep champion's network, name {network}"
+    return f"{folder} is a comparison; {advice}"
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     header: CheckpointHeader
@@ -74,7 +88,7 @@ class Checkpoint:
         """Reads a file, or the checkpoint that a run folder stands for, and refuses one that can't play `game`."""
         path = completed(_for_side(path, game))
         if path.is_dir() and not (path / BEST).exists():
-            raise UserError(f"{path} is not a run folder with a checkpoint: it has no {BEST}")
+            raise UserError(_why_no_checkpoint(path))
         file = path / BEST if path.is_dir() else path
         checkpoint = cls(*CheckpointHeader.read_with_arrays(file))
         if not checkpoint.is_finite():

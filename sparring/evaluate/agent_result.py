@@ -20,7 +20,7 @@ from sparring.evaluate.statistics import UNIT, Bounds, Estimate
 class AgentResult:
     """One agent's figures, such as `win_rate` and `mean_score`, each with a `value` and a 95% `interval`.
 
-    Differences are from the first agent, episode by episode.
+    Differences are from the comparison's `baseline`, episode by episode. In `evaluate` that is the first agent.
     """
 
     player: Agent

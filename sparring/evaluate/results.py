@@ -87,8 +87,17 @@ class Comparison(Tabulated):
         are_equal = all(agent.episode_count == self.episodes for agent in self.agents)
         return f"{self.game}{rival}: {'' if are_equal else 'up to '}{self.episodes:,} episodes of seed {self.seed}"
 
+    @property
+    def baseline(self) -> AgentResult:
+        """The agent that the others' differences are from."""
+        return next(agent for agent in self.agents if agent.mean_score_diff is None)
+
     def tables(self) -> list[TextTable]:
         return _tables(self)
+
+    def brief_table(self) -> TextTable:
+        """The first, with no note but par."""
+        return self.tables()[0]._replace(notes=_par(self))
 
     def __repr__(self) -> str:
         return "\n\n".join([super().__repr__(), *self.summary])
@@ -199,7 +208,8 @@ def _by_colour(comparison: Comparison) -> TextTable:
     agents = comparison.featured if game.lineup.rotation > 1 and game.has_wins else []
     places = range(len(game.players))
     rows = [[agent.name, *(tally(Episodes.joined(agent.seeds), place) for place in places)] for agent in agents]
-    return TextTable("Wins-draws-losses by colour", ["Agent", *(f"As {name}" for name in game.players)], rows)
+    title = f"Wins-draws-losses by {'colour' if len(places) == 2 else 'seat'}"
+    return TextTable(title, ["Agent", *(f"As {name}" for name in game.players)], rows)
 
 
 def _columns(comparison: Comparison, score: str) -> dict[str, Callable[[AgentResult], str]]:
@@ -252,13 +262,14 @@ def _tables(comparison: Comparison) -> list[TextTable]:
     """Those that have any rows."""
     agents = comparison.featured
     groups = comparison.groups
+    baseline = comparison.baseline
     score = score_style(max(abs(agent.mean_score.value) for agent in agents))
     columns = _columns(comparison, score)
     figures = [[cell(agent) for cell in columns.values()] for agent in agents]
     differences = [
         [agent.name, show(agent.win_rate_diff, "+.1f", 100), show(agent.mean_score_diff, f"+{score}")]
-        for agent in agents[1:]
-        if comparison.measure != "exploitability"  # or they would suggest another order
+        for agent in agents
+        if agent is not baseline and comparison.measure != "exploitability"  # or they would suggest another order
     ]
     means = [
         [group.name, str(len(group.agents)), show(group.win_rate, ".1f", 100), show(group.mean_score, score)]
@@ -281,7 +292,7 @@ def _tables(comparison: Comparison) -> list[TextTable]:
         TextTable(f"{comparison.title}, with 95% intervals", list(columns), figures, notes),
         comparison.race,
         _by_colour(comparison),
-        TextTable(f"Paired differences from {agents[0].name}", ["Agent", "Wins %", "Score"], differences, pairing),
+        TextTable(f"Paired differences from {baseline.name}", ["Agent", "Wins %", "Score"], differences, pairing),
         TextTable("Runs of one config: interquartile means over seeds", ["Runs", "Seeds", "Wins %", "Score"], means),
         TextTable("Probability of improvement", ["A run of", "Outscores", "Chance %"], chances),
         TextTable("Every kept checkpoint", ["Run", "Stage", "Steps trained", "Wins %", "Score"], curve),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from math import inf
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from sparring.evaluate.samples import sign_of
 from sparring.evaluate.statistics import Estimate
 from sparring.evaluate.tournaments.pairs import Pair
 from sparring.evaluate.tournaments.stakes import stakes_vary
-from sparring.experiments.compare.matches.referee import Pairing, Player, Referee
+from sparring.experiments.compare.matches.referee import Match, Pairing, Player, Referee
 from sparring.experiments.compare.methods import RANDOM, SOLVERS
 from sparring.experiments.compare.plan import Champion
 from sparring.experiments.compare.race import CHAMPIONS_PART
@@ -30,6 +30,7 @@ MOST_EPISODES = 50_000
 MOST_FOR_OTHERS = 2000
 MOST_RUNGS = 4  # of a family, in the table
 FEWEST_SHOWN = 30  # episodes
+LOPSIDED = 0.8  # of the points, which one side of a match takes
 NEIGHBOURS = 2  # in the ranking, whom each meets in the tournament
 
 
@@ -147,11 +148,23 @@ class Judge:
         deadline = scheduler.now() + left
         others = [each for each in self.entrants if (each, self.opponent) not in (final[:2] for final in finals)]
         others = self._affordable(others, left * scheduler.slots)
-        pairings = [Pairing(each, self.opponent, MOST_FOR_OTHERS, len(each.specs)) for each in others]
+        weights = {each: len(each.specs) for each in others}
+        weights |= dict.fromkeys(champions, max(weights.values(), default=1))
+        pairings = [Pairing(each, self.opponent, MOST_FOR_OTHERS, weights[each]) for each in others]
         pairings += self._pretraining_pairings()
         self._play(pairings, left / 2 if self.opponent else left)
+        if self.opponent and not any(map(self._is_lopsided, self.entrants)):  # the opponent can tell them all apart
+            self._play(pairings, deadline - scheduler.now())
         if self.opponent and champions:
             self._play(list(self._neighbours()), deadline - scheduler.now())
+
+    def _is_lopsided(self, player: Player) -> bool:
+        """Whether it nearly always beats the opponent, or nearly always loses."""
+        match = self.referee.match(player, self.opponent)
+        if not match.has_results or match.episodes < FEWEST_SHOWN:
+            return False
+        points, duels = Pair(0, 1, match.seeds()[0], self.game.has_wins).duels()
+        return not 1 - LOPSIDED < points.sum() / duels.sum() < LOPSIDED
 
     @cached_property
     def pretrained(self) -> list[tuple[str, str]]:
@@ -212,7 +225,7 @@ class Judge:
                     yield from self.referee.meeting(Pairing(player, other, MOST_FOR_OTHERS // 4, is_optional=True))
 
     def results(self) -> dict[Player, AgentResult]:
-        """Best first."""
+        """Best first, and then any that have played too little to be ranked."""
         results = {}
         for player, entrant in self.entrants.items():
             if (match := self.referee.match(player, self.opponent)).has_results:
@@ -227,10 +240,32 @@ class Judge:
         if self.opponent and RANDOM in (each.name for each in results):
             results = self._rated(results)
 
-        def rank(player: Player) -> tuple[float, float]:
-            return -self.strength(results[player]).value, results[player].ms_per_move
+        def rank(player: Player) -> tuple[bool, float, float]:
+            result = results[player]
+            return not self.is_ranked(player, result), -self.strength(result).value, result.ms_per_move
 
         return {player: results[player] for player in sorted(results, key=rank)}
+
+    @cached_property
+    def well_sampled(self) -> set[Player]:
+        """Those with enough episodes in the table. Where all have had few, that is all but those with far fewer."""
+        samples = {each: sample for each in self.entrants if (sample := self.referee.sample(each, self.opponent))}
+        fewest = min(FEWEST_SHOWN, median(sample.episodes for sample in samples.values()) / 2)
+        return {each for each, sample in samples.items() if sample.is_exact or sample.episodes >= fewest}
+
+    def is_ranked(self, player: Player, result: AgentResult) -> bool:
+        """A rating also rests on its games with the other agents."""
+        if player in self.well_sampled:
+            return True
+        games = sum(match.episodes for match in self.rated_matches() if player in match.players)
+        return bool(result.elo) and games >= FEWEST_SHOWN
+
+    def rated_matches(self) -> list[Match]:
+        """Those between two different agents of the table."""
+        rows = {each for each in self.entrants if self.referee.match(each, self.opponent).has_results}
+        return [
+            match for match in self.referee.matches.values() if match.has_results and len(rows & {*match.players}) == 2
+        ]
 
     def strength(self, result: AgentResult) -> Estimate:
         """The higher, the better."""
@@ -241,9 +276,8 @@ class Judge:
         """By all the games between them, unless scores say more than who won."""
         players = list(results)
         pairs = [
-            Pair(players.index(player), players.index(other), episodes, self.game.has_wins)
-            for (player, other), match in self.referee.matches.items()
-            if match.has_results and player != other and player in results and other in results
+            Pair(players.index(match.players[0]), players.index(match.players[1]), episodes, self.game.has_wins)
+            for match in self.rated_matches()
             for episodes in match.seeds()
         ]
         if self.opponent not in results or not pairs or (self.measure != "wins" and stakes_vary(pairs)):

@@ -97,6 +97,7 @@ class Plan(Header):
     survivors: list[str] = []  # of the entries, best first
     searches: list[str] = []  # that the deep finalist has guided
     deep: Champion | None = None
+    deep_folder: str = ""  # of its first run, to name to a user who gives the comparison as an agent
     classic: Champion | None = None
     limits: dict[str, str] = {}  # what stopped each family of searches that was still gaining
     left_out: dict[str, str] = {}  # and why

@@ -19,6 +19,7 @@ from sparring.experiments.compare.training import SHORTEST_ORDER, Trainer, commo
 
 # Each stage takes its part of the time that is left, so none passes an overrun on to a single other.
 SHARES = {"climb": 10, "round 1": 16, "round 2": 8, "round 3": 8, "confirm": 36, "choose": 8, "judge": 14}
+JUDGING = SHARES["judge"] / sum(SHARES.values())
 RANKING = 0.15  # of a round
 RACE_EPISODES = 1000
 SHORTEST_START = 3.0  # seconds for a learner's trial and first run. Settings that wouldn't get them are not tried
@@ -45,7 +46,7 @@ class Race:
     @property
     def limits(self) -> Limits:
         """By all the minutes, and not this pass's, since the learners too keep what they have had."""
-        judging = 60 * self.plan.minutes * self.scheduler.slots * SHARES["judge"] / sum(SHARES.values())
+        judging = 60 * self.plan.minutes * self.scheduler.slots * JUDGING
         contest = self.referee.contest
         seats = contest.rotation - 1 if contest.kind == "table" else 1  # that an agent fills against another
         return Limits(judging * CHAMPIONS_PART / JUDGED / seats, self.plan.ms)
@@ -340,6 +341,8 @@ class Race:
         if deep:
             left = max(seconds / 4, deadline - self.scheduler.now())
             plan.deep = deep[self.referee.best_of(list(deep), left)]
+            if plan.deep.name in plan.entries:
+                plan.deep_folder = roster.runs(plan.deep.name)[0].folder
 
     def _guided(self, name: str, seconds: float) -> dict[Player, Champion]:
         """The searches that the finalist's network should guide, as far as they are worth a playoff."""

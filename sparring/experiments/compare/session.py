@@ -20,7 +20,7 @@ from sparring.experiments.compare.matches.contest import Contest
 from sparring.experiments.compare.matches.referee import Referee
 from sparring.experiments.compare.methods import OPTIMAL, RANDOM, Methods
 from sparring.experiments.compare.plan import Plan
-from sparring.experiments.compare.race import Race
+from sparring.experiments.compare.race import JUDGING, Race
 from sparring.experiments.compare.roster import Roster
 from sparring.experiments.compare.scheduler import COMPILING_SECONDS, Scheduler, Task
 from sparring.experiments.compare.summary import comparison_of
@@ -30,7 +30,6 @@ from sparring.experiments.compare.verdict import Evidence
 
 REPORT = "report.html"
 REPORT_SECONDS = 5.0
-LEAST_JUDGING = 0.07  # of the whole time, even if that is over
 FILMING_SECONDS = 5.0
 
 
@@ -79,10 +78,14 @@ class Session:
         is_solved = OPTIMAL in plan.agents and not needs_equilibrium(self.game)
         referee = Referee(self.scheduler, earlier.contest, plan, Purpose.EVALUATE, is_solved)
         judge = self.judge = Judge(self.game, roster, referee)
-        judge.referee.paces = earlier.known_paces()
-        self.scheduler.hangs = 0
+        referee.paces = earlier.known_paces()
+        referee.latencies = dict(earlier.latencies)
+        scheduler = self.scheduler
+        scheduler.hangs = 0
+        # All the training is wasted without these episodes, so no earlier stage takes its overrun from them.
+        scheduler.deadline = max(scheduler.deadline, scheduler.now() + JUDGING * plan.seconds)
         self.say("Playing new episodes with the champions and the best of each family")
-        judge.play(max(self.scheduler.left, LEAST_JUDGING * plan.seconds))
+        judge.play(scheduler.left)
         if RANDOM in judge.failures:
             raise UserError(f"{self.title} can't be played: {judge.failures[RANDOM]}")
         evidence = Evidence(judge, bool(self.fixed_steps))

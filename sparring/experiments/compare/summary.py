@@ -34,11 +34,12 @@ DOUBTS = {
 def comparison_of(evidence: Evidence, title: str, module: str | None) -> Comparison:
     plan = evidence.plan
     judge = evidence.judge
-    best, *others = evidence.results.values()
-    agents = [best, *(agent.beside(best) for agent in others)]
+    results = evidence.results
+    baseline = next(agent for player, agent in results.items() if player in judge.well_sampled)
+    agents = [agent if agent is baseline else agent.beside(baseline) for agent in results.values()]
     # Where agents meet, only the seeds have met the opponent of the table.
     drawn = [name for name in judge.best_entries if not plan.opponent or len(judge.roster.runs(name)) > 1]
-    remarks = [*_details(evidence), *_pretraining(evidence), *_omissions(evidence)]
+    remarks = [*_ranking(evidence), *_details(evidence), *_pretraining(evidence), *_omissions(evidence)]
     return Comparison(
         title,
         plan.opponent or next(iter(evidence.contest.bystanders), None),
@@ -145,9 +146,28 @@ def _grounds(evidence: Evidence) -> Iterator[str]:
         )
 
 
+def _ranking(evidence: Evidence) -> Iterator[str]:
+    """What the order of the table rests on."""
+    judge = evidence.judge
+    results = evidence.results
+    if any(agent.elo for agent in results.values()):
+        champions = {*evidence.champions.values()}
+        meetings = [{*match.players} for match in judge.rated_matches() if match.players[1] != judge.opponent]
+        sources = ["the champions' match"] if champions in meetings else []
+        if any(players != champions for players in meetings):
+            sources.append("matches between neighbours in the ranking")
+        if sources:
+            yield f"Elo also counts {' and '.join(sources)}. The other columns are against {evidence.plan.opponent}."
+    if unranked := [agent.name for player, agent in results.items() if not judge.is_ranked(player, agent)]:
+        yield f"Listed last, with too few episodes for a rank: {', '.join(unranked)}."
+
+
 def _details(evidence: Evidence) -> Iterator[str]:
-    if steps := [f"{agent.name} from {brief(agent.latency_ms)} ms" for agent in evidence.frontier()]:
-        yield f"The best for each time for a move: {'; '.join(steps)}."
+    steps = [f"{agent.name} ({brief(agent.latency_ms)} ms)" for agent in evidence.frontier()]
+    if len(steps) == 1:
+        yield f"No agent that takes longer for a move is clearly better than {steps[0]}."
+    elif steps:
+        yield f"If the time for a move is limited, take the last of these that fits: {'; '.join(steps)}."
     if (seconds := evidence.level_seconds()) is not None:
         yield f"Deep RL draws level within {brief(seconds)} s of CPU time in training."
     for side, own in evidence.learning.items():
@@ -198,7 +218,9 @@ def _race(evidence: Evidence) -> TextTable:
         run = entries[name].race
         scores = ", ".join(_number(sign_of(evidence.measure) * score) for score in entries[name].scores)
         rows.append([name, scores, brief(run.cpu_seconds), f"{run.done:,}", run.folder])
-    note = "One seed each, on the episodes that chose the finalists. In the last round a network may guide a search."
+    note = "One seed each, on the episodes that chose the finalists."
+    if any(map(evidence.judge.roster.race_search, entries)):
+        note += " In the last round a network may guide a search."
     if evidence.measure == "exploitability":
         note = "One seed each. The figures are exploitabilities."
     return TextTable("The race", ["Learner", "After each round", "Training s", "Steps", "Run"], rows, [note])

@@ -190,7 +190,8 @@ class Evidence:
         if leads and (leads.episodes >= FEWEST_TO_RANK or leads.is_exact or player in self.champions.values()):
             lead = leads.mean(self.span)
             return lead.value - lead.margins[0] / 2 > NEGLIGIBLE * self.span
-        return bool(self.results[player].elo) and own.value - own.margins[0] > theirs.value
+        is_measured = self.contest.agents_meet and self.judge.is_ranked(player, self.results[player])
+        return is_measured and own.value - own.margins[0] > theirs.value
 
     def level_seconds(self) -> float | None:
         """Where agents meet, it goes by their results against the opponent of the table."""

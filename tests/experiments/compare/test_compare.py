@@ -13,6 +13,7 @@ from sparring.checkpoints.run import Run
 from sparring.errors import UserError
 from sparring.evaluate import evaluate
 from sparring.experiments.compare import race, scheduler
+from sparring.experiments.compare.judging import FEWEST_SHOWN
 from sparring.experiments.compare.methods import methods_for
 from sparring.experiments.compare.plan import INDEX, Plan
 from sparring.train import compare, record
@@ -59,7 +60,7 @@ def test_every_method_that_fits_is_ranked_by_return_and_one_that_fails_stops_no_
     assert agents["Clone of the traces"].gap.value < agents[f"Clone of {bot}"].gap.value
     assert any(line.startswith("Pretraining on the traces gained") for line in comparison.summary)
     assert any(name.startswith("AlphaZero + mcts") for name in agents)
-    returns = [agent.mean_return.value for agent in comparison.agents]
+    returns = [agent.mean_return.value for agent in comparison.agents if agent.episode_count >= FEWEST_SHOWN]
     assert returns == sorted(returns, reverse=True)
     assert all(agents[name].training_seconds > 0 for name in learners) and agents["random"].training_seconds is None
     assert all(agent.latency_ms >= agent.episodes.ms_per_move for agent in agents.values())
@@ -76,6 +77,13 @@ def test_optimal_play_never_loses_and_evaluate_takes_the_champions(compared):
     deep = next(agent for agent in comparison.agents if agent.name == verdict["champions"]["deep"])
     again = evaluate(GAME, [verdict["deep"]], len(deep.episodes.scores), quiet=True).agents[0]
     assert again.episodes.returns == pytest.approx(deep.episodes.returns)
+
+
+def test_a_comparison_that_is_given_as_an_agent_names_its_deep_champion(compared, cli):
+    comparison, _ = compared
+    code, _, err = cli("evaluate", GAME, comparison.folder)
+    assert code == 2 and "is a comparison" in err and err.split()[-1] in comparison.verdict.deep
+    assert Path(err.split()[-1]).is_file()
 
 
 def test_the_report_opens_with_the_verdict_and_has_its_charts_and_figures_as_files(compared):

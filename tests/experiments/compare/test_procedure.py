@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -171,6 +173,57 @@ def test_a_run_that_hangs_is_left_out_and_the_rest_give_the_verdict_in_time(minu
     comparison = world.compare(minutes)
     assert comparison.verdict.winner == "deep" and "Deep (b): it took too long" in comparison.summary[-1]
     assert world.now < 1.15 * 60 * minutes
+
+
+def test_seeds_that_overrun_on_a_busy_machine_take_no_time_from_the_judging():
+    judged = []
+
+    def slows_down(name, inputs, now):
+        world.busy = 1.7 if name == "learn" and "seed" in inputs["folder"].name else 1.0
+        if inputs.get("purpose") == 0:
+            judged.append(now)
+
+    world = World(fails=slows_down, **TABLE, **WINNING)
+    world.compare()
+    assert judged[0] > 0.95 * 600 and world.now - judged[0] > 0.13 * 600
+
+
+def test_champions_of_unequal_cost_waste_few_episodes_and_share_the_table_equally():
+    world = World(search=lambda depth: 8.0 + 3 * depth, slots=1, **TABLE, **WINNING)
+    deep, classic = world.compare(30).verdict.champions
+    played = world.plan.episodes
+    assert played[f"{deep} against {classic}"] == pytest.approx(played[f"{classic} against {deep}"], rel=0.05)
+    assert played[f"{classic} against {world.plan.opponent}"] >= 30
+
+
+def test_an_agent_with_few_episodes_is_listed_last_and_is_no_baseline():
+    class Lucky(World):
+        """One search has a single slow block in the judging, and scores highly in it."""
+
+        def play_block(self, specs, episodes, purpose, **inputs):
+            if (specs, purpose) != (["expectimax:depth=1"], 0):
+                return super().play_block(specs, episodes, purpose, **inputs)
+            block = super().play_block(specs, range(2), purpose, **inputs)
+            return block._replace(seconds=1e6, episodes=replace(block.episodes, scores=block.episodes.scores + 50))
+
+    comparison = Lucky(search=lambda depth: 8.0 + depth, **WINNING).compare()
+    best, *_, last = comparison.agents
+    assert last.name == "expectimax:depth=1" and last.mean_score.value > 50 and comparison.baseline is best
+    assert "Listed last, with too few episodes for a rank: expectimax:depth=1." in comparison.summary
+    assert f"Paired differences from {best.name}" in repr(comparison)
+
+
+def test_it_says_what_elo_counts_and_names_a_guide_only_where_there_can_be_one():
+    duel = World(game="connect4", **WINNING).compare(by="wins")
+    assert any(line.startswith("Elo also counts the champions' match") for line in duel.summary)
+    assert "may guide" in duel.race.notes[0]
+
+    class Unguided(World):
+        def survey(self, **_):
+            return super().survey()._replace(guided=[])
+
+    alone = Unguided(**WINNING).compare()
+    assert "Elo" not in " ".join(alone.summary) and "guide" not in alone.race.notes[0]
 
 
 def test_the_seeds_that_are_left_win_nothing_and_a_lasting_failure_begins_no_new_pass():

@@ -38,7 +38,7 @@ def forward_model(game: Env) -> str | None:
 def lookahead(game: Env) -> str | None:
     """It can be played on from its true state, which holds no more than its player knows."""
     if game.hidden and (game.is_lone_player or not game.simulator):
-        return f"would cheat: it reads the whole state, and {game.name} hides some from its players"
+        return f"would cheat by reading the whole state, part of which {game.name} hides from its players"
     return forward_model(game)
 
 

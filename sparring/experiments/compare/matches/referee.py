@@ -59,7 +59,7 @@ class Pairing(NamedTuple):
     opponent: Player | None
     most: int  # episodes
     weight: float = 1.0  # its share of the time
-    is_optional: bool = False  # it doesn't begin once the time is over
+    is_optional: bool = False  # it plays nothing once the time is over
     beside: Player | None = None  # whom it doesn't run ahead of, since only the episodes of both will count
 
     @property
@@ -174,14 +174,12 @@ class Referee:
         for pairing, match in sorted(going.items(), key=lambda it: (it[1].ordered > 0, spent[it[0]] / it[0].weight)):
             share = seconds * self.scheduler.slots * pairing.weight / weights / match.rows
             share = min(share / 2, max(SHORTEST_BLOCK, seconds / BLOCKS))
-            if not match.ordered and pairing.is_optional and left <= 0:
+            if pairing.is_optional and left <= 0:
                 continue
-            if not match.ordered:
-                size = pairing.most if seconds == inf else self._first_size(pairing, share)
-            elif pairing.twin and self._is_behind(self.match(*pairing.twin), match):
-                continue
+            if match.ordered:
+                size = min(self._block_size(match, share, left), self._most_beside_twin(pairing, left))
             else:
-                size = self._block_size(match, share, left)
+                size = pairing.most if seconds == inf else self._first_size(pairing, share)
             if size := min(size, pairing.most - match.ordered):
                 size += -size % self.contest.rotation
                 episodes = range(match.ordered, match.ordered + size)
@@ -196,9 +194,20 @@ class Referee:
         pace = self.paces.get(pairing.key)
         return max(FIRST_BLOCK, pace.episodes(max(seconds, 2 * pace.fixed))) if pace else pairing.player.first_block
 
-    @staticmethod
-    def _is_behind(match: Match, other: Match) -> bool:
-        return match.ordered < other.ordered and not match.failure
+    def _most_beside_twin(self, pairing: Pairing, left: float) -> int:
+        """Only the episodes of both count, so it waits for its twin, and leaves that the time to catch up."""
+        match = self.match(pairing.player, pairing.opponent)
+        twin = self.match(*pairing.twin) if pairing.twin else None
+        if not twin or twin.failure:
+            return pairing.most
+        if twin.ordered < match.ordered:
+            return 0
+        if left == inf or not (match.has_begun and twin.has_begun):
+            return pairing.most
+        own = match.pace.each * match.rows
+        theirs = twin.pace.each * twin.rows
+        paid = theirs * (twin.ordered - match.ordered)
+        return max(FIRST_BLOCK, Pace(0.0, own + theirs).episodes(max(0.0, left) * self.scheduler.slots + paid))
 
     def _block_size(self, match: Match, seconds: float, left: float) -> int:
         """Even, and 0 if its pace isn't known yet or there is no time for it."""
@@ -234,7 +243,8 @@ class Referee:
         }
         on_done = partial(self._note, match, row, episodes)
         seconds = patience + tasks.SAMPLING_SLACK * sampling
-        return Task(tasks.play_block, inputs, on_done, seconds, player.grace, may_retry=player.may_retry)
+        may_retry = all(each.may_retry for each in match.players)
+        return Task(tasks.play_block, inputs, on_done, seconds, player.grace, may_retry=may_retry)
 
     def _note(self, match: Match, row: int, episodes: range, result: Block | Failure) -> None:
         if isinstance(result, Failure):
