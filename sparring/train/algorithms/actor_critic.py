@@ -84,6 +84,7 @@ class ActorCritic(OnPolicy):
             self.entropy_weight.fill_(options.ent_coef ** (1 - progress) * final**progress)
         else:
             self.entropy_weight.fill_(options.ent_coef * max(0, 1 - progress / (options.ent_fraction or inf)))
+        self.entropy_weight += self.warmup_entropy
         self.loss_weight.fill_(progress / options.fear_fraction if progress < options.fear_fraction else 1)
 
     def _move_magnet(self, magnet: Tensor) -> None:

@@ -12,6 +12,7 @@ from sparring.train.learner import Config
 MUON = {"optimiser": "muon", "learning_rate": 8e-3, "max_grad_norm": 0.5}
 FEWEST_UPDATES = 1000
 SMALLEST_BATCH, LARGEST_BATCH = 128, 1024
+WARMUP_SHARE, WARMUP_UPDATES = 0.25, 1000  # whichever ends first
 SMALL_IMAGE = 16  # cells along its longer side
 
 # A step in Python costs far more than a compiled one, so there are fewer games, and more is learnt from each step.
@@ -35,15 +36,24 @@ def is_costly(game: Env) -> bool:
     return game.speed == Speed.SLOW or shows_screen(game)
 
 
-def suits_muon(game: Env) -> bool:
-    """One player with discrete actions, whose steps are cheap.
+def is_plain(game: Env) -> bool:
+    """One player with discrete actions, whose steps are cheap."""
+    return game.action_space.is_discrete and game.units == 1 and not (is_costly(game) or game.lineup.is_self_play)
 
-    On tasks of control with a rare goal, such as Acrobot, Muon settles on a habit before it has found the goal. So an
-    outside environment must show an image too.
+
+def suits_muon(game: Env) -> bool:
+    """On tasks of control with a rare goal, such as Acrobot, Muon settles on a habit before it has found the goal.
+
+    So an outside environment must show an image.
     """
-    if is_costly(game) or game.lineup.is_self_play or game.units > 1 or not game.action_space.is_discrete:
-        return False
-    return is_compiled(game) or any(len(spec.shape) == 3 for spec in game.select(()))
+    return is_plain(game) and (is_compiled(game) or any(len(spec.shape) == 3 for spec in game.select(())))
+
+
+def warmup(game: Env, steps: int, rollouts: Config) -> Config:
+    if not is_plain(game):
+        return {}
+    steps_per_update = rollouts["batch_size"] // rollouts["n_epochs"]
+    return {"warmup_steps": min(round(WARMUP_SHARE * steps), WARMUP_UPDATES * steps_per_update)}
 
 
 def muon_rollouts(game: Env, steps: int) -> Config:

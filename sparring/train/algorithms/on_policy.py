@@ -23,6 +23,7 @@ from sparring.train.updates.scaling import update_standardisers
 
 WAITS_IN_A_ROLLOUT = 4
 FEWEST_GAMES = 16
+WARMUP_ENTROPY = 2.0  # in typical advantages
 
 
 class OnPolicyOptions(AlgorithmOptions):
@@ -32,6 +33,9 @@ class OnPolicyOptions(AlgorithmOptions):
     """Steps in a minibatch. A rollout is cut into equal parts of about this size."""
     n_epochs: int = Field(2, ge=1, le=1000)
     """Passes over each rollout."""
+    warmup_steps: int = Field(0, ge=0)
+    """A new network's first steps, over which a further entropy bonus of 2 falls to 0. It plays almost at random while
+    it learns what the game's positions are worth, so it doesn't settle among the few that it met first."""
 
     @property
     def passes(self) -> float:
@@ -60,6 +64,13 @@ class OnPolicy(Algorithm):
     def memories(self) -> int:
         """In each game. In self-play every player has its own, so that none recalls what another has seen."""
         return len(self.game.players) if self.game.lineup.is_self_play else 1
+
+    @property
+    def warmup_entropy(self) -> float:
+        """It counts steps and not a share of the run, so a run that is extended doesn't warm up again."""
+        if self.job.start or self.num_timesteps >= self.options.warmup_steps:
+            return 0.0
+        return WARMUP_ENTROPY * (1 - self.num_timesteps / self.options.warmup_steps)
 
     def _setup_model(self) -> None:
         steps = self.rollout_length

@@ -86,6 +86,8 @@ class PPO(ActorCritic):
             own = {cls.name: defaults.muon_rollouts(game, steps) | WITH_MUON, "network": defaults.muon_network(game)}
         else:
             own = {cls.name: _with_adam(game)}
+        if options.defaults == "auto":
+            own[cls.name] |= defaults.warmup(game, steps, own[cls.name])
         return cls._with_room_to_wait(game, merged(super().defaults(game, steps, options), own))
 
     @classmethod

@@ -52,6 +52,7 @@ class SoftQ(OnPolicy):
             own = {cls.name: defaults.muon_rollouts(game, steps), "network": defaults.muon_network(game)}
         else:
             own = {cls.name: WITH_ADAM | (defaults.COSTLY_ROLLOUTS if defaults.is_costly(game) else {})}
+        own[cls.name] |= defaults.warmup(game, steps, own[cls.name])
         return cls._with_room_to_wait(game, merged(super().defaults(game, steps, options), own))
 
     def _setup_model(self) -> None:
@@ -71,6 +72,7 @@ class SoftQ(OnPolicy):
         mean_square = (valid * advantages.square()).sum() / valid.sum().clamp(min=1)
         self.advantage_rms.copy_(self.team.average(mean_square).sqrt() + 1e-8)
         self.temperature.copy_(self.advantage_rms * self.options.temperature * self.progress_remaining)
+        self.temperature += self.advantage_rms * self.warmup_entropy
         for indices in self._minibatches():
             self.update(indices)
 
