@@ -132,7 +132,7 @@ class RunEvaluator:
         """Whether it scores less in their games against each other, beyond chance.
 
         Where scores need not sum to 0, it must score less than the other does among its own kind: both at that table,
-        and at one of its own. Give each challenger its own `draw`, or one lucky set of episodes would keep them all out.
+        and at one of its own. Give each challenger its own `draw`, or one lucky set of episodes would stop them all.
         """
         own, rival = self.agent(checkpoint), self.agent(other)
         if not self.game.pays_each:
