@@ -41,5 +41,5 @@ def whist(ranks, games):
 
 def run(_=None):
     against_openspiel()
-    for ranks in (5, 6, 8, 13):
+    for ranks in (5, 6, 8):
         whist(ranks, 60)
