@@ -44,7 +44,7 @@ class Optimiser:
         self.adam = {name: torch.zeros_like(self.flat) for name in ("exp_avg", "exp_avg_sq")}
         self.adam["step"] = torch.zeros_like(self.rate)
         state = (self.flat, self.gradient, *self.adam.values(), self.rate)
-        self.on_host = None if self.flat.is_cuda else [tensor.numpy() for tensor in state]
+        self.on_host: Any = None if self.flat.is_cuda else [tensor.numpy() for tensor in state]
 
     def gradient_of(self, outputs: Tensor, grad_outputs: Tensor | None = None) -> Tensor:
         """The flat gradient of a loss, or of whatever has these `grad_outputs` by the network's outputs."""
