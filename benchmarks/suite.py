@@ -55,13 +55,14 @@ SUITE = {
 }
 WITH_REFERENCES = {
     "falling": Entry(f"{OWN}/falling.py:Falling", 200, True, "expectimax:depth=3"),
+    "deep-sea": Entry("openspiel:deep_sea,size=8", 200, True, "expectimax:depth=8"),
     "pegs": Entry(f"{OWN}/pegs.py:Pegs", 1000, False, "optimal"),
     "box": Entry(f"{OWN}/shut_the_box.py:ShutTheBox", 20_000, False, "optimal"),
     "shop": Entry(f"{OWN}/shop.py:Shop", 500, False, "optimal"),
     "docking": Entry(f"{OWN}/docking.py:Docking", 200, False, f"{OWN}/scripts.py:pilot"),
     "taxi": Entry("gym:Taxi-v4", 300, False, "optimal"),
     "blackjack": Entry("openspiel:blackjack", 10_000, False, f"{OWN}/scripts.py:basic_strategy"),
-    "deep-sea": Entry("openspiel:deep_sea,size=8", 200, False, "expectimax:depth=8"),
+    "cliff": Entry("openspiel:cliff_walking", 200, False, "optimal"),
     "hex": Entry("openspiel:hex,board_size=5", 300, False, "mcts:simulations=100", opponent="random"),
 }
 
