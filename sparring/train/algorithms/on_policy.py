@@ -24,6 +24,7 @@ from sparring.train.updates.scaling import update_standardisers
 WAITS_IN_A_ROLLOUT = 4
 FEWEST_GAMES = 16
 WARMUP_ENTROPY = 2.0  # in typical advantages
+VALUES_ONLY = 1 / 3  # of the warm-up
 
 
 class OnPolicyOptions(AlgorithmOptions):
@@ -34,8 +35,8 @@ class OnPolicyOptions(AlgorithmOptions):
     n_epochs: int = Field(2, ge=1, le=1000)
     """Passes over each rollout."""
     warmup_steps: int = Field(0, ge=0)
-    """A new network's first steps, over which a further entropy bonus of 2 falls to 0. It plays almost at random while
-    it learns what the game's positions are worth, so it doesn't settle among the few that it met first."""
+    """A new network's first steps, over which a further entropy bonus of 2 falls to 0. In their first third, PPO and
+    soft Q learn only values. So it knows many positions before it prefers some, and doesn't settle on a habit."""
 
     @property
     def passes(self) -> float:
@@ -71,6 +72,11 @@ class OnPolicy(Algorithm):
         if self.job.start or self.num_timesteps >= self.options.warmup_steps:
             return 0.0
         return WARMUP_ENTROPY * (1 - self.num_timesteps / self.options.warmup_steps)
+
+    @property
+    def learns_only_values(self) -> bool:
+        """Otherwise even a tiny cost of moving would steer the policy away from a rare goal before it had met that."""
+        return not self.job.start and self.num_timesteps < VALUES_ONLY * self.options.warmup_steps
 
     def _setup_model(self) -> None:
         steps = self.rollout_length

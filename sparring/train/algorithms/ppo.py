@@ -170,6 +170,9 @@ class PPO(ActorCritic):
         self._set_schedules()
         self._adapt(self.rollout.points(slice(1, None)))
         self.set_targets()
+        if self.learns_only_values:
+            self.advantages.zero_()
+            self.targets[..., 1].zero_()
         for indices in self._minibatches():
             self.update(indices)
         if self.average:

@@ -73,6 +73,8 @@ class SoftQ(OnPolicy):
         self.advantage_rms.copy_(self.team.average(mean_square).sqrt() + 1e-8)
         self.temperature.copy_(self.advantage_rms * self.options.temperature * self.progress_remaining)
         self.temperature += self.advantage_rms * self.warmup_entropy
+        if self.learns_only_values:
+            self.advantage_rms.fill_(torch.inf)  # no error then reaches the logits
         for indices in self._minibatches():
             self.update(indices)
 
