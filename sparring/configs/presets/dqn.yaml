@@ -1,3 +1,3 @@
 # DQN with replay, for any game with discrete actions: add game=...
 steps: 2e6
-dqn: {}
+dqn: {defaults: auto}

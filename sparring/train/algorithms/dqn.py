@@ -1,7 +1,7 @@
-"""Masked DQN (Mnih et al., 2015): double, n-step and, if asked, dueling and prioritised."""
+"""Masked DQN (Mnih et al., 2015): n-step, double or Munchausen and, if asked, dueling and prioritised."""
 
-from math import ceil
-from typing import Self
+from math import ceil, log2, sqrt
+from typing import Literal, Self
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.needs import discrete_actions
 from sparring.errors import UserError
+from sparring.models.distributions import Categorical
 from sparring.models.network import q_values
 from sparring.train.algorithms import defaults
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions, Schedule
@@ -24,13 +25,33 @@ from sparring.train.job import Job
 from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.replay_buffer import ReplayBuffer
 from sparring.train.rollouts.rollout_buffer import take
-from sparring.train.updates.losses import double_q_targets, q_loss
+from sparring.train.updates.losses import double_q_targets, munchausen_targets, q_loss, soft_maximum, td_targets
+from sparring.train.updates.muon import WEIGHT_DECAY
 from sparring.train.updates.optimiser import flatten_parameters
 from sparring.train.updates.scaling import update_standardisers
 
 UPDATES_PER_ROLLOUT = 4
 STEPS_PER_FIT = 64
+TINY = 1e-20  # in place of a draw of 0
 SCREEN_REPLAY = {"buffer_size": 50_000, "batch_size": 64, "train_freq": 16}
+
+# With `defaults: auto`. They were tuned on part of benchmarks/dqn.py.
+MUNCHAUSEN = {"optimiser": "muon", "dueling": True, "exploration_final_eps": 0.01}
+ON_VECTORS = {"learning_rate": 4e-3, "munchausen_tau": 0.01, "exploration_fraction": 0.1, "exploration_repeat": 8}
+ON_IMAGES = {
+    "learning_rate": 1e-2,
+    "munchausen_tau": 0.03,
+    "n_steps": 2,  # Asterix learns sooner with 1, but Freeway far later
+    "exploration_fraction": 0.05,
+    "exploration_repeat": 4,
+}
+SMALL_CNN = {"channels": (16,), "hidden": (64,)}
+IMAGE_DECAY = 0.3  # with much less, a network learns its buffer by heart, and not what a neighbouring cell means
+REPLAYS = 4  # of each step
+FEWEST_UPDATES = 3000
+SMALLEST_BATCH, LARGEST_BATCH = 64, 512
+UPDATES_PER_TARGET = 8
+ROLLOUT_STEPS = 8
 
 
 class DQNOptions(AlgorithmOptions):
@@ -38,10 +59,15 @@ class DQNOptions(AlgorithmOptions):
 
     n_envs: int = Field(256, ge=1, le=2**20)
     """Games played at once, or units if a side has many."""
+    defaults: Literal["adam", "auto"] = "adam"
+    """The settings that fill its unset keys: those of double DQN with Adam or, with auto, those of Munchausen DQN with
+    Muon where that suits the game."""
     learning_rate: float = Field(1e-3, ge=0)
     """The optimiser's rate at the start."""
     max_grad_norm: float = Field(10.0, gt=0)
     """Longer gradients are shortened to this length."""
+    weight_decay: float = Field(WEIGHT_DECAY, ge=0, le=10)
+    """With Muon, an update shrinks the hidden layers by this times the rate. They then forget the noise they replay."""
     buffer_size: int = Field(200_000, ge=1)
     """Steps that the replay buffer holds. A run's traces go into it first."""
     learning_starts: int = Field(5000, ge=0)
@@ -62,6 +88,10 @@ class DQNOptions(AlgorithmOptions):
     """Real rewards in a target, before it turns to the target network."""
     double: bool = True
     """The network picks the next action, and its target values it."""
+    munchausen_tau: float = Field(0.0, ge=0)
+    """Above 0, it is Munchausen DQN in place of double: it plays, and values, the softmax of Q at this temperature."""
+    munchausen_alpha: float = Field(0.9, ge=0, lt=1)
+    """A target then also has this share of its action's advantage, which widens the gaps between actions."""
     dueling: bool | None = None
     """Q is the state's value plus an advantage. By default only from a checkpoint: from scratch it starts slowly."""
     prioritised_alpha: float = Field(0.0, ge=0, le=1)
@@ -74,13 +104,40 @@ class DQNOptions(AlgorithmOptions):
     """That chance in the end."""
     exploration_fraction: float = Field(0.2, ge=0)
     """The share of the run over which it falls. Too short a fall can leave it stuck on its first habits."""
+    exploration_repeat: int = Field(1, ge=1, le=1000)
+    """Each game holds a random move for its own number of steps, from 1 to this, within a rollout."""
 
     @property
     def passes(self) -> float:
-        return 1 + (4 + self.double) * self.batch_size / self.train_freq
+        is_double = self.double and not self.munchausen_tau
+        return 1 + (4 + is_double) * self.batch_size / self.train_freq
 
     def for_trial(self) -> Self:
         return self.model_copy(update={"learning_starts": 0, "n_steps": min(self.n_steps, 3)})
+
+
+def _suits_munchausen(game: Env) -> bool:
+    """One player of an outside environment, whose steps are worth replaying often. Muon is too slow for a screen."""
+    return not (defaults.is_compiled(game) or defaults.shows_screen(game) or game.lineup.is_self_play)
+
+
+def _munchausen_defaults(game: Env, steps: int) -> Config:
+    """Minibatches are as large as they can be, while the run still makes enough updates."""
+    size = 2 ** round(log2(max(steps, 1) * REPLAYS / FEWEST_UPDATES))
+    size = min(max(size, SMALLEST_BATCH), LARGEST_BATCH)
+    train_freq = size // REPLAYS
+    own: Config = MUNCHAUSEN | {"batch_size": size, "train_freq": train_freq}
+    own["target_update_interval"] = UPDATES_PER_TARGET * train_freq
+    if not defaults.is_costly(game):
+        own["n_envs"] = UPDATES_PER_ROLLOUT * train_freq // ROLLOUT_STEPS
+
+    sides = [max(spec.shape[1:]) for spec in game.select(()) if len(spec.shape) == 3]
+    if not sides:
+        return {DQN.name: own | ON_VECTORS}
+    # The more updates a run makes, the longer its weights should remember.
+    updates = max(steps / train_freq, FEWEST_UPDATES)
+    own["weight_decay"] = round(IMAGE_DECAY * sqrt(FEWEST_UPDATES / updates), 2)
+    return {DQN.name: own | ON_IMAGES, "network": SMALL_CNN if max(sides) <= defaults.SMALL_IMAGE else {}}
 
 
 class DQN(Algorithm):
@@ -100,7 +157,10 @@ class DQN(Algorithm):
             own["n_envs"] = 8 if defaults.is_costly(game) else 64
         if defaults.shows_screen(game):
             own |= SCREEN_REPLAY
-        return merged(super().defaults(game, steps, options), {cls.name: own})
+        settings = merged(super().defaults(game, steps, options), {cls.name: own})
+        if options.defaults == "auto" and _suits_munchausen(game):
+            return merged(settings, _munchausen_defaults(game, steps))
+        return settings
 
     @classmethod
     def check(cls, job: Job, options: DQNOptions) -> None:
@@ -136,6 +196,8 @@ class DQN(Algorithm):
         self.replay_buffer = ReplayBuffer(
             self.envs, options.buffer_size, options.n_steps, options.prioritised_alpha > 0
         )
+        if self.optimiser.muon:
+            self.optimiser.muon.weight_decay = options.weight_decay
         self.target = self.network.frozen_copy()
         self.target_weights = flatten_parameters(self.target)
         self.n_updates = self.target_copies = 0
@@ -172,8 +234,7 @@ class DQN(Algorithm):
             for traces in Traces.by_expert(self.job.traces).values():
                 self.replay_buffer.fill(traces, self.team)
             self._adapt(self.replay_buffer.written)
-        shape = (self.rollout_length, self.game.action_space.size + 1, self.n_envs)
-        for time, draws in enumerate(torch.rand(shape, generator=self.generator, device=self.device)):
+        for time, draws in enumerate(self._draws()):
             if hook or not time:  # a hook may change the schedule
                 self.exploration_rate.fill_(self.exploration_schedule(self.progress_remaining))
             actions = self.replay_buffer.add()
@@ -183,11 +244,27 @@ class DQN(Algorithm):
                 return False
         return True
 
+    def _draws(self) -> Tensor:
+        """Shaped [time, 1 + action, game]: a row that decides which games explore, then a random logit for each action.
+
+        Moves that are held reach places that a jitter never does (Dabney et al., 2021).
+        """
+        shape = (self.rollout_length, 1 + self.game.action_space.size, self.n_envs)
+        draws = torch.rand(shape, generator=self.generator, device=self.device)
+        if (longest := self.options.exploration_repeat) == 1:
+            return draws
+        games = self.team.rank * self.n_envs + torch.arange(self.n_envs, device=self.device)
+        holds = 1 + games % longest
+        times = torch.arange(self.rollout_length, device=self.device)[:, None, None]
+        return draws.gather(0, (times - times % holds).expand(shape))
+
     def _play(self, draws: Tensor) -> Tensor:
-        """`draws` has a row that decides which games explore, then a random logit for each action."""
         envs = self.envs
-        values = self.network(envs.observations)[0]
-        logits = torch.where(draws[0] < self.exploration_rate, draws[1:], values.T)
+        values = self.network(envs.observations)[0].T
+        if tau := self.options.munchausen_tau:
+            gumbel_noise = -(-draws[1:].clamp(min=TINY).log()).log()
+            values = values + tau * gumbel_noise
+        logits = torch.where(draws[0] < self.exploration_rate, draws[1:], values)
         actions = self.network.distribution(logits.T, envs.masks).mode()
         envs.step(actions)
         return actions
@@ -205,10 +282,12 @@ class DQN(Algorithm):
             return
         self.replay_buffer.link_new_times(self.reward)
         beta = 1 - (1 - options.prioritised_beta) * self.progress_remaining
-        minibatches = self.replay_buffer.sample((due, options.batch_size), self.generator, beta)
-        for rows, weights in zip(*minibatches, strict=True):
-            self.update(rows, weights)
-            self.n_updates += 1
+        rows, weights = self.replay_buffer.sample((due, options.batch_size), self.generator, beta)
+        # Soft targets need only the target network, so several minibatches share the fixed cost of making them.
+        together = UPDATES_PER_ROLLOUT if options.munchausen_tau else 1
+        for some_rows, their_weights in zip(rows.split(together), weights.split(together), strict=True):
+            self.update(some_rows, their_weights)
+            self.n_updates += len(some_rows)
             if options.gradient_steps is None:
                 self._refresh_target(self.n_updates * options.train_freq // options.target_update_interval)
 
@@ -246,19 +325,39 @@ class DQN(Algorithm):
     def targets(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """What each row's Q-value should be, and whether the row starts a transition."""
         n_step = self.replay_buffer.n_step(rows, self.reward)
+        rewards = self._scaled(n_step.rewards)
         observations, masks = self._positions(n_step.next_index)
-        values = q_values(self.target(observations), masks, self.outputs == "dueling")
+        outputs = self.target(observations)
+        if self.options.munchausen_tau:
+            return td_targets(rewards, n_step.discounts, self._soft_values(outputs, masks)), n_step.valid
+        values = q_values(outputs, masks, self.outputs == "dueling")
         chooser = self.network.distribution(self.network(observations)[0] if self.options.double else values, masks)
-        return double_q_targets(self._scaled(n_step.rewards), n_step.discounts, values, chooser), n_step.valid
+        return double_q_targets(rewards, n_step.discounts, values, chooser), n_step.valid
+
+    def _soft_values(self, outputs: tuple[Tensor, Tensor], masks: Tensor) -> Tensor:
+        logits, values = outputs
+        return values if self.outputs == "dueling" else soft_maximum(logits, masks, self.options.munchausen_tau)
 
     def _positions(self, rows: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         return self.replay_buffer.observe(rows), take(self.replay_buffer.masks, rows)
 
     def _update(self, rows: Tensor, weights: Tensor) -> None:
-        targets, valid = self.targets(rows)
+        """Takes one or more minibatches, shaped [minibatch, transition]."""
+        targets, valid = (each.view_as(rows) for each in self.targets(rows.flatten()))
+        for minibatch in zip(rows, weights, targets, valid, strict=True):
+            self._learn_from(*minibatch)
+
+    def _learn_from(self, rows: Tensor, weights: Tensor, targets: Tensor, valid: Tensor) -> None:
         observations, masks = self._positions(rows)
-        values = q_values(self.network(observations), masks, self.outputs == "dueling")
-        played = values.gather(1, take(self.replay_buffer.actions, rows)[:, None])[:, 0].where(valid > 0, targets)
+        outputs = self.network(observations)
+        actions = take(self.replay_buffer.actions, rows)
+        if tau := self.options.munchausen_tau:
+            advantages = tau * Categorical(outputs[0] / tau, masks).log_prob(actions)
+            played = self._soft_values(outputs, masks) + advantages
+            targets = munchausen_targets(targets, advantages, self.options.munchausen_alpha)
+        else:
+            played = q_values(outputs, masks, self.outputs == "dueling").gather(1, actions[:, None])[:, 0]
+        played = played.where(valid > 0, targets)
         loss = self._loss(played, targets, weights)
         self._step(*self._differentiate(loss, loss, played.mean()))
         if alpha := self.options.prioritised_alpha:

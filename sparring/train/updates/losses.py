@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor
 
-from sparring.models.distributions import Categorical, Distribution
+from sparring.models.distributions import Categorical, Distribution, masked
 from sparring.train.updates.returns import Following, upgo_returns
+
+LOWEST_ADVANTAGE = -1.0  # that a Munchausen target counts
 
 
 def ppo_loss(log_ratios: Tensor, advantages: Tensor, weights: Tensor, clip_range: float) -> tuple[Tensor, ...]:
@@ -38,10 +40,27 @@ def barrier_loss(policy: Categorical) -> Tensor:
     return Categorical(torch.zeros_like(policy.logits), policy.masks).kl(policy)
 
 
+def td_targets(rewards: Tensor, discounts: Tensor, next_values: Tensor) -> Tensor:
+    """The value of a position where the game has ended may be anything."""
+    return rewards + discounts * torch.where(discounts != 0, next_values, 0)
+
+
 def double_q_targets(rewards: Tensor, discounts: Tensor, next_values: Tensor, chooser: Categorical) -> Tensor:
     """One network chooses the next action, and another values it (van Hasselt et al., 2016)."""
-    chosen = next_values.gather(1, chooser.mode()[:, None])[:, 0]
-    return rewards + discounts * torch.where(discounts != 0, chosen, 0)
+    return td_targets(rewards, discounts, next_values.gather(1, chooser.mode()[:, None])[:, 0])
+
+
+def soft_maximum(q_values: Tensor, masks: Tensor, temperature: float) -> Tensor:
+    """Of the legal actions' values: what their softmax earns, with its entropy as a bonus."""
+    return temperature * masked(q_values.T / temperature, masks.T).logsumexp(0)
+
+
+def munchausen_targets(targets: Tensor, advantages: Tensor, alpha: float) -> Tensor:
+    """Widens the gaps between actions by up to 1 / (1 - alpha), beyond the values' noise (Vieillard et al., 2020).
+
+    A soft advantage is the temperature times the action's log-probability.
+    """
+    return targets + alpha * advantages.detach().clamp(min=LOWEST_ADVANTAGE)
 
 
 def soft_q_errors(returns: Tensor, values: Tensor, log_probs: Tensor, entropies: Tensor, temperature: Tensor) -> Tensor:

@@ -74,6 +74,7 @@ class Muon:
     def __init__(self, network: Network, weights: Tensor, gradient: Tensor, beta: float, team: Team) -> None:
         self.network = network
         self.beta = beta
+        self.weight_decay = WEIGHT_DECAY
         self.team = team
         self.momentum = torch.zeros_like(weights)
         self.directions = torch.zeros_like(weights)
@@ -98,7 +99,7 @@ class Muon:
             matrix.direction.copy_(orthogonalised(ahead, network.cpu_bf16))
         if sharers > 1:
             self.team.average(self.directions).mul_(sharers)
-        decay = 1 - rate * WEIGHT_DECAY
+        decay = 1 - rate * self.weight_decay
         for weights, gradient, _, direction in self.matrices:
             weights.mul_(decay).addcmul_(direction, rate, value=-0.2 * sqrt(max(weights.shape)))
             gradient.zero_()

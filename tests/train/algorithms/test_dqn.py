@@ -6,12 +6,13 @@ import sparring
 from sparring.agents.registry import checkpoint_agent
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.traces import Shard
-from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT
+from sparring.envs.core.contract import LOSS, PLAYING, TIMEOUT, WIN, Rules
+from sparring.envs.core.jit.compiling import rule
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
 from sparring.train import DQN, record, train
-from tests.toys import Stamped, Treadmill
+from tests.toys import Stamped, Toy, Treadmill, blank
 
 
 def dqn(game, games=16, observation=(), **options):
@@ -33,6 +34,46 @@ def test_q_converges_to_the_exact_values(options):
     model = dqn("gridworld", 64, reward=Reward(discount=0.9), batch_size=256, **settings, **options).learn(100_000)
     exact = sparring.make_agent("optimal", model.game).action_values(model.game.initial_state())
     assert start_values(model) == pytest.approx(exact, abs=0.03)
+
+
+@rule
+def claim(state, data, action, dice):
+    return 1.0 - 0.125 * action, WIN
+
+
+class Prizes(Toy):
+    rules = Rules(blank, claim)
+
+
+@pytest.mark.parametrize("dueling", [False, True])
+def test_munchausen_keeps_the_best_value_and_widens_the_gap(dueling):
+    settings = {"train_freq": 16, "batch_size": 32, "learning_starts": 0, "exploration_final_eps": 1}
+    munchausen = {"munchausen_tau": 0.05, "munchausen_alpha": 0.75, "dueling": dueling}
+    model = dqn(Prizes(), reward=Reward(scale=1), learning_rate=0.05, **settings, **munchausen).learn(4000)
+    assert list(start_values(model).values()) == pytest.approx([1, 1 - 4 * 0.125], abs=0.02)
+
+
+def test_munchausen_plays_the_softmax_of_q():
+    greedy = {"exploration_initial_eps": 0, "exploration_final_eps": 0, "learning_starts": 10**9}
+    model = dqn(Treadmill(), 512, munchausen_tau=0.5, **greedy)
+    model.network.head.bias.data[0] = 0.5 * np.log(3)
+    assert model.learn(4096).replay_buffer.actions[:8].float().mean() == pytest.approx(0.25, abs=0.03)
+
+
+def test_each_game_holds_a_random_move_for_its_own_number_of_steps():
+    model = dqn(Treadmill(), 512, exploration_repeat=2, exploration_final_eps=1, learning_starts=10**9)
+    actions = model.learn(2048).replay_buffer.actions[:4]
+    repeats = (actions[1:] == actions[:-1]).float()
+    assert repeats[:, 0::2].mean(1) == pytest.approx([0.5, 0.5, 0.5], abs=0.1)
+    assert repeats[:, 1::2].mean(1) == pytest.approx([1, 0.5, 1], abs=0.1)
+
+
+def test_weight_decay_shrinks_the_hidden_layers():
+    def size(decay):
+        options = {"optimiser": "muon", "learning_rate": 0.01, "learning_starts": 0, "train_freq": 16, "batch_size": 8}
+        return dqn("gridworld", weight_decay=decay, **options).learn(640).network.trunk[0].weight.norm()
+
+    assert size(10) < 0.5 * size(0)
 
 
 def test_a_time_limit_is_not_an_ending():

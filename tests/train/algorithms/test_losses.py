@@ -10,9 +10,11 @@ from sparring.models.distributions import Categorical
 from sparring.train.updates.losses import (
     double_q_targets,
     kl_loss,
+    munchausen_targets,
     policy_gradient_loss,
     ppo_loss,
     q_loss,
+    soft_maximum,
     upgo_advantages,
 )
 
@@ -33,6 +35,19 @@ def test_double_dqn_values_the_legal_action_that_the_other_network_chooses():
     chooser = Categorical(tensor([[5.0, 1, 99], [99, 1, 2], [3, 2, 1]]), masks)
     next_values = tensor([[4.0, 99, 99], [99, 99, -8], [inf, 99, 99]])  # the last episode has ended
     assert double_q_targets(tensor([1.0, 2, 3]), tensor([0.5, 0.25, 0]), next_values, chooser).tolist() == [3, 0, 3]
+
+
+def test_the_soft_maximum_is_of_the_legal_actions():
+    values = tensor([[1.0, 1, 99], [99, -50, 3]])
+    masks = tensor([[True, True, False], [False, True, True]])
+    assert soft_maximum(values, masks, 0.5).tolist() == pytest.approx([1 + 0.5 * log(2), 3])
+
+
+def test_a_munchausen_target_has_a_share_of_the_advantage_down_to_a_limit():
+    advantages = tensor([0, -0.5, -99], requires_grad=True)
+    targets = munchausen_targets(tensor([1.0, 2, 3]), advantages, 0.5)
+    assert targets.tolist() == [1, 1.75, 2.5]
+    assert not targets.requires_grad
 
 
 def test_the_q_loss_counts_a_large_error_in_full():

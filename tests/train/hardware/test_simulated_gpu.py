@@ -83,6 +83,9 @@ CASES = {
         {"dqn": {STEPS, UPDATES}},
         "dqn.dueling=true dqn.prioritised_alpha=0.5 dqn.buffer_size=160 gpu.bf16=false",
     ),
+    "munchausen dqn": Case(
+        {"dqn": REPLAY}, {"dqn": {STEPS, UPDATES}}, "dqn.munchausen_tau=0.03 dqn.exploration_repeat=2"
+    ),
     "soft Q with Muon": Case(
         {"soft_q": {"n_envs": 8, "n_steps": 4, "batch_size": 16, "n_epochs": 2}},
         {"soft_q": {STEPS, UPDATES}},
