@@ -18,11 +18,12 @@ from sparring.train.teams.exchange import Exchange, shared_bytes
 from sparring.train.teams.resume_state import shares_of, to_store
 
 PACMAN = "game=pacman:layout=tiny network.standardise=true"
+DQN = f"dqn {PACMAN} dqn.n_envs=12 dqn.train_freq=12 dqn.batch_size=24 dqn.learning_starts=0 dqn.buffer_size=120"
 CASES = {
     "ppo": f"ppo {PACMAN} ppo.n_envs=12 ppo.n_steps=4 ppo.batch_size=24 network.lstm=4",
     "soft q": f"soft-q {PACMAN} soft_q.n_envs=12 soft_q.n_steps=4 soft_q.batch_size=24",
-    "dqn": f"dqn {PACMAN} dqn.n_envs=12 dqn.train_freq=12 dqn.batch_size=24 dqn.learning_starts=0 dqn.buffer_size=120",
-    "munchausen dqn": "dqn game=gym:CartPole-v1 dqn.n_envs=12 dqn.batch_size=24 dqn.learning_starts=0",
+    "dqn": DQN,
+    "munchausen dqn": f"{DQN} dqn.munchausen_tau=0.03 dqn.optimiser=muon dqn.exploration_repeat=2",
     "alphazero": "alphazero game=connect4 alphazero.n_envs=12 alphazero.batch_size=24 alphazero.window=120",
     "self-play": "selfplay game=connect4 ppo.n_envs=6 ppo.n_steps=4 ppo.batch_size=24",
     "hidden self-play": "selfplay game=leduc ppo.n_envs=12 ppo.n_steps=8 ppo.batch_size=48",
