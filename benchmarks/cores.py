@@ -2,17 +2,20 @@
 
 The setups of a case take turns, so that a busy moment slows all of them alike. The estimate for N cores is one process
 with an Nth of the games and minibatch, corrected by how far that is out for two.
+With --scores, it trains each in one process and in two for the same steps instead.
 """
 
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from statistics import median
+from statistics import mean, median
+from tempfile import TemporaryDirectory
 
 from benchmarks.timing import report
 from sparring.configs.loader import load_config
 from sparring.models.device import matrix_products, torch_threads
+from sparring.train import train
 from sparring.train.algorithms.sharing import share_of, sizes_of
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.preflight import prepared
@@ -33,6 +36,8 @@ CASES = {
     "dqn-python": ("dqn", PYTHON),
     "alphazero-python": ("alphazero", "game=openspiel:connect_four"),
 }
+STEPS = {"ppo": 1e6, "soft-q": 1e6, "dqn": 3e5, "alphazero": 1e5, "ppo-python": 1.5e5}
+ONE_EVALUATION = ("evaluation.times=1", "evaluation.episodes=300", "evaluation.frames=0")
 
 
 @contextmanager
@@ -85,7 +90,19 @@ def measure(name: str) -> None:
     report(name, median(each["one"] for each in rounds), "steps/s", note)
 
 
+def compare_scores(name: str) -> None:
+    for processes in (1, 2):
+        scores = []
+        for seed in range(3):
+            settings = {"steps": STEPS[name], "seed": seed, "processes": processes, "threads": 1}
+            with TemporaryDirectory() as folder:
+                run = train(*CASES[name], *ONE_EVALUATION, out=folder, quiet=True, **settings)
+                scores.append(run.evaluations()[-1].mean_score)
+        report(f"{name}, processes={processes}", mean(scores), "points", ", ".join(f"{score:.4g}" for score in scores))
+
+
 if __name__ == "__main__":
     with torch_threads(1), matrix_products():
-        for case in sys.argv[1:] or CASES:
-            measure(case)
+        work, cases = (compare_scores, STEPS) if "--scores" in sys.argv else (measure, CASES)
+        for case in [word for word in sys.argv[1:] if word != "--scores"] or cases:
+            work(case)
