@@ -45,7 +45,7 @@ def run(game: Side) -> None:
         )
         clone = f"train pacman-clone clone.epochs=1 {short}"
         tenfold("traces, clone", *(f"{clone} traces={folder}/{n} --out {folder}/clone{n}" for n in (1, 10)))
-        for name, words in (("one-thread", ppo), ("default", "train pacman-ppo steps=3e6")):
+        for name, words in (("one-thread", ppo), ("default", "train pacman-ppo steps=4e6")):
             alone = command(f"{words} --out {folder}/{name}")[0]
             with ThreadPoolExecutor() as pool:
                 together = max(pool.map(command, [f"{words} --out {folder}/{name}{n}" for n in range(2)]))[0]

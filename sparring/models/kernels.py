@@ -3,6 +3,8 @@
 Images are shaped [batch, y, x * channel], so that each row of a patch is one run of numbers.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sparring.envs.core.jit.compiling import arithmetic_jit, builtin_rule
@@ -26,19 +28,18 @@ def clip_norm(gradient: np.ndarray, limit: float, out: np.ndarray) -> None:
         out[index] = scale * gradient[index]
 
 
+class AdamState(NamedTuple):
+    weights: np.ndarray
+    gradient: np.ndarray
+    mean: np.ndarray
+    mean_square: np.ndarray
+    steps: np.ndarray  # this and the rate hold one number each
+    rate: np.ndarray
+
+
 @arithmetic_jit
-def adam_step(
-    weights: np.ndarray,
-    gradient: np.ndarray,
-    mean: np.ndarray,
-    mean_square: np.ndarray,
-    steps: np.ndarray,
-    rate: np.ndarray,
-    beta1: float,
-    beta2: float,
-    eps: float,
-) -> None:
-    """`steps` and `rate` hold one number each."""
+def adam_step(state: AdamState, beta1: float, beta2: float, eps: float) -> None:
+    weights, gradient, mean, mean_square, steps, rate = state
     steps[()] += 1
     step_size = np.float32(rate[()] / (1 - beta1 ** steps[()]))
     correction = np.float32(1 / np.sqrt(1 - beta2 ** steps[()]))

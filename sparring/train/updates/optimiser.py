@@ -44,7 +44,7 @@ class Optimiser:
         self.adam = {name: torch.zeros_like(self.flat) for name in ("exp_avg", "exp_avg_sq")}
         self.adam["step"] = torch.zeros_like(self.rate)
         state = (self.flat, self.gradient, *self.adam.values(), self.rate)
-        self.on_host: Any = None if self.flat.is_cuda else [tensor.numpy() for tensor in state]
+        self.on_host = None if self.flat.is_cuda else kernels.AdamState(*(tensor.numpy() for tensor in state))
 
     def gradient_of(self, outputs: Tensor, grad_outputs: Tensor | None = None) -> Tensor:
         """The flat gradient of a loss, or of whatever has these `grad_outputs` by the network's outputs."""
@@ -57,7 +57,7 @@ class Optimiser:
         if self.muon:
             self.muon.step(self.rate)
         if self.on_host:
-            kernels.adam_step(*self.on_host, self.beta1, ADAM["beta2"], ADAM["eps"])
+            kernels.adam_step(self.on_host, self.beta1, ADAM["beta2"], ADAM["eps"])
             return
         first, second, steps = ([state] for state in self.adam.values())
         adam([self.flat], [self.gradient], first, second, [], steps, fused=True, lr=self.rate, beta1=self.beta1, **ADAM)
