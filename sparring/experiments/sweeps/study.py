@@ -32,7 +32,7 @@ from sparring.experiments.sweeps.trial import Result, Trial, planned_bots
 from sparring.experiments.workers import Cluster, Processes, Workers, reason_for
 from sparring.system.processes.child import children_that_fit
 from sparring.system.progress import console
-from sparring.system.threads import USEFUL_THREADS, cores
+from sparring.system.threads import USEFUL_THREADS
 from sparring.train.pipeline.tensorboard import TensorBoardWriter
 
 
@@ -47,7 +47,8 @@ def _distribution(span: Range) -> BaseDistribution:
 def shares_of_cores(plan: SweepConfig, slots: int | None) -> tuple[int, int]:
     """How many trials run at once on this machine, and the threads of each."""
     slots = min(plan.size, slots or children_that_fit(plan.cpus or 1))
-    return slots, plan.cpus or min(USEFUL_THREADS, max(1, cores() // slots))
+    # A long trial starts a process for each of its threads.
+    return slots, plan.cpus or min(USEFUL_THREADS, max(1, children_that_fit() // slots))
 
 
 def _workers_for(plan: SweepConfig, slots: int | None, ray: str | None) -> tuple[Workers, int]:

@@ -72,7 +72,7 @@ class Child:
         """Starts a call, so that this process can work until it needs the result."""
         try:
             request = cloudpickle.dumps((function, arguments))
-        except (pickle.PicklingError, TypeError) as error:
+        except Exception as error:  # each library refuses with its own kind
             raise ChildFailed(f"it can't be sent to another process: {error}") from None
         self.start()
         process = self._process

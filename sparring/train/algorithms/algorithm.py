@@ -23,6 +23,7 @@ from sparring.train.rollouts.episode_stats import EpisodeStats
 from sparring.train.updates.scaling import ReturnScale, learnt_scale
 
 FAR_APART = 10**15  # between the episodes, and the seeds, of processes that train together
+SMALLEST_SHARE = 16  # of a minibatch, for one process
 
 Schedule: TypeAlias = Callable[[float], float]  # of the share of a run that is left
 
@@ -105,7 +106,11 @@ class Algorithm(DeepLearner):
 
     @classmethod
     def processes(cls, job: Job, options: Any) -> int:
-        return sharing.processes_for(job, options, cls.name)
+        return sharing.processes_for(job, options, cls.name, cls._smallest_share(job, options))
+
+    @classmethod
+    def _smallest_share(cls, job: Job, options: Any) -> int:
+        return SMALLEST_SHARE
 
     @classmethod
     def regrouped(cls, parts: list[Arrays], count: int) -> list[Arrays]:
@@ -213,7 +218,7 @@ class Algorithm(DeepLearner):
             self.generator.set_state(torch.from_numpy(state))
 
     def resume(self, arrays: Arrays, steps: int) -> None:
-        if sharing.in_play(arrays):
+        if not sharing.is_regrouped(arrays):
             self.restore(arrays, steps)
             return
         self.restore(sharing.in_play(self.arrays()) | arrays, steps)

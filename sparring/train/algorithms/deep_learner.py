@@ -26,6 +26,9 @@ def initial_network(job: Job, other_values: int = 0) -> Network:
         is_to_scale = job.network.standardise is None and all(spec.is_binary for spec in specs)
         options = job.network.model_copy(update={"standardise": job.standardises and not is_to_scale})
         network = Network.fresh(specs, job.game.action_space, options, job.seed, value_heads(specs), job.game.record())
+    if network.module:  # it may draw its first weights from generators that we don't seed
+        for tensor in network.module.state_dict().values():
+            tensor.copy_(job.team.gathered(tensor)[0])
     network.value_others(other_values)  # any that it doesn't go on learning would go stale
     if job.device.type == "cuda" and job.gpu.bf16 and torch.cuda.is_bf16_supported(including_emulation=False):
         network.hidden_dtype = torch.bfloat16

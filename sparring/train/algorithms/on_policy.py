@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import torch
 from pydantic import Field
@@ -15,6 +15,7 @@ from sparring.envs.core.interface.random_play import longest_wait
 from sparring.models.network import Outputs
 from sparring.train.algorithms.algorithm import Algorithm, AlgorithmOptions
 from sparring.train.hardware.graphs import graphed
+from sparring.train.job import Job
 from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, Transitions, take
 from sparring.train.rollouts.sampling import Choices, sample_actions
@@ -47,6 +48,14 @@ class OnPolicyOptions(AlgorithmOptions):
 
 
 class OnPolicy(Algorithm):
+    needs_sequences: ClassVar[bool] = False  # even without an LSTM
+
+    @classmethod
+    def _smallest_share(cls, job: Job, options: Any) -> int:
+        """A sequence can't be divided."""
+        sequence = options.n_steps if cls.needs_sequences or job.has_memory else 1
+        return max(sequence, super()._smallest_share(job, options))
+
     @classmethod
     def _with_room_to_wait(cls, game: Env, defaults: Config) -> Config:
         """A move is learnt only if its player's next turn, or the end, comes in the same rollout."""

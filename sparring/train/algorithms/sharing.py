@@ -13,9 +13,9 @@ from sparring.errors import UserError
 from sparring.system.processes.child import children_that_fit
 from sparring.train.algorithms.deep_learner import initial_network
 from sparring.train.job import Job
+from sparring.train.team import ALONE
 
 SIZES = {"n_envs", "batch_size", "buffer_size", "window"}
-SMALLEST_SHARE = 16  # of a minibatch
 # Rough and never measured, so that a seed gives the same run every time.
 STEP_SECONDS = {Speed.COMPILED: 2e-6, Speed.PYTHON: 5e-5, Speed.SLOW: 3e-3}
 MULTIPLICATIONS_PER_SECOND = 2e10
@@ -30,7 +30,8 @@ def _games(options: Any, game: Env) -> int:
     return max(1, options.n_envs // game.units)
 
 
-def processes_for(job: Job, options: Any, section: str) -> int:
+def processes_for(job: Job, options: Any, section: str, smallest_share: int) -> int:
+    """`smallest_share` is the fewest steps of a minibatch that one of them should have."""
     games = _games(options, job.game)
     if job.processes != "auto":
         if games % job.processes or options.batch_size < job.processes:
@@ -44,12 +45,12 @@ def processes_for(job: Job, options: Any, section: str) -> int:
         return 1
     if _rough_seconds(job, options) < SHORTEST_SECONDS:
         return 1
-    most = min(job.threads, children_that_fit(), max(1, options.batch_size // SMALLEST_SHARE))
+    most = min(job.threads, children_that_fit(), max(1, options.batch_size // smallest_share))
     return max(count for count in range(1, most + 1) if games % count == 0)
 
 
 def _rough_seconds(job: Job, options: Any) -> float:
-    network = initial_network(replace(job, device=torch.device("cpu")))
+    network = initial_network(replace(job, device=torch.device("cpu"), team=ALONE))
     playing = options.simulated_steps * STEP_SECONDS[job.game.speed]
     return job.steps * (playing + options.passes * network.multiplications / MULTIPLICATIONS_PER_SECOND)
 
@@ -64,6 +65,10 @@ def share_of(options: Any, game: Env, count: int) -> Any:
         return options
     shares = {name: ceil(size / count) for name, size in sizes_of(options).items()}
     return options.model_copy(update=shares | {"n_envs": _games(options, game) // count * game.units})
+
+
+def is_regrouped(arrays: Arrays) -> bool:
+    return not in_play(arrays)
 
 
 def in_play(arrays: Arrays) -> Arrays:

@@ -57,6 +57,7 @@ class VTrace(ActorCritic):
     name = "vtrace"
     summary = "AlphaStar's actor-critic, with V-trace, UPGO and pseudo-rewards for styles."
     Options = VTraceOptions
+    needs_sequences = True
     update_metrics = ("policy_loss", "upgo_loss", "value_loss", "entropy", "anchor_kl", "importance_ratio")
 
     @classmethod

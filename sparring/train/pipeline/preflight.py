@@ -43,6 +43,7 @@ from sparring.train.hardware.choice import choose_hardware
 from sparring.train.job import Job
 from sparring.train.pipeline.config import AN_OBJECT, TrainConfig
 from sparring.train.pipeline.fitting import fitted
+from sparring.train.team import ALONE
 
 UNLIMITED_STEPS = 10**11
 SHARED = ("seed", "steps", "threads", "processes", "network", "reward", "gpu")  # by a config and its job
@@ -230,5 +231,5 @@ def dry_run(config: TrainConfig, job: Job) -> None:
     """Builds each learner, which may find the game's observations unfit or the device too small."""
     for learner, options in config.learners:
         if job.traces or learner.traces != "needed":
-            learner(job, options)
+            learner(replace(job, team=ALONE), options)
             gc.collect()  # a learner refers to itself, and its buffers must not outlive this

@@ -5,7 +5,7 @@ import gc
 import os
 import signal
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -148,10 +148,10 @@ def hardware_text(hardware: Hardware, cores: Cores) -> str:
     return "\n".join([place, *hardware.reasons])
 
 
-def cores_for(config: TrainConfig, job: Job, callbacks: Callbacks = ()) -> AbstractContextManager[Cores]:
+def cores_for(config: TrainConfig, job: Job, callbacks: Callbacks = ()) -> Cores:
     """A callback sees every game and may change the learner, so it needs the whole of it in this process."""
     is_alone = callbacks or job.team.size > 1
-    return closing(Cores(replace(job, processes=1) if is_alone else job, config.learners))
+    return Cores(replace(job, processes=1) if is_alone else job, config.learners)
 
 
 def train_league(config: str | Path | Mapping[str, Any], *overrides: str, **keywords: Any) -> Run:
@@ -185,6 +185,12 @@ def proceed(
     run: Run, config: TrainConfig, job: Job, cores: Cores, callbacks: Callbacks, stop: StopRule, quiet: bool
 ) -> str | None:
     """Does whatever the run has not done yet, or gives the reason why it has stopped short."""
+
+    def train_stage(kind: str, suffix: str, job: Job) -> str | None:
+        resumed = run if run.progress().stage == kind + suffix else None
+        with cores.learner(LEARNERS[kind], job, config.stages[kind]) as own, leading(own, resumed) as learner:
+            return Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks, stop)
+
     try:
         latest = run.named("start") if job.start else None
         job = replace(job, folder=run.folder, clone_expert=partial(_clone_expert, config, quiet))
@@ -196,17 +202,14 @@ def proceed(
                 recording = (config.record, job, latest, config.most_examples, stop.deadline, quiet)
                 if not (has_learnt or record_experts(run, *recording)):
                     return stop.reason(())
-            for kind, options in config.stages.items():
+            for kind in config.stages:
                 latest = run.named(kind + suffix)
                 if not latest.exists():
-                    resumed = run if run.progress().stage == kind + suffix else None
-                    with cores.learner(LEARNERS[kind], job, options) as own, leading(own, resumed) as learner:
-                        reason = Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks, stop)
+                    reason = train_stage(kind, suffix, job)
                     if kind + suffix != config.last_stage:
                         reason = reason or stop.reason(run.evaluations())
                     if reason:
                         return reason
-                own = learner = None  # type: ignore[assignment]
                 gc.collect()  # a learner refers to itself, and its buffers must go before the next one's come
                 job = replace(job, start=Checkpoint.load(latest))
         return None
@@ -232,7 +235,8 @@ def _clone_expert(config: TrainConfig, quiet: bool, job: Job, expert: str) -> Ch
     folder = job.folder / game.side
     is_new, job = is_vacant(folder), job_for(cloning, game, None)
     hardware = hardware_for(cloning, job, None if is_new else Run(folder).header.hardware)
-    with _new_run(folder, cloning, job, hardware) if is_new else exclusive(folder), cores_for(cloning, job) as cores:
+    holding = _new_run(folder, cloning, job, hardware) if is_new else exclusive(folder)
+    with holding, cores_for(cloning, job) as cores:
         proceed(Run(folder), cloning, job.on(hardware), cores, (), StopRule(cloning.stop), quiet)
     return Checkpoint.load(Run(folder).named("clone"))
 

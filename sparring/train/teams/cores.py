@@ -1,12 +1,14 @@
 """A process for each of this machine's cores, each with its share of a learner's games and minibatches."""
 
+import gc
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -25,18 +27,21 @@ from sparring.train.job import Job
 from sparring.train.learner import Learner
 from sparring.train.team import Team
 from sparring.train.teams.exchange import Exchange, shared_bytes
+from sparring.train.teams.identity import identity
 from sparring.train.teams.leader import follow
 
 LEADERS_OWN = {"game", "opponent", "evaluation_game", "clone_expert", "on_evaluation", "team"}  # of a job's fields
 
-_held: dict[str, Env] = {}  # in a follower
+CLOSING_SECONDS = 10
+
+_held: dict[str, Any] = {}  # in a follower
 
 
 class CoreTeam(Team):
     def __init__(self, exchange: Exchange) -> None:
         self.exchange = exchange
         self.rank = exchange.rank
-        self.size = self.sharers = exchange.size
+        self.size = exchange.size
 
     def average(self, tensor: Tensor) -> Tensor:
         on_host = tensor.cpu()
@@ -51,28 +56,34 @@ class CoreTeam(Team):
         self.exchange.transfer(data.numpy(), source, target)
 
 
-def _identity(game: Env) -> tuple[Any, ...]:
-    return game.record(), game.lineup.place, game.lineup.opponent_digest
-
-
 def _hold_game(make_game: Callable[[], Env], opponent: Any, modules: dict[str, Any], learners: Any) -> tuple[Any, ...]:
     """It is sent the `learners` so that it imports them while the leader is busy."""
     torch.set_num_threads(1)
     NAMED.update(modules)
     name_bot(opponent)
     _held["game"] = seat_opponent(make_game(), opponent)
-    return _identity(_held["game"])
+    return identity(_held["game"])
 
 
-def _follow(learner: type[Learner], job: dict[str, Any], options: Any, join: Callable[[], Exchange]) -> None:
-    exchange = join()
-    exchange.meet()
+def _join(learner: type[Learner], job: dict[str, Any], options: Any, file: Path, rank: int, size: int) -> None:
+    gc.collect()  # the last stage's learner refers to itself, and holds its buffers
+    exchange = _held["exchange"] = Exchange(file, rank, size)
+    _held["make_learner"] = partial(learner, Job(_held["game"], team=CoreTeam(exchange), **job), options)
+
+
+def _follow() -> None:
+    exchange = _held.pop("exchange")
     try:
         with matrix_products():
-            follow(learner(Job(_held["game"], team=CoreTeam(exchange), **job), options))
+            follow(_held.pop("make_learner")())
     except BaseException:
         exchange.give_up()
         raise
+
+
+def _close_game() -> None:
+    _held.clear()
+    gc.collect()
 
 
 class Cores:
@@ -87,7 +98,18 @@ class Cores:
             for child in self.children:
                 child.send(_hold_game, recipe_for(job.game), job.opponent, dict(NAMED), list(self.counts))
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        try:
+            for child in self.children if self.are_ready and not error else ():
+                with suppress(ChildFailed):
+                    child.call(_close_game, seconds=CLOSING_SECONDS)
+        finally:
+            self._end()
+
+    def _end(self) -> None:
         close_all(self.children)
         self.children = []
 
@@ -96,14 +118,15 @@ class Cores:
         try:
             yield
         except (ChildFailed, UserError) as error:
-            self.close()
+            self._end()
             console.print(f"Training in one process, since others can't have the game or the network: {error}")
 
     def _followers(self, learner: type[Learner]) -> list[Child]:
         if self.counts[learner] > 1 and not self.are_ready:
             self.are_ready = True
             with self._or_alone():
-                if any(child.receive() != _identity(self.job.game) for child in self.children):
+                own = identity(self.job.game)
+                if any(child.receive() != own for child in self.children):
                     raise UserError("the game or its opponent comes out differently there")
         return self.children[: self.counts[learner] - 1]
 
@@ -121,10 +144,9 @@ class Cores:
             file.write_bytes(bytes(shared_bytes(size)))
             exchange = Exchange(file, 0, size, partial(self._check, followers))
             for rank, child in enumerate(followers, 1):
-                child.send(_follow, learner, sent, options, partial(Exchange, file, rank, size))
-            exchange.meet()
-            with suppress(OSError):  # so that a kill leaves nothing behind. Windows refuses
-                file.unlink()
+                child.call(_join, learner, sent, options, file, rank, size, seconds=None)
+                child.send(_follow)
+            shutil.rmtree(folder, ignore_errors=True)  # so that a kill leaves nothing behind. Windows refuses
             yield learner(replace(job, team=CoreTeam(exchange)), options)
         for child in followers:
             child.receive()

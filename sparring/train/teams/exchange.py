@@ -73,9 +73,9 @@ class Exchange:
             length = len(piece)
             own = slice(length * self.rank // self.size, length * (self.rank + 1) // self.size)
             slots[self.rank, :length] = piece
-            self.meet()
+            self._meet()
             np.add.reduce(slots[:-1, own], out=slots[-1, own])
-            self.meet()
+            self._meet()
             np.multiply(slots[-1, :length], 1 / self.size, out=piece)
 
     def gathered(self, numbers: np.ndarray) -> np.ndarray:
@@ -84,9 +84,9 @@ class Exchange:
         pieces = []
         for piece in self._pieces(numbers):
             slots[self.rank, : len(piece)] = piece
-            self.meet()
+            self._meet()
             pieces.append(slots[:-1, : len(piece)].copy())
-            self.meet()
+            self._meet()
         return np.concatenate(pieces, axis=1)
 
     def transfer(self, data: np.ndarray, source: int, target: int) -> None:
@@ -94,10 +94,10 @@ class Exchange:
         for piece in self._pieces(data):
             if self.rank == source:
                 self._slots[source, : len(piece)] = piece
-            self.meet()
+            self._meet()
             if self.rank == target:
                 piece[:] = self._slots[source, : len(piece)]
-            self.meet()
+            self._meet()
 
     def give_up(self) -> None:
         self._counters[self.rank] = FAILED
@@ -110,7 +110,7 @@ class Exchange:
         length = SLOT_BYTES // array.itemsize
         return (array[start : start + length] for start in range(0, max(1, len(array)), length))
 
-    def meet(self) -> None:
+    def _meet(self) -> None:
         """Waits until every process has come as far."""
         self._meetings += 1
         began = time.perf_counter()

@@ -24,11 +24,11 @@ class Order(IntEnum):
     STOP = auto()
 
 
-def _exchange_orders(team: Team, order: int = 0) -> tuple[Order, float]:
+def _exchange_orders(team: Team, order: int = 0, cpu_seconds: float = 0.0) -> tuple[Order, float]:
     """The leader's order, and the followers' CPU seconds."""
-    messages = team.gathered(torch.tensor([order, time.process_time()], dtype=torch.float64))
+    messages = team.gathered(torch.tensor([order, cpu_seconds], dtype=torch.float64))
     orders, seconds = messages.T.tolist()
-    return Order(int(orders[0])), sum(seconds[1:])
+    return Order(int(orders[0])), sum(seconds)
 
 
 def _sent(team: Team, arrays: Arrays, source: int, target: int) -> Arrays:
@@ -105,8 +105,9 @@ def leading(learner: Learner, resumed: Run | None) -> Iterator[Any]:
 def follow(learner: Learner) -> None:
     team = learner.job.team
     iterations = learner.iterate(learner.job.steps)
+    began = time.process_time()
     with watching_environment():
-        while (order := _exchange_orders(team)[0]) != Order.STOP:
+        while (order := _exchange_orders(team, cpu_seconds=time.process_time() - began)[0]) != Order.STOP:
             if order == Order.LEARN:
                 next(iterations, None)
             elif order == Order.HAND_OVER:

@@ -16,15 +16,11 @@ from sparring.train.team import Team
 FOLLOWER = "core"
 
 
-def _is_torchruns(team: Team) -> bool:
-    return team.size > team.sharers
-
-
 def to_store(parts: list[Arrays], team: Team) -> Arrays:
     leaders = parts[0]
-    stored = prefixed("0", leaders) if _is_torchruns(team) else dict(leaders)
+    stored = prefixed("0", leaders) if team.is_torchruns else dict(leaders)
     for rank, part in enumerate(parts[1:], 1):
-        if _is_torchruns(team):
+        if team.is_torchruns:
             stored |= prefixed(str(rank), part)
         else:
             own = {name: array for name, array in part.items() if not np.array_equal(array, leaders.get(name, ()))}
@@ -36,8 +32,9 @@ def shares_of(stored: Arrays, team: Team, learner: Learner) -> list[Arrays]:
     """What each process of the team restores."""
     groups = {name.partition(".")[0] for name in stored}
     launched = sum(group.isdecimal() for group in groups) or 1
-    if launched != (size := team.size // team.sharers):
-        raise UserError(f"this run was trained by {launched} processes of torchrun, and needs as many, not {size}")
+    if launched != (team.size if team.is_torchruns else 1):
+        way = f"by {launched} processes of torchrun" if launched > 1 else "without torchrun"
+        raise UserError(f"this run was trained {way}, and must go on in the same way")
     if launched > 1:
         return [under(str(rank), stored) for rank in range(launched)]
     followers = {group for group in groups if re.fullmatch(rf"{FOLLOWER}\d+", group)}

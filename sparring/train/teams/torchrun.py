@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 
 class TorchrunTeam(Team):
+    is_torchruns = True
+
     def __init__(self) -> None:
         self.rank = distributed.get_rank()
         self.size = distributed.get_world_size()

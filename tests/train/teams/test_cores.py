@@ -11,8 +11,18 @@ from sparring import UserError
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Run
 from sparring.train import resume, train
+from tests.cues import Cue
 
 SMALL = ("steps=2048", "ppo.n_envs=8", "ppo.n_steps=16", "evaluation.episodes=4", "evaluation.times=4", "processes=2")
+
+
+class Prized(Cue):
+    prize = 1.0
+
+    def __init__(self):
+        super().__init__(pay=lambda is_right: Prized.prize * is_right)
+
+
 BOT = """
 def first_legal(observation, mask):
     return mask.argmax()
@@ -60,3 +70,10 @@ def test_an_opponent_that_cannot_be_sent_and_a_callback_keep_a_run_in_one_proces
     assert run.learner_arrays()["games.episodes"].shape == (8,)
     watched = train("ppo", "game=connect4", *SMALL, callbacks=ConvertCallback(None), out=tmp_path / "watched")
     assert watched.learner_arrays()["games.episodes"].shape == (8,)
+
+
+def test_a_game_that_a_script_has_changed_is_not_played_as_it_was_written(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(Prized, "prize", -1.0)
+    run = train("ppo", *SMALL, game=Prized, out=tmp_path)
+    assert "comes out differently there" in capsys.readouterr().err
+    assert run.learner_arrays()["games.episodes"].shape == (8,)

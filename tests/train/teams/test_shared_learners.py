@@ -110,6 +110,18 @@ def test_members_play_their_own_games_keep_one_policy_and_go_on_in_any_number(to
     assert three[0].checkpoint().is_finite()
 
 
+class Unseeded(torch.nn.Linear):
+    def __init__(self, space):
+        super().__init__(space.shape[0], 4)
+        self.bias.data += np.random.default_rng().random()
+
+
+def test_a_module_that_ignores_the_seed_starts_with_the_leaders_weights(together):
+    kind, job, options = setup(f"{CASES['soft q']} network.module={__file__}:Unseeded")
+    first, second = together(2, lambda team: kind(replace(job, team=team), options).optimiser.flat)
+    assert torch.equal(first, second)
+
+
 @pytest.mark.parametrize(
     ("words", "count"),
     [
@@ -121,6 +133,7 @@ def test_members_play_their_own_games_keep_one_policy_and_go_on_in_any_number(to
         ("pacman-ppo steps=1000 processes=2", 2),
         ("ppo game=gym:CartPole-v1 threads=4 steps=5e4", 1),
         ("ppo game=gym:CartPole-v1,slow=true threads=4 steps=5e4", 4),
+        ("ppo game=gym:CartPole-v1,slow=true threads=8 network.lstm=8", 2),  # a minibatch has two sequences
     ],
 )
 def test_a_run_gets_the_processes_that_pay(words, count, monkeypatch):
