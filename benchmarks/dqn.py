@@ -58,6 +58,8 @@ def main() -> None:
         cells = [cell(name, preset, FEW_STEPS, asked.out) for preset in ("ppo", "dqn")]
         if name in PUBLISHED:
             cells += [cell(name, "dqn", MANY_STEPS, asked.out), str(PUBLISHED[name])]
+        else:
+            cells += ["", ""]
         print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
