@@ -25,6 +25,7 @@ from sparring.train.job import Job
 from sparring.train.learner import Config, Hook
 from sparring.train.rollouts.replay_buffer import ReplayBuffer
 from sparring.train.rollouts.rollout_buffer import take
+from sparring.train.updates.backprop import Backward, PlainMLP
 from sparring.train.updates.losses import double_q_targets, munchausen_targets, q_loss, soft_maximum, td_targets
 from sparring.train.updates.muon import WEIGHT_DECAY
 from sparring.train.updates.optimiser import flatten_parameters
@@ -200,6 +201,10 @@ class DQN(Algorithm):
             self.optimiser.muon.weight_decay = options.weight_decay
         self.target = self.network.frozen_copy()
         self.target_weights = flatten_parameters(self.target)
+        has_fast_path = self.device.type == "cpu" and PlainMLP.suits(self.network)
+        self.mlp = PlainMLP(self.network) if has_fast_path else None
+        self.online_outputs = self.mlp.outputs if self.mlp else self.network
+        self.target_outputs = PlainMLP(self.target).outputs if self.mlp else self.target
         self.n_updates = self.target_copies = 0
         self.exploration_rate = torch.zeros((), device=self.device)
         self.exploration_schedule: Schedule = self.planned_exploration
@@ -260,7 +265,7 @@ class DQN(Algorithm):
 
     def _play(self, draws: Tensor) -> Tensor:
         envs = self.envs
-        values = self.network(envs.observations)[0].T
+        values = self.online_outputs(envs.observations)[0].T
         if tau := self.options.munchausen_tau:
             gumbel_noise = -(-draws[1:].clamp(min=TINY).log()).log()
             values = values + tau * gumbel_noise
@@ -327,11 +332,12 @@ class DQN(Algorithm):
         n_step = self.replay_buffer.n_step(rows, self.reward)
         rewards = self._scaled(n_step.rewards)
         observations, masks = self._positions(n_step.next_index)
-        outputs = self.target(observations)
+        outputs = self.target_outputs(observations)
         if self.options.munchausen_tau:
             return td_targets(rewards, n_step.discounts, self._soft_values(outputs, masks)), n_step.valid
         values = q_values(outputs, masks, self.outputs == "dueling")
-        chooser = self.network.distribution(self.network(observations)[0] if self.options.double else values, masks)
+        preferences = self.online_outputs(observations)[0] if self.options.double else values
+        chooser = self.network.distribution(preferences, masks)
         return double_q_targets(rewards, n_step.discounts, values, chooser), n_step.valid
 
     def _soft_values(self, outputs: tuple[Tensor, Tensor], masks: Tensor) -> Tensor:
@@ -349,7 +355,7 @@ class DQN(Algorithm):
 
     def _learn_from(self, rows: Tensor, weights: Tensor, targets: Tensor, valid: Tensor) -> None:
         observations, masks = self._positions(rows)
-        outputs = self.network(observations)
+        outputs, gradient_of = self._differentiable(observations)
         actions = take(self.replay_buffer.actions, rows)
         if tau := self.options.munchausen_tau:
             advantages = tau * Categorical(outputs[0] / tau, masks).log_prob(actions)
@@ -359,11 +365,19 @@ class DQN(Algorithm):
             played = q_values(outputs, masks, self.outputs == "dueling").gather(1, actions[:, None])[:, 0]
         played = played.where(valid > 0, targets)
         loss = self._loss(played, targets, weights)
-        self._step(*self._differentiate(loss, loss, played.mean()))
+        self._step(gradient_of(loss), torch.stack([loss, played.mean()]).detach())
         if alpha := self.options.prioritised_alpha:
             is_valid = take(self.replay_buffer.results, rows) == PLAYING
             errors = (played.detach() - targets).abs()
             self.replay_buffer.prioritise(rows, is_valid * (errors + 1e-3) ** alpha)
+
+    def _differentiable(self, observations: dict[str, Tensor]) -> tuple[tuple[Tensor, Tensor], Backward]:
+        """The network's outputs, and what takes a loss of them to the weights' gradient."""
+        if not self.mlp:
+            return self.network(observations), self.optimiser.gradient_of
+        rows, backward = self.mlp(observations)
+        rows.requires_grad_()
+        return self.mlp.split(rows), lambda loss: backward(*torch.autograd.grad(loss, rows))
 
     def _loss(self, values: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         if not self.options.huber:

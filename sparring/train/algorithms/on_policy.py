@@ -141,9 +141,7 @@ class OnPolicy(Algorithm):
         """The logits and values where the games stand. It moves any memory on."""
         envs = self.envs
         if self.mlp:
-            rows, _ = self.mlp(envs.observations)
-            width = self.logits.shape[-1]
-            return rows[:width].T, rows[width]
+            return self.mlp.outputs(envs.observations)
         continues = envs.results[None] == PLAYING if self.network.core else None
         outputs = self.network.unroll(envs.observations, self.hidden_state, continues, envs.movers)
         self.hidden_state.copy_(outputs.hidden_state)

@@ -24,6 +24,7 @@ class PlainMLP:
 
     def __init__(self, network: Network) -> None:
         self.network = network
+        self.actions = network.head.out_features - network.value_heads
         self.input: Any = network.inputs[0]
         self.standardiser = network.standardisers[0] if network.standardisers else None
         weights = [parameter.detach() for parameter in network.parameters()]
@@ -34,6 +35,13 @@ class PlainMLP:
         has_vector = [isinstance(part, Input) and not part.is_image for part in network.inputs] == [True]
         has_more = network.core or network.value_head or network.normalisers
         return has_vector and network.options.activation == "relu" and not has_more
+
+    def outputs(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """The logits and the value, as the network itself gives them."""
+        return self.split(self(observations)[0])
+
+    def split(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        return rows[: self.actions].T, rows[self.actions]
 
     def __call__(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Backward]:
         """The logits and then the values, shaped [output, batch]."""

@@ -7,10 +7,11 @@ from sparring.checkpoints.run import Run
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.models.device import cpu_has_bfloat16
 from sparring.models.options import NetworkOptions
-from sparring.train import PPO, resume, train
+from sparring.train import DQN, PPO, resume, train
 from sparring.train.hardware import choice
 from sparring.train.hardware.cpu import Precision
 from sparring.train.rollouts.rollout_buffer import take
+from sparring.train.updates.backprop import PlainMLP
 from sparring.train.updates.muon import orthogonalised
 from sparring.train.updates.optimiser import Optimiser
 
@@ -40,6 +41,20 @@ def test_compiled_sampling_plays_what_the_distribution_would(network):
     assert torch.equal(take(ppo.rollout.actions, rows), policy.sample(take(ppo.noise, rows)))
     assert torch.allclose(take(ppo.logits, rows), logits, atol=1e-6)
     assert torch.allclose(take(ppo.values, rows), values, atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, {"dueling": True, "huber": True}], ids=str)
+def test_dqn_learns_the_same_through_the_written_out_mlp(options, monkeypatch):
+    def trained():
+        env = GameVecEnv("pacman:layout=tiny", 16)
+        settings = {"learning_starts": 0, "train_freq": 32, "batch_size": 32} | options
+        return DQN(NetworkOptions(), env, seed=0, **settings).learn(256).learner
+
+    fast = trained()
+    monkeypatch.setattr(PlainMLP, "suits", lambda network: False)
+    plain = trained()
+    assert fast.mlp and not plain.mlp
+    assert torch.allclose(fast.optimiser.flat, plain.optimiser.flat, atol=1e-4)
 
 
 def test_the_compiled_optimiser_is_torchs_adam_with_clipping():
