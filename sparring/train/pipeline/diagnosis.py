@@ -12,6 +12,8 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Env
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.matches.match import start_match
+from sparring.train.algorithms.ppo import PPO
+from sparring.train.algorithms.soft_q import SoftQ
 from sparring.train.job import Job
 from sparring.train.league.learner import League
 from sparring.train.league.referee import are_partners
@@ -21,6 +23,9 @@ from sparring.train.pipeline.run_evaluator import RunEvaluator
 FEW_STEPS = 100_000
 FEW_EPISODES, MOST_EPISODES = 30, 200
 LOST_SHARE = 0.25
+FEW_EVALUATIONS = 6
+STALLED_SHARE = 0.02  # of the first half's gain
+NEARLY_ALWAYS = 0.9
 
 
 def diagnosis(run: Run, job: Job, options: EvaluationOptions, is_unfinished: bool = False) -> str:
@@ -30,8 +35,10 @@ def diagnosis(run: Run, job: Job, options: EvaluationOptions, is_unfinished: boo
         # An equilibrium may well score no more than random play does.
         last = points[-1].exploitability
         return f"Its answer's exploitability is {last:.3g}: what a best response gains in a game, on average by side."
-    sentences = [_beside_random_play(run, job, options, is_unfinished), _collapse(run)]
-    return " ".join(filter(None, sentences))
+    setback = _collapse(run)
+    if not (setback or is_unfinished or job.start or job.game.lineup.is_self_play):
+        setback = stall(points)
+    return " ".join(filter(None, [_beside_random_play(run, job, options, is_unfinished), setback]))
 
 
 def _is_league(run: Run) -> bool:
@@ -54,6 +61,25 @@ def _collapse(run: Run) -> str | None:
     return (
         f"Its last weights are far worse than its best: they score {last.mean_score:,.4g}, where it scored "
         f"{best.mean_score:,.4g} at step {best.steps:,} of {best.stage}. A lower learning rate may prevent that."
+    )
+
+
+def stall(points: list[Evaluation]) -> str | None:
+    """Says so if a new policy rose and then stood still. Nothing tells a habit from the game's best score."""
+    stage = points[0].stage
+    if len(points) < FEW_EVALUATIONS or stage not in (PPO.name, SoftQ.name) or points[-1].stage != stage:
+        return None
+    halfway = max(points[: len(points) // 2 + 1], key=lambda point: point.mean_score)
+    best = max(points, key=lambda point: point.mean_score)
+    gain = halfway.mean_score - points[0].mean_score
+    is_mastered = not best.margin or (best.win_rate or 0) > NEARLY_ALWAYS
+    if is_mastered or gain <= halfway.margin + points[0].margin:
+        return None
+    if best.mean_score - halfway.mean_score > STALLED_SHARE * gain:
+        return None
+    return (
+        "Its score stood still in the second half of the run. If the game allows more, it has settled on a habit: "
+        f"try {stage}.warmup_steps={points[-1].steps // 2:_}, or a larger network."
     )
 
 
@@ -97,7 +123,7 @@ def _likeliest_cause(
 ) -> str:
     header, episodes = checkpoint.header, len(own.episodes.scores)
     names = [spec.name for spec in header.observations if spec.name in job.game.observations]
-    if random.win_rate and random.win_rate.value > 0.9:
+    if random.win_rate and random.win_rate.value > NEARLY_ALWAYS:
         return "random play already wins, so there is little to learn"
     if names and _never_change(job.game, names):
         return f"its observation ({', '.join(names)}) is the same in every position, so it plays blind"
