@@ -15,7 +15,7 @@ UNIFORM = math.log(3)
 
 def learner_for(stage, **keys):
     sizes = {"n_envs": 16, "n_steps": 8, "batch_size": 32, "n_epochs": 2, "learning_rate": 0.01, "warmup_steps": 1920}
-    values = {stage: sizes, "reward": {"discount": 0.1}, "threads": 1} | keys
+    values = {"game": "cue", stage: sizes, "reward": {"discount": 0.1}, "threads": 1} | keys
     config, job = prepared(TrainConfig.parse(values, "test"), (), Cue)
     ((kind, options),) = config.learners
     return kind(job, options)

@@ -104,6 +104,19 @@ def test_a_huge_reward_sets_the_scale_unless_it_is_rare(every, episode, bonus, i
     assert scale.scale.item() > 0.5 if is_wild else scale.scale.item() < 0.001
 
 
+@pytest.mark.parametrize(
+    ("reward", "result", "counts_in_full"),
+    [(500.0, DRAW, True), (500.0, PLAYING, False), (-500.0, DRAW, False), (1e5, DRAW, False)],
+    ids=["a goal", "on the way", "a loss", "an error code"],
+)
+def test_a_rare_prize_at_the_end_of_a_game_outweighs_the_small_costs_on_the_way(reward, result, counts_in_full):
+    scale = ReturnScale(Reward(discount=0.5), None, 1)
+    scale.scale.fill_(1)
+    scale.update(torch.tensor([[-1.0], [reward]]), torch.tensor([[PLAYING], [result]]))
+    cost, prize = scale(torch.tensor([-1.0, reward])).tolist()
+    assert (prize / -cost == pytest.approx(reward)) == counts_in_full
+
+
 class Push(Cue):
     """The further right, the better."""
 
