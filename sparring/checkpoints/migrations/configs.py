@@ -92,6 +92,12 @@ def with_choices_of_version_2(config: Values, suits_soft_q: Callable[[], bool]) 
     return from_version_2(config)
 
 
+def without_warmup(config: Values) -> Values:
+    """For a config that still lacks its defaults, since those of version 2 had no warm-up."""
+    stages = {"ppo": _section(config, "ppo").get("defaults") == "auto", "soft_q": _is_set(config.get("soft_q"))}
+    return merged(config, {name: {"warmup_steps": 0} for name, has_one in stages.items() if has_one})
+
+
 def _section(config: Values, name: str) -> Values:
     section = config.get(name)
     return section if isinstance(section, dict) else {}

@@ -14,7 +14,7 @@ from sparring.agents.exact.exploitability import exploitability
 from sparring.agents.exact.game_tree import GameTree
 from sparring.agents.registry import make_agent, seat_opponent, with_opponent
 from sparring.agents.scripted import Random
-from sparring.checkpoints.migrations.configs import VERSION_2_MARK, with_choices_of_version_2
+from sparring.checkpoints.migrations.configs import VERSION_2_MARK, with_choices_of_version_2, without_warmup
 from sparring.checkpoints.run import INDEX, Evaluation, Hardware, Run
 from sparring.configs.loader import load_config
 from sparring.configs.text import with_options
@@ -57,7 +57,7 @@ class Trial:
             shapes = [each for each in overrides if each.startswith("network.")]
             config = load_config({**base, **given}, overrides)
             if config.pop(VERSION_2_MARK, False):
-                config = with_choices_of_version_2(config, lambda: _suits_soft_q(config))
+                config = without_warmup(with_choices_of_version_2(config, lambda: _suits_soft_q(config)))
             return cls(config, plan, folder, shapes)
         seed, options = values.pop(SEED), ",".join(f"{key}={value}" for key, value in values.items())
         agent = with_options(str(plan.agent), options)
