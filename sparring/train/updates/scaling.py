@@ -20,7 +20,7 @@ from sparring.train.team import ALONE, Team
 TYPICAL_RETURN = 2.0  # at the start
 LARGEST_RETURN = 20.0  # ever
 WILD_REWARD = 100 * TYPICAL_RETURN
-WILD_PRIZE = 10 * WILD_REWARD  # of a gain that ends its game, such as a goal that random play seldom finds
+WILD_ENDING = 10 * WILD_REWARD  # of a reward that ends its game, such as a goal that random play seldom finds
 # Rewards beyond those are part of the game once more than a few have come, in one of these shares.
 FEW_WILD, COMMON_IN_STEPS, COMMON_IN_EPISODES = 10, 1 / 400, 1 / 10
 CHUNK_NUMBERS = 2**22
@@ -120,8 +120,8 @@ class ReturnScale(nn.Module):
         usual_return = 10 * sizes.masked_fill(sizes == 0, torch.nan).nanmedian()
         scale = torch.where(self.scale > 0, self.scale, TYPICAL_RETURN / usual_return)
         bonus = max(abs(self.reward.win), abs(self.reward.loss))  # which the user has asked for
-        is_prize = (rewards > 0) & ~has_future(results)
-        is_huge = (sizes * scale > torch.where(is_prize, WILD_PRIZE, WILD_REWARD)) & (sizes > 2 * bonus)
+        limits = torch.where(has_future(results), WILD_REWARD, WILD_ENDING)
+        is_huge = (sizes * scale > limits) & (sizes > 2 * bonus)
         counts = torch.stack([is_huge.sum(), torch.ones_like(is_huge).sum(), (results != PLAYING).sum()])
         self.tally += self.team.gathered(counts).sum(0)
         huge, steps, episodes = self.tally

@@ -106,7 +106,7 @@ def test_a_huge_reward_sets_the_scale_unless_it_is_rare(every, episode, bonus, i
 
 @pytest.mark.parametrize(
     ("reward", "result", "counts_in_full"),
-    [(500.0, DRAW, True), (500.0, PLAYING, False), (-500.0, DRAW, False), (1e5, DRAW, False)],
+    [(500.0, DRAW, True), (500.0, PLAYING, False), (-500.0, DRAW, True), (1e5, DRAW, False)],
     ids=["a goal", "on the way", "a loss", "an error code"],
 )
 def test_a_rare_prize_at_the_end_of_a_game_outweighs_the_small_costs_on_the_way(reward, result, counts_in_full):
