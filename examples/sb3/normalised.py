@@ -10,7 +10,7 @@ from sparring.train import PPO
 env = VecNormalize(make_vec_env("Pendulum-v1", n_envs=8, seed=0), gamma=0.9)
 policy_kwargs = {"activation_fn": nn.Tanh, "net_arch": {"pi": [64, 64], "vf": [64, 64]}}
 model = PPO(
-    "MlpPolicy", env, learning_rate=lambda remaining: 3e-3 * remaining, n_steps=256, batch_size=256, gamma=0.9,
+    "MlpPolicy", env, learning_rate=lambda remaining: 2e-3 * remaining, n_steps=128, batch_size=256, gamma=0.9,
     policy_kwargs=policy_kwargs, tensorboard_log="logs", seed=0,
 )  # fmt: skip
 model.learn(60_000)

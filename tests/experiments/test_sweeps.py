@@ -94,7 +94,6 @@ def test_a_faulty_sweep_is_refused_before_any_trial(tmp_path, changes, message):
 
 
 def test_the_cores_are_divided_between_the_trials(monkeypatch):
-    monkeypatch.setattr("sparring.experiments.sweeps.study.cores", lambda: 8)
     monkeypatch.setattr("sparring.system.processes.child.cores", lambda: 8)
     monkeypatch.setattr("sparring.system.processes.child.total_memory", lambda: 16 * 10**9)
     cases = [({"seeds": 20}, None), ({"seeds": 2}, None), ({"seeds": 20}, 3), ({"seeds": 20, "cpus": 4}, None)]
