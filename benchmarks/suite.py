@@ -18,6 +18,7 @@ from typing import NamedTuple
 import torch
 
 from benchmarks.stock import stock_players
+from benchmarks.timing import print_table
 from sparring import make_game
 from sparring.configs.loader import load_config
 from sparring.evaluate import evaluate
@@ -110,6 +111,14 @@ def results(name: str, folder: Path, seconds: float) -> Iterator[str]:
             yield f"{kept(folder / f'{name}-{learner}-{own:g}.json', our_score, entry, learner, own)[0]:,.4g}"
 
 
+def alone(name: str, folder: Path, learner: str, seconds: float) -> Iterator[str]:
+    entry = SUITE[name]
+    mean, steps = kept(folder / f"{name}-{learner}-{seconds:g}.json", our_score, entry, learner, seconds)
+    yield f"{name}{'*' * entry.is_tuned_on}"
+    yield f"{mean:,.4g}"
+    yield f"{steps:,}"
+
+
 def shares(name: str, folder: Path, learner: str, seconds: float, seeds: int) -> Iterator[str]:
     """The best agent is the game's reference, or any run in the folder that has beaten it."""
     entry = WITH_REFERENCES[name]
@@ -137,26 +146,16 @@ def main() -> None:
     asked.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     if asked.seeds:
-        print("| Game (* tuned on) | Random | Reference | Best | Each seed's share of the way from random to best |")
-        for name in asked.games or WITH_REFERENCES:
-            cells = shares(name, asked.out, asked.only or "ppo", asked.seconds, asked.seeds)
-            print("|", " | ".join(cells), "|", flush=True)
-        return
-    if not asked.only:
-        print(
-            "| Game (* tuned on) | Random | SB3's PPO | `ppo`, a tenth | `ppo` | SB3's DQN "
-            "| `soft-q`, a tenth | `soft-q` |"
-        )
-    for name in asked.games or SUITE:
-        if asked.only:
-            path = asked.out / f"{name}-{asked.only}-{asked.seconds:g}.json"
-            print(
-                "{}: {:,.4g} after {:,} steps".format(
-                    name, *kept(path, our_score, SUITE[name], asked.only, asked.seconds)
-                )
-            )
-        else:
-            print("|", " | ".join(results(name, asked.out, asked.seconds)), "|", flush=True)
+        header = ["Random", "Reference", "Best", "Each seed's share of the way from random to best"]
+        learner = asked.only or "ppo"
+        rows = (shares(name, asked.out, learner, asked.seconds, asked.seeds) for name in asked.games or WITH_REFERENCES)
+    elif asked.only:
+        header = [f"`{asked.only}`", "Steps"]
+        rows = (alone(name, asked.out, asked.only, asked.seconds) for name in asked.games or SUITE)
+    else:
+        header = ["Random", "SB3's PPO", "`ppo`, a tenth", "`ppo`", "SB3's DQN", "`soft-q`, a tenth", "`soft-q`"]
+        rows = (results(name, asked.out, asked.seconds) for name in asked.games or SUITE)
+    print_table(["Game (* tuned on)", *header], rows)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from statistics import median
 
@@ -21,6 +21,15 @@ def per_second(work: Callable[[], float], repeats: int = 5) -> float:
 def report(label: str, figure: float, unit: str, note: str = "") -> None:
     shown = f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
     print(f"{label:<58}{shown:>12} {unit:<12}{note}", flush=True)
+
+
+def print_table(header: list[str], rows: Iterable[Iterable[str]]) -> None:
+    """In Markdown, each row as soon as it is measured."""
+    print("|", " | ".join(header), "|")
+    print("|---" * len(header) + "|")
+    for row in rows:
+        cells = list(row)
+        print("|", " | ".join(cells + [""] * (len(header) - len(cells))), "|", flush=True)
 
 
 def command(words: str) -> tuple[float, float]:
