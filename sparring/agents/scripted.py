@@ -1,5 +1,6 @@
 """Agents that don't look ahead."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sparring.envs.core.contract import think
 from sparring.envs.core.game import ScriptOptions
 from sparring.envs.core.jit.compiling import template
 from sparring.envs.core.side import Side
+from sparring.errors import UserError
 
 
 class Random(Agent):
@@ -32,11 +34,17 @@ class Scripted(ValueAgent):
     def __init__(self, game: Side, script: str, options: ScriptOptions) -> None:
         super().__init__(game)
         self.name = self.script = script
-        self.policy, self.data, self.weights = game.scripts[script], game.data, np.array(options.numbers(), np.float64)
-        self._think = self.policy.role == "think" and game.compile(think_each, think=self.policy.rule)
-        self.policy_samples = Agent.policy_samples if self._think else 0
+        self.policy = game.scripts[script]
+        self.data = game.data
+        self.weights = np.array(options.numbers(), np.float64)
+        self._think: Callable[..., Any] | None = None
+        if self.policy.role == "think":
+            self._think = game.compile(think_each, think=self.policy.rule)
+            self.policy_samples = Agent.policy_samples
 
     def values(self, turn: Decision) -> np.ndarray:
+        if self._think:
+            raise UserError(f"{self.script} picks its action without valuing the others; use `act`")
         return self.game.ratings(self.script, turn.positions["states"], turn.masks)
 
     def choose_actions(self, turn: Decision) -> np.ndarray:

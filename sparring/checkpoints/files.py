@@ -73,7 +73,8 @@ def exclusive(folder: Path) -> Iterator[None]:
         raise UserError(f"can't write to {folder}: {error.strerror}") from None
     try:
         for leftover in (*folder.rglob(f".*{PARTIAL}"), *folder.rglob(".tmp??????")):  # of a writer that was killed
-            leftover.unlink()
+            if leftover.is_file():  # a folder is that of `new_folder`, which clears its own
+                leftover.unlink()
         yield
     finally:
         lock.release()

@@ -1,5 +1,6 @@
 """A run: the folder that holds all of one training."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from sparring.configs.text import relative_path, with_paths
 from sparring.envs.core.interface.record import GameRecord
 from sparring.errors import UserError
 from sparring.system.cache import versions
+from sparring.system.shell import command_line
 from sparring.system.tables import Tabulated, TextTable
 
 INDEX = "run.json"
@@ -123,6 +125,11 @@ def _inputs(config: dict[str, Any], folder: Path) -> dict[str, str]:
     return found
 
 
+def _with_moved(spec: str, old: str, new: Path) -> str:
+    """Another path in it may begin with the old one, as demos-2 does with demos."""
+    return re.sub(rf"(?<![^=\s]){re.escape(old)}(?=\s*(?:[,:]|$))", lambda _: str(new), spec)
+
+
 class Run(Tabulated):
     """A training run's `folder`, with the paths of its `best` and `last` checkpoints. It also serves as an agent."""
 
@@ -160,7 +167,8 @@ class Run(Tabulated):
     @staticmethod
     def require_vacant(folder: Path) -> None:
         if not is_vacant(folder):
-            advice = f", or continue it with `sparring resume {folder}`" if (folder / INDEX).exists() else ""
+            resume = command_line("sparring", "resume", folder)
+            advice = f", or continue it with `{resume}`" if (folder / INDEX).exists() else ""
             raise UserError(f"{folder} already exists and is never overwritten; choose another folder{advice}")
 
     @classmethod
@@ -196,7 +204,7 @@ class Run(Tabulated):
         config = dict(self.header.config)
         for old, relative in self.header.inputs.items():
             if not Path(old).exists() and (new := (self.folder / relative).resolve()).exists():
-                config |= {key: config[key].replace(old, str(new)) for key in INPUT_KEYS if config.get(key)}
+                config |= {key: _with_moved(config[key], old, new) for key in INPUT_KEYS if config.get(key)}
         return config
 
     def set_config(self, config: dict[str, Any], hardware: Hardware) -> None:

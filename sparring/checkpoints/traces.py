@@ -123,12 +123,14 @@ class Traces:
     @classmethod
     def by_expert(cls, folder: Path) -> dict[str, "Traces"]:
         """The traces in the folder or, each named after its own, in the folders inside it."""
-        inside = (
-            {}
-            if (folder / INDEX).exists()
-            else {index.parent.name.lower(): cls(index.parent) for index in sorted(folder.glob(f"*/{INDEX}"))}
-        )
-        experts = inside or {"expert": cls(folder)}
+        inside = [index.parent for index in sorted(folder.glob(f"*/{INDEX}"))]
+        if (folder / INDEX).exists() or not inside:
+            return {"expert": cls(folder)}
+        experts: dict[str, Traces] = {}
+        for own in inside:
+            if namesake := experts.get(own.name.lower()):
+                raise UserError(f"{namesake.folder} and {own} would be the same expert; rename one of them")
+            experts[own.name.lower()] = cls(own)
         first, *others = experts.values()
         for other in others:
             if other.header.game.incompatibility(first.header.game, Use.EPISODES):

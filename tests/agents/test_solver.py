@@ -88,3 +88,13 @@ def test_a_solution_names_the_opponent_that_it_assumes(cli):
     assert solve("chase:size=5").opponent.startswith("chasers, choosing at random")
     assert solve(Mixed()).opponent.startswith("the other side, choosing at random")
     assert solve(Coin()).opponent is solve("pacman:layout=tiny,num_ghosts=0").opponent is None
+
+
+def test_optimal_gives_the_chances_with_which_it_plays(tmp_path):
+    game = grid_game(tmp_path, "1 S 1 # . 5", noise=0)
+    agent = sparring.make_agent("optimal", game)
+    tied = game.initial_state()
+    assert agent.action_values(tied)["west"] == agent.action_values(tied)["east"]
+    assert agent.action_probabilities(tied) == {"north": 0, "west": 1, "south": 0, "east": 0}
+    unreachable = game.from_dict({"at": [4, 0]})
+    assert agent.action_probabilities(unreachable) == {"north": 0, "west": 0, "south": 0, "east": 1}

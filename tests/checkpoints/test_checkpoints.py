@@ -14,6 +14,7 @@ import sparring
 from sparring.checkpoints import files
 from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
 from sparring.checkpoints.run import Run
+from sparring.checkpoints.traces import Traces
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate
 from sparring.train import PPO, record
@@ -151,3 +152,30 @@ def test_json_may_be_reformatted_but_changed_only_without_its_checksum(tmp_path)
     del values["checksum"]
     index.write_text(json.dumps(values))
     assert Run(tmp_path).header.config["seed"] == 1
+
+
+def test_what_a_killed_import_left_in_a_folder_does_not_stop_work_there(tmp_path):
+    (tmp_path / ".logs.partial").mkdir()
+    (tmp_path / ".run.json.partial").touch()
+    with files.exclusive(tmp_path):
+        assert {path.name for path in tmp_path.glob("*.partial")} == {".logs.partial"}
+
+
+def test_an_input_that_has_moved_leaves_alone_one_whose_path_begins_alike(tmp_path):
+    for name in ("new/demos", "demos-run"):
+        (tmp_path / name).mkdir(parents=True)
+    opponent = f"mcts:guide={tmp_path / 'demos-run'}"
+    header = Run(FIXTURES / "ppo").header
+    header.config = {"traces": str(tmp_path / "demos"), "opponent": opponent}
+    header.inputs = {str(tmp_path / "demos"): "../demos"}
+    header.write_json(tmp_path / "new/run/run.json")
+    assert Run(tmp_path / "new/run").config() == {"traces": str(tmp_path / "new/demos"), "opponent": opponent}
+
+
+def test_experts_whose_names_differ_only_in_case_are_refused(tmp_path):
+    record("battle", "random", 2, tmp_path / "Ann")
+    if (tmp_path / "ann").exists():
+        pytest.skip("this file system ignores case")
+    record("battle", "random", 2, tmp_path / "ann")
+    with pytest.raises(sparring.UserError, match="the same expert"):
+        Traces.by_expert(tmp_path)

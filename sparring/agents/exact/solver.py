@@ -11,7 +11,7 @@ from pydantic import Field
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from sparring.agents.agent import Agent, Decision, ValueAgent
+from sparring.agents.agent import Agent, Decision, ValueAgent, only_first
 from sparring.agents.exact import cfr, max_n
 from sparring.agents.exact.equilibrium import USUAL_METHOD, EquilibriumPlayer, needs_equilibrium
 from sparring.agents.exact.mdp import MDP, enumerate_mdp, tabulated_mdp
@@ -408,23 +408,39 @@ class Optimal(ValueAgent):
         """A solution that covers the state, even one that play never reaches, and the state's number in it."""
         game = self.solution.game
         state = game.exact_model.checked(state)
-        number = int(find_each(self.solution.mdp.index, state[None])[0])
+        number = int(self.solution.numbers(state[None])[0])
         return (self.solution, number) if number != ABSENT else (_solve(game, self.options, state.tobytes()), 0)
+
+    def _solution_at(self, turn: Decision) -> tuple[Solution, int]:
+        return self.solution_with(self.solution.states_at(turn)[0])
+
+    def _played(self, solution: Solution, numbers: np.ndarray) -> np.ndarray:
+        """Marks the actions that it draws from. A lone player takes the first of its best."""
+        choices = solution.choices[numbers]
+        return choices if self.game.players else only_first(choices)
 
     def act(self, state: State | Mapping[str, Any]) -> str:
         turn = self._turn_at(state)
-        solution, number = self.solution_with(self.solution.states_at(turn)[0])
-        return self.game.actions[self._choose(turn, solution, np.array([number]))[0]]
+        solution, number = self._solution_at(turn)
+        return self.game.actions[turn.choose(self._played(solution, np.array([number])))[0]]
 
-    def _choose(self, turn: Decision, solution: Solution, numbers: np.ndarray) -> np.ndarray:
-        return turn.choose(solution.choices[numbers]) if self.game.players else solution.policy[numbers]
+    def action_probabilities(self, state: State | Mapping[str, Any], samples: int = 100) -> dict[str, float]:
+        turn = self._turn_at(state)
+        solution, number = self._solution_at(turn)
+        (played,) = self._played(solution, np.array([number]))
+        chances = played / played.sum()
+        return {self.game.actions[action]: float(chances[action]) for action in np.flatnonzero(turn.masks)}
 
     def action_values(self, state: State | Mapping[str, Any]) -> dict[str, float]:
-        solution, number = self.solution_with(self.solution.states_at(self._turn_at(state))[0])
+        solution, number = self._solution_at(self._turn_at(state))
         return {name: float(q) for name, q in zip(self.game.actions, solution.q[number], strict=True) if q > -np.inf}
 
     def values(self, turn: Decision) -> np.ndarray:
         return self.solution.q[self.solution.numbers_at(turn)]
 
     def pick(self, turn: Decision, values: np.ndarray) -> np.ndarray:
-        return self._choose(turn, self.solution, self.solution.numbers_at(turn))
+        favourites = self.favourites(turn, values)
+        return turn.choose(favourites) if self.game.players else favourites.argmax(axis=1)
+
+    def favourites(self, turn: Decision, values: np.ndarray) -> np.ndarray:
+        return self._played(self.solution, self.solution.numbers_at(turn))

@@ -381,7 +381,9 @@ class GymGame(OutsideGame):
         assert isinstance(rendered, GymGame)
         rendered.alone = rendered
         rendered.pool = self._pool(self._maker(self.record().version, render_mode=mode), self.traits)
-        return rendered.against(self.lineup.opponent) if self.lineup.opponent else rendered
+        seated = copy(rendered)
+        seated.lineup = self.lineup
+        return seated
 
 
 def _build(

@@ -111,3 +111,10 @@ def test_a_run_finds_its_opponent_from_any_folder_and_refuses_a_changed_one(tmp_
     PPO("MlpPolicy", GameVecEnv("pacman", 2), seed=2).save("../rival.safetensors")
     with pytest.raises(UserError, match="has changed"):
         resume(".", "steps=600")
+
+
+def test_a_script_that_rates_nothing_says_so():
+    ghosts = sparring.make_game("pacman", layout="small", side="ghosts")
+    agent = sparring.make_agent("directional", ghosts)
+    with pytest.raises(UserError, match="without valuing"):
+        agent.action_values(np.append(ghosts.initial_state(), 0))

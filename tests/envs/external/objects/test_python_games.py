@@ -304,3 +304,7 @@ def test_a_win_that_costs_fails_the_check_and_a_misspelt_option_is_named():
     assert check(Costly)["a win pays and a loss costs"] and not check(Nim)["a win pays and a loss costs"]
     with pytest.raises(UserError, match="did you mean 'least'"):
         make_game(Nim, leest=3)
+
+
+def test_a_game_keeps_its_seat_when_it_is_shown():
+    assert make_game(Nim).on_side("second").with_rendering(as_text=True).lineup.place == 1
