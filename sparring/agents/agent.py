@@ -53,6 +53,14 @@ class Decision:
         return choose_each(self.dice, self.rows, weights.astype(np.float64))
 
 
+def blank_orders(game: Env, rows: int) -> np.ndarray:
+    return np.full((rows, game.simulator.seat.order_size if game.simulator else 0), np.nan)
+
+
+def _first_dice() -> np.ndarray:
+    return episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), np.arange(1))
+
+
 def only_first(scores: np.ndarray) -> np.ndarray:
     """Marks the first of each row's best actions."""
     return scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
@@ -143,12 +151,11 @@ class Agent(ABC):
         if not masks.any():
             raise UserError("no action is legal in this position")
         self.begin(1)
-        orders = np.full((1, self.game.simulator.seat.order_size if self.game.simulator else 0), np.nan)
-        return Decision(positions, masks, np.arange(1), self._own_dice, orders, instances)
+        return Decision(positions, masks, np.arange(1), self._own_dice, blank_orders(self.game, 1), instances)
 
     @cached_property
     def _own_dice(self) -> np.ndarray:
-        return episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), np.arange(1))
+        return _first_dice()
 
     def remarks(self) -> Iterator[str]:
         """What a reader of its results must know about how it has played so far."""
@@ -201,7 +208,6 @@ class ValueAgent(Agent):
 
     def action_values(self, state: State | Mapping[str, Any]) -> dict[str, float]:
         """The value of each legal action in one position."""
-        dice = episode_dice(rng_key(0, Purpose.EVALUATE, Stream.AGENT), np.arange(1))  # the same for every call
-        turn = replace(self._turn_at(state), dice=dice)
+        turn = replace(self._turn_at(state), dice=_first_dice())  # the same for every call
         values = self.values(turn)[0]
         return {self.game.actions[action]: float(values[action]) for action in np.flatnonzero(turn.masks)}

@@ -22,7 +22,8 @@ from sparring.configs.text import partition_spec, user_path, with_paths
 from sparring.envs.core.interface.actions import ActionSpace
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.users_modules import text_digest
-from sparring.envs.custom.loading import digest_of_file, load_named, user_code_errors
+from sparring.envs.custom.loading import digest_of_file, load_named
+from sparring.envs.custom.user_errors import user_code_errors
 from sparring.errors import UserError, unknown
 
 MOST_LISTED = 12  # legal actions, in a message

@@ -73,7 +73,8 @@ class Predictor(ExternalAgent):
         if is_first or self.state is not None:  # a recurrent model's state has every row, playing or not
             for name, array in current.items():
                 self.everyone[name][turn.rows] = array
-            current, rows = dict(self.everyone), turn.rows  # type: ignore[assignment]
+            current = dict(self.everyone)
+            rows = turn.rows  # type: ignore[assignment]
         else:
             starts = starts[turn.rows]
         masks = current.pop("")
@@ -98,7 +99,10 @@ def _arguments_taken(function: Callable[..., Any]) -> int:
     if any(each.kind is Parameter.VAR_POSITIONAL for each in parameters):
         return min(2, len(parameters))
     positional = [each for each in parameters if each.kind < Parameter.VAR_POSITIONAL]
-    return len(positional[:1]) + any(each.default is Parameter.empty or "mask" in each.name for each in positional[1:2])
+    if len(positional) < 2:
+        return len(positional)
+    takes_mask = positional[1].default is Parameter.empty or "mask" in positional[1].name
+    return 2 if takes_mask else 1
 
 
 class Function(ExternalAgent):

@@ -65,11 +65,11 @@ class NetworkAgent(ValueAgent):
     def __init__(self, game: Env, options: PlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(game, options, threads)
         self.reward, self.outputs = checkpoint.header.reward, checkpoint.header.outputs
-        self.sample = as_played(checkpoint, options).header.sample
-        self.temperature = float(self.sample) if options.temperature is None else options.temperature
+        usual = 1.0 if as_played(checkpoint, options).header.sample else 0.0
+        self.temperature = usual if options.temperature is None else options.temperature
         self.sample = self.temperature > 0
-        self.weights = weights = sum(array.size for array in checkpoint.arrays.values())
-        self.device = pick_device(device, gpu_pays=weights > 10**6 or sees_images(checkpoint.header.observations))
+        self.weights = sum(array.size for array in checkpoint.arrays.values())
+        self.device = pick_device(device, gpu_pays=self.weights > 10**6 or sees_images(checkpoint.header.observations))
         self.network = load_network(checkpoint, options.module).to(self.device)
         self.style = StyleInput(game, checkpoint.header, options.style) if options.style else None
 

@@ -66,7 +66,9 @@ class Policy:
         else:
             chosen = policy.mode()
         actions = head.space.to_outside(head.space.legalise(chosen.cpu().numpy(), masks))
-        return actions if is_batch else actions[0], (hidden_state.cpu().numpy(),) if network.core else state
+        if network.core:
+            state = (hidden_state.cpu().numpy(),)
+        return (actions if is_batch else actions[0]), state
 
     def _hidden_state(self, state: State, episode_start: np.ndarray | None, rows: int) -> Tensor:
         fresh = self.network.initial_state(rows)

@@ -15,9 +15,7 @@ class QPlayOptions(Options):
     """Draw from the softmax of its Q-values, in points, over this. Higher is weaker; 0 is its best."""
 
 
-class TableAgent(ValueAgent):
-    """Values every action at 0 in a state that it has never seen, and so plays at random there."""
-
+class QAgent(ValueAgent):
     Options = QPlayOptions
 
     def __init__(self, game: Env, options: QPlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
@@ -25,6 +23,13 @@ class TableAgent(ValueAgent):
         self.temperature = options.temperature
         self.specs = checkpoint.header.observations
         self.tiling = Tiling.stored(checkpoint.arrays)
+
+
+class TableAgent(QAgent):
+    """Values every action at 0 in a state that it has never seen, and so plays at random there."""
+
+    def __init__(self, game: Env, options: QPlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
+        super().__init__(game, options, threads, checkpoint, device)
         self.index, self.q = Index.of(checkpoint.arrays["keys"]), checkpoint.arrays["q"]
 
     def values(self, turn: Decision) -> np.ndarray:
@@ -39,14 +44,9 @@ class TableAgent(ValueAgent):
         return self.tiling.cells(seen) if self.tiling else seen
 
 
-class LinearAgent(ValueAgent):
-    Options = QPlayOptions
-
+class LinearAgent(QAgent):
     def __init__(self, game: Env, options: QPlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
-        super().__init__(game, options, threads)
-        self.temperature = options.temperature
-        self.specs = checkpoint.header.observations
-        self.tiling = Tiling.stored(checkpoint.arrays)
+        super().__init__(game, options, threads, checkpoint, device)
         self.weights = checkpoint.arrays["weights"]
 
     def values(self, turn: Decision) -> np.ndarray:

@@ -60,7 +60,9 @@ def _for_side(run: Path, game: Env | None) -> Path:
         return CheckpointHeader.read_with_arrays(path, skip="")[0].game.seat
 
     mains = {seat(main): main for main in (run / BEST.parent).glob(MAIN.format(side="*") + BEST.suffix)}
-    return mains.get(game.record().seat if game else seat(run / BEST), run) if mains else run
+    if not mains:
+        return run
+    return mains.get(game.record().seat if game else seat(run / BEST), run)
 
 
 def _why_no_checkpoint(folder: Path) -> str:

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from sparring.checkpoints.damage import array_checksum, json_checksum
+from sparring.checkpoints.checksums import array_checksum, json_checksum
 from sparring.checkpoints.migrations import FORMAT_VERSION, migrated
 from sparring.checkpoints.migrations.zeros import has_zeroed_tail
 from sparring.configs.text import user_path

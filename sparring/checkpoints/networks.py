@@ -26,10 +26,15 @@ def value_heads(observations: Sequence[ObservationSpec]) -> int:
 
 
 def network_checkpoint(network: Network, game: Env, reward: Reward, **described: Any) -> Checkpoint:
-    shape: dict[str, Any] = {"options": network.options.model_dump(mode="json"), "observations": network.observations}
-    shape["other_values"] = network.other_values
-    trained_on = {"game": game.record(), "reward": reward.scaled(reward.scale)}
-    return Checkpoint(CheckpointHeader(model="network", **shape | trained_on | described), network.weights())
+    fields: dict[str, Any] = {
+        "model": "network",
+        "options": network.options.model_dump(mode="json"),
+        "observations": network.observations,
+        "other_values": network.other_values,
+        "game": game.record(),
+        "reward": reward.scaled(reward.scale),
+    }
+    return Checkpoint(CheckpointHeader(**fields | described), network.weights())
 
 
 def load_network(checkpoint: Checkpoint, module: ModuleLike | None = None) -> Network:

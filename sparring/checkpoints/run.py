@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from sparring import __version__
 from sparring.checkpoints.checkpoint import BEST, Checkpoint, CheckpointHeader, checkpoint_path
-from sparring.checkpoints.damage import array_checksum
+from sparring.checkpoints.checksums import array_checksum
 from sparring.checkpoints.files import Arrays, Header, exclusive, is_vacant, link_or_copy
 from sparring.checkpoints.migrations import migrated_resume_arrays
 from sparring.configs.text import relative_path, with_paths
@@ -158,11 +158,8 @@ class Run(Tabulated):
             ]
             for point in self.evaluations()
         ]
-        return [
-            TextTable(
-                f"{self.folder}, on {self.header.game.name}", ["Stage", "Steps", "Seconds", "Wins", "Score"], rows
-            )
-        ]
+        title = f"{self.folder}, on {self.header.game.name}"
+        return [TextTable(title, ["Stage", "Steps", "Seconds", "Wins", "Score"], rows)]
 
     @staticmethod
     def require_vacant(folder: Path) -> None:

@@ -17,15 +17,18 @@ MAX_VALUES = 10_000
 
 def load_config(config: str | Path | Mapping[str, Any], overrides: Iterable[str] = ()) -> dict[str, Any]:
     """A config's values, unvalidated. An override is `key=value`, with dots for nesting; the last of a key wins."""
-    values = (
-        _extended(dict(config), Path(), ()) if isinstance(config, Mapping) else _read(path_text(config), Path(), ())
-    )
+    if isinstance(config, Mapping):
+        values = _extended(dict(config), Path(), ())
+    else:
+        values = _read(path_text(config), Path(), ())
     return with_overrides(values, overrides)
 
 
 def with_overrides(values: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
-    for key, text in (pair for override in overrides for pair in parse_pairs([override], "override").items()):
-        values = merged(values, _nested(key, _parse_yaml(text, key) if text.startswith(("[", "{")) else text))
+    for override in overrides:
+        for key, text in parse_pairs([override], "override").items():
+            value = _parse_yaml(text, key) if text.startswith(("[", "{")) else text
+            values = merged(values, _nested(key, value))
     return values
 
 

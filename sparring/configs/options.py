@@ -81,7 +81,8 @@ class Options(BaseModel):
             if error["type"] == "extra_forbidden":
                 problem = str(unknown_key(key, cls._keys_near(error["loc"], values)))
             elif error["type"] == "value_error":
-                problem = f"{key}: " * bool(key) + str(error["ctx"]["error"])
+                reason = error["ctx"]["error"]
+                problem = f"{key}: {reason}" if key else str(reason)
             elif error["type"] == "missing":
                 problem = f"{key} is required"
             else:

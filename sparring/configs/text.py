@@ -27,10 +27,10 @@ def read_text(path: Path) -> str:
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"{path}: the file is over the limit of {MAX_BYTES:,} bytes")
         return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError as error:
+        raise MissingFile(f"{path}: {error.strerror}") from None
     except OSError as error:
-        raise (MissingFile if isinstance(error, FileNotFoundError) else UserError)(
-            f"{path}: {error.strerror}"
-        ) from None
+        raise UserError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
 

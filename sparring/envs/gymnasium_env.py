@@ -68,10 +68,13 @@ class SideAdapter(Adapter):
         batch = self.batch
         # The mask is int8 because `Discrete.sample` takes nothing else.
         info = {"action_mask": batch.masks.astype(np.int8)[self.rows], "is_success": batch.outcomes == WIN}
-        return info | ({"in_play": batch.results[self.rows] == PLAYING} if self.rows.ndim > 1 else {})
+        if self.rows.ndim > 1:
+            info["in_play"] = batch.results[self.rows] == PLAYING
+        return info
 
     def render(self, mode: str) -> tuple[Any, ...]:
-        world, states = require_side(self.game, "render").definition, self.batch.games.states  # type: ignore[attr-defined]
+        world = require_side(self.game, "render").definition
+        states = self.batch.games.states  # type: ignore[attr-defined]
         return tuple(world.text(state) if mode == "ansi" else np.array(world.draw(Scene(state))) for state in states)
 
 

@@ -14,7 +14,8 @@ from sparring.envs.core.game import Game
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.side import Side, require_side
 from sparring.envs.custom.admission import examine, validated
-from sparring.envs.custom.loading import USERS_FILE, class_recipe, user_code_errors
+from sparring.envs.custom.loading import USERS_FILE, class_recipe
+from sparring.envs.custom.user_errors import user_code_errors
 from sparring.envs.external.building.sources import InFile, InOpenSpiel, InPettingZoo, Registered, Source
 from sparring.envs.external.checking import environment_faults, require_sound
 from sparring.envs.external.copies import copies_of

@@ -23,7 +23,8 @@ def episode_infos(
     for game in np.flatnonzero(outcomes != PLAYING):
         info = infos[game * len(results) // len(outcomes)]
         info["episode"] = {"r": float(scores[game]), "l": int(steps[game])}
-        info |= {"is_success": bool(outcomes[game] == WIN)} if has_wins else {}
+        if has_wins:
+            info["is_success"] = bool(outcomes[game] == WIN)
     return infos
 
 

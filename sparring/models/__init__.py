@@ -1,1 +1,1 @@
-"""What learners learn."""
+"""The network and its parts, and the index and the tiles of the Q-learners."""

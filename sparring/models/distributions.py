@@ -169,7 +169,7 @@ class ActionHead(nn.Module):
         self.space = space
         self.own_units = own_units
         self.is_continuous = isinstance(space, Continuous)
-        self.width = space.size * (1 + self.is_continuous)  # of the logits
+        self.width = 2 * space.size if self.is_continuous else space.size  # of the logits
         if self.is_continuous:  # the deviations are learnt, but the same in every state
             self.log_std = nn.Parameter(torch.zeros(space.size))
             self.register_buffer("bounds", torch.zeros((4, space.size)))

@@ -20,6 +20,18 @@ def input_for(observation: ObservationSpec, options: NetworkOptions) -> "Input |
     return Entities(observation, options) if observation.entities else Input(observation, options)
 
 
+def _geometry(shape: tuple[int, ...], layer: int, options: NetworkOptions) -> tuple[int, int, int, int]:
+    """The side and the stride of that convolution over an image of that shape, and its padding in rows and columns."""
+    if options.kernels:
+        return options.kernels[layer], options.strides[layer], 0, 0
+    if options.keep_size or min(shape[1:]) < 5:
+        return 3, 1, 1, 1
+    stride = 1 if layer == 0 else 2
+    # A side is padded where the last row or column would otherwise go unseen.
+    rows, columns = (int((length - 3) % stride != 0) for length in shape[1:])
+    return 3, stride, rows, columns
+
+
 class Input(nn.Module):
     """A vector as it is, or an image through a CNN or a ResNet."""
 
@@ -30,15 +42,7 @@ class Input(nn.Module):
         self.layers: Any = nn.Sequential()
         shape, self.multiplications = observation.shape, 0
         for index, channels in enumerate(options.channels if self.is_image else ()):
-            small = options.keep_size or min(shape[1:]) < 5
-            stride = 1 if small or index == 0 else 2
-            # A side is padded where the last row or column would otherwise go unseen.
-            rows, columns = (int(small or (length - 3) % stride != 0) for length in shape[1:])
-            side, stride, rows, columns = (
-                (options.kernels[index], options.strides[index], 0, 0)
-                if options.kernels
-                else (3, stride, rows, columns)
-            )
+            side, stride, rows, columns = _geometry(shape, index, options)
             if side > min(shape[1:]) + 2 * max(rows, columns):
                 raise UserError(
                     f"network.kernels: a {side}x{side} kernel doesn't fit {observation.name}, "
@@ -56,9 +60,9 @@ class Input(nn.Module):
             )
             self.multiplications += weights * prod(shape[1:])
         self.shape, self.size = shape, prod(shape)
-        self.skips_zeros = observation.is_binary and any(
-            each.has_relu and each.stride == (1, 1) for each in list(self.layers)[:1]
-        )
+        self.skips_zeros = False
+        if observation.is_binary and self.layers:
+            self.skips_zeros = self.layers[0].has_relu and self.layers[0].stride == (1, 1)
 
     def forward(self, values: Tensor, dtype: torch.dtype, standardiser: Standardiser | None) -> Tensor:
         are_bytes = (values.dtype, dtype) == (torch.uint8, torch.float32) and not standardiser

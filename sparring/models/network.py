@@ -58,8 +58,10 @@ class Network(nn.Module):
         self.hidden_dtype = torch.float32  # a card may use less, but not for the weights, the core and the head
         self.cpu_bf16 = False  # whether its learner is running it under `matrix_products(bf16=True)`
         self.cell_head = CellPolicy(inputs, actions.size) if options.cell_policy else None
-        others = actions.size - (self.cell_head.size if self.cell_head else 0)
-        self.head = nn.Linear(width + options.lstm, others + value_heads * (options.value_hidden is None))
+        outputs = actions.size - (self.cell_head.size if self.cell_head else 0)
+        if options.value_hidden is None:
+            outputs += value_heads
+        self.head = nn.Linear(width + options.lstm, outputs)
         self.value_head: nn.Linear | None = None
         if options.value_hidden is not None:
             self.value_trunk, width = _layers(features, options.value_hidden, options)
@@ -115,10 +117,13 @@ class Network(nn.Module):
         """
         observations = self.normalised(observations)
         standardisers = self.standardisers or [None] * len(self.observations)
-        parts = [
-            part(observations[spec.name], self.hidden_dtype, standardiser)
-            for part, spec, standardiser in zip(self.inputs, self.observations, standardisers, strict=False)
-        ] or [self.module(observations, standardisers).to(self.hidden_dtype)]  # type: ignore[misc]
+        if self.module:
+            parts = [self.module(observations, standardisers).to(self.hidden_dtype)]
+        else:
+            parts = [
+                part(observations[spec.name], self.hidden_dtype, standardiser)
+                for part, spec, standardiser in zip(self.inputs, self.observations, standardisers, strict=True)
+            ]
         features = parts[0] if len(parts) == 1 else torch.cat(parts, 1)
         hidden, recalled = self.trunk(features).float(), None
         if self.core:
@@ -131,7 +136,8 @@ class Network(nn.Module):
             hidden = self.value_trunk(features).float()
             values = _outputs(self.value_head, hidden, recalled)
         else:
-            outputs, values = outputs[: -self.value_heads], outputs[-self.value_heads :]
+            values = outputs[-self.value_heads :]
+            outputs = outputs[: -self.value_heads]
         if self.others_head:
             values = torch.cat([values, _outputs(self.others_head, hidden, recalled)])
         return Outputs(self.distribution.logits(outputs), values, hidden_state)
@@ -198,12 +204,15 @@ class Network(nn.Module):
         first = self.head.out_features - (0 if self.value_head else self.value_heads)  # of the values' rows
         for weights in self.head.parameters():
             weights[0 if q_values_too else first : first + 1] *= factor
-        for weights in self.value_head.parameters() if self.value_head else ():
-            weights[:1] *= factor
-        for weights in self.others_head.parameters() if self.others_head else ():
-            weights.mul_(factor)
-        for parameter in self.cell_head.parameters() if self.cell_head and q_values_too else ():
-            parameter.mul_(factor)
+        if self.value_head:
+            for weights in self.value_head.parameters():
+                weights[:1] *= factor
+        if self.others_head:
+            for weights in self.others_head.parameters():
+                weights.mul_(factor)
+        if self.cell_head and q_values_too:
+            for weights in self.cell_head.parameters():
+                weights.mul_(factor)
 
     def frozen_copy(self) -> Self:
         """With weights of its own, but sharing the running statistics of its inputs and of a user's module."""

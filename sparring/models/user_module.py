@@ -25,7 +25,8 @@ from sparring.configs.text import user_path
 from sparring.envs.core.interface.env import ObservationSpec, observation_space
 from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.interface.stored_spaces import restored
-from sparring.envs.custom.loading import USERS_FILE, load_named, user_code_errors
+from sparring.envs.custom.loading import USERS_FILE, load_named
+from sparring.envs.custom.user_errors import user_code_errors
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.errors import UserError
 from sparring.models.examples import ROWS, Example, binary_example, varied_examples
@@ -84,7 +85,7 @@ def named(name: str) -> list[Callable[..., nn.Module]]:
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """A user's module draws from torch's global generator: for its first weights, or for dropout."""
-    with torch.random.fork_rng([device] * (device.type == "cuda"), device_type="cuda"):
+    with torch.random.fork_rng([device] if device.type == "cuda" else [], device_type="cuda"):
         torch.default_generator.manual_seed(seed % 2**63)
         if device.type == "cuda":
             torch.cuda.manual_seed(seed % 2**63)
@@ -150,7 +151,7 @@ class UserModule(nn.Module):
         if own_space and game and game.spaces:
             space = _with_choices(space, restored(game.spaces["observation"]))
         with user_code_errors(Path(self.label)), seeded(seed, torch.device("cpu")):
-            self.inner = maker(*[space] * takes_space)
+            self.inner = maker(space) if takes_space else maker()
             if not isinstance(self.inner, nn.Module):
                 raise UserError(f"{self.label} must be a torch.nn.Module, and it is a {type(self.inner).__name__}")
             self.inner.float()

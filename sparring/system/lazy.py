@@ -13,9 +13,10 @@ def lazy_attributes(package: str) -> tuple[Callable[[str], Any], Callable[[], li
 
     def find(name: str) -> Any:
         module = sys.modules[package]
-        for node in ast.walk(ast.parse(inspect.getsource(module))) if name in module.__all__ else ():
-            if isinstance(node, ast.ImportFrom) and name in (alias.name for alias in node.names):
-                return vars(module).setdefault(name, getattr(import_module(str(node.module)), name))
+        if name in module.__all__:
+            for node in ast.walk(ast.parse(inspect.getsource(module))):
+                if isinstance(node, ast.ImportFrom) and name in (alias.name for alias in node.names):
+                    return vars(module).setdefault(name, getattr(import_module(str(node.module)), name))
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return find, lambda: sys.modules[package].__all__

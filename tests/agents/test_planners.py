@@ -157,7 +157,7 @@ def test_the_runner_follows_a_plan_and_replans_only_on_a_surprise_or_a_failure(t
     steps, agent = lived(path, [(0, 0), (0, 0), (0, 0), (1, 0), (1, 0), (0, 0), (1, 1)])
     both = "pull, then admire"
     assert steps == [f"greet, then {both}", both, both, "admire", "rest", both, "rest"]
-    assert len(agent.book.plans) == 4  # once for each set of facts that it had to plan for
+    assert len(agent.cache.plans) == 4  # once for each set of facts that it had to plan for
     assert (
         lived(path, [(0, 1), (0, 1)])[0] == [f"greet, then {both} (the game can't do this now)"] * 2
     )  # a failed action has no effects

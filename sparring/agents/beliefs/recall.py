@@ -32,6 +32,12 @@ PYTHON = Effort(10_000, 16, 8, 64, 500)
 ENVIRONMENT = Effort(1000, 16, 16, 16, 500)  # whose seed decides all its luck at once, so that it can only be guessed
 
 
+def _effort_in(game: Env) -> Effort:
+    if game.simulator:
+        return COMPILED
+    return PYTHON if game.is_python_game else ENVIRONMENT
+
+
 @template
 def note_view(state: State, data: Any, sight: Sight, views: np.ndarray, sketches: np.ndarray) -> int:
     """Writes the last of the views and sketches, and returns the mover. Nothing else reads the true state."""
@@ -46,7 +52,7 @@ class Recall:
     def __init__(self, game: Env, encoder: Encoder, simulations: int, replays: int | None) -> None:
         side = self.side = game.forward_model
         self.encoder = encoder
-        self.effort = COMPILED if game.simulator else PYTHON if game.is_python_game else ENVIRONMENT
+        self.effort = _effort_in(game)
         self.replays = replays or self.effort.replays
         self.worlds = min(1 + simulations // self.effort.simulations, self.effort.most_worlds)
         self.turns = min(side.max_steps, MOST_TURNS)

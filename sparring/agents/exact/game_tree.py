@@ -150,7 +150,8 @@ def _estimated_size(walk: InTurns, limit: int) -> float:
             break
         kept = random.permutation(playing)[:SAMPLED]
         weight *= len(playing) / len(kept)
-        states, held = children.states[kept], listed  # noqa: F841 (a game in Python lives as long as its first array)
+        states = children.states[kept]
+        held = listed  # noqa: F841 (a game in Python lives as long as its first array)
         parents, actions = walk.sight(states, depth).masks.nonzero()
         moves = Moves(parents.copy(), actions.copy(), earlier[children.moves[kept]][parents])
         parts, earlier = walk.children(states, moves, depth), moves.actions
@@ -172,7 +173,17 @@ class _Builder:
     def add_all(self, limit: int) -> None:
         """Goes depth first, so that few states are held at a time."""
         zeros = np.zeros((1, self.players))
-        root = _Histories(zeros, np.ones(1), np.arange(self.players)[None], zeros, zeros, *np.full((3, 1), DEAL))
+        unset = np.full(1, DEAL)
+        root = _Histories(
+            states=zeros,
+            chances=np.ones(1),
+            sequences=np.arange(self.players)[None],
+            scores=zeros,
+            returns=zeros,
+            movers=unset,
+            actions=unset,
+            results=unset,
+        )
         stack = [self._extended(root, self.walk.starts(), 1.0)]
         while stack:
             if (histories := next(stack[-1], None)) is None:
@@ -257,11 +268,18 @@ class _Builder:
             numbers = np.flatnonzero(form.movers == player)
             masks, objects = (whole.get((player, kind, "")) for kind in ("masks", "objects"))
             examples.append(Examples(side, numbers, np.asarray(masks), positions, objects))
-        actions = np.concatenate([np.full(self.players, DEAL), whole["actions"]])
-        sizes = {"chance_nodes": self.walk.chance_nodes, **self.sizes}
-        is_constant_sum = bool(self.sums[1] - self.sums[0] <= 1e-9 * self.stakes)
-        described = (examples, self.stakes, is_constant_sum, sizes)
-        return GameTree(self.walk.players, form, wins, actions, self.numbers, whole["digests"], *described)
+        return GameTree(
+            players=self.walk.players,
+            form=form,
+            wins=wins,
+            actions=np.concatenate([np.full(self.players, DEAL), whole["actions"]]),
+            numbers=self.numbers,
+            digests=whole["digests"],
+            examples=examples,
+            stakes=self.stakes,
+            is_constant_sum=bool(self.sums[1] - self.sums[0] <= 1e-9 * self.stakes),
+            sizes={"chance_nodes": self.walk.chance_nodes, **self.sizes},
+        )
 
 
 def _merged(leaves: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

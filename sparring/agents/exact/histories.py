@@ -13,7 +13,8 @@ from sparring.envs.core.kernels import begin_episode, require_action, write_mask
 from sparring.envs.core.payoffs import results_by_player, step_each
 
 DEAL = -1  # in place of an action: the start of a game
-MOST_CHILDREN, CHILDREN_BYTES = 4096, 2**22  # that are listed at a time
+MOST_CHILDREN = 4096  # that are listed at a time
+CHILDREN_BYTES = 2**22  # the most that their states may take
 MOVE, IS_BEGUN, CHANCE_NODES = range(3)  # the places of a cursor
 
 

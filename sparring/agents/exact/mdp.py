@@ -170,19 +170,19 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
     most_transitions = min(MAX_TRANSITIONS, room // TRANSITION_BYTES)
     index = Index.empty(limit, game.state_size, game.state_dtype)
     tables = Enumeration(
-        np.zeros(limit),
-        np.zeros(limit, np.int8),
-        np.zeros((limit, actions), np.bool_),
-        np.zeros((limit, actions)),
-        np.zeros((limit, actions)),
-        np.zeros((limit, actions, players)),
-        np.zeros((limit, actions, paid_apart)),
-        np.zeros(limit * actions + 1, np.int32),
-        np.zeros(most_transitions, np.int32),
-        np.zeros(most_transitions),
-        np.zeros(1, np.uint8),
-        np.zeros(1, np.bool_),
-        np.zeros(players),
+        start=np.zeros(limit),
+        movers=np.zeros(limit, np.int8),
+        legal=np.zeros((limit, actions), np.bool_),
+        rewards=np.zeros((limit, actions)),
+        ends=np.zeros((limit, actions)),
+        wins=np.zeros((limit, actions, players)),
+        payoffs=np.zeros((limit, actions, paid_apart)),
+        row_ends=np.zeros(limit * actions + 1, np.int32),
+        successors=np.zeros(most_transitions, np.int32),
+        chances=np.zeros(most_transitions),
+        has_opponent_nodes=np.zeros(1, np.uint8),
+        pays_on_the_way=np.zeros(1, np.bool_),
+        paid=np.zeros(players),
     )
     arguments = (index, tables, game.data, scratch, dice)
     if origin:
@@ -200,11 +200,19 @@ def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
     states = int(index.size[0])
     row_ends = tables.row_ends[: states * actions + 1]
     entries = (tables.chances[: row_ends[-1]], tables.successors[: row_ends[-1]], row_ends)
-    start, movers, masks, rewards, ends, wins, payoffs = (table[:states] for table in tables[:7])
-    transitions = csr_array(entries, shape=(states * actions, states))
-    has_opponent_nodes = bool(tables.has_opponent_nodes[0])
-    tells_wins = not tables.pays_on_the_way[0]
-    return MDP(index, start, movers, masks, rewards, ends, wins, payoffs, transitions, has_opponent_nodes, tells_wins)
+    return MDP(
+        index=index,
+        start=tables.start[:states],
+        movers=tables.movers[:states],
+        legal=tables.legal[:states],
+        rewards=tables.rewards[:states],
+        ends=tables.ends[:states],
+        wins=tables.wins[:states],
+        payoffs=tables.payoffs[:states],
+        transitions=csr_array(entries, shape=(states * actions, states)),
+        has_opponent_nodes=bool(tables.has_opponent_nodes[0]),
+        tells_wins=not tables.pays_on_the_way[0],
+    )
 
 
 def tabulated_mdp(table: TransitionTable, actions: int) -> MDP:

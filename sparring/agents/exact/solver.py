@@ -64,10 +64,12 @@ class Solution:
         best, wants_end = self._best_actions()
         if np.count_nonzero(best[wants_end != 0]) == np.count_nonzero(wants_end):
             return best
-        barred, steps = np.where(best, 0.0, -np.inf), np.zeros(len(best))  # expected, until the end
+        barred = np.where(best, 0.0, -np.inf)
+        steps = np.zeros(len(best))  # expected, until the end
         for _ in range(max(self.game.max_steps, 1000)):
             merits = barred - wants_end[:, None] * (1 + self.game.discount * self.mdp.expected_next(steps))
-            steps, before = -wants_end * _best(merits), steps
+            before = steps
+            steps = -wants_end * _best(merits)
             if np.abs(steps - before).max() < 1e-9:
                 break
         return merits == _best(merits)[:, None]
@@ -154,17 +156,17 @@ class Solution:
 
     def __repr__(self) -> str:
         whose = [f" for {player}" for player in self.game.players] or [""]
-        values = zip(whose, self.start_values, strict=True)
-        wins = zip(whose, self.win_rates, strict=True)
-        lines = [
-            f"{len(self.values):,} states, {self.sweeps:,} sweeps, discount {self.game.discount:g}",
-            self.opponent and f"Opponent: {self.opponent}",
-            *(f"Value of the start{player}: {value:.9g}" for player, value in values),
-            self.value_within_limit is not None
-            and f"Within the limit of {self.game.max_steps:,} steps: {self.value_within_limit:.9g}",
-            *(f"Wins{player}: {rate:.4%}" for player, rate in wins if rate is not None),
-        ]
-        return "\n".join(line for line in lines if isinstance(line, str) and line)
+        lines = [f"{len(self.values):,} states, {self.sweeps:,} sweeps, discount {self.game.discount:g}"]
+        if self.opponent:
+            lines.append(f"Opponent: {self.opponent}")
+        for player, value in zip(whose, self.start_values, strict=True):
+            lines.append(f"Value of the start{player}: {value:.9g}")
+        if self.value_within_limit is not None:
+            lines.append(f"Within the limit of {self.game.max_steps:,} steps: {self.value_within_limit:.9g}")
+        for player, rate in zip(whose, self.win_rates, strict=True):
+            if rate is not None:
+                lines.append(f"Wins{player}: {rate:.4%}")
+        return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
         results = {name: getattr(self, name) for name in ("value", "win_rate", "sweeps", "opponent")}
@@ -305,7 +307,8 @@ def _policy_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np
     steps = np.nan_to_num(_steps_to_end(mdp), posinf=len(states))
     rows, successors = mdp.transitions.nonzero()
     approaches = np.bincount(rows, steps[successors] < steps[rows // mdp.legal.shape[1]], mdp.legal.size) > 0
-    policy = (mdp.legal * (1 + (approaches.reshape(mdp.legal.shape) | (mdp.ends > 0)))).argmax(axis=1)
+    heads_for_end = mdp.legal & (approaches.reshape(mdp.legal.shape) | (mdp.ends > 0))
+    policy = np.where(heads_for_end.any(axis=1), heads_for_end.argmax(axis=1), mdp.legal.argmax(axis=1))
     for improvements in count():
         values = _evaluate(mdp, policy, mdp.rewards, discount, values)
         q = _q_values(mdp, discount, values)
@@ -328,12 +331,14 @@ def _iterate(
 ) -> tuple[np.ndarray, int]:
     cycle_start = values
     for number in range(1, 1 + (MAX_SWEEPS if sweeps is None else sweeps)):
-        values, before = sweep(values, number), values
+        before = values
+        values = sweep(values, number)
         if sweeps is None and np.abs(values - before).max() <= CONVERGENCE_TOLERANCE * _max_abs(values):
             return values, number
         if sweeps is None and np.array_equal(values, cycle_start):  # they go round in a circle (Brent, 1980)
             break
-        cycle_start = values if number.bit_count() == 1 else cycle_start
+        if number.bit_count() == 1:
+            cycle_start = values
     if sweeps is None:
         raise UserError(f"the values have not settled in {number:,} sweeps; give the game a lower discount")
     return values, sweeps

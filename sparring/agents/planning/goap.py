@@ -79,7 +79,9 @@ class GOAP(Domain):
                 raise self.error(f"goals.{goal.name}", f"its plan takes over {MAX_WORK:,} tries or {MAX_PLAN} actions")
             if needed.holds(facts):
                 return actions
-            for action in self.actions if cost <= costs[needed] else ():
+            if cost > costs[needed]:  # a cheaper way to it has been found since
+                continue
+            for action in self.actions:
                 before, total = _regressed(needed, action), cost + action.cost
                 if before is not None and total < costs.get(before, inf):
                     costs[before] = total

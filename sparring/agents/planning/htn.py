@@ -66,9 +66,10 @@ class HTN(Domain):
         calls = {name: [task for method in methods for task in method.subtasks] for name, methods in self.tasks.items()}
         for place, called in [("root", [self.root]), *((f"tasks.{name}", tasks) for name, tasks in calls.items())]:
             for task in called:
-                if (task in self.tasks) == (task in self.actions):
-                    both = task in self.tasks and f"{task!r} is both a task and an action"
-                    raise self.error(place, both or unknown("task or action", task, [*self.tasks, *self.actions]))
+                if task in self.tasks and task in self.actions:
+                    raise self.error(place, f"{task!r} is both a task and an action")
+                if task not in self.tasks and task not in self.actions:
+                    raise self.error(place, unknown("task or action", task, [*self.tasks, *self.actions]))
         try:
             TopologicalSorter(calls).prepare()
         except CycleError:  # recursion may end, so it takes planning to tell
@@ -100,7 +101,8 @@ class HTN(Domain):
                 raise self.error(f"tasks.{task}", f"it calls itself for ever, given {self.true_facts(facts)}")
             if work > MAX_WORK or len(plan.actions) >= MAX_PLAN:
                 limit = f"{MAX_WORK:,} tries" if work > MAX_WORK else f"{MAX_PLAN} actions"
-                raise self.error(f"tasks.{(callers or [(task, 0)])[-1][0]}", f"its plan takes over {limit}")
+                caller = callers[-1][0] if callers else task
+                raise self.error(f"tasks.{caller}", f"its plan takes over {limit}")
             if task in self.tasks:
                 inside = (*callers, (task, now))
                 for method in reversed(self.tasks[task]):

@@ -74,7 +74,7 @@ class Planner(Agent):
         path = locate(f"{self.name} domain", options.domain or next(iter(shipped)), shipped)
         file = self.Domain.File.parse(read_yaml(path), str(path))
         self.tactics = tactics
-        self.book = PlanCache(self.Domain(file, tactics.facts, tactics.primitives, str(path)))
+        self.cache = PlanCache(self.Domain(file, tactics.facts, tactics.primitives, str(path)))
         self.bits = 1 << np.arange(len(tactics.facts))
         self.digest = hashlib.sha256(file.model_dump_json().encode()).hexdigest()[:16]
 
@@ -93,17 +93,17 @@ class Planner(Agent):
 
         # Those without a plan look up that of the facts, so that nothing is planned for facts that never held.
         planned_for = np.where(has_plan, planned_for, facts | expected & ~sensed)
-        last = self.book.steps(planned_for, step)
+        last = self.cache.steps(planned_for, step)
         succeeded = (has_plan > 0) & ((facts ^ last[EFFECTS]) & last[EFFECTS_MASK] & sensed == 0)
         expected = np.where(succeeded, expected & ~last[EFFECTS_MASK] | last[EFFECTS], expected)
         facts, step = facts | expected & ~sensed, step + succeeded
 
-        due = self.book.steps(planned_for, step)
+        due = self.cache.steps(planned_for, step)
         can_start = (due[PRIMITIVE] != FAILED) & ((facts ^ due[NEEDS]) & due[NEEDS_MASK] == 0)
         continues = (has_plan > 0) & (facts == expected) & can_start
-        planned_for, step = np.where(continues, planned_for, facts), step * continues
+        planned_for, step = np.where(continues, planned_for, facts), np.where(continues, step, 0)
 
-        actions = tactics.perform(self.book.steps(planned_for, step)[PRIMITIVE], turn)
+        actions = tactics.perform(self.cache.steps(planned_for, step)[PRIMITIVE], turn)
         for column, values in zip(self.memory.values(), (actions != FAILED, planned_for, step, facts), strict=True):
             column[turn.rows] = values
         self._rows = turn.rows
@@ -111,10 +111,13 @@ class Planner(Agent):
 
     def reasons(self, index: int) -> Reasons:
         has_plan, planned_for, step, facts = (int(column[self._rows[index]]) for column in self.memory.values())
-        plan = self.book.plans[self.book.page(planned_for)]
-        steps = plan and f"{plan.purpose}: {', then '.join(action.name for action in plan.actions[step:])}"
-        failure = " (the game can't do this now)" if steps and not has_plan else ""
-        return f"{steps or 'no plan'}{failure}\nfacts: {self.book.domain.true_facts(facts)}"
+        plan = self.cache.plans[self.cache.page(planned_for)]
+        steps = "no plan"
+        if plan:
+            steps = f"{plan.purpose}: {', then '.join(action.name for action in plan.actions[step:])}"
+            if not has_plan:
+                steps += " (the game can't do this now)"
+        return f"{steps}\nfacts: {self.cache.domain.true_facts(facts)}"
 
 
 class HTNPlanner(Planner):

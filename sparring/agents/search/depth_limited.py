@@ -50,7 +50,6 @@ class Search(Lookahead):
 
     def __init__(self, game: Env, options: Any, threads: int = 1) -> None:
         super().__init__(game, options, threads)
-        self.options = options
         self._search = self.side.compile(search, heuristic=self.heuristic, **self.bindings)
         self.reward = Reward(discount=game.discount)
         self.limits = self.make_limits()

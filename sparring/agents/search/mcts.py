@@ -211,7 +211,6 @@ class MCTS(Lookahead):
 
     def __init__(self, game: Env, options: MCTSOptions, threads: int = 1) -> None:
         super().__init__(game, options, threads)
-        self.options = options
         defaults = DEFAULTS[self._prepare_leaves(), bool(game.players)]
         self.c = defaults.c if options.c is None else options.c
         self.horizon = options.horizon or defaults.horizon or min(game.max_steps, 10_000)
@@ -301,10 +300,11 @@ class MCTS(Lookahead):
         done, statistics = self._spend_budget(tree_pool, turn), np.full((4, *turn.masks.shape), -np.inf)
         undecided = summarise(tree_pool.tree, np.arange(len(turn.rows)), self.c, statistics)
         # A game's statistics are kept from when it was decided, so they don't depend on the games beside it.
-        for _ in range(EXTENSIONS * (self.final == "max-robust")):
-            if len(undecided):
-                self.simulate(tree_pool, turn, max(1, done // EXTENSIONS), UNLIMITED)
-                undecided = summarise(tree_pool.tree, undecided, self.c, statistics)
+        for _ in range(EXTENSIONS):
+            if self.final != "max-robust" or not len(undecided):
+                break
+            self.simulate(tree_pool, turn, max(1, done // EXTENSIONS), UNLIMITED)
+            undecided = summarise(tree_pool.tree, undecided, self.c, statistics)
         return statistics
 
     def _spend_budget(self, tree_pool: TreePool, turn: Decision) -> int:

@@ -23,6 +23,8 @@ from sparring.system.memory import require_memory
 
 NONE = 0  # a root is nobody's child
 UNPROVEN = PLAYING
+PROOFS = (LOSS, DRAW, UNPROVEN, WIN)  # from the worst for the mover to the best
+RANKS = np.argsort(PROOFS)  # of each proof among those
 LARGE_POOL = 10**8  # bytes. Small pools grow too often to ask how much memory there is
 USUAL_MOVES = 8  # for each node, in a new pool of edges
 
@@ -217,12 +219,12 @@ def prove(tree: Tree, node: int) -> int:
     """A node is won if any move wins. Once all its moves are proven, it is worth the best of them."""
     rank, value = -1, -np.inf
     for edge in tree.edges[edges_of(tree.nodes[node])]:
-        own = 3 if edge.proof == WIN else 2 if edge.proof == UNPROVEN else 1 if edge.proof == DRAW else 0
+        own = RANKS[edge.proof]
         if edge.proof == DRAW:
             tree.nodes[node].drawn = max(tree.nodes[node].drawn, edge.q)
         if own > rank or (own == rank and edge.q > value):
             rank, value = own, edge.q
-    proof = (LOSS, DRAW, UNPROVEN, WIN)[rank]
+    proof = PROOFS[rank]
     if proof != UNPROVEN:
         tree.nodes[node].proof, tree.nodes[node].value = proof, value
     return proof

@@ -40,8 +40,10 @@ def require_well_formed(game: Any) -> None:
 def rules_of(game: Any) -> Iterator[Any]:
     """Every rule that the game names, on any side."""
     yield from game.rules
-    yield from [game.statistic.note] if game.statistic else []
-    yield from [game.symmetries.transform] if game.symmetries else []
+    if game.statistic:
+        yield game.statistic.note
+    if game.symmetries:
+        yield game.symmetries.transform
     for seat in game.seats.values():
         yield from (seat.perceive, seat.legal, seat.command, seat.earned)
     for side in _sides(game):
@@ -130,8 +132,10 @@ def _bad_players(game: Any) -> Iterator[str]:
 
 
 def _bad_symmetries(game: Any) -> Iterator[str]:
+    if not game.symmetries:
+        return
     everyone = list(range(len(game.actions)))
-    for number, actions in enumerate(game.symmetries.actions if game.symmetries else ()):
+    for number, actions in enumerate(game.symmetries.actions):
         if np.ndim(actions) != 1 or sorted(actions) != everyone:
             yield f"symmetry {number} must list each action's number, from 0 to {everyone[-1]}, exactly once"
 

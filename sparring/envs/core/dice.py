@@ -28,7 +28,8 @@ MAX_CHOICES = 32
 MAX_OUTCOMES = 10_000_000  # of one step. A small game lists them in a fraction of a second
 MAX_SEED = 2**63 - 1
 NOBODY = -1
-TAPE, TAPE_VALUES = 128, 2**16  # the draws that a tape holds, and the values of each
+TAPE = 128  # the draws that a tape holds
+TAPE_VALUES = 2**16  # of each draw
 
 BAD_WEIGHTS = "weights must be finite, 0 or more, and not all 0"
 TURN_BASED = (

@@ -63,7 +63,7 @@ class CompiledRules:
         return self._specialise(function, self.payoff_bindings | rules)
 
     def _specialise(self, function: Callable[..., Any], rules: dict[str, Any]) -> Callable[..., Any]:
-        checked_size = int(self.state_size) * self.is_checked
+        checked_size = int(self.state_size) if self.is_checked else 0
         return specialise(function, self._layout, checked_size, self.naming, **(self.bindings | rules))
 
     @property

@@ -265,7 +265,7 @@ class DefaultOpponent(Opponent):
     def play(self) -> None:
         games = self.worlds.games
         liked = games.masks
-        for script in list(self.side.rate_rules)[:1]:
+        if script := next(iter(self.side.rate_rules), None):
             liked = best_actions(self.side.ratings(script, games.states, liked), liked)
         self.dice["stream"] = games.dice["stream"]  # the games' own dice may be of any size
         self.worlds.actions = choose_each(self.dice, np.arange(len(liked)), liked.astype(np.float64))

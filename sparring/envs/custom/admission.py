@@ -20,11 +20,11 @@ from sparring.system.watchdog import watch_for_hangs
 
 P = TypeVar("P", bound=Env)
 
-TIMEOUT_SECONDS = 600  # seconds, compiling included
+TIMEOUT_SECONDS = 600  # compiling included
 
 
 class CheckResult(BaseModel):
-    """On a game that may be played."""
+    """What is remembered of a game that has passed."""
 
     unplayable_seats: str = ""  # why no agent may take a seat, in a game whose first side is sound
 

@@ -21,7 +21,7 @@ from sparring.envs.core.dice import Purpose
 from sparring.envs.core.game import Game, TooManyOutcomes
 from sparring.envs.core.interface.random_play import random_moves
 from sparring.envs.core.side import Side
-from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.custom.user_errors import user_code_errors
 from sparring.envs.hidden import leaks
 from sparring.errors import UserError
 
@@ -29,7 +29,9 @@ Faults: TypeAlias = dict[str, str | None]
 
 GAMES, STEPS = 32, 300
 SECONDS = 1.0  # of processor time, after which a slow game's random play ends early
-SAMPLES, MOVES, OUTCOMES = 2000, 60, 20_000  # for comparing chances: draws of each move, moves, and outcomes of each
+MOVES = 60  # whose listed chances are compared with their draws
+SAMPLES = 2000  # draws of each
+OUTCOMES = 20_000  # the most that are listed of each
 UNLUCKY = 1e-9
 ONLY_DICE = "take all chance from `dice`, and keep all that changes in `state`"
 
@@ -116,11 +118,13 @@ def masks(sample: RandomPlay) -> Iterator[str]:
 
 def players(sample: RandomPlay) -> Iterator[str]:
     game, own = sample.game, sample.own
-    for state in own.some(200) if game.players else ():
+    if not game.players:
+        return
+    for state in own.some(200):
         game.mover(after := state.copy())
         if not _same(state, after):
             yield f"{place_of(game.rules.to_move)}: `to_move` changes the state; it may only read it"
-    if game.players and not game.pays_each and len(decided := np.flatnonzero(np.isin(own.results, (WIN, LOSS)))):
+    if not game.pays_each and len(decided := np.flatnonzero(np.isin(own.results, (WIN, LOSS)))):
         gains = np.where(own.results[decided] == WIN, 1, -1) * own.totals[decided, own.movers[decided]]
         if gains.max() <= 0 or (gains.min() <= 0 and not own.rewards[own.results == PLAYING].any()):
             yield (
@@ -305,6 +309,14 @@ ESSENTIAL: tuple[Check, ...] = (steps, seats, masks, players, determinism, obser
 FURTHER: tuple[Check, ...] = (probabilities, bounds, both_sides, round_trip)
 
 
+def _further_checks(side: Side) -> Iterator[Check]:
+    yield from FURTHER
+    if side.hidden:
+        yield secrets
+    if leaks.has_redeal(side):
+        yield redeal
+
+
 def faults(game: Game, thorough: bool = True) -> Faults:
     """What to mend for each check, or None where it passes."""
     found: Faults = {}
@@ -316,8 +328,7 @@ def faults(game: Game, thorough: bool = True) -> Faults:
         if isinstance(error.__cause__, NumbaError):  # there is no game to test
             raise
         return {"steps": str(error)}
-    further = FURTHER + (secrets,) * game.hidden + (redeal,) * leaks.has_redeal(sample.game)
-    for test in ESSENTIAL + further * thorough:
+    for test in (*ESSENTIAL, *_further_checks(sample.game)) if thorough else ESSENTIAL:
         name = test.__name__.replace("_", " ")
         try:
             with user_code_errors(Path(game.name)):
@@ -328,6 +339,5 @@ def faults(game: Game, thorough: bool = True) -> Faults:
         except UserError as error:
             found[name] = str(error)
     is_constant = all(before.tobytes() == now.tobytes() for before, now in zip(data, _arrays(game.data), strict=True))
-    return {
-        "data": None if is_constant else f"a rule of {game.name} writes to `data`, which all games share; {ONLY_DICE}"
-    } | found
+    writes_data = f"a rule of {game.name} writes to `data`, which all games share; {ONLY_DICE}"
+    return {"data": None if is_constant else writes_data} | found

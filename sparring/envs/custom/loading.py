@@ -3,30 +3,21 @@
 import ast
 import re
 import sys
-import traceback
-from bdb import BdbQuit
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from numba.core.errors import NumbaError
-
 from sparring.configs.options import verbatim
 from sparring.configs.text import read_text
 from sparring.envs.core.game import Game
 from sparring.envs.core.interface.users_modules import FILE_DIGEST, file_digest, syntax_digest, text_digest
-from sparring.envs.core.jit.guards import NO_INDEX, is_users
-from sparring.errors import UserError, unknown
+from sparring.envs.custom.user_errors import user_code_errors
+from sparring.errors import unknown
 
 USERS_FILE = re.compile(r"(.+?\.py)(?::([^,]*))?(?:,(.*))?", re.IGNORECASE)  # the path, a name in it, and options
-SIGNATURES = (
-    "The rules are reset(state, data, dice), step(state, data, action, dice) -> (reward, result), "
-    "legal(state, data, action), heuristic(state, data) and encode(state, data, out)"
-)
 
 
 @dataclass(frozen=True)
@@ -117,53 +108,3 @@ def _remake(kind: type[Game] | tuple[Path, str], files: dict[str, str], verdict:
     game = (load_named(*kind, "game") if isinstance(kind, tuple) else kind)(files, **options)
     game.verdict = verdict
     return game
-
-
-@contextmanager
-def user_code_errors(path: Path, with_calls: bool = False) -> Iterator[None]:
-    """Turns a fault in the user's code into one message that gives its line, and `with_calls` the way there."""
-    try:
-        yield
-    except UserError:
-        raise
-    except BdbQuit:  # the user has left a breakpoint
-        raise KeyboardInterrupt from None
-    except NumbaError as error:
-        raise UserError(_explain_numba(re.sub(r"\x1b\[[\d;]*m", "", str(error)), path)) from error
-    except SyntaxError as error:
-        raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
-    except SystemExit as error:
-        last = traceback.extract_tb(error.__traceback__)[-1]
-        if not is_users(last.filename):  # a signal's handler ends the program like this
-            raise
-        raise UserError(f"{last.filename}, line {last.lineno}: it called sys.exit({error.code!r})") from error
-    except Exception as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
-        place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
-        if isinstance(error, NotImplementedError) and not str(error):
-            method = traceback.extract_tb(error.__traceback__)[-1].name
-            raise UserError(f"{place}: the method {method} is not implemented") from error
-        folder = Path(frames[-1].filename if frames else path).parent
-        is_late = isinstance(error, ModuleNotFoundError) and (folder / f"{error.name}.py").exists()
-        advice = ". Import a module that lies beside this file at the top of the file" * is_late
-        calls = "\n" + "".join(traceback.format_list(frames)).rstrip() if with_calls and frames else ""
-        raise UserError(f"{place}: {type(error).__name__}: {error}{advice}{calls}") from error
-
-
-def _explain_numba(report: str, path: Path) -> str:
-    lines = [line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in")]
-    reason = " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
-    if "Untyped global name" in reason and "function" in reason:
-        reason += ". Every function that a rule calls needs @rule too"
-    if "setitem(readonly" in reason:
-        reason = "a rule can't write to a global array; keep all that changes in `state`"
-    if re.search(r"etitem.*\(Record\(", reason):
-        reason = NO_INDEX
-    if "NRT required" in reason:
-        return f"{path}: give `choose` and `decide` their weights as a tuple or an array, not as a list"
-    if "Tuple()" in reason:
-        reason += ". If that empty tuple is `data`, the game has not set `self.data`"
-    for file, line in re.findall(r'File "(.+?)", line (\d+)', report):
-        if is_users(file):
-            return f"{Path(file).resolve()}, line {line}: Numba can't compile this: {reason}"
-    return f"{path}: a rule takes or returns the wrong things: {reason}. {SIGNATURES}"

@@ -70,9 +70,11 @@ def _seeds(game: GymGame) -> None:
 
 def _stakes(game: GymGame) -> None:
     """Where points come along the way, a winner may sometimes have fewer."""
+    if not game.players or game.pays_each:
+        return
     gains = []
     has_running_score = False
-    for batch in _random_play(game) if game.players and not game.pays_each else ():
+    for batch in _random_play(game):
         has_running_score |= bool(batch.results[0] == PLAYING and batch.rewards[0])
         if batch.results[0] in (WIN, LOSS):
             gains.append((1 if batch.results[0] == WIN else -1) * game.seen_by(batch.movers, batch)[1][0])

@@ -20,7 +20,8 @@ WORDS = np.dtype([("text", object), ("story", object)])  # a position, and the m
 
 
 def render_mode(modes: list[str], as_text: bool) -> str | None:
-    return next((mode for mode in ("rgb_array", "ansi")[:: -1 if as_text else 1] if mode in modes), None)
+    preferred = ("ansi", "rgb_array") if as_text else ("rgb_array", "ansi")
+    return next((mode for mode in preferred if mode in modes), None)
 
 
 def snapshot(instance: Instance, positions: Positions, person: int | None = None) -> np.ndarray:

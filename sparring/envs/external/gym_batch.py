@@ -65,9 +65,9 @@ class GymBatch(OutsideBatch):
         self.episodes[row] += self.size
         key, episode = int(self.keys[row]), int(self.episodes[row])
         if self.is_training:
-            instance = self.instances[row] = self.training_instances[row] = (
-                self.training_instances.get(row) or self.pool.to_train()
-            )
+            if row not in self.training_instances:
+                self.training_instances[row] = self.pool.to_train()
+            instance = self.instances[row] = self.training_instances[row]
             # Gymnasium's custom is to seed once. More is safe only where the seed decides the episode.
             is_due = self.traits.is_seedable or not self.is_seeded[row]
             step = instance.reset(episode_seed(key, episode) if is_due else None)
@@ -97,8 +97,10 @@ class GymBatch(OutsideBatch):
                 step = self.instances[row].step(chosen[row])
                 if self.is_general or step.payoffs is not None:
                     self._pay(row, step)
-                self._write(row, step := step._replace(result=step.result or TIMEOUT) if is_last else step)
-                if step.result and not self.is_training:
+                if is_last and step.result == PLAYING:
+                    step = step._replace(result=TIMEOUT)
+                self._write(row, step)
+                if step.result != PLAYING and not self.is_training:
                     self.pool.end(int(self.keys[row]), int(self.episodes[row]), self.instances[row])
             if self.is_general:
                 self.totals[rows] += self.payoffs[rows]

@@ -25,7 +25,7 @@ from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.interface.transitions import TransitionTable
 from sparring.envs.core.interface.users_modules import module_digests
 from sparring.envs.core.side import Side
-from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.custom.user_errors import user_code_errors
 from sparring.envs.external.building import transitions
 from sparring.envs.external.building.aec import AecAsGymEnv
 from sparring.envs.external.building.limits import declared_limit, limit_keywords, longest_episode
@@ -48,7 +48,9 @@ from sparring.system.progress import console
 MATCH_WIDTH = {Speed.PYTHON: 64, Speed.SLOW: 8}
 PROBE_STEPS = {Speed.PYTHON: 256, Speed.SLOW: 64}
 SLOW_STEP = 3e-3  # seconds, from which the option `slow` is suggested
-PLAIN, NATIVE = 1, 2  # a record's version: NATIVE if it has a vector version whose observations differ from its own
+# A record's version.
+PLAIN = 1
+NATIVE = 2  # it has a vector version whose observations differ from its own
 
 
 class GymOptions(Options):
@@ -85,11 +87,8 @@ class GymGame(OutsideGame):
         self.stakes = stakes  # of a PettingZoo game
         self.source, self.written, label = source, written, source.name or "the environment"
         with user_code_errors(Path(label)), preserve_global_rng():
-            ours = GymOptions.model_fields.keys() - ({"native", "slow", "hidden", "zero_sum"} & source.taken)
-            own = self.options = GymOptions.parse({key: written[key] for key in written.keys() & ours}, label)
-            self.keywords = keywords_for(
-                {key: written[key] for key in written if key not in ours}, source.defaults, label
-            )
+            own, self.keywords = _split_options(written, source, label)
+            self.options = own
             if self.keywords.get("render_mode") == "human":
                 raise UserError(f"{label}: render_mode=human would open a window for each of many games at once")
             self._vector = source.vector(self.keywords, own.max_steps) if own.native and not plain else None
@@ -361,7 +360,7 @@ class GymGame(OutsideGame):
 
     @property
     def model_may_peek(self) -> bool:
-        """A game of two that may hide something is not searched at all."""
+        """Only with one player. With more, a game that may hide something counts as `hidden`."""
         return self.declared_hidden is None and not self.players and not self.imagination.shows_all
 
     @property
@@ -384,6 +383,14 @@ class GymGame(OutsideGame):
         seated = copy(rendered)
         seated.lineup = self.lineup
         return seated
+
+
+def _split_options(written: dict[str, Any], source: Source, label: str) -> tuple[GymOptions, dict[str, Any]]:
+    """Ours, and the environment's keywords. An environment that takes one of these four names gets it."""
+    our_keys = GymOptions.model_fields.keys() - ({"native", "slow", "hidden", "zero_sum"} & source.taken)
+    ours = {key: value for key, value in written.items() if key in our_keys}
+    theirs = {key: value for key, value in written.items() if key not in our_keys}
+    return GymOptions.parse(ours, label), keywords_for(theirs, source.defaults, label)
 
 
 def _build(

@@ -15,7 +15,12 @@ from sparring.envs.external.global_generators import GlobalGenerator, GlobalRngS
 from sparring.envs.external.spaces import SpaceAdapter, brief
 from sparring.errors import UserError
 
-MASK, SUCCESS, MOVER, PAYOFFS = "action_mask", "is_success", "sparring.mover", "sparring.payoffs"  # keys of an info
+# The keys of an info.
+MASK = "action_mask"
+SUCCESS = "is_success"
+MOVER = "sparring.mover"
+PAYOFFS = "sparring.payoffs"
+
 RESET = "reset must be reset(self, *, seed=None, options=None), and return (observation, info)"
 STEP = "step must return five values, (observation, reward, terminated, truncated, info)"
 
@@ -39,7 +44,9 @@ class Step(NamedTuple):
 
 def ending(success: Any) -> int:
     """The result of a real end."""
-    return DRAW if success is None else WIN if success else LOSS
+    if success is None:
+        return DRAW
+    return WIN if success else LOSS
 
 
 def lacks_reset_keywords(error: TypeError) -> bool:

@@ -14,7 +14,7 @@ from sparring.envs.core.interface.actions import ActionSpace
 from sparring.envs.core.interface.env import Batch, Env, ObservationSpec, Positions
 from sparring.envs.core.interface.record import GameRecord
 from sparring.envs.core.interface.stored_spaces import restored, stored
-from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.custom.user_errors import user_code_errors
 from sparring.envs.external.global_generators import preserve_global_rng
 from sparring.envs.external.spaces import SpaceAdapter
 from sparring.errors import UserError
@@ -88,8 +88,10 @@ def changing_wrappers(env: Any) -> tuple[str, ...]:
     """Those that give observations or actions another meaning, from the inside out."""
     if not isinstance(env, gymnasium.Wrapper):
         return ()
-    changes = isinstance(env, gymnasium.ObservationWrapper | gymnasium.ActionWrapper)
-    return changing_wrappers(env.env) + (type(env).__name__,) * changes
+    inner = changing_wrappers(env.env)
+    if isinstance(env, gymnasium.ObservationWrapper | gymnasium.ActionWrapper):
+        return (*inner, type(env).__name__)
+    return inner
 
 
 class OutsideBatch(Batch):

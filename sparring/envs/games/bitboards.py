@@ -27,7 +27,13 @@ def parse_board(rows: Sequence[str], width: int, height: int) -> tuple[int, int]
 
 def board_rows(first: int, second: int, width: int, height: int) -> list[str]:
     """The inverse of `parse_board`."""
-    marks = ["X" if first >> cell & 1 else "O" if second >> cell & 1 else "." for cell in range(width * height)]
+
+    def mark(cell: int) -> str:
+        if first >> cell & 1:
+            return "X"
+        return "O" if second >> cell & 1 else "."
+
+    marks = list(map(mark, range(width * height)))
     return ["".join(marks[start : start + width]) for start in range(0, len(marks), width)]
 
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from sparring.envs.ports.playing import ACTION, Steps, Version
 
-RELATIVE, ABSOLUTE = 1e-4, 1e-6  # numbers this close differ only by rounding
+# Numbers this close differ only by rounding.
+RELATIVE = 1e-4
+ABSOLUTE = 1e-6
 SUSPECTS = 4  # how many divergences are replayed, of the earliest and of the latest
 REPLAYS = 20  # luck alone splits twice so many episodes into two even groups at most 2 times in 4 ** 20
 

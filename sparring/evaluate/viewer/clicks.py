@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from sparring.envs.core.canvas import BLUE, INK, NIGHT, Point, Spot, font
 from sparring.envs.core.side import Side
-from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.custom.user_errors import user_code_errors
 from sparring.evaluate.viewer.frame import Prompt
 
 HEIGHT, GAP, LETTER = 30, 6, 14  # pixels, at a zoom of 1

@@ -12,7 +12,7 @@ from sparring.envs.core.canvas import Scene, text_picture
 from sparring.envs.core.contract import LOSS, PLAYING, RESULT_NAMES, TIMEOUT, WIN, State
 from sparring.envs.core.payoffs import results_by_player
 from sparring.envs.core.side import Side
-from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.custom.user_errors import user_code_errors
 from sparring.envs.external.gym_game import GymGame
 
 Shown: TypeAlias = Side | GymGame

@@ -95,7 +95,8 @@ class Standardiser(nn.Module):
 
     def merge(self, summary: Tensor) -> None:
         """Adds in what `summarise` found (Chan, Golub and LeVeque, 1979)."""
-        (count, mean, squares, lowest, highest), (more, other_mean, other_squares, low, high) = self.statistics, summary
+        count, mean, squares, lowest, highest = self.statistics
+        more, other_mean, other_squares, low, high = summary
         share, difference = more / (count + more).clamp(min=1), other_mean - mean
         merged = torch.stack(
             [

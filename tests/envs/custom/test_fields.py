@@ -11,7 +11,7 @@ from sparring.envs.core.canvas import Scene
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.side import Side
 from sparring.envs.custom.checking import faults
-from sparring.envs.custom.loading import user_code_errors
+from sparring.envs.custom.user_errors import user_code_errors
 from tests import miner
 from tests.miner import Miner
 

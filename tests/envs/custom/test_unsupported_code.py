@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from sparring import UserError
-from sparring.envs.custom.loading import load_named, user_code_errors
+from sparring.envs.custom.loading import load_named
+from sparring.envs.custom.user_errors import user_code_errors
 
 SOURCE = """import numba
 from sparring import PLAYING, Encoder, Game, Rules, rule

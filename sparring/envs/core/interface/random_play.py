@@ -8,6 +8,10 @@ from sparring.envs.core.contract import PLAYING
 from sparring.envs.core.dice import Purpose
 from sparring.envs.core.interface.env import Batch, Env
 
+# The sample in which `longest_wait` looks.
+WAIT_GAMES = 8
+WAIT_STEPS = 500
+
 
 def started_batch(game: Env, games: int) -> Batch:
     """That many, as far as the game allows."""
@@ -23,12 +27,12 @@ def random_moves(batch: Batch, steps: int) -> Iterator[np.ndarray]:
         yield (random.random(batch.masks.shape) * batch.masks).argmax(axis=1)
 
 
-def longest_wait(game: Env, games: int = 8, steps: int = 500) -> int:
+def longest_wait(game: Env) -> int:
     """The most steps from a player's move to its next turn, or to the end, in a turn-based game."""
-    batch = started_batch(game, games)
-    moved = np.full((batch.size, len(game.players)), steps)
+    batch = started_batch(game, WAIT_GAMES)
+    moved = np.full((batch.size, len(game.players)), WAIT_STEPS)
     longest = 0
-    for step, actions in enumerate(random_moves(batch, steps)):
+    for step, actions in enumerate(random_moves(batch, WAIT_STEPS)):
         if not len(rows := np.flatnonzero(batch.results == PLAYING)):
             break
         moved[rows, batch.movers[rows]] = step

@@ -10,11 +10,7 @@ def stored(space: spaces.Space) -> dict[str, Any]:
     """A space that holds no numbers is stored by its name alone."""
     match space:
         case spaces.Box():
-            # As text, because JSON has no infinity. A bound that is the same everywhere stands once.
-            low, high = (
-                bound.ravel()[: 1 if len(np.unique(bound)) == 1 else None] for bound in (space.low, space.high)
-            )
-            bounds = {"low": low.astype(float).astype(str).tolist(), "high": high.astype(float).astype(str).tolist()}
+            bounds = {"low": _stored_bound(space.low), "high": _stored_bound(space.high)}
             return {"kind": "Box", "shape": list(space.shape), "dtype": str(space.dtype)} | bounds
         case spaces.Discrete():
             return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
@@ -29,6 +25,14 @@ def stored(space: spaces.Space) -> dict[str, Any]:
             kind = "Tuple" if isinstance(space, spaces.Tuple) else "OneOf"
             return {"kind": kind, "parts": list(map(stored, space.spaces))}
     return {"kind": type(space).__name__}
+
+
+def _stored_bound(bound: np.ndarray) -> list[str]:
+    """As text, because JSON has no infinity. One that is the same everywhere stands once."""
+    numbers = bound.ravel()
+    if len(np.unique(numbers)) == 1:
+        numbers = numbers[:1]
+    return numbers.astype(float).astype(str).tolist()
 
 
 def restored(values: dict[str, Any]) -> spaces.Space:

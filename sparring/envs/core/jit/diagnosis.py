@@ -31,13 +31,13 @@ def diagnosis(rule: FunctionType, report: str) -> str:
     """Numba's report on the rule, after a line with the cause and a line with its place."""
     if IN_RULE in report:  # the fault is in a rule that this one calls
         return report
-    report = re.sub(r"\x1b\[[\d;]*m", "", report)
+    report = without_colours(report)
     code = rule.__code__
     try:
         nodes = sorted(ast.walk(syntax_of(code)), key=lambda node: getattr(node, "lineno", 0))
     except NoSource:
         nodes = []
-    cause, line = _known_cause(nodes, report) or (_first_reason(report), _reported_line(rule, report))
+    cause, line = _known_cause(nodes, report) or (first_reason(report), _reported_line(rule, report))
     return _blame(rule, cause, line) + report
 
 
@@ -96,7 +96,11 @@ def _unsupported(node: ast.AST, report: str) -> tuple[str, str] | None:
     return UNSUPPORTED.get(type(node))
 
 
-def _first_reason(report: str) -> str:
+def without_colours(report: str) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", report)
+
+
+def first_reason(report: str) -> str:
     lines = [line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in")]
     return " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
 

@@ -281,10 +281,8 @@ class Registered(Source):
             return None
 
         def make(size: int, threads: int) -> VectorEnv:
-            own: dict[str, Any] = {
-                "num_threads": threads,
-                "reward_clipping": False,
-            }  # ale-py's, which would hide the real score
+            # These are ale-py's, whose clipping would hide the real score.
+            own: dict[str, Any] = {"num_threads": threads, "reward_clipping": False}
             usual = {key: value for key, value in own.items() if key in taken}
             return gymnasium.make_vec(spec.id, size, "vector_entry_point", **usual | keywords)
 

@@ -15,7 +15,9 @@ from sparring.envs.core.interface.env import Batch
 from sparring.envs.core.interface.transitions import Outcome, TableMismatch, TransitionTable
 from sparring.envs.external.building.wrappers import layers_of
 
-GAMES, STARTS, STEPS = 32, 8, 300  # each game of the test starts that often, and then plays that long
+GAMES = 32  # of the test
+STARTS = 8  # of each game, to count its first states
+STEPS = 300  # that it then plays
 UNLIKELY = 1e-10  # a count with a smaller chance than this refutes the table
 CURIOSITY = 0.97  # the discount with which the test heads for moves that it has seldom tried
 CHANGING = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper, gymnasium.RewardWrapper)

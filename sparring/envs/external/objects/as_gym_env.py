@@ -23,7 +23,9 @@ SUCCESSES = {WIN: True, LOSS: False, DRAW: None}
 RESULTS = (PLAYING, *SUCCESSES)
 TRUTHS = (bool, np.bool_)
 SEQUENCES = (list, tuple, np.ndarray)
-TRIAL_EPISODES, TRIAL_STEPS = 16, 2000  # the most, in the search for a step that pays each player
+# The most, in the search for a step that pays each player.
+TRIAL_EPISODES = 16
+TRIAL_STEPS = 2000
 
 
 class PythonGameEnv(gymnasium.Env):

@@ -12,7 +12,8 @@ from sparring.envs.external.simulation.model import Model
 from sparring.errors import UserError
 
 COPIED_STEPS = 200
-EPISODES, EPISODE_STEPS = 150, 30  # in the test for hidden state
+EPISODES = 150  # in the test for hidden state
+EPISODE_STEPS = 30
 ENOUGH_REPEATS = 100  # of a history, to trust that it decides the state
 
 

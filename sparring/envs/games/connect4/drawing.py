@@ -19,7 +19,8 @@ def draw(rows: list[str], before: list[str], zoom: float) -> Image:
     """The last stone has a dot, and a line of four is struck through."""
     width, height, centre = len(rows[0]), len(rows), MARGIN + 0.5
     marks = {(x, y): rows[y][x] for x, y in product(range(width), range(height))}
-    foot, letter = height + 2 * MARGIN, 0.045 * max(height + 1, 0.6 * width)  # the same pixels on any board
+    foot = height + 2 * MARGIN
+    letter = 0.045 * max(height + 1, 0.6 * width)  # the same pixels on any board
     canvas = Canvas(width + 2 * MARGIN, foot + 3.2 * letter, zoom)
     canvas.box(MARGIN / 2, MARGIN / 2, width + MARGIN, height + MARGIN, "#2353b8", 0.3)
     for (x, y), mark in marks.items():

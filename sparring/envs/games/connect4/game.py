@@ -71,7 +71,7 @@ class ConnectFour(Game):
         return "\n".join([*lines, "first X, second O"])
 
     def draw(self, scene: Scene) -> Image:
-        rows = self.rows(scene.state * (not scene.is_bare))
+        rows = self.rows(np.zeros_like(scene.state) if scene.is_bare else scene.state)
         return drawing.draw(rows, rows if scene.before is None else self.rows(scene.before), scene.zoom)
 
     def action_spots(self) -> dict[str, Spot]:

@@ -151,7 +151,8 @@ def features(state: State, board: Board, out: np.ndarray) -> None:
             new = completing(state[player] | cell, board) & empty & ~old
             above = cell >> board.width & board.first_column << column & empty & ~cell  # the sign bit may spread
             forcing = count_cells((old | new) & (cells & ~cell | above))
-            out[first], out[first + 1] = old & cell != 0, old << board.width & cell != 0  # it wins, or the next would
+            out[first] = old & cell != 0  # it wins
+            out[first + 1] = old << board.width & cell != 0  # the stone above it would
             out[first + 2], out[first + 3] = new != 0, count_cells(new) > 1
             out[first + 4], out[first + 5] = forcing > 0, forcing > 1
     out[-1] = state[MOVER]

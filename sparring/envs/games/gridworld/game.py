@@ -48,7 +48,9 @@ def legal(state: State, world: World, action: int) -> bool:
 def step(state: State, world: World, action: int, dice: Dice) -> tuple[float, int]:
     if action == LEAVE:
         payoff = world.payoffs[state[Y], state[X]]
-        return payoff, WIN if payoff > 0 else LOSS if payoff < 0 else DRAW
+        if payoff == 0:
+            return payoff, DRAW
+        return payoff, WIN if payoff > 0 else LOSS
     slip = choose(dice, (world.noise / 2, 1 - world.noise, world.noise / 2)) - 1
     direction = (action + slip) % 4
     x, y = state[X] + DX[direction], state[Y] + DY[direction]
@@ -130,9 +132,8 @@ class Gridworld(Game):
         canvas = Canvas(kinds.shape[1], kinds.shape[0], scene.zoom)
         for (y, x), kind in np.ndenumerate(kinds):
             exit_colour = GREEN if payoffs[y, x] > 0 else RED
-            canvas.box(
-                x + 0.03, y + 0.03, 0.94, 0.94, {WALL: "#596178", EXIT: exit_colour + "b0"}.get(kind, "#1b2032"), 0.08
-            )
+            colour = {WALL: "#596178", EXIT: exit_colour + "b0"}.get(kind, "#1b2032")
+            canvas.box(x + 0.03, y + 0.03, 0.94, 0.94, colour, 0.08)
             if kind == EXIT:
                 canvas.text(x + 0.5, y + 0.5, f"{payoffs[y, x]:+g}", 0.28)
         if not scene.is_bare:

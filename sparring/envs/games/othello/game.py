@@ -68,7 +68,7 @@ class Othello(Game):
         return "\n".join([*lines, f"black X {black}, white O {white}"])
 
     def draw(self, scene: Scene) -> Image:
-        rows = self.rows(scene.state * (not scene.is_bare))
+        rows = self.rows(np.zeros_like(scene.state) if scene.is_bare else scene.state)
         before = rows if scene.before is None else self.rows(scene.before)
         return drawing.draw(rows, before, self.mask(scene.state) & (not scene.is_bare), scene.zoom)
 

@@ -25,7 +25,8 @@ class Board(NamedTuple):
 
     @classmethod
     def of(cls, size: int) -> "Board":
-        (y, x), last, half = np.divmod(np.arange(size * size), size), size - 1, size // 2
+        y, x = np.divmod(np.arange(size * size), size)
+        last, half = size - 1, size // 2
 
         def where(chosen: np.ndarray) -> int:
             return bits_of(np.flatnonzero(chosen).tolist())
@@ -105,7 +106,9 @@ def step(state: State, board: Board, action: int, dice: Dice) -> tuple[float, in
     if moves(other, own, board) or moves(own, other, board):
         return 0.0, PLAYING
     lead = count_cells(own) - count_cells(other)
-    return (1.0, WIN) if lead > 0 else (-1.0, LOSS) if lead < 0 else (0.0, DRAW)
+    if lead == 0:
+        return 0.0, DRAW
+    return (1.0, WIN) if lead > 0 else (-1.0, LOSS)
 
 
 @builtin_rule

@@ -56,7 +56,9 @@ def _walls(rows: tuple[tuple[bool, ...], ...], zoom: float) -> Canvas:
 
 def _ghost(canvas: Canvas, x: float, y: float, heading: int, timer: int, colour: str) -> None:
     is_white = 0 < timer <= FLASHING and timer % 2
-    body = INK if is_white else FRIGHTENED if timer else colour
+    body = colour
+    if timer:
+        body = INK if is_white else FRIGHTENED
     hem = [(x + 0.44 - 0.88 * tooth / 6, y + (0.3 if tooth % 2 else 0.46)) for tooth in range(7)]
     canvas.wedge(x, y, 0.44, 270, 180, body)
     canvas.polygon([(x - 0.44, y - 0.01), (x + 0.44, y - 0.01), *hem], body)

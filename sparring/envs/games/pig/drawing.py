@@ -15,7 +15,8 @@ def draw(
 ) -> Image:
     """A bar for each player, with the turn's total in gold, under a die that is red if a turn came to nothing."""
     canvas = Canvas(16, 10 + ceil(ROW * (len(standings) - 2)), zoom)
-    canvas.box(6.5, 0.7, 3, 3, RED if is_wasted else INK if pips else "#30364d", 0.45)
+    face = INK if pips else "#30364d"
+    canvas.box(6.5, 0.7, 3, 3, RED if is_wasted else face, 0.45)
     spots = [(side * x, side * y) for x, y in PAIRS[: pips // 2] for side in (-1, 1)] + [(0, 0)] * (pips % 2)
     for x, y in spots:
         canvas.disc(8 + 0.8 * x, 2.2 + 0.8 * y, 0.27, NIGHT)

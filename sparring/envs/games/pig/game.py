@@ -78,7 +78,8 @@ class Pig(Game):
     def _standings(self, state: State) -> list[tuple[str, int, int]]:
         """Each player's name, score and total at stake."""
         scores = zip(self.players, self.to_dict(state)["scores"], strict=True)
-        return [(name, score, int(state[TOTAL]) * (name == self.players[state[MOVER]])) for name, score in scores]
+        mover = self.players[state[MOVER]]
+        return [(name, score, int(state[TOTAL]) if name == mover else 0) for name, score in scores]
 
     def text(self, state: State) -> str:
         lines = []

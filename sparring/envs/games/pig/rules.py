@@ -47,7 +47,8 @@ def step(state: State, goal: int, action: int, dice: Dice) -> tuple[float, int]:
     state[TOTAL] = 0
     if state[OWN] >= goal:
         return 1.0, WIN
-    state[OWN], state[OTHER], state[MOVER] = state[OTHER], state[OWN], 1 - state[MOVER]
+    state[OWN], state[OTHER] = state[OTHER], state[OWN]
+    state[MOVER] = 1 - state[MOVER]
     return 0.0, PLAYING
 
 

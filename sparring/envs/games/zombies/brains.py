@@ -106,7 +106,9 @@ def memory_human(me: Unit, world: World, weights: np.ndarray, dice: Dice, order:
     turn, least = 0.0, menace(me, world, 0.0)
     further = menace(me, world, stride)
     while further < least:
-        turn, least, further = turn + stride, further, menace(me, world, turn + 2 * stride)
+        least = further
+        further = menace(me, world, turn + 2 * stride)
+        turn += stride
     give(order, MOVE, shortest(turn, 360))
     return nearest_action(me, world, order)
 

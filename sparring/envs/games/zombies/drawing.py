@@ -14,7 +14,8 @@ GROUND, SICK = "#14171c", "#c77dff"
 
 def draw(scene: Scene, world: World) -> Image:
     """Humans are blue, or violet when infected, and zombies green. Food is white, flesh red, and ammunition gold."""
-    canvas, (units, piles) = Canvas(world.width, world.height, scene.zoom, GROUND), parts(scene.state, world)
+    canvas = Canvas(world.width, world.height, scene.zoom, GROUND)
+    units, piles = parts(scene.state, world)
     if scene.is_bare:
         return canvas.picture()
     living = [(number, me, *_place(me, world)) for number, me in enumerate(units) if me[KIND] != GONE]
@@ -49,7 +50,9 @@ def _place(me: Unit, world: World) -> tuple[float, float]:
 
 
 def _colour(me: Unit) -> str:
-    return GREEN if me[KIND] == ZOMBIE else SICK if me[INCUBATION] else BLUE
+    if me[KIND] == ZOMBIE:
+        return GREEN
+    return SICK if me[INCUBATION] else BLUE
 
 
 def spot(world: World, me: Unit) -> Spot:

@@ -54,7 +54,9 @@ ITSELF = 1 + ROLES
 def role_of(me: Unit, memory: np.ndarray) -> int:
     if memory[WHAT] >= FOOD:
         return ROUND if memory[WHAT] == AMMO else MEAL
-    return ENEMY if is_enemy(me, memory[WHAT]) else SICK if memory[WHAT] == INFECTED else FRIEND
+    if is_enemy(me, memory[WHAT]):
+        return ENEMY
+    return SICK if memory[WHAT] == INFECTED else FRIEND
 
 
 @builtin_rule
@@ -89,7 +91,12 @@ def sector_of(right: float, forward: float) -> int:
     slope = 0.41421356  # of the border between two sectors
     if abs(right) <= slope * abs(forward):
         return 0 if forward >= 0 else 4
-    sector = 2 if abs(forward) <= slope * abs(right) else 1 if forward > 0 else 3
+    if abs(forward) <= slope * abs(right):
+        sector = 2
+    elif forward > 0:
+        sector = 1
+    else:
+        sector = 3
     return sector if right > 0 else SECTORS - sector
 
 

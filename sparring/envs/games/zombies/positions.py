@@ -137,7 +137,8 @@ def text(state: State, world: World) -> str:
     units, piles = parts(state, world)
     cells = np.where(piles.any(axis=2), np.array(["+", "%", "="])[piles.argmax(axis=2)], ".")
     for me in units[units[:, KIND] != GONE]:
-        mark = "Z" if me[KIND] == ZOMBIE else "h" if me[INCUBATION] else "H"
+        human = "h" if me[INCUBATION] else "H"
+        mark = "Z" if me[KIND] == ZOMBIE else human
         cells[int(me[Y] + 0.5) % world.height, int(me[X] + 0.5) % world.width] = mark
     counts = f"{np.sum(units[:, KIND] == HUMAN)} humans, {np.sum(units[:, KIND] == ZOMBIE)} zombies"
     return "\n".join([*map(" ".join, cells[::-1]), counts])

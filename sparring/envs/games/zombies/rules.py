@@ -86,8 +86,14 @@ def step(state: State, world: World, action: int, dice: Dice) -> tuple[float, in
     remove_the_dead(state, world)
     begin_tick(state, world, dice)
     humans, zombies = census(state, world)
-    result = PLAYING if humans and zombies else WIN if humans else LOSS if zombies else DRAW
-    return 1.0 * (humans - zombies - lead), result
+    return 1.0 * (humans - zombies - lead), result_of(humans, zombies)
+
+
+@builtin_rule
+def result_of(humans: int, zombies: int) -> int:
+    if humans:
+        return PLAYING if zombies else WIN
+    return LOSS if zombies else DRAW
 
 
 @builtin_rule

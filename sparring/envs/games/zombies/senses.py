@@ -136,7 +136,9 @@ def extent(world: World, along: float, across: float) -> float:
 
 @builtin_rule
 def wrapped(index: int, count: int) -> int:
-    return index + count if index < 0 else index - count if index >= count else index
+    if index < 0:
+        return index + count
+    return index - count if index >= count else index
 
 
 @builtin_rule

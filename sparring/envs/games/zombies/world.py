@@ -204,7 +204,9 @@ def pile_under(me: Unit, world: World, kind: int) -> int:
 @builtin_rule
 def shortest(offset: float, side: int) -> float:
     """An offset of under one and a half times the side, the short way round."""
-    return offset - side if offset >= side / 2 else offset + side if offset < -side / 2 else offset
+    if offset >= side / 2:
+        return offset - side
+    return offset + side if offset < -side / 2 else offset
 
 
 @builtin_rule
