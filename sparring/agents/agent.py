@@ -45,7 +45,8 @@ class Decision:
         positions = {name: array[indices] for name, array in self.positions.items()}
         instances = None if self.instances is None else self.instances[indices]
         movers = None if self.movers is None else self.movers[indices]
-        masks, rows = self.masks[indices], self.rows[indices]
+        masks = self.masks[indices]
+        rows = self.rows[indices]
         return Decision(positions, masks, rows, self.dice, instances=instances, movers=movers)
 
     def choose(self, weights: np.ndarray) -> np.ndarray:

@@ -55,18 +55,23 @@ def _sees_ours(game: Env, space: spaces.Space | None) -> bool:
 class Predictor(ExternalAgent):
     def __init__(self, model: Any, game: Env, observation: str | None = None) -> None:
         super().__init__(game, observation, getattr(model, "observation_space", None))
-        self.name, self.model, self.accepted = type(model).__name__, model, signature(model.predict).parameters
+        self.name = type(model).__name__
+        self.model = model
+        self.accepted = signature(model.predict).parameters
         if isinstance(space := getattr(model, "action_space", None), spaces.Discrete) and self.outside.is_discrete:
             self.outside = ActionSpace.of(space, self.name)
 
     def begin(self, rows: int) -> None:
         self.state: Any = None
-        self.size, self.memory = rows, {"has_moved": np.zeros(rows, np.bool_)}
+        self.size = rows
+        self.memory = {"has_moved": np.zeros(rows, np.bool_)}
         self.everyone: dict[str, np.ndarray] = {}
 
     def choose_actions(self, turn: Decision) -> np.ndarray:
-        current, rows = {**turn.positions, "": turn.masks}, slice(None)
-        is_first, starts = not self.everyone, ~self.memory["has_moved"]
+        current = {**turn.positions, "": turn.masks}
+        rows = slice(None)
+        is_first = not self.everyone
+        starts = ~self.memory["has_moved"]
         self.memory["has_moved"][turn.rows] = True
         if is_first:
             self.everyone = {name: array[np.zeros(self.size, int)] for name, array in current.items()}
@@ -110,7 +115,8 @@ class Function(ExternalAgent):
 
     def __init__(self, function: Callable[..., Any], game: Env, observation: str | None = None) -> None:
         super().__init__(game, observation, None)
-        self.name, self.function = getattr(function, "__name__", type(function).__name__), function
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self.function = function
         self.arguments = _arguments_taken(function)
 
     def function_for(self, row: int) -> Callable[..., Any]:

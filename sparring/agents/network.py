@@ -64,7 +64,8 @@ class NetworkAgent(ValueAgent):
 
     def __init__(self, game: Env, options: PlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(game, options, threads)
-        self.reward, self.outputs = checkpoint.header.reward, checkpoint.header.outputs
+        self.reward = checkpoint.header.reward
+        self.outputs = checkpoint.header.outputs
         usual = 1.0 if as_played(checkpoint, options).header.sample else 0.0
         self.temperature = usual if options.temperature is None else options.temperature
         self.sample = self.temperature > 0
@@ -109,7 +110,8 @@ class NetworkAgent(ValueAgent):
 
     @contextmanager
     def shared(self) -> Iterator[None]:
-        threads, self.threads = self.threads, 1
+        threads = self.threads
+        self.threads = 1
         try:
             with torch_threads(1), matrix_products(self.network.cpu_bf16):  # so that no call changes them
                 yield
@@ -120,7 +122,8 @@ class NetworkAgent(ValueAgent):
     def choose_actions(self, turn: Decision) -> np.ndarray:
         if (space := self.game.action_space).is_discrete:
             return super().choose_actions(turn)
-        logits, head = self._on_device(self.values(turn)), self.network.distribution
+        logits = self._on_device(self.values(turn))
+        head = self.network.distribution
         policy = head(logits, self._on_device(turn.masks))
         if self.sample:
             noise = head.noise_from(self._on_device(uniform_each(turn.dice, turn.rows, head.width)))

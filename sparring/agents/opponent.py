@@ -54,7 +54,9 @@ class AgentOpponent(Opponent):
 
     def begin(self, rows: np.ndarray) -> None:
         if len(rows):
-            games, units, rows = self.side.games, self.agent.game.units * self.seats, self.seats_of(rows)
+            games = self.side.games
+            units = self.agent.game.units * self.seats
+            rows = self.seats_of(rows)
             seed_each(self.dice, rows, games.keys[0] ^ OWN_STREAM, games.episodes[rows // units] * units + rows % units)
             self.agent.forget(rows)
 
@@ -71,7 +73,8 @@ class AgentOpponent(Opponent):
         self.agent.note_played(self._movers_seats(rows), actions)
 
     def play(self) -> None:
-        side, actions = self.side, np.zeros(self.side.rows, np.int64)
+        side = self.side
+        actions = np.zeros(self.side.rows, np.int64)
         side.refresh()
         self.begin(np.flatnonzero(np.repeat(side.steps == 0, self.agent.game.units)))
         if len(rows := np.flatnonzero(side.results == PLAYING)):

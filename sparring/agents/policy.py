@@ -30,9 +30,13 @@ class Policy:
     def __init__(
         self, network: Network, parts: SpaceAdapter | None, can_sample: bool, samples: bool, seed: int
     ) -> None:
-        self.network, self.parts, self.can_sample, self.samples = network, parts, can_sample, samples
+        self.network = network
+        self.parts = parts
+        self.can_sample = can_sample
+        self.samples = samples
         self.observation_space = parts.own_space if parts else observation_space(network.observations)
-        self.action_space, self.random = network.distribution.space.for_gymnasium(), np.random.default_rng(seed)
+        self.action_space = network.distribution.space.for_gymnasium()
+        self.random = np.random.default_rng(seed)
 
     def __repr__(self) -> str:
         return f"Policy({self.observation_space} -> {self.action_space})"
@@ -52,8 +56,11 @@ class Policy:
         By default it plays as it did in its evaluations. It keeps to `action_masks`, or to a mask in the observation.
         A batch of dicts or tuples is one dict or tuple of arrays, as a vector environment gives it.
         """
-        network, (arrays, is_batch) = self.network, self._named(observation)
-        head, device, rows = network.distribution, network.head.bias.device, len(next(iter(arrays.values())))
+        network = self.network
+        arrays, is_batch = self._named(observation)
+        head = network.distribution
+        device = network.head.bias.device
+        rows = len(next(iter(arrays.values())))
         _require_finite(arrays)
         hidden_state = self._hidden_state(state, episode_start, rows)
         tensors = {name: torch.tensor(array, device=device) for name, array in arrays.items()}

@@ -50,7 +50,8 @@ class Scripted(ValueAgent):
     def choose_actions(self, turn: Decision) -> np.ndarray:
         if not self._think:
             return super().choose_actions(turn)
-        views, actions = turn.positions["states"], np.zeros(len(turn.rows), np.int64)
+        views = turn.positions["states"]
+        actions = np.zeros(len(turn.rows), np.int64)
         self._scores = np.zeros((len(actions), max(self.policy.scratch, len(self.policy.scored))), np.float32)
         self._think(views, self.data, self.weights, turn.dice, turn.rows, turn.orders, self._scores, actions)
         return actions

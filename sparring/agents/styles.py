@@ -17,7 +17,8 @@ class StyleInput:
         self.game = require_lone_player(game, "a style")
         if STYLE not in (spec.name for spec in header.observations) or not self.game.statistic:
             raise UserError(f"style={name} needs a network that was trained on the observation {STYLE!r}")
-        self.statistic, taught = self.game.statistic, header.styles.get(name.lower())
+        self.statistic = self.game.statistic
+        taught = header.styles.get(name.lower())
         if not taught and not {"+", "*"} & set(name) and name.lower() not in self.statistic.names:
             raise unknown("style", name, header.styles)
         self.wanted = np.array(taught[0], np.int16) if taught else self.statistic.parse(name)
@@ -31,9 +32,11 @@ class StyleInput:
         }
 
     def observe(self, turn: Decision, memory: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        states, rows = turn.positions["states"], turn.rows
+        states = turn.positions["states"]
+        rows = turn.rows
         later = memory["has_moved"][rows]
         events = self.statistic.events(self.game, memory["before"][rows[later]], states[later])
         memory["z"][rows[later]] = self.statistic.advanced(memory["z"][rows[later]], events)
-        memory["has_moved"][rows], memory["before"][rows] = True, states
+        memory["has_moved"][rows] = True
+        memory["before"][rows] = states
         return {STYLE: self.statistic.observe(np.tile(self.wanted, (len(rows), 1)), memory["z"][rows])}

@@ -30,10 +30,12 @@ class TableAgent(QAgent):
 
     def __init__(self, game: Env, options: QPlayOptions, threads: int, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(game, options, threads, checkpoint, device)
-        self.index, self.q = Index.of(checkpoint.arrays["keys"]), checkpoint.arrays["q"]
+        self.index = Index.of(checkpoint.arrays["keys"])
+        self.q = checkpoint.arrays["q"]
 
     def values(self, turn: Decision) -> np.ndarray:
-        numbers, values = find_each(self.index, self._keys(turn.positions)), np.zeros(turn.masks.shape)
+        numbers = find_each(self.index, self._keys(turn.positions))
+        values = np.zeros(turn.masks.shape)
         values[numbers != ABSENT] = self.q[numbers[numbers != ABSENT]]
         return values
 
@@ -63,7 +65,8 @@ def named_weights(checkpoint: Checkpoint) -> dict[str, float]:
     """A linear checkpoint's weights by name. Those of tiles have none."""
     if Tiling.stored(checkpoint.arrays):
         return {}
-    labels, weights = checkpoint.header.options["labels"], checkpoint.arrays["weights"]
+    labels = checkpoint.header.options["labels"]
+    weights = checkpoint.arrays["weights"]
     if weights.ndim == 2:
         labels = [f"{action}: {label}" for action in checkpoint.header.game.actions for label in labels]
     return dict(zip(labels, weights.ravel().tolist(), strict=True))

@@ -115,7 +115,8 @@ class Checkpoint:
         return Checkpoint(self.header, arrays)
 
     def normaliser(self) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], float] | None:
-        statistics, clip = {}, None
+        statistics = {}
+        clip = None
         for number, spec in enumerate(self.header.observations):
             if own := under(f"{NORMALISERS}.{number}", self.arrays):
                 statistics[spec.name] = own["mean"], own["deviation"]
@@ -151,7 +152,8 @@ class Checkpoint:
 
     def _may_be_port(self, game: Env) -> bool:
         """Whether only the game's identity stands in the way."""
-        then, now = self.header.game, game.record()
+        then = self.header.game
+        now = game.record()
         shapes = {spec.shape for spec in game.observations.values()}
         fits = len(then.actions) == len(now.actions) and all(spec.shape in shapes for spec in self.header.observations)
         is_another = (then.bare_name, then.origin) != (now.bare_name, now.origin)

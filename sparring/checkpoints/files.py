@@ -24,7 +24,8 @@ from sparring.errors import UserError
 Arrays = dict[str, np.ndarray]
 LOCK = ".lock"
 PARTIAL = ".partial"
-CHECKSUM, ARRAY_CHECKSUMS = "checksum", "array_checksums"
+CHECKSUM = "checksum"
+ARRAY_CHECKSUMS = "array_checksums"
 
 
 @contextmanager
@@ -114,7 +115,8 @@ class Header(BaseModel):
         """The header, and the checksums of its arrays if it has them."""
         try:
             values = json.loads(text)
-            kind, version = values["format"], int(values["format_version"])
+            kind = values["format"]
+            version = int(values["format_version"])
         except (ValueError, KeyError, TypeError):
             raise cls._foreign(path) from None
         if version > cls.format_version:

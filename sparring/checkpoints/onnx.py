@@ -76,7 +76,8 @@ def _input_names(observations: list[str], reserved: set[str]) -> dict[str, str]:
     """Each observation's input. It has the same name, with underscores after it where the file has a use for that."""
     names: dict[str, str] = {}
     for observation in observations:
-        name, taken = observation, {*reserved, *observations, *names.values()}
+        name = observation
+        taken = {*reserved, *observations, *names.values()}
         while observation in reserved and name in taken:
             name += "_"
         names[observation] = name

@@ -136,7 +136,8 @@ class Run(Tabulated):
     def __init__(self, folder: Path) -> None:
         if not (folder / INDEX).is_file():
             raise UserError(f"{folder} is not a run folder: it has no {INDEX}")
-        self.folder, self.header = folder, RunHeader.read_json(folder / INDEX)
+        self.folder = folder
+        self.header = RunHeader.read_json(folder / INDEX)
         self.best = folder / BEST
         self.last = self.named("last")
         self.tensorboard = folder / "tensorboard"
@@ -205,7 +206,9 @@ class Run(Tabulated):
         return config
 
     def set_config(self, config: dict[str, Any], hardware: Hardware) -> None:
-        self.header.config, self.header.hardware, self.header.inputs = config, hardware, _inputs(config, self.folder)
+        self.header.config = config
+        self.header.hardware = hardware
+        self.header.inputs = _inputs(config, self.folder)
         self.header.write_json(self.folder / INDEX)
 
     def named(self, name: str) -> Path:

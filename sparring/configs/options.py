@@ -92,7 +92,8 @@ class Options(BaseModel):
     @classmethod
     def _keys_near(cls, place: tuple[int | str, ...], values: Mapping[str, Any]) -> list[str]:
         """The dotted names of the sections in use, and of the entry at `place` if that is in a list or a table."""
-        owner, prefix = cls, ".".join(map(str, place[:-1]))
+        owner = cls
+        prefix = ".".join(map(str, place[:-1]))
         for part in place[:-1]:
             if part in owner.model_fields:
                 owner = next(_options_in(owner.model_fields[str(part)].annotation), owner)

@@ -16,7 +16,9 @@ class Adapter:
     """A batch of games, with each row seen through one observation (an array) or several (a dict of arrays)."""
 
     def __init__(self, game: Env, batch: Batch, observation: str | Sequence[str], threads: int = 1) -> None:
-        self.game, self.batch, self.threads = game, batch, threads
+        self.game = game
+        self.batch = batch
+        self.threads = threads
         self.specs = self.game.select((observation,) if isinstance(observation, str) else tuple(observation))
         self.observation_space = observation_space(self.specs)
         space = game.action_space

@@ -53,7 +53,8 @@ class SideAdapter(Adapter):
 
     def step(self, actions: Any, restart: bool) -> np.ndarray:
         """Returns the change in each game's score."""
-        before, space = self.batch.scores.copy(), self.game.action_space
+        before = self.batch.scores.copy()
+        space = self.game.action_space
         actions = actions if space.is_discrete else space.from_outside(actions, self.batch.rows)
         self.batch.step(actions, restart)
         if self.rows.ndim == 1:
@@ -87,7 +88,8 @@ class GameEnv(gymnasium.Env):
         self, game: GameLike, observation: str | Sequence[str] = (), render_mode: str | None = None, **options: Any
     ) -> None:
         self.adapter = SideAdapter.of(game, 1, observation, 1, **options)
-        self.observation_space, self.action_space = self.adapter.observation_space, self.adapter.action_space
+        self.observation_space = self.adapter.observation_space
+        self.action_space = self.adapter.action_space
         self.render_mode = render_mode
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
@@ -125,7 +127,9 @@ class GymnasiumVectorEnv(VectorEnv):
         if limit := options.pop("max_episode_steps", None):  # Gymnasium's name for it
             options["max_steps"] = limit
         self.adapter = SideAdapter.of(game, num_envs, observation, threads, **options)
-        self.num_envs, self.render_mode, self._has_started = num_envs, render_mode, False
+        self.num_envs = num_envs
+        self.render_mode = render_mode
+        self._has_started = False
         self.single_observation_space = self.adapter.observation_space
         self.single_action_space = self.adapter.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)

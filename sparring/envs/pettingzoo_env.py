@@ -39,7 +39,9 @@ class GameParallelEnv(ParallelEnv):
         own = require_side(make_game(game, **options), "PettingZoo")
         if own.players:
             raise UserError(f"the players of {own.name} take turns, so it needs GameAECEnv")
-        other, self.game, self.render_mode = own.other_side(), own.definition, render_mode
+        other = own.other_side()
+        self.game = own.definition
+        self.render_mode = render_mode
         self.worlds = WorldBatch(self.game, 1)
         self.sides = [Adapter(side, side.join(self.worlds), observation) for side in (own, other)]
         self.seats = {
@@ -77,7 +79,8 @@ class GameParallelEnv(ParallelEnv):
         """On the agents that have just acted, and on those that will."""
         for side in self.sides:
             side.batch.refresh()  # type: ignore[attr-defined]
-        seen, acted = {side: side.observe() for side in self.sides}, set(self.agents)
+        seen = {side: side.observe() for side in self.sides}
+        acted = set(self.agents)
         self.agents = [name for name, (side, unit) in self.seats.items() if side.batch.results[unit] == PLAYING]
         report: tuple[dict, dict, dict, dict, dict] = ({}, {}, {}, {}, {})
         for name, (side, unit) in self.seats.items():

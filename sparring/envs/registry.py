@@ -71,7 +71,8 @@ def _named_game(spec: str, options: dict[str, Any]) -> Env:
             source = SOURCES[kind.lower()](name.strip())
         return GymGame(source, parse_options(text, spec, keep_case=True) | options)
     if kind.lower() not in BUILT_IN_GAMES and (found := USERS_FILE.fullmatch(spec)):
-        path, text = user_path(found[1]), found[3] or ""
+        path = user_path(found[1])
+        text = found[3] or ""
         source = InFile(path, (found[2] or "").strip())
         if not _is_game_class(source.creator):
             return GymGame(source, parse_options(text, spec, keep_case=True) | options)
@@ -87,7 +88,8 @@ def is_outside(game: str | Env) -> bool:
     """Whether it is an environment with no rules, without building one."""
     if not isinstance(game, str):
         return isinstance(game, GymGame)
-    kind, found = game.partition(":")[0].strip().lower(), USERS_FILE.fullmatch(game.strip())
+    kind = game.partition(":")[0].strip().lower()
+    found = USERS_FILE.fullmatch(game.strip())
     if kind in SOURCES or kind in BUILT_IN_GAMES or not found:
         return kind in SOURCES
     return not _is_game_class(InFile(user_path(found[1]), (found[2] or "").strip()).creator)
@@ -128,5 +130,6 @@ def recipe_for(game: Env) -> Callable[..., Env]:
     if isinstance(game, GymGame):
         return game.recipe()
     side = require_side(game, "another process")
-    make, name = class_recipe(side.definition), side.side
+    make = class_recipe(side.definition)
+    name = side.side
     return lambda **options: Side.of(make(**options), name)

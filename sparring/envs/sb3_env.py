@@ -56,9 +56,11 @@ class GameVecEnv(VecEnv):
         self._actions = self.adapter.game.action_space.from_outside(actions, self.num_envs)
 
     def step_wait(self) -> VecEnvStepReturn:
-        adapter, batch = self.adapter, self.adapter.batch
+        adapter = self.adapter
+        batch = self.adapter.batch
         batch.step(self._actions)
-        rewards, dones = batch.rewards.astype(np.float32), batch.results != PLAYING
+        rewards = batch.rewards.astype(np.float32)
+        dones = batch.results != PLAYING
         infos = episode_infos(batch.results, batch.outcomes, batch.scores, batch.steps, adapter.game.has_wins)
         if len(ended := np.flatnonzero(dones)):
             last_seen = adapter.observe({name: array[ended] for name, array in batch.positions().items()})

@@ -42,7 +42,8 @@ def matrix_products(bf16: bool = False) -> Iterator[None]:
     """
     backend: Any = torch.backends.mkldnn
     before = backend.enabled, backend.matmul.fp32_precision
-    backend.enabled, backend.matmul.fp32_precision = bf16, "bf16" if bf16 else "ieee"
+    backend.enabled = bf16
+    backend.matmul.fp32_precision = "bf16" if bf16 else "ieee"
     try:
         with arm_compute.one_thread() if bf16 and backend.is_acl_available() else nullcontext():
             yield

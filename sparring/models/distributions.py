@@ -55,7 +55,8 @@ class Categorical(Distribution):
     """A softmax over the legal actions."""
 
     def __init__(self, logits: Tensor, masks: Tensor | None) -> None:
-        self.logits, self.masks = logits, masks
+        self.logits = logits
+        self.masks = masks
 
     def sample(self, noise: Tensor) -> Tensor:
         return masked(self.logits + noise, self.masks).argmax(1)
@@ -85,7 +86,8 @@ class MultiCategorical(Distribution):
     """Independent choices. Neighbours with as many options share one `Categorical`, as if they were further steps."""
 
     def __init__(self, logits: Tensor, masks: Tensor | None, counts: list[int]) -> None:
-        self.logits, self.groups = logits, [(len(list(same)), count) for count, same in groupby(counts)]
+        self.logits = logits
+        self.groups = [(len(list(same)), count) for count, same in groupby(counts)]
         each_mask = [None] * len(self.groups) if masks is None else self._by_group(masks)
         self.parts = list(map(Categorical, self._by_group(logits), each_mask))
 

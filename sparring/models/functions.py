@@ -30,7 +30,8 @@ class LinearReLU(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
         inputs, weight, outputs = context.saved_tensors
-        before, bias = gradients[0].clone(memory_format=torch.contiguous_format), outputs.new_zeros(len(weight))
+        before = gradients[0].clone(memory_format=torch.contiguous_format)
+        bias = outputs.new_zeros(len(weight))
         kernels.relu_gradient(array(outputs), before.numpy(), bias.numpy())
         return before @ weight if context.needs_input_grad[0] else None, before.T @ inputs, bias
 
@@ -41,7 +42,8 @@ class Patches(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, images: Tensor, side: int, stride: int) -> Tensor:
         count, height, width, channels = context.shape = images.shape
-        context.stride, places = stride, ((length - side) // stride + 1 for length in (height, width))
+        context.stride = stride
+        places = ((length - side) // stride + 1 for length in (height, width))
         patches = images.new_empty((count, *places, side, side * channels))
         kernels.gather_patches(array(images.flatten(2)), patches.numpy(), stride, channels)
         return patches
@@ -65,7 +67,8 @@ class SparseConvReLU(torch.autograd.Function):
         kernels.sparse_conv_relu(
             array(planes.flatten(1)), runs, array(weights), array(biases), array(outputs.flatten(1))
         )
-        context.runs, context.shape = runs, weight.shape
+        context.runs = runs
+        context.shape = weight.shape
         context.save_for_backward(planes, outputs)
         return outputs
 
@@ -73,7 +76,8 @@ class SparseConvReLU(torch.autograd.Function):
     def backward(context: Any, *gradients: Tensor) -> tuple[None, Tensor, Tensor, None]:
         planes, outputs, gradient = (array(each.flatten(1)) for each in (*context.saved_tensors, *gradients))
         channels, *patch = context.shape
-        weights, biases = gradients[0].new_zeros((*patch, channels)), gradients[0].new_zeros(outputs.shape[1])
+        weights = gradients[0].new_zeros((*patch, channels))
+        biases = gradients[0].new_zeros(outputs.shape[1])
         kernels.sparse_conv_relu_gradient(
             planes, context.runs, outputs, gradient, weights.view(-1).numpy(), biases.numpy()
         )
@@ -83,11 +87,14 @@ class SparseConvReLU(torch.autograd.Function):
 @cache
 def _runs(image: torch.Size, weight: torch.Size, padding: tuple[int, int]) -> tuple[np.ndarray, tuple[int, int]]:
     """For `sparse_conv_relu`, with weights ordered [input channel, y, x reversed, channel]. Also the output's size."""
-    channels, side = weight[0], weight[2]
+    channels = weight[0]
+    side = weight[2]
     height, width = (length + 2 * pad - side + 1 for length, pad in zip(image[1:], padding, strict=True))
     plane, y, x, line = np.indices((*image, side))
-    row, leftmost = y + padding[0] - line, x + padding[1] - side + 1
-    first, stop = leftmost.clip(0, width), (leftmost + side).clip(0, width)
+    row = y + padding[0] - line
+    leftmost = x + padding[1] - side + 1
+    first = leftmost.clip(0, width)
+    stop = (leftmost + side).clip(0, width)
     count = (stop - first) * (row >= 0) * (row < height)
     runs = np.stack([row * width + first, (plane * side + line) * side + first - leftmost, count], -1) * channels
     return runs.reshape(-1, side, 3).astype(np.int32), (height, width)

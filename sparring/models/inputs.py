@@ -40,7 +40,8 @@ class Input(nn.Module):
         self.is_image = len(observation.shape) == 3
         self.scale = 1 / observation.unit
         self.layers: Any = nn.Sequential()
-        shape, self.multiplications = observation.shape, 0
+        shape = observation.shape
+        self.multiplications = 0
         for index, channels in enumerate(options.channels if self.is_image else ()):
             side, stride, rows, columns = _geometry(shape, index, options)
             if side > min(shape[1:]) + 2 * max(rows, columns):
@@ -59,7 +60,8 @@ class Input(nn.Module):
                 (shape[2] + 2 * columns - side) // stride + 1,
             )
             self.multiplications += weights * prod(shape[1:])
-        self.shape, self.size = shape, prod(shape)
+        self.shape = shape
+        self.size = prod(shape)
         self.skips_zeros = False
         if observation.is_binary and self.layers:
             self.skips_zeros = self.layers[0].has_relu and self.layers[0].stride == (1, 1)
@@ -87,11 +89,13 @@ class CellPolicy(nn.Linear):
         if not images:
             raise UserError("network.cell_policy needs an image among network.observation")
         source, image = next(iter(images.items()))
-        channels, cells = image.shape[0], prod(image.shape[1:])
+        channels = image.shape[0]
+        cells = prod(image.shape[1:])
         if actions < cells:
             raise UserError(f"network.cell_policy needs an action for each of the {cells} cells, not only {actions}")
         super().__init__(channels, actions // cells)
-        self.source, self.size = source, actions // cells * cells
+        self.source = source
+        self.size = actions // cells * cells
 
     def logits(self, parts: Sequence[Tensor]) -> Tensor:
         """Shaped [action, batch], from the outputs of the inputs."""

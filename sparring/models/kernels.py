@@ -13,7 +13,8 @@ from sparring.envs.core.jit.compiling import arithmetic_jit, builtin_rule
 @builtin_rule
 def _add(total: np.ndarray, at: int, values: np.ndarray, start: int, count: int, factor: np.float32) -> None:
     # Unsigned indices can't count from the end, so the compiler may use vector instructions.
-    to, source = np.uint64(at), np.uint64(start)
+    to = np.uint64(at)
+    source = np.uint64(start)
     for index in range(np.uint64(count)):
         total[to + index] += factor * values[source + index]
 
@@ -109,13 +110,16 @@ def sparse_conv_relu(
     """
     nonzero = np.empty(planes.shape[1] + 1, np.uint32)
     for image in range(len(planes)):
-        seen, sums = planes[image], out[image]
+        seen = planes[image]
+        sums = out[image]
         for index in range(len(sums)):
             sums[index] = bias[index]
         for index in range(_list_nonzero(seen, nonzero)):
             place = nonzero[index]
             for line in range(runs.shape[1]):
-                at, start, count = runs[place, line, 0], runs[place, line, 1], runs[place, line, 2]
+                at = runs[place, line, 0]
+                start = runs[place, line, 1]
+                count = runs[place, line, 2]
                 _add(sums, at, weights, start, count, np.float32(seen[place]))
         for index in range(len(sums)):
             sums[index] = max(sums[index], np.float32(0))
@@ -133,10 +137,13 @@ def sparse_conv_relu_gradient(
     """Adds to the gradients of those `weights` and that `bias`."""
     nonzero = np.empty(planes.shape[1] + 1, np.uint32)
     for image in range(len(planes)):
-        seen, sums = planes[image], gradient[image].copy()
+        seen = planes[image]
+        sums = gradient[image].copy()
         relu_gradient(outputs[image : image + 1], sums.reshape(1, -1), bias)
         for index in range(_list_nonzero(seen, nonzero)):
             place = nonzero[index]
             for line in range(runs.shape[1]):
-                at, start, count = runs[place, line, 0], runs[place, line, 1], runs[place, line, 2]
+                at = runs[place, line, 0]
+                start = runs[place, line, 1]
+                count = runs[place, line, 2]
                 _add(weights, start, sums, at, count, np.float32(seen[place]))

@@ -29,7 +29,8 @@ class Convolution(nn.Conv2d):
     has_relu = False
 
     def forward(self, images: Tensor) -> Tensor:
-        weight, bias = self.weight.to(images.dtype), cast(Tensor, self.bias).to(images.dtype)
+        weight = self.weight.to(images.dtype)
+        bias = cast(Tensor, self.bias).to(images.dtype)
         if not suits_kernels(images):
             outputs = functional.conv2d(images.permute(0, 3, 1, 2), weight, bias, self.stride, self.padding)
             return (outputs.relu_() if self.has_relu else outputs).permute(0, 2, 3, 1)
@@ -60,7 +61,8 @@ class Residual(nn.Module):
     def __init__(self, channels: int, activation: str) -> None:
         super().__init__()
         first, last = (Convolution(channels, channels, 3, 1, (1, 1)) for _ in range(2))
-        (self.first, self.between), self.last = activated(first, activation), last
+        self.first, self.between = activated(first, activation)
+        self.last = last
         self.nonlinearity = nonlinearity(activation)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -73,7 +75,9 @@ class LSTM(nn.Module):
     def __init__(self, inputs: int, size: int) -> None:
         super().__init__()
         # W_ih and W_hh, under the names that checkpoints store.
-        self.size, self.seen, self.recalled = size, nn.Linear(inputs, 4 * size), nn.Linear(size, 4 * size, bias=False)
+        self.size = size
+        self.seen = nn.Linear(inputs, 4 * size)
+        self.recalled = nn.Linear(size, 4 * size, bias=False)
 
     def forward(
         self, inputs: Tensor, hidden_state: Tensor, continues: Tensor, movers: Tensor | None = None
@@ -87,7 +91,8 @@ class LSTM(nn.Module):
         for seen, kept in steps:
             output, cell = self._step(seen, output, cell)
             outputs.append(output)
-            output, cell = output * kept, cell * kept
+            output = output * kept
+            cell = cell * kept
         return torch.stack(outputs), torch.cat([output, cell], 1)
 
     def _by_player(

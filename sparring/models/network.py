@@ -44,7 +44,8 @@ class Network(nn.Module):
         module: UserModule | None = None,
     ) -> None:
         super().__init__()
-        self.observations, self.value_heads = tuple(observations), value_heads
+        self.observations = tuple(observations)
+        self.value_heads = value_heads
         self.options = options.model_copy(update={"observation": tuple(spec.name for spec in observations)})
         self.distribution = ActionHead(actions, own_units=options.action_units == "own")
         self.module = module
@@ -125,7 +126,8 @@ class Network(nn.Module):
                 for part, spec, standardiser in zip(self.inputs, self.observations, standardisers, strict=True)
             ]
         features = parts[0] if len(parts) == 1 else torch.cat(parts, 1)
-        hidden, recalled = self.trunk(features).float(), None
+        hidden = self.trunk(features).float()
+        recalled = None
         if self.core:
             continues = torch.ones_like(hidden_state[None, :, 0]) if continues is None else continues
             recalled, hidden_state = self.core(hidden.unflatten(0, continues.shape), hidden_state, continues, movers)

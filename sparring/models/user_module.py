@@ -64,7 +64,8 @@ def name_module(module: ModuleLike | None) -> str | None:
     if callable(module):
         name = getattr(getattr(module, "func", module), "__name__", "module")
     elif found := USERS_FILE.fullmatch(os.fspath(module).strip()):
-        name, options = (found[2] or "").strip(), parse_options(found[3] or "", str(module), keep_case=True)
+        name = (found[2] or "").strip()
+        options = parse_options(found[3] or "", str(module), keep_case=True)
         module = _InFile(user_path(found[1]).resolve(), name, options)
         module.load()
     else:
@@ -107,11 +108,13 @@ class Form(NamedTuple):
 
 
 def _forms(observations: Sequence[ObservationSpec], game: GameRecord | None) -> list[Form]:
-    parts, forms = OutsideGame.described_by(game).parts if game and game.spaces else None, []
+    parts = OutsideGame.described_by(game).parts if game and game.spaces else None
+    forms = []
     for spec in observations:
         form = Form(spec.name if len(observations) > 1 else None, observation_space([spec]), spec.unit)
         if parts and (entry := parts.whole_entry(spec.name)):
-            form, own = form._replace(key=entry.keys[0] if entry.keys else None), entry.space
+            form = form._replace(key=entry.keys[0] if entry.keys else None)
+            own = entry.space
             if isinstance(own, spaces.Box) and not (own.dtype == np.uint8 and len(own.shape) > 2):
                 last_axes = prod(own.shape[entry.leaves[0].y_axis + 2 :]) if len(spec.shape) == 3 else 1
                 form = form._replace(space=own, unit=1.0, last_axes=last_axes)
@@ -141,7 +144,8 @@ class UserModule(nn.Module):
         own_space: bool,
     ) -> None:
         super().__init__()
-        self.observations, maker = observations, make.load() if isinstance(make, _InFile) else make
+        self.observations = observations
+        maker = make.load() if isinstance(make, _InFile) else make
         self.forms = _forms(observations, game)
         self.label = getattr(getattr(maker, "func", maker), "__name__", "the module")
         needs = [each for each in signature(maker).parameters.values() if each.default is Parameter.empty]

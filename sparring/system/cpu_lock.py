@@ -26,7 +26,8 @@ class CpuLock:
     """A file lock for each run that fits on the cores. A run with one thread never spins, so it needs none."""
 
     def __init__(self, threads: int) -> None:
-        self.threads, self.until = threads, 0.0
+        self.threads = threads
+        self.until = 0.0
         self.held: BaseFileLock | None = None
         self.cpus = sorted(getattr(psutil.Process(), "cpu_affinity", lambda: range(cores()))())
 

@@ -88,7 +88,8 @@ def _end_if_stuck(number: int) -> None:
 
 def _is_stuck() -> bool:
     """Whether some thread stays in one call from our code throughout, while the process computes."""
-    calls, spent = _calls(), time.process_time()
+    calls = _calls()
+    spent = time.process_time()
     for _ in range(50):
         time.sleep(GRACE / 50)
         if not (calls := calls & _calls()):
@@ -98,7 +99,8 @@ def _is_stuck() -> bool:
 
 def _calls() -> set[tuple[FrameType, int]]:
     """The instruction that the main thread is at, if it is ours, and any call that a thread of our pools is making."""
-    frames, calls = sys._current_frames(), set()
+    frames = sys._current_frames()
+    calls = set()
     for thread in threading.enumerate():
         if frame := frames.get(thread.ident or 0):
             is_ours = thread is threading.main_thread() and frame.f_code.co_filename.startswith(PACKAGE)

@@ -64,14 +64,18 @@ def information_set(tree: Tree, root: Beliefs, data: Any, mover: int) -> tuple[i
 @template
 def descend_unseen(tree: Tree, game: int, root: Beliefs, data: Any, dice: Dice) -> None:
     """`descend`, for a tree of one game."""
-    state, leaf = tree.states[0], tree.leaves[0]
+    state = tree.states[0]
+    leaf = tree.leaves[0]
     if tree.nodes[0].visits <= tree.nodes[0].edges:  # the moves are yet to be listed or rated, in any world
         deal(tree, root, data, 0)
     if tree.nodes[0].edges == 0:
         add_edges(tree, 0, state, data)
     for player in range(len(root.last_edges)):
         root.last_edges[player] = -1
-    node, depth, result, is_new = 0, 0, PLAYING, False
+    node = 0
+    depth = 0
+    result = PLAYING
+    is_new = False
     while result == PLAYING and not is_new and depth < tree.paths.shape[1]:
         move = tree.paths[0, depth]
         move.node = node

@@ -17,7 +17,8 @@ from sparring.errors import UserError
 USUAL_METHOD = "dcfr"
 TOLERANCE = 1e-6  # of exploitability, as a share of the largest payoff
 MOST_WORK = 4e9  # iterations times leaves times players: some tens of seconds
-FEWEST_ITERATIONS, MOST_ITERATIONS = 100, 200_000
+FEWEST_ITERATIONS = 100
+MOST_ITERATIONS = 200_000
 WORK_AT_ONCE = 1e8  # between two chances for Ctrl-C
 MOST_ACTIONS = 2**31
 

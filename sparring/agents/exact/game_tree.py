@@ -137,8 +137,10 @@ class _Histories(NamedTuple):
 def _estimated_size(walk: InTurns, limit: int) -> float:
     """Knuth's (1975) estimate of the number of histories, which ends once it is past the limit."""
     random = np.random.default_rng(0)
-    size, weight = 0.0, 1.0
-    parts, earlier = walk.starts(), np.array([DEAL])
+    size = 0.0
+    weight = 1.0
+    parts = walk.starts()
+    earlier = np.array([DEAL])
     for depth in range(walk.game.max_steps * walk.moves_a_step):
         listed = []
         for part in parts:
@@ -154,7 +156,8 @@ def _estimated_size(walk: InTurns, limit: int) -> float:
         held = listed  # noqa: F841 (a game in Python lives as long as its first array)
         parents, actions = walk.sight(states, depth).masks.nonzero()
         moves = Moves(parents.copy(), actions.copy(), earlier[children.moves[kept]][parents])
-        parts, earlier = walk.children(states, moves, depth), moves.actions
+        parts = walk.children(states, moves, depth)
+        earlier = moves.actions
     return size
 
 
@@ -260,7 +263,8 @@ class _Builder:
         whole = {name: np.concatenate(parts) for name, parts in self.columns.items()}
         leaves, weights = _merged(whole["leaves"], whole["weights"])
         payoffs, wins = np.split(weights, 2)
-        parents, firsts = whole["parents"].astype(np.uint32), np.array(self.firsts, np.uint32)
+        parents = whole["parents"].astype(np.uint32)
+        firsts = np.array(self.firsts, np.uint32)
         form = SequenceForm(whole["movers"], parents, firsts, leaves, payoffs)
         examples = []
         for player, side in enumerate(self.walk.sides):

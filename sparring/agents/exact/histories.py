@@ -131,7 +131,8 @@ class InTurns:
 
     def _outcomes(self, states: np.ndarray, moves: Moves) -> Iterator[Children]:
         """The states of a game in Python are good until the next are asked for."""
-        cursor, dice = np.zeros(3, np.int64), make_dice(1)
+        cursor = np.zeros(3, np.int64)
+        dice = make_dice(1)
         size = min(MOST_CHILDREN, 1 + CHILDREN_BYTES // states[0].nbytes)
         while cursor[MOVE] < len(moves.parents):
             out = self._blank(np.zeros((size, states.shape[1]), states.dtype))

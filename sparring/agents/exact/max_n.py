@@ -56,7 +56,8 @@ def iterate(
     mdp: MDP, groups: Groups, legal: np.ndarray, payoffs: np.ndarray, discount: float, sweeps: int | None = None
 ) -> Values:
     """The values of those `payoffs` when only the `legal` moves are played. With `sweeps`, for that many steps."""
-    moves, players = mdp.transitions, payoffs.shape[2]
+    moves = mdp.transitions
+    players = payoffs.shape[2]
     tie = tie_tolerance(payoffs)
     scratch = np.zeros((2, players))
     model = _Model(mdp.movers, legal, payoffs, moves.indptr, moves.indices, moves.data, float(discount), tie, scratch)
@@ -77,7 +78,8 @@ def _strong_components(starts: np.ndarray, successors: np.ndarray) -> tuple[np.n
     next_edges = starts.copy()
     met = waits = groups = 0
     for root in range(count):
-        path[0], depth = root, int(numbers[root] == 0)
+        path[0] = root
+        depth = int(numbers[root] == 0)
         while depth:
             state = path[depth - 1]
             if not numbers[state]:
@@ -110,7 +112,10 @@ def _strong_components(starts: np.ndarray, successors: np.ndarray) -> tuple[np.n
 @builtin_rule
 def _best_values(model: _Model, state: int, values: np.ndarray) -> None:
     """Leaves them in the scratch's last row."""
-    own, best, mover, actions = model.scratch[0], model.scratch[1], model.movers[state], model.legal.shape[1]
+    own = model.scratch[0]
+    best = model.scratch[1]
+    mover = model.movers[state]
+    actions = model.legal.shape[1]
     best[mover] = -np.inf
     for action in range(actions):
         if not model.legal[state, action]:
@@ -140,10 +145,13 @@ def _sweep(model: _Model, states: np.ndarray, values: np.ndarray, out: np.ndarra
 
 @cached_jit
 def _settle(model: _Model, groups: Groups, values: np.ndarray, tolerance: float) -> tuple[int, int, float]:
-    most_sweeps, unsettled, residual = 0, 0, 0.0
+    most_sweeps = 0
+    unsettled = 0
+    residual = 0.0
     for group in range(len(groups.bounds) - 1):
         states = groups.states[groups.bounds[group] : groups.bounds[group + 1]]
-        sweeps, change = 0, np.inf
+        sweeps = 0
+        change = np.inf
         while change > tolerance and sweeps < MOST_SWEEPS:
             change = _sweep(model, states, values, values)
             sweeps += 1

@@ -115,7 +115,8 @@ def add_wins(wins: np.ndarray, chance: float, result: int, mover: int, paid: np.
 @template
 def list_outcome(tables: Enumeration, state: int, action: int, after: State, data: Any, dice: Dice) -> int:
     """Plays one outcome of the action on `after`, adds it to the state's expectations, and returns its result."""
-    mover, paid = tables.movers[state], tables.paid
+    mover = tables.movers[state]
+    paid = tables.paid
     if GENERAL:
         result = step_each(after, data, action, dice, paid)
         reward = paid[mover]
@@ -135,7 +136,9 @@ def list_outcome(tables: Enumeration, state: int, action: int, after: State, dat
 @template
 def list_states(index: Index, tables: Enumeration, data: Any, after: State, dice: np.ndarray) -> bool:
     """Visits the states in the order in which they are found. False if they don't fit."""
-    state, listed, actions = 0, 0, tables.legal.shape[1]
+    state = 0
+    listed = 0
+    actions = tables.legal.shape[1]
     while state < index.size[0] and not dice[0].unlistable:
         write_mask(index.keys[state], data, tables.legal[state])
         require_action(tables.legal[state])
@@ -149,7 +152,8 @@ def list_states(index: Index, tables: Enumeration, data: Any, after: State, dice
                     successor = add(index, after)
                     if successor == ABSENT or listed == len(tables.chances):
                         return False
-                    tables.successors[listed], tables.chances[listed] = successor, dice[0].probability
+                    tables.successors[listed] = successor
+                    tables.chances[listed] = dice[0].probability
                     listed += 1
                 more = next_outcome(dice[0])
             tables.row_ends[state * actions + action + 1] = listed
@@ -160,7 +164,9 @@ def list_states(index: Index, tables: Enumeration, data: Any, after: State, dice
 @lru_cache(maxsize=1)
 def enumerate_mdp(game: Side, origin: bytes | None) -> MDP:
     """The states that can be reached from the game's start, or from the state whose bytes are `origin`."""
-    scratch, dice, actions = np.zeros(game.state_size, game.state_dtype), make_dice(1), game.action_space.size
+    scratch = np.zeros(game.state_size, game.state_dtype)
+    dice = make_dice(1)
+    actions = game.action_space.size
     room = int(MEMORY_SHARE * process_memory())
     players = max(1, len(game.players))
     paid_apart = players if game.has_general_payoffs else 0

@@ -24,7 +24,8 @@ from sparring.errors import UserError
 from sparring.models.index import ABSENT, find_each
 
 # Relative to the largest value.
-CONVERGENCE_TOLERANCE, TIE_TOLERANCE = 1e-13, 1e-10
+CONVERGENCE_TOLERANCE = 1e-13
+TIE_TOLERANCE = 1e-10
 MAX_SWEEPS = 200_000
 
 
@@ -177,7 +178,8 @@ class Solution:
 
     def is_earned(self) -> bool:
         """Whether the policy earns its values. If play can be endless, sweeps may settle on some that no play earns."""
-        mdp, values = self.mdp, self.mdp.signs * self.values
+        mdp = self.mdp
+        values = self.mdp.signs * self.values
         if not _trapped(mdp, self.policy).any():
             return True
         earned = _evaluate(mdp, self.policy, mdp.signs[:, None] * mdp.rewards, 1.0, np.zeros(len(values)))
@@ -302,7 +304,8 @@ def _value_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np.
 
 
 def _policy_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np.ndarray, int]:
-    states, values = np.arange(len(mdp.start)), np.zeros(len(mdp.start))
+    states = np.arange(len(mdp.start))
+    values = np.zeros(len(mdp.start))
     # Undiscounted, only a policy that ends the game has values, so the first one heads for the nearest end.
     steps = np.nan_to_num(_steps_to_end(mdp), posinf=len(states))
     rows, successors = mdp.transitions.nonzero()
@@ -322,7 +325,8 @@ def _policy_iteration(mdp: MDP, discount: float, sweeps: int | None) -> tuple[np
 
 
 def _evaluate(mdp: MDP, policy: np.ndarray, rewards: np.ndarray, discount: float, guess: np.ndarray) -> np.ndarray:
-    chain, earned = mdp.policy_transitions(policy), rewards[np.arange(len(policy)), policy]
+    chain = mdp.policy_transitions(policy)
+    earned = rewards[np.arange(len(policy)), policy]
     return _iterate(lambda values, _: earned + discount * (chain @ values), guess, None)[0]
 
 
@@ -364,7 +368,8 @@ def _distances(graph: csr_array, goals: np.ndarray) -> np.ndarray:
 
 
 def _steps_to_end(mdp: MDP) -> np.ndarray:
-    moves, states = mdp.transitions, len(mdp.start)
+    moves = mdp.transitions
+    states = len(mdp.start)
     any_action = csr_array(
         (moves.data, moves.indices, moves.indptr[:: mdp.legal.shape[1]]), (states, states), copy=True
     )

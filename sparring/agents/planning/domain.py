@@ -62,7 +62,8 @@ class Domain(ABC):
     """A domain file, checked against the facts and primitives of a game."""
 
     def __init__(self, file: DomainFile, facts: Sequence[str], primitives: Sequence[str], source: str) -> None:
-        self.source, self.primitives = source, list(primitives)
+        self.source = source
+        self.primitives = list(primitives)
         self.facts = [*facts, *map(tidy, file.beliefs)]
         if repeated := [fact for fact in self.facts if self.facts.count(fact) > 1]:
             raise self.error("beliefs", f"{repeated[0]!r} is already a fact")
@@ -90,7 +91,8 @@ class Domain(ABC):
         return whole
 
     def action(self, name: str, written: ActionFile, cost: float = 1.0) -> Action:
-        primitive, place = tidy(written.do or name), f"actions.{name}"
+        primitive = tidy(written.do or name)
+        place = f"actions.{name}"
         if primitive not in self.primitives:
             raise self.error(place, unknown("primitive", primitive, self.primitives))
         needs, effects = (self.condition(getattr(written, key), f"{place}.{key}") for key in ("needs", "effects"))

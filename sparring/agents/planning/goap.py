@@ -71,7 +71,8 @@ class GOAP(Domain):
 
     def _cheapest(self, goal: Goal, facts: int) -> tuple[Action, ...]:
         """Empty if the goal is already met, or can't be. A node is what must hold before its actions."""
-        arrival, costs = count(), {goal.wants: 0.0}
+        arrival = count()
+        costs = {goal.wants: 0.0}
         frontier: list[tuple[float, int, float, Condition, tuple[Action, ...]]] = [(0, -1, 0, goal.wants, ())]
         while frontier:
             _, _, cost, needed, actions = heappop(frontier)
@@ -82,7 +83,8 @@ class GOAP(Domain):
             if cost > costs[needed]:  # a cheaper way to it has been found since
                 continue
             for action in self.actions:
-                before, total = _regressed(needed, action), cost + action.cost
+                before = _regressed(needed, action)
+                total = cost + action.cost
                 if before is not None and total < costs.get(before, inf):
                     costs[before] = total
                     estimate = total + self.fact_cost * before.unmet(facts).bit_count()
@@ -92,7 +94,8 @@ class GOAP(Domain):
 
 def _regressed(needed: Condition, action: Action) -> Condition | None:
     """What must hold before the action for `needed` to hold after it, if the action helps."""
-    effects, needs = action.effects, action.needs
+    effects = action.effects
+    needs = action.needs
     rest = Condition(needed.mask & ~effects.mask, needed.values & ~effects.mask)
     if rest == needed or needed.contradicts(effects) or rest.contradicts(needs):
         return None

@@ -96,7 +96,8 @@ class HTN(Domain):
             now, todo, plan = choices.pop()
             if not todo:
                 return plan
-            (task, callers), rest = todo[0], todo[1:]
+            task, callers = todo[0]
+            rest = todo[1:]
             if (task, now) in callers:
                 raise self.error(f"tasks.{task}", f"it calls itself for ever, given {self.true_facts(facts)}")
             if work > MAX_WORK or len(plan.actions) >= MAX_PLAN:

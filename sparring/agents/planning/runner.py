@@ -43,7 +43,8 @@ class PlanCache:
 
     def page(self, facts: int) -> int:
         if facts not in self.pages:
-            plan, page = self.domain.plan(facts), len(self.plans)
+            plan = self.domain.plan(facts)
+            page = len(self.plans)
             if page == len(self.table):
                 self.table = np.concatenate([self.table, np.zeros_like(self.table)])
             self.table[page, :, PRIMITIVE] = FAILED
@@ -87,7 +88,8 @@ class Planner(Agent):
         self.memory = {name: np.zeros(rows, np.int64) for name in ("has_plan", "planned_for", "step", "facts")}
 
     def choose_actions(self, turn: Decision) -> np.ndarray:
-        tactics, sensed = self.tactics(self.side, turn.positions["states"]), int(self.bits.sum())
+        tactics = self.tactics(self.side, turn.positions["states"])
+        sensed = int(self.bits.sum())
         has_plan, planned_for, step, expected = (column[turn.rows] for column in self.memory.values())
         facts = tactics.sense() @ self.bits
 
@@ -96,12 +98,14 @@ class Planner(Agent):
         last = self.cache.steps(planned_for, step)
         succeeded = (has_plan > 0) & ((facts ^ last[EFFECTS]) & last[EFFECTS_MASK] & sensed == 0)
         expected = np.where(succeeded, expected & ~last[EFFECTS_MASK] | last[EFFECTS], expected)
-        facts, step = facts | expected & ~sensed, step + succeeded
+        facts = facts | expected & ~sensed
+        step = step + succeeded
 
         due = self.cache.steps(planned_for, step)
         can_start = (due[PRIMITIVE] != FAILED) & ((facts ^ due[NEEDS]) & due[NEEDS_MASK] == 0)
         continues = (has_plan > 0) & (facts == expected) & can_start
-        planned_for, step = np.where(continues, planned_for, facts), np.where(continues, step, 0)
+        planned_for = np.where(continues, planned_for, facts)
+        step = np.where(continues, step, 0)
 
         actions = tactics.perform(self.cache.steps(planned_for, step)[PRIMITIVE], turn)
         for column, values in zip(self.memory.values(), (actions != FAILED, planned_for, step, facts), strict=True):

@@ -56,7 +56,8 @@ class Search(Lookahead):
         self.nodes = 0  # steps played for the last turn
 
     def make_limits(self) -> SearchLimits:
-        depth, takes_turns = self.options.depth, bool(self.game.players)
+        depth = self.options.depth
+        takes_turns = bool(self.game.players)
         return SearchLimits(1 if takes_turns else depth, depth, 0, True, takes_turns)
 
     def values(self, turn: Decision) -> np.ndarray:
@@ -67,7 +68,8 @@ class Search(Lookahead):
         return self.found.best
 
     def search(self, turn: Decision, limits: SearchLimits) -> SearchResult:
-        found, nodes = SearchResult.blank(turn), np.zeros(len(turn.rows), np.int64)
+        found = SearchResult.blank(turn)
+        nodes = np.zeros(len(turn.rows), np.int64)
         states = self.imagined(turn).positions["states"]
 
         def search_part(start: int, stop: int) -> None:
@@ -103,7 +105,9 @@ class Search(Lookahead):
         return UserError(f"{self.name}: {excess} at depth {limits.last_depth}; {advice}")
 
     def new_stack(self, leaves: int = 0, table_size: float = 0) -> SearchStack:
-        game, levels, actions = self.side, self.limits.last_depth + 1, self.side.action_space.size
+        game = self.side
+        levels = self.limits.last_depth + 1
+        actions = self.side.action_space.size
         return SearchStack(
             states=np.zeros((levels, game.state_size), game.state_dtype),
             dice=make_dice(levels),

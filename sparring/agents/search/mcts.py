@@ -98,7 +98,8 @@ def any_action(tree: Tree, count: int, state: State, data: Any, dice: Dice) -> i
 @template
 def default_action(tree: Tree, count: int, state: State, data: Any, dice: Dice) -> int:
     """Which of the first `count` of `tree.actions` a script plays. Random rollouts bind `any_action` in its place."""
-    best, scratch = NO_BEST, tree.states[-1]
+    best = NO_BEST
+    scratch = tree.states[-1]
     for index in range(count):
         copy_state(state, scratch)
         best = keep_best(best, index, 1.0 * rate(scratch, data, tree.actions[index]), dice)
@@ -108,7 +109,8 @@ def default_action(tree: Tree, count: int, state: State, data: Any, dice: Dice) 
 @template
 def select_ucb(tree: Tree, number: int, state: State, data: Any, dice: Dice) -> int:
     """Each action once, in the default policy's order, and then UCB1 (Auer et al., 2002)."""
-    node, edges = tree.nodes[number], tree.edges[edges_of(tree.nodes[number])]
+    node = tree.nodes[number]
+    edges = tree.edges[edges_of(tree.nodes[number])]
     tried = int(node.visits)
     if tried < len(edges):  # the untried edges are the last, and differ only in their actions
         for index in range(tried, len(edges)):
@@ -117,20 +119,25 @@ def select_ucb(tree: Tree, number: int, state: State, data: Any, dice: Dice) -> 
         edges[tried].action, chosen.action = chosen.action, edges[tried].action
         return tried
     bonus = tree.c * max(node.greatest - node.least, 1e-9) * np.sqrt(2 * np.log(node.visits))
-    choice, best = 0, -np.inf
+    choice = 0
+    best = -np.inf
     for index in range(len(edges)):
         bound = edges[index].q + bonus / np.sqrt(edges[index].visits)
         if bound > best and edges[index].proof == UNPROVEN:
-            choice, best = index, bound
+            choice = index
+            best = bound
     return choice
 
 
 @template
 def rollout(tree: Tree, data: Any, dice: Dice) -> float:
     """The value of a lone game's leaf: the default policy's return up to the horizon, and the heuristic there."""
-    state, value, weight = tree.states[0], 0.0, 1.0
+    state = tree.states[0]
+    value = 0.0
+    weight = 1.0
     for _ in range(tree.leaves[0].depth, tree.paths.shape[1]):
-        mover, count = to_move(state, data), list_legal(state, data, tree.mask, tree.actions)
+        mover = to_move(state, data)
+        count = list_legal(state, data, tree.mask, tree.actions)
         reward, result = step(state, data, tree.actions[default_action(tree, count, state, data, dice)], tree.rng[0])
         value += weight * reward
         if result != PLAYING:
@@ -142,7 +149,9 @@ def rollout(tree: Tree, data: Any, dice: Dice) -> float:
 @template
 def rollout_each(tree: Tree, data: Any, dice: Dice) -> None:
     """`rollout` for general payoffs. It adds to `tree.returns`."""
-    state, payoffs, weight = tree.states[0], tree.payoffs[0, -1], 1.0
+    state = tree.states[0]
+    payoffs = tree.payoffs[0, -1]
+    weight = 1.0
     for _ in range(tree.leaves[0].depth, tree.paths.shape[1]):
         count = list_legal(state, data, tree.mask, tree.actions)
         action = tree.actions[default_action(tree, count, state, data, dice)]
@@ -177,7 +186,10 @@ def simulate(tree: Tree, root: State, data: Any, dice: np.ndarray, rows: np.ndar
 def summarise(tree: Tree, roots: np.ndarray, c: float, statistics: np.ndarray) -> np.ndarray:
     """Writes those roots' `MCTS.statistics`. Returns those whose move of the best mean lacks the most visits."""
     is_undecided = np.zeros(len(roots), np.bool_)
-    visits, means, lower_bounds, candidates = statistics[0], statistics[1], statistics[2], statistics[3]
+    visits = statistics[0]
+    means = statistics[1]
+    lower_bounds = statistics[2]
+    candidates = statistics[3]
     for index, root in enumerate(roots):
         node = tree.nodes[root]
         for edge in tree.edges[edges_of(node)]:
@@ -185,7 +197,8 @@ def summarise(tree: Tree, roots: np.ndarray, c: float, statistics: np.ndarray) -
             if edge.visits:
                 spread = 0.0 if edge.proof else node.greatest - node.least
                 confidence_radius = c * spread * np.sqrt(2 * np.log(max(1, node.visits)) / edge.visits)
-                visits[root, edge.action], means[root, edge.action] = edge.visits, edge.q
+                visits[root, edge.action] = edge.visits
+                means[root, edge.action] = edge.q
                 lower_bounds[root, edge.action] = edge.q - confidence_radius
         is_undecided[index] = node.proof == UNPROVEN and visits[root, means[root].argmax()] < visits[root].max()
     return roots[is_undecided]
@@ -252,7 +265,8 @@ class MCTS(Lookahead):
 
     def simulate(self, tree_pool: TreePool, turn: Decision, count: int, nodes: int) -> int:
         """Simulates `count` times in each game, or until the tree has `nodes` nodes or is proven. Returns how often."""
-        done, arguments = 0, (self._root(turn), self.side.data, turn.dice, turn.rows)
+        done = 0
+        arguments = (self._root(turn), self.side.data, turn.dice, turn.rows)
         while done < count:
             if not (added := self._simulate(tree_pool.with_room(len(turn.masks[0])), *arguments, count - done, nodes)):
                 break
@@ -293,11 +307,13 @@ class MCTS(Lookahead):
         games = min(self.games_per_tree, stop - start)
         tree_pool = TreePool(self.side, games, games * self.capacity, self.horizon, self.c, self.reward)
         for first in range(start, stop, self.games_per_tree):
-            tree_pool.tree.sizes[:], rows = 0, slice(first, min(first + games, stop))
+            tree_pool.tree.sizes[:] = 0
+            rows = slice(first, min(first + games, stop))
             statistics[:, rows] = self._search(tree_pool, turn.part(rows))
 
     def _search(self, tree_pool: TreePool, turn: Decision) -> np.ndarray:
-        done, statistics = self._spend_budget(tree_pool, turn), np.full((4, *turn.masks.shape), -np.inf)
+        done = self._spend_budget(tree_pool, turn)
+        statistics = np.full((4, *turn.masks.shape), -np.inf)
         undecided = summarise(tree_pool.tree, np.arange(len(turn.rows)), self.c, statistics)
         # A game's statistics are kept from when it was decided, so they don't depend on the games beside it.
         for _ in range(EXTENSIONS):
@@ -308,8 +324,10 @@ class MCTS(Lookahead):
         return statistics
 
     def _spend_budget(self, tree_pool: TreePool, turn: Decision) -> int:
-        ms, began = (self.options.ms or 0) * len(turn.rows), time.perf_counter()
-        done, burst = 0, min(self.simulations, self.first_burst) if ms else self.simulations
+        ms = (self.options.ms or 0) * len(turn.rows)
+        began = time.perf_counter()
+        done = 0
+        burst = min(self.simulations, self.first_burst) if ms else self.simulations
         while burst > 0 and (added := self.simulate(tree_pool, turn, burst, self.options.nodes or UNLIMITED)):
             done += added
             spent = 1000 * (time.perf_counter() - began)

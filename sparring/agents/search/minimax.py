@@ -72,8 +72,10 @@ class AlphaBeta(Search):
 
     def reasons(self, index: int) -> Reasons:
         """A move needs only bounds on the worse ones, so their values take another search to the same depth."""
-        turn, limits = self._turn.part(slice(index, index + 1)), self.limits
-        found, depth = SearchResult.blank(turn), int(self.found.depths[index]) if limits.nodes else limits.last_depth
+        turn = self._turn.part(slice(index, index + 1))
+        limits = self.limits
+        found = SearchResult.blank(turn)
+        depth = int(self.found.depths[index]) if limits.nodes else limits.last_depth
         stack = self._take_stack()
         states = self.imagined(turn).positions["states"]
         self.run(states, stack, limits._replace(last_depth=depth, nodes=MAX_NODES), found)
@@ -105,6 +107,7 @@ class AlphaBeta(Search):
         try:
             return self._idle.pop()
         except IndexError:
-            ms, limits = self.options.ms or np.inf, self.limits
+            ms = self.options.ms or np.inf
+            limits = self.limits
             positions = min(POSITIONS_PER_MS * ms, (limits.nodes or MAX_NODES) / 2, 4.0 ** min(limits.last_depth, 11))
             return self.new_stack(table_size=positions)

@@ -84,7 +84,8 @@ def for_side(stack: SearchStack, payoffs: np.ndarray, side: int) -> float:
 def play(stack: SearchStack, depth: int, state: State, data: Any, action: int, dice: Dice) -> tuple[float, int]:
     """`step`, with the reward of the side that moves."""
     if GENERAL:
-        side, payoffs = side_to_move(stack, state, data), stack.vectors[depth, PAID]
+        side = side_to_move(stack, state, data)
+        payoffs = stack.vectors[depth, PAID]
         result = step_each(state, data, action, dice, payoffs)
         return for_side(stack, payoffs, side), result
     return step(state, data, action, dice)
@@ -296,7 +297,10 @@ def best_value(stack: SearchStack, data: Any, depth: int, only: int, alpha: floa
 @template
 def value_moves(stack: SearchStack, root: State, data: Any, depth: int, count: int, values_all: bool) -> bool:
     """Replaces the score of each of the root's moves by its value at this depth. Says whether all are proven."""
-    moves, move_scores, alpha, are_proven = stack.moves[0], stack.move_scores[0], -np.inf, True
+    moves = stack.moves[0]
+    move_scores = stack.move_scores[0]
+    alpha = -np.inf
+    are_proven = True
     copy_state(root, stack.states[depth])
     for index in range(count):
         action = take_best(moves, move_scores, index, count) if PRUNES else moves[index]
@@ -309,7 +313,8 @@ def value_moves(stack: SearchStack, root: State, data: Any, depth: int, count: i
 
 @builtin_rule
 def mark_best(values: np.ndarray, moves: np.ndarray, favours_marked: bool, marks: np.ndarray) -> None:
-    best, are_marked = -np.inf, False
+    best = -np.inf
+    are_marked = False
     for action in moves:
         best = max(best, values[action])
     for action in moves:
@@ -329,15 +334,19 @@ def search(
     depths: Any,
 ) -> bool:
     """Writes each position's action values, its best actions and the depth reached. False if one took too long."""
-    counters, moves = stack.counters[0], stack.moves[0]
+    counters = stack.counters[0]
+    moves = stack.moves[0]
     for row in range(len(states)):
-        count, began = list_legal(states[row], data, stack.mask, moves), counters.nodes
-        counters.limit, counters.has_move = began + MAX_NODES, False
+        count = list_legal(states[row], data, stack.mask, moves)
+        began = counters.nodes
+        counters.limit = began + MAX_NODES
+        counters.has_move = False
         counters.root_player = to_move(states[row], data)
         counters.salt += np.uint64(1)
         stack.move_scores[0, :count] = 0.0
         for depth in range(1, limits.last_depth + 1):
-            stack.moves[depth, -1], stack.partial[depth] = ANY, np.nan
+            stack.moves[depth, -1] = ANY
+            stack.partial[depth] = np.nan
         for depth in range(limits.first_depth, limits.last_depth + 1):
             is_proven = value_moves(stack, states[row], data, depth, count, limits.values_all)
             if out_of_budget(counters):
@@ -347,7 +356,9 @@ def search(
             for index in range(count):
                 values[row, moves[index]] = stack.move_scores[0, index]
             mark_best(values[row], moves[:count], limits.favours_early, best[row])
-            counters.limit, counters.has_move, depths[row] = began + (limits.nodes or MAX_NODES), True, depth
+            counters.limit = began + (limits.nodes or MAX_NODES)
+            counters.has_move = True
+            depths[row] = depth
             if is_proven or (count == 1 and not limits.values_all):
                 break
     return True

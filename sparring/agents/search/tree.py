@@ -113,7 +113,8 @@ class TreePool:
 
     def with_room(self, edges: int) -> Tree:
         """The tree, with at least that many edges free."""
-        old, used = self.tree.edges, self.tree.sizes[1]
+        old = self.tree.edges
+        used = self.tree.sizes[1]
         if used + edges > len(old):
             size = 2 * (used + edges)
             if size * EDGE.itemsize > LARGE_POOL:
@@ -132,7 +133,11 @@ def edges_of(node: Any) -> slice:
 @builtin_rule
 def new_node(tree: Tree, key: np.uint64) -> int:
     node = tree.nodes[tree.sizes[0]]
-    node.digest, node.drawn, node.least, node.greatest, node.proof = key, -np.inf, np.inf, -np.inf, UNPROVEN
+    node.digest = key
+    node.drawn = -np.inf
+    node.least = np.inf
+    node.greatest = -np.inf
+    node.proof = UNPROVEN
     node.visits = node.first_edge = node.edges = 0
     tree.sizes[0] += 1
     return tree.sizes[0] - 1
@@ -141,11 +146,17 @@ def new_node(tree: Tree, key: np.uint64) -> int:
 @template
 def add_edges(tree: Tree, node: int, state: State, data: Any) -> None:
     count = list_legal(state, data, tree.mask, tree.actions)
-    tree.nodes[node].first_edge, tree.nodes[node].edges = tree.sizes[1], count
+    tree.nodes[node].first_edge = tree.sizes[1]
+    tree.nodes[node].edges = count
     for index in range(count):
         edge = tree.edges[tree.sizes[1] + index]
-        edge.action, edge.q, edge.visits, edge.child, edge.proof = tree.actions[index], 0.0, 0, NONE, UNPROVEN
-        edge.prior, edge.noise = 1.0, 0.0
+        edge.action = tree.actions[index]
+        edge.q = 0.0
+        edge.visits = 0
+        edge.child = NONE
+        edge.proof = UNPROVEN
+        edge.prior = 1.0
+        edge.noise = 0.0
     tree.sizes[1] += count
 
 
@@ -170,14 +181,17 @@ def expand(tree: Tree, edge: Any, state: State, data: Any, is_certain: bool) -> 
     is_new = child == NONE
     if is_new and tree.sizes[0] < len(tree.nodes):
         child = new_node(tree, key)
-        tree.nodes[child].sibling, edge.child = edge.child, child
+        tree.nodes[child].sibling = edge.child
+        edge.child = child
     return child, is_new
 
 
 @template
 def play_move(tree: Tree, game: int, depth: int, data: Any, action: int) -> int:
     """Steps a game's state, and notes the rewards on its path. Returns the result."""
-    state, move, rng = tree.states[game], tree.paths[game, depth], tree.rng[0]
+    state = tree.states[game]
+    move = tree.paths[game, depth]
+    rng = tree.rng[0]
     if GENERAL:
         move.mover = to_move(state, data)
         return step_each(state, data, action, rng, tree.payoffs[game, depth])
@@ -189,27 +203,43 @@ def play_move(tree: Tree, game: int, depth: int, data: Any, action: int) -> int:
 @template
 def descend(tree: Tree, game: int, root: State, data: Any, dice: Dice) -> None:
     """Plays from a game's root to a new node, a proven one, the horizon or the end."""
-    state, leaf, rng, node, depth = tree.states[game], tree.leaves[game], tree.rng[0], game, 0
+    state = tree.states[game]
+    leaf = tree.leaves[game]
+    rng = tree.rng[0]
+    node = game
+    depth = 0
     copy_state(root, state)
-    is_new, proof, value = False, tree.nodes[game].proof, tree.nodes[game].value
+    is_new = False
+    proof = tree.nodes[game].proof
+    value = tree.nodes[game].value
     while proof == UNPROVEN and not is_new and depth < tree.paths.shape[1]:
         if tree.nodes[node].edges == 0:
             add_edges(tree, node, state, data)
-        move, mover = tree.paths[game, depth], to_move(state, data)
-        move.node, move.edge = node, tree.nodes[node].first_edge + select(tree, node, state, data, dice)
+        move = tree.paths[game, depth]
+        mover = to_move(state, data)
+        move.node = node
+        move.edge = tree.nodes[node].first_edge + select(tree, node, state, data, dice)
         edge = tree.edges[move.edge]
         if depth == 0:  # common random numbers: the nth try of every move meets the same, so few tries tell them apart
             seed_dice(rng, tree.nodes[game].digest, edge.visits)
         stream = rng.stream
         result = play_move(tree, game, depth, data, edge.action)
         move.is_certain = rng.stream == stream
-        move.sign, proof, value, depth = 1.0, result, 0.0, depth + 1
+        move.sign = 1.0
+        proof = result
+        value = 0.0
+        depth = depth + 1
         if result == PLAYING:
             move.sign = turn_sign(mover, to_move(state, data))
             node, is_new = expand(tree, edge, state, data, move.is_certain)
             if not is_new:
-                proof, value = tree.nodes[node].proof, tree.nodes[node].value
-    leaf.depth, leaf.node, leaf.proof, leaf.value, leaf.needs_value = depth, node, proof, value, proof == UNPROVEN
+                proof = tree.nodes[node].proof
+                value = tree.nodes[node].value
+    leaf.depth = depth
+    leaf.node = node
+    leaf.proof = proof
+    leaf.value = value
+    leaf.needs_value = proof == UNPROVEN
     if GENERAL:
         tree.returns[game] = 0.0
 
@@ -217,16 +247,19 @@ def descend(tree: Tree, game: int, root: State, data: Any, dice: Dice) -> None:
 @builtin_rule
 def prove(tree: Tree, node: int) -> int:
     """A node is won if any move wins. Once all its moves are proven, it is worth the best of them."""
-    rank, value = -1, -np.inf
+    rank = -1
+    value = -np.inf
     for edge in tree.edges[edges_of(tree.nodes[node])]:
         own = RANKS[edge.proof]
         if edge.proof == DRAW:
             tree.nodes[node].drawn = max(tree.nodes[node].drawn, edge.q)
         if own > rank or (own == rank and edge.q > value):
-            rank, value = own, edge.q
+            rank = own
+            value = edge.q
     proof = PROOFS[rank]
     if proof != UNPROVEN:
-        tree.nodes[node].proof, tree.nodes[node].value = proof, value
+        tree.nodes[node].proof = proof
+        tree.nodes[node].value = value
     return proof
 
 

@@ -27,8 +27,11 @@ class WorldBatch:
     def __init__(self, game: Game, size: int, threads: int = 1) -> None:
         game_bytes = game.state_size * np.dtype(game.state_dtype).itemsize + dice_dtype(game.ordered_units).itemsize
         require_memory(size * (game_bytes + len(game.actions)), f"{size:,} games")
-        self.game, self.size, self.threads = game, size, min(threads, size * game.step_cost // GAMES_PER_THREAD)
-        self.actions, self.results = np.zeros(size, np.int64), np.zeros(size, np.int8)
+        self.game = game
+        self.size = size
+        self.threads = min(threads, size * game.step_cost // GAMES_PER_THREAD)
+        self.actions = np.zeros(size, np.int64)
+        self.results = np.zeros(size, np.int8)
         self.games = Games(
             states=np.zeros((size, game.state_size), game.state_dtype),
             dice=make_dice(size, game.ordered_units),
@@ -43,7 +46,8 @@ class WorldBatch:
             payoffs=game.blank_payoffs(size),
             totals=game.blank_payoffs(size),
         )
-        self._step, self._restart = game.compile(kernels.step_games), game.compile(kernels.restart_rows)
+        self._step = game.compile(kernels.step_games)
+        self._restart = game.compile(kernels.restart_rows)
 
     def reseed(self, games: np.ndarray, seed: int, purpose: Purpose, first: int) -> None:
         """Gives these games the luck that `start` would, from their next episode on."""
@@ -109,7 +113,8 @@ def refresh_units(
     """A unit that leaves play has lost. One that is yet to enter counts as having ended in a draw."""
     count = len(units.results) // len(outcomes)
     for game in range(start, stop):
-        state, is_new = games.states[game], games.steps[game] == 0
+        state = games.states[game]
+        is_new = games.steps[game] == 0
         for unit in range(count):
             row = game * count + unit
             was_playing = units.results[row] == PLAYING and not is_new
@@ -132,7 +137,8 @@ def command_units(units: Units, games: Games, data: Any, actions: np.ndarray, or
     count = len(actions) // len(games.states)
     for row in range(len(actions)):
         if units.results[row] == PLAYING:
-            game, action = row // count, legal_action(units.masks[row], actions[row], 0)
+            game = row // count
+            action = legal_action(units.masks[row], actions[row], 0)
             command(games.states[game], data, games.dice[game], row % count, action, orders[row])
 
 
@@ -192,7 +198,9 @@ class SideBatch(Batch):
         """Brings the rows up to date with the world, once after each of its steps."""
         if not self.seat.perceive:
             return
-        games, game, sign = self.games, self.worlds.game, -1.0 if self.seat.opposes else 1.0
+        games = self.games
+        game = self.worlds.game
+        sign = -1.0 if self.seat.opposes else 1.0
         self.outcomes[:] = REVERSED[games.results] if sign < 0 else games.results
         self.scores[:] = sign * games.scores + 0.0  # without the sum, 0 would print as -0
         run_split(self._refresh, self.size, self.worlds.threads, self.units, games, game.data, self.outcomes, sign)

@@ -12,8 +12,13 @@ from PIL import Image, ImageDraw, ImageFont
 
 Point: TypeAlias = tuple[float, float]
 
-NIGHT, INK, DIM = "#0b0d17", "#eef1f8", "#8a93a8"
-GOLD, RED, GREEN, BLUE = "#ffd23f", "#f2545b", "#4cc985", "#4f8ff7"
+NIGHT = "#0b0d17"
+INK = "#eef1f8"
+DIM = "#8a93a8"
+GOLD = "#ffd23f"
+RED = "#f2545b"
+GREEN = "#4cc985"
+BLUE = "#4f8ff7"
 BOX = (720, 480)  # pixels that a picture fits into, at a zoom of 1
 SMOOTH = 2  # it is drawn this much larger, and then shrunk
 

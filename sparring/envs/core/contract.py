@@ -169,7 +169,9 @@ def keep_best(best: tuple[int, float, int], action: int, value: float, dice: Dic
     """A step of an argmax with random ties. `best` is an action, its value and how many tie; at first, NO_BEST."""
     choice, greatest, ties = best
     if value > greatest or ties == 0:
-        choice, greatest, ties = action, value, 1
+        choice = action
+        greatest = value
+        ties = 1
     elif value == greatest:
         ties += 1
         if roll(dice, ties) == 0:

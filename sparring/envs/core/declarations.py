@@ -113,7 +113,8 @@ def _bad_seats(game: Any) -> Iterator[str]:
 
 
 def _bad_players(game: Any) -> Iterator[str]:
-    players, rules = game.players, game.rules
+    players = game.players
+    rules = game.rules
     if rules.mask is not no_mask and rules.legal is not always_legal:
         yield "the rule `mask` takes the place of `legal`, so give only one of them"
     if rules.redeal is not no_redeal and not game.hidden:

@@ -128,7 +128,8 @@ def uniform(dice: Dice) -> float:
 
 @condition
 def _are_sound(weights: Weights) -> bool:
-    total, are_positive = 0.0, True
+    total = 0.0
+    are_positive = True
     for option in range(len(weights)):
         total += weights[option]
         are_positive &= weights[option] >= 0
@@ -201,7 +202,8 @@ def _drawn(dice: Dice, weights: Weights) -> int:
 @builtin_rule
 def _listed(dice: Dice, weights: Weights, opponent_node: bool) -> int:
     earliest = _scripted_pick(dice)
-    pick, next_pick = NOBODY, NOBODY
+    pick = NOBODY
+    next_pick = NOBODY
     for option in range(len(weights) - 1, -1, -1):
         if option >= earliest and weights[option] > 0:
             pick, next_pick = option, pick

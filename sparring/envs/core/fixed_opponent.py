@@ -42,8 +42,10 @@ class AgainstOpponent(Batch):
         self.opposed = game
         self.lineup = game.lineup
         self._replies = np.zeros(self.size, np.int64)
-        self.rewards, self.scores = np.zeros(self.size), np.zeros(self.size)
-        self.results, self.movers = np.zeros(self.size, np.int8), np.zeros(self.size, np.int8)
+        self.rewards = np.zeros(self.size)
+        self.scores = np.zeros(self.size)
+        self.results = np.zeros(self.size, np.int8)
+        self.movers = np.zeros(self.size, np.int8)
         self.outcomes = self.results
 
     @abstractmethod
@@ -69,12 +71,14 @@ class AgainstOpponent(Batch):
         else:
             raise UserError(f"the opponent ended {MOST_RESTARTS:,} games in a row before the agent had a move")
         self.results[:], scores = self.opposed.seen_by(self.colours, self.games)
-        self.rewards[:], self.scores[:] = np.where(is_new, 0.0, scores - self.scores), scores
+        self.rewards[:] = np.where(is_new, 0.0, scores - self.scores)
+        self.scores[:] = scores
         # The step limit may stop a game at the opponent's turn, whose value is not the agent's.
         self.movers[:] = (self.results == TIMEOUT) & (self.games.movers != self.colours)
 
     def _let_opponent_move(self) -> None:
-        games, colours = self.games, self.colours
+        games = self.games
+        colours = self.colours
         while len(rows := np.flatnonzero((games.results == PLAYING) & (games.movers != colours))):
             self._replies[rows] = self.opponent.reply(rows)
             self._play_rows(rows, self._replies)

@@ -179,7 +179,8 @@ class Game(CompiledRules):
         self.is_checked = bool(users_rules(rules_of(self)))
         self.encoders = {name.lower(): encoder for name, encoder in self.encoders.items()}
         self.seats = {name.lower(): seat for name, seat in self.seats.items()}
-        self.side, self.state_dtype = self.side and self.side.lower(), np.dtype(self.state_dtype).name
+        self.side = self.side and self.side.lower()
+        self.state_dtype = np.dtype(self.state_dtype).name
         self.bindings = self.rules._asdict() | self._mask_bindings() | {"PLAYERS": len(self.players)}
         self.max_steps = self.options.max_steps or self.max_steps
         self.discount = self.options.discount or self.discount
@@ -192,7 +193,8 @@ class Game(CompiledRules):
             return None
         if hasattr(self, "state_size"):
             raise UserError(f"{self.name}: `state_fields` takes the place of `state_size`, so give only one of them")
-        self.state_size, self.state_dtype = layout.size, layout.dtype
+        self.state_size = layout.size
+        self.state_dtype = layout.dtype
         return layout
 
     def _mask_bindings(self) -> dict[str, Any]:
@@ -207,7 +209,8 @@ class Game(CompiledRules):
         """Whether `step` returns a reward for each player."""
         if not (self.players and self.is_checked):
             return False
-        state, dice = np.zeros(self.state_size, self.state_dtype), make_dice(1)
+        state = np.zeros(self.state_size, self.state_dtype)
+        dice = make_dice(1)
         mask = np.zeros(len(self.actions), np.bool_)
         return self._specialise(kernels.tries_payoffs, {})(state, self.data, dice, mask)
 
@@ -267,7 +270,8 @@ class Game(CompiledRules):
 
     def initial_state(self, seed: int = 0, episode: int = 0) -> State:
         """The start of that episode of an evaluation. Other numbers give other dice."""
-        state, dice = np.zeros(self.state_size, self.state_dtype), make_dice(1, self.ordered_units)
+        state = np.zeros(self.state_size, self.state_dtype)
+        dice = make_dice(1, self.ordered_units)
         seed_each(dice, np.arange(1), rng_key(seed, Purpose.EVALUATE), np.array([episode]))
         self.compile(kernels.begin_episode)(state, self.data, dice[0])
         return state
@@ -280,9 +284,12 @@ class Game(CompiledRules):
             raise unknown("action", str(action), self.actions)
         if action not in self.legal_actions(state):
             raise UserError(f"{action!r} is illegal here; choose from {', '.join(self.legal_actions(state))}")
-        play, dice, more = self.compile(kernels.play_outcome), make_dice(1), True
+        play = self.compile(kernels.play_outcome)
+        dice = make_dice(1)
+        more = True
         found: dict[tuple[bytes, Any, int], Outcome] = {}
-        payoffs, mover = self.blank_payoffs(), self.mover(state) if self.players else 0
+        payoffs = self.blank_payoffs()
+        mover = self.mover(state) if self.players else 0
         while more:
             if (limit := limit - 1) < 0:
                 raise TooManyOutcomes(f"{action!r} has too many outcomes to list")

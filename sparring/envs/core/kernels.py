@@ -27,7 +27,9 @@ from sparring.envs.core.payoffs import GENERAL, step_each
 from sparring.errors import UserError
 
 # Placeholders: whether the game has a rule `mask`, whether a user wrote what is legal, and what to say of a dead end.
-HAS_MASK, CHECKED, STUCK = False, False, ""
+HAS_MASK = False
+CHECKED = False
+STUCK = ""
 
 
 class Games(NamedTuple):

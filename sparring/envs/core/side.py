@@ -166,7 +166,8 @@ class Side(CompiledRules, Env):
 
     def observe(self, name: str, positions: Positions, out: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
         """What a network sees: `observe("features", {"states": state[None]})` gives a batch of one."""
-        states, spec = self.flat_state(positions["states"]), self.observation(name)
+        states = self.flat_state(positions["states"])
+        spec = self.observation(name)
         out = spec.empty(len(states)) if out is None else out
         kernel = self.compile(kernels.observe_states, encode=self.encoders[spec.name].encode)
         run_split(kernel, len(states), min(threads, len(states) // GAMES_PER_THREAD), states, self.data, out)
@@ -178,7 +179,8 @@ class Side(CompiledRules, Env):
 
     def ratings(self, script: str, states: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """How much a scripted player likes each legal action in each position."""
-        values, rate = np.zeros(masks.shape), self.compile(kernels.rate_actions, rate=self.rate_rules[script])
+        values = np.zeros(masks.shape)
+        rate = self.compile(kernels.rate_actions, rate=self.rate_rules[script])
         rate(states, self.data, masks, states[0].copy(), values)
         return values
 
@@ -233,7 +235,9 @@ class Side(CompiledRules, Env):
         return self.seat.spot(self.fields_of(position)) if self.seat.spot else None
 
     def reassemble(self, units: np.ndarray, views: np.ndarray) -> State:
-        game, layout, view = self.definition, self.naming.state, self.naming.view
+        game = self.definition
+        layout = self.naming.state
+        view = self.naming.view
         if self.seat.reassemble:
             return game.flat_state(self.seat.reassemble(units, self.fields_of(views)))
         if layout and view and set(layout.names) <= set(view.names):

@@ -48,7 +48,8 @@ class Statistic:
 
     def parse(self, text: str) -> np.ndarray:
         """The z for `first+second+counted*2`. Once one count is given, the others are 0."""
-        order, counts = [], {}
+        order = []
+        counts = {}
         for word in text.lower().split("+"):
             name, star, number = map(str.strip, word.partition("*"))
             name = next((event for event in self.names if event.lower() == name), name)
@@ -137,7 +138,8 @@ def _running(events: np.ndarray, starts: np.ndarray, ordered: int, most: int) ->
 
 @cached_jit
 def _distances(wanted: np.ndarray, own: np.ndarray, ordered: int) -> np.ndarray:
-    distances, costs = np.zeros((len(own), 2), np.float32), np.zeros(ordered + 1, np.int64)
+    distances = np.zeros((len(own), 2), np.float32)
+    costs = np.zeros(ordered + 1, np.int64)
     for row in range(len(own)):
         for count in range(ordered, own.shape[1]):
             distances[row, 1] += abs(wanted[row, count] - own[row, count]) * (wanted[row, count] != UNWANTED)
@@ -147,10 +149,12 @@ def _distances(wanted: np.ndarray, own: np.ndarray, ordered: int) -> np.ndarray:
         for place in range(length + 1):
             costs[place] = place
         for done in range(np.count_nonzero(own[row, :ordered])):
-            diagonal, costs[0] = costs[0], done + 1
+            diagonal = costs[0]
+            costs[0] = done + 1
             for place in range(length):
                 swapped = diagonal + (own[row, done] != wanted[row, place])
-                diagonal, costs[place + 1] = costs[place + 1], min(swapped, costs[place] + 1, costs[place + 1] + 1)
+                diagonal = costs[place + 1]
+                costs[place + 1] = min(swapped, costs[place] + 1, costs[place + 1] + 1)
         distances[row, 0] = costs[length]
     return distances
 
@@ -168,6 +172,9 @@ def _observe(wanted: np.ndarray, own: np.ndarray, ordered: int, most: int, out: 
                 out[row, 1 + event] = 1 / waiting
         for count in range(ordered, own.shape[1]):
             if wanted[row, count] != UNWANTED:
-                at, missing = 2 + ordered + 3 * (count - ordered), max(0, wanted[row, count] - own[row, count])
-                out[row, 1], out[row, at] = 1, wanted[row, count] / most
-                out[row, at + 1], out[row, at + 2] = missing / most, missing > 0
+                at = 2 + ordered + 3 * (count - ordered)
+                missing = max(0, wanted[row, count] - own[row, count])
+                out[row, 1] = 1
+                out[row, at] = wanted[row, count] / most
+                out[row, at + 1] = missing / most
+                out[row, at + 2] = missing > 0

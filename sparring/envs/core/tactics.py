@@ -27,7 +27,8 @@ class Tactics(ABC):
     domains: Mapping[str, Mapping[str, Path]] = {}  # for htn and goap, files by name; the first is the default
 
     def __init__(self, game: CompiledRules, states: np.ndarray) -> None:
-        self.game, self.states = game, game.fields_of(states)
+        self.game = game
+        self.states = game.fields_of(states)
 
     @abstractmethod
     def sense(self) -> np.ndarray:

@@ -27,7 +27,8 @@ from sparring.errors import UserError
 
 Faults: TypeAlias = dict[str, str | None]
 
-GAMES, STEPS = 32, 300
+GAMES = 32
+STEPS = 300
 SECONDS = 1.0  # of processor time, after which a slow game's random play ends early
 MOVES = 60  # whose listed chances are compared with their draws
 SAMPLES = 2000  # draws of each
@@ -117,7 +118,8 @@ def masks(sample: RandomPlay) -> Iterator[str]:
 
 
 def players(sample: RandomPlay) -> Iterator[str]:
-    game, own = sample.game, sample.own
+    game = sample.game
+    own = sample.own
     if not game.players:
         return
     for state in own.some(200):
@@ -175,7 +177,8 @@ def _sights(sample: RandomPlay) -> Iterator[tuple[Side, str, np.ndarray]]:
 
 
 def heuristic(sample: RandomPlay) -> Iterator[str]:
-    judge, where = sample.game.compile(kernels.judge), place_of(sample.game.rules.heuristic)
+    judge = sample.game.compile(kernels.judge)
+    where = place_of(sample.game.rules.heuristic)
     for state in sample.own.some(500):
         if not np.isfinite(judge(after := state.copy(), sample.game.data)):
             yield f"{where}: `heuristic` is not a finite number in {sample.game.to_dict(state)}"
@@ -229,13 +232,16 @@ def probabilities(sample: RandomPlay) -> Iterator[str]:
         if not abs((total := sum(outcome.probability for outcome in outcomes)) - 1) < 1e-9:
             yield f"the chances after {where} sum to {total}; weights must be 0 or more, and not all 0"
         batch.start(seed, Purpose.TRAIN)
-        batch.games.states[:], batch.masks[:], batch.movers[:] = state, game.mask(state), game.mover(state)
+        batch.games.states[:] = state
+        batch.masks[:] = game.mask(state)
+        batch.movers[:] = game.mover(state)
         batch.step(np.full(batch.size, game.actions.index(action)))
         ended = (RESULT_NAMES[result] if result <= DRAW else None for result in batch.results)
         rewards = list(map(tuple, batch.payoffs.tolist())) if game.pays_each else batch.rewards.tolist()
         drawn = Counter(zip(map(bytes, batch.games.states), rewards, ended, strict=True))
         for chance, reward, result, after in outcomes:
-            hits, chance = drawn.pop((after.tobytes(), reward, result), 0), min(chance, 1)
+            hits = drawn.pop((after.tobytes(), reward, result), 0)
+            chance = min(chance, 1)
             if min(bdtr(hits, batch.size, chance), bdtrc(hits - 1, batch.size, chance)) < UNLUCKY:
                 yield f"an outcome of {where} has chance {chance:.3g} but came {hits} times in {batch.size}"
         if drawn:
@@ -244,7 +250,8 @@ def probabilities(sample: RandomPlay) -> Iterator[str]:
 
 def bounds(sample: RandomPlay) -> Iterator[str]:
     for side, name, positions in _sights(sample):
-        seen, view = side.observe(name, {"states": positions.copy()}), side.observation(name)
+        seen = side.observe(name, {"states": positions.copy()})
+        view = side.observation(name)
         if not (view.low <= seen.min() and seen.max() <= view.high):
             yield (
                 f"the encoder {name!r} wrote from {seen.min():g} to {seen.max():g}, "
@@ -254,7 +261,9 @@ def bounds(sample: RandomPlay) -> Iterator[str]:
 
 def both_sides(sample: RandomPlay) -> Iterator[str]:
     """Whether the turn passes, and the heuristic and the rewards take the same side."""
-    game, own, judge = sample.game, sample.own, sample.game.compile(kernels.judge)
+    game = sample.game
+    own = sample.own
+    judge = sample.game.compile(kernels.judge)
     if not game.players:
         return
     rows = np.flatnonzero(own.results == PLAYING)

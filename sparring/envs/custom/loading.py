@@ -98,7 +98,8 @@ def _files_in(folder: Path, modules: set[str]) -> dict[str, Path]:
 
 def class_recipe(game: Game) -> Callable[..., Game]:
     """A function that makes the game again in another process, where it isn't tested again. Keywords change options."""
-    kind, options = type(game), verbatim(game.options.model_dump())
+    kind = type(game)
+    options = verbatim(game.options.model_dump())
     # A user's file has not been loaded there, so its class goes by its path and its name.
     homes = [(path, name) for path, each in _loaded.items() for name, it in vars(each.module).items() if it is kind]
     return partial(_remake, homes[0] if homes else kind, game.files, game.verdict, **options)

@@ -20,7 +20,8 @@ STEPS = 2000
 
 
 def _random_play(game: GymGame) -> Iterator[GymBatch]:
-    batch, rows = game.plain_batch(1), np.arange(1)
+    batch = game.plain_batch(1)
+    rows = np.arange(1)
     dice = episode_dice(np.uint64(0), rows)
     batch.start(0, Purpose.TRAIN)
     for _ in range(STEPS // 10 if game.speed == Speed.SLOW else STEPS):

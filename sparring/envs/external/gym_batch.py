@@ -43,7 +43,8 @@ class GymBatch(OutsideBatch):
 
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
         self.is_training = purpose == Purpose.TRAIN
-        self.keys[:], self.is_seeded[:] = rng_key(seed, purpose), False
+        self.keys[:] = rng_key(seed, purpose)
+        self.is_seeded[:] = False
         self.episodes[:] = (first + np.arange(self.size)) // episodes_per_seed - self.size
         with self.game.running():
             self.traits = self.pool.traits
@@ -53,7 +54,8 @@ class GymBatch(OutsideBatch):
 
     def reseed(self, games: np.ndarray, seed: int, purpose: Purpose, first: int) -> None:
         """Gives these games the luck that `start` would, from their next episode on."""
-        self.keys[games], self.is_seeded[games] = rng_key(seed, purpose), False
+        self.keys[games] = rng_key(seed, purpose)
+        self.is_seeded[games] = False
         self.episodes[games] = first + np.flatnonzero(games) - self.size
 
     def restart(self, rows: np.ndarray | None = None) -> None:
@@ -63,7 +65,8 @@ class GymBatch(OutsideBatch):
 
     def _restart(self, row: int) -> None:
         self.episodes[row] += self.size
-        key, episode = int(self.keys[row]), int(self.episodes[row])
+        key = int(self.keys[row])
+        episode = int(self.episodes[row])
         if self.is_training:
             if row not in self.training_instances:
                 self.training_instances[row] = self.pool.to_train()
@@ -73,7 +76,9 @@ class GymBatch(OutsideBatch):
             step = instance.reset(episode_seed(key, episode) if is_due else None)
         else:
             self.instances[row], step = self.pool.begin(key, episode)
-        self.steps[row], self.scores[row], self.is_seeded[row] = 0, 0, True
+        self.steps[row] = 0
+        self.scores[row] = 0
+        self.is_seeded[row] = True
         if self.is_general:
             self.payoffs[row] = self.totals[row] = 0
         if self.game.players:
@@ -87,7 +92,9 @@ class GymBatch(OutsideBatch):
 
     def play_rows(self, rows: np.ndarray, actions: np.ndarray, restarted: list[int]) -> None:
         """`actions` has a place for every game."""
-        game, space, signs = self.game, self.game.action_space, turn_sign(0, self.movers[rows])
+        game = self.game
+        space = self.game.action_space
+        signs = turn_sign(0, self.movers[rows])
         chosen = space.to_outside(space.legalise(actions, self.masks))
         chosen = chosen.tolist() if space.is_discrete else chosen
         self.note_moves(rows, actions)
@@ -125,8 +132,11 @@ class GymBatch(OutsideBatch):
     def _write(self, row: int, step: Step) -> None:
         for name, array in step.seen.items():
             self.seen[name][row] = array
-        self.masks[row], self.rewards[row], self.results[row] = step.mask, step.reward, step.result
-        self.outcomes[row], self.movers[row] = step.outcome, step.mover
+        self.masks[row] = step.mask
+        self.rewards[row] = step.reward
+        self.results[row] = step.result
+        self.outcomes[row] = step.outcome
+        self.movers[row] = step.mover
         if step.success is not None:
             self.traits.reports_success = True
 
@@ -154,7 +164,8 @@ class OpposedBatch(AgainstOpponent):
         super().__init__(games.size, games.game.action_space.size)
         self.games = games
         self.opponent = opposed.lineup.opponent.join(games)
-        self.masks, self.steps = games.masks, games.steps
+        self.masks = games.masks
+        self.steps = games.steps
         self._take_side(opposed)
 
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:

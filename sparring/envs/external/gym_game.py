@@ -85,7 +85,9 @@ class GymGame(OutsideGame):
         stakes: Stakes | None = None,
     ) -> None:
         self.stakes = stakes  # of a PettingZoo game
-        self.source, self.written, label = source, written, source.name or "the environment"
+        self.source = source
+        self.written = written
+        label = source.name or "the environment"
         with user_code_errors(Path(label)), preserve_global_rng():
             own, self.keywords = _split_options(written, source, label)
             self.options = own
@@ -155,7 +157,8 @@ class GymGame(OutsideGame):
 
     def _maker(self, version: int, **more: Any) -> Callable[[], gymnasium.Env]:
         """It doesn't refer to the game, so the pool closes its instances as soon as the game is gone."""
-        limit, vector = self.options.max_steps, self._vector if version == NATIVE else None
+        limit = self.options.max_steps
+        vector = self._vector if version == NATIVE else None
         limits = limit_keywords(self.source.taken, limit)
         return partial(_build, self.source, limits | self.keywords | more, limit, vector, self.stakes)
 

@@ -64,10 +64,14 @@ class Instance:
         generators: Sequence[GlobalGenerator],
         samples_spaces: bool,
     ) -> None:
-        self.env, self.parts, self.name, self.streams = env, parts, parts.source, GlobalRngState(generators)
+        self.env = env
+        self.parts = parts
+        self.name = parts.source
+        self.streams = GlobalRngState(generators)
         own = (getattr(env.unwrapped, name, None) for name in ("action_space", "observation_space"))
         self.spaces = [space for space in own if samples_spaces and space is not None]
-        self.actions, self.all_legal = actions, np.ones(actions.size, np.bool_)
+        self.actions = actions
+        self.all_legal = np.ones(actions.size, np.bool_)
         self.has_mask_method = env.has_wrapper_attr("action_masks")
 
     def seed(self, seed: int) -> None:

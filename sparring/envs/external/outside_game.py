@@ -25,14 +25,21 @@ LARGE_IMAGE = 64  # pixels along the shorter side
 class OutsideGame(Env):
     """On its own, it is what a stored file tells of an environment: enough to choose actions, but not to play."""
 
-    has_wins, discount, fallback, units, max_steps, batch_limit = False, 1.0, 0, 1, 10_000, 1
+    has_wins = False
+    discount = 1.0
+    fallback = 0
+    units = 1
+    max_steps = 10_000
+    batch_limit = 1
     is_copyable = False
     parts: SpaceAdapter
 
     def __init__(self, seen: spaces.Space, actions: spaces.Space, channels: str, /, **described: Any) -> None:
         """`described` are fields of its record."""
-        self.name, self.alone = described["name"], self
-        self.action_space, self.parts = ActionSpace.of(actions, self.name), SpaceAdapter(seen, channels, self.name)
+        self.name = described["name"]
+        self.alone = self
+        self.action_space = ActionSpace.of(actions, self.name)
+        self.parts = SpaceAdapter(seen, channels, self.name)
         self.actions = described.get("actions") or self.action_space.names
         own = {"observation": stored(seen), "action": stored(actions)}
         usual = {"origin": "gym", "version": 1, "options": {}, "files": {}}
@@ -99,8 +106,11 @@ class OutsideBatch(Batch):
 
     def __init__(self, game: OutsideGame, size: int, units: int = 1) -> None:
         super().__init__(size, game.action_space.size, units)
-        self.game, self.seen, self.outcomes = game, game.parts.empty(self.rows), np.zeros(size, np.int8)
-        self.episodes, self.keys = np.zeros(size, np.int64), np.zeros(size, np.uint64)
+        self.game = game
+        self.seen = game.parts.empty(self.rows)
+        self.outcomes = np.zeros(size, np.int8)
+        self.episodes = np.zeros(size, np.int64)
+        self.keys = np.zeros(size, np.uint64)
         self.masks[:] = True
         if game.has_general_payoffs:
             self.payoffs, self.totals = np.zeros((2, size, len(game.players)))

@@ -24,8 +24,12 @@ class Leaf:
     """An array or a choice, anywhere within an observation."""
 
     def __init__(self, keys: Keys, space: Any, channels: str, source: str) -> None:
-        self.keys, self.space, self.shape, self.source = keys, space, space.shape or (), source
-        self.size, self.is_array = spaces.flatdim(space), isinstance(space, spaces.Box | spaces.MultiBinary)
+        self.keys = keys
+        self.space = space
+        self.shape = space.shape or ()
+        self.source = source
+        self.size = spaces.flatdim(space)
+        self.is_array = isinstance(space, spaces.Box | spaces.MultiBinary)
         self.is_text = isinstance(space, spaces.Text)
         self.is_discrete = isinstance(space, spaces.Discrete)
         self.is_choice = self.is_discrete or isinstance(space, spaces.MultiDiscrete)
@@ -47,7 +51,8 @@ class Leaf:
     def flatten(self, observation: Any) -> np.ndarray:
         if self.is_text:
             return self._letters(observation)
-        value, space = self.find(observation) if self.keys else observation, self.space
+        value = self.find(observation) if self.keys else observation
+        space = self.space
         if self.is_array:  # the usual cases come first, because this runs on every step
             if type(value) is np.ndarray and value.dtype == space.dtype and value.shape == self.shape:
                 return value.ravel()
@@ -83,7 +88,8 @@ class Leaf:
         return (array if array.dtype == self.space.dtype else self._cast(array)).ravel()
 
     def _one_hot(self, choices: np.ndarray) -> np.ndarray:
-        sizes, indices = self.space.nvec if choices.ndim else self.space.n, choices - self.space.start
+        sizes = self.space.nvec if choices.ndim else self.space.n
+        indices = choices - self.space.start
         if ((indices < 0) | (indices >= sizes)).any():
             raise self.fault(f"is {brief(choices.tolist())}")
         return np.asarray(spaces.flatten(self.space, choices))
@@ -100,7 +106,8 @@ class Leaf:
 
     def planes(self, flat: np.ndarray) -> np.ndarray:
         """Flattened images as [row, channel, y, x]. The frames of a stack become further channels."""
-        before, (height, width) = prod(self.shape[: self.y_axis]), self.shape[self.y_axis : self.y_axis + 2]
+        before = prod(self.shape[: self.y_axis])
+        height, width = self.shape[self.y_axis : self.y_axis + 2]
         images = flat.reshape(len(flat), before, height * width, self.size // (before * height * width)).swapaxes(2, 3)
         return images.reshape(len(flat), self.size // (height * width), height, width)
 
@@ -166,7 +173,8 @@ class Entry:
     """
 
     def __init__(self, keys: Keys, space: Any, channels: str, source: str) -> None:
-        self.keys, self.space = keys, space
+        self.keys = keys
+        self.space = space
         self.leaves = [Leaf(*branch, channels, source) for branch in _branches(keys, space)]
         axes = len(space.shape or ())
         self.is_image = self.leaves[0].is_image and (axes == 3 or (axes == 2 and space.dtype == np.uint8))
@@ -206,7 +214,8 @@ class SpaceAdapter:
     """Each entry is an observation. Where one has images within it, its leaves are too, and are the default."""
 
     def __init__(self, space: spaces.Space, channels: str, source: str) -> None:
-        self.own_space, self.source = space, source
+        self.own_space = space
+        self.source = source
         self.left_out = [_joined(keys) for keys, part in _branches((), space) if not _is_readable(part)]
         self.space = space = _readable(space)
         tops = [((key,), part) for key, part in space.items()] if isinstance(space, spaces.Dict) else [((), space)]
@@ -310,7 +319,8 @@ class SpaceAdapter:
         columns = [map(entry.native, positions[name]) for name, entry in self.entries.items()]
         if not isinstance(self.space, spaces.Dict):
             return list(columns[0])
-        keys, blank = [entry.keys[0] for entry in self.entries.values()], create_empty_array(self.space, 1)
+        keys = [entry.keys[0] for entry in self.entries.values()]
+        blank = create_empty_array(self.space, 1)
         return [_row(self.space, blank, 0) | dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def native(self, positions: Mapping[str, np.ndarray]) -> Any:

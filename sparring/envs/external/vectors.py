@@ -31,11 +31,14 @@ class NativeBatch(OutsideBatch):
 
     def __init__(self, game: OutsideGame, vector: VectorEnv) -> None:
         super().__init__(game, vector.num_envs)
-        self.vector, self.streams, self.is_running = vector, GlobalRngState(loaded_generators()), False
+        self.vector = vector
+        self.streams = GlobalRngState(loaded_generators())
+        self.is_running = False
         weakref.finalize(self, vector.close)
 
     def start(self, seed: int, purpose: Purpose, first: int = 0, episodes_per_seed: int = 1) -> None:
-        self.keys[:], self.episodes[:] = rng_key(seed, purpose), first + np.arange(self.size)
+        self.keys[:] = rng_key(seed, purpose)
+        self.episodes[:] = first + np.arange(self.size)
         self._reset()
 
     def _reset(self) -> None:
@@ -49,7 +52,8 @@ class NativeBatch(OutsideBatch):
         self._see(observations, info)
 
     def step(self, actions: np.ndarray, restart: bool = False) -> None:
-        space, ended = self.game.action_space, self.results != PLAYING
+        space = self.game.action_space
+        ended = self.results != PLAYING
         self.episodes += self.size * ended
         if not self.is_running:
             return self._reset()
@@ -57,7 +61,8 @@ class NativeBatch(OutsideBatch):
         with self.game.running(), self.streams:
             observations, self.rewards[:], terminated, truncated, info = self.vector.step(chosen)
         _require_finite(self.rewards, self.game.name)
-        self.steps[:], self.scores[:] = (self.steps + 1) * ~ended, (self.scores + self.rewards) * ~ended
+        self.steps[:] = (self.steps + 1) * ~ended
+        self.scores[:] = (self.scores + self.rewards) * ~ended
         self.results[:] = self.outcomes[:] = np.where(terminated, DRAW, np.where(truncated, TIMEOUT, PLAYING))
         if SUCCESS in info:
             is_success = np.asarray(info[SUCCESS], np.bool_)
@@ -96,9 +101,12 @@ class VecEnvGame(OutsideGame):
     """An SB3 `VecEnv`, which a learner steps itself, with all its wrappers. It may transpose the images of `seen`."""
 
     def __init__(self, venv: Any, seen: spaces.Space) -> None:
-        self.venv, wrappers, inner = venv, list[str](), venv
+        self.venv = venv
+        wrappers = list[str]()
+        inner = venv
         while hasattr(type(inner), "getattr_recursive"):
-            wrappers, inner = [type(inner).__name__, *wrappers], inner.venv
+            wrappers = [type(inner).__name__, *wrappers]
+            inner = inner.venv
         first = inner.envs[0] if hasattr(inner, "envs") else None
         spec = inner.get_attr("spec", 0)[0] if inner.has_attr("spec") else None
         name = spec.id if spec else type(first.unwrapped if first else inner).__name__
@@ -168,7 +176,8 @@ class VecEnvBatch(OutsideBatch):
         self.rewards[self.stepped] = rewards
 
     def _end(self, index: int, info: Mapping[str, Any]) -> None:
-        row, success = self.current[index], info.get(SUCCESS)
+        row = self.current[index]
+        success = info.get(SUCCESS)
         is_cut_short = info.get("TimeLimit.truncated") and "terminal_observation" in info
         self.results[row] = TIMEOUT if is_cut_short else ending(success)
         self.outcomes[index] = WIN if success else self.results[row]
@@ -178,12 +187,14 @@ class VecEnvBatch(OutsideBatch):
             for name, array in parts.split(laid_out(info["terminal_observation"], parts.own_space)).items():
                 self.seen[name][row] = array
         if episode := info.get("episode"):  # a Monitor's, from before any wrapper scaled the rewards
-            self.scores[index], self.steps[index] = episode["r"], episode["l"]
+            self.scores[index] = episode["r"]
+            self.steps[index] = episode["l"]
         self.current[index] ^= 1
         self.infos[index] = self.venv.unwrapped.reset_infos[index]
 
     def _see(self) -> None:
-        game, rows = self.game, self.current
+        game = self.game
+        rows = self.current
         observations = laid_out(self.observations, game.parts.own_space)
         self.results[rows] = PLAYING
         for name, array in game.parts.split_batch(observations, self.size).items():

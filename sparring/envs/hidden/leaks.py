@@ -15,7 +15,8 @@ from sparring.envs.hidden.worlds import MOVES
 from sparring.errors import UserError
 
 EPISODES = 150  # in which twins are looked for
-REDEALT_TWINS, TWINS_PER_STEP = 20, 4
+REDEALT_TWINS = 20
+TWINS_PER_STEP = 4
 REDEALS = 64  # of each twin
 KEPT_POSITIONS = 60
 # Counts a and b of something in two equal samples differ by this much, as (a - b)^2 / (a + b), once in 10^9 times.

@@ -16,7 +16,9 @@ from sparring.envs.hidden.sight import Sight
 MOST_DRAWS = 512  # that can be changed one by one. Later ones follow from the seed
 MOST_MOVES = 400
 # The parts of a world: a seed, the top bits of each draw, and each move as 1 + its action.
-SEED, DRAWS, MOVES = 0, 1, 1 + MOST_DRAWS
+SEED = 0
+DRAWS = 1
+MOVES = 1 + MOST_DRAWS
 ANY_MOVE = 0
 
 

@@ -97,7 +97,8 @@ class Standardiser(nn.Module):
         """Adds in what `summarise` found (Chan, Golub and LeVeque, 1979)."""
         count, mean, squares, lowest, highest = self.statistics
         more, other_mean, other_squares, low, high = summary
-        share, difference = more / (count + more).clamp(min=1), other_mean - mean
+        share = more / (count + more).clamp(min=1)
+        difference = other_mean - mean
         merged = torch.stack(
             [
                 count + more,

@@ -23,7 +23,9 @@ class ActionSpace:
     dtype = "int64"
 
     def __init__(self, size: int, fallback: int = 0, first: int = 0) -> None:
-        self.size, self.fallback, self.first = size, fallback, first
+        self.size = size
+        self.fallback = fallback
+        self.first = first
 
     @staticmethod
     def of(space: spaces.Space, owner: str) -> "ActionSpace":
@@ -86,10 +88,12 @@ class Choices(ActionSpace):
 
     def __init__(self, space: spaces.MultiDiscrete | spaces.MultiBinary) -> None:
         is_binary = isinstance(space, spaces.MultiBinary)
-        self.space, self.kind = space, "multi-binary" if is_binary else "multi-discrete"
+        self.space = space
+        self.kind = "multi-binary" if is_binary else "multi-discrete"
         self.counts: list[int] = np.ravel(getattr(space, "nvec", np.full(space.shape, 2))).tolist()
         self.firsts = np.ravel(getattr(space, "start", np.zeros(space.shape, np.int64)))
-        self.shape, self._starts = (len(self.counts),), np.cumsum([0, *self.counts[:-1]])
+        self.shape = (len(self.counts),)
+        self._starts = np.cumsum([0, *self.counts[:-1]])
         super().__init__(sum(self.counts))
 
     @property
@@ -126,7 +130,8 @@ class Continuous(ActionSpace):
     kind = "continuous"
 
     def __init__(self, space: spaces.Box) -> None:
-        self.space, self.dtype = space, "float64" if space.dtype == np.float64 else "float32"
+        self.space = space
+        self.dtype = "float64" if space.dtype == np.float64 else "float32"
         self.low, self.high = (np.ravel(bound).astype(np.float64) for bound in (space.low, space.high))
         is_bounded = np.maximum(-self.low, self.high) < 1e30  # the largest float32 often stands for infinity
         low, high = np.where(is_bounded, self.low, -1), np.where(is_bounded, self.high, 1)

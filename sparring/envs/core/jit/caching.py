@@ -63,7 +63,8 @@ class _Entries:
             content = path.read_bytes()
         except OSError:
             return None
-        checksum, payload = content[:CHECKSUM_BYTES], content[CHECKSUM_BYTES:]
+        checksum = content[:CHECKSUM_BYTES]
+        payload = content[CHECKSUM_BYTES:]
         if hashlib.sha256(payload).digest() != checksum:
             return None
         try:

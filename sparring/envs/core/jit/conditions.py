@@ -77,7 +77,8 @@ def has_reward(returned: tuple[float, int]) -> bool:
 
 @condition
 def has_rewards(returned: tuple[Any, int]) -> bool:
-    finite, rewards = True, returned[0]
+    finite = True
+    rewards = returned[0]
     if isinstance(rewards, tuple):
         for reward in literal_unroll(rewards):
             finite &= is_finite(reward)

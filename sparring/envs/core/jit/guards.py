@@ -95,7 +95,8 @@ class _Blaming(CPUCallConv):
         if builder is self.lower.builder and exc not in (UserError, None):
             words = [word for word in exc_args or () if isinstance(word, str)]
             mistake = OUT_OF_BOUNDS if exc is IndexError else ": ".join([exc.__name__, *words])
-            exc, exc_args = UserError, (self.lower.message(mistake),)
+            exc = UserError
+            exc_args = (self.lower.message(mistake),)
         super().return_user_exc(builder, exc, exc_args, *rest, **named)
 
     def return_dynamic_user_exc(self, builder: Any, exc: Any, exc_args: Any, *rest: Any, **named: Any) -> None:
@@ -123,7 +124,8 @@ class _CheckedLower(Lower):
         self.players = getattr(self.func_ir.func_id.func, "players", 0)
         self.calls_rule = False
         self.context.__class__ = _BlamingContext  # the context is this function's own copy
-        self.context.checked_lower, self.context.enable_boundscheck = self, True
+        self.context.checked_lower = self
+        self.context.enable_boundscheck = True
         self.while_lines = {
             self.blocks[header]: min(inst.loc.line for label in loop.body for inst in self.blocks[label].body)
             for header, loop in compute_cfg_from_blocks(self.blocks).loops().items()
@@ -187,11 +189,13 @@ class _CheckedLower(Lower):
         size = getattr(self.func_ir.func_id.func, "state_size", 0)
         is_flat = size and not has_fields(self.fndesc.argtypes[0])
         if is_flat and block is self.blocks[self.firstblk] and self.role not in ("perceive", "earned"):  # not views
-            self.loc, state = block.loc, self.context.make_array(self.fndesc.argtypes[0])
+            self.loc = block.loc
+            state = self.context.make_array(self.fndesc.argtypes[0])
             (length,) = cgutils.unpack_tuple(self.builder, state(self.context, self.builder, self.fnargs[0]).shape)
             self.require(self.builder.icmp_signed("==", length, length.type(size)), f"a state has {size} numbers")
         if line := self.while_lines.get(block):
-            self.loc, counter = block.loc, cgutils.alloca_once(self.builder, cgutils.intp_t)
+            self.loc = block.loc
+            counter = cgutils.alloca_once(self.builder, cgutils.intp_t)
             turns = self.builder.add(self.builder.load(counter), cgutils.intp_t(1))
             self.builder.store(turns, counter)
             continues = self.builder.icmp_signed("<=", turns, turns.type(MAX_ITERATIONS))
@@ -215,7 +219,8 @@ class _CheckedLower(Lower):
             self.check_in_place(inst.target, "is given another array")
 
     def check_in_place(self, array: ir.Var, mistake: str) -> None:
-        name, (kind, filled) = self.fndesc.args[FILLS[self.role]], self.argument(FILLS[self.role])
+        name = self.fndesc.args[FILLS[self.role]]
+        kind, filled = self.argument(FILLS[self.role])
         given = self.typeof(array.name)
         if has_fields(kind):
             if given == kind:

@@ -77,7 +77,8 @@ def _namer(layout: Layout | None) -> Callable[[Any], Any]:
         return _unnamed
     if numba.config.DISABLE_JIT:
         return layout.named
-    size, as_record = layout.size, _cast_to(layout)
+    size = layout.size
+    as_record = _cast_to(layout)
     mistake = f"a state has {size} numbers"
 
     @builtin_rule
@@ -90,7 +91,8 @@ def _namer(layout: Layout | None) -> Callable[[Any], Any]:
 
 
 def _cast_to(layout: Layout) -> Any:
-    record, number = numba.from_dtype(layout.record), getattr(types, layout.dtype)
+    record = numba.from_dtype(layout.record)
+    number = getattr(types, layout.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         flat = context.make_array(signature.args[0])(context, builder, arguments[0])

@@ -116,7 +116,8 @@ class AecAsGymEnv(gymnasium.Env):
             observation = self._final_observation()  # a player who has left can't be asked
             self._retire_players()
             is_over = self._is_over()
-        before, self.totals = self.totals, self._totals()
+        before = self.totals
+        self.totals = self._totals()
         if not isfinite(sum(self.totals)):
             raise UserError(f"{self.name}: each reward must be a finite number, and the totals are {self.totals}")
         reward, told = self._paid(mover, before, is_over)

@@ -217,7 +217,8 @@ class InOpenSpiel(Source):
 
 class Registered(Source):
     def __init__(self, env_id: str, spec: EnvSpec | None = None) -> None:
-        self.env_id, self.name = env_id, f"gym:{env_id}"
+        self.env_id = env_id
+        self.name = f"gym:{env_id}"
         self.module, _, self.bare_id = env_id.rpartition(":")
         if self.module:
             import_module(self.module)

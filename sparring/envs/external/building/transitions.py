@@ -89,7 +89,8 @@ def _starts(env: Any, played: Counter[int]) -> dict[int, float]:
 def _check_counts(counts: Counter[Any], chances: Mapping[Any, float], what: str) -> None:
     tries = counts.total()
     for outcome in (*counts, *chances):
-        count, chance = counts[outcome], min(1.0, chances.get(outcome, 0.0))
+        count = counts[outcome]
+        chance = min(1.0, chances.get(outcome, 0.0))
         if min(bdtr(count, tries, chance), bdtrc(count - 1, tries, chance)) < UNLIKELY:
             raise TableMismatch(
                 f"in play, {what} gave {_described(outcome)} {count} times in {tries}, "
@@ -159,7 +160,8 @@ class _Played:
             if after is not None
         ]
         sources, targets, weights = np.reshape(links, (-1, 3)).T
-        sources, targets = sources.astype(int), targets.astype(int)
+        sources = sources.astype(int)
+        targets = targets.astype(int)
         random = np.random.default_rng(0)
         tries = np.zeros(shape)
         merits = np.zeros(shape)

@@ -14,8 +14,11 @@ class SingleFromVector(gymnasium.Env):
     """A vector environment of one game, in either autoreset mode. Its episodes are reset by us."""
 
     def __init__(self, vector: VectorEnv, seeds: int = 2**32) -> None:
-        self.vector, self.spec, self.seeds = vector, vector.spec, seeds
-        self.observation_space, self.action_space = vector.single_observation_space, vector.single_action_space
+        self.vector = vector
+        self.spec = vector.spec
+        self.seeds = seeds
+        self.observation_space = vector.single_observation_space
+        self.action_space = vector.single_action_space
 
     def _only(self, observations: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         own = {key: info[key][0] for key in (MASK, SUCCESS) if key in info}
@@ -28,7 +31,8 @@ class SingleFromVector(gymnasium.Env):
         observations, rewards, terminated, truncated, info = self.vector.step(np.array([action]))
         observation, own = self._only(observations, info)
         if self.vector.metadata.get("autoreset_mode") == AutoresetMode.SAME_STEP and (terminated | truncated)[0]:
-            observation, own = info["final_obs"][0], self._only(observations, info["final_info"])[1]
+            observation = info["final_obs"][0]
+            own = self._only(observations, info["final_info"])[1]
         return observation, rewards[0], terminated[0], truncated[0], own
 
     def close(self) -> None:

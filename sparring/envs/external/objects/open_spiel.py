@@ -85,7 +85,8 @@ class OpenSpielGame(PythonGame):
             state.apply_action(action)
         self.moves += 1
         self._reach_choice(dice)
-        before, self.banked = self.banked, state.returns()
+        before = self.banked
+        self.banked = state.returns()
         if self.pays_each:
             rewards = [now - then for now, then in zip(self.banked, before, strict=True)]
             return rewards, DRAW if state.is_terminal() else PLAYING

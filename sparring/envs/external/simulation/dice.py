@@ -22,7 +22,8 @@ SAMPLES = 8  # outcomes that stand for those that are not listed
 # The places of `notes`, which compiled code writes before each step.
 ADDRESS, WAYS = range(2)
 # WAYS counts the ways for the step's draws so far to fall, while they are being listed. Otherwise it is one of:
-PLAYED, SAMPLED = 0, -1
+PLAYED = 0
+SAMPLED = -1
 
 
 @cached_jit

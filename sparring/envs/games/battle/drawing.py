@@ -12,7 +12,8 @@ def draw(scene: Scene, duel: Duel) -> Image:
     _draw_hero(canvas, BLUE if scene.state[HERO] else DIM)
     _draw_demon(canvas, "#8d3fc4" if scene.state[DEMON] else DIM)
     for fighter, left in ((HERO, 0.8), (DEMON, 8.8)):
-        hp, full = scene.state[fighter], duel.full[fighter]
+        hp = scene.state[fighter]
+        full = duel.full[fighter]
         was = hp if scene.before is None else scene.before[fighter]
         canvas.text(left, 7.5, NAMES[fighter], 0.6, anchor="lm")
         canvas.text(left + 6.4, 7.5, f"{hp}/{full}", 0.6, anchor="rm")

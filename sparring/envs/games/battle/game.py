@@ -111,7 +111,8 @@ class Battle(Game):
         return drawing.draw(scene, self.data)
 
     def narrate(self, before: State, action: int, after: State) -> str:
-        state, lines = before.copy(), [f"Command: {self.actions[action]}"]
+        state = before.copy()
+        lines = [f"Command: {self.actions[action]}"]
         for fighter in (int(after[FIRST]), 1 - int(after[FIRST])):
             earlier = state.copy()
             act(state, self.data, fighter, action)

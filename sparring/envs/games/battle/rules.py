@@ -65,7 +65,8 @@ def level(state: State, duel: Duel, fighter: int) -> float:
 
 @builtin_rule
 def levels(state: State, duel: Duel, out: np.ndarray) -> None:
-    out[HERO], out[DEMON] = level(state, duel, HERO), level(state, duel, DEMON)
+    out[HERO] = level(state, duel, HERO)
+    out[DEMON] = level(state, duel, DEMON)
 
 
 @builtin_rule

@@ -64,7 +64,8 @@ class Chase(Game):
     def setup(self) -> None:
         self.data = Yard(*(getattr(self.options, name) for name in Yard._fields))
         self.state_size = CHASERS + 2 * self.data.chasers
-        ways, sights = ("north", "south", "east", "west"), {"features": Encoder(chaser_features, (6,), low=-1)}
+        ways = ("north", "south", "east", "west")
+        sights = {"features": Encoder(chaser_features, (6,), low=-1)}
         self.seats = {"chasers": Seat(ways, self.data.chasers, self.state_size + 1, perceive, sights, chaser_may)}
         side = 2 * self.data.radius + 1
         seen = Encoder(features, (2 * side**2 + 1,))
@@ -77,7 +78,8 @@ class Chase(Game):
 
     def lesson(self) -> list[tuple[State, int]]:
         """Nine examples: move straight away from a neighbouring chaser, and stay if there is none."""
-        middle, lesson = self.data.size // 2, []
+        middle = self.data.size // 2
+        lesson = []
         for cell in range(9):
             chasers = [[0, 0]] * self.data.chasers
             if cell != STAY:

@@ -135,7 +135,8 @@ def sensor(state: State, yard: Yard, out: np.ndarray) -> None:
 def features(state: State, yard: Yard, out: np.ndarray) -> None:
     cells = len(out) // 2
     for cell in range(cells):
-        out[cell], out[cells + cell] = senses_chaser(state, yard, cell), senses_wall(state, yard, cell)
+        out[cell] = senses_chaser(state, yard, cell)
+        out[cells + cell] = senses_wall(state, yard, cell)
     out[2 * cells] = energy(state, yard)
 
 
@@ -144,7 +145,8 @@ def image(state: State, yard: Yard, out: np.ndarray) -> None:
     side = out.shape[1]
     for cell in range(side * side):
         y, x = cell // side, cell % side
-        out[0, y, x], out[1, y, x] = senses_chaser(state, yard, cell), senses_wall(state, yard, cell)
+        out[0, y, x] = senses_chaser(state, yard, cell)
+        out[1, y, x] = senses_wall(state, yard, cell)
         out[2, y, x] = energy(state, yard)
 
 
@@ -173,5 +175,6 @@ def chaser_may(view: State, yard: Yard, action: int) -> bool:
 def chaser_features(view: State, yard: Yard, out: np.ndarray) -> None:
     for axis in (X, Y):
         offset = view[PREY + axis] - view[view[-1] + axis]
-        out[axis], out[2 + axis] = offset / yard.size, max(-1, min(1, offset))
+        out[axis] = offset / yard.size
+        out[2 + axis] = max(-1, min(1, offset))
         out[4 + axis] = view[PREY + axis] / yard.size

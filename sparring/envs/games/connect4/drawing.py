@@ -17,7 +17,9 @@ def column_spot(column: int, width: int) -> Spot:
 
 def draw(rows: list[str], before: list[str], zoom: float) -> Image:
     """The last stone has a dot, and a line of four is struck through."""
-    width, height, centre = len(rows[0]), len(rows), MARGIN + 0.5
+    width = len(rows[0])
+    height = len(rows)
+    centre = MARGIN + 0.5
     marks = {(x, y): rows[y][x] for x, y in product(range(width), range(height))}
     foot = height + 2 * MARGIN
     letter = 0.045 * max(height + 1, 0.6 * width)  # the same pixels on any board
@@ -33,7 +35,9 @@ def draw(rows: list[str], before: list[str], zoom: float) -> Image:
             canvas.line([(centre + x, centre + y), (centre + x + 3 * dx, centre + y + 3 * dy)], INK, 0.1)
     for x in range(width):
         canvas.text(centre + x, foot + 0.5 * letter, str(x + 1), letter, DIM)
-    key, middle, line = min(0.8 * letter, width / 11), MARGIN + width / 2, foot + 2.1 * letter
+    key = min(0.8 * letter, width / 11)
+    middle = MARGIN + width / 2
+    line = foot + 2.1 * letter
     for name, mark, left in (("first", "X", middle - 4.9 * key), ("second", "O", middle + 0.6 * key)):
         canvas.disc(left + 0.2 * key, line, 0.4 * key, STONES[mark])
         canvas.text(left + 0.9 * key, line, name, key, INK, "lm")

@@ -44,7 +44,8 @@ class ConnectFour(Game):
     def setup(self) -> None:
         width, height = self.size = self.options.width, self.options.height
         self.actions = tuple(str(column + 1) for column in range(width))
-        self.data, self.max_steps = Board.of(width, height), width * height
+        self.data = Board.of(width, height)
+        self.max_steps = width * height
         self.symmetries = Symmetries(rules.mirror, [range(width)[::-1]])
         self.encoders = {
             "features": Encoder(rules.features, (4 * width * height + 2 * EFFECTS * width + 1,), "uint8"),
@@ -59,8 +60,10 @@ class ConnectFour(Game):
         return {"board": self.rows(state)}
 
     def from_dict(self, position: Mapping[str, Any]) -> State:
-        stones, cells = parse_board(position["board"], *self.size), "".join(position["board"]).upper()
-        mover, filled = cells.count("X") - cells.count("O"), stones[0] | stones[1]
+        stones = parse_board(position["board"], *self.size)
+        cells = "".join(position["board"]).upper()
+        mover = cells.count("X") - cells.count("O")
+        filled = stones[0] | stones[1]
         if mover not in (0, 1) or filled << self.size[0] & self.data.cells & ~filled & (2**64 - 1):
             raise UserError("position: X must have as many stones as O or one more, and none may lie above a gap")
         return np.array([stones[mover], stones[1 - mover], mover], self.state_dtype)

@@ -81,7 +81,9 @@ def has_four(stones: int, board: Board) -> bool:
 @builtin_rule
 def step(state: State, board: Board, column: int, dice: Dice) -> tuple[float, int]:
     stones = state[OWN] | playable(state, board) & board.first_column << column
-    state[OWN], state[OTHER], state[MOVER] = state[OTHER], stones, 1 - state[MOVER]
+    state[OWN] = state[OTHER]
+    state[OTHER] = stones
+    state[MOVER] = 1 - state[MOVER]
     if has_four(stones, board):
         return 1.0, WIN
     return 0.0, DRAW if state[OWN] | stones == board.cells else PLAYING
@@ -92,8 +94,12 @@ def completing(stones: int, board: Board) -> int:
     """The cells in which one more stone would make four in a line."""
     cells = 0
     for way in range(4):
-        stride, starts = board.strides[way], board.starts[way]
-        a, b, c, d = stones & starts, stones >> stride & starts, stones >> 2 * stride, stones >> 3 * stride
+        stride = board.strides[way]
+        starts = board.starts[way]
+        a = stones & starts
+        b = stones >> stride & starts
+        c = stones >> 2 * stride
+        d = stones >> 3 * stride
         cells |= b & c & d | (a & c & d) << stride | (a & b & d) << 2 * stride | (a & b & c) << 3 * stride
     return cells
 
@@ -106,7 +112,8 @@ def threats(state: State, board: Board, player: int) -> int:
 
 @builtin_rule
 def promise(state: State, board: Board, player: int, own_threats: int) -> float:
-    good_rows, stones = board.good_rows[state[MOVER] ^ player], state[player]
+    good_rows = board.good_rows[state[MOVER] ^ player]
+    stones = state[player]
     central = count_cells(stones & board.middle[0]) + count_cells(stones & board.middle[1])
     return 3.0 * count_cells(own_threats) + 3.0 * count_cells(own_threats & good_rows) + central
 
@@ -114,7 +121,9 @@ def promise(state: State, board: Board, player: int, own_threats: int) -> float:
 @builtin_rule
 def heuristic(state: State, board: Board) -> float:
     """Nearly 1 if the mover can win at once, and nearly -1 if no move stops the other. Else threats and the centre."""
-    own, other, cells = threats(state, board, OWN), threats(state, board, OTHER), playable(state, board)
+    own = threats(state, board, OWN)
+    other = threats(state, board, OTHER)
+    cells = playable(state, board)
     if own & cells:
         return 0.99
     forced = other & cells
@@ -141,20 +150,25 @@ def image(state: State, board: Board, out: np.ndarray) -> None:
 @builtin_rule
 def features(state: State, board: Board, out: np.ndarray) -> None:
     """Each player's stones and threats, what a stone of either would do in each column, and who is to move."""
-    size, cells, empty = len(board.mirrored), playable(state, board), ~(state[OWN] | state[OTHER])
+    size = len(board.mirrored)
+    cells = playable(state, board)
+    empty = ~(state[OWN] | state[OTHER])
     for number in range(4):
         write_plane(plane(state, board, number), out[number * size : (number + 1) * size])
     for player in range(2):
         old = threats(state, board, player)
         for column in range(board.width):
-            cell, first = cells & board.first_column << column, 4 * size + EFFECTS * (player * board.width + column)
+            cell = cells & board.first_column << column
+            first = 4 * size + EFFECTS * (player * board.width + column)
             new = completing(state[player] | cell, board) & empty & ~old
             above = cell >> board.width & board.first_column << column & empty & ~cell  # the sign bit may spread
             forcing = count_cells((old | new) & (cells & ~cell | above))
             out[first] = old & cell != 0  # it wins
             out[first + 1] = old << board.width & cell != 0  # the stone above it would
-            out[first + 2], out[first + 3] = new != 0, count_cells(new) > 1
-            out[first + 4], out[first + 5] = forcing > 0, forcing > 1
+            out[first + 2] = new != 0
+            out[first + 3] = count_cells(new) > 1
+            out[first + 4] = forcing > 0
+            out[first + 5] = forcing > 1
     out[-1] = state[MOVER]
 
 
@@ -166,4 +180,5 @@ def stones(state: State, board: Board, out: np.ndarray) -> None:
 
 @builtin_rule
 def mirror(state: State, board: Board, symmetry: int, out: State) -> None:
-    out[OWN], out[OTHER] = moved(state[OWN], board.mirrored), moved(state[OTHER], board.mirrored)
+    out[OWN] = moved(state[OWN], board.mirrored)
+    out[OTHER] = moved(state[OTHER], board.mirrored)

@@ -32,14 +32,17 @@ def parse_grid(text: str, source: str) -> Grid:
     width, height = mode(len(cells) for _, cells in rows), len(rows)
     if max(width, height) > MAX_SIDE:
         raise UserError(f"{source}: the grid is {width}x{height}; the limit is {MAX_SIDE}x{MAX_SIDE}")
-    kinds, payoffs, start = np.zeros((height, width), np.int8), np.zeros((height, width)), None
+    kinds = np.zeros((height, width), np.int8)
+    payoffs = np.zeros((height, width))
+    start = None
     for y, (line, cells) in enumerate(rows):
         if len(cells) != width:
             raise UserError(f"{source}, line {line}: this row has {len(cells)} cells, and the grid is {width} wide")
         for x, cell in enumerate(cells):
             place = f"{source}, line {line}, cell {x + 1}"
             if NUMBER.fullmatch(cell):
-                kinds[y, x], payoffs[y, x] = EXIT, float(cell)
+                kinds[y, x] = EXIT
+                payoffs[y, x] = float(cell)
             elif cell == "#":
                 kinds[y, x] = WALL
             elif cell.upper() == "S":

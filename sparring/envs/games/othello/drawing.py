@@ -19,7 +19,8 @@ def cell_spot(cell: int, size: int) -> Spot:
 
 def draw(rows: list[str], before: list[str], mask: np.ndarray, zoom: float) -> Image:
     """The last disc has a red dot, and each legal move a faint one."""
-    size, centre = len(rows), MARGIN + 0.5
+    size = len(rows)
+    centre = MARGIN + 0.5
     canvas = Canvas(size + 2 * MARGIN, size + 2 * MARGIN, zoom)
     canvas.box(MARGIN - 0.04, MARGIN - 0.04, size + 0.08, size + 0.08, "#123f28", 0.08)
     for x, y in product(range(size), repeat=2):

@@ -38,7 +38,8 @@ class Othello(Game):
     def setup(self) -> None:
         size = self.size = self.options.size
         self.actions = (*(f"{FILES[x]}{y + 1}" for y in range(size) for x in range(size)), "pass")
-        self.data, self.max_steps = Board.of(size), 2 * size * size
+        self.data = Board.of(size)
+        self.max_steps = 2 * size * size
         self.fallback = size * size
         self.symmetries = Symmetries(rules.turn, [[*cells, size * size] for cells in self.data.turned])
         self.encoders = {
@@ -53,7 +54,8 @@ class Othello(Game):
         return {"board": self.rows(state), "to_move": self.players[state[MOVER]]}
 
     def from_dict(self, position: Mapping[str, Any]) -> State:
-        discs, name = parse_board(position["board"], self.size, self.size), str(position["to_move"]).strip().lower()
+        discs = parse_board(position["board"], self.size, self.size)
+        name = str(position["to_move"]).strip().lower()
         if name not in self.players:
             raise unknown("player", name, self.players)
         mover = self.players.index(name)

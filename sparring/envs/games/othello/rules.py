@@ -11,7 +11,8 @@ from sparring.envs.games.bitboards import ONE, bits_of, count_cells, moved, writ
 
 OWN, OTHER, MOVER = range(3)  # the state: the mover's discs, the other player's, and who the mover is
 WAYS = ((1, 0), (0, 1), (1, 1), (-1, 1))  # and their opposites
-PLANES, COUNTS = 4, 7
+PLANES = 4
+COUNTS = 7
 
 
 class Board(NamedTuple):
@@ -26,7 +27,8 @@ class Board(NamedTuple):
     @classmethod
     def of(cls, size: int) -> "Board":
         y, x = np.divmod(np.arange(size * size), size)
-        last, half = size - 1, size // 2
+        last = size - 1
+        half = size // 2
 
         def where(chosen: np.ndarray) -> int:
             return bits_of(np.flatnonzero(chosen).tolist())
@@ -58,7 +60,8 @@ def to_move(state: State, board: Board) -> int:
 @builtin_rule
 def shifted(cells: int, board: Board, way: int) -> int:
     """The neighbours of these cells in one of the eight ways."""
-    stride, has_next = board.strides[way // 2], board.has_next[way // 2]
+    stride = board.strides[way // 2]
+    has_next = board.has_next[way // 2]
     return cells >> stride & has_next if way % 2 else (cells & has_next) << stride
 
 
@@ -90,7 +93,8 @@ def mask(state: State, board: Board, out: np.ndarray) -> None:
 @builtin_rule
 def after_move(own: int, other: int, board: Board, place: int) -> tuple[int, int]:
     """Both players' discs, once the first has played there."""
-    cell, flipped = ONE << place, 0
+    cell = ONE << place
+    flipped = 0
     for way in range(8):
         run = run_from(cell, other, board, way)
         flipped |= run if shifted(run, board, way) & own else 0
@@ -102,7 +106,9 @@ def step(state: State, board: Board, action: int, dice: Dice) -> tuple[float, in
     own, other = state[OWN], state[OTHER]
     if action < board.size**2:
         own, other = after_move(own, other, board, action)
-    state[OWN], state[OTHER], state[MOVER] = other, own, 1 - state[MOVER]
+    state[OWN] = other
+    state[OTHER] = own
+    state[MOVER] = 1 - state[MOVER]
     if moves(other, own, board) or moves(own, other, board):
         return 0.0, PLAYING
     lead = count_cells(own) - count_cells(other)
@@ -144,16 +150,21 @@ def image(state: State, board: Board, out: np.ndarray) -> None:
 @builtin_rule
 def features(state: State, board: Board, out: np.ndarray) -> None:
     """The planes of the image, one of how few replies each move leaves, and some counts."""
-    size, own, other = board.size**2, state[OWN], state[OTHER]
+    size = board.size**2
+    own = state[OWN]
+    other = state[OTHER]
     for number in range(PLANES):
         write_plane(plane(state, board, number), out[number * size : (number + 1) * size])
-    own_moves, other_moves = count_cells(moves(own, other, board)), count_cells(moves(other, own, board))
+    own_moves = count_cells(moves(own, other, board))
+    other_moves = count_cells(moves(other, own, board))
     for cell in range(size):
         if out[2 * size + cell]:
             mine, theirs = after_move(own, other, board, cell)
             change = count_cells(moves(theirs, mine, board)) - other_moves
             out[PLANES * size + cell] = min(2.0, max(-2.0, -change / 3))
-    empty, beside_empty, counts = ~(own | other), 0, out[(PLANES + 1) * size :]
+    empty = ~(own | other)
+    beside_empty = 0
+    counts = out[(PLANES + 1) * size :]
     for way in range(8):
         beside_empty |= shifted(empty, board, way)
     for player in range(2):
@@ -165,4 +176,5 @@ def features(state: State, board: Board, out: np.ndarray) -> None:
 
 @builtin_rule
 def turn(state: State, board: Board, symmetry: int, out: State) -> None:
-    out[OWN], out[OTHER] = moved(state[OWN], board.turned[symmetry]), moved(state[OTHER], board.turned[symmetry])
+    out[OWN] = moved(state[OWN], board.turned[symmetry])
+    out[OTHER] = moved(state[OTHER], board.turned[symmetry])

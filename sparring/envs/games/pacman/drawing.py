@@ -10,7 +10,11 @@ from sparring.envs.core.contract import State
 from sparring.envs.games.pacman.maze import CAPSULE, DOT, DX, DY, MAZE, PACMAN, WALL, Maze
 from sparring.envs.games.pacman.positions import parts
 
-BLACK, WALL_EDGE, WALL_INSIDE, PELLET, FRIGHTENED = "#000000", "#2b46ff", "#070b33", "#ffc9a8", "#2338e8"
+BLACK = "#000000"
+WALL_EDGE = "#2b46ff"
+WALL_INSIDE = "#070b33"
+PELLET = "#ffc9a8"
+FRIGHTENED = "#2338e8"
 GHOSTS = ("#ff3b30", "#ffa6dc", "#2ee6f0", "#ffab47")
 FLASHING = 10  # steps of fright left
 
@@ -62,7 +66,9 @@ def _ghost(canvas: Canvas, x: float, y: float, heading: int, timer: int, colour:
     hem = [(x + 0.44 - 0.88 * tooth / 6, y + (0.3 if tooth % 2 else 0.46)) for tooth in range(7)]
     canvas.wedge(x, y, 0.44, 270, 180, body)
     canvas.polygon([(x - 0.44, y - 0.01), (x + 0.44, y - 0.01), *hem], body)
-    face, look_x, look_y = RED if is_white else PELLET, 0.07 * DX[heading], 0.07 * DY[heading]
+    face = RED if is_white else PELLET
+    look_x = 0.07 * DX[heading]
+    look_y = 0.07 * DY[heading]
     for eye in (x - 0.17, x + 0.17):
         if timer:
             canvas.disc(eye + look_x, y - 0.1 + look_y, 0.07, face)
@@ -74,5 +80,6 @@ def _ghost(canvas: Canvas, x: float, y: float, heading: int, timer: int, colour:
 
 
 def spot(state: State, mazes: Maze, layouts: int) -> Spot:
-    (x, y), (height, width) = mazes.places[state[MAZE], state[PACMAN]] + 0.5, mazes.cell_at.shape[1:]
+    x, y = mazes.places[state[MAZE], state[PACMAN]] + 0.5
+    height, width = mazes.cell_at.shape[1:]
     return Spot(x / width, y / height, int(state[MAZE]) % layouts)

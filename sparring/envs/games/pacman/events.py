@@ -9,13 +9,17 @@ from sparring.envs.games.pacman.maze import CAPSULE, DOT, PACMAN, TIMER, Maze, X
 from sparring.envs.games.pacman.regions import COUNT, NAMES
 from sparring.envs.games.pacman.rules import half_cells_apart
 
-GHOSTS, CAPSULES = 2 * COUNT, 2 * COUNT + 1
+GHOSTS = 2 * COUNT
+CAPSULES = 2 * COUNT + 1
 
 
 @builtin_rule
 def note(before: State, after: State, mazes: Maze, out: np.ndarray) -> None:
-    maze, cell = maze_of(after, mazes), after[PACMAN]
-    eaten, items, region = before[item_span(maze)][cell], after[item_span(maze)], maze.regions[cell]
+    maze = maze_of(after, mazes)
+    cell = after[PACMAN]
+    eaten = before[item_span(maze)][cell]
+    items = after[item_span(maze)]
+    region = maze.regions[cell]
     if eaten == DOT:
         remains = False
         for other in range(len(items)):
@@ -23,7 +27,8 @@ def note(before: State, after: State, mazes: Maze, out: np.ndarray) -> None:
         out[region] = not remains
     out[COUNT + region] = out[CAPSULES] = eaten == CAPSULE
     for index in range(maze.ghosts):
-        was, now = before[ghost_span(maze, index)], after[ghost_span(maze, index)]
+        was = before[ghost_span(maze, index)]
+        now = after[ghost_span(maze, index)]
         # On its last scared step, a ghost's fright ends anyway, and only Pac-Man's own move can catch it.
         is_caught = was[TIMER] == 1 and half_cells_apart(was[X], was[Y], maze.places[cell]) <= 1
         out[GHOSTS] += now[TIMER] == 0 and (was[TIMER] > 1 or eaten == CAPSULE or is_caught)

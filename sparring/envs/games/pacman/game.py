@@ -65,7 +65,8 @@ class Pacman(Game):
     Options = PacmanOptions
 
     def read_files(self) -> dict[str, str]:
-        options, name = self.options, self.options.layout
+        options = self.options
+        name = self.options.layout
         if "layout" in options.model_fields_set and name.lower() in (*MAZES, GENERATED) and _mazes_in(Path(name)):
             raise ambiguous("layout", name, "a folder of mazes")
         if name.lower() == GENERATED:
@@ -83,7 +84,8 @@ class Pacman(Game):
     def setup(self) -> None:
         layouts = [parse_layout(text, name) for name, text in self.files.items()]
         kinds = {"random": [False], "directional": [True], "mixed": [False, True]}[self.options.ghosts]
-        directional, sight = np.repeat(kinds, len(layouts)), self.options.sight or FAR
+        directional = np.repeat(kinds, len(layouts))
+        sight = self.options.sight or FAR
         self.data = build_mazes(layouts * len(kinds), self.options.num_ghosts, directional, sight)
         self.state_size = state_size(self.data)
         self.max_steps = max(self.max_steps, STEPS_PER_CELL * int(self.data.cell_at.max()))

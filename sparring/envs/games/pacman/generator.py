@@ -27,7 +27,9 @@ def generate_labyrinth(seed: int, number: int) -> str:
     """As `generate_maze`, but with long corridors, no loops and no ghosts."""
     random = np.random.default_rng([seed, number, 1])
     marks = np.full(2 * random.integers(2, 11, 2) + 1, "%")
-    marks[1::2, 1::2], marks[1, 1], path = "?", " ", [(1, 1)]
+    marks[1::2, 1::2] = "?"
+    marks[1, 1] = " "
+    path = [(1, 1)]
     while path:  # a depth-first walk
         y, x = path.pop()
         ways = [(dy, dx) for dy, dx in CROSS if "?" in marks[y + 2 * dy :, x + 2 * dx :][:1, :1]]
@@ -36,7 +38,8 @@ def generate_labyrinth(seed: int, number: int) -> str:
             marks[y + dy, x + dx] = marks[y + 2 * dy, x + 2 * dx] = " "
             path += [(y, x), (y + 2 * dy, x + 2 * dx)]
     start, *dots = random.permutation(np.argwhere(marks == " "))[: random.choice((2, 4, 10, marks.size))]
-    marks[tuple(start)], marks[tuple(np.transpose(dots))] = "P", "."
+    marks[tuple(start)] = "P"
+    marks[tuple(np.transpose(dots))] = "."
     return "\n".join(map("".join, marks)) + "\n"
 
 
@@ -50,7 +53,8 @@ def _corridors(columns: int, rows: int, random: np.random.Generator) -> np.ndarr
         return 0 < y < 2 * rows and 0 < x < 2 * columns
 
     doors = sorted({(y + dy, x + dx) for y, x in junctions.tolist() for dy, dx in CROSS if is_inside(y + dy, x + dx)})
-    regions, openness = np.arange(floor.size).reshape(floor.shape), random.uniform(0, 0.4)
+    regions = np.arange(floor.size).reshape(floor.shape)
+    openness = random.uniform(0, 0.4)
     for y, x in random.permutation(doors):
         one, other = (regions[y, x - 1], regions[y, x + 1]) if y % 2 else (regions[y - 1, x], regions[y + 1, x])
         if one != other or random.random() < openness:

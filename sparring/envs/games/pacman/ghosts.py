@@ -64,11 +64,15 @@ def legal(view: State, mazes: Maze, action: int) -> bool:
 
 @builtin_rule
 def features(view: State, mazes: Maze, out: np.ndarray) -> None:
-    maze, pacman = maze_of(view, mazes), view[PACMAN]
+    maze = maze_of(view, mazes)
+    pacman = view[PACMAN]
     if pacman == WALL:  # out of play
         return
-    ghost, items, his = view[ghost_span(maze, view[-1])], view[item_span(maze)], maze.distances[pacman]
-    cell, moves = ghost_cell(ghost, maze), ghost_moves(ghost, maze)
+    ghost = view[ghost_span(maze, view[-1])]
+    items = view[item_span(maze)]
+    his = maze.distances[pacman]
+    cell = ghost_cell(ghost, maze)
+    moves = ghost_moves(ghost, maze)
     first = second = dot = WALL
     for index in range(maze.ghosts):
         other = view[ghost_span(maze, index)]
@@ -83,19 +87,27 @@ def features(view: State, mazes: Maze, out: np.ndarray) -> None:
     least = 1.0
     for direction in range(STOP):
         if moves[direction] > 0:
-            to, way = maze.neighbours[cell, direction], out[direction * PER_WAY :]
+            to = maze.neighbours[cell, direction]
+            way = out[direction * PER_WAY :]
             mine = maze.distances[to]
             corner(his, mine, maze.distances[first], maze.distances[second], maze.junctions, way)
-            way[OPEN], way[NEARNESS], way[CLOSER] = 1, nearness(his[to]), his[to] < his[cell]
+            way[OPEN] = 1
+            way[NEARNESS] = nearness(his[to])
+            way[CLOSER] = his[to] < his[cell]
             way[CLOSER_AS_THE_CROW_FLIES] = crow(maze, to, pacman) < crow(maze, cell, pacman)
-            way[FOLLOWING], way[FLANKING] = mine[first] + his[first] == his[to], mine[first] == his[to] + his[first]
-            way[TO_HIS_DOT], least = mine[dot] < maze.distances[cell, dot], min(least, way[WIDE_ROOM])
+            way[FOLLOWING] = mine[first] + his[first] == his[to]
+            way[FLANKING] = mine[first] == his[to] + his[first]
+            way[TO_HIS_DOT] = mine[dot] < maze.distances[cell, dot]
+            least = min(least, way[WIDE_ROOM])
     for direction in range(STOP):
         out[direction * PER_WAY + LEAST_ROOM] = moves[direction] * (out[direction * PER_WAY + WIDE_ROOM] <= least)
-    out[SCARED], out[FRIGHT] = ghost[TIMER] > LAST_MOMENTS, ghost[TIMER] / SCARED_STEPS
-    out[PACMAN_NEAR], out[OTHER_NEAR] = nearness(his[cell]), nearness(his[first])
+    out[SCARED] = ghost[TIMER] > LAST_MOMENTS
+    out[FRIGHT] = ghost[TIMER] / SCARED_STEPS
+    out[PACMAN_NEAR] = nearness(his[cell])
+    out[OTHER_NEAR] = nearness(his[first])
     out[CAPSULE_NEAR] = nearness(nearest(CAPSULE, items, his))
-    out[DOTS_SHARE], out[LAST_DOTS] = min(1.0, view[DOTS_LEFT] / maze.dots), nearness(view[DOTS_LEFT])
+    out[DOTS_SHARE] = min(1.0, view[DOTS_LEFT] / maze.dots)
+    out[LAST_DOTS] = nearness(view[DOTS_LEFT])
 
 
 @builtin_rule
@@ -105,8 +117,11 @@ def corner(
     room = escapes = np.int16(0)
     for cell in range(len(his)):
         is_his = his[cell] < min(mine[cell], min(first[cell], second[cell]))
-        room, escapes = np.int16(room + is_his), np.int16(escapes + (is_his & (junctions[cell] != 0)))
-    way[ROOM], way[WIDE_ROOM], way[ESCAPES] = min(1.0, room / 15), 1 - 30 / (30 + room), 1 - nearness(int(escapes))
+        room = np.int16(room + is_his)
+        escapes = np.int16(escapes + (is_his & (junctions[cell] != 0)))
+    way[ROOM] = min(1.0, room / 15)
+    way[WIDE_ROOM] = 1 - 30 / (30 + room)
+    way[ESCAPES] = 1 - nearness(int(escapes))
 
 
 @builtin_rule

@@ -115,7 +115,9 @@ def build_mazes(layouts: list[Layout], max_ghosts: int | None, directional: np.n
     )
     for index, layout in enumerate(layouts):
         ys, xs = np.nonzero(layout.marks != "%")
-        floor, cell_at, marks = np.arange(1, len(xs) + 1), mazes.cell_at[index], layout.marks[ys, xs]
+        floor = np.arange(1, len(xs) + 1)
+        cell_at = mazes.cell_at[index]
+        marks = layout.marks[ys, xs]
         cell_at[ys, xs] = floor
         mazes.places[index, floor] = np.column_stack([xs, ys])
         mazes.neighbours[index, floor] = cell_at[ys[:, None] + DY, xs[:, None] + DX]
@@ -134,7 +136,9 @@ def _walk(neighbours: np.ndarray, floor_cells: int, distances: np.ndarray) -> No
     queue = np.empty(floor_cells, np.int16)
     for origin in range(1, floor_cells + 1):
         distances[origin, origin] = 0
-        queue[0], visited, queued = origin, 0, 1
+        queue[0] = origin
+        visited = 0
+        queued = 1
         while visited < queued:
             cell = queue[visited]
             visited += 1

@@ -53,7 +53,8 @@ def heuristic(state: State, mazes: Maze) -> float:
 @builtin_rule
 def prospects(state: State, maze: Maze, prey: int) -> float:
     """Capsules draw Pac-Man to wait beside one for his `prey`, so a ghost that may never come must not count."""
-    items, distances = state[item_span(maze)], maze.distances[state[PACMAN]]
+    items = state[item_span(maze)]
+    distances = maze.distances[state[PACMAN]]
     # Worth less than a dot, so that eating one always beats standing next to it.
     to_dot = nearest(DOT, items, distances)
     value = -0.9 * DOT_POINTS * to_dot / (to_dot + 8)

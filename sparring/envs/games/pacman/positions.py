@@ -87,7 +87,8 @@ def from_dict(values: Mapping[str, Any], mazes: Maze) -> State:
     if len(position.ghosts) != maze.ghosts:
         raise UserError(f"position: it has {len(position.ghosts)} ghosts, and this game has {maze.ghosts}")
     for row, ghost in zip(ghosts, position.ghosts, strict=True):
-        (x, y), heading = ghost.at, DIRECTIONS.index(ghost.heading)
+        x, y = ghost.at
+        heading = DIRECTIONS.index(ghost.heading)
         reach = 0.5 if ghost.scared and (x % 1 or y % 1) else 0.0  # only a scared ghost is between cells
         for sign in (-reach, reach):
             if not maze.neighbours[cell("a ghost", x + sign * DX[heading], y + sign * DY[heading]), :STOP].any():

@@ -17,15 +17,18 @@ SIZE = LEFT + COUNT
 def regions(state: State, mazes: Maze, out: np.ndarray) -> None:
     """For each quarter: which ways lead to its nearest dot, and how near that is."""
     maze = maze_of(state, mazes)
-    items, here = state[item_span(maze)], maze.distances[state[PACMAN]]
+    items = state[item_span(maze)]
+    here = maze.distances[state[PACMAN]]
     for region in range(COUNT):
         # The distance and the cell in one number, so that the loop runs in vector registers.
-        nearest, dots = np.int32(FAR << 16), np.int32(0)
+        nearest = np.int32(FAR << 16)
+        dots = np.int32(0)
         for cell in range(len(items)):
             counts = (items[cell] == DOT) & (maze.regions[cell] == region) & (here[cell] <= maze.sight)
             nearest = min(nearest, np.int32(np.int32(here[cell]) << 16 | cell) if counts else np.int32(FAR << 16))
             dots = np.int32(dots + counts)
-        distance, to_dot = nearest >> 16, maze.distances[nearest & 0xFFFF]
+        distance = nearest >> 16
+        to_dot = maze.distances[nearest & 0xFFFF]
         out[LEFT + region] = 1 - nearness(int(dots))
         for direction in range(STOP if dots else 0):
             cell = maze.neighbours[state[PACMAN], direction]

@@ -75,12 +75,14 @@ def step(state: State, mazes: Maze, action: int, dice: Dice) -> tuple[float, int
 def move_pacman(state: State, maze: Maze, action: int) -> tuple[float, int]:
     cell = maze.neighbours[state[PACMAN], action]
     state[PACMAN] = cell
-    reward, result = MOVE_POINTS, PLAYING
+    reward = MOVE_POINTS
+    result = PLAYING
     if state[ITEMS + cell] == DOT:
         reward += DOT_POINTS
         state[DOTS_LEFT] -= 1
         if state[DOTS_LEFT] == 0:
-            reward, result = reward + WIN_POINTS, WIN
+            reward = reward + WIN_POINTS
+            result = WIN
     elif state[ITEMS + cell] == CAPSULE:
         for index in range(maze.ghosts):
             state[ghost_span(maze, index)][TIMER] = SCARED_STEPS
@@ -119,7 +121,8 @@ def ghost_moves(ghost: np.ndarray, maze: Maze) -> tuple[float, float, float, flo
     """1 for each direction that the ghost may take, and 0 for the others."""
     if (ghost[X] | ghost[Y]) & 1:
         return only(ghost[HEADING])
-    exits, back = maze.neighbours[ghost_cell(ghost, maze)], OPPOSITE[ghost[HEADING]]
+    exits = maze.neighbours[ghost_cell(ghost, maze)]
+    back = OPPOSITE[ghost[HEADING]]
     north, south = is_onward(exits, NORTH, back), is_onward(exits, SOUTH, back)
     east, west = is_onward(exits, EAST, back), is_onward(exits, WEST, back)
     return (north, south, east, west) if north + south + east + west > 0 else only(back)

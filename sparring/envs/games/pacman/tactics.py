@@ -36,7 +36,8 @@ class PacmanTactics(Tactics):
         self.prey = self.ways[f.PREY_NEAR] * (self.ways[f.PREY_TIME] > 0.1)
 
     def sense(self) -> np.ndarray:
-        ways, threatened = self.ways, self.threatened
+        ways = self.ways
+        threatened = self.threatened
         return np.column_stack(
             [
                 threatened,
@@ -52,7 +53,8 @@ class PacmanTactics(Tactics):
 
     def perform(self, primitives: np.ndarray, turn: Any) -> np.ndarray:
         """Each primitive pulls him some way, but never into a ghost's reach or a trap if there is another."""
-        ways, rows = self.ways, np.arange(len(primitives))
+        ways = self.ways
+        rows = np.arange(len(primitives))
         capsule = ways[f.CAPSULE_NEAR] * ways[f.CAPSULE_SAFE]
         by_region = self.regions[:, : regions.LEFT].reshape(-1, len(regions.NAMES), STOP).transpose(1, 0, 2)
         escape = ways[f.ROOM] + ways[f.WIDE_ROOM] + ways[f.LEAD] + capsule

@@ -21,7 +21,8 @@ def draw(
     for x, y in spots:
         canvas.disc(8 + 0.8 * x, 2.2 + 0.8 * y, 0.27, NIGHT)
     for player, (name, score, total) in enumerate(standings):
-        top, ink = 5.4 + ROW * player, INK if player == mover else DIM
+        top = 5.4 + ROW * player
+        ink = INK if player == mover else DIM
         canvas.text(1, top - 0.55, name, 0.65, ink, "lm")
         canvas.text(15, top - 0.55, f"{score}{f' + {total}' if total else ''} of {goal}", 0.65, ink, "rm")
         for points, colour in ((goal, "#30364d"), (score + total, GOLD), (score, BLUE)):

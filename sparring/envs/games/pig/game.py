@@ -63,7 +63,9 @@ class Pig(Game):
         return {"scores": scores, "total": int(state[TOTAL]), "to_move": self.players[mover]}
 
     def from_dict(self, position: Mapping[str, Any]) -> State:
-        scores, total, name = position["scores"], position["total"], str(position["to_move"]).strip().lower()
+        scores = position["scores"]
+        total = position["total"]
+        name = str(position["to_move"]).strip().lower()
         count = len(self.players)
         are_in_range = all(0 <= points <= self.data + 5 for points in (*scores, total))
         if name not in self.players or len(scores) != count or not are_in_range:

@@ -56,7 +56,9 @@ NONE = -1
 
 @builtin_rule
 def give(order: np.ndarray, deed: int, turn: float = 0.0, target: float = 0.0) -> None:
-    order[DEED], order[TURN], order[TARGET] = deed, turn, target
+    order[DEED] = deed
+    order[TURN] = turn
+    order[TARGET] = target
 
 
 @builtin_rule
@@ -73,21 +75,25 @@ def guessed_gap(me: Unit, world: World, memory: np.ndarray) -> float:
 @builtin_rule
 def nearest_enemy(me: Unit, world: World) -> int:
     """The slot of the enemy with the least guessed gap, or NONE."""
-    nearest, least = NONE, math.inf
+    nearest = NONE
+    least = math.inf
     for slot in range(int(me[KNOWN])):
         memory = me[memory_span(slot)]
         if is_enemy(me, memory[WHAT]) and guessed_gap(me, world, memory) < least:
-            nearest, least = slot, guessed_gap(me, world, memory)
+            nearest = slot
+            least = guessed_gap(me, world, memory)
     return nearest
 
 
 @builtin_rule
 def nearest_of(me: Unit, what: int) -> int:
-    nearest, least = NONE, math.inf
+    nearest = NONE
+    least = math.inf
     for slot in range(int(me[KNOWN])):
         memory = me[memory_span(slot)]
         if memory[WHAT] == what and gap(memory) < least:
-            nearest, least = slot, gap(memory)
+            nearest = slot
+            least = gap(memory)
     return nearest
 
 
@@ -135,11 +141,13 @@ def nearest_action(me: Unit, world: World, order: np.ndarray) -> int:
     if order[DEED] > MOVE:
         action = EAT_HERE + int(order[DEED]) - EAT
         return action if legal(me, world, action) else 0
-    nearest, least = 0, math.inf
+    nearest = 0
+    least = math.inf
     for action in range(len(TURNS)):
         error = abs(shortest(order[TURN] - TURNS[action], 360))
         if (action >= FIRST_STEP) == (order[DEED] == MOVE) and error < least:
-            nearest, least = action, error
+            nearest = action
+            least = error
     return nearest
 
 

@@ -35,11 +35,13 @@ AHEAD = 20.0  # degrees to either side that count as straight ahead
 @builtin_rule
 def seen_in_reach(me: Unit, world: World) -> int:
     """The slot of the nearest enemy in view that a blow would reach, or NONE."""
-    nearest, least = NONE, world.melee_range
+    nearest = NONE
+    least = world.melee_range
     for slot in range(int(me[KNOWN])):
         memory = me[memory_span(slot)]
         if memory[AGE] == 0 and is_enemy(me, memory[WHAT]) and gap(memory) <= least:
-            nearest, least = slot, gap(memory)
+            nearest = slot
+            least = gap(memory)
     return nearest
 
 
@@ -86,7 +88,9 @@ def basic_zombie(me: Unit, world: World, weights: np.ndarray, dice: Dice, order:
 @builtin_rule
 def menace(me: Unit, world: World, turn: float) -> float:
     """Of the remembered zombies, one step away after that turn."""
-    angle, scale, total = math.radians(me[HEADING] + turn), 1 / world.zombie_speed, 0.0
+    angle = math.radians(me[HEADING] + turn)
+    scale = 1 / world.zombie_speed
+    total = 0.0
     x, y = world.human_speed * math.sin(angle), world.human_speed * math.cos(angle)
     for slot in range(int(me[KNOWN])):
         memory = me[memory_span(slot)]
@@ -103,7 +107,8 @@ def memory_human(me: Unit, world: World, weights: np.ndarray, dice: Dice, order:
         give(order, ROTATE, 90.0)
         return nearest_action(me, world, order)
     stride = 5.0 if menace(me, world, 5.0) <= menace(me, world, -5.0) else -5.0
-    turn, least = 0.0, menace(me, world, 0.0)
+    turn = 0.0
+    least = menace(me, world, 0.0)
     further = menace(me, world, stride)
     while further < least:
         least = further

@@ -9,7 +9,8 @@ from sparring.envs.core.canvas import BLUE, GOLD, GREEN, INK, RED, Canvas, Scene
 from sparring.envs.games.zombies.positions import memories_of, parts
 from sparring.envs.games.zombies.world import GONE, HEADING, HEALTH, INCUBATION, KIND, ROUNDS, ZOMBIE, Unit, World, X, Y
 
-GROUND, SICK = "#14171c", "#c77dff"
+GROUND = "#14171c"
+SICK = "#c77dff"
 
 
 def draw(scene: Scene, world: World) -> Image:

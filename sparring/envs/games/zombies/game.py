@@ -79,7 +79,8 @@ class Zombies(Game):
 
     def setup(self) -> None:
         world = self.data = build_world(self.options, goals.WEIGHT_SETS["tuned"])
-        self.state_size, self.step_cost = state_size(world), 5 * world.population
+        self.state_size = state_size(world)
+        self.step_cost = 5 * world.population
         seat = partial(
             Seat,
             actions=ACTIONS,

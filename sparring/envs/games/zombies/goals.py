@@ -61,7 +61,8 @@ ZOMBIE_WEIGHTS = (*ZOMBIE_GOALS, "dont_starve")
 BITE, LOOK_AROUND, DEVOUR, DONT_STARVE = range(4)
 USUAL_ZOMBIE = np.array((0.8, 0.8, 1.0, 0.7))
 
-TARGET_AGE, DANGER_AGE = 30, 40
+TARGET_AGE = 30
+DANGER_AGE = 40
 # The places where danger is sampled, in strides of five steps, with x as the outer loop.
 SAMPLES = 81
 SAMPLE_X, SAMPLE_Y = (np.ascontiguousarray(axis.ravel(), np.float32) for axis in np.mgrid[-4:5, -4:5])
@@ -152,7 +153,8 @@ def goal_human(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: n
     plenty = min(1.0, math.sqrt(me[ROUNDS] / (4 * weights[SAVE_AMMO]))) if weights[SAVE_AMMO] else 1.0
     for slot in range(int(me[KNOWN])):
         memory = me[memory_span(slot)]
-        what, distance = memory[WHAT], gap(memory)
+        what = memory[WHAT]
+        distance = gap(memory)
         if what == HUMAN or (memory[AGE] > TARGET_AGE and what != FOOD) or (what == AMMO and distance < 0.5):
             continue
         if what == ZOMBIE and me[ROUNDS] > 0:
@@ -160,13 +162,25 @@ def goal_human(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: n
             score = weights[FIRE] * plenty * staying(world, weights, length)
             best = better(best, plan_for(memory, score, length, SHOOT), FIRE, scores)
         if what == ZOMBIE:
-            goal, deed, utility, length = STRIKE, ATTACK, courage, max(0.0, distance - world.melee_range)
+            goal = STRIKE
+            deed = ATTACK
+            utility = courage
+            length = max(0.0, distance - world.melee_range)
         elif what == INFECTED:
-            goal, deed, utility, length = KILL_INFECTED, ATTACK, courage, distance * (distance > reach(me, world))
+            goal = KILL_INFECTED
+            deed = ATTACK
+            utility = courage
+            length = distance * (distance > reach(me, world))
         elif what == FOOD:
-            goal, deed, utility, length = FEED, EAT, 1 - me[HEALTH] / (2 * world.health), distance * (distance >= 0.5)
+            goal = FEED
+            deed = EAT
+            utility = 1 - me[HEALTH] / (2 * world.health)
+            length = distance * (distance >= 0.5)
         else:
-            goal, deed, utility, length = PICKUP_AMMO, MOVE, 1.0, distance
+            goal = PICKUP_AMMO
+            deed = MOVE
+            utility = 1.0
+            length = distance
         score = weights[goal] * utility * staying(world, weights, length)
         best = better(best, plan_for(memory, score, length, deed), goal, scores)
     dx, dy = refuge(me, world, scores[MAX_GOALS:])
@@ -184,23 +198,29 @@ def goal_human(me: Unit, world: World, weights: np.ndarray, dice: Dice, order: n
 @builtin_rule
 def refuge(me: Unit, world: World, safety: np.ndarray) -> tuple[float, float]:
     """The offset of the first safest place nearby, or zeros if none is safer than here. Memories fade with age."""
-    stride, radius, one = np.float32(5 * world.human_speed), 100 * world.zombie_speed, np.float32(1)
+    stride = np.float32(5 * world.human_speed)
+    radius = 100 * world.zombie_speed
+    one = np.float32(1)
     for sample in range(SAMPLES):
         safety[sample] = 1
     for slot in range(int(me[KNOWN])):
         memory = me[memory_span(slot)]
         if memory[WHAT] == ZOMBIE and memory[AGE] < DANGER_AGE:
             # Single precision and no branches, so that the loop runs in vector registers.
-            x, y, fading = memory[DX], memory[DY], np.float32(1 / radius)
+            x = memory[DX]
+            y = memory[DY]
+            fading = np.float32(1 / radius)
             freshness = np.float32(1 - (memory[AGE] / DANGER_AGE) ** 2)
             for sample in range(SAMPLES):
                 dx, dy = x - stride * SAMPLE_X[sample], y - stride * SAMPLE_Y[sample]
                 closeness = one - math.sqrt(dx * dx + dy * dy) * fading
                 safety[sample] *= one - freshness * (closeness if closeness > 0 else np.float32(0))
-    safest, most = HERE, safety[HERE]
+    safest = HERE
+    most = safety[HERE]
     for sample in range(SAMPLES):
         if safety[sample] > most:
-            safest, most = sample, safety[sample]
+            safest = sample
+            most = safety[sample]
     return np.float64(stride * SAMPLE_X[safest]), np.float64(stride * SAMPLE_Y[safest])
 
 

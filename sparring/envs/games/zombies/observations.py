@@ -34,10 +34,12 @@ OWN_HEALTH, OWN_ROUNDS, ARMED, OWN_SICKNESS, SENSED, UNPLACED, CAN_EAT, CAN_ATTA
 OWN = 8
 # For each of eight sectors, clockwise from straight ahead:
 ENEMY_NEAREST, ENEMY_WEIGHT, ENEMY_FAR_WEIGHT, FRIEND_WEIGHT = range(4)
-SECTORS, PER_SECTOR = 8, 4
+SECTORS = 8
+PER_SECTOR = 4
 # For each of the three nearest enemies, and the nearest of each other role:
 RIGHT, FORWARD, CLOSENESS, FRESHNESS, CONTACT = range(5)
-TRACKED_ENEMIES, PER_THING = 3, 5
+TRACKED_ENEMIES = 3
+PER_THING = 5
 THINGS = OWN + SECTORS * PER_SECTOR
 FEATURES = THINGS + (TRACKED_ENEMIES + ROLES - 1) * PER_THING
 
@@ -72,17 +74,24 @@ def freshness(memory: np.ndarray) -> float:
 
 @builtin_rule
 def describe_self(me: Unit, world: World, out: np.ndarray) -> None:
-    out[OWN_HEALTH], out[OWN_ROUNDS] = min(1.0, me[HEALTH] / world.health), min(1.0, me[ROUNDS] / 8)
-    out[ARMED], out[OWN_SICKNESS] = me[ROUNDS] > 0, me[INCUBATION] > 0
-    out[SENSED], out[UNPLACED] = 1 - 2 / (2 + me[NEAR]), 1 - 1 / (1 + unplaced_enemies(me, world))
-    out[CAN_EAT], out[CAN_ATTACK] = legal(me, world, EAT_HERE), legal(me, world, ATTACK_NEAREST)
+    out[OWN_HEALTH] = min(1.0, me[HEALTH] / world.health)
+    out[OWN_ROUNDS] = min(1.0, me[ROUNDS] / 8)
+    out[ARMED] = me[ROUNDS] > 0
+    out[OWN_SICKNESS] = me[INCUBATION] > 0
+    out[SENSED] = 1 - 2 / (2 + me[NEAR])
+    out[UNPLACED] = 1 - 1 / (1 + unplaced_enemies(me, world))
+    out[CAN_EAT] = legal(me, world, EAT_HERE)
+    out[CAN_ATTACK] = legal(me, world, ATTACK_NEAREST)
 
 
 @builtin_rule
 def describe_thing(memory: np.ndarray, world: World, ahead: tuple[float, float], out: np.ndarray) -> None:
-    (right, forward), distance = turned(memory, ahead), gap(memory)
-    out[RIGHT], out[FORWARD] = right / (distance + 0.01), forward / (distance + 0.01)
-    out[CLOSENESS], out[FRESHNESS] = 2 / (2 + distance), freshness(memory)
+    right, forward = turned(memory, ahead)
+    distance = gap(memory)
+    out[RIGHT] = right / (distance + 0.01)
+    out[FORWARD] = forward / (distance + 0.01)
+    out[CLOSENESS] = 2 / (2 + distance)
+    out[FRESHNESS] = freshness(memory)
     out[CONTACT] = min(1.0, max(0.0, 1 + world.melee_range - distance))
 
 
@@ -105,12 +114,16 @@ def features(me: Unit, world: World, out: np.ndarray) -> None:
     if me[KIND] == GONE:
         return
     describe_self(me, world, out)
-    ahead, nobody = facing(me), (np.inf, -1)
+    ahead = facing(me)
+    nobody = (np.inf, -1)
     first = second = third = nobody
     for slot in range(int(me[KNOWN])):
         memory = me[memory_span(slot)]
-        role, (right, forward), closeness = role_of(me, memory), turned(memory, ahead), 2 / (2 + gap(memory))
-        sector, weight = out[OWN + PER_SECTOR * sector_of(right, forward) :], closeness * freshness(memory)
+        role = role_of(me, memory)
+        right, forward = turned(memory, ahead)
+        closeness = 2 / (2 + gap(memory))
+        sector = out[OWN + PER_SECTOR * sector_of(right, forward) :]
+        weight = closeness * freshness(memory)
         if role == ENEMY:
             sector[ENEMY_NEAREST] = max(sector[ENEMY_NEAREST], weight)
             sector[ENEMY_WEIGHT] = min(1.0, sector[ENEMY_WEIGHT] + weight * closeness)
@@ -138,10 +151,12 @@ def image(me: Unit, world: World, out: np.ndarray) -> None:
     """Older memories are dimmer, and those beyond its sight land on the border."""
     if me[KIND] == GONE:
         return
-    ahead, middle = facing(me), SIDE // 2
+    ahead = facing(me)
+    middle = SIDE // 2
     for slot in range(int(me[KNOWN])):
         memory = me[memory_span(slot)]
-        (right, forward), role = turned(memory, ahead), role_of(me, memory)
+        right, forward = turned(memory, ahead)
+        role = role_of(me, memory)
         x = min(SIDE - 1, max(0, middle + round(right * middle / world.sight)))
         y = min(SIDE - 1, max(0, middle - round(forward * middle / world.sight)))
         out[role, y, x] = max(int(out[role, y, x]), int(BRIGHT * freshness(memory)))
@@ -160,7 +175,8 @@ def entities(me: Unit, world: World, out: np.ndarray) -> None:
     describe_self(me, world, out[0, ITSELF + 1 + PER_THING :])
     ahead = facing(me)
     for slot in range(int(me[KNOWN])):
-        memory, rank = me[memory_span(slot)], 1
+        memory = me[memory_span(slot)]
+        rank = 1
         for other in range(int(me[KNOWN])):
             rank += (gap(me[memory_span(other)]), other) < (gap(memory), slot)
         if rank < len(out):

@@ -98,14 +98,16 @@ def to_dict(state: State, world: World) -> dict[str, Any]:
 
 
 def from_dict(values: Mapping[str, Any], world: World) -> State:
-    position, state = Position.parse(values, "position"), np.zeros(state_size(world), np.float32)
+    position = Position.parse(values, "position")
+    state = np.zeros(state_size(world), np.float32)
     units, piles = parts(state, world)
     if len(position.units) != world.population:
         raise UserError(f"position: it has {len(position.units)} units, and this game has {world.population}")
     for me, unit in zip(units, position.units, strict=True):
         if len(unit.memories) > world.memory or any(memory.who >= world.population for memory in unit.memories):
             raise UserError(f"position: a unit has at most {world.memory} memories, of units that exist")
-        me[KIND], me[KNOWN] = KINDS.index(unit.kind), len(unit.memories)
+        me[KIND] = KINDS.index(unit.kind)
+        me[KNOWN] = len(unit.memories)
         me[[X, Y]] = np.round(np.divide(unit.at, GRAIN)) * GRAIN % (world.width, world.height)
         health = world.health * (unit.kind != "gone") if unit.health is None else unit.health
         me[list(BODY.values())] = [health if name == "health" else getattr(unit, name) for name in BODY]

@@ -63,9 +63,11 @@ DEATH = 1.0  # what dying or turning costs a human, besides its health
 def reset(state: State, world: World, dice: Dice) -> None:
     for number in range(world.population):
         me = state[unit_span(world, number)]
-        me[KIND], me[HEALTH] = HUMAN if number < world.humans else ZOMBIE, world.health
+        me[KIND] = HUMAN if number < world.humans else ZOMBIE
+        me[HEALTH] = world.health
         me[X], me[Y] = GRAIN * roll(dice, int(world.width / GRAIN)), GRAIN * roll(dice, int(world.height / GRAIN))
-        me[HEADING], me[ROUNDS] = roll(dice, 360), world.rounds if number < world.humans else 0
+        me[HEADING] = roll(dice, 360)
+        me[ROUNDS] = world.rounds if number < world.humans else 0
     for _ in range(world.ammo_cells):
         state[pile_at(world, AMMO, roll(dice, world.width), roll(dice, world.height))] += world.cell_rounds
     refill(state, world, dice)
@@ -99,7 +101,8 @@ def result_of(humans: int, zombies: int) -> int:
 @builtin_rule
 def think(me: Unit, world: World, dice: Dice, scores: State) -> None:
     """A unit that no agent has commanded follows the script that the options name."""
-    order, brain = me[ORDER:MEMORIES], world.brains[int(me[KIND] == ZOMBIE)]
+    order = me[ORDER:MEMORIES]
+    brain = world.brains[int(me[KIND] == ZOMBIE)]
     if me[KIND] == HUMAN and brain == GOAL:
         goal_human(me, world, world.weights, dice, order, scores)
     elif me[KIND] == HUMAN and brain == CAREFUL:
@@ -127,7 +130,8 @@ def begin_tick(state: State, world: World, dice: Dice) -> None:
             me[ROUNDS] += 1
         if me[INCUBATION] == 1:
             drop_rounds(me, state, world)
-            me[KIND], me[KNOWN] = ZOMBIE, 0
+            me[KIND] = ZOMBIE
+            me[KNOWN] = 0
             me[EARNED] -= DEATH + me[HEALTH] / world.health
             clear(me[MEMORIES:])
             tell_witnesses(state, world, number, True)
@@ -167,7 +171,8 @@ def act(me: Unit, state: State, world: World, dice: Dice) -> None:
         heading = me[HEADING] + me[ORDER + TURN]
         me[HEADING] = heading - 360 * math.floor(heading / 360)
     if deed == MOVE:
-        (east, north), grains = facing(me), (world.zombie_speed if me[KIND] == ZOMBIE else world.human_speed) / GRAIN
+        east, north = facing(me)
+        grains = (world.zombie_speed if me[KIND] == ZOMBIE else world.human_speed) / GRAIN
         me[MOVED_X], me[MOVED_Y] = GRAIN * round(east * grains), GRAIN * round(north * grains)
         me[X] = shortest(me[X] + me[MOVED_X] - world.width / 2, world.width) + world.width / 2
         me[Y] = shortest(me[Y] + me[MOVED_Y] - world.height / 2, world.height) + world.height / 2

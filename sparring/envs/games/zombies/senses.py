@@ -47,8 +47,10 @@ ENTRY_SIZE = 4
 @builtin_rule
 def sense_all(state: State, world: World) -> None:
     """Sorts the units into blocks, so that each looks only through the nine around it, however large the world."""
-    scratch, blocks = state[world.scratch_at :], world.columns * world.rows
-    starts, roster = scratch[: blocks + 2], scratch[blocks + 2 :]
+    scratch = state[world.scratch_at :]
+    blocks = world.columns * world.rows
+    starts = scratch[: blocks + 2]
+    roster = scratch[blocks + 2 :]
     for number in range(world.population):
         me = state[unit_span(world, number)]
         if me[KIND] != GONE:
@@ -60,7 +62,9 @@ def sense_all(state: State, world: World) -> None:
         if me[KIND] != GONE:
             block = block_of(me, world)
             entry = roster[ENTRY_SIZE * int(starts[block + 1]) :]
-            entry[NUMBER], entry[AT_X], entry[AT_Y] = number, me[X], me[Y]
+            entry[NUMBER] = number
+            entry[AT_X] = me[X]
+            entry[AT_Y] = me[Y]
             entry[SEEN_AS] = INFECTED if me[INCUBATION] > 0 else me[KIND]
             starts[block + 1] += 1
     for number in range(world.population):
@@ -96,8 +100,13 @@ def age_memories(me: Unit, world: World, ahead: tuple[float, float]) -> None:
 def see_units(
     me: Unit, number: int, world: World, ahead: tuple[float, float], starts: np.ndarray, roster: np.ndarray
 ) -> None:
-    home, near, x, y = block_of(me, world), 0, np.float64(me[X]), np.float64(me[Y])
-    home_row, home_column, is_zombie = home // world.columns, home % world.columns, me[KIND] == ZOMBIE
+    home = block_of(me, world)
+    near = 0
+    x = np.float64(me[X])
+    y = np.float64(me[Y])
+    home_row = home // world.columns
+    home_column = home % world.columns
+    is_zombie = me[KIND] == ZOMBIE
     for down in range(min(3, world.rows)):
         row = wrapped(home_row + down - 1, world.rows)
         for across in range(min(3, world.columns)):
@@ -114,7 +123,9 @@ def see_units(
 @builtin_rule
 def see_piles(me: Unit, state: State, world: World, ahead: tuple[float, float]) -> None:
     """Looks through the cells of the box around the cone."""
-    x, y, (east, north) = np.float64(me[X]), np.float64(me[Y]), ahead
+    x = np.float64(me[X])
+    y = np.float64(me[Y])
+    east, north = ahead
     left, right = math.ceil(x - extent(world, -east, north)), math.floor(x + extent(world, east, north))
     first, last = diet(me), FLESH if me[KIND] == ZOMBIE else AMMO
     for row in range(math.ceil(y - extent(world, -north, east)), math.floor(y + extent(world, north, east)) + 1):
@@ -158,10 +169,15 @@ def remember(me: Unit, world: World, slot: int, who: float, what: float, dx: flo
         for other in range(world.memory):
             staleness = (np.float64(me[memory_span(other)][AGE]), gap(me[memory_span(other)]))
             if staleness > worst:
-                worst, slot = staleness, other
+                worst = staleness
+                slot = other
     if slot < world.memory:
         memory = me[memory_span(slot)]
-        memory[WHO], memory[WHAT], memory[DX], memory[DY], memory[AGE] = who, what, dx, dy, 0
+        memory[WHO] = who
+        memory[WHAT] = what
+        memory[DX] = dx
+        memory[DY] = dy
+        memory[AGE] = 0
         me[KNOWN] = max(me[KNOWN], slot + 1)
 
 

@@ -63,7 +63,8 @@ FIRE, STRIKE, APPROACH, FLEE, LOOK_AROUND, FETCH_AMMO, GO_TO_FOOD, FEED, ROAM, W
 
 @builtin_rule
 def facts_of(me: Unit, world: World) -> tuple[bool, ...]:
-    enemy, friends = nearest_enemy(me, world), 1
+    enemy = nearest_enemy(me, world)
+    friends = 1
     distance = np.inf if enemy == NONE else guessed_gap(me, world, me[memory_span(enemy)])
     for slot in range(int(me[KNOWN])):
         friends += me[memory_span(slot)][WHAT] == HUMAN and gap(me[memory_span(slot)]) <= world.sense
@@ -133,7 +134,8 @@ def perform_each(
 
 
 class HumanTactics(Tactics):
-    facts, primitives = FACTS, PRIMITIVES
+    facts = FACTS
+    primitives = PRIMITIVES
     domains = shipped_domains(Path(__file__).parent, "survivor")
 
     def sense(self) -> np.ndarray:
@@ -142,7 +144,8 @@ class HumanTactics(Tactics):
         return facts
 
     def perform(self, primitives: np.ndarray, turn: Any) -> np.ndarray:
-        actions, scratch = primitives.copy(), np.zeros(SAMPLES, np.float32)
+        actions = primitives.copy()
+        scratch = np.zeros(SAMPLES, np.float32)
         self.game.compile(perform_each)(
             self.states, self.game.data, actions, turn.dice, turn.rows, turn.orders, scratch
         )

@@ -159,8 +159,10 @@ class World(NamedTuple):
 
 
 def build_world(options: ZombiesOptions, weights: tuple[float, ...]) -> World:
-    reach, unit_size = max(options.sight, options.sense, 2), MEMORIES + MEMORY_SIZE * options.memory
-    stock_at, kinds = options.population * unit_size, {"basic": BASIC, "goal": GOAL}
+    reach = max(options.sight, options.sense, 2)
+    unit_size = MEMORIES + MEMORY_SIZE * options.memory
+    stock_at = options.population * unit_size
+    kinds = {"basic": BASIC, "goal": GOAL}
     return World(
         **{name: getattr(options, name) for name in World._fields if name in ZombiesOptions.model_fields},
         humans=options.population - options.zombies,

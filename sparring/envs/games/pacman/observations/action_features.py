@@ -30,9 +30,11 @@ UNIT = 0.1
 def describe_actions(state: State, mazes: Maze, out: np.ndarray) -> None:
     """The simple set fears every ghost. The better one, with two more columns, tells the scared apart."""
     maze = maze_of(state, mazes)
-    items, is_better = state[item_span(maze)], out.shape[1] > SCARED_GHOSTS
+    items = state[item_span(maze)]
+    is_better = out.shape[1] > SCARED_GHOSTS
     for action in range(len(out)):
-        cell, row = maze.neighbours[state[PACMAN], action], out[action]
+        cell = maze.neighbours[state[PACMAN], action]
+        row = out[action]
         if cell == WALL:
             continue
         row[BIAS] = UNIT

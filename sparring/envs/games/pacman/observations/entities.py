@@ -27,11 +27,14 @@ SHAPE = (12, WAYS + STOP)  # the last columns are the entity's nearness in each 
 
 @builtin_rule
 def entities(state: State, mazes: Maze, out: np.ndarray) -> None:
-    maze, pacman = maze_of(state, mazes), state[PACMAN]
-    here, items = maze.distances[pacman], state[item_span(maze)]
+    maze = maze_of(state, mazes)
+    pacman = state[PACMAN]
+    here = maze.distances[pacman]
+    items = state[item_span(maze)]
     out[0, PRESENT] = out[0, IS_PACMAN] = out[0, NEARNESS] = 1
     for direction in range(STOP):
-        there, nearest = maze.distances[maze.neighbours[pacman, direction]], WALL
+        there = maze.distances[maze.neighbours[pacman, direction]]
+        nearest = WALL
         out[0, WAYS + direction] = maze.neighbours[pacman, direction] != WALL
         for cell in range(len(items)):
             if items[cell] == DOT and there[cell] < here[cell] < here[nearest]:
@@ -42,7 +45,8 @@ def entities(state: State, mazes: Maze, out: np.ndarray) -> None:
             add(out, maze, pacman, cell, IS_CAPSULE)
     for index in range(maze.ghosts):
         ghost = state[ghost_span(maze, index)]
-        cell, moves = ghost_cell(ghost, maze), ghost_moves(ghost, maze)
+        cell = ghost_cell(ghost, maze)
+        moves = ghost_moves(ghost, maze)
         row = add(out, maze, pacman, cell, IS_DANGER if ghost[TIMER] <= LAST_MOMENTS else IS_PREY)
         for move in range(STOP if row else 0):
             out[row, FRIGHT] = ghost[TIMER] / SCARED_STEPS
@@ -53,7 +57,8 @@ def entities(state: State, mazes: Maze, out: np.ndarray) -> None:
 @builtin_rule
 def add(out: np.ndarray, maze: Maze, pacman: int, cell: int, kind: int) -> int:
     """Takes an empty row, or that of something farther off. Returns it, or 0 if the thing is left out."""
-    distance, row = maze.distances[pacman, cell], 1
+    distance = maze.distances[pacman, cell]
+    row = 1
     for other in range(2, len(out)):
         if out[other, NEARNESS] < out[row, NEARNESS]:
             row = other

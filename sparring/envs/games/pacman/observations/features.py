@@ -59,7 +59,8 @@ def nearness(distance: int) -> float:
 @builtin_rule
 def features(state: State, mazes: Maze, out: np.ndarray) -> None:
     maze = maze_of(state, mazes)
-    here, items = maze.distances[state[PACMAN]], state[item_span(maze)]
+    here = maze.distances[state[PACMAN]]
+    items = state[item_span(maze)]
     first, second, third = nearest_dangers(state, maze)
     threats = (maze.distances[first], maze.distances[second], maze.distances[third])
     nearest_dot = 0.0
@@ -121,9 +122,11 @@ def survey(
         distance = there[cell]
         ahead = distance < here[cell]
         margin = np.int16(min(threats[0][cell], min(threats[1][cell], threats[2][cell])) - here[cell])
-        safe, is_junction = ahead & (margin > 0), junctions[cell] != 0
+        safe = ahead & (margin > 0)
+        is_junction = junctions[cell] != 0
         in_sight = here[cell] <= sight
-        is_dot, is_capsule = in_sight & (items[cell] == DOT), in_sight & (items[cell] == CAPSULE)
+        is_dot = in_sight & (items[cell] == DOT)
+        is_capsule = in_sight & (items[cell] == CAPSULE)
         dot = min(dot, distance if ahead & is_dot else far)
         safe_dot = min(safe_dot, distance if safe & is_dot else far)
         capsule = min(capsule, distance if ahead & is_capsule else far)
@@ -145,9 +148,12 @@ def survey(
 
 @builtin_rule
 def watch_ghost(state: State, maze: Maze, index: int, out: np.ndarray) -> None:
-    ghost, pacman = state[ghost_span(maze, index)], state[PACMAN]
-    cell, here = ghost_cell(ghost, maze), maze.distances[pacman]
-    gap, exits = here[cell], maze.neighbours[cell]
+    ghost = state[ghost_span(maze, index)]
+    pacman = state[PACMAN]
+    cell = ghost_cell(ghost, maze)
+    here = maze.distances[pacman]
+    gap = here[cell]
+    exits = maze.neighbours[cell]
     if gap > maze.sight:
         return
     moves = ghost_moves(ghost, maze)
@@ -161,7 +167,8 @@ def watch_ghost(state: State, maze: Maze, index: int, out: np.ndarray) -> None:
         raise_to(out, DEADLY_HERE, each_move)
 
     for direction in range(STOP):
-        target, way = maze.neighbours[pacman, direction], direction * PER_WAY
+        target = maze.neighbours[pacman, direction]
+        way = direction * PER_WAY
         distance = maze.distances[target, cell]
         if not dangerous:
             if maze.distances[target, maze.homes[index]] <= 3:

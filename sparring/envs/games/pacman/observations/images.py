@@ -33,7 +33,8 @@ from sparring.envs.games.pacman.observations.features import LAST_MOMENTS
     HOMES,  # where the scared ghosts would come back to life
     HERO,  # only on the whole board
 ) = range(9)
-VIEW_PLANES, BOARD_PLANES = HERO, HERO + 1
+VIEW_PLANES = HERO
+BOARD_PLANES = HERO + 1
 REACH = 5
 VIEW = 2 * REACH + 1
 LONG_FRIGHT = 12
@@ -60,7 +61,8 @@ def paint(state: State, maze: Maze, left: int, top: int, out: np.ndarray) -> Non
     for y in range(max(top, 0), min(top + out.shape[1], height)):
         for x in range(max(left, 0), min(left + out.shape[2], width)):
             out[FLOOR, y - top, x - left] = maze.cell_at[y, x] != WALL
-    items, here = state[item_span(maze)], maze.distances[state[PACMAN]]
+    items = state[item_span(maze)]
+    here = maze.distances[state[PACMAN]]
     for cell in range(len(items)):
         if items[cell] != EMPTY and here[cell] <= maze.sight:
             mark(out[DOTS if items[cell] == DOT else CAPSULES], maze.places[cell], left, top)

@@ -79,7 +79,8 @@ def routes(state: State, mazes: Maze, out: np.ndarray) -> None:
             continue
         way = out[direction * PER_WAY : (direction + 1) * PER_WAY]
         one = extended(start, direction, threats, state, maze)
-        way[CORRIDOR], way[CORRIDOR_DOTS] = one.steps / LONGEST, 1 - nearness(one.dots)
+        way[CORRIDOR] = one.steps / LONGEST
+        way[CORRIDOR_DOTS] = 1 - nearness(one.dots)
         note(one, 0, way)
         for second in range(STOP):
             if is_onward(one.cell, one.heading, second, maze):
@@ -89,19 +90,23 @@ def routes(state: State, mazes: Maze, out: np.ndarray) -> None:
                     if is_onward(two.cell, two.heading, third, maze):
                         note(extended(two, third, threats, state, maze), 2, way)
     to_dot = nearest(DOT, state[item_span(maze)], maze.distances[start.cell])
-    out[DIRECTIONAL], out[DOTS] = maze.directional, min(1.0, state[DOTS_LEFT] / 300)
+    out[DIRECTIONAL] = maze.directional
+    out[DOTS] = min(1.0, state[DOTS_LEFT] / 300)
     out[DOT_DISTANCE] = min(1.0, to_dot / 100) if to_dot <= maze.sight else 1.0
 
 
 @builtin_rule
 def note(route: Route, junctions: int, way: np.ndarray) -> None:
     """Counts in a route that has passed so many junctions."""
-    first, is_safe, is_clear = junctions * PER_LENGTH, route.lead > 0, route.clearance > 0
+    first = junctions * PER_LENGTH
+    is_safe = route.lead > 0
+    is_clear = route.clearance > 0
     raise_to(way, first + LEAD, is_safe * (0.5 + route.lead / (2 * AMPLE)))
     raise_to(way, first + CLEARANCE, is_clear * (0.5 + route.clearance / (2 * AMPLE)))
     way[first + SAFE_ROUTES] += is_safe * (1 - way[first + SAFE_ROUTES]) / 3
     way[first + CLEAR_ROUTES] += is_clear * (1 - way[first + CLEAR_ROUTES]) / 3
-    dots, shelter = 1 - nearness(route.dots), route.is_sheltered * (0.5 + nearness(route.steps) / 2)
+    dots = 1 - nearness(route.dots)
+    shelter = route.is_sheltered * (0.5 + nearness(route.steps) / 2)
     raise_to(way, SAFE_DOTS, is_safe * dots)
     raise_to(way, CLEAR_DOTS, is_clear * dots)
     raise_to(way, SAFE_SHELTER, is_safe * shelter)
@@ -116,7 +121,9 @@ def extended(route: Route, direction: int, threats: tuple[Threat, ...], state: S
     for _ in range(LONGEST):
         if is_sheltered or (lead <= 0 and clearance == 0):
             break
-        cell, heading, steps = widened(maze.neighbours[cell, direction]), direction, steps + 1
+        cell = widened(maze.neighbours[cell, direction])
+        heading = direction
+        steps = steps + 1
         if here[cell] == steps and steps <= maze.sight:  # he has not been here before
             dots += state[ITEMS + cell] == DOT
             is_sheltered = state[ITEMS + cell] == CAPSULE or dots == state[DOTS_LEFT]
@@ -162,24 +169,29 @@ def chased(ghost: Walker, target: int, maze: Maze) -> Walker:
         return ghost
     chosen = onward(cell, heading, maze)
     if maze.junctions[cell] or heading == STOP:
-        least, aim = np.inf, maze.places[target]
+        least = np.inf
+        aim = maze.places[target]
         for direction in range(STOP):
             step = maze.neighbours[cell, direction]
             gap = abs(maze.places[step, X] - aim[X]) + abs(maze.places[step, Y] - aim[Y])
             gap += maze.distances[target, step] / FAR
             if (step != WALL) & (direction != OPPOSITE[heading]) & (gap < least):
-                chosen, least = direction, gap
+                chosen = direction
+                least = gap
     return widened(maze.neighbours[cell, chosen]), chosen
 
 
 @builtin_rule
 def threat(ghost: Walker, maze: Maze) -> Threat:
-    (cell, heading), steps = ghost, 0
+    cell, heading = ghost
+    steps = 0
     while cell != WALL and heading != STOP and not maze.junctions[cell] and steps < RANGE:
         direction = onward(cell, heading, maze)
         if direction == OPPOSITE[heading]:
             break
-        cell, heading, steps = widened(maze.neighbours[cell, direction]), direction, steps + 1
+        cell = widened(maze.neighbours[cell, direction])
+        heading = direction
+        steps = steps + 1
     return ghost[0], cell, steps
 
 
