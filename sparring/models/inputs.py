@@ -64,7 +64,8 @@ class Input(nn.Module):
         self.size = prod(shape)
         self.skips_zeros = False
         if observation.is_binary and self.layers:
-            self.skips_zeros = self.layers[0].has_relu and self.layers[0].stride == (1, 1)
+            first: Any = self.layers[0]
+            self.skips_zeros = first.has_relu and first.stride == (1, 1)
 
     def forward(self, values: Tensor, dtype: torch.dtype, standardiser: Standardiser | None) -> Tensor:
         are_bytes = (values.dtype, dtype) == (torch.uint8, torch.float32) and not standardiser
