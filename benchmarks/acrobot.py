@@ -10,7 +10,7 @@ from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 from sparring.envs.sb3_env import GameVecEnv
 from sparring.evaluate import evaluate, statistics
-from sparring.evaluate.results import show
+from sparring.evaluate.formatting import show
 from sparring.models.options import NetworkOptions
 from sparring.train import PPO
 

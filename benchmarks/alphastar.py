@@ -17,8 +17,8 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Run
 from sparring.envs.core.contract import WIN
 from sparring.evaluate import evaluate, statistics
+from sparring.evaluate.formatting import show
 from sparring.evaluate.recording import play_shard
-from sparring.evaluate.results import show
 from sparring.train import train
 
 EPISODES = 2000

@@ -1,10 +1,8 @@
 """The results of a comparison, and their tables."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
-from math import floor, log10
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -16,13 +14,13 @@ from sparring.envs.core.interface.env import Env
 from sparring.evaluate import statistics
 from sparring.evaluate.agent_result import AgentResult
 from sparring.evaluate.curves import Curve
+from sparring.evaluate.formatting import brief, in_every_seat, score_style, show
 from sparring.evaluate.groups import Group, groups_of
 from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.samples import Measure
 from sparring.evaluate.statistics import Estimate
 from sparring.system.tables import Tabulated, TextTable
 
-MOST_EXTRA_DIGITS = 6
 EXPLOITABILITY = {
     "exact": "exploitability is NashConv over the number of players: the points a game that a best response gains.",
     "sampled": "exploitability (NashConv / players) rests on a sample of its moves, and errs high if those are random.",
@@ -110,29 +108,6 @@ class Comparison(Tabulated):
         if self.verdict:
             setting |= {"verdict": self.verdict.to_dict(), "measure": self.measure, "summary": list(self.summary)}
         return setting | {name: [each.to_dict() for each in getattr(self, name)] for name in ("agents", "groups")}
-
-
-def show(estimate: Estimate | None, style: str, factor: float = 1.0) -> str:
-    """`value [low, high]`, each in the format `style`, or with more digits if that would round the width away."""
-    if estimate is None:
-        return "-"
-    if estimate.interval is None:
-        return format(factor * estimate.value, style)
-    for _ in range(1 + MOST_EXTRA_DIGITS):
-        value, low, high = (format(factor * number, style) for number in (estimate.value, *estimate.interval))
-        if len({float(end.replace(",", "")) for end in (low, high)}) == 2:
-            break
-        style = re.sub(r"(?<=\.)\d+", lambda digits: str(int(digits[0]) + 1), style)
-    return f"{value} [{low}, {high}]"
-
-
-def score_style(largest: float) -> str:
-    """The format that shows about three digits of the largest score."""
-    return f",.{min(3, max(0, 2 - floor(log10(largest or 1))))}f"
-
-
-def in_every_seat(players: int) -> str:
-    return "with both colours" if players == 2 else "in every seat"
 
 
 def _par(comparison: Comparison) -> list[str]:
@@ -245,13 +220,6 @@ def _exploitability(agent: AgentResult) -> str:
         return "-"
     figure = show(Estimate(found.value, found.interval), ".3g")
     return {"exact": figure, "sampled": f"about {figure}", "lower bound": f"at least {figure}"}[found.kind]
-
-
-def brief(cost: float | None) -> str:
-    """A time, to two digits or in whole units."""
-    if cost is None:
-        return "-"
-    return f"{cost:,.0f}" if cost >= 10 else np.format_float_positional(cost, 2, fractional=False, trim="-")
 
 
 def _episode_counts(agent: AgentResult) -> str:

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from sparring.evaluate import statistics
-from sparring.evaluate.results import show
+from sparring.evaluate.formatting import show
 from sparring.evaluate.statistics import Estimate
 
 TRIALS = 1000

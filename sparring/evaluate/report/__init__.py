@@ -13,9 +13,10 @@ from sparring.checkpoints.files import output_path, replacing
 from sparring.envs.core.contract import RESULT_NAMES
 from sparring.envs.core.interface.env import Env
 from sparring.evaluate.agent_result import AgentResult
+from sparring.evaluate.formatting import in_every_seat
 from sparring.evaluate.report import charts
 from sparring.evaluate.report.drawing import Chart
-from sparring.evaluate.results import Comparison, in_every_seat
+from sparring.evaluate.results import Comparison
 from sparring.evaluate.tournaments.results import Tournament
 from sparring.evaluate.viewer.rendering import gif_of
 from sparring.evaluate.viewer.replay import Live, has_pictures

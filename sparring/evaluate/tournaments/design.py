@@ -10,9 +10,9 @@ from sparring.agents.agent import Decision
 from sparring.envs.core.contract import TIMEOUT, WIN
 from sparring.envs.core.interface.env import Env
 from sparring.evaluate import statistics
+from sparring.evaluate.formatting import score_style, show
 from sparring.evaluate.matches.episodes import Episodes
 from sparring.evaluate.matches.match import Match
-from sparring.evaluate.results import score_style, show
 from sparring.evaluate.statistics import UNBOUNDED, UNIT, Bounds, Estimate
 from sparring.system.tables import TextTable
 

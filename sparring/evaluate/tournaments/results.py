@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from sparring.evaluate import statistics
+from sparring.evaluate.formatting import brief, in_every_seat, score_style, show
 from sparring.evaluate.ratings import elo_estimates
-from sparring.evaluate.results import in_every_seat, score_style, show
 from sparring.evaluate.runs import Origin
 from sparring.evaluate.statistics import Estimate, as_figures
 from sparring.evaluate.tournaments import stakes
@@ -166,10 +166,7 @@ def _tables(tournament: Tournament, most_columns: int | None) -> list[TextTable]
     def figures(agent: Entrant) -> list[str]:
         return [show(estimate, style) for estimate in (agent.strength, agent.mean_score) if estimate]
 
-    rows = [
-        [label, *figures(agent), f"{float(f'{agent.ms_per_move:.2g}'):g}"]
-        for label, agent in zip(labels, ranked, strict=True)
-    ]
+    rows = [[label, *figures(agent), brief(agent.ms_per_move)] for label, agent in zip(labels, ranked, strict=True)]
     curve = [
         [run, stage, f"{steps:,}", show(agent.strength, style)]
         for (run, stage), agents in tournament.curves.items()

@@ -18,10 +18,10 @@ from sparring.agents.registry import game_for, make_agent
 from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import GameLike
 from sparring.errors import UserError
+from sparring.evaluate.formatting import in_every_seat
 from sparring.evaluate.matches.episodes import play, warm_up
 from sparring.evaluate.matches.match_options import MAX_EPISODES, MatchOptions, listed
 from sparring.evaluate.matches.opening import require_opening, shared_opening
-from sparring.evaluate.results import in_every_seat
 from sparring.evaluate.runs import Origin, with_origins
 from sparring.evaluate.tournaments import stakes
 from sparring.evaluate.tournaments.design import ActionCounts, Design

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from sparring.evaluate.results import Comparison, brief
+from sparring.evaluate.formatting import brief
+from sparring.evaluate.results import Comparison
 from sparring.evaluate.samples import MEASURE_NAMES, sign_of
 from sparring.experiments.compare.methods import SOLVERS
 from sparring.experiments.compare.verdict import NARROW, Evidence

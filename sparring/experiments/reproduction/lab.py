@@ -18,8 +18,8 @@ from sparring.envs.core.contract import WIN
 from sparring.envs.core.side import Side
 from sparring.envs.rewards import Reward
 from sparring.evaluate import statistics
+from sparring.evaluate.formatting import show
 from sparring.evaluate.matches.episodes import Episodes, play, warm_up
-from sparring.evaluate.results import show
 from sparring.evaluate.statistics import Bounds, Estimate
 from sparring.experiments.reproduction.plots import Series, save_pictures
 from sparring.models.options import NetworkOptions

@@ -5,7 +5,7 @@ from pathlib import Path
 from sparring.envs.core.side import Side
 from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
-from sparring.evaluate.results import show
+from sparring.evaluate.formatting import show
 from sparring.experiments.reproduction.lab import Experiment, percent, wins
 from sparring.train.q_learning.approximate import ApproximateOptions
 from sparring.train.q_learning.tabular import TabularOptions

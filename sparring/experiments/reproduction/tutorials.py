@@ -8,8 +8,8 @@ from scipy.special import softmax
 from sparring.agents.registry import build_agent
 from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
+from sparring.evaluate.formatting import show
 from sparring.evaluate.matches.episodes import Episodes
-from sparring.evaluate.results import show
 from sparring.evaluate.statistics import Estimate
 from sparring.experiments.reproduction.lab import Experiment, percent, turns_of_wins, wins
 from sparring.train.pipeline.runner import train

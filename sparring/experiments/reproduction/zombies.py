@@ -13,8 +13,8 @@ from sparring.envs.games.zombies.goals import WEIGHTS
 from sparring.envs.games.zombies.world import census
 from sparring.envs.registry import make_game
 from sparring.evaluate import statistics
+from sparring.evaluate.formatting import show
 from sparring.evaluate.matches.match import Match
-from sparring.evaluate.results import show
 from sparring.evaluate.statistics import Bounds
 from sparring.experiments.reproduction.lab import Experiment, percent
 from sparring.experiments.reproduction.plots import Series

@@ -9,7 +9,7 @@ import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from sparring.evaluate import Comparison, statistics
-from sparring.evaluate.results import show
+from sparring.evaluate.formatting import show
 from sparring.evaluate.samples import sign_of
 from sparring.evaluate.statistics import Bounds, Estimate
 from sparring.experiments.sweeps.learning import learnt_nothing, owes_result_to_training

@@ -1,1 +1,1 @@
-"""GPUs, and training in several processes."""
+"""How a learner uses the processor or a GPU."""

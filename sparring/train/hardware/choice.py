@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import torch
 
 from sparring.checkpoints.run import Hardware
+from sparring.envs.core.interface.env import Env
 from sparring.envs.registry import recipe_for
 from sparring.errors import UserError
 from sparring.models.device import cpu_has_bfloat16, pick_device
@@ -18,7 +19,6 @@ from sparring.models.user_module import NAMED
 from sparring.system.cache import cache_key, recall, remember
 from sparring.system.processes.child import Child, ChildFailed
 from sparring.system.progress import console
-from sparring.train.hardware.graphs import needs_cpu
 from sparring.train.hardware.trial import GpuTrial, Setup, TrialStage
 from sparring.train.job import Job
 from sparring.train.rollouts.cuda_compiler import compiler_fault
@@ -48,7 +48,7 @@ def _choose_device(
             raise UserError(f"{shortage}; start fewer processes, or use device=cpu")
         return Hardware(reasons=[f"The CPU trains: {shortage}"])
     card, gpu = torch.cuda.get_device_name(), job.gpu
-    no_kernels = needs_cpu(job.game) or cpu_games or (compiler_fault() if gpu.kernels else "")
+    no_kernels = _why_cpu_plays(job.game) or cpu_games or (compiler_fault() if gpu.kernels else "")
     reasons = [f"No kernels: {no_kernels}"] if no_kernels and gpu.kernels else []
     choices = [[False, True] if aid == "auto" else [aid] for aid in (not no_kernels and gpu.kernels, gpu.graphs)]
     setups = [Setup("cuda", bool(kernels), bool(graphs)) for kernels, graphs in product(*choices)]
@@ -62,6 +62,15 @@ def _choose_device(
     chosen = torchrun.from_leader(lambda: _fastest_sound_setup(job, stages, setups, card, earlier))
     reasons = reasons + chosen.reasons if chosen.device == "cuda" else chosen.reasons
     return chosen.model_copy(update={"reasons": list(dict.fromkeys(reasons))})
+
+
+def _why_cpu_plays(game: Env) -> str:
+    """Why the game can't be played on a card, or nothing if it can."""
+    if not game.simulator:
+        return "a Gymnasium environment runs on the CPU"
+    if not game.is_lone_player:
+        return "a side of many units plays on the CPU"
+    return "games with an opponent are played on the CPU" if game.lineup.opponent else ""
 
 
 def _fastest_sound_setup(

@@ -1,4 +1,4 @@
-"""What keeps a GPU busy."""
+"""Replays a function as a CUDA graph, so that a card doesn't wait for Python."""
 
 import gc
 from collections.abc import Callable
@@ -7,18 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sparring.envs.core.interface.env import Env
-
 WARM_UP_CALLS = 2
-
-
-def needs_cpu(game: Env) -> str:
-    """Why the game can't be played on a card, or nothing if it can."""
-    if not game.simulator:
-        return "a Gymnasium environment runs on the CPU"
-    if not game.is_lone_player:
-        return "a side of many units plays on the CPU"
-    return "games with an opponent are played on the CPU" if game.lineup.opponent else ""
 
 
 def graphed(function: Callable[..., Any], enabled: bool) -> Callable[..., Any]:

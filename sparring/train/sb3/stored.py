@@ -1,11 +1,12 @@
 """What a checkpoint keeps of a model, and how it becomes the start of one again."""
 
-from typing import Self
+from typing import Any, Self
 
 from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.configs.options import Options
 from sparring.envs.core.interface.env import Env
-from sparring.train.sb3.normalising import Observed
+from sparring.train.sb3.keywords import LEAST_CLIP_RANGE
+from sparring.train.sb3.normalising import Observed, raw_inputs
 
 
 class ScriptState(Options):
@@ -23,6 +24,29 @@ class ScriptState(Options):
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:
         return cls.parse(checkpoint.header.hyperparameters.get("script", {}), "the checkpoint's script")
+
+
+def script_checkpoint(model: Any) -> Checkpoint:
+    """Its learner's, with all else that SB3 would keep."""
+    checkpoint = model.learner.checkpoint()
+    raw = raw_inputs(model.env, model.job.game, checkpoint) or model._raw_inputs
+    state = ScriptState(
+        seed=model.seed,
+        verbose=model.verbose,
+        tensorboard_log=None if model.tensorboard_log is None else str(model.tensorboard_log),
+        stats_window_size=model._stats_window_size,
+        exploration_rate=model.exploration_rate,
+        episodes=model._episode_num,
+        updates=model._n_updates,
+        normalised=Observed.by(checkpoint) if raw else None,
+    )
+    # Of a schedule, which is code, only the ends can be kept.
+    kept = {"learning_rate": model.lr_schedule(1.0), "final_learning_rate": max(model.lr_schedule(0.0), 0.0)}
+    if "clip_range" in vars(model):
+        kept["clip_range"] = max(model.clip_range(1.0), LEAST_CLIP_RANGE)
+    hyperparameters = checkpoint.header.hyperparameters | kept | {"script": state.model_dump(mode="json")}
+    checkpoint = checkpoint.with_header(hyperparameters=hyperparameters)
+    return raw.added_to(checkpoint) if raw else checkpoint
 
 
 def as_trained(checkpoint: Checkpoint) -> Checkpoint:
