@@ -26,7 +26,10 @@ from sparring.experiments.sweeps.plan import SweepConfig
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.registry import LEARNERS
 
-GAMES, AGENTS, PRESET_NAMES, SECTIONS = "Games", "Agents", "Presets", "Config sections"
+GAMES = "Games"
+AGENTS = "Agents"
+PRESET_NAMES = "Presets"
+SECTIONS = "Config sections"
 PLACEHOLDERS = ("gym:ID", "pettingzoo:ID", "openspiel:NAME", "FILE.py:NAME")
 
 
@@ -49,7 +52,8 @@ def catalogue() -> list[Entry]:
 
 
 def _sides(game: Game) -> list[Side]:
-    return [Side.of(game, side) for side in game.sides[: 1 if game.players else None] if game.seat_of(side).units]
+    sides = game.sides[:1] if game.players else game.sides  # players who take turns all have the same seat
+    return [Side.of(game, side) for side in sides if game.seat_of(side).units]
 
 
 def _methods(game: Env) -> list[str]:
@@ -131,7 +135,9 @@ def _keys(options: type[Options]) -> list[Key]:
             return ""
         if isinstance(default, tuple):
             return f"[{','.join(written(name, each) for each in default)}]"
-        return "" if default in ("", None, {}) else str(default).lower() if isinstance(default, bool) else str(default)
+        if isinstance(default, bool):
+            return str(default).lower()
+        return "" if default in ("", None, {}) else str(default)
 
     return [Key(name, written(name, default), " ".join(text.split())) for name, default, text in options.describe()]
 
@@ -147,7 +153,8 @@ def _table(rows: list[tuple[str, str]]) -> Table:
 def overview() -> Group:
     """The games with a line each, and all else by name."""
     entries = catalogue()
-    parts: list[Text | Table] = [Text(GAMES, "bold"), _table([entry[1:3] for entry in entries if entry.kind == GAMES])]
+    games = [(entry.name, entry.summary) for entry in entries if entry.kind == GAMES]
+    parts: list[Text | Table] = [Text(GAMES, "bold"), _table(games)]
     for kind in (AGENTS, PRESET_NAMES, SECTIONS):
         names = ", ".join(dict.fromkeys(entry.name for entry in entries if entry.kind == kind))
         parts += [

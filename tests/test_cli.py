@@ -73,6 +73,8 @@ def test_evaluate_prints_one_json_object_with_the_agents_in_order(cli):
         ("play pacman --out t", "add --window"),
         ("league pacman-ppo", "no `league` section"),
         ("league pacman-league game=battle record=null clone=null", "no other side"),
+        ("league league game=battle", "no other side"),
+        ("values gridworld --picture v.jpg", "a .png or a .gif"),
         ("export expectimax --out x.onnx", "No such file"),
         ("sweep gone.yaml", "No such file"),
         ("reproduce zombie", "did you mean 'zombies'"),
@@ -111,6 +113,20 @@ def test_a_run_explains_itself_and_is_never_overwritten(cli, tmp_path):
     assert (code, run.last.read_bytes()) == (2, before)
     assert "never overwritten" in err
     assert "[bold]run" in cli("evaluate", "pacman", folder, "--episodes", 2)[1]
+
+
+def test_a_picture_of_values_may_be_named_from_the_home_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    assert cli("values", "gridworld", "--picture=~/values.png")[0] == 0
+    assert (tmp_path / "home/values.png").is_file()
+
+
+def test_a_recording_says_what_its_resume_can_change(cli, tmp_path):
+    cli("record", "gridworld", "random", "--episodes", 2, "--out", tmp_path)
+    code, _, err = cli("resume", tmp_path, "steps=5")
+    assert (code, err) == (2, "error: a resume can change only device, threads, game, network.module, not 'steps'\n")
 
 
 def test_the_demo_is_compare_on_pacman(cli, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Versioned files that appear whole or not at all, and are refused if they are damaged later."""
 
+import errno
 import json
 import os
 import shutil
@@ -47,6 +48,16 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if partial.is_file():
             partial.unlink()
+
+
+@contextmanager
+def explaining_full_disk(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise UserError(f"can't write to {folder}: {error.strerror}. What was saved before is intact") from None
 
 
 def link_or_copy(source: Path, target: Path) -> None:

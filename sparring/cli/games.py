@@ -62,9 +62,10 @@ def values(
     seed: Seed = 0,
 ) -> None:
     """Show an agent's V, Q and policy: on every cell of a gridworld, and at the start of other games."""
-    from sparring.evaluate.state_values.maps import save_pictures
+    from sparring.evaluate.state_values.maps import picture_path, save_pictures
     from sparring.train import values
 
+    picture = picture and picture_path(picture)
     maps = values(game, agent, each, method, episodes, seed)
     if picture:
         save_pictures(maps, picture)

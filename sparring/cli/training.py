@@ -32,7 +32,8 @@ def league(config: Config, overrides: Overrides = None, out: RunFolder = None) -
 
     run = train_league(config, *overrides or [], out=out)
     print(f"Snapshots: {run.best.parent}. As an agent, {run.folder} is the league's answer for the side that it plays.")
-    print(f"Payoffs: {run.folder / 'payoffs.png'}")
+    if (payoffs := run.folder / "payoffs.png").exists():  # a run that stops before its first snapshot has none
+        print(f"Payoffs: {payoffs}")
     say_how_to_watch(run.folder)
 
 

@@ -1,6 +1,6 @@
 """Reads a preset or a YAML file, and applies overrides."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,15 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         both_sections = isinstance(base.get(key), dict) and (isinstance(value, dict) or value == "")
         result[key] = merged(base[key], value or {}) if both_sections else value
     return result
+
+
+def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value with the key that an override would give it. An empty section counts as a value."""
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def _nested(key: str, value: Any) -> dict[str, Any]:

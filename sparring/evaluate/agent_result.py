@@ -43,8 +43,8 @@ class AgentResult:
 
     @classmethod
     def of(cls, player: Agent, game: Env, episodes: Episodes, first: Episodes | None = None) -> "AgentResult":
-        standing = cls.of_seeds(player, game, [episodes])
-        return standing.with_differences(episodes, first) if first else standing
+        result = cls.of_seeds(player, game, [episodes])
+        return result.with_differences(episodes, first) if first else result
 
     @classmethod
     def of_seeds(cls, player: Agent, game: Env, seeds: Sequence[Episodes]) -> "AgentResult":

@@ -50,8 +50,11 @@ def evaluate(
     With `exploitability`, each agent gets what a best response gains against it. If the game is too large to list, a
     response trains for `response_steps`, which gives a lower bound.
     """
+    if response_steps is not None and not (exploitability and response_steps > 0):
+        raise UserError("--response-steps goes with --exploitability, and must be 1 or more")
     given = {"episodes": episodes, "seed": seed, "threads": threads, "device": device}
-    settings, agents = MatchOptions.parse(given, "evaluate"), listed(agents)
+    settings = MatchOptions.parse(given, "evaluate")
+    agents = listed(agents)
     played = game_for(game, agents)
     opponent = Random.name if opponent is None and played.lineup.is_self_play else opponent
     played = with_opponent(played, opponent, settings.threads, settings.device)
@@ -66,30 +69,28 @@ def evaluate(
     if gap and not has_optimum:
         raise UserError("the optimum is that against the game's own script, so --gap takes no opponent")
     solution = solve(played) if gap or (is_solved and has_optimum) else None
-    if response_steps is not None and not (exploitability and response_steps > 0):
-        raise UserError("--response-steps goes with --exploitability, and must be 1 or more")
     tree = tree_if_small(played) if exploitability else None
     specs = [spec for spec, _ in entries] if exploitability else []
     profiles = [profile_of(played, agent, spec, tree) for agent, spec in zip(contestants, specs, strict=False)]
-    standings = _standings(played, contestants, settings, solution, opening, quiet)
-    standings = [replace(standing, origin=origin) for standing, (_, origin) in zip(standings, entries, strict=True)]
+    results = _results(played, contestants, settings, solution, opening, quiet)
+    results = [replace(result, origin=origin) for result, (_, origin) in zip(results, entries, strict=True)]
     for index, profile in enumerate(profiles):
         found = measure(profile, tree, settings, response_steps, quiet)
-        standings[index] = replace(standings[index], exploitability=found)
+        results[index] = replace(results[index], exploitability=found)
     name = game if isinstance(game, str) else played.name
-    curves = _curves(standings[: len(agents)])
-    return Comparison(name, played.lineup.opponent_name, settings.episodes, settings.seed, standings, played, curves)
+    curves = _curves(results[: len(agents)])
+    return Comparison(name, played.lineup.opponent_name, settings.episodes, settings.seed, results, played, curves)
 
 
-def _curves(standings: Sequence[AgentResult]) -> list[Curve]:
+def _curves(results: Sequence[AgentResult]) -> list[Curve]:
     curves = []
-    for name, runs in cohorts_of(standings).items():
+    for name, runs in cohorts_of(results).items():
         if evaluations := [each.origin.evaluations for each in runs if each.origin and each.origin.evaluations]:
             curves.append(Curve.of(name, evaluations))
     return curves
 
 
-def _standings(
+def _results(
     game: Env,
     agents: Sequence[Agent],
     settings: MatchOptions,
@@ -106,11 +107,12 @@ def _standings(
                 game, agents[index], settings.episodes, settings.seed, Purpose.EVALUATE, advance, solution, opening
             )
 
-        openings, standings = [opening_steps(game, agent) if asked is None else asked for agent in agents], []
+        openings = [opening_steps(game, agent) if asked is None else asked for agent in agents]
+        results = []
         for index, (agent, opening) in enumerate(zip(agents, openings, strict=True)):
-            standing = AgentResult.of(agent, game, episodes(index, opening))
+            result = AgentResult.of(agent, game, episodes(index, opening))
             if index:
                 shared = max(opening, openings[0])  # a difference is fair only if both have the opening, or neither
-                standing = standing.with_differences(episodes(index, shared), episodes(0, shared))
-            standings.append(standing)
-    return standings
+                result = result.with_differences(episodes(index, shared), episodes(0, shared))
+            results.append(result)
+    return results

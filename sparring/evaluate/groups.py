@@ -27,12 +27,12 @@ class Group:
         return {"name": self.name, "agents": self.agents} | figures | {"improvement": chances}
 
 
-def cohorts_of(standings: Sequence[AgentResult]) -> dict[str, list[AgentResult]]:
+def cohorts_of(results: Sequence[AgentResult]) -> dict[str, list[AgentResult]]:
     """The runs of each config under one name, and every other agent under its own."""
     members: dict[object, dict[int, AgentResult]] = {}
-    for index, standing in enumerate(standings):  # a seed that is given twice counts once
-        origin = standing.origin
-        members.setdefault(origin.recipe if origin else index, {})[origin.seed if origin else 0] = standing
+    for index, result in enumerate(results):  # a seed that is given twice counts once
+        origin = result.origin
+        members.setdefault(origin.recipe if origin else index, {})[origin.seed if origin else 0] = result
     recipes = [key for key in members if isinstance(key, str)]
     settings = differing_settings(recipes) if len(recipes) > 1 else {}
     cohorts: dict[str, list[AgentResult]] = {}
@@ -45,8 +45,8 @@ def cohorts_of(standings: Sequence[AgentResult]) -> dict[str, list[AgentResult]]
     return cohorts
 
 
-def groups_of(standings: Sequence[AgentResult]) -> list[Group]:
-    named = cohorts_of(standings)
+def groups_of(results: Sequence[AgentResult]) -> list[Group]:
+    named = cohorts_of(results)
     names = list(named)
     cohorts = list(named.values())
     scores = [np.array([each.mean_score.value for each in runs]) for runs in cohorts]

@@ -27,7 +27,8 @@ def elo_estimates(points: np.ndarray, design_effects: np.ndarray | float = 1.0) 
     A player's design effect says how many of its games are worth one independent game.
     """
     points = _with_prior(points)
-    best, limits = _fit(points), Z * np.sqrt(np.broadcast_to(design_effects, len(points)))
+    best = _fit(points)
+    limits = Z * np.sqrt(np.broadcast_to(design_effects, len(points)))
     return [
         Estimate(float(ELO * best[player]), (_end(points, best, player, -limit), _end(points, best, player, limit)))
         for player, limit in enumerate(limits)
@@ -45,7 +46,8 @@ def _log_likelihood(points: np.ndarray, strengths: np.ndarray) -> float:
 
 
 def _slope_and_information(points: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    chances, games = expit(strengths[:, None] - strengths), points + points.T
+    chances = expit(strengths[:, None] - strengths)
+    games = points + points.T
     variances = games * chances * chances.T
     return (points - games * chances).sum(axis=1), np.diag(variances.sum(axis=1)) - variances
 

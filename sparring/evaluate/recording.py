@@ -76,7 +76,8 @@ def record(
     """Records an agent's games as traces in the folder `out`. The same call finishes a recording that was cut short."""
     settings = MatchOptions.parse({"episodes": episodes, "seed": seed, "threads": threads, "device": device}, "record")
     played = with_opponent(game_for(game, [agent]), opponent, settings.threads, settings.device)
-    expert, folder = make_agent(agent, played, threads=settings.threads, device=settings.device), user_path(out)
+    expert = make_agent(agent, played, threads=settings.threads, device=settings.device)
+    folder = user_path(out)
     warm_up(played, expert)
     noise = RecordOptions.parse({"noise": noise}, "record").noise
     header = traces_header(played, expert, settings.seed, noise, settings.episodes)
@@ -129,7 +130,8 @@ def finish_recording(
     player: Agent | None = None,
 ) -> None:
     """Writes the shards that are missing, but begins no further one after that time of `time.monotonic`."""
-    header, missing = traces.header, traces.missing()
+    header = traces.header
+    missing = traces.missing()
     if expert.digest != header.agent_digest:
         raise UserError(f"the agent {header.agent} has changed since {traces.folder} was begun")
     if game.lineup.opponent_digest != header.opponent_digest:
@@ -142,9 +144,10 @@ def finish_recording(
         task = bar.add_task(f"record {header.agent}", total=header.episodes, completed=done, status="")
         for path, episodes in missing.items():
             advance = partial(bar.advance, task)
-            play_shard(game, expert, header.seed, header.noise, episodes, advance, opening=opening, player=player).save(
-                path
+            shard = play_shard(
+                game, expert, header.seed, header.noise, episodes, advance, opening=opening, player=player
             )
+            shard.save(path)
             if signals or time.monotonic() >= deadline:
                 break
 
@@ -152,6 +155,14 @@ def finish_recording(
 def episodes_per_shard(game: Env) -> int:
     row_bytes = sum(array.nbytes for array in game.batch(1).positions().values())
     return max(1, min(EPISODES_PER_SHARD, game.batch_limit, SHARD_BYTES // (row_bytes * game.max_steps)))
+
+
+def stored_dtype(game: Env) -> Any:
+    """Of the actions in its traces."""
+    space = game.action_space
+    if space.kind == "continuous":
+        return space.dtype
+    return np.int16 if space.size <= 2**15 else np.int32
 
 
 def _of_players(game: Env, batch: Batch) -> dict[str, np.ndarray]:
@@ -197,7 +208,7 @@ def play_shard(
     columns: dict[str, list[np.ndarray]] = defaultdict(list)
 
     space = game.action_space
-    dtype = space.dtype if space.kind == "continuous" else np.int16 if space.size <= 2**15 else np.int32
+    dtype = stored_dtype(game)
 
     def with_noise(turn: Decision, chosen: np.ndarray, chances: np.ndarray) -> np.ndarray:
         """Each is replaced by a random action with its own chance."""
@@ -224,8 +235,10 @@ def play_shard(
     stand_in = player and _StandIn(player, game, match, seed)
     while len(rows := match.waiting()):
         on_step(match)
-        turn, playing = match.turn(rows), match.unfinished()
-        labels, is_own = match.choose(turn), match.is_own(rows)
+        turn = match.turn(rows)
+        playing = match.unfinished()
+        labels = match.choose(turn)
+        is_own = match.is_own(rows)
         chosen = labels.copy()
         if stand_in and is_own.any():
             chosen[is_own] = stand_in.choose(turn.part(np.flatnonzero(is_own)))

@@ -2,18 +2,20 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sparring.agents.registry import parse_agent
 from sparring.checkpoints.run import Evaluation, Run
+from sparring.configs.loader import dotted
 from sparring.configs.text import user_path
 from sparring.envs.core.interface.env import Env
 from sparring.errors import UserError
 
 MOST_SETTINGS = 3  # in the name of a group
+NOT_IN_RECIPE = ("seed", "device", "threads", "processes", "saving")
 
 
 @dataclass(frozen=True)
@@ -35,17 +37,14 @@ def with_origins(agents: Sequence[Any], game: Env, each: bool) -> list[tuple[Any
         if not (run := name and _run_at(user_path(name))):
             found.append((agent, None))
             continue
-        # A league's curve is that of its own side.
-        config, points = run.header.config, run.evaluations() if run.header.game.seat == game.record().seat else []
-        recipe = {
-            key: value
-            for key, value in config.items()
-            if key not in ("seed", "device", "threads", "processes", "saving")
-        }
+        config = run.header.config
+        is_own_side = run.header.game.seat == game.record().seat  # a league has a curve for only one
+        points = run.evaluations() if is_own_side else []
+        recipe = {key: value for key, value in config.items() if key not in NOT_IN_RECIPE}
         written = os.fspath(agent).removeprefix(name)
         shared = (name, points, json.dumps([recipe, options], sort_keys=True), config["seed"], written)
-        for point in points if each else ():
-            if (path := run.periodic_path(point.stage, point.steps)).exists():
+        for point in points:
+            if each and (path := run.periodic_path(point.stage, point.steps)).exists():
                 earlier.append((f"{path}{written}", Origin(*shared, point)))
         found.append((agent, Origin(*shared)))
     if each and not earlier:
@@ -66,7 +65,7 @@ def _run_at(path: Path) -> Run | None:
 def differing_settings(recipes: Sequence[str]) -> dict[str, str]:
     """Each of the `Origin.recipe`s by what sets it apart, as in `ppo.n_envs=64`, if a few settings tell them all."""
     configs = [config | options for config, options in map(json.loads, recipes)]
-    settings = [dict(_flattened(config)) for config in configs]
+    settings = [{key: _as_text(value) for key, value in dotted(config)} for config in configs]
     shared = sorted(set.intersection(*map(set, settings)))
     keys = [key for key in shared if len({each[key] for each in settings}) > 1]
     names = []
@@ -78,12 +77,8 @@ def differing_settings(recipes: Sequence[str]) -> dict[str, str]:
     return {recipe: name for recipe, name in zip(recipes, names, strict=True) if name and names.count(name) == 1}
 
 
-def _flattened(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
 def group_name(runs: Sequence[str]) -> str:

@@ -54,7 +54,8 @@ class Estimate(NamedTuple):
 
 def rate(hits: np.ndarray, count: int | None = None) -> Estimate:
     """The share of true values, with the modified Wilson interval of Brown, Cai and DasGupta (2001)."""
-    share, count = float(np.mean(hits)), count or len(hits)
+    share = float(np.mean(hits))
+    count = count or len(hits)
     return Estimate(share, (_lowest_rate(share, count), 1 - _lowest_rate(1 - share, count)))
 
 
@@ -77,14 +78,16 @@ def mean(values: np.ndarray, count: int | None = None, bounds: Bounds = UNBOUNDE
 
     Equal values get no interval, since nothing in them bounds an outcome that has yet to come up.
     """
-    centre, count = float(np.mean(values)), count or len(values)
+    centre = float(np.mean(values))
+    count = count or len(values)
     if count < 2 or _are_equal(values):
         return Estimate(centre, None)
     if np.isin(values, bounds).all():
         below, above = rate(values == bounds.highest, count).margins
         width = bounds.highest - bounds.lowest
         return Estimate(centre, (centre - width * below, centre + width * above)).within(*bounds)
-    deviations, t = np.asarray(values, float) - centre, float(stdtrit(count - 1, 0.975))
+    deviations = np.asarray(values, float) - centre
+    t = float(stdtrit(count - 1, 0.975))
     variance = float(np.mean(deviations**2))
     margin = t * sqrt(variance / (count - 1))
     lean = t**2 * float(np.mean(deviations**3)) / variance / (2 * count)
@@ -155,7 +158,9 @@ def rate_difference(hits: np.ndarray, others: np.ndarray, count: int | None = No
     """How much more often `hits` is true than `others` in the same episodes (Agresti and Min, 2005)."""
     count = count or len(hits)
     gains, losses = float(np.mean(hits & ~others)), float(np.mean(others & ~hits))
-    gained, lost, padded = gains * count + 0.5, losses * count + 0.5, count + 2
+    gained = gains * count + 0.5
+    lost = losses * count + 0.5
+    padded = count + 2
     centre = (gained - lost) / padded
     margin = Z * sqrt(gained + lost - (gained - lost) ** 2 / padded) / padded
     return Estimate(gains - losses, (centre - margin, centre + margin)).within(-1.0, 1.0)
@@ -166,7 +171,8 @@ def interquartile_mean(values: np.ndarray, luck: Estimate | None = None) -> Esti
 
     The values' spread can't show an error that they all share, such as the luck of the episodes. `luck` adds it.
     """
-    ordered, cut = np.sort(values), len(values) // 4
+    ordered = np.sort(values)
+    cut = len(values) // 4
     middle = ordered[cut : len(values) - cut]
     centre = float(middle.mean())
     if _are_equal(ordered):

@@ -136,7 +136,8 @@ def _packed(value: Any, files: Files) -> Any:
         # The same in every call, so that a run finds its inputs again. The cluster may have another system.
         home = PurePosixPath("inputs", sha256(bytes(path.resolve().parent)).hexdigest()[:12])
         # A game's file may import those beside it.
-        for file in path.parent.glob("*.py") if path.suffix == ".py" else [path, *path.rglob("*")]:
+        needed = path.parent.glob("*.py") if path.suffix == ".py" else [path, *path.rglob("*")]
+        for file in needed:
             if file.is_file():
                 if file.stat().st_size + sum(map(len, files.values())) > MAX_SENT_BYTES:
                     raise UserError(f"with {path}, the files come to over 1 GiB, which is too much to send")

@@ -58,7 +58,7 @@ class Learner:
     model_kind: ClassVar[str] = "network"  # of its checkpoints. Only a network passes from stage to stage
     has_policy: ClassVar[bool] = True  # or else Q-values
     traces: ClassVar[Literal["needed", "used", "unused"]] = "unused"
-    ends_by_itself: ClassVar[bool] = False  # it may finish before the run's steps
+    ended_by: ClassVar[str | None] = None  # the option that may end it before the run's steps
     is_distributed: ClassVar[bool] = False  # several processes can share its work
 
     num_timesteps: int

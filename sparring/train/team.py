@@ -9,12 +9,12 @@ class Team:
 
     rank = 0
     size = 1
-    is_torchruns = False
+    uses_torchrun = False
 
     @property
     def sharers(self) -> int:
         """Those that divide a config's games and minibatches between them. Under `torchrun`, each has them all."""
-        return 1 if self.is_torchruns else self.size
+        return 1 if self.uses_torchrun else self.size
 
     def average(self, tensor: Tensor) -> Tensor:
         """Replaces it by the mean of every process's."""

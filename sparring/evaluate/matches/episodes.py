@@ -184,7 +184,8 @@ def play(
         if repeats:
             repeats.add(match.batch, first)
         columns.append((*match.ending(), match.batch.steps, gaps, returns.add()))
-        seating += [(match.colours, *game.standings(match.batch))] if game.players else []
+        if game.players:
+            seating.append((match.colours, *game.standings(match.batch)))
         seconds += match.seconds
     results, scores, steps, gaps, discounted = map(np.concatenate, zip(*columns, strict=True))
     colours, seat_results, seat_scores = map(np.concatenate, zip(*seating, strict=True)) if seating else [None] * 3
@@ -235,12 +236,10 @@ class _Deaths:
     def add(self, turn: Decision, batch: Batch) -> None:
         if self.spots is not None and len(self.spots) < MOST_DEATHS:
             lost = batch.results[turn.rows] == LOSS
-            # A unit that has left play knows nothing, so its last view has to do.
-            views = (
-                batch.positions()["states"][turn.rows[lost]]
-                if self.game.is_lone_player
-                else turn.positions["states"][lost]
-            )
+            if self.game.is_lone_player:
+                views = batch.positions()["states"][turn.rows[lost]]
+            else:  # a unit that has left play knows nothing, so its last view has to do
+                views = turn.positions["states"][lost]
             self.spots += filter(None, map(self.game.spot, views[: MOST_DEATHS - len(self.spots)]))
 
 

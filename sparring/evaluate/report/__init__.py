@@ -76,9 +76,10 @@ def write_report(comparison: Comparison | Tournament, path: str | Path, replayed
 
 def page_of(comparison: Comparison, pictures: Sequence[Pictures]) -> Page:
     verdict, *summary = comparison.summary or [""]
+    extent = ", as far as it had time" if comparison.verdict else ""
     return Page(
         comparison.title,
-        f"Every agent played the same episodes{', as far as it had time' * bool(comparison.verdict)}, each to its end.",
+        f"Every agent played the same episodes{extent}, each to its end.",
         comparison.tables(),
         charts.strength(comparison),
         list(charts.overview(comparison)),
@@ -94,7 +95,7 @@ def pictures_of(game: Env, agent: AgentResult, seed: int) -> Pictures:
     replay = Live(game, agent.player, seed, opening=episodes.opening)
     by_score = np.argsort(episodes.scores, kind="stable").tolist()
     speed = 3 if game.players else 10
-    frames = REPLAY_FRAMES // (1 + (game.units > 8))
+    frames = REPLAY_FRAMES // 2 if game.units > 8 else REPLAY_FRAMES
     replays = []
     for kind, episode in (("Typical", by_score[len(by_score) // 2]), ("Worst", by_score[0])):
         outcome = f"{RESULT_NAMES[episodes.results[episode]]}, score {episodes.scores[episode]:g}"

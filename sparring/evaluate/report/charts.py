@@ -46,7 +46,8 @@ def tournament_strength(tournament: Tournament) -> Chart | None:
 
 def overview(comparison: Comparison) -> Iterator[Chart]:
     agents = comparison.featured
-    by_rows, with_legend = 1 + 0.3 * len(agents), 3 + 0.1 * len(agents)
+    by_rows = 1 + 0.3 * len(agents)
+    with_legend = 3 + 0.1 * len(agents)
     if curves := comparison.curves:
         rival = comparison.verdict and comparison.verdict.champions[1]
         marks = [(agent.name, agent.figure(comparison.measure).value) for agent in agents if agent.name == rival]

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparring.agents.agent import ValueAgent
 from sparring.agents.exact.solver import Optimal
-from sparring.checkpoints.files import replacing
+from sparring.checkpoints.files import output_path, replacing
 from sparring.envs.core.contract import State
 from sparring.envs.core.side import Side
 from sparring.errors import UserError
@@ -135,10 +135,16 @@ def judge_by(agent: ValueAgent, game: Side) -> Callable[[State], Cell | None]:
     return judge
 
 
+def picture_path(name: Path) -> Path:
+    """Refuses, before any work, a file that `save_pictures` couldn't write."""
+    suffix = name.suffix.lower()
+    if suffix not in (".png", ".gif"):
+        raise UserError(f"{name}: a picture is a .png or a .gif")
+    return output_path(name, suffix)
+
+
 def save_pictures(maps: list[ValueMap], path: Path) -> None:
     """Draws the maps as the frames of a GIF, or the last of them as a PNG."""
-    if path.suffix.lower() not in (".png", ".gif"):
-        raise UserError(f"{path}: a picture is a .png or a .gif")
     if not 0 < len(maps[0].cells) <= MAX_DRAWN_CELLS:
         raise UserError(f"a picture needs a game whose state is a place on a grid of up to {MAX_DRAWN_CELLS} cells")
     limit = max((abs(cell.value) for each in maps for cell in each.cells.values() if cell), default=0) or 1.0

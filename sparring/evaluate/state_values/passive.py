@@ -49,10 +49,13 @@ def evaluate_policy(
     side = require_searchable(make_game(game), "passive learning")
     if side.has_general_payoffs:
         raise UserError(f"passive learning keeps one value for a state, and {side.name} needs one for each player")
-    player, size = make_agent(agent, side), episodes_per_shard(side)
+    player = make_agent(agent, side)
+    size = episodes_per_shard(side)
     rows = MAX_TABLE_BYTES // (side.initial_state().nbytes + 40)
     index = Index.empty(rows, side.state_size, side.state_dtype)
-    values, visits, starts = np.zeros(rows), np.zeros(rows, np.int64), np.zeros(rows)
+    values = np.zeros(rows)
+    visits = np.zeros(rows, np.int64)
+    starts = np.zeros(rows)
     for first in range(0, options.episodes, size):
         shard = play_shard(side, player, options.seed, 0.0, range(first, min(first + size, options.episodes)))
         states = add_each(index, shard.positions["states"])

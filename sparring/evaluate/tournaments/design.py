@@ -53,7 +53,8 @@ class ActionCounts:
     def table(self) -> TextTable:
         rows = []
         for action in self.shown():
-            offered, played = self.offered[action], self.played[action]
+            offered = self.offered[action]
+            played = self.played[action]
             shares = [f"{100 * count / self.moves:.1f}" for count in (offered, played)]
             rows.append([self.names[action], *shares, f"{100 * played / offered:.1f}" if offered else "-"])
         notes = [f"Of {self.moves:,} moves that the agents chose, with {self.branching:.3g} legal actions on average."]

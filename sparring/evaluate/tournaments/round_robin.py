@@ -60,7 +60,8 @@ def tournament(
     for agent in made:
         warm_up(played, agent)
     opening = shared_opening(played, made) if opening is None else opening
-    players, origins = list(map(_Timed, made)), [origin for _, origin in entries]
+    players = list(map(_Timed, made))
+    origins = [origin for _, origin in entries]
     names = _names(made, origins)
     actions = ActionCounts(played.actions)
     meet = partial(_play_pairs, played, players, names, settings, opening, actions, quiet)
@@ -132,7 +133,8 @@ def _entries(agents: Sequence[Any], game: Env, each: bool) -> list[tuple[Any, Or
 
 def _names(agents: Sequence[Agent], origins: Sequence[Origin | None]) -> list[str]:
     """Short for a run's checkpoints, and numbered where two would be the same."""
-    names, seen = [], Counter[str]()
+    names = []
+    seen = Counter[str]()
     for agent, origin in zip(agents, origins, strict=True):
         name = agent.name
         if origin and origin.point:
@@ -157,7 +159,8 @@ def _play_pairs(
         task = bar.add_task("tournament", total=len(meetings) * settings.episodes, status="")
         for first, second in meetings:
             bar.update(task, status=f"{names[first]} against {names[second]}")
-            opposed, advance = game.against(AgentOpponent(players[second])), partial(bar.advance, task)
+            opposed = game.against(AgentOpponent(players[second]))
+            advance = partial(bar.advance, task)
             episodes = play(
                 opposed,
                 players[first],
@@ -176,7 +179,8 @@ class _Timed(Agent):
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent.game)
-        self.agent, self.spent = agent, {"seconds": 0.0, "moves": 0.0}
+        self.agent = agent
+        self.spent = {"seconds": 0.0, "moves": 0.0}
 
     def __copy__(self) -> Self:
         other = type(self)(copy(self.agent))
@@ -197,7 +201,8 @@ class _Timed(Agent):
         self.agent.note_played(rows, actions)
 
     def choose_actions(self, turn: Decision) -> np.ndarray:
-        began, actions = time.perf_counter(), self.agent.choose_actions(turn)
+        began = time.perf_counter()
+        actions = self.agent.choose_actions(turn)
         self.spent["seconds"] += time.perf_counter() - began
         self.spent["moves"] += len(actions)
         return actions

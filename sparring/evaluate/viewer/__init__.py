@@ -63,7 +63,8 @@ def watch(
     The options are `seed`, `episode`, `speed`, `zoom` and `unit`. A GIF is also returned. In a notebook, that is all
     that it does by default.
     """
-    settings, path = WatchOptions.parse(options, "watch"), gif and output_path(gif, ".gif")
+    settings = WatchOptions.parse(options, "watch")
+    path = gif and output_path(gif, ".gif")
     animates = bool(path) or ("ipykernel" in sys.modules and not window)
     replay = open_replay(game, agent, opponent, settings.seed, settings.unit, opening, as_text=not (animates or window))
     if replay.game.players and "speed" not in settings.model_fields_set:

@@ -12,9 +12,14 @@ from sparring.envs.core.side import Side
 from sparring.envs.custom.user_errors import user_code_errors
 from sparring.evaluate.viewer.frame import Prompt
 
-HEIGHT, GAP, LETTER = 30, 6, 14  # pixels, at a zoom of 1
+# Pixels, at a zoom of 1:
+HEIGHT = 30
+GAP = 6
+LETTER = 14
+
 MOST_ROWS = 6
-NEXT_GAME, MORE = "next game", "more…"
+NEXT_GAME = "next game"
+MORE = "more…"
 
 
 @lru_cache(maxsize=2)
@@ -26,7 +31,9 @@ def _spots(game: Side) -> dict[str, Spot]:
 
 def action_at(game: Side, prompt: Prompt, point: Point, size: tuple[int, int]) -> str | None:
     """The action nearest to a point in a picture of that size. Of several in one place, a legal one."""
-    (width, height), spots, legal = size, _spots(game), set(prompt.choices)
+    width, height = size
+    spots = _spots(game)
+    legal = set(prompt.choices)
     if not (0 <= point[0] < width and 0 <= point[1] < height):
         return None
     distances = {name: dist(point, (spot.x * width, spot.y * height)) for name, spot in spots.items()}
@@ -37,7 +44,8 @@ class Buttons:
     """A strip whose size depends only on the game, so that the window keeps its own. A last button turns the page."""
 
     def __init__(self, game: Side, prompt: Prompt, width: int, zoom: float) -> None:
-        spots, self.zoom = _spots(game), zoom
+        spots = _spots(game)
+        self.zoom = zoom
         sharing = Counter(spots.values())
         placed = {name for name, spot in spots.items() if sharing[spot] == 1}
         unplaced = [name for name in game.actions if name not in placed]
@@ -48,7 +56,9 @@ class Buttons:
         if len(names) > (room := rows * columns):
             first = prompt.page % ceil(len(names) / (room - 1)) * (room - 1)
             names = [*names[first : first + room - 1], MORE]
-        across, down, gap = (width - GAP * zoom) / columns, (HEIGHT + GAP) * zoom, GAP * zoom
+        across = (width - GAP * zoom) / columns
+        down = (HEIGHT + GAP) * zoom
+        gap = GAP * zoom
         self.size = (width, round(rows * down + gap))
         places = {name: divmod(index, columns) for index, name in enumerate(names)}
         self.boxes = {
@@ -62,7 +72,8 @@ class Buttons:
 
     def picture(self) -> Image.Image:
         image = Image.new("RGB", self.size, NIGHT)
-        pen, letters = ImageDraw.Draw(image, "RGBA"), font(round(LETTER * self.zoom))
+        pen = ImageDraw.Draw(image, "RGBA")
+        letters = font(round(LETTER * self.zoom))
         for name, (left, top, right, bottom) in self.boxes.items():
             pen.rounded_rectangle((left, top, right, bottom), GAP * self.zoom, BLUE + "78")
             pen.text(((left + right) / 2, (top + bottom) / 2), name, INK, letters, "mm")

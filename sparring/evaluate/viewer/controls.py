@@ -37,17 +37,24 @@ class Controls:
 
     def _obey(self, key: str | None) -> None:
         match key:
-            case None | "." | "right":
-                self.is_paused |= key is not None
+            case None:
+                self.frame = next(self.moments, self.frame)
+            case "." | "right":
+                self.is_paused = True
                 self.frame = next(self.moments, self.frame)
             case " ":
                 self.is_paused = not self.is_paused
-            case "+" | "=" | "up" | "-" | "down":
-                self.speed = min(1024, max(0.125, self.speed * (0.5 if key in ("-", "down") else 2)))
-            case "z" | "x":
-                self.zoom = min(4, max(0.25, self.zoom + (0.25 if key == "z" else -0.25)))
+            case "+" | "=" | "up":
+                self.speed = min(1024, 2 * self.speed)
+            case "-" | "down":
+                self.speed = max(0.125, self.speed / 2)
+            case "z":
+                self.zoom = min(4, self.zoom + 0.25)
+            case "x":
+                self.zoom = max(0.25, self.zoom - 0.25)
             case "n" | "p" | "r":
-                self.episode = min(self.replay.episodes - 1, max(0, self.episode + (key == "n") - (key == "p")))
+                wanted = self.episode + {"n": 1, "p": -1, "r": 0}[key]
+                self.episode = min(self.replay.episodes - 1, max(0, wanted))
                 self._rewind()
             case "o":
                 self.overlay = not self.overlay

@@ -75,7 +75,8 @@ class Frame:
         before = self.before if self.is_secret else self.state
         after = Frame(self.game, state.copy(), score, result, mover, self.lineup, self.step, before, totals=totals)
         is_unnoticed = self.is_secret and after.is_secret  # even the number and the order of moves may be secret
-        after.step += not is_unnoticed
+        if not is_unnoticed:
+            after.step += 1
         after.story = self._narration(state) or ("" if is_unnoticed else self._plain_story())
         after.log = (*self.log, *after.story.splitlines())[-LOG_LINES:]
         if self.is_secret:  # nobody has read it yet

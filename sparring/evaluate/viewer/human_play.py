@@ -47,14 +47,18 @@ def play(
         own = own.with_rendering(as_text=not window)
     speed = options.get("speed") and settings.speed
     is_default = own.lineup.is_self_play and opponent is None
-    played = _seated(own, side, ("mcts" if MCTS.ladder(own) else "random") if is_default else opponent)
-    by_names, rival = plays_by_names(played), played.lineup.opponent_name
+    if is_default:
+        opponent = "mcts" if MCTS.ladder(own) else "random"
+    played = _seated(own, side, opponent)
+    by_names = plays_by_names(played)
+    rival = played.lineup.opponent_name
     if played.units > MOST_UNITS:
         raise UserError(f"a person can play up to {MOST_UNITS} units, and the {played.side} are {played.units:,}")
     if speed and by_names and not played.players:
         raise UserError(f"{played.name} has too many actions for keys, so it waits for each name and takes no --speed")
     warm_up(played, Random(played))
-    folder, finished = out and user_path(out), 0
+    folder = out and user_path(out)
+    finished = 0
     is_piped = by_names and not window and not has_terminal()
     with nullcontext(Pipe()) if is_piped else open_screen(window) as screen, suppress(Quit):
         person = (NamePlayer if by_names else KeyPlayer)(played, screen, speed, settings.zoom)
@@ -68,10 +72,8 @@ def play(
                 if played.players:
                     # Seated afresh, or each deal would come twice, and the person would know the opponent's cards.
                     colour = played.lineup.places(episode)
-                    seated, name = (
-                        _seated(played, played.players[colour]),
-                        f"{rival} (default)" if is_default else rival,
-                    )
+                    seated = _seated(played, played.players[colour])
+                    name = f"{rival} (default)" if is_default else rival
                     person.lineup = replace(PlayerNames.of(played, "you", name, colour), person=colour)
                 shard = play_shard(seated, person, settings.seed, 0.0, range(episode, episode + 1), on_step=person.look)
                 finished += 1

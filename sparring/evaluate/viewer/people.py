@@ -48,7 +48,9 @@ class Person(Agent):
 
     def __init__(self, game: Side, screen: Screen, speed: float | None, zoom: float) -> None:
         super().__init__(game)
-        self.screen, self.speed, self.zoom = screen, speed, zoom
+        self.screen = screen
+        self.speed = speed
+        self.zoom = zoom
 
     def begin(self, rows: int) -> None:
         self.has_looked = False
@@ -60,7 +62,8 @@ class Person(Agent):
     def choose_actions(self, turn: Decision) -> np.ndarray:
         actions = []
         for unit, mask in zip(turn.rows.tolist(), turn.masks, strict=True):
-            self.frame.unit, self.frame.action = unit, None
+            self.frame.unit = unit
+            self.frame.action = None
             self.frame.action = self.choose(mask)
             actions.append(self.frame.action)
         return np.array(actions)
@@ -124,7 +127,8 @@ class NamePlayer(Person):
             if not isinstance(self.screen, Pipe) and not self.frame.is_secret:
                 time.sleep(max(0, self.shown_at + 1 / (self.speed or REPLIES_A_SECOND) - time.monotonic()))
         super().look(match)
-        self.frame.prompt, self.shown_at = Prompt(), time.monotonic()
+        self.frame.prompt = Prompt()
+        self.shown_at = time.monotonic()
         if self.frame.is_opponents_turn and not self.frame.is_secret:
             self.show("the opponent's move")
 

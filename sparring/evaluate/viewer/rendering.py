@@ -10,7 +10,12 @@ from PIL import Image, ImageDraw
 from sparring.envs.core.canvas import BLUE, BOX, DIM, GOLD, INK, NIGHT, RED, font
 from sparring.evaluate.viewer.frame import Frame
 
-PANEL, LETTER, LINE, MARGIN = 250, 13, 18, 12  # pixels, at a zoom of 1
+# Pixels, at a zoom of 1:
+PANEL = 250
+LETTER = 13
+LINE = 18
+MARGIN = 12
+
 COLUMNS = 29
 FASTEST = 25  # frames a second; browsers slow down a GIF that asks for many more
 
@@ -40,7 +45,8 @@ def with_panel(picture: Image.Image, frame: Frame, zoom: float) -> Image.Image:
     if frame.unlisted:
         panel.write(frame.unlisted, DIM)
     panel.write("", DIM)
-    room, log = int((height / zoom - panel.top - MARGIN) // LINE), _wrapped(frame.log)
+    room = int((height / zoom - panel.top - MARGIN) // LINE)
+    log = _wrapped(frame.log)
     panel.write("\n".join(log[max(0, len(log) - room) :]), DIM)
     return image
 
@@ -51,7 +57,10 @@ def _wrapped(paragraphs: Iterable[str]) -> list[str]:
 
 class _Panel:
     def __init__(self, image: Image.Image, left: int, zoom: float) -> None:
-        self.pen, self.left, self.top, self.zoom = ImageDraw.Draw(image, "RGBA"), left + MARGIN * zoom, MARGIN, zoom
+        self.pen = ImageDraw.Draw(image, "RGBA")
+        self.left = left + MARGIN * zoom
+        self.top = MARGIN
+        self.zoom = zoom
 
     def write(self, text: str, colour: str) -> None:
         for line in _wrapped(text.split("\n")):
@@ -81,10 +90,12 @@ def gif_of(moments: Iterable[Frame], speed: float, zoom: float, overlay: bool, m
         if frame.step % stride == 0 or frame.result:
             kept.append(frame)
         if len(kept) > most_frames and not frame.result:
-            kept, stride = kept[::2], 2 * stride
+            kept = kept[::2]
+            stride = 2 * stride
     images = [
         render(frame, zoom, overlay).quantize(96, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE) for frame in kept
     ]
-    pauses, file = [1000 * least_stride / speed] * (len(images) - 1) + [2000], BytesIO()
+    pauses = [1000 * least_stride / speed] * (len(images) - 1) + [2000]
+    file = BytesIO()
     images[0].save(file, "gif", save_all=True, append_images=images[1:], duration=pauses, loop=0)
     return file.getvalue()

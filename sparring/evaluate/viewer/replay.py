@@ -70,7 +70,10 @@ class Live(Replay):
         as_text: bool = False,
     ) -> None:
         super().__init__(game, unit, as_text)
-        self.agent, self.seed, self.purpose, self.title = agent, seed, purpose, f"{agent.name}, seed {seed}"
+        self.agent = agent
+        self.seed = seed
+        self.purpose = purpose
+        self.title = f"{agent.name}, seed {seed}"
         if opening is None:
             opening = opening_steps(game, agent) if purpose == Purpose.EVALUATE else 0
         self.opening = opening
@@ -99,7 +102,9 @@ class Recorded(Replay):
         if traces.header.observations:
             raise UserError(f"{traces.folder} was imported from logs of observations, and drawing needs the states")
         super().__init__(game, unit, as_text)
-        self.traces, self.episodes, self.title = traces, traces.header.episodes, f"{traces.header.agent}, recorded"
+        self.traces = traces
+        self.episodes = traces.header.episodes
+        self.title = f"{traces.header.agent}, recorded"
 
     def moments(self, episode: int) -> Iterator[Frame]:
         paths = [path for path, episodes in self.traces.written().items() if episode in episodes]

@@ -71,7 +71,8 @@ class Terminal:
     hint = "Type a move and Enter. Esc quits."
 
     def __init__(self, live: Live) -> None:
-        self.live, self.decoder = live, codecs.getincrementaldecoder("utf-8")("replace")
+        self.live = live
+        self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     @classmethod
     @contextmanager
@@ -141,14 +142,20 @@ class Window:
             pygame.quit()
 
     def show(self, frame: Frame, status: str, zoom: float, overlay: bool) -> None:
-        self.frame, self.status, self.zoom, self.picture = frame, status, zoom, frame.picture(zoom)
+        self.frame = frame
+        self.status = status
+        self.zoom = zoom
+        self.picture = frame.picture(zoom)
         self.image = with_panel(self.picture, frame, zoom) if overlay else self.picture
         self._paint()
 
     def _paint(self) -> None:
-        display, frame, (width, height) = self.pygame.display, self.frame, self.image.size
+        display = self.pygame.display
+        frame = self.frame
+        (width, height) = self.image.size
         self.buttons = Buttons(cast(Side, frame.game), frame.prompt, width, self.zoom) if frame.prompt else None
-        size, surface = (width, height + (self.buttons.size[1] if self.buttons else 0)), display.get_surface()
+        size = (width, height + (self.buttons.size[1] if self.buttons else 0))
+        surface = display.get_surface()
         if not surface or surface.get_size() != size:
             surface = display.set_mode(size)
         surface.blit(self._surface(self.image), (0, 0))
@@ -161,7 +168,8 @@ class Window:
         return self.pygame.image.frombytes(image.tobytes(), image.size, "RGB")
 
     def _clicked(self, x: int, y: int) -> str | None:
-        frame, prompt = self.frame, self.frame.prompt
+        frame = self.frame
+        prompt = self.frame.prompt
         if not prompt or not self.buttons:
             return None
         if (name := self.buttons.at(x, y - self.image.height)) == MORE:
@@ -175,7 +183,8 @@ class Window:
         )
 
     def key(self, seconds: float | None) -> str | Named | None:
-        pygame, end = self.pygame, time.monotonic() + (float("inf") if seconds is None else seconds)
+        pygame = self.pygame
+        end = time.monotonic() + (float("inf") if seconds is None else seconds)
         named = {pygame.K_ESCAPE: ESCAPE, pygame.K_BACKSPACE: BACKSPACE, pygame.K_RETURN: ENTER}
         while True:
             # Short waits, because Ctrl-C can't interrupt one.

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import count, takewhile
+from itertools import takewhile
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,7 @@ from sparring.system.processes.child import children_that_fit
 from sparring.system.progress import console
 from sparring.system.shell import command_line
 from sparring.train.pipeline.config import TrainConfig
-from sparring.train.pipeline.runner import folder_for
+from sparring.train.pipeline.runner import folder_for, usual_folders
 
 LONGEST = 7 * 24 * 60  # minutes
 DEMO_MINUTES = 4.0
@@ -138,13 +138,16 @@ def _checked_config(game: Env, changes: dict[str, Any]) -> TrainConfig:
 
 
 def _checked_agents(agents: Any, game: Env) -> list[str]:
+    if not agents:
+        return []
     names = []
-    for agent in listed(agents) if agents else ():
+    for agent in listed(agents):
         name = agent_name(agent)
         if not isinstance(agent, str | os.PathLike):
             raise UserError(f"compare plays in other processes, so name {name} as FILE.py:NAME")
         if name.lower() in (*BASELINES, *game.scripts):  # making it might solve the game
-            check_agent(name := name.lower(), game)
+            name = name.lower()
+            check_agent(name, game)
         else:
             make_agent(agent, game)
         names.append(name)
@@ -174,15 +177,17 @@ def _stored_plan(folder: Path) -> Plan | None:
 
 def _folder(out: str | Path | None, plan: Plan) -> Path:
     """Without `out`, the newest of the usual folders whose comparison differs only by fewer minutes, or a new one."""
-    usual = (Path("runs") / ("compare" if number == 1 else f"compare-{number}") for number in count(1))
-    for folder in [] if out else reversed(list(takewhile(Path.exists, usual))):
+    if out:
+        return user_path(out)
+    existing = list(takewhile(Path.exists, usual_folders("compare")))
+    for folder in reversed(existing):
         try:
             stored = Plan.read_json(folder / INDEX)
         except UserError:
             continue
         if stored.minutes < plan.minutes and not _difference(stored, plan):
             return folder
-    return folder_for(out, "compare")
+    return folder_for(None, "compare")
 
 
 def _difference(stored: Plan, plan: Plan) -> str | None:

@@ -111,9 +111,9 @@ class Plan(Header):
         plan = cls.read_json(folder / INDEX)
         # Before format 3, soft Q went by the name DQN, and only its run tells which of the two it was.
         old = plan.entries.get("DQN")
-        if old and (plan.run_folder(folder, old.race) / RUN_INDEX).exists():  # noqa: SIM102
-            if Run(plan.run_folder(folder, old.race)).header.stage_files:
-                plan.entries["Soft Q"] = plan.entries.pop("DQN")
+        run = old and plan.run_folder(folder, old.race)
+        if run and (run / RUN_INDEX).exists() and Run(run).header.stage_files:
+            plan.entries["Soft Q"] = plan.entries.pop("DQN")
         return plan
 
     def save(self, folder: Path) -> None:

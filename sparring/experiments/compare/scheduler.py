@@ -105,12 +105,9 @@ class Scheduler:
     def _submit(self, task: Task) -> Future[Any]:
         limit = task.seconds + task.grace
         if self.keeps_time:
-            limit = min(
-                limit,
-                max(
-                    SHORTEST_LIMIT, min(self.left + LATENESS * self.seconds, 2 * task.seconds + HANGING * self.seconds)
-                ),
-            )
+            until_late = self.left + LATENESS * self.seconds
+            until_hung = 2 * task.seconds + HANGING * self.seconds
+            limit = min(limit, max(SHORTEST_LIMIT, min(until_late, until_hung)))
         function = partial(attempt, task.function)
         return self.workers.submit(Call(function, self.shared | task.inputs, task.folder, True, limit + 2 * self.setup))
 

@@ -40,7 +40,7 @@ from sparring.train.learner import Config
 from sparring.train.pipeline.config import TrainConfig
 from sparring.train.pipeline.naming import bot_overrides
 from sparring.train.pipeline.pacing import speed_of
-from sparring.train.pipeline.resuming import resume
+from sparring.train.pipeline.resuming import limit_that_ended, resume
 from sparring.train.pipeline.runner import train
 
 Recipe = str | Callable[[], Env]  # a game's name, or what makes it in another process
@@ -49,6 +49,7 @@ LATENCY_MOVES = 200  # at most
 LATENCY_SECONDS = 0.05
 FEWEST_MOVES = 3
 SAMPLING_SLACK = 3  # times its seconds, which the smallest sample of an agent's policy may take
+TOO_SLOW = "it is too slow to play enough episodes in this time"
 
 _games: dict[str, Env] = {}  # by comparison, since a cluster's process may serve several
 
@@ -112,7 +113,7 @@ def attempt(
     except UserError as error:
         return Failure(str(error), is_refusal=isinstance(error, TooManyOutcomes | _TooDear))
     except _OutOfTime:
-        return Failure("it is too slow to play enough episodes in this time", is_timeout=True)
+        return Failure(TOO_SLOW, is_timeout=True)
 
 
 def survey(game: Env, changes: Config, teachers: list[str], traces: str | None) -> Methods:
@@ -131,7 +132,7 @@ def learn(game: Env, named: str | Env, config: Config, limit: float | None, fold
     stop = [f"stop.minutes={limit / 60}"] if limit and not settings.stop.minutes else []
     if is_vacant(folder):
         train(config, *stop, out=folder, game=named, quiet=True)
-    else:
+    elif not limit_that_ended(Run(folder), settings):
         steps = max(settings.steps, Run(folder).progress().steps)  # after a kill it may be further than the plan knows
         changes = [f"steps={steps}", "threads=1", *stop, *bot_overrides(settings)]
         resume(folder, *changes, module=settings.network.module, game=named, quiet=True)

@@ -101,10 +101,16 @@ class Trainer:
         ahead = max(runs, key=lambda run: run.done)
         seconds = level - ahead.seconds
         if not ahead.done:
-            share = 1 - EVALUATING - CLONING * bool(entry.expert) - RECORDING * (entry.expert not in ("", TRACES))
+            share = 1 - EVALUATING
+            if entry.expert:
+                share -= CLONING
+            if entry.expert not in ("", TRACES):
+                share -= RECORDING
             steps = max(FEWEST_STEPS, round(entry.speed * share * (seconds - SETUP_SECONDS)))
+        elif seconds >= SHORTEST_ORDER:
+            steps = ahead.done + round(entry.speed * (seconds - SETUP_SECONDS))
         else:
-            steps = ahead.done + round(entry.speed * (seconds - SETUP_SECONDS)) * (seconds >= SHORTEST_ORDER)
+            steps = ahead.done
         steps = self.fixed_steps or steps
         for run in runs:
             run.ordered_in = stage

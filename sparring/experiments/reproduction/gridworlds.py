@@ -20,7 +20,8 @@ FAR_EXIT = 10
 
 def route(game: Side, agent: ValueAgent) -> tuple[list[tuple[int, int]], float | None]:
     """Where the agent goes if it never slips, and what its exit pays, if it takes one."""
-    state, places = game.initial_state(), []
+    state = game.initial_state()
+    places = []
     for _ in range(len(game.definition.cells())):
         places.append(tuple(game.to_dict(state)["at"]))
         values = agent.action_values(state)
@@ -71,10 +72,8 @@ def bridge(lab: Experiment) -> None:
     def crossings(agent: ValueAgent, seed: int) -> float:
         return float(np.mean(play(game, agent, GAMES, seed).scores == FAR_EXIT))
 
-    options, points = (
-        TabularOptions(learning_rate=0.5, exploration=0.9),
-        [100, 300, 500, 1000, 2000, 3000, 5000, 10_000],
-    )
+    options = TabularOptions(learning_rate=0.5, exploration=0.9)
+    points = [100, 300, 500, 1000, 2000, 3000, 5000, 10_000]
     curve, *_ = lab.learn(game, "tabular, no noise", options, game.discount, points, ("crossings", crossings))
     needed = curve.first_reaching(SUCCESS)
     ours = f"{needed}; {percent(curve.at(1000))} crossings at 1,000"

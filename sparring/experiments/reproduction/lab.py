@@ -3,7 +3,7 @@
 import json
 import time
 import tracemalloc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -85,13 +85,6 @@ def turns_of_wins(episodes: Episodes, seeds: int) -> Estimate | None:
     return statistics.mean(np.array(means), bounds=Bounds(lowest=1.0)) if means else None
 
 
-def pooled(parts: Sequence[Episodes]) -> Episodes:
-    results, scores, steps = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("results", "scores", "steps")
-    )
-    return Episodes(results, scores, steps, sum(part.seconds for part in parts), None)
-
-
 @dataclass
 class Experiment:
     seeds: int
@@ -112,7 +105,7 @@ class Experiment:
     def play(self, game: Side, name: str, games: int = GAMES) -> Episodes:
         """A baseline's games, over all seeds."""
         agent = build_agent(name, game)
-        episodes = pooled([play(game, agent, games, seed) for seed in range(self.seeds)])
+        episodes = Episodes.joined([play(game, agent, games, seed) for seed in range(self.seeds)])
         tracemalloc.start()
         warm_up(game, agent)
         peak = tracemalloc.get_traced_memory()[1]
@@ -132,13 +125,16 @@ class Experiment:
         """Trains with each seed. Gives the curve, and at each point the test games and the model's mean bytes."""
         kind = ApproximateQ if isinstance(options, ApproximateOptions) else TabularQ
         games: list[list[Episodes]] = [[] for _ in points]
-        shares, sizes, seconds = (np.zeros((self.seeds, len(points))), np.zeros(len(points)), np.zeros(self.seeds))
+        shares = np.zeros((self.seeds, len(points)))
+        sizes = np.zeros(len(points))
+        seconds = np.zeros(self.seeds)
         for seed in range(self.seeds):
             job = Job(
                 game, seed, UNLIMITED, torch.device("cpu"), 1, NetworkOptions(), Reward(discount=discount), None, None
             )
             learner = kind(job, options)
-            for point, learner.episode_limit in enumerate(points):
+            for point, episodes in enumerate(points):
+                learner.episode_limit = episodes
                 began = time.perf_counter()
                 list(learner.iterate(UNLIMITED))
                 seconds[seed] += time.perf_counter() - began
@@ -147,7 +143,7 @@ class Experiment:
                 games[point].append(play(game, agent, GAMES, seed))
                 shares[seed, point] = measure[1](agent, seed) if measure else wins(games[point][-1]).value
                 sizes[point] += sum(array.nbytes for array in checkpoint.arrays.values()) / self.seeds
-        tests = [pooled(parts) for parts in games]
+        tests = [Episodes.joined(parts) for parts in games]
         ms_per_move = 1000 * tests[-1].seconds / tests[-1].steps.sum()
         # The least time, because the first seed's includes compiling.
         self.costs.append(

@@ -12,11 +12,9 @@ from sparring.train.q_learning.tabular import TabularOptions
 
 SUCCESS = 2 / 3  # the thesis's word for winning two games in three
 DISCOUNT = 0.8
-TABULAR, SIMPLE, BETTER = (
-    TabularOptions(),
-    ApproximateOptions(features="simple"),
-    ApproximateOptions(features="better"),
-)
+TABULAR = TabularOptions()
+SIMPLE = ApproximateOptions(features="simple")
+BETTER = ApproximateOptions(features="better")
 
 
 def is_about(ours: int | None, claimed: int) -> bool:
@@ -42,10 +40,8 @@ def small_grid(lab: Experiment, game: Side) -> None:
         ours = f"{percent(shallow)} and {percent(deep)} wins"
         lab.find(f"{search} plays poorly at depth 2, well at depth 3", ours, shallow.value < SUCCESS < deep.value)
     rivals = [*played.values(), lab.play(game, "expectimax:evaluation=score"), lab.play(game, "reflex")]
-    score, best_rival = (
-        statistics.mean(lab.play(game, "expectimax").scores),
-        max((statistics.mean(each.scores) for each in rivals), key=lambda estimate: estimate.value),
-    )
+    score = statistics.mean(lab.play(game, "expectimax").scores)
+    best_rival = max((statistics.mean(each.scores) for each in rivals), key=lambda estimate: estimate.value)
     lab.find(
         "expectimax at depth 2 with a better evaluation has the highest score",
         f"{show(score, '.0f')}; the best other search or reflex {show(best_rival, '.0f')}",

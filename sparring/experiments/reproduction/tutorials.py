@@ -49,7 +49,8 @@ def chase(lab: Experiment) -> None:
     lab.study("chase")
     game = make_game("chase", chasers=3)
     surrounded = game.from_dict({"prey": [3, 3], "chasers": [[2, 2], [3, 2], [2, 3]]})
-    errors, escapes = [], []
+    errors = []
+    escapes = []
     for seed in range(lab.seeds):
         with TemporaryDirectory() as folder:
             agent = build_agent(
@@ -62,6 +63,7 @@ def chase(lab: Experiment) -> None:
         escapes.append(int(np.argmax(list(agent.action_values(surrounded).values()))))
     claim = "a 9-50-9 network learns the nine examples to an error under 1e-4"
     lab.find(claim, f"a squared error of at most {max(errors):.0e}", max(errors) < 1e-4)
-    away, to_corner = statistics.rate(np.isin(escapes, (5, 7, 8))), statistics.rate(np.equal(escapes, 8))
+    away = statistics.rate(np.isin(escapes, (5, 7, 8)))
+    to_corner = statistics.rate(np.equal(escapes, 8))
     lab.find("it copes with chasers at 0, 1 and 3", f"{percent(away)} of seeds flee to 5, 7 or 8", away.value == 1)
     lab.find("it flees from them to 8", f"{percent(to_corner)} of seeds", to_corner.value >= 2 / 3)

@@ -34,7 +34,8 @@ Figures = dict[str, np.ndarray]  # each episode's
 def check(lab: Experiment, **options: object) -> None:
     """`options` are the game's."""
     lab.study("zombies")
-    game, episodes = make_game("zombies", **options), EPISODES * lab.seeds
+    game = make_game("zombies", **options)
+    episodes = EPISODES * lab.seeds
 
     def series(picture: str, axis: str, label: str, points: Sequence[float], runs: list[tuple[Side, str]]) -> None:
         with ThreadPoolExecutor(default_threads()) as pool:

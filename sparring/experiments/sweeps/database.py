@@ -1,6 +1,5 @@
 """The SQLite file in which Optuna keeps a sweep's trials."""
 
-import errno
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,7 +11,7 @@ from optuna.exceptions import StorageInternalError
 from sqlalchemy import URL
 from sqlalchemy.exc import DatabaseError
 
-from sparring.checkpoints.files import replacing
+from sparring.checkpoints.files import explaining_full_disk, replacing
 from sparring.errors import UserError
 
 DATABASE = "sweep.db"
@@ -40,7 +39,8 @@ def open_study(folder: Path, direction: Literal["maximize", "minimize"] = "maxim
 def explaining_storage(folder: Path) -> Iterator[None]:
     """Turns a full disk or a damaged database into one message."""
     try:
-        yield
+        with explaining_full_disk(folder):
+            yield
     except (StorageInternalError, DatabaseError, sqlite3.DatabaseError) as error:
         cause: BaseException = error
         while not isinstance(cause, sqlite3.Error) and cause.__cause__:
@@ -48,10 +48,6 @@ def explaining_storage(folder: Path) -> Iterator[None]:
         if getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             raise _damaged(folder / DATABASE) from None
         raise UserError(f"can't write {folder / DATABASE}: {cause}. What was saved before is intact") from None
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise UserError(f"can't write to {folder}: {error.strerror}. What was saved before is intact") from None
 
 
 def _url(path: Path) -> str:

@@ -33,7 +33,8 @@ class SweepHeader(Header):
 
         The stored `base` stands, so all trials learn alike even if a release changes the preset in between.
         """
-        fixed, inputs = plan.model_dump(mode="json", exclude=FREE_KEYS), Inputs()
+        fixed = plan.model_dump(mode="json", exclude=FREE_KEYS)
+        inputs = Inputs()
         if not is_vacant(folder):
             stored = cls.read_json(folder / INDEX) if (folder / INDEX).exists() else None
             if not (stored and stored.plan == fixed and stored._began_with(written)):

@@ -1,12 +1,12 @@
 """A sweep's file: what is varied, and how trials are judged."""
 
-from collections.abc import Iterator
 from itertools import product
 from math import ceil, floor, pi, prod
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from sparring.configs.loader import dotted
 from sparring.configs.options import Options
 from sparring.envs.core.dice import MAX_SEED
 from sparring.evaluate.matches.match_options import MAX_EPISODES
@@ -21,14 +21,6 @@ Value = str | int | float | bool | list[str | int | float]
 def as_text(value: Value) -> str:
     """A value as an override spells it."""
     return f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
-
-
-def _leaves(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in keys.items():
-        if isinstance(value, dict) and value:
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, "{}" if value == {} else value
 
 
 class Range(Options):
@@ -96,7 +88,7 @@ class SweepConfig(Options):
         """Nested keys, as an override makes them, mean the same as dotted ones."""
         if not isinstance(keys, dict):
             return keys
-        flat = dict(_leaves(keys))
+        flat = {key: "{}" if value == {} else value for key, value in dotted(keys)}
         if info.field_name != "search":
             return flat
         ranges: dict[str, Any] = {}

@@ -59,7 +59,8 @@ class Trial:
             if config.pop(VERSION_2_MARK, False):
                 config = without_warmup(with_choices_of_version_2(config, lambda: _suits_soft_q(config)))
             return cls(config, plan, folder, shapes)
-        seed, options = values.pop(SEED), ",".join(f"{key}={value}" for key, value in values.items())
+        seed = values.pop(SEED)
+        options = ",".join(f"{key}={value}" for key, value in values.items())
         agent = with_options(str(plan.agent), options)
         return cls({"agent": agent, SEED: seed, **given}, plan, folder)
 
@@ -171,9 +172,11 @@ def run_trial(trial: Trial) -> Result:
     count = whole_deals(game, plan.episodes)
     episodes = play(game, agent, count, seed, Purpose.SWEEP, opening=opening_steps(game, agent))
     values = episodes.results == WIN if plan.goal == "wins" else episodes.scores
-    value, bounds = float(values.mean()), episodes.score_bounds
+    value = float(values.mean())
+    bounds = episodes.score_bounds
     if plan.goal == "exploitability" and (tree := judging_tree(game.alone)):
-        value, bounds = exploitability(tree, [agent] * len(game.players), seed).value, Bounds(lowest=0.0)
+        value = exploitability(tree, [agent] * len(game.players), seed).value
+        bounds = Bounds(lowest=0.0)
     player = {"ms_per_move": episodes.ms_per_move, "is_deep": agent.is_deep}
     return Result(value, _curve(evaluations, plan), learnt, bounds, player)
 

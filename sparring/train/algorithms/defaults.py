@@ -12,7 +12,8 @@ from sparring.train.learner import Config
 MUON = {"optimiser": "muon", "learning_rate": 8e-3, "max_grad_norm": 0.5}
 FEWEST_UPDATES = 1000
 SMALLEST_BATCH, LARGEST_BATCH = 128, 1024
-WARMUP_SHARE, WARMUP_UPDATES = 0.25, 1000  # whichever ends first
+WARMUP_SHARE = 0.25  # of a run
+WARMUP_UPDATES = 1000  # if these come sooner
 SMALL_IMAGE = 16  # cells along its longer side
 
 # A step in Python costs far more than a compiled one, so there are fewer games, and more is learnt from each step.

@@ -111,7 +111,8 @@ class DQNOptions(AlgorithmOptions):
     @property
     def passes(self) -> float:
         is_double = self.double and not self.munchausen_tau
-        return 1 + (4 + is_double) * self.batch_size / self.train_freq
+        per_example = 5 if is_double else 4  # three to learn, and one for each network that its target asks
+        return 1 + per_example * self.batch_size / self.train_freq
 
     def for_trial(self) -> Self:
         return self.model_copy(update={"learning_starts": 0, "n_steps": min(self.n_steps, 3)})

@@ -220,29 +220,37 @@ class PPO(ActorCritic):
     def _compiled_gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
         """`_gradient`, with the loss in a compiled kernel for the CPU."""
         outputs, backward = self._differentiable(indices)
-        options, anchor = self.options, (self.kl_weight.item(), bool(self.reference))
         entropy = self.entropy_weight.item()
-        weigh = Coefficients(
-            total.item(), options.clip_range, options.vf_coef, entropy, options.barrier * entropy, *anchor
+        coefs = Coefficients(
+            total=total.item(),
+            clip_range=self.options.clip_range,
+            value=self.options.vf_coef,
+            entropy=entropy,
+            barrier=self.options.barrier * entropy,
+            reference=self.kl_weight.item(),
+            has_reference=bool(self.reference),
         )
-        grad_outputs, metrics = map(
-            torch.from_numpy, ppo_loss_gradient(array(outputs), array(indices.flatten()), self.played, weigh)
-        )
-        return backward(grad_outputs), metrics
+        grad_outputs, metrics = ppo_loss_gradient(array(outputs), array(indices.flatten()), self.played, coefs)
+        return backward(torch.from_numpy(grad_outputs)), torch.from_numpy(metrics)
 
     def _gradient(self, total: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
         """A minibatch's gradient and metrics. `total` is the sum of its weights."""
-        options, rows, (logits, values, _) = self.options, indices.flatten(), self._replayed(indices)
+        options = self.options
+        rows = indices.flatten()
+        (logits, values, _) = self._replayed(indices)
         old, advantages, returns, weights = take(self.targets, rows).T.contiguous()
-        weights, masks = weights / total, take(self.rollout.masks, rows)
-        policy, reference = self.network.distribution(logits, masks), self._reference_policy(rows, masks)
+        weights = weights / total
+        masks = take(self.rollout.masks, rows)
+        policy = self.network.distribution(logits, masks)
+        reference = self._reference_policy(rows, masks)
         log_ratios = policy.log_prob(take(self.rollout.actions, rows)) - old
         policy_loss, approx_kl, clip_fraction = ppo_loss(log_ratios, advantages, weights, options.clip_range)
         value_loss = weights @ (values[0] - returns).square()
-        entropy, reference_kl = weights @ policy.entropy(), weights @ kl_loss(policy, reference)
-        loss = (
-            policy_loss + options.vf_coef * value_loss - self.entropy_weight * entropy + self.kl_weight * reference_kl
-        )
+        entropy = weights @ policy.entropy()
+        reference_kl = weights @ kl_loss(policy, reference)
+        loss = policy_loss + options.vf_coef * value_loss
+        loss = loss - self.entropy_weight * entropy
+        loss = loss + self.kl_weight * reference_kl
         if options.barrier:
             loss = loss + options.barrier * self.entropy_weight * weights @ barrier_loss(policy)
         loss = loss + options.bound_coef * weights @ policy.overshoot()

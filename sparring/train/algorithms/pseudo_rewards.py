@@ -20,26 +20,36 @@ PARTS = ("order", "counts")
 
 class PseudoRewards:
     def __init__(self, envs: DeviceEnv, styles: Styles, chance: float, bonuses: Mapping[str, float]) -> None:
-        self.envs, self.game, self.chance = envs, require_lone_player(envs.game, "a style or an event"), chance
+        self.envs = envs
+        self.game = require_lone_player(envs.game, "a style or an event")
+        self.chance = chance
         if not (statistic := self.game.statistic):
             raise UserError(f"vtrace.events: {self.game.name} defines no events")
         for name in bonuses.keys() - set(statistic.names):
             raise unknown("event", name, statistic.names)
-        self.statistic, self.bonuses = statistic, np.array([bonuses.get(name, 0) for name in statistic.names])
+        self.statistic = statistic
+        self.bonuses = np.array([bonuses.get(name, 0) for name in statistic.names])
         recorded = [z for examples in styles.values() for z in examples]
         self.pool = np.array(recorded or [[UNWANTED] * len(statistic.names)], np.int16)
-        self.games, rows = envs.batch.games, envs.batch.rows  # type: ignore[attr-defined]
-        self.before, self.dice = self.games.states.copy(), make_dice(rows)
-        self.wanted, self.own = (np.zeros((rows, len(statistic.names)), np.int16) for _ in range(2))
+        self.games = envs.batch.games  # type: ignore[attr-defined]
+        rows = envs.batch.rows
+        self.before = self.games.states.copy()
+        self.dice = make_dice(rows)
+        self.wanted = np.zeros((rows, len(statistic.names)), np.int16)
+        self.own = np.zeros_like(self.wanted)
         self.distances = np.zeros((rows, len(PARTS)), np.float32)
         self.sums = np.zeros((2, len(PARTS)))  # of the final distances, and of the episodes that wanted each part
 
     def advance(self) -> Tensor:
         """After a step, shaped [3, row]: the events' points, and the fall in the distance of each part."""
-        statistic, new = self.statistic, np.flatnonzero(self.games.steps == 0)
+        statistic = self.statistic
+        new = np.flatnonzero(self.games.steps == 0)
         events = statistic.events(self.game, self.before, self.games.states)
-        self.before[:], events[new], self.own[new] = self.games.states, 0, 0
-        changed, rewards = np.flatnonzero(events.any(axis=1)), np.zeros((1 + len(PARTS), len(events)), np.float32)
+        self.before[:] = self.games.states
+        events[new] = 0
+        self.own[new] = 0
+        changed = np.flatnonzero(events.any(axis=1))
+        rewards = np.zeros((1 + len(PARTS), len(events)), np.float32)
         self.own[changed] = statistic.advanced(self.own[changed], events[changed])
         distances = statistic.distances(self.wanted[changed], self.own[changed])
         rewards[0, changed] = events[changed] @ self.bonuses
@@ -76,6 +86,8 @@ class PseudoRewards:
         return {"wanted": self.wanted, "own": self.own}
 
     def restore(self, arrays: Arrays) -> None:
-        self.before[:], self.wanted[:], self.own[:] = self.games.states, arrays["wanted"], arrays["own"]
+        self.before[:] = self.games.states
+        self.wanted[:] = arrays["wanted"]
+        self.own[:] = arrays["own"]
         self.distances[:] = self.statistic.distances(self.wanted, self.own)
         self._show()

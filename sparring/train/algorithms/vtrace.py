@@ -62,9 +62,9 @@ class VTrace(ActorCritic):
 
     @classmethod
     def defaults(cls, game: Env, steps: int, options: VTraceOptions) -> Config:
-        own = (
-            {} if defaults.is_compiled(game) else defaults.actor_critic_rollouts(game) | {"n_steps": 32, "n_epochs": 2}
-        )
+        own: Config = {}
+        if not defaults.is_compiled(game):
+            own = defaults.actor_critic_rollouts(game) | {"n_steps": 32, "n_epochs": 2}
         return cls._with_room_to_wait(game, merged(super().defaults(game, steps, options), {cls.name: own}))
 
     @classmethod
@@ -73,9 +73,12 @@ class VTrace(ActorCritic):
 
     def _setup_model(self) -> None:
         super()._setup_model()
-        options, heads, shape = self.options, self.network.value_heads, (self.rollout_length, self.n_envs)
+        options = self.options
+        heads = self.network.value_heads
+        shape = (self.rollout_length, self.n_envs)
         self.rewards = torch.zeros((heads, *shape), device=self.device)
-        self.played, self.openings = (torch.zeros(shape, device=self.device) for _ in range(2))
+        self.played = torch.zeros(shape, device=self.device)  # each action's log-probability then
+        self.openings = torch.zeros_like(self.played)
         self.discounts = torch.zeros_like(self.played)
         self.continues, self.counts = torch.zeros((2, *shape), dtype=torch.bool, device=self.device)
         self.head_weights = torch.tensor([1, options.order_coef, options.counts_coef][:heads], device=self.device)
@@ -114,7 +117,9 @@ class VTrace(ActorCritic):
         self._step(*self._gradient(indices))
 
     def _gradient(self, indices: Tensor) -> tuple[Tensor, Tensor]:
-        options, rows, steps = self.options, indices[0], indices[:-1].flatten()
+        options = self.options
+        rows = indices[0]
+        steps = indices[:-1].flatten()
         logits, values, _ = self._replayed(indices)
         values = values.view(-1, *indices.shape).transpose(0, 1)  # [time, head, row], as are all below
         masks = take(self.rollout.masks, steps)
@@ -136,12 +141,12 @@ class VTrace(ActorCritic):
 
         policy_loss, upgo_loss = (policy_gradient_loss(log_probs, each, weights) for each in (advantages, upgo))
         value_loss = (weights * (values[:-1] - targets).square()).sum()
-        entropies, divergences = policy.entropy(), kl_loss(policy, self._reference_policy(steps, masks))
+        entropies = policy.entropy()
+        divergences = kl_loss(policy, self._reference_policy(steps, masks))
         in_openings = divergences * take(self.openings, steps)
         entropy, reference_kl, opening_kl = torch.stack([entropies, divergences, in_openings]) @ weights.flatten()
-        loss = (
-            policy_loss + options.upgo_coef * upgo_loss + options.vf_coef * value_loss - self.entropy_weight * entropy
-        )
+        loss = policy_loss + options.upgo_coef * upgo_loss
+        loss = loss + options.vf_coef * value_loss - self.entropy_weight * entropy
         loss = loss + self.kl_weight * reference_kl + options.opening_kl_coef * opening_kl
         loss = loss + options.bound_coef * weights.flatten() @ policy.overshoot()
         return self._differentiate(

@@ -6,6 +6,7 @@ from contextlib import closing
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 import torch
 
@@ -47,11 +48,12 @@ def _choose_device(
         if device == "cuda":
             raise UserError(f"{shortage}; start fewer processes, or use device=cpu")
         return Hardware(reasons=[f"The CPU trains: {shortage}"])
-    card, gpu = torch.cuda.get_device_name(), job.gpu
+    card = torch.cuda.get_device_name()
+    gpu = job.gpu
     no_kernels = _why_cpu_plays(job.game) or cpu_games or (compiler_fault() if gpu.kernels else "")
     reasons = [f"No kernels: {no_kernels}"] if no_kernels and gpu.kernels else []
-    choices = [[False, True] if aid == "auto" else [aid] for aid in (not no_kernels and gpu.kernels, gpu.graphs)]
-    setups = [Setup("cuda", bool(kernels), bool(graphs)) for kernels, graphs in product(*choices)]
+    with_kernels = [False] if no_kernels else _to_try(gpu.kernels)
+    setups = [Setup("cuda", kernels, graphs) for kernels, graphs in product(with_kernels, _to_try(gpu.graphs))]
     if device == "auto":
         setups.append(Setup("cpu"))
     if not job.game.is_copyable:  # no other process can play it
@@ -62,6 +64,10 @@ def _choose_device(
     chosen = torchrun.from_leader(lambda: _fastest_sound_setup(job, stages, setups, card, earlier))
     reasons = reasons + chosen.reasons if chosen.device == "cuda" else chosen.reasons
     return chosen.model_copy(update={"reasons": list(dict.fromkeys(reasons))})
+
+
+def _to_try(setting: bool | Literal["auto"]) -> list[bool]:
+    return [False, True] if setting == "auto" else [setting]
 
 
 def _why_cpu_plays(game: Env) -> str:
@@ -83,7 +89,9 @@ def _fastest_sound_setup(
     # Rates and weights change neither the code that runs nor its speed, unless they are 0.
     sizes = [{key: bool(value) if isinstance(value, float) else value for key, value in each} for _, each in stages]
     key = cache_key(card, torch.version.cuda, job.game.fingerprint(), network, sizes, job.threads, job.gpu, setups)
-    if known := earlier if earlier and earlier.trial == key else recall(key, Hardware):
+    if earlier and earlier.trial == key:
+        return earlier
+    if known := recall(key, Hardware):
         return known
 
     console.print(f"Trying the {card} with this game and network, which is done once")
@@ -118,7 +126,9 @@ def _try_each(
     job: Job, stages: Sequence[TrialStage], setups: list[Setup]
 ) -> tuple[dict[Setup, float], dict[Setup, str]]:
     """The steps a second of each setup that works, and what went wrong with the others. The plainest comes first."""
-    speeds, failures, quickest = {}, {}, float(PATIENCE)
+    speeds = {}
+    failures = {}
+    quickest = float(PATIENCE)
     with closing(Child()) as child, TemporaryDirectory() as scratch:
         traces = Path(scratch, "traces") if job.traces else None
         card = torch.cuda.current_device()

@@ -20,7 +20,8 @@ def graphed(function: Callable[..., Any], enabled: bool) -> Callable[..., Any]:
         return function
     calls: dict[Any, int] = {}
     recordings: dict[Any, tuple[torch.cuda.CUDAGraph, list[Any], Any]] = {}
-    pool, stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
+    pool = torch.cuda.graph_pool_handle()
+    stream = torch.cuda.Stream()
 
     def record(arguments: tuple[Any, ...]) -> tuple[torch.cuda.CUDAGraph, list[Any], Any]:
         graph = torch.cuda.CUDAGraph()

@@ -30,7 +30,8 @@ from sparring.train.rollouts.device_env import COLUMNS
 
 TrialStage: TypeAlias = tuple[Callable[[Job, Any], Learner], Any]  # what makes a learner, and its options
 
-GAMES, STEPS = 200, 300  # on which kernels are compared with the CPU
+GAMES = 200  # on which kernels are compared with the CPU
+STEPS = 300  # of each
 WARM_UP = WARM_UP_CALLS + 3  # iterations, after which every graph has been recorded and replayed
 TIMED_SECONDS = 0.3
 TOLERANCE = 0.02  # of an iteration's change to the weights: a card doesn't always add in the same order
@@ -73,7 +74,8 @@ class GpuTrial:
     def speed(self, setup: Setup, trusted: Setup) -> float:
         """The last stage's steps a second. What the setup adds to the trusted one must change no result."""
         gpu = GPUOptions(kernels=setup.kernels, graphs=setup.graphs, bf16=self.bf16)
-        device, game = torch.device(setup.device), self.make_game()
+        device = torch.device(setup.device)
+        game = self.make_game()
         job = Job(game, 0, ENDLESS, device, self.threads, self.network, self.reward, self.start, self.traces, gpu)
         if setup.kernels and not trusted.kernels:
             compare_kernels(job)
@@ -85,8 +87,10 @@ class GpuTrial:
                 speed = _steps_per_second(learner)
             start = learner.checkpoint()
             if setup.graphs and not trusted.graphs:
-                stored, steps = {name: array.copy() for name, array in learner.arrays().items()}, learner.num_timesteps
-                replayed, learner = _change(learner, stored, steps), None  # type: ignore[assignment]
+                stored = {name: array.copy() for name, array in learner.arrays().items()}
+                steps = learner.num_timesteps
+                replayed = _change(learner, stored, steps)
+                del learner  # the card may have no room for two
                 plain = _learner(replace(job, gpu=gpu.model_copy(update={"graphs": False})), stage)
                 compare_changes(replayed, _change(plain, stored, steps))
             job = replace(job, start=start)
@@ -102,7 +106,8 @@ def _learner(job: Job, stage: TrialStage) -> Learner:
 def _steps_per_second(learner: Learner) -> float:
     iterations: Iterator[None] = learner.iterate(ENDLESS)
     torch.cuda.synchronize()
-    began, before = time.perf_counter(), learner.num_timesteps
+    began = time.perf_counter()
+    before = learner.num_timesteps
     while time.perf_counter() - began < TIMED_SECONDS:
         next(iterations)
     torch.cuda.synchronize()

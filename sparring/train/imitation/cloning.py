@@ -80,7 +80,7 @@ class Cloning(DeepLearner):
     summary = "supervised pretraining on traces."
     Options = CloneOptions
     traces = "needed"
-    ends_by_itself = True
+    ended_by = "epochs"
     update_metrics = ("policy_loss", "value_loss", "accuracy")
 
     def __init__(self, job: Job, options: CloneOptions) -> None:
@@ -102,7 +102,8 @@ class Cloning(DeepLearner):
         # With an LSTM, a minibatch is the next steps of several slots, each of which holds whole episodes.
         self.length = options.sequence_length if network.core else 1
         self.slots = max(1, options.batch_size // self.length)
-        self.batch_size, self.hidden_state = self.slots * self.length, network.initial_state(self.slots)
+        self.batch_size = self.slots * self.length
+        self.hidden_state = network.initial_state(self.slots)
         numbers = sum(prod(spec.shape) for spec in network.observations)
         self.chunk_size = self.batch_size * min(64, max(1, CHUNK_NUMBERS // (numbers * self.batch_size)))
 
@@ -158,16 +159,20 @@ class Cloning(DeepLearner):
         """Shuffled epochs, up to `total` examples. After a resume, those already trained on are passed over."""
         size = self.dataset.training_size
         for epoch in count(self.num_timesteps // size):
-            random, position = np.random.default_rng([self.job.seed, epoch]), epoch * size
+            random = np.random.default_rng([self.job.seed, epoch])
+            position = epoch * size
             for buffer in self.dataset.buffers(random):
                 order = self._order(buffer, buffer.training, random)
                 counts = position + np.cumsum(order != PADDING)
                 position += int(buffer.training.sum())
                 order[counts > total] = PADDING
                 first, last = np.searchsorted(counts, [self.num_timesteps + 1, total])
-                if self.network.core:
-                    first, last = first - first % self.batch_size, last - last % self.batch_size + self.batch_size - 1
-                yield from self._chunks(buffer, order[first : (last + 1) * (position > self.num_timesteps)], random)
+                if self.network.core:  # its minibatches must stay whole
+                    first -= first % self.batch_size
+                    last += self.batch_size - 1 - last % self.batch_size
+                # A buffer that is passed over still draws its random numbers, so that later ones get the same.
+                remaining = order[first : last + 1] if position > self.num_timesteps else order[:0]
+                yield from self._chunks(buffer, remaining, random)
                 if self.num_timesteps >= total:
                     return
 
@@ -188,22 +193,27 @@ class Cloning(DeepLearner):
         self, buffer: ShuffleBuffer, order: np.ndarray, random: np.random.Generator
     ) -> Iterator[list[Minibatch]]:
         """These rows on the device, many minibatches at a time."""
-        device, dataset, names = self.job.device, self.dataset, self.network.options.observation
-        kept = random.random((len(buffer.ends) * bool(dataset.statistic), 2)) < self.options.style_kept
+        device = self.job.device
+        dataset = self.dataset
+        names = self.network.options.observation
+        styled_rows = len(buffer.ends) if dataset.statistic else 0
+        kept = random.random((styled_rows, 2)) < self.options.style_kept
         game = dataset.game.simulator if self.options.symmetries else None
         images = len(game.symmetric_actions) if game and not self.network.core else 1
         symmetries = random.integers(images, size=len(buffer.labels)) if images > 1 else None
         for first in range(0, len(order), self.chunk_size):
             rows = order[first : first + self.chunk_size]
             positions = {name: array.take(rows, 0) for name, array in buffer.positions.items()}
-            labels, masks = buffer.labels[rows], buffer.masks[rows]
+            labels = buffer.labels[rows]
+            masks = buffer.masks[rows]
             if game and symmetries is not None:
                 actions = game.symmetric_actions[symmetries[rows]]
                 positions["states"] = game.transformed(positions["states"], symmetries[rows])
                 labels = actions[np.arange(len(rows)), labels]
                 np.put_along_axis(masks, actions, masks.copy(), axis=1)
             seen = {name: dataset.game.observe(name, positions, threads=self.job.threads) for name in names}
-            ends, real = buffer.ends[rows], rows != PADDING
+            ends = buffer.ends[rows]
+            real = rows != PADDING
             if dataset.statistic and buffer.z is not None:
                 wanted = dataset.statistic.kept(buffer.z[ends], kept[ends])
                 seen[STYLE] = dataset.statistic.observe(wanted, buffer.z[rows])
@@ -238,9 +248,14 @@ class Cloning(DeepLearner):
 
     @torch.no_grad()
     def _validate(self) -> None:
-        sums, total, random = np.zeros(len(self.update_metrics)), 0, np.random.default_rng(0)
-        for buffer in self.dataset.buffers() if self.options.validation else ():
-            hidden_state, order = torch.zeros_like(self.hidden_state), self._order(buffer, buffer.held_out, random)
+        if not self.options.validation:
+            return
+        sums = np.zeros(len(self.update_metrics))
+        total = 0
+        random = np.random.default_rng(0)
+        for buffer in self.dataset.buffers():
+            hidden_state = torch.zeros_like(self.hidden_state)
+            order = self._order(buffer, buffer.held_out, random)
             for examples, batch in chain.from_iterable(self._chunks(buffer, order, random)):
                 sums += examples * self._metrics(hidden_state, *batch).cpu().numpy()
                 total += examples
@@ -258,5 +273,5 @@ class Cloning(DeepLearner):
 
 class Finetuning(Cloning):
     name = "finetune"
-    summary = "more of the same, gently, on won games."
+    summary = "further cloning, at a lower rate and only on won games."
     Options = FinetuneOptions

@@ -91,7 +91,8 @@ class TraceDataset:
         self.weighting = Weighting()
         if quality and _are_mixed(every) and not (self.statistic or self.unrewarded):
             self.weighting = weighting_for(game, self._each_return(self.paths), quality)
-        self._load = lru_cache(1)(self._load) if len(self.paths) == 1 else self._load  # type: ignore[method-assign]
+        if len(self.paths) == 1:
+            self._load = lru_cache(1)(self._load)  # type: ignore[method-assign]
         self.training_size = sum(int(self._split(Shard.load(path, positions=False))[0].sum()) for path in self.paths)
         if not self.training_size:
             raise UserError(f"{first.folder} holds no {'won' if won_only else 'finished'} episode to train on")
@@ -116,8 +117,10 @@ class TraceDataset:
 
     def styles(self) -> Styles:
         """The z of some of each expert's games, won ones if it has any. The commonest comes first."""
+        if not self.statistic:
+            return {}
         styles = {}
-        for name, traces in self.experts.items() if self.statistic else ():
+        for name, traces in self.experts.items():
             for shard in map(Shard.load, list(traces.written())[:1]):
                 finals = shard.results == WIN if WIN in shard.results else shard.results != PLAYING
                 found = self._z(shard.positions, shard.results)[finals].tolist()
@@ -214,9 +217,10 @@ class TraceDataset:
         """Which rows are to train on, and which to validate on."""
         episodes = shard.episodes
         results = shard.results
-        has_won = self._has_won(shard)
         is_labelled = shard.labels.ndim > 1 or shard.labels != UNLABELLED
-        counts = (results == PLAYING) & is_labelled & (has_won | (not self.won_only)) & (self._weights(shard) > 0)
+        counts = (results == PLAYING) & is_labelled & (self._weights(shard) > 0)
+        if self.won_only:
+            counts &= self._has_won(shard)
         held_out = np.floor((episodes + 1) * self.validation) > np.floor(episodes * self.validation)
         return np.stack([counts & ~held_out, counts & held_out])
 

@@ -1,4 +1,4 @@
-"""Makes what a run's learners learn from: its experts' traces."""
+"""Records the traces of a run's experts."""
 
 from pathlib import Path
 
@@ -34,10 +34,9 @@ def record_experts(
         if options.dagger and job.start:  # it plays as it is evaluated, so it meets the positions where it goes wrong
             player = checkpoint_agent(job.start, job.game, job.threads, job.device.type)
         if not (folder / INDEX).exists():
-            # An episode usually has dozens of steps, so few examples need few of them.
-            episodes = (
-                min(options.episodes, max(10, examples // (20 * job.game.units))) if examples else options.episodes
-            )
+            episodes = options.episodes
+            if examples:  # an episode usually has dozens of steps, so few examples need few of them
+                episodes = min(episodes, max(10, examples // (20 * job.game.units)))
             seed = (job.seed + ROUND_SEEDS * len(job.earlier_traces)) % MAX_SEED
             header = traces_header(job.game, expert, seed, options.noise, episodes)
             header.player = latest.stem if latest and player else ""

@@ -76,8 +76,9 @@ class Actions:
     def _action(self, value: Any, is_csv: bool) -> int:
         """Or -1. A format with types writes a name as text."""
         word = whole_word(value)
-        is_typed = not (is_csv or self.is_told)
-        reading = (NAMES if isinstance(value, str) else NUMBERS) if is_typed else self.reading
+        reading = self.reading
+        if not (is_csv or self.is_told):
+            reading = NAMES if isinstance(value, str) else NUMBERS
         named = self.by_name.get(word, self.by_name.get(word.lower(), -1))
         numbered = self.by_number.get(word, -1)
         if self.clashes and word.isdecimal():
@@ -117,11 +118,3 @@ class Actions:
 
 def mask_name(table: Table) -> str | None:
     return next((name for name in ("mask", "observation_action_mask") if name in table), None)
-
-
-def stored_dtype(game: Env) -> Any:
-    """Of the actions, as in recorded traces."""
-    space = game.action_space
-    if space.kind == "continuous":
-        return space.dtype
-    return np.int16 if space.size <= 2**15 else np.int32

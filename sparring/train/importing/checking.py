@@ -10,7 +10,8 @@ from sparring.envs.core.contract import LOSS, PLAYING, WIN
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.random_play import random_moves, started_batch
 from sparring.envs.external.spaces import brief
-from sparring.train.importing.actions import Actions, mask_name, stored_dtype
+from sparring.evaluate.recording import stored_dtype
+from sparring.train.importing.actions import Actions, mask_name
 from sparring.train.importing.episodes import NO_ACTION, Episodes
 from sparring.train.importing.observations import Observations
 from sparring.train.importing.reading.names import places_by_name
@@ -67,9 +68,11 @@ class Checker:
             actions[~is_final] = self.actions.read(moves)
             self.actions.require_legal(moves, actions[~is_final], masks[~is_final])
         if self.game.pays_each:
-            rewards, payoffs = np.zeros(len(table)), self._payoffs(table, is_final)
+            rewards = np.zeros(len(table))
+            payoffs = self._payoffs(table, is_final)
         else:
-            rewards, payoffs = self._rewards(table, is_final, "reward"), no_payoffs(self.game, len(table))
+            rewards = self._rewards(table, is_final, "reward")
+            payoffs = no_payoffs(self.game, len(table))
         movers = self._movers(table, is_final)
         return Steps(
             positions,

@@ -27,7 +27,8 @@ from sparring.train.importing.steps import Steps, shards_of
 from sparring.train.importing.summary import ImportedTraces, Summary
 
 AGENT = "logs"
-MOVES, NPZ = ".txt", ".npz"
+MOVES = ".txt"
+NPZ = ".npz"
 TEXT_READERS = {
     ".jsonl": read_json_lines,
     ".ndjson": read_json_lines,
@@ -73,8 +74,10 @@ def _sources(logs: Any) -> Iterable[Any]:
         logs = [logs]
     if not isinstance(logs, Iterable):
         raise UserError(f"logs are files, or episodes as dicts of arrays, and not a {type(logs).__name__}")
+    if not isinstance(logs, list | tuple):
+        return logs
     seen = set()
-    for source in logs if isinstance(logs, list | tuple) else ():
+    for source in logs:
         if isinstance(source, str | os.PathLike):
             path = user_path(Path(source))
             _format_of(path)
@@ -162,7 +165,8 @@ class Importer:
             self.digest.update(np.ascontiguousarray(shard.payoffs).data)
 
     def finish(self, folder: Path) -> None:
-        summary, game = self.summary, self.game
+        summary = self.summary
+        game = self.game
         if not summary.episodes:
             raise UserError("there are no episodes to import")
         has_rewards = bool(self.holds_moves or self.checker.has_rewards)

@@ -21,7 +21,8 @@ from sparring.envs.registry import GameLike, make_game
 from sparring.envs.restoring import restore_game
 from sparring.errors import UserError, require_extra
 
-DATA, METADATA = "data", "metadata.json"
+DATA = "data"
+METADATA = "metadata.json"
 HAS_REWARDS = "sparring_has_rewards"  # Minari has no way to leave them out
 
 

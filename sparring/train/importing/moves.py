@@ -16,7 +16,7 @@ from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.random_play import started_batch
 from sparring.envs.external.instance import Instance, Step
 from sparring.errors import UserError
-from sparring.train.importing.actions import stored_dtype
+from sparring.evaluate.recording import stored_dtype
 from sparring.train.importing.reading.names import listed, places_by_name
 from sparring.train.importing.reading.table import Fault
 from sparring.train.importing.reading.text_files import lines_of
@@ -108,7 +108,8 @@ class Replayer:
         moves: list[int] = []
         for piece in re.split(r"[,;\t]", MOVE_NUMBER.sub(" ", text)):
             is_name = piece.strip().lower() in self.by_name  # which may have spaces
-            for word in [piece.strip()] if is_name else piece.split():
+            words = [piece.strip()] if is_name else piece.split()
+            for word in words:
                 for name in self._names_in(word):
                     move = self.by_name.get(name, self.by_name.get(name.lower()))
                     if move is None:
@@ -139,7 +140,8 @@ class Replayer:
             for number, move in enumerate(moves, 1):
                 mask = history[-1].mask
                 must_pass = passing not in (None, move) and mask[passing] and mask.sum() == 1
-                for action in [passing, move] if must_pass else [move]:  # transcripts leave out forced passes
+                played = [passing, move] if must_pass else [move]  # transcripts leave out forced passes
+                for action in played:
                     self._require_legal(history, action, number)
                     history.append(_copied(self.player.step(action + game.action_space.first)))
                     actions.append(action)

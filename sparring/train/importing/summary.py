@@ -70,7 +70,8 @@ class ImportedTraces(Traces):
         self.summary = summary
 
     def to_dict(self) -> dict[str, Any]:
-        summary, header = self.summary, self.header
+        summary = self.summary
+        header = self.header
         deviation = sqrt(max(0.0, summary.squares) / summary.episodes)
         scores = {"mean": summary.mean, "std": deviation, "min": summary.lowest, "max": summary.highest}
         return {
@@ -90,7 +91,8 @@ class ImportedTraces(Traces):
         return "\n".join(self._lines(self.to_dict()))
 
     def _lines(self, read: dict[str, Any]) -> Iterator[str]:
-        episodes, steps = _counted(read["episodes"], "episode"), _counted(read["steps"], "step")
+        episodes = _counted(read["episodes"], "episode")
+        steps = _counted(read["steps"], "step")
         yield f"Imported {episodes} and {steps} of {read['game']} into {self.folder}"
         whose = " of the first player" if self.summary.has_players else ""
         if scores := read["scores"]:

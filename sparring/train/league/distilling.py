@@ -21,8 +21,11 @@ from sparring.evaluate.matches.match import start_match
 from sparring.train.updates.optimiser import Optimiser
 
 FEWEST_GAMES, MOST_GAMES = 32, 2**14
-MOST_EXAMPLES, MOST_BYTES = 2**17, 2**27
-BATCH_SIZE, RATE, MAX_GRAD_NORM = 512, 1e-2, 1.0
+MOST_EXAMPLES = 2**17
+MOST_BYTES = 2**27
+BATCH_SIZE = 512
+RATE = 1e-2
+MAX_GRAD_NORM = 1.0
 VALUE_WEIGHT = 0.01  # low, since the snapshots' values are of games against different opponents
 
 
@@ -34,7 +37,8 @@ def distilled(
     ends = np.rint(_affordable_games(game, agents[0], seed) * np.cumsum((0, *chances))).astype(int).tolist()
     parts: list[dict[str, Tensor]] = []
     for agent, episodes in zip(agents, map(range, ends, ends[1:]), strict=True):
-        parts += _examples(game, agent, episodes, seed) if episodes else ()
+        if episodes:
+            parts += _examples(game, agent, episodes, seed)
     examples = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
     network = load_network(start).to(agents[0].device)
     optimiser = Optimiser(network, MAX_GRAD_NORM, muon=True)

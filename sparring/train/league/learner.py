@@ -34,7 +34,8 @@ from sparring.train.learner import Config, Learner
 
 RESET_CHANCES = {"main-exploiter": 1.0, "league-exploiter": 0.25}
 ANSWERS = 10  # how often a mixture is distilled, besides early in a run
-STEPS_PER_UPDATE, FEWEST_UPDATES, MOST_UPDATES = 4000, 50, 2000  # of a distillation, by the league's steps so far
+STEPS_PER_UPDATE = 4000  # of the league so far, for each update of a distillation
+FEWEST_UPDATES, MOST_UPDATES = 50, 2000
 
 
 def _two_sides(game: Env) -> str | None:
@@ -132,7 +133,8 @@ class League(Learner):
             self.partner = self.agents[self._mains()[1]]
 
     def _enrol(self, member: Member, job: Job) -> None:
-        number, other = len(self.roster.members), 1 - member.side
+        number = len(self.roster.members)
+        other = 1 - member.side
         self.roster.members.append(member)
         like = self._agent(other, self.starts[other])
         pool = OpponentPool(self.games[other], lambda: self._opponents_of(number), self.agents.__getitem__, like)
@@ -157,17 +159,18 @@ class League(Learner):
         return NetworkAgent(self.games[side], PlayOptions(sample=True), job.threads, checkpoint, job.device.type)
 
     def _iterations(self, total: int) -> Iterator[None]:
-        for side, start in enumerate(() if self.num_timesteps else self.starts):
-            self._freeze(Member(name=f"{self.games[side].side}-start", side=side, role="start", is_frozen=True), start)
-            self._store(start, MAIN.format(side=self.games[side].side))
+        if not self.num_timesteps:
+            self._freeze_starts()
         while self.num_timesteps < total:
             number = self.schedule[self.turn % len(self.schedule)]
             random = np.random.default_rng([self.job.seed, self.turn])
-            member, learner = self.roster.members[number], self.learners[number]
+            member = self.roster.members[number]
+            learner = self.learners[number]
             member.opponent = pick_opponent(self.roster, number, self.options.matchmaking, random)
             for _ in range(self.options.rollouts):
                 learner.train_iteration(remaining=1 - self.num_timesteps / total)
-            member.steps, self.turn = learner.num_timesteps, self.turn + 1
+            member.steps = learner.num_timesteps
+            self.turn = self.turn + 1
             self.num_timesteps = sum(each.num_timesteps for each in self.learners.values())
             if is_due_for_snapshot(self.roster, number, self.options.snapshot_steps, waits=not self.mixes):
                 self._snapshot(number)
@@ -175,13 +178,23 @@ class League(Learner):
                     learner.optimiser.reset(load_network(self.starts[member.side]))
                     learner.rescale_start()
                     self.roster.forget(number)
-            for main in self._mains() if self.num_timesteps >= total else ():
-                if self.roster.members[main].steps > self.roster.members[main].snapshot_at:
-                    self._snapshot(main)
+            if self.num_timesteps >= total:
+                self._last_snapshots()
             if self.mixes and self._is_due_for_answers(total):
                 mixtures = self._mixtures()
                 self._publish([self._distilled(side, mixtures) for side in (0, 1)], mixtures)
             yield
+
+    def _freeze_starts(self) -> None:
+        for side, start in enumerate(self.starts):
+            self._freeze(Member(name=f"{self.games[side].side}-start", side=side, role="start", is_frozen=True), start)
+            self._store(start, MAIN.format(side=self.games[side].side))
+
+    def _last_snapshots(self) -> None:
+        """Of each main agent that has trained since its latest."""
+        for main in self._mains():
+            if self.roster.members[main].steps > self.roster.members[main].snapshot_at:
+                self._snapshot(main)
 
     @property
     def network(self) -> Network:
@@ -192,7 +205,8 @@ class League(Learner):
         return [number for side in (0, 1) for number in self.roster.find(side, False, "main")]
 
     def _snapshot(self, number: int) -> None:
-        member, checkpoint = self.roster.members[number], self.learners[number].checkpoint()
+        member = self.roster.members[number]
+        checkpoint = self.learners[number].checkpoint()
         member.snapshot_at = member.steps
         earlier = sum(each.name.rpartition("-")[0] == member.name for each in self.roster.members if each.is_frozen)
         snapshot = member.model_copy(update={"name": f"{member.name}-{earlier + 1}", "is_frozen": True})
@@ -202,10 +216,12 @@ class League(Learner):
             self._publish(answers, self._mixtures())
 
     def _log(self, snapshot: int, player: str) -> None:
-        roster, side = self.roster, self.roster.members[snapshot].side
+        roster = self.roster
+        side = self.roster.members[snapshot].side
         episodes = self.options.payoff_episodes
         scripted = play(self.games[side], self.agents[snapshot], episodes, self.job.seed, Purpose.SELECT)
-        others, word = roster.find(1 - side, True), "with" if roster.are_partners else "against"
+        others = roster.find(1 - side, True)
+        word = "with" if roster.are_partners else "against"
         self.metrics.record(f"{word}_script/{player}", roster.worth(scripted.results, scripted.scores).mean())
         self.metrics.record(f"{word}_start/{player}", roster.payoff(snapshot, others[0]))
         if roster.are_partners:
@@ -217,7 +233,8 @@ class League(Learner):
 
     def _is_due_for_answers(self, total: int) -> bool:
         """At even steps of the run, and whenever its steps have grown fourfold, since it may be stopped early."""
-        before, steps = self.answered_at, self.num_timesteps
+        before = self.answered_at
+        steps = self.num_timesteps
         has_news = any(member.is_frozen and member.steps for member in self.roster.members)
         return has_news and (steps * ANSWERS // total > before * ANSWERS // total or steps >= 4 * before)
 
@@ -285,7 +302,8 @@ class League(Learner):
         return arrays
 
     def restore(self, arrays: Arrays, steps: int) -> None:
-        self.num_timesteps, self.turn = steps, int(arrays["turn"][0])
+        self.num_timesteps = steps
+        self.turn = int(arrays["turn"][0])
         self.answered_at = int(arrays.get("answered_at", [0])[0])
         self.roster = Roster.model_validate_json(arrays["roster"].tobytes())
         self.roster.are_partners = are_partners(self.games[0])  # which an older run has not stored

@@ -44,8 +44,10 @@ def linear_capped(rates: np.ndarray) -> np.ndarray:
 
 
 def pick_opponent(roster: Roster, learner: int, options: MatchmakingOptions, random: np.random.Generator) -> int:
-    role, other = roster.members[learner].role, 1 - roster.members[learner].side
-    (main,), everyone = roster.find(other, False, "main"), roster.find(other, True)
+    role = roster.members[learner].role
+    other = 1 - roster.members[learner].side
+    (main,) = roster.find(other, False, "main")
+    everyone = roster.find(other, True)
     past = roster.find(other, True, "start") + roster.find(other, True, "main")
 
     def rates(candidates: list[int]) -> np.ndarray:
@@ -84,7 +86,8 @@ def pick_opponent(roster: Roster, learner: int, options: MatchmakingOptions, ran
 def is_due_for_snapshot(roster: Roster, learner: int, interval: int, waits: bool = True) -> bool:
     """Never within the interval. One that `waits` must also beat all whom it is meant to, or take two intervals."""
     member = roster.members[learner]
-    other, waited = 1 - member.side, member.steps - member.snapshot_at
+    other = 1 - member.side
+    waited = member.steps - member.snapshot_at
     targets = roster.find(other, False, "main") if member.role == "main-exploiter" else roster.find(other, True)
     beats_all = min(roster.win_rate(learner, target) for target in targets) > BEATEN
     return waited >= (interval if beats_all or not waits else 2 * interval)

@@ -20,7 +20,8 @@ def least_exploitable(tree: GameTree, rival: int, gains: np.ndarray) -> np.ndarr
     `gains` is shaped [sequence, snapshot]: what the leaves that follow each at once are worth to the rival. The value
     of each of its information states must be at least that of each move there, with the states that follow the move.
     """
-    form, sequences = tree.form, len(gains)
+    form = tree.form
+    sequences = len(gains)
     states = np.flatnonzero(form.movers == rival)
     moves = np.flatnonzero(np.isin(tree.owners, states))
     rows = np.concatenate([form.parents[states], moves, [rival]])
@@ -32,7 +33,8 @@ def least_exploitable(tree: GameTree, rival: int, gains: np.ndarray) -> np.ndarr
 
 def _least_conceding(gains: np.ndarray, values: np.ndarray | sparse.csr_array) -> np.ndarray:
     """The chances that minimise the last of some values, with `gains @ chances + values @ those` at most 0."""
-    count, others = gains.shape[1], values.shape[1]
+    count = gains.shape[1]
+    others = values.shape[1]
     solved = linprog(
         [0] * (count + others - 1) + [1],
         A_ub=sparse.hstack([sparse.csr_array(gains), sparse.csr_array(values)]),

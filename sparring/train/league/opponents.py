@@ -32,11 +32,13 @@ class OpponentPool(Agent):
         self.memory = self.like.memory | {"who": np.zeros(rows, np.int64)}
 
     def choose_actions(self, turn: Decision) -> np.ndarray:
-        who, actions = self.memory["who"], np.zeros(len(turn.rows), np.int64)
+        who = self.memory["who"]
+        actions = np.zeros(len(turn.rows), np.int64)
         self._draw(turn, who)
         playing = who[turn.rows]
         for member in np.unique(playing).tolist():
-            agent, own = self.agent_of(member - 1), np.flatnonzero(playing == member)
+            agent = self.agent_of(member - 1)
+            own = np.flatnonzero(playing == member)
             agent.memory = self.memory
             actions[own] = agent.choose_actions(turn.part(own))
         return actions
@@ -61,7 +63,8 @@ class ResultRecorder(AgentOpponent):
 
     def play(self) -> None:
         super().play()
-        roster, side = self.roster(), self.side
+        roster = self.roster()
+        side = self.side
         ended = np.flatnonzero(side.outcomes != PLAYING)
         who = self.agent.memory["who"][ended * self.agent.game.units]
         worths = roster.worth(side.outcomes[ended], side.scores[ended])

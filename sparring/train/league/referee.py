@@ -16,7 +16,8 @@ from sparring.evaluate.matches.episodes import play
 from sparring.train.league.mixtures import least_exploitable
 from sparring.train.league.roster import Roster, points
 
-TRIALS, FEWEST_TRIALS = 1000, 4  # games of random play, which are fewer with many units
+TRIALS = 1000  # games of random play, which are fewer with many units
+FEWEST_TRIALS = 4
 MOST_SEQUENCES = 20_000  # of a small tree, since each snapshot has a number for each in a linear program
 
 
@@ -95,7 +96,8 @@ class ExactReferee(Referee):
 
     def _gains(self, roster: Roster, snapshot: int) -> np.ndarray:
         """For each of its rival's sequences, what the leaves that follow at once are worth above an even game."""
-        form, wins = self.tree.form, self.tree.wins
+        form = self.tree.form
+        wins = self.tree.wins
         own = self.players[roster.members[snapshot].side]
         # As in a match, a seat scores what the other side loses.
         leads = form.payoffs[0] if roster.measure == "score" else (wins[0] - wins[1]) / 2

@@ -1,6 +1,7 @@
 """A league's snapshots, ratings and payoffs, as files for people."""
 
 from collections.abc import Sequence
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -63,5 +64,5 @@ class LeagueTable(Header):
 
 
 def _labels(names: list[str]) -> dict[int, str]:
-    places = range(0, len(names), -(-len(names) // MOST_LABELS))
+    places = range(0, len(names), ceil(len(names) / MOST_LABELS))
     return {place: names[place].split("-", 1)[1] for place in places}

@@ -21,7 +21,8 @@ from sparring.train.pipeline.config import EvaluationOptions
 from sparring.train.pipeline.run_evaluator import RunEvaluator
 
 FEW_STEPS = 100_000
-FEW_EPISODES, MOST_EPISODES = 30, 200
+FEW_EPISODES = 30
+MOST_EPISODES = 200
 LOST_SHARE = 0.25
 FEW_EVALUATIONS = 6
 STALLED_SHARE = 0.02  # of the first half's gain
@@ -99,8 +100,13 @@ def _beside_random_play(run: Run, job: Job, options: EvaluationOptions, is_unfin
     checkpoint = Checkpoint.load(run.best)
     random = evaluator.result(Random(evaluator.game), evaluator.game)
     own = evaluator.result(evaluator.agent(checkpoint), evaluator.game, random.episodes)
-    rival = "Against random play it" if opponents else "With its partner it" if partner else "It"
-    scores = f"{rival} scores {own.mean_score.value:,.4g}, and random play {random.mean_score.value:,.4g}"
+    if opponents:
+        subject = "Against random play it"
+    elif partner:
+        subject = "With its partner it"
+    else:
+        subject = "It"
+    scores = f"{subject} scores {own.mean_score.value:,.4g}, and random play {random.mean_score.value:,.4g}"
     is_ahead = own.is_ahead or (own.win_rate_diff and own.win_rate_diff.value > own.win_rate_diff.margins[0])
     if is_ahead and (job.start or opponents or _has_improved(run.evaluations())):
         return f"{scores}."
@@ -121,7 +127,8 @@ def _has_improved(points: list[Evaluation]) -> bool:
 def _likeliest_cause(
     checkpoint: Checkpoint, job: Job, own: AgentResult, random: AgentResult, is_unfinished: bool
 ) -> str:
-    header, episodes = checkpoint.header, len(own.episodes.scores)
+    header = checkpoint.header
+    episodes = len(own.episodes.scores)
     names = [spec.name for spec in header.observations if spec.name in job.game.observations]
     if random.win_rate and random.win_rate.value > NEARLY_ALWAYS:
         return "random play already wins, so there is little to learn"
@@ -147,7 +154,8 @@ def _likeliest_cause(
 
 def _never_change(game: Env, names: list[str]) -> bool:
     """In the first steps of some random games."""
-    match, seen = start_match(game, Random(game), 0, Purpose.SELECT, range(min(8, game.batch_limit))), set[bytes]()
+    match = start_match(game, Random(game), 0, Purpose.SELECT, range(min(8, game.batch_limit)))
+    seen = set[bytes]()
     for _ in range(100):
         if len(seen) > 1 or not len(rows := match.waiting()):
             break

@@ -17,14 +17,17 @@ def speed_of(values: Mapping[str, Any], game: Env, seconds: float, trial: float)
 
     Some defaults depend on the run's length, so a trial that shows them to be others is repeated with those.
     """
-    tried, speed, steps = None, 0.0, TrainConfig.parse(values, "compare").steps
+    tried = None
+    speed = 0.0
+    steps = TrainConfig.parse(values, "compare").steps
     for _ in range(2):
         config, job = prepared(TrainConfig.parse({**values, "steps": steps}, "compare"), (), game)
         ((learner, options),) = config.learners
         if (sizes := options.model_dump(include={"n_envs", "batch_size"})) == tried:
             break
         with torch_threads(config.threads), matrix_products():
-            speed, tried = _timed(learner(job.on(hardware_for(config, job)), options), trial), sizes
+            speed = _timed(learner(job.on(hardware_for(config, job)), options), trial)
+        tried = sizes
         steps = max(FEWEST_STEPS, round(speed * seconds))
     return speed
 
@@ -34,7 +37,8 @@ def _timed(learner: Any, seconds: float) -> float:
     next(iterations)  # compiles
     while learner.num_timesteps <= getattr(learner.options, "learning_starts", 0):
         next(iterations)
-    first, began = learner.num_timesteps, time.perf_counter()
+    first = learner.num_timesteps
+    began = time.perf_counter()
     for _ in iterations:
         if time.perf_counter() - began > seconds:
             break

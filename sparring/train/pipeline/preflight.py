@@ -98,7 +98,8 @@ def evaluation_game(config: TrainConfig, job: Job) -> Env:
     learnt = game.record()
     if learnt.incompatibility(other.record()) or learnt.digest != other.record().digest:
         raise UserError(f"evaluation.game must be {game.name} too, with the same side and actions")
-    for spec in job.observations if config.has_network else game.observations.values():
+    specs = job.observations if config.has_network else game.observations.values()
+    for spec in specs:
         if other.observation(spec.name).shape != spec.shape:
             raise UserError(f"evaluation.game gives {spec.name!r} in another shape than {spec.shape}")
     has_table = any(learner.model_kind == "table" for learner, _ in config.learners)
@@ -109,8 +110,10 @@ def evaluation_game(config: TrainConfig, job: Job) -> Env:
 
 def reopened(run: Run, config: TrainConfig, named_again: Any, opponent: Any = None) -> tuple[TrainConfig, Job]:
     """As `prepared`, for a run that resumes."""
-    if opponent is None and str(opponent := config.opponent).startswith(AN_OBJECT):
-        raise UserError(f"this run's opponent was {opponent}; give it again, as resume(..., opponent=...)")
+    if opponent is None:
+        opponent = config.opponent
+        if opponent and opponent.startswith(AN_OBJECT):
+            raise UserError(f"this run's opponent was {opponent}; give it again, as resume(..., opponent=...)")
     if config.network.module:
         named(config.network.module)
         if run.last.exists():  # refuses a module that has changed
@@ -149,8 +152,11 @@ def hardware_for(config: TrainConfig, job: Job, earlier: Hardware | None = None)
 
 def fitted_reward(config: TrainConfig, game: Env, start: Checkpoint | None) -> Reward:
     """The config's reward, with what it leaves unset taken from the starting checkpoint or from the game."""
-    usual = start.header.reward.model_dump(exclude={"scale"}) if start else {}
-    usual = usual or ({"discount": game.discount} if game.discount < 1 or game.players else {})
+    usual = {}
+    if start:
+        usual = start.header.reward.model_dump(exclude={"scale"})
+    elif game.discount < 1 or game.players:
+        usual = {"discount": game.discount}
     if start and not config.has_network:
         usual["scale"] = start.header.reward.scale
     reward = Reward(**usual | config.reward.model_dump(exclude_unset=True))
@@ -186,8 +192,9 @@ def check_inputs(config: TrainConfig, job: Job) -> None:
             _try_agent(key, game, spec)
     if config.stop.win_rate and not job.game.has_wins:
         raise UserError(f"nobody wins {job.game.name}, so it has no win rate to stop at; give stop.score")
-    for traces in Traces.by_expert(job.traces).values() if job.traces else ():
-        recorded_game(traces, job.game, tuple(spec.name for spec in job.observations))
+    if job.traces:
+        for traces in Traces.by_expert(job.traces).values():
+            recorded_game(traces, job.game, tuple(spec.name for spec in job.observations))
 
 
 def _check_evaluation(config: TrainConfig, job: Job) -> None:

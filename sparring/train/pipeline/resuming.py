@@ -1,5 +1,6 @@
 """Continues a run or a recording."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +34,7 @@ from sparring.train.sb3.callbacks import Callbacks, check_callbacks
 from sparring.train.teams import torchrun
 
 CHANGEABLE = ("steps", "device", "threads", "processes", "stop", "game", "network.module")
+CHANGEABLE_IN_RECORDING = ("device", "threads", "game", "network.module")
 
 
 def resume(
@@ -51,13 +53,14 @@ def resume(
     `game` and `network.module` to name their code again. A bot that has yet to play is named again by its key, such as
     `opponent`, or as a recording's `agent`. The keywords give objects again.
     """
-    folder, changes = user_path(folder), parse_pairs(list(overrides), "resume")
+    folder = user_path(folder)
+    changes = parse_pairs(list(overrides), "resume")
     agents = {key: changes.pop(key) for key in ("agent", *AGENT_KEYS) if key in changes}
-    if fixed := [key for key in changes if key not in CHANGEABLE and key.partition(".")[0] != "stop"]:
-        raise UserError(f"a resume can change only {', '.join(CHANGEABLE)}, not {fixed[0]!r}")
+    is_recording = (folder / TRACES_INDEX).exists()
+    _require_changeable(changes, CHANGEABLE_IN_RECORDING if is_recording else CHANGEABLE)
     named_again = changes.pop("game", game)
     name_module(changes.pop("network.module", module))
-    if (folder / TRACES_INDEX).exists():
+    if is_recording:
         return _resume_recording(Traces(folder), changes, named_again, agents, quiet)
     if (folder / "sweep.json").exists():
         raise UserError(f"{folder} is a sweep; to go on with it, give the same `sparring sweep` command again")
@@ -73,7 +76,7 @@ def resume(
         return False
     check_callbacks(callbacks, config.has_network)
     with torchrun.joined() as team, torch_threads(config.threads), nullcontext() if team.rank else exclusive(folder):
-        _check_steps(run, config.steps, finished)
+        _check_steps(run, config)
         lacks_game = named_again is None and needs_naming(run.header.game)
         config = with_bots(run, config, agents, opponent, [f"game={config.game}"] if lacks_game else [])
         config, job = reopened(run, config, named_again, opponent)
@@ -93,6 +96,12 @@ def resume(
     return True
 
 
+def _require_changeable(keys: Iterable[str], changeable: Sequence[str]) -> None:
+    for key in keys:
+        if key not in changeable and key.partition(".")[0] not in changeable:
+            raise UserError(f"a resume can change only {', '.join(changeable)}, not {key!r}")
+
+
 def is_finished(folder: Path) -> bool:
     """Whether a run or a recording has nothing left to do."""
     if (folder / TRACES_INDEX).exists():
@@ -104,17 +113,26 @@ def is_finished(folder: Path) -> bool:
     # Before format 3, a stage that a callback had stopped left its result too. Some others end early by themselves.
     points = run.evaluations()
     last, _ = config.learners[-1]
-    return not points or points[-1].steps >= config.steps or last.ends_by_itself
+    return not points or points[-1].steps >= config.steps or last.ended_by is not None
 
 
-def _check_steps(run: Run, steps: int, finished: Path) -> None:
-    done, planned = run.progress().steps, run.header.config["steps"]
-    if steps < min(done, planned):
-        raise UserError(f"steps={steps:,}, but the run has already taken {done:,}")
-    if steps > planned > done and finished.exists() and finished.stem.startswith(("clone", "finetune")):
-        raise UserError(
-            f"clone.epochs ended this run, so more steps can't extend it; train a new one with start={run.folder}"
-        )
+def limit_that_ended(run: Run, config: TrainConfig) -> str | None:
+    """The key, such as `clone.epochs`, that has ended the run before its steps."""
+    last, options = config.learners[-1]
+    has_limit = last.ended_by and getattr(options, last.ended_by)
+    is_early = run.progress().steps < run.header.config["steps"]
+    if has_limit and is_early and run.named(config.last_stage).exists():
+        return f"{last.name}.{last.ended_by}"
+    return None
+
+
+def _check_steps(run: Run, config: TrainConfig) -> None:
+    done = run.progress().steps
+    planned = run.header.config["steps"]
+    if config.steps < min(done, planned):
+        raise UserError(f"steps={config.steps:,}, but the run has already taken {done:,}")
+    if config.steps > planned and (key := limit_that_ended(run, config)):
+        raise UserError(f"{key} ended this run, so more steps can't extend it; train a new one with start={run.folder}")
 
 
 def _resume_recording(

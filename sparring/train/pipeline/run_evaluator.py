@@ -21,8 +21,10 @@ from sparring.train.pipeline.config import EvaluationOptions
 from sparring.train.pipeline.tensorboard import SCORE, WIN_RATE
 
 USUAL_SHARE = 0.1  # of a run's steps, for each way of playing
-FEWEST_EPISODES, FEWEST_AT_FIRST = 4, 10
-MOST_EPISODES, MOST_ONE_BY_ONE = 500, 50
+FEWEST_EPISODES = 4
+FEWEST_AT_FIRST = 10
+MOST_EPISODES = 500
+MOST_ONE_BY_ONE = 50
 
 
 def tag_for(agent: str) -> str:
@@ -101,7 +103,8 @@ class RunEvaluator:
 
         In self-play the game decides: a player must be unpredictable only where something is hidden.
         """
-        options, game = self.options, self.job.game
+        options = self.options
+        game = self.job.game
         if checkpoint.header.outputs != "policy":
             ways = [False]
         elif options.sample is not None:

@@ -1,10 +1,9 @@
 """Starts a run, and takes it through its stages."""
 
-import errno
 import gc
 import os
 import signal
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from typing import Any, NoReturn
 from sparring.agents.opponent import AgentOpponent
 from sparring.agents.registry import agent_name
 from sparring.checkpoints.checkpoint import Checkpoint
-from sparring.checkpoints.files import exclusive, is_vacant
+from sparring.checkpoints.files import exclusive, explaining_full_disk, is_vacant
 from sparring.checkpoints.run import Hardware, Run
 from sparring.configs.loader import load_config, merged, with_overrides
 from sparring.configs.text import user_path, with_options
@@ -57,8 +56,7 @@ def train(
     Other keywords are keys of the config too. `game`, `opponent` and a network's `module` may be objects.
     """
     source = "config" if isinstance(config, Mapping) else str(config)
-    values = with_overrides(merged(_loaded(config), load_config(keys)), overrides)
-    values, objects = _without_objects(values)
+    values, objects = _without_objects(_config_values(config, keys, overrides))
     settings = TrainConfig.parse(values, source)
     stop = StopRule(settings.stop)
     folder = folder_for(out, Path(source).stem)
@@ -88,11 +86,13 @@ def train(
     return run
 
 
-def _loaded(config: str | Path | Mapping[str, Any]) -> dict[str, Any]:
+def _config_values(
+    config: str | Path | Mapping[str, Any], keys: Mapping[str, Any], overrides: Sequence[str]
+) -> dict[str, Any]:
     """A learner's name stands for its preset."""
     if isinstance(config, str) and config in LEARNERS and not Path(config).is_file():
-        return LEARNERS[config].preset()
-    return load_config(config)
+        config = LEARNERS[config].preset()
+    return with_overrides(merged(load_config(config), load_config(keys)), overrides)
 
 
 def _require_one_shared_stage(config: TrainConfig) -> None:
@@ -156,15 +156,21 @@ def cores_for(config: TrainConfig, job: Job, callbacks: Callbacks = ()) -> Cores
 
 def train_league(config: str | Path | Mapping[str, Any], *overrides: str, **keywords: Any) -> Run:
     """As `train`, for a config that has a `league` section."""
-    if (load_config(config) | keywords | load_config({}, overrides)).get("league") in (None, "null"):
+    if _config_values(config, keywords, overrides).get("league") in (None, "null"):
         raise UserError(f"{config} has no `league` section; see the preset pacman-league")
     return train(config, *overrides, **keywords)
 
 
 def folder_for(out: str | Path | None, name: str) -> Path:
-    """`out`, or else `runs/NAME`, or the first of `runs/NAME-2`, `runs/NAME-3`, ... that doesn't exist."""
-    folders = (Path("runs") / (name if number == 1 else f"{name}-{number}") for number in count(1))
-    return user_path(out) if out else next(folder for folder in folders if not folder.exists())
+    """`out`, or else the first of the usual folders that doesn't exist."""
+    return user_path(out) if out else next(folder for folder in usual_folders(name) if not folder.exists())
+
+
+def usual_folders(name: str) -> Iterator[Path]:
+    """`runs/NAME`, `runs/NAME-2`, `runs/NAME-3`, and so on."""
+    yield Path("runs", name)
+    for number in count(2):
+        yield Path("runs", f"{name}-{number}")
 
 
 def train_to_end(
@@ -191,13 +197,14 @@ def proceed(
         with cores.learner(LEARNERS[kind], job, config.stages[kind]) as own, leading(own, resumed) as learner:
             return Stage(kind + suffix, learner, job, config, run, quiet).train(callbacks, stop)
 
-    try:
+    with explaining_full_disk(run.folder):
         latest = run.named("start") if job.start else None
         job = replace(job, folder=run.folder, clone_expert=partial(_clone_expert, config, quiet))
         folders = tuple(run.folder / f"traces{suffix}" for suffix in config.suffixes)
         for number, suffix in enumerate(config.suffixes):
             if config.record and not config.traces:
-                job = replace(job, traces=folders[number], earlier_traces=folders[:number] * config.record.dagger)
+                earlier = folders[:number] if config.record.dagger else ()
+                job = replace(job, traces=folders[number], earlier_traces=earlier)
                 has_learnt = run.named(next(iter(config.stages)) + suffix).exists()
                 recording = (config.record, job, latest, config.most_examples, stop.deadline, quiet)
                 if not (has_learnt or record_experts(run, *recording)):
@@ -212,11 +219,7 @@ def proceed(
                         return reason
                 gc.collect()  # a learner refers to itself, and its buffers must go before the next one's come
                 job = replace(job, start=Checkpoint.load(latest))
-        return None
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise UserError(f"can't write to {run.folder}: {error.strerror}. What was saved before is intact") from None
+    return None
 
 
 def _clone_expert(config: TrainConfig, quiet: bool, job: Job, expert: str) -> Checkpoint:
@@ -233,7 +236,8 @@ def _clone_expert(config: TrainConfig, quiet: bool, job: Job, expert: str) -> Ch
     }
     cloning = TrainConfig.parse(shared | own, "league.other")
     folder = job.folder / game.side
-    is_new, job = is_vacant(folder), job_for(cloning, game, None)
+    is_new = is_vacant(folder)
+    job = job_for(cloning, game, None)
     hardware = hardware_for(cloning, job, None if is_new else Run(folder).header.hardware)
     holding = _new_run(folder, cloning, job, hardware) if is_new else exclusive(folder)
     with holding, cores_for(cloning, job) as cores:

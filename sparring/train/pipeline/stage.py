@@ -34,10 +34,13 @@ SAVED_PER_SECOND = 10**7  # of training, which is about a twentieth of what a sl
 def _summary(point: Evaluation, opponent: str | None, against: dict[str, float], is_joint: bool) -> str:
     wins = "" if point.win_rate is None else f"wins {point.win_rate:6.1%}  "
     result = f"{wins}{'joint score' if is_joint else 'score'} {point.mean_score:,.5g}"
-    result += ", sampling" if point.sample else ""
-    result += f" against {opponent}" if opponent else ""
+    if point.sample:
+        result += ", sampling"
+    if opponent:
+        result += f" against {opponent}"
     result += "".join(f", {score:.3g} against {spec}" for spec, score in against.items() if spec != opponent)
-    result += "" if point.exploitability is None else f"; exploitability {point.exploitability:.3g}"
+    if point.exploitability is not None:
+        result += f"; exploitability {point.exploitability:.3g}"
     return f"{point.stage} {point.steps:>13,} steps {point.seconds:5.0f} s  {result}"
 
 
@@ -117,11 +120,15 @@ class Stage:
         self._save()
 
     def _pause(self, must_save: bool) -> None:
-        now, steps, times = time.perf_counter(), self.learner.num_timesteps, self.config.evaluation.times
+        now = time.perf_counter()
+        steps = self.learner.num_timesteps
+        times = self.config.evaluation.times
         must_evaluate = min(steps, self.total) * times // self.total > self.evaluated_steps * times // self.total
-        unsaved, size = now - self.saved_at, self.learner.buffer_bytes
+        unsaved = now - self.saved_at
+        size = self.learner.buffer_bytes
         is_affordable = size < LARGE_BUFFER or size < unsaved * SAVED_PER_SECOND
-        must_save |= steps >= self.total or (is_affordable and (must_evaluate or unsaved >= self.config.saving.seconds))
+        is_due = must_evaluate or unsaved >= self.config.saving.seconds
+        must_save = must_save or steps >= self.total or (is_due and is_affordable)
         # Long runs log less often, which bounds the size of their event files.
         if must_save or must_evaluate or now - self.logged_at >= max(LOG_SECONDS, (now - self.began) / 1000):
             self._finite_checkpoint()
@@ -133,7 +140,8 @@ class Stage:
                 if not must_evaluate:
                     self.run.save(self._finite_checkpoint(), self.run.last)
                 self._save()
-            self.logged_at, self.logged_steps = time.perf_counter(), steps
+            self.logged_at = time.perf_counter()
+            self.logged_steps = steps
 
     def _finite_checkpoint(self) -> Checkpoint:
         checkpoint = self.learner.checkpoint()
@@ -149,7 +157,8 @@ class Stage:
         self.evaluator.fit_episode_count(self.progress.evaluations)
         checkpoint, result = self.evaluator.best_way_to_play(self._finite_checkpoint(), self.learner.must_sample)
         steps = self.evaluated_steps = checkpoint.header.steps
-        metrics, against = metrics_of(result), self.evaluator.scores_against(result)
+        metrics = metrics_of(result)
+        against = self.evaluator.scores_against(result)
         exploitability = self.learner.exploitability
         if exploitability is None:
             exploitability = self.evaluator.exploitability(result.player)
@@ -180,7 +189,9 @@ class Stage:
             self.job.on_evaluation(self.progress.evaluations)
 
     def _animate(self, agent: Agent, steps: int) -> None:
-        job, game, options = self.job, self.evaluator.game, self.config.evaluation
+        job = self.job
+        game = self.evaluator.game
+        options = self.config.evaluation
         is_due = steps >= self.total or time.perf_counter() - self.animated_at >= ANIMATION_SECONDS
         if is_due and options.frames:
             if has_pictures(game):
@@ -196,7 +207,8 @@ class Stage:
         """
 
         def merit(point: Evaluation) -> tuple[float, float]:
-            score, wins = point.mean_score, point.win_rate or 0.0
+            score = point.mean_score
+            wins = point.win_rate or 0.0
             return (score, wins) if self.config.evaluation.best_by == "score" else (wins, score)
 
         earlier = self.progress.evaluations
@@ -214,7 +226,9 @@ class Stage:
 
     def _save(self) -> None:
         progress = self.progress
-        progress.stage, progress.steps, progress.seconds = self.name, self.learner.num_timesteps, self._seconds()
+        progress.stage = self.name
+        progress.steps = self.learner.num_timesteps
+        progress.seconds = self._seconds()
         progress.cpu_seconds = self.cpu_before + self.learner.cpu_seconds()
         self.run.save_progress(progress, self.learner.arrays())
         self.saved_at = time.perf_counter()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 from PIL import Image
@@ -14,7 +15,17 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import FileWriter, SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
-SCORE, WIN_RATE = "eval/mean_score", "eval/win_rate"
+from sparring.configs.loader import dotted
+
+SCORE = "eval/mean_score"
+WIN_RATE = "eval/win_rate"
+EVENTS = "events.out.tfevents"
+
+
+def _next_event_file(folder: Path) -> Path:
+    """TensorBoard reads the files in the order of their names."""
+    numbers = [int(path.suffix[1:]) for path in folder.glob(f"{EVENTS}.{'[0-9]' * 6}")]
+    return folder / f"{EVENTS}.{max(numbers, default=-1) + 1:06}"
 
 
 class EventFile(FileWriter):
@@ -22,12 +33,13 @@ class EventFile(FileWriter):
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        number = len(list(folder.iterdir()))  # files are read in the order of their names
-        self.folder, self.records = folder, RecordWriter((folder / f"events.out.tfevents.{number:06}").open("wb"))
+        self.folder = folder
+        self.records = RecordWriter(_next_event_file(folder).open("wb"))
         self.add_event(Event(file_version="brain.Event:2"))
 
     def add_event(self, event: Event, step: int | None = None, walltime: float | None = None) -> None:
-        event.wall_time, event.step = walltime or time.time(), step or 0
+        event.wall_time = walltime or time.time()
+        event.step = step or 0
         self.records.write(event.SerializeToString())
 
     def get_logdir(self) -> str:
@@ -83,10 +95,10 @@ class TensorBoardWriter:
     def write_config(self, config: Mapping[str, Any]) -> None:
         """Fills the Text and HParams tabs."""
         # Indented, it is a block of code, which TensorBoard doesn't read as Markdown.
-        self.writer.add_text(
-            "config", "\n".join(f"    {line}" for line in json.dumps(config, indent=2).splitlines()), 0
-        )
-        self.write_hparams(_flattened(config), [SCORE, WIN_RATE])
+        self.writer.add_text("config", indent(json.dumps(config, indent=2), "    "), 0)
+        values = {key: value for key, value in dotted(config) if value not in (None, {})}
+        lists = {key: json.dumps(value) for key, value in values.items() if isinstance(value, list)}
+        self.write_hparams(values | lists, [SCORE, WIN_RATE])
 
     def write_hparams(self, values: dict[str, Any], metrics: list[str]) -> None:
         for summary in hparams(values, dict.fromkeys(metrics, 0)):
@@ -96,13 +108,3 @@ class TensorBoardWriter:
         width, height = Image.open(BytesIO(gif)).size
         image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=gif)
         self.writer.events.add_summary(Summary(value=[Summary.Value(tag="eval/play", image=image)]), step)
-
-
-def _flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for key, value in config.items():
-        if isinstance(value, dict):
-            values |= _flattened(value, f"{prefix}{key}.")
-        elif value is not None:
-            values[prefix + key] = json.dumps(value) if isinstance(value, list) else value
-    return values

@@ -17,6 +17,7 @@ from sparring.envs.core.kernels import observe_one
 from sparring.envs.core.styles import STYLE
 from sparring.models.tiling import Tiling, bin_widths
 from sparring.system.memory import require_memory
+from sparring.train.algorithms.defaults import rounded
 from sparring.train.learner import Config
 from sparring.train.q_learning.learner import QLearner, QOptions
 
@@ -64,7 +65,9 @@ def update_q(linear: Linear, state: State, data: Any, action: int, change: float
 def update_standardised(linear: Linear, state: State, data: Any, action: int, change: float) -> None:
     """The same step for (feature - origin) x scale, made on the weights of the raw features. It never overshoots."""
     observe_one(state, data, linear.observation)
-    features, weights, length = linear.features[action], linear.weights[action], 0.0
+    features = linear.features[action]
+    weights = linear.weights[action]
+    length = 0.0
     for feature in range(len(features)):
         length += ((features[feature] - linear.origins[feature]) * linear.scales[feature]) ** 2
     for feature in range(len(features)):
@@ -126,7 +129,7 @@ class ApproximateQ(QLearner):
 
     @classmethod
     def variants(cls, game: Env, options: ApproximateOptions) -> list[Config]:
-        own: list[Config] = [{"learning_rate": float(f"{options.learning_rate * factor:.1g}")} for factor in (0.2, 4)]
+        own: list[Config] = [{"learning_rate": rounded(options.learning_rate * factor)} for factor in (0.2, 4)]
         if cls.reads_states(game):
             (usual,) = game.select((options.features,) if options.features else ())
             others = (name for name, spec in game.observations.items() if spec != usual and len(spec.shape) == 1)
@@ -169,13 +172,17 @@ class ApproximateQ(QLearner):
         actions = self.game.action_space.size
         low, high = extremes or (np.zeros(shape), np.ones(shape))
         if self._is_by_action(shape):
-            features, self.weights = np.zeros(shape, dtype), np.zeros(shape[1])
-            origins, spreads = np.zeros(shape[1]), np.maximum(-low, high).max(axis=0)
+            features = np.zeros(shape, dtype)
+            self.weights = np.zeros(shape[1])
+            origins = np.zeros(shape[1])
+            spreads = np.maximum(-low, high).max(axis=0)
             arrays = (features, features, repeated(self.weights, actions))
             self.labels = labels or tuple(f"feature {index}" for index in range(shape[1]))
         else:
-            with_bias, self.weights = (np.ones(prod(shape) + 1, dtype), np.zeros((actions, prod(shape) + 1)))
-            origins, spreads = np.append(low, 0), np.append(high - low, 1)
+            with_bias = np.ones(prod(shape) + 1, dtype)
+            self.weights = np.zeros((actions, prod(shape) + 1))
+            origins = np.append(low, 0)
+            spreads = np.append(high - low, 1)
             arrays = (with_bias[:-1].reshape(shape), repeated(with_bias, actions), self.weights)
             named = len(labels) == prod(shape)
             self.labels = (*(labels if named else (f"feature {index}" for index in range(prod(shape)))), "bias")

@@ -19,7 +19,8 @@ from sparring.train.job import Job
 OPPOSED_GAMES = 64  # an opponent answers many games in one call; with none, a single game is played in compiled code
 OBSERVED_ROWS = {Speed.COMPILED: 64, Speed.PYTHON: 32, Speed.SLOW: 8}
 ITERATION_STEPS = {Speed.COMPILED: 50_000, Speed.PYTHON: 10_000, Speed.SLOW: 1000}  # at most
-SAMPLE_STEPS, SAMPLE_NUMBERS = 200, 2**22
+SAMPLE_STEPS = 200
+SAMPLE_NUMBERS = 2**22
 
 
 class Feed(ABC):

@@ -99,7 +99,10 @@ def move_q(
 def learn_step(
     model: Any, steps: Steps, row: int, data: Any, schedule: Schedule, progress: float, dice: Dice, q: np.ndarray
 ) -> None:
-    before, after, action, result = steps.before[row], steps.after[row], steps.actions[row], steps.results[row]
+    before = steps.before[row]
+    after = steps.after[row]
+    action = steps.actions[row]
+    result = steps.results[row]
     target = schedule.scale * with_bonus(steps.rewards[row], result, schedule.win, schedule.loss)
     if result in (PLAYING, TIMEOUT):  # the step limit is no real ending
         q_values(model, after, data, q)
@@ -113,8 +116,10 @@ def learn_from_own_turn(
     model: Any, steps: Steps, row: int, data: Any, schedule: Schedule, progress: float, dice: Dice, q: np.ndarray
 ) -> None:
     """`learn_step` where the next player's value doesn't tell the mover's. A move waits for its player's next turn."""
-    waiting, result = steps.waiting, steps.results[row]
-    mover, next_mover = to_move(steps.before[row], data), to_move(steps.after[row], data)
+    waiting = steps.waiting
+    result = steps.results[row]
+    mover = to_move(steps.before[row], data)
+    next_mover = to_move(steps.after[row], data)
     copy_state(steps.before[row], waiting.states[row, mover])
     waiting.actions[row, mover] = steps.actions[row]
     waiting.earned[row, mover] = 0.0

@@ -51,7 +51,7 @@ class QOptions(Options):
 class QLearner(Learner):
     needs: ClassVar[tuple[Need, ...]] = (discrete_actions,)
     has_policy = False
-    ends_by_itself = True
+    ended_by = "episodes"
 
     model: Any
     bindings: dict[str, Any]
@@ -125,7 +125,8 @@ class QLearner(Learner):
         return {}
 
     def _iterations(self, total: int) -> Iterator[None]:
-        game, options = self.game, self.options
+        game = self.game
+        options = self.options
 
         def ends(first: float, final: float | None) -> tuple[float, float]:
             return first, first if final is None else final
@@ -157,7 +158,8 @@ class QLearner(Learner):
         return self.num_timesteps < schedule.steps and self.episodes < schedule.episodes
 
     def _begin_iteration(self) -> Steps:
-        feed, batch = self.feed, self.feed.batch
+        feed = self.feed
+        batch = self.feed.batch
         feed.begin(self.num_timesteps)
         actions = np.zeros(batch.rows, np.int64)
         columns = (feed.states, batch.masks, feed.rewards, batch.results, self.sums, batch.payoffs)
@@ -177,7 +179,8 @@ class QLearner(Learner):
         return prefixed("waiting", self._waiting._asdict()) if is_needed else {}
 
     def _learn_in_batch(self, last: int, steps: Steps, schedule: Schedule, q: np.ndarray) -> None:
-        feed, batch = self.feed, self.feed.batch
+        feed = self.feed
+        batch = self.feed.batch
         choose, learn = (feed.compile(kernel, **self.bindings) for kernel in (choose_actions, learn_steps))
         while self._goes_on(schedule) and (self.num_timesteps < last or not feed.can_pause):
             progress = max(self.num_timesteps / schedule.steps, self.episodes / schedule.episodes)

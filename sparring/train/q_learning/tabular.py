@@ -114,7 +114,8 @@ class TabularQ(QLearner):
         self._build(np.zeros(1, np.int64))
 
     def _build(self, key: np.ndarray) -> None:
-        options, actions = self.options, self.game.action_space.size
+        options = self.options
+        actions = self.game.action_space.size
         limit = int(options.max_megabytes * 1e6)
         require_memory(limit, "tabular.max_megabytes")
         rows = min(2**30, max(1, limit // (key.nbytes + SLOT_BYTES + 16 * actions)))
@@ -133,7 +134,8 @@ class TabularQ(QLearner):
         if len(arrays["keys"]) > len(self.model.q):
             raise UserError("the stored table is larger than tabular.max_megabytes")
         rows = add_each(self.model.rows, arrays["keys"])
-        self.model.q[rows], self.model.visits[rows] = arrays["q"], arrays["visits"]
+        self.model.q[rows] = arrays["q"]
+        self.model.visits[rows] = arrays["visits"]
 
     def model_metrics(self) -> dict[str, float]:
         states = int(self.model.rows.size[0])

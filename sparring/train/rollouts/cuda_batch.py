@@ -76,9 +76,11 @@ class CudaBatch:
     """Plays a CPU batch's games between `upload` and `download`. `tensors` shares its memory with the kernels."""
 
     def __init__(self, game: Side, host: SideBatch, specs: Sequence[ObservationSpec]) -> None:
-        self.game, self.host = game, host
+        self.game = game
+        self.host = host
         cuda.select_device(torch.cuda.current_device())
-        self._games, self._data = _on_device(host.games), _on_device(game.data)
+        self._games = _on_device(host.games)
+        self._data = _on_device(game.data)
         self._step = _for_cuda(game.compile(step_kernel))
         self._actions = cuda.to_device(np.zeros(host.size, np.int64))
         self._observed = {spec.name: cuda.to_device(spec.empty(host.size)) for spec in specs}

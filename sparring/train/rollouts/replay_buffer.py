@@ -106,7 +106,7 @@ class ReplayBuffer(RolloutBuffer):
         if not len(self.priorities):
             picks = torch.randint(self.ready * self.games, shape, generator=generator, device=self.device)
             picks = (picks + oldest * self.games) % rows
-            if self.has_lanes:
+            if self.has_lanes:  # an idle row gives way to the other of its pair
                 picks ^= self.results.view(-1)[picks] != PLAYING
             return picks, torch.ones(shape, device=self.device)
         priorities = self.priorities.roll(-oldest, 0)[: self.ready].flatten() + 1e-12
@@ -186,7 +186,8 @@ class ReplayBuffer(RolloutBuffer):
             columns = [(column, game.observe(name, positions)) for name, column in self.observations.items()]
             columns += [(self.masks, shard.masks[rows]), (self.rewards, shard.rewards[rows])]
             columns += [(self.results, results), (self.actions, shard.actions[rows])]
-            columns += [(self.priorities, results == PLAYING)] if len(self.priorities) else []
+            if len(self.priorities):
+                columns += [(self.priorities, results == PLAYING)]
             if self.movers is not None and shard.movers is not None:
                 columns += [(self.movers, shard.movers[rows])]
             if self.payoffs is not None and shard.payoffs is not None:
@@ -199,6 +200,8 @@ class ReplayBuffer(RolloutBuffer):
     def tensors(self) -> dict[str, Tensor]:
         columns = {name: getattr(self, name) for name in ("masks", "results", "rewards", "actions", "priorities")}
         columns |= {f"observations.{name}": column for name, column in self.observations.items()}
-        columns |= {} if self.movers is None else {"movers": self.movers}
-        columns |= {} if self.payoffs is None else {"payoffs": self.payoffs}
+        if self.movers is not None:
+            columns["movers"] = self.movers
+        if self.payoffs is not None:
+            columns["payoffs"] = self.payoffs
         return {name: column[: self.written] for name, column in columns.items()} | {"top": self.top_priority}

@@ -34,7 +34,8 @@ class RolloutBuffer:
     """
 
     def __init__(self, envs: DeviceEnv, length: int, sized_by: str) -> None:
-        self.envs, seen = envs, sum(tensor.nbytes for tensor in envs.observations.values())
+        self.envs = envs
+        seen = sum(tensor.nbytes for tensor in envs.observations.values())
         on_gpu = torch.cuda.mem_get_info(envs.device)[1] if envs.device.type == "cuda" else None
         require_memory(length * (seen + 9 * envs.masks.numel() + 48 * len(envs.masks)), sized_by, on_gpu)
 
@@ -42,7 +43,8 @@ class RolloutBuffer:
             return like.new_zeros((length, *like.shape), dtype=dtype)
 
         self.observations = {name: column(tensor) for name, tensor in envs.observations.items()}
-        self.masks, self.results = column(envs.masks), column(envs.results)
+        self.masks = column(envs.masks)
+        self.results = column(envs.results)
         self.rewards = column(envs.rewards, torch.float32)
         actions = torch.from_numpy(envs.game.action_space.empty(len(envs.masks))).to(envs.device)
         self.actions = column(actions, torch.float32 if actions.is_floating_point() else None)

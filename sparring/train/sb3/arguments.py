@@ -12,15 +12,15 @@ from sparring.errors import UserError, unknown
 from sparring.models.options import NetworkOptions
 from sparring.models.user_module import name_module
 from sparring.system.progress import console
-from sparring.train.learner import Learner
+from sparring.train.algorithms.algorithm import Algorithm
 from sparring.train.sb3.keywords import learner_options, network_options
-from sparring.train.sb3.stored import as_trained, fitted
+from sparring.train.sb3.stored import as_trained, for_game
 
 POLICY_NAMES = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")
 
 
 def network_or_start(
-    kind: type[Learner], policy: Any, keywords: dict[str, Any], env: Any, game: Env
+    kind: type[Algorithm], policy: Any, keywords: dict[str, Any], env: Any, game: Env
 ) -> tuple[NetworkOptions, Checkpoint | None]:
     if isinstance(policy, type):
         policy = _name_of(policy)
@@ -32,11 +32,11 @@ def network_or_start(
     if keywords:
         raise UserError("policy_kwargs describes a new network, so it needs a policy's name, such as MlpPolicy")
     if isinstance(policy, Checkpoint):
-        return NetworkOptions(), fitted(as_trained(policy) if unwrap_vec_normalize(env) else policy, game)
+        return NetworkOptions(), for_game(as_trained(policy) if unwrap_vec_normalize(env) else policy, game)
     return policy.model_copy(update={"module": name_module(policy.module)}), None
 
 
-def options_and_rate(kind: type[Learner], keywords: dict[str, Any], envs: int, is_ours: bool) -> tuple[Any, Any]:
+def options_and_rate(kind: type[Algorithm], keywords: dict[str, Any], envs: int, is_ours: bool) -> tuple[Any, Any]:
     """The learner's options, and SB3's `learning_rate`."""
     stored = keywords.pop("stored", {})  # by `load`, in our own terms
     values = learner_options(kind.name, keywords, stored, None if is_ours else envs)

@@ -16,7 +16,9 @@ Callbacks: TypeAlias = Sequence[BaseCallback] | BaseCallback
 
 def check_callbacks(callbacks: Any, has_network: bool = True) -> None:
     """Refuses those that would fail only after some training."""
-    for callback in callbacks if isinstance(callbacks, Sequence) else filter(None, [callbacks]):
+    if not isinstance(callbacks, Sequence):
+        callbacks = [callbacks] if callbacks else []
+    for callback in callbacks:
         if isinstance(callback, EvalCallback) and not has_network:
             raise UserError("EvalCallback needs a network; a run's own `evaluation` section serves Q-learners too")
         if isinstance(callback, CheckpointCallback) and callback.save_replay_buffer:

@@ -1,4 +1,4 @@
-"""Stable-Baselines3's interface, as a thin face on a learner. Each method does what SB3 documents, or raises."""
+"""Stable-Baselines3's interface to a learner. Each method does what SB3 documents, or raises."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -28,7 +28,9 @@ class Model(BaseAlgorithm):
     """A run's learner, as its callbacks see it. What this class lacks is looked up on the learner and its options."""
 
     def __init__(self, learner: Any, job: Job, env: VecEnv | None = None, **settings: Any) -> None:
-        self.learner, self.job, steps = learner, job, learner.num_timesteps
+        self.learner = learner
+        self.job = job
+        steps = learner.num_timesteps  # SB3's constructor sets them to 0
         settings = {"learning_rate": 0.0, "seed": job.seed} | settings
         super().__init__(ModelPolicy, env, device=job.device, support_multi_env=True, **settings)
         self.num_timesteps = steps

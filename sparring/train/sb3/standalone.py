@@ -39,7 +39,7 @@ from sparring.train.sb3.keywords import FIXED, extractor_of
 from sparring.train.sb3.loops import OffPolicyLoop, OnPolicyLoop
 from sparring.train.sb3.model import Model
 from sparring.train.sb3.normalising import Observed, RawInputs, ReplayNormaliser
-from sparring.train.sb3.stored import ScriptState, as_trained, fitted, script_checkpoint
+from sparring.train.sb3.stored import ScriptState, as_trained, for_game, script_checkpoint
 from sparring.train.updates.scaling import learnt_scale
 
 # Options that SB3 reads afresh for each round of updates, so that a script may change them on its model.
@@ -271,7 +271,7 @@ class Standalone(Model):
             new = self._learner(job, old.options, env)
             new.restore(old.arrays() | prefixed("games", new.envs.arrays()), old.num_timesteps)
         else:  # no buffer fits the new games
-            job = replace(job, start=fitted(old.checkpoint(), game))
+            job = replace(job, start=for_game(old.checkpoint(), game))
             new = self._learner(job, old.options.model_copy(update={"n_envs": env.num_envs}), env)
             new.set_steps(old.num_timesteps)
         new.start_games((self.seed or 0) + self._resets)
@@ -288,7 +288,8 @@ class Standalone(Model):
         """The games take it up when `learn` next resets them."""
         if seed is not None:
             super().set_random_seed(seed)
-            self.seed, self._resets = seed, 0
+            self.seed = seed
+            self._resets = 0
             self.learner.generator.manual_seed(seed)
             self.policy.player.random = np.random.default_rng(seed)
 
@@ -300,7 +301,7 @@ class Standalone(Model):
         """From what `get_parameters` gives, or from a checkpoint."""
         parameters = load_path_or_dict
         if not isinstance(parameters, Mapping):
-            checkpoint = fitted(as_trained(Checkpoint.load(file_to_read(parameters))), self.job.game)
+            checkpoint = for_game(as_trained(Checkpoint.load(file_to_read(parameters))), self.job.game)
             parameters = {"policy": prefixed("network", load_network(checkpoint).state_dict())}
             if self.learner.return_scale:
                 parameters["return_scale"] = {"scale": torch.tensor(learnt_scale(checkpoint))}
@@ -322,7 +323,8 @@ class Standalone(Model):
         """With its weights, options and step count, and by default on its own game. `game=` names another."""
         if print_system_info:
             get_system_info()
-        named, extractor = options.pop("game", None), options.pop("policy_kwargs", {})
+        named = options.pop("game", None)
+        extractor = options.pop("policy_kwargs", {})
         checkpoint = Checkpoint.load(file_to_read(path))
         header = as_trained(checkpoint).header
         name_module(options.pop("module", None) or extractor_of(extractor))

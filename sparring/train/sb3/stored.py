@@ -55,7 +55,7 @@ def as_trained(checkpoint: Checkpoint) -> Checkpoint:
     return normalised.written_into(checkpoint.without_normaliser()) if normalised else checkpoint
 
 
-def fitted(checkpoint: Checkpoint, game: Env) -> Checkpoint:
+def for_game(checkpoint: Checkpoint, game: Env) -> Checkpoint:
     if not game.is_copyable:  # a script's own VecEnv
         checkpoint = _moved_to(checkpoint, game)
     return checkpoint.for_game(game)
@@ -64,7 +64,8 @@ def fitted(checkpoint: Checkpoint, game: Env) -> Checkpoint:
 def _moved_to(checkpoint: Checkpoint, game: Env) -> Checkpoint:
     """As in SB3, a model may go on in any environment with the same spaces."""
     then, now = checkpoint.header.game, game.record()
-    is_alike = (
-        then.spaces["action"] == now.spaces["action"] if then.spaces else then.action_space.size == len(now.actions)
-    )
+    if then.spaces:
+        is_alike = then.spaces["action"] == now.spaces["action"]
+    else:
+        is_alike = then.action_space.size == len(now.actions)
     return checkpoint.with_header(game=now) if is_alike else checkpoint

@@ -103,9 +103,10 @@ class Cores:
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         try:
-            for child in self.children if self.are_ready and not error else ():
-                with suppress(ChildFailed):
-                    child.call(_close_game, seconds=CLOSING_SECONDS)
+            if self.are_ready and not error:
+                for child in self.children:
+                    with suppress(ChildFailed):
+                        child.call(_close_game, seconds=CLOSING_SECONDS)
         finally:
             self._end()
 

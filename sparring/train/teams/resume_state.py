@@ -18,9 +18,9 @@ FOLLOWER = "core"
 
 def to_store(parts: list[Arrays], team: Team) -> Arrays:
     leaders = parts[0]
-    stored = prefixed("0", leaders) if team.is_torchruns else dict(leaders)
+    stored = prefixed("0", leaders) if team.uses_torchrun else dict(leaders)
     for rank, part in enumerate(parts[1:], 1):
-        if team.is_torchruns:
+        if team.uses_torchrun:
             stored |= prefixed(str(rank), part)
         else:
             own = {name: array for name, array in part.items() if not np.array_equal(array, leaders.get(name, ()))}
@@ -32,7 +32,7 @@ def shares_of(stored: Arrays, team: Team, learner: Learner) -> list[Arrays]:
     """What each process of the team restores."""
     groups = {name.partition(".")[0] for name in stored}
     launched = sum(group.isdecimal() for group in groups) or 1
-    if launched != (team.size if team.is_torchruns else 1):
+    if launched != (team.size if team.uses_torchrun else 1):
         way = f"by {launched} processes of torchrun" if launched > 1 else "without torchrun"
         raise UserError(f"this run was trained {way}, and must go on in the same way")
     if launched > 1:

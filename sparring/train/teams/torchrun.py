@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class TorchrunTeam(Team):
-    is_torchruns = True
+    uses_torchrun = True
 
     def __init__(self) -> None:
         self.rank = distributed.get_rank()
@@ -62,7 +62,8 @@ def _team() -> Team:
 
 def gpu_shortage() -> str:
     """Why this machine's processes can't train on its cards, or nothing if they can."""
-    processes, cards = int(os.environ.get("LOCAL_WORLD_SIZE", "1")), torch.cuda.device_count()
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    cards = torch.cuda.device_count()
     if processes <= cards:
         return ""
     return f"NCCL needs a card for each process, and torchrun has started {processes} on a machine with {cards}"

@@ -90,7 +90,8 @@ class Muon:
 
     def step(self, rate: Tensor) -> None:
         """Takes those matrices' gradients, and leaves zeros for Adam."""
-        network, sharers = self.network, self.team.sharers
+        network = self.network
+        sharers = self.team.sharers
         for matrix in self.matrices:
             matrix.momentum.lerp_(matrix.gradient, 1 - self.beta)
         self.directions.zero_()

@@ -34,13 +34,14 @@ class Optimiser:
         self, network: Network, max_grad_norm: float, muon: bool = False, momentum: bool = True, team: Team = ALONE
     ) -> None:
         self.team = team
-        self.beta1 = BETA1 * momentum
+        self.beta1 = BETA1 if momentum else 0.0
         self.parameters = list(network.parameters())
         self.flat = flatten_parameters(network)
         self.max_grad_norm = max_grad_norm
         self.gradient = torch.zeros_like(self.flat)
         self.rate = torch.zeros((), device=self.flat.device)
-        self.muon = Muon(network, self.flat, self.gradient, MOMENTUM * momentum, team) if muon else None
+        muon_beta = MOMENTUM if momentum else 0.0
+        self.muon = Muon(network, self.flat, self.gradient, muon_beta, team) if muon else None
         self.adam = {name: torch.zeros_like(self.flat) for name in ("exp_avg", "exp_avg_sq")}
         self.adam["step"] = torch.zeros_like(self.rate)
         state = (self.flat, self.gradient, *self.adam.values(), self.rate)

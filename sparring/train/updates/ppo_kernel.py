@@ -32,7 +32,8 @@ class Coefficients(NamedTuple):
 @builtin_rule
 def _softmax(logits: np.ndarray, legal: np.ndarray, probs: np.ndarray, log_probs: np.ndarray) -> None:
     """Both are 0 for an illegal action."""
-    largest, total = np.float32(-np.inf), np.float32(0)
+    largest = np.float32(-np.inf)
+    total = np.float32(0)
     for action in range(len(legal)):
         largest = max(largest, logits[action]) if legal[action] else largest
     for action in range(len(legal)):
@@ -50,20 +51,24 @@ def ppo_loss_gradient(
 ) -> tuple[np.ndarray, ...]:
     """`outputs` has the logits and then the values, shaped [output, step]. Gives the loss's gradient by them, and
     `PPO.update_metrics`."""
-    actions, metrics, grad_outputs = played.masks.shape[1], np.zeros(6), np.zeros_like(outputs)
-    logits, values, grad_logits, grad_values = (
-        outputs[:actions],
-        outputs[actions],
-        grad_outputs[:actions],
-        grad_outputs[actions],
-    )
+    actions = played.masks.shape[1]
+    metrics = np.zeros(6)
+    grad_outputs = np.zeros_like(outputs)
+    logits = outputs[:actions]
+    values = outputs[actions]
+    grad_logits = grad_outputs[:actions]
+    grad_values = grad_outputs[actions]
     scratch = np.zeros((4, len(logits)), np.float32)
-    probs, log_probs, ref_probs, ref_log_probs = scratch[0], scratch[1], scratch[2], scratch[3]
+    probs = scratch[0]
+    log_probs = scratch[1]
+    ref_probs = scratch[2]
+    ref_log_probs = scratch[3]
     for step, row in enumerate(rows):
         old_log_prob, advantage, target, weight = played.targets[row]
         if weight == 0:
             continue
-        weight, chosen = weight / coefs.total, played.actions[row]
+        weight = weight / coefs.total
+        chosen = played.actions[row]
         _softmax(logits[:, step], played.masks[row], probs, log_probs)
         if coefs.has_reference:
             _softmax(played.reference_logits[row], played.masks[row], ref_probs, ref_log_probs)
@@ -73,7 +78,8 @@ def ppo_loss_gradient(
         for action in range(len(probs)):
             entropy -= probs[action] * log_probs[action]
             divergence += ref_probs[action] * (ref_log_probs[action] - log_probs[action])
-        log_ratio, error = log_probs[chosen] - old_log_prob, values[step] - target
+        log_ratio = log_probs[chosen] - old_log_prob
+        error = values[step] - target
         ratio = np.exp(log_ratio)
         clipped = min(max(ratio, 1 - coefs.clip_range), 1 + coefs.clip_range)
         surrogate = min(ratio * advantage, clipped * advantage)

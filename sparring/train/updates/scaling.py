@@ -22,7 +22,9 @@ LARGEST_RETURN = 20.0  # ever
 WILD_REWARD = 100 * TYPICAL_RETURN
 WILD_ENDING = 10 * WILD_REWARD  # of a reward that ends its game, such as a goal that random play seldom finds
 # Rewards beyond those are part of the game once more than a few have come, in one of these shares.
-FEW_WILD, COMMON_IN_STEPS, COMMON_IN_EPISODES = 10, 1 / 400, 1 / 10
+FEW_WILD = 10
+COMMON_IN_STEPS = 1 / 400
+COMMON_IN_EPISODES = 1 / 10
 CHUNK_NUMBERS = 2**22
 
 
@@ -110,7 +112,8 @@ class ReturnScale(nn.Module):
             returns[time].addcmul_(returns[time - 1], carried[time - 1])
         torch.mul(returns[-1], carried[-1], out=self.returns)
         largest = self.team.gathered(returns.abs_().amax()).amax()
-        before, first = self.scale.clone(), torch.where(largest > 0, TYPICAL_RETURN / largest, 0)
+        before = self.scale.clone()
+        first = torch.where(largest > 0, TYPICAL_RETURN / largest, 0)
         self.scale.copy_(torch.where(before > 0, before.minimum(LARGEST_RETURN / largest), first))
         return torch.where(before > 0, self.scale / before, 1)
 

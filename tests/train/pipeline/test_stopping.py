@@ -1,6 +1,7 @@
 """A run that stops before its last step, and goes on later."""
 
 import re
+from contextlib import closing
 
 import pytest
 from stable_baselines3.common.callbacks import BaseCallback
@@ -10,6 +11,8 @@ from sparring.checkpoints.checkpoint import Checkpoint
 from sparring.checkpoints.run import Run
 from sparring.checkpoints.traces import Traces
 from sparring.train import resume, train
+from sparring.train.pipeline.tensorboard import TensorBoardWriter
+from tests.boards import scalars
 from tests.cues import Cue
 from tests.train.algorithms.test_scaling import GAME, LEARNERS, QUICK
 
@@ -120,3 +123,23 @@ def test_the_score_that_a_run_ends_with_has_none_of_the_luck_that_picked_its_bes
     run = train(config, "steps=16000", "ppo.ent_coef=1", game=Lottery, out=tmp_path)
     said = float(re.search(r"It scores (\S+),", capsys.readouterr().err)[1])
     assert abs(said) < 1 < max(point.mean_score for point in run.evaluations())
+
+
+def test_more_steps_cannot_extend_a_run_that_its_episodes_have_ended(tmp_path):
+    words = ("game=gridworld", "steps=500", "evaluation.episodes=2", "evaluation.frames=0")
+    run = train("tabular", *words, "tabular.episodes=1", out=tmp_path, quiet=True)
+    with pytest.raises(UserError, match=r"tabular\.episodes ended this run"):
+        resume(tmp_path, "steps=1000")
+    assert Run(run.folder).header.config["steps"] == 500
+
+
+def test_a_resume_overwrites_no_curve_after_an_earlier_one_was_deleted(tmp_path):
+    def log(step):
+        with closing(TensorBoardWriter(tmp_path, resumed_at=step - 1)) as board:
+            board.write({"score": step}, step)
+
+    log(1)
+    log(2)
+    min(tmp_path.iterdir()).unlink()
+    log(3)
+    assert scalars(tmp_path)["score"] == [(2, 2), (3, 3)]

@@ -8,7 +8,7 @@ from sparring.evaluate.samples import Sample
 from sparring.experiments.compare.matches.referee import Match, Pairing, Player, Referee
 from sparring.experiments.compare.plan import Probe
 from sparring.experiments.compare.scheduler import GRACE_SECONDS
-from sparring.experiments.compare.tasks import Failure
+from sparring.experiments.compare.tasks import TOO_SLOW, Failure
 
 EPISODES = 400  # at most, for a rung
 JUDGED = 150  # episodes. A search may think for as long as lets it play that many in the judging
@@ -17,7 +17,6 @@ FLAT_RUNGS = 2  # in a row end a climb
 CHEAP = 0.05  # of the allowance. Such rungs are always climbed, since a reward may lie just beyond them
 FIRST_RUNG_SLACK = 12  # a slow search tells more than none
 USUAL_GROWTH = 3.0  # of the cost from one rung to the next
-TOO_SLOW = "it is too slow to play enough episodes in this time"
 
 
 class Limits(NamedTuple):

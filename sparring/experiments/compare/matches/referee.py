@@ -184,9 +184,8 @@ class Referee:
                 size += -size % self.contest.rotation
                 episodes = range(match.ordered, match.ordered + size)
                 match.ordered += size
-                spent[pairing] += (match.pace if match.has_begun else self.paces.get(pairing.key, Pace())).seconds(
-                    size
-                ) * match.rows
+                pace = match.pace if match.has_begun else self.paces.get(pairing.key, Pace())
+                spent[pairing] += pace.seconds(size) * match.rows
                 yield from (self._task(match, row, episodes, seconds == inf) for row in range(match.rows))
                 return
 
@@ -266,7 +265,8 @@ class Referee:
 
     def sample(self, player: Player, opponent: Player | None = None) -> Sample | None:
         """Its figures, with the sign that makes the higher ones better."""
-        kind, measure = self.contest[:2]
+        kind = self.contest.kind
+        measure = self.contest.measure
         if (match := self.matches.get((player, opponent))) and match.has_results:
             return -self._exploitabilities(player) if kind == "exploitability" else Sample.by(measure, match.seeds())
         if kind == "duel" and opponent and (mirror := self.matches.get((opponent, player))) and mirror.has_results:

@@ -13,10 +13,13 @@ from sparring.train.job import Job
 from sparring.train.rollouts.rollout_buffer import RolloutBuffer, take
 from sparring.train.updates.optimiser import Optimiser
 
-MOST_EXAMPLES, MOST_BYTES = 2**18, 2**26
+MOST_EXAMPLES = 2**18
+MOST_BYTES = 2**26
 FILLING_SHARE = 0.05  # of a run, at most, in which rollouts count alike
-BATCH_SIZE, RATE = 1024, 1e-2
-FEWEST_UPDATES, MOST_AT_ONCE = 1500, 8  # in a run, and after one rollout
+BATCH_SIZE = 1024
+RATE = 1e-2
+FEWEST_UPDATES = 1500  # in a run
+MOST_AT_ONCE = 8  # updates after one rollout
 VALUE_WEIGHT = 0.01  # low, since noisy returns would blur the policy
 ILLEGAL = -1.0  # in a stored policy
 

@@ -11,7 +11,8 @@ SELF_PLAY = {
     "ent_coef": 0.25,  # far more than one player needs: an opponent looks for whatever was never practised
 }  # fmt: skip
 SELF_PLAY_STEPS = 14_000_000
-FEWEST_STEPS, STEPS_FOR_A_STATE, MOST_STEPS = 4_000_000, 30_000, 30_000_000  # in a hidden game that can be listed
+STEPS_FOR_A_STATE = 30_000  # in a hidden game that can be listed
+FEWEST_STEPS, MOST_STEPS = 4_000_000, 30_000_000
 FEW_STATES = 100
 WIDE_NETWORK = {"hidden": (128, 128)}
 # A player waits longer for its next turn. And random or outdated partners would teach it to play beside those.

@@ -52,7 +52,8 @@ class PastVersions:
         self.weights.copy_(self.kept.index_select(0, choice)[0])
 
     def overrule(self, actions: Tensor, overruled: Tensor, noise: Tensor) -> None:
-        envs, rows = self.envs, self.rows
+        envs = self.envs
+        rows = self.rows
         seen = {name: column[rows] for name, column in envs.observations.items()}
         continues = envs.results[None, rows] == PLAYING
         logits, _, self.hidden_state[:] = self.network.unroll(seen, self.hidden_state, continues, envs.movers[rows])

@@ -23,7 +23,8 @@ def read_episode(name: str, episode: Mapping[str, Any], most_rows: int) -> Itera
     columns = {key: _as_column(values) for key, values in _flattened(episode)}
     steps, rows = _lengths(name, {key: _length(column) for key, column in columns.items()})
     for key, column in list(columns.items()):
-        kind, length = kind_of(key), _length(column)
+        kind = kind_of(key)
+        length = _length(column)
         if length is None and kind == "episode":
             del columns[key]
         elif length is None and kind in OF_THE_END:

@@ -45,7 +45,9 @@ def _in_groups(rows: Iterator[Row], most_rows: int) -> Iterator[tuple[list[int],
             letters += length
             if letters >= TABLE_LETTERS or len(places) >= most_rows:
                 yield places, values
-                places, values, letters = [], [], 0
+                places = []
+                values = []
+                letters = 0
     except UserError:
         if places:
             yield places, values
