@@ -5,11 +5,11 @@ mover with best play after it, or a dot if it is full. A mistake is a move whose
 """
 
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.timing import print_table
 from sparring import make_agent, make_game
 from sparring.agents.agent import Decision
 from sparring.envs.core.dice import episode_dice
@@ -40,10 +40,8 @@ def mistakes(agent: str, states: np.ndarray, worths: np.ndarray) -> np.ndarray:
 
 def main(folder: str, *agents: str) -> None:
     sets = {path.stem: load(path) for path in sorted(Path(folder).glob("*.txt"))}
-    for agent in agents:
-        began = time.perf_counter()
-        shares = (f"{name} {mistakes(agent, *positions).mean():.1%}" for name, positions in sets.items())
-        print(f"{agent}: {', '.join(shares)} ({time.perf_counter() - began:.0f} s)", flush=True)
+    rows = ([f"`{agent}`", *(f"{mistakes(agent, *each).mean():.1%}" for each in sets.values())] for agent in agents)
+    print_table(["Agent", *sets], rows)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from statistics import mean, median
+from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.timing import report
+from benchmarks.timing import print_table
 from sparring.configs.loader import load_config
 from sparring.models.device import matrix_products, torch_threads
 from sparring.train import train
@@ -63,7 +63,7 @@ def running(config: TrainConfig, job, options=None) -> Iterator:
         yield speed
 
 
-def measure(name: str) -> None:
+def measure(name: str) -> Iterator[str]:
     preset, *overrides = CASES[name]
 
     def setup(processes: int):
@@ -85,24 +85,30 @@ def measure(name: str) -> None:
         rounds = [{key: speed() for key, speed in speeds.items()} for _ in range(1 + ROUNDS)][1:]
     gains = {key: median(each[key] / each["one"] for each in rounds) for key in setups}
     efficiency = gains["two"] / (2 * gains[2])
-    note = f"two cores {gains['two']:.2f} times, or {gains['doubled']:.2f} with doubled batches; "
-    note += ", ".join(f"{count} cores about {count * gains[count] * efficiency:.1f}" for count in (8, 16))
-    report(name, median(each["one"] for each in rounds), "steps/s", note)
+    yield f"`{' '.join(CASES[name])}`"
+    yield f"{median(each['one'] for each in rounds):,.0f}"
+    yield f"{gains['two']:.2f}"
+    yield f"{gains['doubled']:.2f}"
+    yield from (f"{count * gains[count] * efficiency:.1f}" for count in (8, 16))
 
 
-def compare_scores(name: str) -> None:
+def scores(name: str) -> Iterator[str]:
+    yield f"`{' '.join(CASES[name])}`"
     for processes in (1, 2):
-        scores = []
+        found = []
         for seed in range(3):
             settings = {"steps": STEPS[name], "seed": seed, "processes": processes, "threads": 1}
             with TemporaryDirectory() as folder:
                 run = train(*CASES[name], *ONE_EVALUATION, out=folder, quiet=True, **settings)
-                scores.append(run.evaluations()[-1].mean_score)
-        report(f"{name}, processes={processes}", mean(scores), "points", ", ".join(f"{score:.4g}" for score in scores))
+                found.append(run.evaluations()[-1].mean_score)
+        yield ", ".join(f"{score:.4g}" for score in found)
 
 
 if __name__ == "__main__":
+    cases = [word for word in sys.argv[1:] if word != "--scores"]
     with torch_threads(1), matrix_products():
-        work, cases = (compare_scores, STEPS) if "--scores" in sys.argv else (measure, CASES)
-        for case in [word for word in sys.argv[1:] if word != "--scores"] or cases:
-            work(case)
+        if "--scores" in sys.argv:
+            print_table(["Run", "Each seed's score in one process", "In two"], map(scores, cases or STEPS))
+        else:
+            header = ["Steps a second on one core", "Two cores, times as fast", "With doubled batches"]
+            print_table(["Run", *header, "8 cores, estimated", "16 cores, estimated"], map(measure, cases or CASES))

@@ -33,6 +33,10 @@ class Index(NamedTuple):
     def known(self) -> np.ndarray:
         return self.keys[: self.size[0]]
 
+    def clear(self) -> None:
+        self.slots[:] = 0
+        self.size[0] = 0
+
 
 @builtin_rule
 def digest(key: np.ndarray) -> np.uint64:

@@ -25,6 +25,7 @@ from sparring.train.algorithms.self_play.variety import RandomOpenings
 from sparring.train.hardware.graphs import graphed
 from sparring.train.job import Job
 from sparring.train.learner import Config, Hook
+from sparring.train.rollouts.evaluation_cache import CachedEvaluator
 from sparring.train.rollouts.search_window import ILLEGAL, SearchWindow, window_bytes
 from sparring.train.updates.scaling import update_standardisers
 
@@ -160,6 +161,9 @@ class AlphaZero(Algorithm):
         dice = episode_dice(rng_key(self.job.seed, Purpose.TRAIN, Stream.AGENT), first + np.arange(self.n_envs))
         self.random = np.random.default_rng([self.job.seed, first])
         self.guide.reward = self.reward.scaled(self.return_scale.scale.item()) if self.return_scale else self.reward
+        if self.game.simulator:  # a new cache, as the network has changed
+            leaves = options.n_steps * self.n_envs * (options.simulations + 1)
+            self.search.evaluator = CachedEvaluator(self.guide, self.game.simulator, leaves)
         self.points = torch.zeros((2, options.n_steps, self.n_envs), device=self.device)  # rewards, and results
         for time in range(options.n_steps):
             turn = Decision.of(batch, np.flatnonzero(batch.results == PLAYING), dice)
