@@ -1,4 +1,4 @@
-"""The experiments of docs/alphastar.md: python -m benchmarks.alphastar FOLDER MAZE [SEED [RUN ...]]
+"""What each part of AlphaStar's recipe is worth: python -m benchmarks.alphastar FOLDER MAZE [SEED [RUN ...]]
 
 With a seed, trains and measures the named runs, or all, on one thread. With none, prints what the folder holds.
 The run `cross-play` trains nothing, and needs that seed's `whole`, `league` and `selfplay` first.

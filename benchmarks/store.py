@@ -1,7 +1,7 @@
 """python -m benchmarks.store NAME COMMAND...: runs the commands, and stores what the last one prints.
 
 The record, benchmarks/results/NAME.json, also holds the commit, the hardware and each command's time.
-docs/generate.py makes the page of results from these records.
+`make docs` writes these records into docs/results.md.
 """
 
 import json

@@ -1,10 +1,11 @@
-# AlphaZero for Connect Four, in half an hour on two cores. It makes that game's agent pretrained.
+# AlphaZero for Connect Four, in a quarter of an hour on two cores.
 extends: alphazero
 game: connect4
-steps: 1e7
-network: {hidden: [320, 320, 256, 256]}
+steps: 7.5e6
+network: {hidden: [256, 256, 256, 256]}
 alphazero:
   n_envs: 2048
+  n_steps: 8
   simulations: 32
   random_opening: 12
   td_lambda: 0.85
