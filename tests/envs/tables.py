@@ -10,6 +10,7 @@ class Bids(PythonGame):
 
     players = ("north", "east", "south")
     actions = ("zero", "one", "two")
+    hidden = False  # a player may know every die
     faces = 6
 
     def reset(self, dice):

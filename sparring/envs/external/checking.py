@@ -100,6 +100,14 @@ def _copies(game: GymGame) -> None:
         raise UserError(f"{game.name}: {fault}")
 
 
+def _undeclared_secrets(game: GymGame) -> None:
+    if not game.tells_if_hidden and game.imagination.keeps_a_secret():
+        raise UserError(
+            f"{game.name}: its attributes hold luck that `observe` doesn't show. If a player can't know it, as with "
+            "the order of a deck, set `hidden = True` in the class, or searches would cheat. If not, set it to False"
+        )
+
+
 def _secrets(game: GymGame) -> None:
     if fault := next(leaks.telling_encoders(game.forward_model), None):
         raise UserError(fault)
@@ -110,6 +118,7 @@ def require_sound(game: GymGame) -> None:
     if game.is_python_game:
         _seeds(game)
         _copies(game)
+        _undeclared_secrets(game)
 
 
 TESTS: dict[str, Callable[[GymGame], None]] = {
@@ -123,6 +132,7 @@ PYTHON_GAME_TESTS: dict[str, Callable[[GymGame], None]] = {
     "the seed decides an episode": _seeds,
     "a win pays and a loss costs": _stakes,
     "a copy goes on as its original does": _copies,
+    "a game with a secret says so": _undeclared_secrets,
     "it can be shown": _rendering,
 }
 

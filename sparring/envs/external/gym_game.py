@@ -146,8 +146,9 @@ class GymGame(OutsideGame):
         self.discount = game.discount
         self.declared_wins = game.has_wins
         self.max_steps = self.own_limit = self.options.max_steps or game.max_steps
+        self.tells_if_hidden = self.declared_hidden is not None or game.hidden is not None
         if self.declared_hidden is None:
-            self.declared_hidden = game.hidden
+            self.declared_hidden = bool(game.hidden)
         described["actions"] = tuple(game.actions)
         if env.has_planes:
             described["options"].setdefault("channels", "first")

@@ -18,7 +18,7 @@ class PythonGame:
 
     actions: Sequence[str] = ()
     players: Sequence[str] = ()
-    hidden = False
+    hidden: bool | None = None  # a game that is seen to keep a secret has to say
     max_steps = 1000
     discount = 1.0
     has_wins = True

@@ -1,8 +1,10 @@
 """What searches and the solver get of a game in Python. Each part is made, and tested, when it is first needed."""
 
 from functools import cached_property
+from typing import Any
 
 from sparring.envs.external.instance import Instance
+from sparring.envs.external.objects.secrets import keeps_a_secret
 from sparring.envs.external.outside_game import OutsideGame
 from sparring.envs.external.pool import Pool
 from sparring.envs.external.simulation.bridge import Bridge, ExactBridge
@@ -43,6 +45,12 @@ class Imagination:
     def shows_all(self) -> bool:
         with self.game.running():
             return not self.fault and shows_all(self._model())
+
+    def keeps_a_secret(self) -> bool:
+        """For a `PythonGame`."""
+        env: Any = self._template.env
+        with self.game.running():
+            return keeps_a_secret(env.make)
 
     @cached_property
     def bridge(self) -> Bridge:

@@ -264,6 +264,7 @@ def test_a_state_that_refers_to_itself_has_a_key():
 
 class Toss(PythonGame):
     actions = ("toss",)
+    hidden = False
     watched = []
 
     def reset(self, dice):
@@ -308,3 +309,35 @@ def test_a_win_that_costs_fails_the_check_and_a_misspelt_option_is_named():
 
 def test_a_game_keeps_its_seat_when_it_is_shown():
     assert make_game(Nim).on_side("second").with_rendering(as_text=True).lineup.place == 1
+
+
+class Patience(Guess):
+    """Seven cards lie face up, so no two deals look the same."""
+
+    def reset(self, dice):
+        self.deck = list(range(52))
+        dice.shuffle(self.deck)
+
+    def observe(self):
+        return self.deck[:7]
+
+
+class LateSecret(Guess):
+    def reset(self, dice):
+        self.coins = []
+
+    def step(self, action, dice):
+        self.coins.append(dice.random() < 0.5)
+        return 0, PLAYING if len(self.coins) < 3 else LOSS
+
+
+@pytest.mark.parametrize("kind", [Patience, LateSecret])
+def test_a_game_with_unseen_luck_must_say_whether_it_is_hidden(kind):
+    with pytest.raises(UserError, match="set `hidden = True`"):
+        make_game(kind)
+    assert make_game(type("Secret", (kind,), {"hidden": True})).hidden
+    assert not make_game(type("Open", (kind,), {"hidden": False})).hidden
+
+
+def test_luck_that_is_shown_is_no_secret():
+    assert not make_game(type("FaceUp", (Patience,), {"observe": lambda self: self.deck})).hidden
