@@ -1,7 +1,6 @@
 """The whole of `compare` on workers that only pretend: each method's true strength is known, and time is counted."""
 
 import re
-import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -10,6 +9,7 @@ from zlib import crc32
 
 import numpy as np
 
+from benchmarks.timing import print_table
 from sparring import make_game
 from sparring.agents.exact.exploitability import Exploitability
 from sparring.checkpoints.run import Evaluation
@@ -174,6 +174,15 @@ def error_rates(runs, truth, **world):
 
 if __name__ == "__main__":
     weak = {"search": lambda depth: 5.0}
-    for world in ({}, {"training_luck": 0.05}, weak, {"game": "connect4"}, TABLE, TEAM, POKER, POKER | weak):
-        began = time.perf_counter()
-        print(world, error_rates(400, 0, **world), f"{time.perf_counter() - began:.0f} s")
+    worlds = {
+        "One player": {},
+        "One player, and little luck in training": {"training_luck": 0.05},
+        "One player, and weaker searches": weak,
+        "Two players": {"game": "connect4"},
+        "Three players": TABLE,
+        "A team": TEAM,
+        "Poker": POKER,
+        "Poker, and weaker searches": POKER | weak,
+    }
+    rows = ([name, *(f"{rate:.1%}" for rate in error_rates(400, 0, **world))] for name, world in worlds.items())
+    print_table(["The simulated game", "It names a winner", "Its interval holds the truth"], rows)
