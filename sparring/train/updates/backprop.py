@@ -47,7 +47,7 @@ class PlainMLP:
         """The logits and then the values, shaped [output, batch]."""
         network = self.network
         (seen,) = observations.values()
-        activations = [self.input.scaled(seen, torch.float32, self.standardiser)]
+        activations = [self.input.scaled(seen, torch.float32, self.standardiser).flatten(1)]
         for weight, bias in self.layers:
             activations.append(linear(activations[-1], weight))
             kernels.add_bias_relu(activations[-1].numpy(), bias.numpy())

@@ -17,12 +17,20 @@ from sparring.train.updates.optimiser import Optimiser
 
 
 @pytest.mark.parametrize(
-    "network", [{}, {"hidden": ()}, {"standardise": True, "hidden": (8, 8, 8)}, {"activation": "tanh"}], ids=str
+    "network",
+    [
+        {},
+        {"hidden": ()},
+        {"standardise": True, "hidden": (8, 8, 8)},
+        {"activation": "tanh"},
+        {"observation": ("simple",)},  # of two axes
+    ],
+    ids=str,
 )
 @pytest.mark.parametrize("kl_coef", [0, 0.3])
 def test_the_compiled_loss_has_the_gradient_and_metrics_of_the_plain_one(network, kl_coef):
     settings = {"kl_coef": kl_coef, "kl_fraction": 9, "learning_rate": 0.03, "clip_range": 0.01}
-    env = GameVecEnv("pacman:layout=tiny", 16)
+    env = GameVecEnv("pacman:layout=tiny", 16, network.get("observation", ()))
     ppo = PPO(NetworkOptions(**network), env, seed=0, batch_size=128, ent_coef=0.2, **settings).learn(1000).learner
     rows, total = torch.arange(100, 400), torch.tensor(290.0)
     (gradient, metrics), (expected, expected_metrics) = ppo._compiled_gradient(total, rows), ppo._gradient(total, rows)
