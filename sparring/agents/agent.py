@@ -111,6 +111,11 @@ class Agent(ABC):
         """In a game that it suits."""
         return [cls.name]
 
+    @classmethod
+    def half_rungs(cls) -> dict[str, str]:
+        """What to try in place of a rung that takes too long for a move. It is still above the rung below."""
+        return {}
+
     def begin(self, rows: int) -> None:  # noqa: B027
         """Announces new episodes, with a row for each unit in each. An agent with memory makes it afresh."""
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import chain, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -237,6 +238,12 @@ class MCTS(Lookahead):
         if game.hidden and not (game.simulator or game.is_python_game):
             return []  # it could only guess at the environment's seed
         return [f"{cls.name}:simulations={count}" for count in LADDER]
+
+    @classmethod
+    def half_rungs(cls) -> dict[str, str]:
+        steps_down = (pairwise(count * tenths // 10 for tenths in (10, 7, 5)) for count in LADDER[1:])
+        spec = f"{cls.name}:simulations={{}}".format
+        return {spec(count): spec(fewer) for count, fewer in chain.from_iterable(steps_down)}
 
     def _prepare_leaves(self) -> str:
         """Binds the compiled part of the search. Returns what values its leaves, as `DEFAULTS` names it."""

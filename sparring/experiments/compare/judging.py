@@ -83,8 +83,8 @@ class Judge:
 
     def _thinned(self, specs: Sequence[str], kept: Sequence[str | None]) -> Iterator[str]:
         """A few rungs of each ladder, from the first to the last."""
-        for ladder in self.roster.ladders.values():
-            rungs = [spec for spec in ladder if spec in specs]
+        for family in self.roster.ladders:
+            rungs = [spec for spec in specs if self.roster.families[spec] == family]
             places = np.linspace(0, len(rungs) - 1, MOST_RUNGS).round()
             yield from (spec for place, spec in enumerate(rungs) if place in places or spec in kept)
 

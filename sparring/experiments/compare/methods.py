@@ -1,7 +1,7 @@
 """The methods of a comparison. Each agent and learner says for itself whether it suits the game, and what to try."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
@@ -51,6 +51,7 @@ class Methods(NamedTuple):
     unsuited: dict[str, str]
     is_cooperative: bool = False
     has_tree: bool = False  # rivals take turns and hide something, and the game is cheap to list
+    half_rungs: Mapping[str, str] = {}  # what to try in place of a rung that is over --ms
 
     def from_scratch(self, names: Iterable[str]) -> str | None:
         """The first of these that is PPO without a clone."""
@@ -87,7 +88,8 @@ def methods_for(game: Env, changes: Config, bots: Sequence[str] = (), traces: st
     candidates = {each.name: each for each in chain.from_iterable(zip_longest(*by_learner)) if each}
     is_cooperative = tree.is_cooperative if tree else stakes.shares_at_random(game)
     has_tree = bool(tree and tree.is_rivalry)
-    return Methods(ladders, guided, candidates, _incompatibilities(game), is_cooperative, has_tree)
+    half_rungs = dict(each for name in BASELINES.keys() & ladders for each in BASELINES[name].half_rungs().items())
+    return Methods(ladders, guided, candidates, _incompatibilities(game), is_cooperative, has_tree, half_rungs)
 
 
 def _filled(config: Config, changes: Config, game: Env) -> TrainConfig:

@@ -81,11 +81,12 @@ class Race:
         self.say(f"Trying the agents that need no training: {', '.join(roster.ladders)}")
         ladders = {family: list(map(roster.agent, specs)) for family, specs in roster.ladders.items()}
         random = ladders.pop(RANDOM)
-        climbs = climbed(self.referee, {RANDOM: random}, random[0], self.limits._replace(ms=None), 0)
+        climbs = climbed(self.referee, {RANDOM: random}, {}, random[0], self.limits._replace(ms=None), 0)
         self._note(climbs)
         if not climbs[RANDOM].rungs:
             raise UserError(f"{self.trainer.game.name} can't be played: {plan.failures[RANDOM]}")
-        climbs |= climbed(self.referee, ladders, random[0], self.limits, 0.7 * seconds)
+        half_rungs = {roster.agent(rung): roster.agent(half) for rung, half in roster.methods.half_rungs.items()}
+        climbs |= climbed(self.referee, ladders, half_rungs, random[0], self.limits, 0.7 * seconds)
         self._note(climbs)
         plan.agents = {rung.name: probe for climb in climbs.values() for rung, probe in climb.rungs.items()}
         self._choose_rival(self._contenders(climbs), max(seconds / 4, deadline - self.scheduler.now()))
@@ -188,7 +189,7 @@ class Race:
         if missed := [name for name in untried if name in usual]:
             plan.left_out[", ".join(missed)] = UNTRIED
         if others := len(untried) - len(missed):
-            plan.left_out[f"{others} further observations and settings"] = UNTRIED
+            plan.left_out[f"{others} of the further observations and settings"] = UNTRIED
         if FINE_TUNED in plan.survivors:
             entry = plan.entries[FINE_TUNED]
             entry.expert = entry.expert or teachers[-1]
@@ -348,14 +349,19 @@ class Race:
         """The searches that the finalist's network should guide, as far as they are worth a playoff."""
         roster = self.roster
         self.say(f"Trying {name} as the guide of a search")
-        searches: dict[Player, str] = {}
-        ladders = {}
-        for family in filter(lambda family: family not in self.plan.left_out, roster.methods.guided):
-            own = {roster.learner(name, search, seeds=1): search for search in roster.ladders[family]}
-            ladders[f"{name} + {family}"] = list(own)
-            searches |= own
+        families = [family for family in roster.methods.guided if family not in self.plan.left_out]
+        players = {
+            search: roster.learner(name, search, seeds=1)
+            for search, family in roster.families.items()
+            if family in families
+        }
+        searches = {player: search for search, player in players.items()}
+        ladders = {f"{name} + {family}": [players[search] for search in roster.ladders[family]] for family in families}
+        half_rungs = {
+            players[rung]: players[half] for rung, half in roster.methods.half_rungs.items() if half in players
+        }
         limits = self.limits._replace(thinking=self.limits.thinking / 2)  # its seeds will share the time
-        climbs = climbed(self.referee, ladders, roster.learner(name, seeds=1), limits, seconds)
+        climbs = climbed(self.referee, ladders, half_rungs, roster.learner(name, seeds=1), limits, seconds)
         self._note(climbs)
         self.plan.searches = [searches[rung] for climb in climbs.values() for rung in climb.rungs]
         return {rung: Champion(name, searches[rung]) for rung in self._contenders(climbs)}

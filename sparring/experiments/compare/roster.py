@@ -22,6 +22,8 @@ class Roster:
         given = [spec for spec in plan.given if spec not in rungs]
         self.ladders = methods.ladders | {f"your {it}" if it in methods.ladders else it: [it] for it in given}
         self.families = {spec: family for family, ladder in self.ladders.items() for spec in ladder}
+        for rung, half_rung in methods.half_rungs.items():
+            self.families.setdefault(half_rung, self.families[rung])
         self._require_known()
 
     def _require_known(self) -> None:

@@ -46,6 +46,7 @@ class World:
     training_luck: float = 1.0
     playing_luck: float = 3.0
     depths: int = 3
+    half_rungs: dict = field(default_factory=dict)
     game: str = "battle"
     has_tree: bool = False
     is_cooperative: bool = False
@@ -90,7 +91,7 @@ class World:
     def survey(self, **_):
         ladders = {"random": ["random"], "expectimax": [f"expectimax:depth={1 + n}" for n in range(self.depths)]}
         kind = self.is_cooperative, self.has_tree
-        return Methods(ladders, ["expectimax"], {each.name: each for each in CANDIDATES}, {}, *kind)
+        return Methods(ladders, ["expectimax"], {each.name: each for each in CANDIDATES}, {}, *kind, self.half_rungs)
 
     def measure_speed(self, trial, **_):
         self._spend(trial)
@@ -113,7 +114,7 @@ class World:
 
     def _strength(self, spec):
         """And its seconds for an episode."""
-        depth = int(found[1]) if (found := re.search(r"depth=(\d+)", spec)) else 0
+        depth = float(found[1]) if (found := re.search(r"depth=([\d.]+)", spec)) else 0
         cost = 0.02 * 2**depth
         if spec.endswith(".safetensors"):
             folder = Path(spec).parts[-3]

@@ -103,6 +103,15 @@ def test_a_search_climbs_until_it_stops_gaining_or_reaches_the_limit():
     assert max(agent.latency_ms for agent in limited.agents) <= 9
 
 
+def test_a_search_uses_the_time_for_a_move_that_lies_between_two_rungs():
+    half_rungs = {"expectimax:depth=3": "expectimax:depth=2.7", "expectimax:depth=2.7": "expectimax:depth=2.5"}
+    world = World(search=lambda depth: 10.0 + depth, table=lambda seconds: 5.0, half_rungs=half_rungs, **CALM)
+    comparison = world.compare(minutes=60, ms=12)
+    assert comparison.verdict.classic == "expectimax:depth=2.5"
+    assert world.plan.searches[-1] == "expectimax:depth=2.5"  # a guided search gets the same
+    assert max(agent.latency_ms for agent in comparison.agents) <= 12
+
+
 def test_a_network_that_wins_only_as_a_guide_is_the_champion_in_that_form():
     verdict = World(deep=lambda seconds: 9.0, guided=3, **CALM).compare().verdict
     assert verdict.winner == "deep" and verdict.deep.startswith("expectimax:depth=") and ",guide=" in verdict.deep

@@ -32,6 +32,7 @@ class Limits(NamedTuple):
 @dataclass
 class Climb:
     ladder: Sequence[Player]
+    half_rungs: Mapping[Player, Player]  # what to try in place of a rung that is over --ms
     rungs: dict[Player, Probe] = field(default_factory=dict)
     flat: int = 0  # rungs since the last gain
     is_over: bool = False
@@ -45,10 +46,15 @@ class Climb:
 
 
 def climbed(
-    referee: Referee, ladders: Mapping[str, Sequence[Player]], base: Player, limits: Limits, seconds: float
+    referee: Referee,
+    ladders: Mapping[str, Sequence[Player]],
+    half_rungs: Mapping[Player, Player],
+    base: Player,
+    limits: Limits,
+    seconds: float,
 ) -> dict[str, Climb]:
     """Where agents meet, each rung meets the one below it, and the first meets `base`."""
-    climbs = {family: Climb(ladder) for family, ladder in ladders.items()}
+    climbs = {family: Climb(ladder, half_rungs) for family, ladder in ladders.items()}
     while going := [climb for climb in climbs.values() if not climb.is_over]:
         pairings = [_next_pairing(climb, base if referee.contest.agents_meet else None, limits) for climb in going]
         referee.play([each for pairing in pairings for each in referee.meeting(pairing)], seconds / STEPS)
@@ -74,15 +80,18 @@ def _step_up(climb: Climb, referee: Referee, match: Match, limits: Limits) -> No
         return
     probe = _probe(climb, referee, match)
     allowance = limits.thinking * (1 if climb.rungs else FIRST_RUNG_SLACK)
+    rung = climb.ladder[len(climb.rungs)]
     if refusal := limits.too_slow(referee.latency_ms(match)):
         climb.limit = "ms"
         climb.refusal = refusal
+        if rung in climb.half_rungs:
+            climb.ladder = [*climb.rungs, climb.half_rungs[rung]]
+            climb.is_over = False
         return
     if probe.thinking > allowance and len(climb.ladder) > 1:
         climb.limit = "time"
         climb.refusal = TOO_SLOW
         return
-    rung = climb.ladder[len(climb.rungs)]
     earlier = list(climb.rungs.values())
     has_gained = not earlier or _gain(referee, rung, climb) > 0
     climb.flat = 0 if has_gained else climb.flat + 1
