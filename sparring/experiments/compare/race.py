@@ -10,7 +10,7 @@ from math import ceil, inf
 
 from sparring.envs.core.dice import MAX_SEED
 from sparring.errors import UserError
-from sparring.experiments.compare.matches.climbing import JUDGED, Climb, Limits, climbed
+from sparring.experiments.compare.matches.climbing import JUDGED, Climb, Limits, climbed, trusted_rung
 from sparring.experiments.compare.matches.referee import Pairing, Player, Referee, merits_of
 from sparring.experiments.compare.methods import FINE_TUNED, OPTIMAL, RANDOM, SOLVERS, TRACES
 from sparring.experiments.compare.plan import FEWEST_SEEDS, ROUNDS, Champion
@@ -42,6 +42,7 @@ class Race:
         self.referee = referee
         self.scheduler = referee.scheduler
         self.say = say
+        self.climbs: dict[str, Climb] = {}  # by family
 
     @property
     def limits(self) -> Limits:
@@ -101,9 +102,14 @@ class Race:
         plan = self.plan
         favourites = [self.roster.agent(name) for name in (OPTIMAL, plan.rival) if name and name in plan.agents]
         classic = [each for each in dict.fromkeys([*contenders, *favourites]) if self._is_fair_classic(each.name)]
-        plan.rival = self.referee.best_of(classic, seconds, *favourites[:1]).name if classic else None
+        plan.rival = self._playoff(classic, seconds, *favourites[:1]).name if classic else None
         if plan.rival:
             self.say(f"The best of them is {plan.rival}")
+
+    def _playoff(self, players: Sequence[Player], seconds: float, favourite: Player | None = None) -> Player:
+        winner = self.referee.best_of(players, seconds, favourite)
+        climb = next((each for each in self.climbs.values() if winner in each.rungs), None)
+        return trusted_rung(self.referee, climb, winner, players) if climb else winner
 
     def _is_fair_classic(self, name: str) -> bool:
         probe = self.plan.agents[name]
@@ -118,6 +124,7 @@ class Race:
 
     def _note(self, climbs: dict[str, Climb]) -> None:
         plan = self.plan
+        self.climbs |= climbs
         for family, climb in climbs.items():
             failure = climb.failure
             if climb.rungs:
@@ -341,7 +348,7 @@ class Race:
             plan.classic = classic[self.referee.best_of(list(classic), seconds / 4, favourite)]
         if deep:
             left = max(seconds / 4, deadline - self.scheduler.now())
-            plan.deep = deep[self.referee.best_of(list(deep), left)]
+            plan.deep = deep[self._playoff(list(deep), left)]
             if plan.deep.name in plan.entries:
                 plan.deep_folder = roster.runs(plan.deep.name)[0].folder
 

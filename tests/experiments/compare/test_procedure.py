@@ -112,6 +112,14 @@ def test_a_search_uses_the_time_for_a_move_that_lies_between_two_rungs():
     assert max(agent.latency_ms for agent in comparison.agents) <= 12
 
 
+def test_a_search_that_still_gains_too_little_for_the_playoff_to_see_goes_deeper():
+    strengths = {1: 5.0, 2: 10.0, 3: 10.5}
+    worlds = [World(seed, search=strengths.get, playing_luck=8.0) for seed in range(10)]
+    for world in worlds:
+        world.compare()
+    assert sum(world.plan.rival == "expectimax:depth=3" for world in worlds) >= 8
+
+
 def test_a_network_that_wins_only_as_a_guide_is_the_champion_in_that_form():
     verdict = World(deep=lambda seconds: 9.0, guided=3, **CALM).compare().verdict
     assert verdict.winner == "deep" and verdict.deep.startswith("expectimax:depth=") and ",guide=" in verdict.deep

@@ -16,6 +16,7 @@ STEPS = 8  # among which the time is shared
 FLAT_RUNGS = 2  # in a row end a climb
 CHEAP = 0.05  # of the allowance. Such rungs are always climbed, since a reward may lie just beyond them
 FIRST_RUNG_SLACK = 12  # a slow search tells more than none
+LITTLE_GAIN = 0.25  # of the usual gain from one rung to the next
 USUAL_GROWTH = 3.0  # of the cost from one rung to the next
 
 
@@ -61,6 +62,24 @@ def climbed(
         for climb, pairing in zip(going, pairings, strict=True):
             _step_up(climb, referee, referee.match(pairing.player, pairing.opponent), limits)
     return climbs
+
+
+def trusted_rung(referee: Referee, climb: Climb, winner: Player, players: Sequence[Player]) -> Player:
+    """The highest rung among the players of a playoff that is not shown to add little to its winner.
+
+    A search that has gained so far seldom stops gaining, but a short playoff can't see that, and takes the cheaper.
+    """
+    rungs = list(climb.rungs)
+    place = rungs.index(winner)
+    usual_gain = (climb.rungs[winner].score - climb.rungs[rungs[0]].score) / max(1, place)
+    if usual_gain <= 0:
+        return winner
+    for rung in reversed(rungs[place + 1 :]):
+        if rung in players and (sample := referee.lead(rung, winner)):
+            lead = sample.mean()
+            if lead.value + lead.margins[1] > LITTLE_GAIN * usual_gain:
+                return rung
+    return winner
 
 
 def _next_pairing(climb: Climb, base: Player | None, limits: Limits) -> Pairing:
