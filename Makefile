@@ -34,7 +34,7 @@ quick-test: lint
 	$(PYTEST) $(QUICK_TESTS)
 
 docs: .venv/.installed-dev
-	$(BIN)/python docs/generate.py
+	$(BIN)/python -m docs.generate
 	$(MAKE) site
 
 site: .venv/.installed-dev

@@ -9,31 +9,31 @@ extra_css: [docs/site.css]
 validation: {anchors: warn, omitted_files: warn}
 nav:
   - Home: README.md
+  - docs/results.md
   - Tutorials:
-      - docs/tutorials/pacman.md
-      - docs/tutorials/board-game.md
+      - docs/tutorials/python-game.md
       - docs/tutorials/environment.md
+      - docs/tutorials/logs.md
+      - docs/tutorials/card-game.md
+      - docs/tutorials/board-game.md
       - docs/tutorials/program.md
   - Games:
-      - docs/games.md
       - docs/python-games.md
       - docs/your-game.md
-      - docs/ports.md
       - docs/environments.md
       - docs/sb3.md
       - docs/board-games.md
       - docs/card-games.md
+      - docs/games.md
       - docs/zombies.md
       - docs/berkeley.md
   - Training and comparing:
       - docs/compare.md
       - docs/training.md
       - docs/demonstrations.md
-      - docs/importing.md
       - docs/not-learning.md
       - docs/agents.md
       - docs/evaluation.md
-      - docs/alphazero.md
       - docs/alphastar.md
       - docs/sweeps.md
       - docs/gpu.md
@@ -42,8 +42,6 @@ nav:
       - docs/reference/api.md
       - docs/glossary.md
       - docs/formats.md
-      - docs/performance.md
-      - docs/claims.md
       - CHANGELOG.md
   - Developing:
       - CONTRIBUTING.md

@@ -1,4 +1,7 @@
-"""Writes the pages that are made from other sources: the reference, and the notebook. `make docs` runs it."""
+"""Writes the pages that are made from other sources: the reference, the results and the notebook.
+
+`make docs` runs it, as `python -m docs.generate`.
+"""
 
 import inspect
 import json
@@ -9,6 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from textwrap import fill
 
+from benchmarks.page import filled
 from sparring.catalogue import PRESET_NAMES, Entry, catalogue
 
 DOCS = Path(__file__).parent
@@ -27,8 +31,11 @@ CONSTRUCTED = {
 }  # fmt: skip
 MEMBERS = {
     "Game": ["initial_state", "outcomes", "text", "to_dict", "from_dict", "fields_of"],
-    "PythonGame": ["reset", "step", "observe", "legal", "legal_actions", "to_move", "heuristic", "text", "copy", "key"],
-}
+    "PythonGame": [
+        "reset", "step", "observe", "legal", "legal_actions", "to_move", "heuristic", "redeal", "text", "final_text",
+        "narrate", "copy", "key",
+    ],
+}  # fmt: skip
 # What those functions return, with the members that programs use.
 RETURNED = {
     "sparring.envs.core.side:Side": ["legal_actions", "mask", "mover", "observe"],
@@ -116,7 +123,8 @@ def notebook(page: Path) -> Iterator[str]:
 def generated() -> dict[Path, str]:
     pages = {"reference/config.md": config_page(), "reference/api.md": api_page()}
     pages["tutorials/environment.ipynb"] = notebook(DOCS / "tutorials/environment.md")
-    return {DOCS / name: "\n".join(parts) for name, parts in pages.items()}
+    with_results = {path: filled(path.read_text()) for path in (DOCS / "results.md", DOCS.parent / "README.md")}
+    return {DOCS / name: "\n".join(parts) for name, parts in pages.items()} | with_results
 
 
 if __name__ == "__main__":

@@ -51,6 +51,10 @@ def test_the_generated_pages_are_up_to_date():
     assert [path.name for path, text in pages.items() if path.read_text() != text] == [], "run `make docs`"
 
 
+def test_the_readme_shows_the_game_that_its_verdict_is_about():
+    assert (ROOT / "examples/ascending.py").read_text() in (ROOT / "README.md").read_text()
+
+
 def test_the_berkeley_tables_commands_run(cli, tmp_path, monkeypatch, short_cloning):
     monkeypatch.chdir(tmp_path)
     stand_ins = {"AGENT": "reflex", "N": "2", "DIR": "traces", "RUN": "runs/gridworld-tabular"}

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 
 import pytest
 
@@ -13,6 +14,8 @@ QUICK = "evaluation.times=2 evaluation.frames=0 evaluation.baselines="
 @pytest.fixture
 def follow(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    shutil.copy(ROOT / "examples/ascending.py", tmp_path)
 
     def run(name, smaller=(), **small):
         text = (ROOT / "docs/tutorials" / name).read_text()
@@ -27,11 +30,29 @@ def follow(cli, tmp_path, monkeypatch):
     return run
 
 
-def test_the_clone_nears_its_teacher_and_fine_tuning_keeps_that(follow):
-    small = {"train": f"{QUICK} steps=2e5 evaluation.episodes=50", "record": "--episodes 400"}
-    outputs, _ = follow("pacman.md", {" --report report.html": ""}, **small, evaluate="--episodes 200 --json")
-    teacher, clone, tuned = (agent["mean_score"] for agent in json.loads(outputs["evaluate"])["agents"])
-    assert min(clone, tuned) > 0.9 * teacher > 1500
+def scores(output):
+    return [agent["mean_score"] for agent in json.loads(output)["agents"]]
+
+
+def test_the_port_agrees_and_its_network_plays_the_original(follow):
+    small = {"train": f"{QUICK} steps=3e5 evaluation.episodes=50", "evaluate": "--episodes 100 --json"}
+    smaller = {"--against ascending.py:Ascending": "--against ascending.py:Ascending --episodes 512", "=50": "=4"}
+    outputs, _ = follow("python-game.md", smaller, **small)
+    network, search = scores(outputs["evaluate"])
+    assert network > max(search, 5)
+
+
+def test_the_clone_of_the_logs_nears_the_bot_and_fine_tuning_keeps_that(follow):
+    small = {"train": f"{QUICK} steps=2e4 evaluation.episodes=50", "evaluate": "--episodes 300 --json"}
+    outputs, _ = follow("logs.md", **small)
+    bot, clone, tuned = scores(outputs["evaluate"])
+    assert min(clone, tuned) > 0.85 * bot > 4
+
+
+def test_the_card_game_is_solved_and_learnt(follow):
+    outputs, _ = follow("card-game.md", train=f"{QUICK} steps=4e4", evaluate="--episodes 30 --json")
+    learnt, optimal, random = (agent["exploitability"] for agent in json.loads(outputs["evaluate"])["agents"])
+    assert optimal < 1e-3 and learnt < random / 2
 
 
 def test_the_board_game_is_solved_learnt_and_played(follow, cli, monkeypatch):
