@@ -70,7 +70,7 @@ def test_evaluate_prints_one_json_object_with_the_agents_in_order(cli):
         ("watch pacman random --zoom 99", "zoom=99"),
         ("watch zombies goal --unit 50", "numbers go from 0 to 49"),
         ("play zombies --out t", "up to 8 units"),
-        ("play pacman --out t", "add --window"),
+        ("play pacman --speed 4 --out t", "add --window"),
         ("league pacman-ppo", "no `league` section"),
         ("league pacman-league game=battle record=null clone=null", "no other side"),
         ("league league game=battle", "no other side"),

@@ -102,6 +102,7 @@ def test_the_keys_pause_step_and_change_the_speed_the_zoom_and_the_episode():
 
 @pytest.fixture
 def type_keys(monkeypatch):
+    monkeypatch.setattr("sparring.evaluate.viewer.human_play.has_terminal", lambda: True)
     return lambda *keys: monkeypatch.setattr(
         "sparring.evaluate.viewer.human_play.open_screen", lambda _: nullcontext(Typist(*keys))
     )

@@ -59,9 +59,10 @@ def play(
     warm_up(played, Random(played))
     folder = out and user_path(out)
     finished = 0
-    is_piped = by_names and not window and not has_terminal()
+    needs_keys = bool(speed) and not by_names
+    is_piped = not (window or needs_keys or has_terminal())
     with nullcontext(Pipe()) if is_piped else open_screen(window) as screen, suppress(Quit):
-        person = (NamePlayer if by_names else KeyPlayer)(played, screen, speed, settings.zoom)
+        person = (NamePlayer if by_names or is_piped else KeyPlayer)(played, screen, speed, settings.zoom)
         header = traces_header(played, person, settings.seed, 0.0, 0)
         header = header.model_copy(update={"episodes_per_shard": 1})
         if folder:

@@ -243,6 +243,14 @@ def test_a_person_plays_by_the_names_of_moves(cli, monkeypatch):
     assert code == 0 and "second plays" in out
 
 
+def test_a_lone_player_may_pipe_the_names_of_moves(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"nonsense\n{Guess.actions[0]}\n"))
+    code, out, _ = cli("play", f"{games.__file__}:Guess")
+    assert code == 0
+    assert "There is no move 'nonsense'." in out
+    assert "Result: " in out
+
+
 atoms = st.integers(-2, 2) | st.text("ab", max_size=1) | st.none()
 states = st.recursive(
     atoms, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(atoms, inner, max_size=3), max_leaves=6
