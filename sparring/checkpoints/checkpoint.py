@@ -179,10 +179,16 @@ class Checkpoint:
             return f"its table holds the positions of {', '.join(trained_on.files)}"
         for needed in self.header.observations:
             if reason := _not_offered(needed, game):
-                return reason
+                return reason + _other_options(trained_on, game.record())
             if game.simulator and (reason := changed_meaning(game.simulator, needed.name, trained_on)):
                 return reason
         return None
+
+
+def _other_options(then: GameRecord, now: GameRecord) -> str:
+    """An option that was left out is the likeliest cause of another observation."""
+    pairs = [f"{key}={value}" for key, value in then.options.items() if now.options.get(key) != value]
+    return f". It was trained with {','.join(pairs)}" if pairs else ""
 
 
 def _not_offered(needed: ObservationSpec, game: Env) -> str | None:

@@ -232,6 +232,19 @@ def test_alphazero_learns_nim_and_then_guides_searches(tmp_path):
         assert [agent.act(begun(Nim, pile=pile)) for pile in (4, 5, 7, 8)] == ["one", "two", "one", "two"]
 
 
+def test_a_checkpoint_names_the_option_that_gave_it_another_observation(tmp_path):
+    class Wide(Guess):
+        def __init__(self, width=1):
+            self.width = width
+
+        def observe(self):
+            return [0] * self.width
+
+    train("tabular", "steps=50", *QUICK, game=make_game(Wide, width=3), out=tmp_path / "run")
+    with pytest.raises(UserError, match=r"It was trained with width=3$"):
+        make_agent(tmp_path / "run", Wide)
+
+
 def test_traces_are_replayed_through_the_rules(tmp_path, cli):
     assert cli("record", NIM, "alphabeta", "--out", tmp_path / "traces", "--episodes", 2)[0] == 0
     assert "pile: 0" in cli("watch", NIM, tmp_path / "traces")[1]
