@@ -177,7 +177,8 @@ def has_pictures(game: Env) -> bool:
     try:
         next(Live(game, Random(game), 0, purpose=Purpose.TRAIN).moments(0))
     except UserError as error:
-        console.print(f"No pictures of {game.name}: {error}")
+        reason = str(error).removeprefix(f"{game.name}: ")
+        console.print(f"No pictures of {game.name}: {reason}")
         return False
     return True
 
