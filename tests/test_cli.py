@@ -37,6 +37,13 @@ def test_evaluate_prints_one_json_object_with_the_agents_in_order(cli):
         ("evaluate pacman:layout=gone.lay random", "gone.lay: No such file"),
         ("evaluate pacman:ghosts=smart random", "'directional' or 'mixed'"),
         ("evaluate pacman expectimx", "did you mean 'expectimax'"),
+        ("evaluate pacman mcts,simulations=5,nodes=9", "so write mcts:simulations=5,nodes=9"),
+        ("evaluate pacman,layout=tiny random", "so write pacman:layout=tiny"),
+        ("evaluate pacman ppo", "ppo is a preset, not an agent"),
+        ("train gym:CartPole-v1", "as in: sparring train ppo game=gym:CartPole-v1"),
+        ("train mine.py:Mine steps=5", "as in: sparring train ppo game=mine.py:Mine"),
+        ("train ppo pacman", "so write game=pacman"),
+        ("train ppo mine.py:Mine,size=3", "so write game=mine.py:Mine,size=3"),
         ("evaluate pacman expectimax:depth=0", "depth=0"),
         ("evaluate pacman expectimax:2", "expected key=value"),
         ("evaluate pacman expectimax:prior=0.1", "prior=0.1 has no effect without a guide"),
@@ -87,6 +94,23 @@ def test_bad_input_gets_one_message_and_leaves_nothing_behind(cli, tmp_path, mon
     assert (code, out, len(err.splitlines())) == (2, "", 1)
     assert message in err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("check mine.py", "as in mine.py:NAME; choose from first"),
+        ("evaluate pacman mine.py", "name the bot too, as in mine.py:NAME; choose from first"),
+        ("check mine:first,size=3", "so write mine.py:first,size=3"),
+        ("evaluate pacman mine:first", "so write mine.py:first"),
+    ],
+)
+def test_half_a_name_in_a_file_is_completed(cli, tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text("def first(observation): return 0")
+    code, _, err = cli(*words.split())
+    assert code == 2
+    assert message in err
 
 
 def test_a_run_explains_itself_and_is_never_overwritten(cli, tmp_path):

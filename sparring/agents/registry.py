@@ -24,7 +24,8 @@ from sparring.agents.search.minimax import AlphaBeta, Minimax
 from sparring.agents.search.processes import SearchInProcesses
 from sparring.agents.search.puct import GuidedMCTS
 from sparring.checkpoints.checkpoint import Checkpoint, CheckpointHeader
-from sparring.configs.options import parse_spec
+from sparring.configs.loader import PRESETS
+from sparring.configs.options import parse_spec, refuse_comma
 from sparring.configs.text import completed, looks_like_path, path_text, shipped, user_path
 from sparring.envs.core.interface.env import Env
 from sparring.envs.core.interface.record import Use
@@ -115,6 +116,9 @@ def _named_agent(name: str, game: Env, threads: int, device: str, options: dict[
         return Scripted(game.simulator, name.lower(), script.Options.parse(options, name))
     if name.lower() in (PRETRAINED, FIRST_PRETRAINED) or looks_like_path(name):
         return checkpoint_agent(find_checkpoint(name, game), game, threads, device, **options)
+    refuse_comma(name, [*BASELINES, *game.scripts, PRETRAINED])
+    if name.lower() in PRESETS:
+        raise UserError(f"{name} is a preset, not an agent; train it, and then name its run, such as runs/{name}")
     raise unknown("agent", name, [*BASELINES, *game.scripts, PRETRAINED])
 
 

@@ -7,6 +7,7 @@ import typer
 
 from sparring.cli.arguments import Config, Overrides, RunFolder
 from sparring.cli.printing import say_how_to_watch
+from sparring.errors import UserError
 
 
 def train(config: Config, overrides: Overrides = None, out: RunFolder = None) -> None:
@@ -15,6 +16,7 @@ def train(config: Config, overrides: Overrides = None, out: RunFolder = None) ->
     from sparring.checkpoints.checkpoint import Checkpoint
     from sparring.train import train
 
+    _refuse_bare_game(config, overrides or [])
     run = train(config, *overrides or [], out=out)
     if not run.best.exists():  # it has stopped while it was recording
         return
@@ -24,6 +26,16 @@ def train(config: Config, overrides: Overrides = None, out: RunFolder = None) ->
             print(f"{weight:12.4f}  {name}")
     print(f"Best checkpoint: {run.best}")
     say_how_to_watch(run.folder)
+
+
+def _refuse_bare_game(config: str, overrides: list[str]) -> None:
+    """Most commands take the game as an argument of its own."""
+    from sparring.envs.registry import names_a_game
+
+    if names_a_game(config) and not Path(config).is_file():
+        raise UserError(f"train takes a preset or a YAML file first, as in: sparring train ppo game={config}")
+    for game in filter(names_a_game, overrides):
+        raise UserError(f"the game is a key of the config, so write game={game}")
 
 
 def league(config: Config, overrides: Overrides = None, out: RunFolder = None) -> None:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import NoneType, UnionType
@@ -223,4 +223,13 @@ def split_options(text: str) -> list[str]:
 def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     """`name:key=value,key=value` as the name and its options."""
     name, options = partition_spec(spec)
+    if options.partition(",")[0].isidentifier() and os.path.isfile(f"{name}.py"):  # noqa: PTH113 (it never raises)
+        raise UserError(f"{spec}: a file is named with its suffix, so write {name}.py:{options}")
     return name, parse_options(options, spec)
+
+
+def refuse_comma(name: str, built_in: Container[str]) -> None:
+    """The options of a file's or a package's game follow a comma, so people write one after a built-in name too."""
+    known, comma, options = name.partition(",")
+    if comma and "=" in options and known.lower() in built_in:
+        raise UserError(f"the options of {known} follow a colon, so write {known}:{options}")

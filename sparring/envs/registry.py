@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import gymnasium
 
-from sparring.configs.options import parse_options, parse_spec
+from sparring.configs.options import parse_options, parse_spec, refuse_comma
 from sparring.configs.text import user_path
 from sparring.envs import BUILT_IN_GAMES
 from sparring.envs.core.game import Game
@@ -81,7 +81,16 @@ def _named_game(spec: str, options: dict[str, Any]) -> Env:
     if spec.partition(",")[0] in gymnasium.registry:
         raise UserError(f"unknown game {spec!r}; did you mean 'gym:{spec}'?")
     name, written = parse_spec(spec)
+    refuse_comma(name, BUILT_IN_GAMES)
     return Side.of(game_class(name)(**written | options))
+
+
+def names_a_game(word: str) -> bool:
+    """Whether it is written as a game is. Nothing is loaded."""
+    kind = word.partition(":")[0].lower()
+    if "=" in kind:
+        return False
+    return kind in SOURCES or kind in BUILT_IN_GAMES or bool(USERS_FILE.fullmatch(word))
 
 
 def is_outside(game: str | Env) -> bool:

@@ -15,7 +15,7 @@ from sparring.configs.text import read_text
 from sparring.envs.core.game import Game
 from sparring.envs.core.interface.users_modules import FILE_DIGEST, file_digest, syntax_digest, text_digest
 from sparring.envs.custom.user_errors import user_code_errors
-from sparring.errors import unknown
+from sparring.errors import UserError, unknown
 
 USERS_FILE = re.compile(r"(.+?\.py)(?::([^,]*))?(?:,(.*))?", re.IGNORECASE)  # the path, a name in it, and options
 
@@ -37,10 +37,13 @@ def _is_users_callable(value: Any) -> bool:
 def load_named(path: Path, name: str, kind: str, fits: Callable[[Any], bool] = _is_users_callable) -> Any:
     """A class or a function of the file, or whatever else `fits`. `kind` says what is wanted."""
     module = _load(path)
-    if not fits(found := vars(module).get(name)):
-        own = (key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__)
-        raise unknown(f"{kind} in {path}:", name, (key for key in own if not hasattr(vars(module)[key], "py_func")))
-    return found
+    if fits(found := vars(module).get(name)):
+        return found
+    own = (key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__)
+    choices = sorted(key for key in own if not hasattr(vars(module)[key], "py_func"))
+    if choices and not name:
+        raise UserError(f"name the {kind} too, as in {path}:NAME; choose from {', '.join(choices)}")
+    raise unknown(f"{kind} in {path}:", name, choices)
 
 
 def rules_digest_of(value: Any) -> str:

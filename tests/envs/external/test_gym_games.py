@@ -129,6 +129,8 @@ def test_an_episode_does_not_depend_on_the_batch():
         ("train tabular game=gym:Pendulum-v1", "tabular needs discrete actions"),
         ("train dqn game=gym:Pendulum-v1", "dqn needs discrete actions"),
         ("evaluate CartPole-v1 random", "did you mean 'gym:CartPole-v1'"),
+        ("evaluate gym:Elsewhere-v0 random", "If another package registers it, write gym:MODULE:Elsewhere-v0"),
+        ("evaluate gym:CartPole-v1:max_steps=5 random", "follow a comma"),
         ("evaluate gym:CartPol-v1 random", "Did you mean: `CartPole`"),
         ("evaluate gym:CartPole-v1,gravity=3 random", "gravity"),
     ],

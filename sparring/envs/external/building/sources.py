@@ -219,6 +219,8 @@ class Registered(Source):
     def __init__(self, env_id: str, spec: EnvSpec | None = None) -> None:
         self.env_id = env_id
         self.name = f"gym:{env_id}"
+        if "=" in env_id:
+            raise UserError(f"{self.name}: the options of an environment follow a comma, as in gym:ID,key=value")
         self.module, _, self.bare_id = env_id.rpartition(":")
         if self.module:
             import_module(self.module)
@@ -259,6 +261,9 @@ class Registered(Source):
             if self.spec and not self.spec.entry_point:
                 return SingleFromVector(gymnasium.make_vec(self.spec.id, 1, **keywords))
             env = gymnasium.make(self.env_id, disable_env_checker=True, **{"max_episode_steps": max_steps, **keywords})
+        except (gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound) as error:
+            advice = "" if self.module else f" If another package registers it, write gym:MODULE:{self.env_id}"
+            raise UserError(f"{self.name}: {error}{advice}") from None
         except gymnasium.error.Error as error:
             raise UserError(f"{self.name}: {error}") from None
         except TypeError as error:  # Gymnasium raises these again, without the user's line
