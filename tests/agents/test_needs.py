@@ -26,3 +26,10 @@ def test_an_agent_is_refused_or_compared_by_what_it_needs(name, refused, tried):
     for key in refused:
         with pytest.raises(UserError, match=f"^{key} needs"):
             make_agent(key, game)
+
+
+def test_mcts_steps_down_from_a_slow_rung_and_stays_above_the_one_below():
+    half_rungs = BASELINES["mcts"].half_rungs()
+    assert half_rungs["mcts:simulations=100"] == "mcts:simulations=70"
+    assert half_rungs["mcts:simulations=70"] == "mcts:simulations=50"
+    assert not {"mcts:simulations=50", "mcts:simulations=10"} & half_rungs.keys()

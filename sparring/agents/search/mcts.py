@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -41,6 +41,7 @@ DEFAULT_SIMULATIONS = 200
 EXTENSIONS = 10  # max-robust searches on in this many parts, at most as much again
 UNLIMITED = 10**12
 LADDER = (10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)  # of simulations
+HALF_RUNG_SHARES = (1, 0.7, 0.5)  # of a rung's simulations, on the way down from one that is too slow
 
 
 class MCTSOptions(Options):
@@ -241,9 +242,11 @@ class MCTS(Lookahead):
 
     @classmethod
     def half_rungs(cls) -> dict[str, str]:
-        steps_down = (pairwise(count * tenths // 10 for tenths in (10, 7, 5)) for count in LADDER[1:])
-        spec = f"{cls.name}:simulations={{}}".format
-        return {spec(count): spec(fewer) for count, fewer in chain.from_iterable(steps_down)}
+        half_rungs: dict[str, str] = {}
+        for count in LADDER[1:]:
+            specs = [f"{cls.name}:simulations={round(share * count)}" for share in HALF_RUNG_SHARES]
+            half_rungs.update(pairwise(specs))
+        return half_rungs
 
     def _prepare_leaves(self) -> str:
         """Binds the compiled part of the search. Returns what values its leaves, as `DEFAULTS` names it."""

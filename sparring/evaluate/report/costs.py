@@ -99,7 +99,9 @@ def learning_charts(curves: Sequence[Curve], measure: str, mark: tuple[str, floa
                 labels.append(Label(mark[0], max(label.x for label in labels), mark[1], "0.3"))
             ends = [getattr(each, column)[-1] for each in curves]
             if max(ends) > 20 * min(ends) > 0:
-                chart.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(ends))))
+                decades = 10 ** np.arange(np.floor(np.log10(min(ends))), np.log10(max(ends)))
+                chart.set_xscale("symlog", linthresh=decades[0])
+                chart.set_xticks([0, *decades])  # matplotlib's own may put one on top of the 0
                 chart.set_xlim(left=0)
             chart.set(xlabel=axis, ylabel=measure)
             chart.xaxis.set_major_formatter(EngFormatter(sep="") if column == "steps" else "{x:g}")
